@@ -1,0 +1,1 @@
+"""What a capable attacker gets from the traffic."""

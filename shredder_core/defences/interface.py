@@ -1,0 +1,106 @@
+"""What every defence is given, and the three parts that it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shredder_core.networks.cutting import Halves
+from shredder_core.spec.report import Noise
+from shredder_core.spec.scenario import Cut
+from shredder_core.tensors import Rows, root_mean_square
+
+Arrays = dict[str, np.ndarray]
+
+
+class Undo(ABC):
+    """What an attacker who knows everything stored for a mechanism can do about it."""
+
+    identified: float | None = None
+    """How often the attacker works out which stored member was drawn."""
+
+    @abstractmethod
+    def __call__(self, sent: Tensor) -> Tensor:
+        """An estimate of the clean activation."""
+
+
+class Mechanism(ABC):
+    """The random step between the edge and the cloud. It draws on the CPU, so a seed means one thing."""
+
+    @abstractmethod
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        """What is sent for a batch, with a draw of its own for each row."""
+
+    def twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Two sendings that share whatever is stored, and so differ only by what is fresh."""
+        return self(activation, random), self(activation, random)
+
+    def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
+        """The informed attacker's tool, fitted on its own clean `activations`. None if nothing is stored."""
+        return None
+
+    def arrays(self) -> Arrays:
+        """All that must be stored to restore the mechanism."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Defence:
+    edge: nn.Module
+    mechanism: Mechanism
+    cloud: nn.Module
+
+
+@dataclass(frozen=True)
+class Examples:
+    activations: np.ndarray
+    public: np.ndarray
+    private: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.public)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a defender may see. The attack and test splits are not in it."""
+
+    network: Halves
+    cut: Cut
+    train: Examples
+    holdout: Examples
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    within_budget: Callable[[Defence], bool] | None = None
+    """The hold-out gate. None without a budget."""
+    watch: Callable[[float, float, Defence], None] = lambda epoch, fraction, defence: None
+    """Told of the defence as it stands while it is learned."""
+
+    @cached_property
+    def rms(self) -> float:
+        """The unit in which noise is measured, so that settings carry across networks."""
+        return root_mean_square(self.train.activations[:2048]) or 1.0
+
+    def defended_by(self, mechanism: Mechanism) -> Defence:
+        return Defence(self.network.edge, mechanism, self.network.cloud)
+
+
+@dataclass(frozen=True)
+class Fit:
+    defence: Defence
+    noise: Noise = field(default_factory=Noise)
+    resolved: dict[str, Any] = field(default_factory=dict)
+    """Settings that were automatic, as they were worked out."""
+    shortfall: str | None = None
+    """Why the defence's own gates do not count it as meeting the budget."""
+
+
+class Implementation(Protocol):
+    def fit(self, problem: Problem, settings: Any) -> Fit: ...
+
+    def restore(self, network: Halves, arrays: Arrays) -> Defence: ...

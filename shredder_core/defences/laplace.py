@@ -1,0 +1,36 @@
+"""Independent Laplace noise: what Shredder's learned noise has to beat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem
+from shredder_core.defences.noise.distribution import histogram, standard_laplace
+from shredder_core.networks.cutting import Halves
+from shredder_core.spec.report import Noise
+from shredder_core.spec.settings import NoiseSettings
+from shredder_core.tensors import generator
+
+
+@dataclass(frozen=True)
+class LaplaceNoise(Mechanism):
+    scale: float
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return activation + self.scale * standard_laplace(activation.shape, random).to(activation.device)
+
+    def arrays(self) -> Arrays:
+        return {"scale": np.array([self.scale])}
+
+
+def fit(problem: Problem, settings: NoiseSettings) -> Fit:
+    mechanism = LaplaceNoise(settings.scale * problem.rms)
+    draw = mechanism(torch.zeros(problem.cut.size), generator(problem.seed, "histogram"))
+    histograms = [histogram("One draw of the noise", draw)] if settings.scale else []
+    return Fit(problem.defended_by(mechanism), Noise(histograms=histograms))
+
+
+def restore(network: Halves, arrays: Arrays) -> Defence:
+    return Defence(network.edge, LaplaceNoise(float(arrays["scale"][0])), network.cloud)

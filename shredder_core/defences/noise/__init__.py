@@ -1,0 +1,1 @@
+"""The machinery that the three Shredder methods share."""

@@ -1,0 +1,32 @@
+"""Shredder with private labels (ASPLOS 2020, equation 5).
+
+    sent = a + n        loss = CE(public) − γ · CE(private) − α · mean |n|
+"""
+
+import math
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from shredder_core.defences import shredder
+from shredder_core.defences.interface import Fit, Problem
+from shredder_core.defences.noise.collection import restore
+from shredder_core.defences.noise.learning import Step
+from shredder_core.defences.proxy import private_proxy
+from shredder_core.spec.settings import PrivateSettings
+from shredder_core.tensors import as_tensor
+
+__all__ = ["fit", "restore"]
+
+
+def fit(problem: Problem, settings: PrivateSettings) -> Fit:
+    proxy, labels = private_proxy(problem)
+    # Past chance there is nothing more to hide, and an uncapped term grows without limit.
+    cap = math.inf if settings.recipe == "literal" else math.log(int(labels.max()) + 1)
+
+    def confusion(step: Step) -> Tensor:
+        private = F.cross_entropy(proxy(step.sent), as_tensor(labels[step.rows], problem.device), reduction="none")
+        # Capped for each member's batch, not each input, so that it cannot be met by a few wild answers alone.
+        return -settings.gamma * private.clamp(max=2 * cap).view(step.public.shape).mean(1).clamp(max=2 * cap).mean()
+
+    return shredder.fit(problem, settings, confusion)

@@ -1,0 +1,37 @@
+"""Self-supervised Shredder: noise that makes inputs with one public label look alike, with no private label.
+
+    sent = n₁·a + n₂    loss = CE + λ · (d² for pairs with the same label, max(0, c − d²) for the others)
+"""
+
+import torch
+from torch import Tensor
+
+from shredder_core.defences.interface import Fit, Problem
+from shredder_core.defences.noise.collection import restore
+from shredder_core.defences.noise.learning import Step, learn
+from shredder_core.spec.settings import SelfSupervisedSettings
+
+__all__ = ["fit", "restore"]
+
+
+def fit(problem: Problem, settings: SelfSupervisedSettings) -> Fit:
+    def privacy(step: Step) -> Tensor:
+        assert step.multiplier is not None
+        # Each input is paired with its neighbour in the batch, which was dealt at random.
+        gap = step.activation - step.activation.roll(1, 1)
+        same = step.public == step.public.roll(1, 1)  # [members, batch]
+        distance = (gap.square() @ step.multiplier.square().mean(1)[..., None])[..., 0]
+        if step.scale is None:  # as printed: n₂ cancels, and the term has no lower limit
+            distance = distance * problem.rms**2
+            return settings.lambda_ * torch.where(same, distance, settings.margin - distance).sum(1).mean()
+        distance = distance / (problem.cut.size * 2 * step.scale[..., 0].square())  # in units of Var(n₂)
+        pull = _mean_where(same, distance)
+        push = _mean_where(~same, (settings.margin - distance).relu())
+        return settings.lambda_ * (pull + push) / 2
+
+    return learn(problem, settings, privacy, multiply=True)
+
+
+def _mean_where(chosen: Tensor, values: Tensor) -> Tensor:
+    """Each kind of pair is averaged alone, so that λ means the same for two classes as for twenty."""
+    return (values * chosen).sum() / chosen.sum().clamp_min(1)

@@ -1,0 +1,23 @@
+"""Arrays as small PNGs that a page can embed."""
+
+import base64
+import io
+
+import numpy as np
+from PIL import Image
+
+
+def to_bytes(pictures: np.ndarray) -> np.ndarray:
+    """Values in [0, 1] as bytes; bytes stay as they are."""
+    if pictures.dtype == np.uint8:
+        return pictures
+    return np.rint(np.clip(pictures, 0, 1) * 255).astype(np.uint8)
+
+
+def data_uri(picture: np.ndarray) -> str:
+    """A [channels, height, width] picture as a PNG data URI."""
+    pixels = to_bytes(picture)
+    image = Image.fromarray(np.moveaxis(pixels, 0, -1) if len(pixels) in (3, 4) else pixels[0])
+    encoded = io.BytesIO()
+    image.save(encoded, "PNG")
+    return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()

@@ -1,0 +1,1 @@
+"""The store, the queue and the pool. Only a worker imports torch."""

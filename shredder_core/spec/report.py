@@ -1,0 +1,196 @@
+"""What a run gives back. Rates are fractions; what does not apply, or is not measured yet, is None."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.request import Request
+
+Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+Attacker = Literal["frozen", "retrained", "informed"]
+ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
+
+
+class ClassAccuracy(BaseModel):
+    name: str
+    clean: float
+    defended: float
+
+
+class Accuracy(BaseModel):
+    clean: float | None = None
+    defended: float | None = None
+    ci95: float | None = None
+    """The margin of error of `defended`: half the width of its 95% interval."""
+    loss: float | None = None
+    loss_ci95: float | None = None
+    """The margin of `loss`, which is paired: both accuracies come from the same inputs."""
+    agreement: float | None = None
+    worst_classes: list[ClassAccuracy] = []
+
+
+class Information(BaseModel):
+    """The papers' estimate of I(input; sent), in nats. It is an index, not a quantity of information."""
+
+    clean: float | None = None
+    defended: float | None = None
+    independent: float | None = None
+    """The control: the same estimate on clean pairs that were shuffled apart."""
+    loss: float | None = None
+    upper_bound_bits: float | None = None
+    clean_spread: float | None = None
+    defended_spread: float | None = None
+    independent_spread: float | None = None
+    loss_spread: float | None = None
+    rescaled_loss: float | None = None
+    """The loss once what is sent is scaled to the clean activation's RMS."""
+    withheld: str | None = None
+    """Why there is no `loss`."""
+    rows: int | None = None
+
+
+class Private(BaseModel):
+    """Attackers' accuracies on the private label."""
+
+    floor: float | None = None
+    clean: float | None = None
+    frozen: float | None = None
+    retrained: float | None = None
+    informed: float | None = None
+    best: float | None = None
+    best_attacker: Attacker | None = None
+    """Chosen on the attacker's own validation data, so another may score a little higher on the test."""
+    ci95: float | None = None
+    member_identified: float | None = None
+    clean_bits: float | None = None
+    bits: float | None = None
+    """What an attacker extracts about the private label beyond what the public one gives away."""
+
+
+class Reconstruction(BaseModel):
+    floor_ssim: float | None = None
+    clean_ssim: float | None = None
+    ssim: float | None = None
+    floor_psnr: float | None = None
+    clean_psnr: float | None = None
+    psnr: float | None = None
+    floor_l1: float | None = None
+    clean_l1: float | None = None
+    l1: float | None = None
+    clean_ssim_p95: float | None = None
+    ssim_p95: float | None = None
+    rows: int | None = None
+
+
+class Normalised(BaseModel):
+    """The forms in which the papers' tables give their figures."""
+
+    accuracy: float | None = None
+    frozen_misclassification: float | None = None
+    best_misclassification: float | None = None
+    ssim_p95_drop: float | None = None
+
+
+class Histogram(BaseModel):
+    """One tensor of noise, in the activation's own units, and the Laplace fitted to it."""
+
+    name: str
+    edges: list[float]
+    density: list[float]
+    location: float
+    scale: float
+    sse: float
+
+
+class Noise(BaseModel):
+    inverse_snr: float | None = None
+    fresh_share: float | None = None
+    members: int | None = None
+    admitted: int | None = None
+    stored_bytes: int | None = None
+    histograms: list[Histogram] = []
+
+
+class Epoch(BaseModel):
+    """Sampled noise on the hold-out split, part-way through learning."""
+
+    epoch: float
+    inverse_snr: float | None
+    accuracy: float
+    private_accuracy: float | None = None
+
+
+class Trial(BaseModel):
+    value: float
+    loss: float
+    margin: float
+    fits: bool
+
+
+class Budget(BaseModel):
+    """How a budget chose the knob, on the hold-out split."""
+
+    points: float
+    met: bool
+    conclusive: bool
+    """False where the hold-out split is too small to tell."""
+    trials: list[Trial]
+
+
+class Seconds(BaseModel):
+    prepare: float | None = None
+    learn: float | None = None
+    audit: float | None = None
+
+
+class Report(BaseModel):
+    id: str
+    status: Status = "queued"
+    scenario: str
+    cut: str
+    method: str
+    settings: dict[str, Any]
+    """As used: with the knob that a budget chose, and automatic values worked out."""
+    seed: int
+    verdict: str | None = None
+    warnings: list[str] = []
+    error: str | None = None
+    accuracy: Accuracy = Field(default_factory=Accuracy)
+    mutual_information: Information = Field(default_factory=Information)
+    private: Private = Field(default_factory=Private)
+    reconstruction: Reconstruction = Field(default_factory=Reconstruction)
+    normalised: Normalised = Field(default_factory=Normalised)
+    noise: Noise = Field(default_factory=Noise)
+    budget: Budget | None = None
+    history: list[Epoch] = []
+    seconds: Seconds = Field(default_factory=Seconds)
+    request: Request
+    created: str | None = None
+    stage: str | None = None
+    progress: float = 0
+    queue_position: int | None = None
+    versions: dict[str, str] = {}
+
+    @classmethod
+    def pending(cls, request: Request) -> "Report":
+        asked = request.model_dump(include={"scenario", "cut", "method", "settings", "seed"})
+        return cls(id=request.id, request=request, **asked)
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def knob(self) -> float | None:
+        knob = METHODS[self.method].knob
+        return self.settings.get(knob.name) if knob else None
+
+    @property
+    def setting(self) -> str:
+        """The knob in a few characters: `λ = 1`."""
+        parts = [] if self.knob is None else [f"{METHODS[self.method].symbol} = {self.knob:.3g}"]
+        if self.request.budget is not None:
+            parts.append(f"budget {self.request.budget:g}")
+        return ", ".join(parts)

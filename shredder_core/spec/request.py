@@ -1,0 +1,202 @@
+"""A request for one run, checked against the catalogue before anything is queued."""
+
+import math
+import shlex
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
+
+from shredder_core.errors import ShredderError, quoted, unknown
+from shredder_core.files import digest
+from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS, Method, find_method
+from shredder_core.spec.scenario import Scenario
+
+# Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
+ENGINE = 1
+MAX_SEED = 2**32 - 1
+
+
+class Request(BaseModel):
+    """Made by `make_request`, so that equal requests are equal however they were spelled."""
+
+    model_config = ConfigDict(frozen=True)
+
+    scenario: str
+    fingerprint: str
+    cut: str
+    method: str
+    settings: dict[str, Any]
+    budget: float | None = None
+    """Points of accuracy that may be lost. With a budget, `settings` lacks the knob."""
+    seed: int = 0
+
+    @property
+    def id(self) -> str:
+        return digest(ENGINE, self.model_dump())[:10]
+
+    @property
+    def changed_settings(self) -> dict[str, Any]:
+        fields = find_method(self.method).fields
+        return {name: value for name, value in self.settings.items() if value != fields[name].default}
+
+    @property
+    def command(self) -> str:
+        """The command that gives this run."""
+        words = ["shredder", "run", self.scenario, "--cut", self.cut, "--method", self.method]
+        for name, value in self.changed_settings.items():
+            words += ["--set", f"{name}={value}"]
+        if self.budget is not None:
+            words += ["--budget", str(self.budget)]
+        return shlex.join([*words, "--seed", str(self.seed)])
+
+    def remade(self, scenario: Scenario) -> "Request":
+        """The same question, asked of the scenario as it is now."""
+        return make_request(
+            scenario, cut=self.cut, method=self.method, settings=self.settings, budget=self.budget, seed=self.seed
+        )
+
+
+def make_request(
+    scenario: Scenario,
+    *,
+    cut: str | None = None,
+    method: str = DEFAULT_METHOD,
+    settings: Mapping[str, Any] | None = None,
+    budget: float | str | None = None,
+    seed: int | str = 0,
+) -> Request:
+    entry = find_method(method)
+    check_suits(entry, scenario)
+    given = {setting_name(entry, name): value for name, value in (settings or {}).items()}
+    values = check_settings(entry, given)
+    points = check_budget(budget)
+    if points is not None and entry.knob:
+        if entry.knob.name in given:
+            raise ShredderError(f"A budget chooses {entry.knob.name} itself. Give the budget or {entry.knob.name}.")
+        del values[entry.knob.name]
+    return Request(
+        scenario=scenario.name,
+        fingerprint=scenario.fingerprint,
+        cut=scenario.cut(cut).name,
+        method=entry.name,
+        settings=values,
+        budget=points if entry.knob else None,
+        seed=check_seed(seed),
+    )
+
+
+def sweep_requests(
+    scenario: Scenario,
+    *,
+    cuts: Iterable[str | None] = (None,),
+    methods: Iterable[str] = (DEFAULT_METHOD,),
+    settings: Mapping[str, Any] | None = None,
+    values: Iterable[float | str] | None = None,
+    seeds: Iterable[int] = (0,),
+) -> list[Request]:
+    """One request per cut, method, seed and value of the knob. A setting goes to the methods that have it."""
+    entries = [find_method(name) for name in methods]
+    shared: list[dict[str, Any]] = [{} for _ in entries]
+    for name, value in (settings or {}).items():
+        takers = [index for index, entry in enumerate(entries) if _resolve(entry, name)]
+        for index in takers or [0]:
+            shared[index][setting_name(entries[index], name)] = value
+    chosen, seed_list, requests = list(values or ()), list(seeds), {}
+    for cut in cuts:
+        for entry, fixed in zip(entries, shared, strict=True):
+            if entry.knob and entry.knob.name in fixed:
+                raise ShredderError(f"A sweep turns {entry.knob.name} itself. Give the values to try with --values.")
+            turns = [{entry.knob.name: value} for value in chosen or entry.knob.values] if entry.knob else [{}]
+            for seed in seed_list:
+                for turn in turns:
+                    request = make_request(scenario, cut=cut, method=entry.name, settings=fixed | turn, seed=seed)
+                    requests[request.id] = request
+    return list(requests.values())
+
+
+def suitable_methods(scenario: Scenario) -> list[Method]:
+    return [method for method in METHODS.values() if not _lacking(method, scenario)]
+
+
+def check_suits(method: Method, scenario: Scenario) -> None:
+    if lacking := _lacking(method, scenario):
+        choices = ", ".join(other.name for other in suitable_methods(scenario))
+        raise ShredderError(
+            f"{method.name} needs a {lacking[0]}, and {scenario.name} has none. Choose from: {choices}."
+        )
+
+
+def _lacking(method: Method, scenario: Scenario) -> list[str]:
+    offered = {"private label": scenario.private is not None}
+    return [need for need in method.needs if not offered[need]]
+
+
+def _resolve(method: Method, name: str) -> str | None:
+    spelled = str(name).strip().lower().replace("-", "_").rstrip("_")
+    return next((key for key, info in method.fields.items() if spelled in (key, str(info.title).lower())), None)
+
+
+def setting_name(method: Method, name: str) -> str:
+    """The catalogue's name for a setting: `λ` and `lambda_` both mean `lambda`."""
+    if found := _resolve(method, name):
+        return found
+    raise unknown("setting", name, method.fields, where=f"for {method.name}")
+
+
+def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every setting of the method, with defaults filled in. All problems are named at once."""
+    values = {name: None if isinstance(value, str) and value == "auto" else value for name, value in given.items()}
+    try:
+        checked = method.settings.model_validate(values).model_dump()
+    except ValidationError as error:
+        names = dict.fromkeys(str(problem["loc"][0]) for problem in error.errors())
+        problems = [f"{name} must be {allowed(method.fields[name])}, not {quoted(given[name])}." for name in names]
+        raise ShredderError(" ".join(problems)) from None
+    # Adding zero turns -0.0 into 0.0, which would otherwise be another request.
+    return {name: value + 0.0 if isinstance(value, float) else value for name, value in checked.items()}
+
+
+def bounds(info: FieldInfo) -> dict[str, float]:
+    """A numeric setting's limits, under pydantic's names: ge or gt, and le."""
+    return {key: getattr(rule, key) for rule in info.metadata for key in ("ge", "gt", "le") if hasattr(rule, key)}
+
+
+def choices(info: FieldInfo) -> tuple[str, ...]:
+    return tuple(option for option in getattr(info.annotation, "__args__", ()) if isinstance(option, str))
+
+
+def is_whole(info: FieldInfo) -> bool:
+    return int in getattr(info.annotation, "__args__", (info.annotation,))
+
+
+def allowed(info: FieldInfo) -> str:
+    """What a setting accepts, in words."""
+    if options := choices(info):
+        return f"one of {', '.join(options)}"
+    limits = {key: f"{value:,.10g}" for key, value in bounds(info).items()}
+    lower = f"from {limits['ge']} to" if "ge" in limits else f"above {limits['gt']} and up to"
+    number = "a whole number" if is_whole(info) else "a number"
+    return f"{number} {lower} {limits['le']}" + (", or auto" if info.default is None else "")
+
+
+def check_budget(budget: float | str | None) -> float | None:
+    if budget is None:
+        return None
+    try:
+        points = float(budget)
+    except (TypeError, ValueError):
+        points = math.nan
+    if not 0 < points <= 100:
+        raise ShredderError(
+            f"The budget must be points of accuracy, above 0 and up to 100 (1.5, say), not {quoted(budget)}."
+        )
+    return points
+
+
+def check_seed(seed: int | str) -> int:
+    text = str(seed)
+    if not (text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= MAX_SEED):
+        raise ShredderError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
+    return int(text)

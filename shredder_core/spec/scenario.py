@@ -1,0 +1,103 @@
+"""A scenario's manifest: all that a page needs to know of a network and its data."""
+
+import math
+from functools import cache
+
+from pydantic import BaseModel, ConfigDict
+
+from shredder_core.errors import unknown
+from shredder_core.files import ASSETS
+
+DEFAULT_SCENARIO = "lenet-mnist"
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Cut(_Part):
+    """A place where one tensor is all that passes from the edge to the cloud."""
+
+    name: str
+    aliases: tuple[str, ...] = ()
+    shape: tuple[int, ...]
+    layer: str
+    """What runs just before the cut, in words."""
+    natural: bool = True
+    """False between a layer and the activation or pooling that follows it."""
+    edge_operations: int
+    cloud_operations: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Label(_Part):
+    name: str
+    classes: tuple[str, ...]
+
+
+class Sample(_Part):
+    picture: str
+    """A PNG as a data URI."""
+    public: int
+    private: int | None = None
+
+
+class Published(_Part):
+    """A paper's own figure for this scenario, shown for comparison and never as ours."""
+
+    source: str
+    cut: str
+    accuracy_loss: float
+    information_loss: float
+
+
+class Scenario(_Part):
+    name: str
+    title: str
+    architecture: str
+    weights: str
+    data: str
+    credit: str = ""
+    fingerprint: str
+    """A digest of the network, its weights and the data."""
+    input_shape: tuple[int, ...]
+    public: Label
+    private: Label | None = None
+    sizes: dict[str, int]
+    clean_accuracy: float
+    cuts: tuple[Cut, ...]
+    default_cut: str
+    samples: tuple[Sample, ...] = ()
+    published: tuple[Published, ...] = ()
+
+    def cut(self, name: str | None = None) -> Cut:
+        wanted = self.default_cut if name is None else name
+        for cut in self.cuts:
+            if wanted == cut.name or wanted in cut.aliases:
+                return cut
+        raise unknown("cut", name, (cut.name for cut in self.natural_cuts), where=f"in {self.name}")
+
+    @property
+    def natural_cuts(self) -> tuple[Cut, ...]:
+        return tuple(cut for cut in self.cuts if cut.natural)
+
+
+@cache
+def _built_in() -> tuple[Scenario, ...]:
+    paths = sorted((ASSETS / "scenarios").glob("*.json"), key=lambda path: path.stem)
+    return tuple(Scenario.model_validate_json(path.read_bytes()) for path in paths)
+
+
+def scenarios() -> list[Scenario]:
+    """Every scenario that can be run by name."""
+    return list(_built_in())
+
+
+def find_scenario(name: str) -> Scenario:
+    known = {scenario.name: scenario for scenario in scenarios()}
+    if name not in known:
+        raise unknown("scenario", name, known)
+    return known[name]

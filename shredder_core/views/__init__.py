@@ -1,0 +1,1 @@
+"""Figures and widgets that pages share. Nothing here imports torch."""
