@@ -1,13 +1,17 @@
 """A disk cache of what can be computed again. Keys come from content; a damaged entry is rebuilt."""
 
+import tempfile
 from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
-from shredder_core.files import atomic, home
+from shredder_core.files import atomic, home, save_arrays
+
+_IN_MEMORY = 32 << 20
 
 
 def folder() -> Path:
@@ -26,7 +30,7 @@ def cached_rows(key: str, count: int, batches: Callable[[], Iterable[np.ndarray]
 
 def map_rows(path: Path) -> np.ndarray:
     # Copy-on-write, because torch wants arrays that it could write to.
-    return np.load(path, mmap_mode="c")
+    return np.asarray(np.load(path, mmap_mode="c"))
 
 
 def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
@@ -43,12 +47,29 @@ def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
             raise ValueError(f"Expected {count} rows for {path.name}, got {written}.")
 
 
+def gathered(batches: Iterable[np.ndarray]) -> np.ndarray:
+    """Batches as one array. A large one is mapped from a nameless file, which no crash can leave behind."""
+    remaining, held, size = iter(batches), [], 0
+    for batch in remaining:
+        held.append(batch)
+        size += batch.nbytes
+        if size > _IN_MEMORY:
+            break
+    else:
+        return np.concatenate(held)
+    folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder()) as file:
+        for batch in chain(held, remaining):
+            file.write(np.ascontiguousarray(batch).data)
+        file.flush()
+        return np.asarray(np.memmap(file, batch.dtype, mode="c")).reshape(-1, *batch.shape[1:])
+
+
 def cached_arrays(key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     path = folder() / f"{key}.safetensors"
     try:
         return load_file(path)
     except (OSError, SafetensorError):
-        arrays = {name: np.asarray(array, order="C") for name, array in compute().items()}
-        with atomic(path) as scratch:
-            save_file(arrays, scratch)
+        arrays = compute()
+        save_arrays(path, arrays)
         return arrays

@@ -5,10 +5,14 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import platformdirs
+from safetensors.numpy import save
+
+from shredder_core.errors import ShredderError
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the dashboard inside the package; a checkout, editable installs too, has it above.
@@ -33,7 +37,26 @@ def atomic(path: Path) -> Iterator[Path]:
             os.fsync(written.fileno())
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+@contextmanager
+def written(path: Path) -> Iterator[Path]:
+    """`atomic`, for a file that the user named: a failure says which, and leaves the old one whole."""
+    try:
+        if path.is_dir():
+            raise ShredderError(f"Cannot write {path}: it is a folder. Give a file's name.")
+        with atomic(path) as scratch:
+            yield scratch
+    except OSError as error:
+        raise ShredderError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error
+
+
+def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    # Written from here, because the library's own writer hides which error the system gave.
+    with atomic(path) as scratch:
+        scratch.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
 
 
 def digest(*parts: object) -> str:

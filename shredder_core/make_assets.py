@@ -15,7 +15,7 @@ from shredder_core.networks.architectures import build
 from shredder_core.networks.training import jitter, train_network
 from shredder_core.spec.scenario import Label, Published
 from shredder_core.tensors import apply, seeded
-from shredder_core.workload import describe
+from shredder_core.workload import cut_up, describe
 
 DIGIT = Label(name="digit", classes=tuple("0123456789"))
 ABOVE_FIVE = Label(name="digit above 5", classes=("5 or less", "above 5"))
@@ -70,7 +70,7 @@ def main() -> None:
             network = build(architecture, len(public.classes))
             network.load_state_dict(load_file(_weights(name)))
             scenario = describe(
-                network,
+                cut_up(network, splits),
                 splits,
                 name=name,
                 title=f"{title} on MNIST: {question}",

@@ -21,3 +21,11 @@ def data_uri(picture: np.ndarray) -> str:
     encoded = io.BytesIO()
     image.save(encoded, "PNG")
     return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+
+
+def diverging(tiles: np.ndarray, reach: float) -> np.ndarray:
+    """[n, height, width] values as RGBA: blue at −`reach`, pale at zero, red at +`reach`, clear where NaN."""
+    share = np.nan_to_num(tiles / (reach or 1))
+    stops = np.array([(33, 102, 172), (240, 240, 240), (178, 24, 43)])
+    colours = [np.interp(share, (-1, 0, 1), channel) for channel in stops.T]
+    return np.stack([*colours, 255 * ~np.isnan(tiles)], 1).astype(np.uint8)

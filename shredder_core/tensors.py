@@ -11,8 +11,31 @@ from torch import Tensor, nn
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.files import digest
 
-Rows = np.ndarray | Tensor
 _VALUES_PER_BATCH = 1 << 20
+
+
+class Mapped:
+    """Rows that are computed from other rows each time they are read, and so take no memory."""
+
+    def __init__(self, function: Callable[[Tensor], Tensor], rows: "Rows", device: torch.device | str) -> None:
+        self._function, self._rows, self._device = function, rows, device
+        self.shape = (len(rows), *self[:1].shape[1:])
+        self.width: int = max(_width(rows), math.prod(self.shape[1:]))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @torch.no_grad()
+    def __getitem__(self, index: slice | np.ndarray) -> Tensor:
+        return self._function(as_tensor(self._rows[index], self._device))
+
+
+Rows = np.ndarray | Tensor | Mapped
+
+
+def _width(rows: Rows) -> int:
+    """The most values that reading one row holds in memory."""
+    return rows.width if isinstance(rows, Mapped) else math.prod(rows.shape[1:])
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -26,17 +49,22 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(available[0] if name == "auto" else name)
 
 
-def as_tensor(rows: Rows, device: torch.device | str = "cpu") -> Tensor:
+def as_tensor(rows: np.ndarray | Tensor, device: torch.device | str = "cpu") -> Tensor:
     """Rows as a network takes them: bytes become floats in [0, 1]."""
     tensor = torch.as_tensor(rows).to(device)
     return tensor / 255 if tensor.dtype == torch.uint8 else tensor
 
 
+def slices(start: int, stop: int, width: int) -> Iterator[slice]:
+    """The range from `start` to `stop` in batches that suit rows of `width` values."""
+    size = max(1, min(2048, _VALUES_PER_BATCH // width))
+    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+
+
 def batches(rows: Rows, device: torch.device | str = "cpu") -> Iterator[Tensor]:
     """All of `rows` in order, in batches whose memory does not grow with the data."""
-    size = max(1, min(2048, _VALUES_PER_BATCH // math.prod(rows.shape[1:])))
-    for start in range(0, len(rows), size):
-        yield as_tensor(rows[start : start + size], device)
+    for part in slices(0, len(rows), _width(rows)):
+        yield as_tensor(rows[part], device)
 
 
 @torch.no_grad()
@@ -45,11 +73,19 @@ def apply(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device
     return torch.cat([function(batch).cpu() for batch in batches(rows, device)])
 
 
-def moments(rows: Rows, through: Callable[[Tensor], Tensor] = lambda batch: batch) -> tuple[Tensor, Tensor]:
+@torch.no_grad()
+def mapped(
+    function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device | str = "cpu"
+) -> Iterator[np.ndarray]:
+    for batch in batches(rows, device):
+        yield function(batch).cpu().numpy()
+
+
+def moments(rows: Rows) -> tuple[Tensor, Tensor]:
     """The mean and variance of each element over the rows."""
     total, squares = torch.zeros((), dtype=torch.float64), torch.zeros((), dtype=torch.float64)
     for batch in batches(rows):
-        values = through(batch).cpu().double()
+        values = batch.double()
         total, squares = total + values.sum(0), squares + values.square().sum(0)
     mean = total / len(rows)
     return mean.float(), (squares / len(rows) - mean.square()).clamp_min(0).float()
@@ -97,3 +133,13 @@ def state_arrays(module: nn.Module) -> dict[str, np.ndarray]:
 
 def load_arrays(module: nn.Module, arrays: dict[str, np.ndarray]) -> None:
     module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays that `prefixed` put under `prefix`."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

@@ -16,7 +16,8 @@ from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.training import accuracy
 from shredder_core.pictures import data_uri
-from shredder_core.spec.scenario import Cut, Sample, Scenario
+from shredder_core.spec.request import Request
+from shredder_core.spec.scenario import LIVE, Cut, Sample, Scenario, find_scenario
 from shredder_core.tensors import as_tensor, module_key
 
 DATA: dict[str, Callable[[], Splits]] = {"mnist-digits": mnist.digits, "mnist-above-five": mnist.above_five}
@@ -34,20 +35,35 @@ def load_workload(scenario: Scenario) -> Workload:
     network = build(scenario.architecture, len(scenario.public.classes))
     network.load_state_dict(load_file(ASSETS / "weights" / scenario.weights))
     splits = DATA[scenario.data]()
-    return Workload(scenario, _cut_up(network, splits), splits)
+    return Workload(scenario, cut_up(network, splits), splits)
 
 
-def describe(network: nn.Module, splits: Splits, **facts: Any) -> Workload:
+def workload_for(request: Request) -> Workload:
+    if request.scenario.startswith(LIVE):
+        raise ShredderError(
+            "This run was made from live Python objects, so only the Python API, given them, can use it."
+        )
+    scenario = find_scenario(request.scenario)
+    if scenario.fingerprint != request.fingerprint:
+        raise ShredderError(
+            f"The network or the data of {scenario.name} has changed since this run was asked for. "
+            f"Run it again with: {request.command}"
+        )
+    return load_workload(scenario)
+
+
+def describe(whole: CutNetwork, splits: Splits, **facts: Any) -> Workload:
     """Measure a network on its data. `facts` are the manifest's fields that cannot be measured."""
-    whole = _cut_up(network, splits)
     if not whole.cuts:
         raise ShredderError(
             "The network has nowhere to cut: a cut needs a layer on each side, and one tensor between them."
         )
     test = splits.test
+    low, high = facts.get("input_range", (0, 1))
+    is_picture = facts.get("kind", "picture") == "picture"
     samples = [
         Sample(
-            picture=data_uri(test.inputs[row]),
+            picture=data_uri(((as_tensor(test.inputs[row]) - low) / (high - low)).numpy()) if is_picture else None,
             public=int(test.public[row]),
             private=None if test.private is None else int(test.private[row]),
         )
@@ -62,6 +78,7 @@ def describe(network: nn.Module, splits: Splits, **facts: Any) -> Workload:
         "default_cut": _end_of_convolutions(whole.cuts).name,
         "samples": samples,
     }
+    facts["notices"] = [*facts.get("notices", ()), *filter(None, [whole.notice])]
     return Workload(Scenario(**measured | facts), whole, splits)
 
 
@@ -73,10 +90,10 @@ def sample_rows(split: Split) -> np.ndarray:
     return np.concatenate([firsts, others])[:SAMPLES]
 
 
-def _cut_up(network: nn.Module, splits: Splits) -> CutNetwork:
+def cut_up(network: nn.Module, splits: Splits) -> CutNetwork:
     return CutNetwork(network, as_tensor(splits.train.inputs[:3]))
 
 
 def _end_of_convolutions(cuts: tuple[Cut, ...]) -> Cut:
     natural = [cut for cut in cuts if cut.natural]
-    return ([cut for cut in natural if cut.layer != "dense"] or natural)[-1]
+    return ([cut for cut in natural if cut.layer not in ("dense", "pooling")] or natural)[-1]

@@ -5,11 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from shredder_core.cache import gathered
+from shredder_core.errors import ShredderError
 from shredder_core.files import digest
 
 SPLITS = ("train", "holdout", "attack", "test")
 ATTACK_SHARE = 0.2
 HOLDOUT_SHARE = 0.1
+TEST_SHARE = 0.2
+FEWEST_FOR_TESTING, FEWEST_FOR_LEARNING = 20, 80
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,9 @@ class Split:
     def __len__(self) -> int:
         return len(self.public)
 
-    def take(self, rows: np.ndarray | slice) -> "Split":
+    def take(self, rows: np.ndarray) -> "Split":
         private = None if self.private is None else self.private[rows]
-        return Split(self.inputs[rows], self.public[rows], private)
+        return Split(take_rows(self.inputs, rows), self.public[rows], private)
 
     @cached_property
     def inputs_key(self) -> str:
@@ -55,6 +59,12 @@ class Splits:
         return digest([split.key for split in self.named().values()])
 
 
+def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values[rows]`, on disk if it is large."""
+    pieces = 1 + len(rows) * values[:1].nbytes // (8 << 20)
+    return gathered(values[piece] for piece in np.array_split(rows, pieces))
+
+
 def set_aside(strata: np.ndarray, share: float, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Positions to keep, and a `share` to set aside with every stratum in proportion. Both shuffled.
 
@@ -73,3 +83,22 @@ def divide(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
     defender, attack = set_aside(strata, ATTACK_SHARE, seed=seed)
     train, holdout = set_aside(strata[defender], HOLDOUT_SHARE, seed=seed)
     return {"train": defender[train], "holdout": defender[holdout], "attack": attack}
+
+
+def split_up(everything: Split, for_testing: np.ndarray) -> Splits:
+    """The four splits. Rows marked `for_testing` are the test split; if none are, a stratified share is."""
+    if len(np.unique(everything.public)) < 2:
+        raise ShredderError("The public label has only one class, so there is no question to answer. Give two or more.")
+    labels = [everything.public] if everything.private is None else [everything.public, everything.private]
+    strata = np.unique(np.stack(labels), axis=1, return_inverse=True)[1].ravel()
+    if for_testing.any():
+        rest, test = (np.flatnonzero(~for_testing), np.random.default_rng(0).permutation(np.flatnonzero(for_testing)))
+    else:
+        rest, test = set_aside(strata, TEST_SHARE)
+    if len(test) < FEWEST_FOR_TESTING or len(rest) < FEWEST_FOR_LEARNING:
+        raise ShredderError(
+            f"There are too few rows to audit: {len(rest):,} to learn from and {len(test):,} to test on. At least "
+            f"{FEWEST_FOR_LEARNING} and {FEWEST_FOR_TESTING} are needed, and thousands give useful margins."
+        )
+    places = {name: rest[rows] for name, rows in divide(strata[rest]).items()} | {"test": test}
+    return Splits(**{name: everything.take(rows) for name, rows in places.items()})

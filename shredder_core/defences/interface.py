@@ -9,13 +9,19 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from shredder_core.errors import ShredderError
 from shredder_core.networks.cutting import Halves
 from shredder_core.spec.report import Noise
 from shredder_core.spec.scenario import Cut
-from shredder_core.tensors import Rows, root_mean_square
+from shredder_core.tensors import Rows, as_tensor, prefixed, root_mean_square, state_arrays
 
 Arrays = dict[str, np.ndarray]
+
+
+class Diverged(ShredderError):
+    """Learning left the range of numbers."""
 
 
 class Undo(ABC):
@@ -31,6 +37,9 @@ class Undo(ABC):
 
 class Mechanism(ABC):
     """The random step between the edge and the cloud. It draws on the CPU, so a seed means one thing."""
+
+    random: bool = True
+    """False where the same activation is always sent the same way."""
 
     @abstractmethod
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
@@ -54,13 +63,26 @@ class Defence:
     edge: nn.Module
     mechanism: Mechanism
     cloud: nn.Module
+    same_representation: bool = True
+    """Is what is sent still the network's own activation, disturbed? If not, it has no SNR."""
+
+    def arrays(self, network: Halves) -> Arrays:
+        """All that the defence adds to `network`."""
+        stored = self.mechanism.arrays()
+        for name, own, original in (("edge", self.edge, network.edge), ("cloud", self.cloud, network.cloud)):
+            if own is not original:
+                stored |= prefixed(name, state_arrays(own))
+        return stored
 
 
 @dataclass(frozen=True)
 class Examples:
+    inputs: np.ndarray
     activations: np.ndarray
     public: np.ndarray
     private: np.ndarray | None
+    targets: np.ndarray
+    """What the cloud should answer: the public labels, or the clean network's class probabilities."""
 
     def __len__(self) -> int:
         return len(self.public)
@@ -68,12 +90,11 @@ class Examples:
 
 @dataclass(frozen=True)
 class Problem:
-    """What a defender may see. The attack and test splits are not in it."""
+    """What a defender may see: the training split. The hold-out is behind `within_budget` and `watch`."""
 
     network: Halves
     cut: Cut
     train: Examples
-    holdout: Examples
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     within_budget: Callable[[Defence], bool] | None = None
@@ -85,6 +106,10 @@ class Problem:
     def rms(self) -> float:
         """The unit in which noise is measured, so that settings carry across networks."""
         return root_mean_square(self.train.activations[:2048]) or 1.0
+
+    def utility(self, logits: Tensor, rows: np.ndarray) -> Tensor:
+        """The cross-entropy of the cloud's answers to these rows of the training set."""
+        return F.cross_entropy(logits, as_tensor(self.train.targets[rows], self.device))
 
     def defended_by(self, mechanism: Mechanism) -> Defence:
         return Defence(self.network.edge, mechanism, self.network.cloud)

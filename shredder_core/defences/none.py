@@ -9,6 +9,8 @@ from shredder_core.spec.settings import Settings
 
 
 class Unchanged(Mechanism):
+    random = False
+
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
         return activation
 

@@ -1,6 +1,6 @@
 """Shredder (Mireshghallah et al., ASPLOS 2020): additive noise, as large as the answer allows.
 
-    sent = a + n        loss = CE − α · mean |n|
+sent = a + n        loss = CE − α · mean |n|
 """
 
 from dataclasses import replace

@@ -1,6 +1,6 @@
 """Shredder with private labels (ASPLOS 2020, equation 5).
 
-    sent = a + n        loss = CE(public) − γ · CE(private) − α · mean |n|
+sent = a + n        loss = CE(public) − γ · CE(private) − α · mean |n|
 """
 
 import math
@@ -26,7 +26,6 @@ def fit(problem: Problem, settings: PrivateSettings) -> Fit:
 
     def confusion(step: Step) -> Tensor:
         private = F.cross_entropy(proxy(step.sent), as_tensor(labels[step.rows], problem.device), reduction="none")
-        # Capped for each member's batch, not each input, so that it cannot be met by a few wild answers alone.
-        return -settings.gamma * private.clamp(max=2 * cap).view(step.public.shape).mean(1).clamp(max=2 * cap).mean()
+        return -settings.gamma * private.clamp(max=cap).mean()
 
     return shredder.fit(problem, settings, confusion)

@@ -1,6 +1,6 @@
 """Self-supervised Shredder: noise that makes inputs with one public label look alike, with no private label.
 
-    sent = n₁·a + n₂    loss = CE + λ · (d² for pairs with the same label, max(0, c − d²) for the others)
+sent = n₁·a + n₂    loss = CE + λ · (d² for pairs with the same label, max(0, c − d²) for the others)
 """
 
 import torch

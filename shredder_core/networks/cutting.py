@@ -2,13 +2,14 @@
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import torch
 from torch import Tensor, fx, nn
 
 from shredder_core.networks.naming import Stop, name_cuts
-from shredder_core.networks.tracing import Step, observe, trace
+from shredder_core.networks.tracing import Step, from_input, observe, trace
 from shredder_core.spec.scenario import Cut
 
 
@@ -24,20 +25,26 @@ class CutNetwork:
     def __init__(self, network: nn.Module, example: Tensor) -> None:
         frozen = copy.deepcopy(network).cpu().eval().requires_grad_(False)
         self.whole, self.notice = trace(frozen, example)
-        self._steps = observe(self.whole, example)
-        stops = _stops(self._steps)
-        self.cuts = name_cuts(stops, self._steps)
-        self._stops = {cut.name: stop for cut, stop in zip(self.cuts, stops, strict=True)}
+        self._example = example
+
+    @cached_property
+    def cuts(self) -> tuple[Cut, ...]:
+        steps = observe(self.whole, self._example)
+        return name_cuts(_stops(steps), steps)
 
     def at(self, cut: Cut) -> Halves:
-        stop = self._stops[cut.name]
-        nodes = [step.node for step in self._steps]
-        constants = [step.node for step in self._steps if not step.from_input]
-        before = [step.node for step in self._steps[1 : stop.position + 1] if step.from_input]
-        after = [step.node for step in self._steps[stop.position + 1 : -1] if step.from_input]
+        nodes = list(self.whole.graph.nodes)
+        names = [node.name for node in nodes]
+        # A manifest names the graph's nodes, which saves finding the cuts again, unless torch renames them.
+        if not {cut.sends, cut.follows} <= set(names):
+            cut = next(own for own in self.cuts if own.name == cut.name)
+        live, split = nodes[names.index(cut.sends)], names.index(cut.follows) + 1
+        varying = from_input(self.whole)
+        constants = [node for node in nodes if node not in varying]
+        before, after = ([node for node in part if node in varying] for part in (nodes[1:split], nodes[split:-1]))
         return Halves(
-            edge=_extract(self.whole, nodes[0], before, constants, stop.live.node),
-            cloud=_extract(self.whole, stop.live.node, after, constants, nodes[-1].all_input_nodes[0]),
+            edge=_extract(self.whole, nodes[0], before, constants, live),
+            cloud=_extract(self.whole, live, after, constants, nodes[-1].all_input_nodes[0]),
         )
 
 

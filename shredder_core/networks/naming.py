@@ -32,11 +32,13 @@ class _Stage:
     """A layer or a residual block, with the activation and pooling that follow it."""
 
     layers: list[Step]
+    span: list[Step]
+    """From the first layer to the first stop, so that a block's addition counts towards its name."""
     stops: list[Stop] = field(default_factory=list)
 
     @property
     def path(self) -> str:
-        columns = zip(*(layer.path.split(".") for layer in self.layers), strict=False)
+        columns = zip(*(step.path.split(".") for step in self.span if step.from_input), strict=False)
         return ".".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
 
     @property
@@ -70,6 +72,8 @@ def name_cuts(stops: list[Stop], steps: list[Step]) -> tuple[Cut, ...]:
                     aliases=(stage.path,) if own_path and stage.path else (),
                     shape=stop.live.shape or (),
                     layer=words,
+                    sends=stop.live.node.name,
+                    follows=steps[stop.position].node.name,
                     natural=natural,
                     edge_operations=operations,
                     cloud_operations=total - operations,
@@ -86,7 +90,7 @@ def _stages(stops: list[Stop], steps: list[Step]) -> list[_Stage]:
         layers = [step for step in segment if step.weighted]
         layers = layers or [step for step in segment if isinstance(step.module, _GLOBAL_POOLS)]
         if layers:
-            stages.append(_Stage(layers))
+            stages.append(_Stage(layers, segment[segment.index(layers[0]) :]))
         stages[-1].stops.append(stop)
         start = stop.position + 1
     return stages

@@ -91,9 +91,19 @@ def _chain_of_children(network: nn.Module, *, flatten: bool) -> fx.GraphModule:
     return fx.GraphModule(network, graph)
 
 
+def from_input(graph: fx.GraphModule) -> set[fx.Node]:
+    """The input, and every node that depends on it."""
+    varying: set[fx.Node] = set()
+    for node in graph.graph.nodes:
+        if not varying or varying.intersection(node.all_input_nodes):
+            varying.add(node)
+    return varying
+
+
 def observe(graph: fx.GraphModule, example: Tensor) -> list[Step]:
     """Run the graph once on `example` and describe every node."""
     steps: dict[fx.Node, Step] = {}
+    varying = from_input(graph)
 
     class Observer(fx.Interpreter):
         def run_node(self, node: fx.Node) -> Any:
@@ -104,7 +114,7 @@ def observe(graph: fx.GraphModule, example: Tensor) -> list[Step]:
             steps[node] = Step(
                 node=node,
                 module=graph.get_submodule(str(node.target)) if node.op == "call_module" else None,
-                from_input=not steps or any(steps[source].from_input for source in node.all_input_nodes),
+                from_input=node in varying,
                 shape=tuple(value.shape[1:]) if sendable else None,
                 content=digest(value.float().contiguous().numpy().data) if sendable else None,
                 operations=(counter.get_total_flops() - before) // len(example),

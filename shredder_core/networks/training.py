@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shredder_core.optimising import CosineAdam
 from shredder_core.tensors import Rows, apply, as_tensor, shuffled_batches
 
 BATCH = 128
@@ -35,15 +36,11 @@ def train_network(
 ) -> None:
     """Fit `network` in place with cross-entropy, and leave it in evaluation mode."""
     steps = max(10, math.ceil(epochs * len(labels) / BATCH))
-    optimiser = torch.optim.AdamW(network.to(device).train().parameters(), weight_decay=0.01)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=steps)
+    optimiser = CosineAdam(network.to(device).train().parameters(), 4e-3, steps, warm_up=0.15, weight_decay=0.01)
     for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH, random), steps)):
         batch = as_tensor(inputs[rows], device)
         logits = network(augment(batch, random) if augment else batch)
-        optimiser.zero_grad()
-        F.cross_entropy(logits, as_tensor(labels[rows], device)).backward()
-        optimiser.step()
-        schedule.step()
+        optimiser.minimise(F.cross_entropy(logits, as_tensor(labels[rows], device)))
         progress((step + 1) / steps)
     network.eval()
 

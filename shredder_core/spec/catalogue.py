@@ -22,6 +22,8 @@ class Knob:
     """The slider's stops and a sweep's values, weakest first."""
     limit: float
     """The strongest value that a budget may choose."""
+    trials: int = 6
+    """How many values a budget may try."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Method:
     summary: str
     module: str
     colour: str
+    marker: str
+    """A Plotly symbol, so that colour is never the only difference."""
     settings: type[s.Settings] = s.Settings
     knob: Knob | None = None
     needs: tuple[Need, ...] = ()
@@ -71,6 +75,7 @@ _METHODS = (
         summary="Learns noise to multiply and to add, so that inputs with the same public label look alike.",
         module="shredder_self_supervised",
         colour="#0072B2",
+        marker="circle",
         settings=s.SelfSupervisedSettings,
         knob=Knob("lambda", (0, 0.03, 0.1, 0.3, 1, 2, 5, 10), limit=100),
         plain={"lambda": 0},
@@ -81,8 +86,9 @@ _METHODS = (
         summary="Learns additive noise that is as large as the public answer allows.",
         module="shredder",
         colour="#009E73",
+        marker="square",
         settings=s.ShredderSettings,
-        knob=Knob("alpha", (0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3), limit=3),
+        knob=Knob("alpha", (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2), limit=3),
         plain={"alpha": 0},
     ),
     Method(
@@ -91,6 +97,7 @@ _METHODS = (
         summary="Learns additive noise that also fools a classifier of the private label.",
         module="shredder_private",
         colour="#CC79A7",
+        marker="diamond",
         settings=s.PrivateSettings,
         knob=Knob("gamma", (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.5, 1), limit=10),
         needs=("private label",),
@@ -102,8 +109,9 @@ _METHODS = (
         summary="Adds independent Laplace noise. Nothing is learned.",
         module="laplace",
         colour="#E69F00",
+        marker="triangle-up",
         settings=s.NoiseSettings,
-        knob=Knob("scale", (0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.5, 2), limit=50),
+        knob=Knob("scale", (0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5), limit=50),
     ),
     Method(
         name="none",
@@ -111,6 +119,7 @@ _METHODS = (
         summary="Sends the activation as it is.",
         module="none",
         colour="#8A8F98",
+        marker="x",
     ),
 )
 METHODS = {method.name: method for method in _METHODS}

@@ -62,6 +62,7 @@ class Private(BaseModel):
     best: float | None = None
     best_attacker: Attacker | None = None
     """Chosen on the attacker's own validation data, so another may score a little higher on the test."""
+    best_network: str | None = None
     ci95: float | None = None
     member_identified: float | None = None
     clean_bits: float | None = None
@@ -79,8 +80,10 @@ class Reconstruction(BaseModel):
     floor_l1: float | None = None
     clean_l1: float | None = None
     l1: float | None = None
+    floor_ssim_p95: float | None = None
     clean_ssim_p95: float | None = None
     ssim_p95: float | None = None
+    decoder: str | None = None
     rows: int | None = None
 
 
@@ -137,6 +140,15 @@ class Budget(BaseModel):
     conclusive: bool
     """False where the hold-out split is too small to tell."""
     trials: list[Trial]
+    shortfall: str | None = None
+
+
+class Labels(BaseModel):
+    """The scenario's words, kept so that a report can be read after its scenario is gone."""
+
+    public: str = "public label"
+    private: str | None = None
+    samples: list[list[str]] = []
 
 
 class Seconds(BaseModel):
@@ -166,6 +178,7 @@ class Report(BaseModel):
     budget: Budget | None = None
     history: list[Epoch] = []
     seconds: Seconds = Field(default_factory=Seconds)
+    labels: Labels = Field(default_factory=Labels)
     request: Request
     created: str | None = None
     stage: str | None = None
@@ -181,6 +194,12 @@ class Report(BaseModel):
     @property
     def active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def measured(self) -> tuple[object, ...]:
+        """Changes whenever a new result has come in."""
+        information = self.mutual_information.defended
+        return self.active, self.noise.stored_bytes, self.accuracy.defended, self.private.best, information
 
     @property
     def knob(self) -> float | None:

@@ -16,6 +16,7 @@ from shredder_core.spec.scenario import Scenario
 # Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
 ENGINE = 1
 MAX_SEED = 2**32 - 1
+MOST_SEEDS = 100
 
 
 class Request(BaseModel):
@@ -35,6 +36,12 @@ class Request(BaseModel):
     @property
     def id(self) -> str:
         return digest(ENGINE, self.model_dump())[:10]
+
+    @property
+    def family(self) -> str:
+        """Equal for requests that differ only in their knob."""
+        knob = find_method(self.method).knob
+        return digest(self.model_dump(exclude={"settings": {knob.name} if knob else set()}))
 
     @property
     def changed_settings(self) -> dict[str, Any]:
@@ -90,21 +97,24 @@ def make_request(
 def sweep_requests(
     scenario: Scenario,
     *,
-    cuts: Iterable[str | None] = (None,),
+    cuts: Iterable[str] = (),
     methods: Iterable[str] = (DEFAULT_METHOD,),
     settings: Mapping[str, Any] | None = None,
     values: Iterable[float | str] | None = None,
-    seeds: Iterable[int] = (0,),
+    seeds: int | Iterable[int] = 1,
 ) -> list[Request]:
     """One request per cut, method, seed and value of the knob. A setting goes to the methods that have it."""
-    entries = [find_method(name) for name in methods]
+    entries = [find_method(name) for name in _listed(methods) or [DEFAULT_METHOD]]
+    if isinstance(seeds, int) and not 1 <= seeds <= MOST_SEEDS:
+        raise ShredderError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds}.")
     shared: list[dict[str, Any]] = [{} for _ in entries]
     for name, value in (settings or {}).items():
         takers = [index for index, entry in enumerate(entries) if _resolve(entry, name)]
         for index in takers or [0]:
             shared[index][setting_name(entries[index], name)] = value
-    chosen, seed_list, requests = list(values or ()), list(seeds), {}
-    for cut in cuts:
+    chosen, requests = [] if values is None else list(values), {}
+    seed_list = list(range(seeds) if isinstance(seeds, int) else seeds)
+    for cut in _listed(cuts) or [scenario.default_cut]:
         for entry, fixed in zip(entries, shared, strict=True):
             if entry.knob and entry.knob.name in fixed:
                 raise ShredderError(f"A sweep turns {entry.knob.name} itself. Give the values to try with --values.")
@@ -114,6 +124,10 @@ def sweep_requests(
                     request = make_request(scenario, cut=cut, method=entry.name, settings=fixed | turn, seed=seed)
                     requests[request.id] = request
     return list(requests.values())
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def suitable_methods(scenario: Scenario) -> list[Method]:
@@ -200,3 +214,10 @@ def check_seed(seed: int | str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= MAX_SEED):
         raise ShredderError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
     return int(text)
+
+
+def check_device(name: str) -> None:
+    if name not in ("auto", "cpu"):
+        from shredder_core.tensors import choose_device  # only torch knows which others there are
+
+        choose_device(name)

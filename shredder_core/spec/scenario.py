@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +10,8 @@ from shredder_core.errors import unknown
 from shredder_core.files import ASSETS
 
 DEFAULT_SCENARIO = "lenet-mnist"
+LIVE = "live:"
+"""Starts the name of a scenario that is made of live Python objects."""
 
 
 class _Part(BaseModel):
@@ -25,6 +28,9 @@ class Cut(_Part):
     """What runs just before the cut, in words."""
     natural: bool = True
     """False between a layer and the activation or pooling that follows it."""
+    sends: str
+    follows: str
+    """The graph's node whose value is sent, and the last node that the edge runs."""
     edge_operations: int
     cloud_operations: int
 
@@ -39,7 +45,7 @@ class Label(_Part):
 
 
 class Sample(_Part):
-    picture: str
+    picture: str | None = None
     """A PNG as a data URI."""
     public: int
     private: int | None = None
@@ -63,7 +69,10 @@ class Scenario(_Part):
     credit: str = ""
     fingerprint: str
     """A digest of the network, its weights and the data."""
+    kind: Literal["picture", "values"] = "picture"
     input_shape: tuple[int, ...]
+    input_range: tuple[float, float] = (0, 1)
+    """The values that stand for black and white."""
     public: Label
     private: Label | None = None
     sizes: dict[str, int]
@@ -72,6 +81,7 @@ class Scenario(_Part):
     default_cut: str
     samples: tuple[Sample, ...] = ()
     published: tuple[Published, ...] = ()
+    notices: tuple[str, ...] = ()
 
     def cut(self, name: str | None = None) -> Cut:
         wanted = self.default_cut if name is None else name
@@ -79,6 +89,19 @@ class Scenario(_Part):
             if wanted == cut.name or wanted in cut.aliases:
                 return cut
         raise unknown("cut", name, (cut.name for cut in self.natural_cuts), where=f"in {self.name}")
+
+    def describe(self) -> dict[str, Any]:
+        facts = {"name", "title", "architecture", "credit", "input_shape", "sizes", "clean_accuracy", "default_cut"}
+        return self.model_dump(mode="json", include=facts | {"notices"}) | {
+            "public": self.public.name,
+            "private": self.private and self.private.name,
+            "cuts": [cut.name for cut in self.natural_cuts],
+        }
+
+    def caption(self, sample: Sample) -> list[str]:
+        """A sample's public class, and its private one if it has any."""
+        private = [self.private.classes[sample.private]] if self.private and sample.private is not None else []
+        return [self.public.classes[sample.public], *private]
 
     @property
     def natural_cuts(self) -> tuple[Cut, ...]:

@@ -15,6 +15,17 @@ class NoiseSettings(Settings):
     )
 
 
+InitialScale = Annotated[
+    float,
+    Field(
+        gt=0,
+        le=1e6,
+        title="Initial scale",
+        description="The additive noise's first Laplace scale, in units of the activation's RMS.",
+    ),
+]
+
+
 class CollectionSettings(Settings):
     members: int | None = Field(
         None,
@@ -35,13 +46,7 @@ class CollectionSettings(Settings):
     learning_rate: float = Field(
         0.03, gt=0, le=1e6, title="Learning rate", description="Adam's first step size; it decays as a cosine."
     )
-    initial_scale: float = Field(
-        0.5,
-        gt=0,
-        le=1e6,
-        title="Initial scale",
-        description="The additive noise's first Laplace scale, in units of the activation's RMS.",
-    )
+    initial_scale: InitialScale = 0.5
     sse_threshold: float = Field(
         0.05,
         gt=0,
@@ -60,7 +65,7 @@ Alpha = Annotated[float, Field(ge=0, le=1e6, title="α", description="The reward
 
 
 class ShredderSettings(CollectionSettings):
-    alpha: Alpha = 0.1
+    alpha: Alpha = 0.05
     alpha_decay: float | None = Field(
         None,
         gt=0,
@@ -79,6 +84,7 @@ class PrivateSettings(ShredderSettings):
 
 
 class SelfSupervisedSettings(CollectionSettings):
+    initial_scale: InitialScale = 1.0
     lambda_: float = Field(
         1.0,
         alias="lambda",

@@ -8,13 +8,12 @@ from itertools import islice
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from shredder_core.defences.interface import Fit, Problem
+from shredder_core.defences.interface import Diverged, Fit, Problem
 from shredder_core.defences.noise.collection import Collection, Distributions
 from shredder_core.defences.noise.distribution import histogram, laplace_sse
 from shredder_core.defences.noise.trainable import LiteralNoise, SampledNoise
-from shredder_core.errors import ShredderError
+from shredder_core.optimising import CosineAdam
 from shredder_core.spec.report import Noise
 from shredder_core.spec.schedule import Schedule, plan
 from shredder_core.spec.settings import CollectionSettings
@@ -43,10 +42,6 @@ PrivacyTerm = Callable[[Step], Tensor]
 """What a method adds to the cross-entropy, averaged over the members."""
 
 
-class Diverged(ShredderError):
-    pass
-
-
 def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, *, multiply: bool = False) -> Fit:
     schedule = plan(settings, problem.cut, len(problem.train))
     random = generator(problem.seed, "learning")
@@ -69,22 +64,18 @@ def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, 
             raise _diverged(done, settings)
         problem.watch(done / schedule.steps_per_epoch, done / schedule.steps, problem.defended_by(_keep(tensors)))
 
-    optimiser = torch.optim.Adam(noises.parameters(), settings.learning_rate, fused=problem.device.type != "mps")
+    optimiser = CosineAdam(noises.parameters(), settings.learning_rate, schedule.steps)
     draws = math.gcd(settings.batch_size, max(1, 2 ** (_DRAWN_VALUES // problem.cut.size).bit_length() // 2))
     deals = shuffled_batches(len(problem.train), schedule.members * settings.batch_size, random)
     show(0)
     for number, rows in enumerate(islice(deals, schedule.steps)):
         step = _step(problem, schedule, number, rows, additive, multiplier, draws)
-        utility = F.cross_entropy(problem.network.cloud(step.sent), step.public.flatten())
+        utility = problem.utility(problem.network.cloud(step.sent), rows)
         loss = utility + privacy(step)
         if not loss.isfinite():
             raise _diverged(number, settings)
-        cosine = (1 + math.cos(math.pi * number / schedule.steps)) / 2
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * cosine
-        optimiser.zero_grad()
         # Summed over members, so that each learns as it would alone.
-        (loss * schedule.members).backward()
-        optimiser.step()
+        optimiser.minimise(loss * schedule.members)
         if number + 1 in schedule.checkpoints:
             show(number + 1)
     return _admit(problem, settings, schedule, learned())

@@ -1,0 +1,169 @@
+"""Pick a network, a cut and a defence; watch the noise being learned, then attacked."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from shredder_core.errors import ShredderError
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import sweep_requests
+from shredder_core.views import backend, charts, controls, markup, results
+from shredder_core.views.address import Choice, parse
+from shredder_core.views.diagram import network_diagram
+from shredder_core.views.frame import action, plot, redraw_when
+from shredder_core.views.wording import literal, percent
+
+store = backend.store()
+
+
+def read_address() -> tuple[Choice, Report | None]:
+    """The choice in the URL, and the run that it names if no choice leads to that run any more."""
+    parameters = st.query_params.to_dict() or st.session_state.get("explored", {})
+    choice, complaints = parse(parameters)
+    pinned = None
+    if "run" in parameters:
+        try:
+            pinned = store.report(parameters["run"])
+            choice = replace(Choice.of(pinned.request), plain=choice.plain)
+            pinned = None if choice.request.id == pinned.id else pinned
+        except ShredderError as error:
+            complaints += [] if pinned else [f"Part of the address was ignored. {error}"]
+    for complaint in complaints:
+        st.warning(literal(complaint), icon=":material/link_off:")
+    st.session_state["explored"] = {"run": pinned.id} if pinned else choice.parameters()
+    if not complaints and st.query_params.to_dict() != st.session_state["explored"]:
+        st.query_params.from_dict(st.session_state["explored"])
+    return choice, pinned
+
+
+def run_chosen() -> None:
+    backend.submit([choice.request, *filter(None, [choice.plain_request])])
+    controls.go_to(choice)
+
+
+def show_plain(on: bool) -> None:
+    changed = replace(choice, plain=on)
+    if report and changed.plain_request:
+        backend.submit([changed.plain_request])
+    controls.go_to(changed)
+
+
+def open_clicked(key: str) -> None:
+    for point in st.session_state[key]["selection"]["points"]:
+        if point.get("customdata"):
+            st.query_params.from_dict({"run": point["customdata"][0]} | ({"plain": "1"} if choice.plain else {}))
+
+
+def cancel(runs: list[Report]) -> None:
+    for run in runs:
+        store.queue.cancel(run.id)
+
+
+def runs_here() -> list[Report]:
+    here = shown.scenario, shown.fingerprint, shown.cut
+    return [run for run in store.reports() if (run.scenario, run.request.fingerprint, run.cut) == here]
+
+
+def milestones(runs: list[Report]) -> list[tuple]:
+    """What must change before the whole page is worth drawing again."""
+    return [(run.id, run.measured if run.id == shown_id else run.active) for run in runs]
+
+
+def curve_panel() -> None:
+    stops = sweep_requests(
+        choice.scenario,
+        cuts=[choice.cut.name],
+        methods=[choice.method.name],
+        settings=choice.fixed_settings,
+        seeds=[choice.seed],
+    )
+    ids = {request.id for request in stops}
+    waiting = [run for run in runs if run.id in ids and run.active and run.id != shown_id]
+    missing = ids - {run.id for run in runs if run.active or run.status == "finished"}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("MI loss against accuracy loss", anchor=False)
+        if waiting:
+            st.button(f"Stop filling ({len(waiting)} left)", on_click=action(cancel), args=[waiting])
+        elif not pinned:
+            hint = f"Runs this method at each stop of its slider: {len(missing)} more runs." if missing else None
+            st.button("Fill the curve", on_click=action(backend.submit), args=[stops], disabled=not missing, help=hint)
+    papers = [] if pinned else [paper for paper in choice.scenario.published if paper.cut == choice.cut.name]
+    figure = charts.trade_off([run for run in runs if run.status == "finished"], shown_id, papers)
+    # A key of its own for each run forgets the last click, so that the same point can be clicked again.
+    key = f"curve {shown_id}"
+    plot(figure, key, on_select=lambda: open_clicked(key), selection_mode="points")
+    st.caption("Each point is a run: click one to open it. Up and to the left is better, by the papers' measure.")
+
+
+def learning_panel() -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("Learning the noise", anchor=False)
+        if choice.method.plain and not pinned:
+            st.toggle(
+                "Plain cross-entropy too",
+                help="Also trains with no privacy term, as in Figure 5 of the ASPLOS paper. The noise then shrinks.",
+                **controls.bound("plain", choice.plain, show_plain),
+            )
+    results.learning(report, by_id.get(choice.plain_request.id) if choice.plain_request and not pinned else None)
+
+
+choice, pinned = read_address()
+shown, shown_id = (pinned.request, pinned.id) if pinned else (choice.request, choice.request.id)
+runs = runs_here()
+by_id = {run.id: run for run in runs}
+report = by_id.get(shown_id)
+
+with st.sidebar:
+    controls.main_controls(choice)
+    wanted = [by_id.get(request.id) for request in (choice.request, choice.plain_request) if request]
+    settled = all(run and (run.active or run.status == "finished") for run in wanted)
+    label = (
+        "Run" if not settled else "Running" if any(run and run.active for run in wanted) else "Done: see the results"
+    )
+    st.button(label, key="run", type="primary", width="stretch", disabled=settled, on_click=action(run_chosen))
+    controls.advanced_controls(choice)
+
+if pinned:
+    st.info(
+        literal(
+            f"This is run {pinned.id}: {pinned.scenario}, cut at {pinned.cut}, {pinned.method}. The controls cannot "
+            "reach it, because it came from live Python objects, another version, or a scenario that has changed."
+        )
+    )
+if report:
+    results.status(report, None if pinned else run_chosen)
+else:
+    private = choice.scenario.private
+    secret = f"the {private.name}" if private else "the input"
+    invitation = (
+        f"{choice.scenario.title} It is right {percent(choice.scenario.clean_accuracy)} of the time, but what the edge "
+        f"sends may also give away {secret}. Click a layer to move the cut, then press Run."
+    )
+    st.html(markup.banner(invitation, quiet=True))
+if not pinned:
+    network_diagram(
+        choice.scenario, choice.cut, action(lambda name: controls.go_to(replace(choice, cut=choice.scenario.cut(name))))
+    )
+if report:
+    results.headline(report)
+else:
+    st.html(markup.sample_inputs(choice.scenario))
+
+left, right = st.columns(2, border=True)
+with left:
+    curve_panel()
+with right:
+    learning_panel()
+left, right = st.columns(2, border=True)
+with left:
+    results.attackers(report, has_private=bool(pinned.labels.private if pinned else choice.scenario.private))
+with right:
+    results.noise(report)
+if report and report.status == "finished":
+    with st.container(border=True):
+        results.samples(report)
+    results.details(report)
+if choice.scenario.credit and not pinned:
+    st.caption(literal(f"Data: {choice.scenario.credit}."))
+if any(run.active for run in runs):
+    redraw_when(lambda: milestones(runs_here()), milestones(runs))

@@ -1,0 +1,105 @@
+"""Guessing the private label from what is sent."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from shredder_core.audit import classifiers
+from shredder_core.audit.learner import Effort, Learner, train, validation_start
+from shredder_core.prepared import Prepared
+from shredder_core.tensors import Rows, apply, seeded
+
+FROM_SCRATCH = Effort(batch=256, steps=800, fewest_steps=300, operations=3e11)
+# An attacker that starts from its twin on clean activations has had that one's training already.
+FROM_CLEAN = Effort(batch=256, steps=300, fewest_steps=120, operations=1e11)
+
+
+@dataclass(frozen=True)
+class Guesser:
+    network: str
+    learner: Learner
+    validation: float
+    """Its accuracy on the attacker's own validation data."""
+
+
+class AttributeAttack:
+    def __init__(self, prepared: Prepared) -> None:
+        attack, test, label = prepared.splits.attack, prepared.splits.test, prepared.scenario.private
+        assert label is not None and attack.private is not None and test.private is not None
+        self._prepared, self._classes = prepared, len(label.classes)
+        self._known, self._secret = attack.private, test.private
+        # [public classes, private classes]: how often the attacker has seen each pair.
+        self._counts = np.zeros((len(prepared.scenario.public.classes), self._classes))
+        np.add.at(self._counts, (attack.public, attack.private), 1)
+
+    def floor(self) -> float:
+        """The accuracy of guessing each true public class's commonest private label."""
+        overall = self._counts.sum(0) / (self._counts.sum() + 1)  # breaks ties, and serves unseen classes
+        return self.accuracy(torch.tensor((self._counts + overall)[self._prepared.splits.test.public]))
+
+    def accuracy(self, test_scores: Tensor) -> float:
+        return float((test_scores.argmax(1).numpy() == self._secret).mean())
+
+    def build(self, network: str, cloud: nn.Module, expected: Rows) -> Learner:
+        if network == "cloud-shaped":
+            return classifiers.cloud_shaped(cloud, self._prepared.cut.cloud_operations, expected, self._classes)
+        builder = {"dense": classifiers.dense, "convolutional": classifiers.convolutional}[network]
+        return builder(tuple(expected.shape[1:]), self._classes)
+
+    def train(
+        self, sent: Rows, cloud: nn.Module, expected: Rows, seed: int, clean: Mapping[str, Guesser] | None = None
+    ) -> dict[str, Guesser]:
+        """One guesser of every kind that suits what is sent, each starting from its `clean` twin if it has one."""
+        guessers = {}
+        for network in classifiers.kinds(tuple(sent.shape[1:])):
+            with seeded(seed, f"{network} attacker") as random:
+                learner = self.build(network, cloud, expected)
+                if clean:
+                    learner.start_from(clean[network].learner)
+                validation = train(
+                    learner,
+                    sent,
+                    self._known,
+                    loss=lambda scores, labels: F.cross_entropy(scores, labels, label_smoothing=0.02),
+                    merit=lambda scores, labels: scores.argmax(1) == labels,
+                    effort=FROM_CLEAN if clean else FROM_SCRATCH,
+                    random=random,
+                    device=self._prepared.device,
+                )
+            guessers[network] = Guesser(network, learner, validation)
+        return guessers
+
+    def validation_scores(self, learner: Learner, sent: Rows) -> Tensor:
+        count = len(self._known)
+        return apply(learner, sent[validation_start(count) : count], self._prepared.device)
+
+    def validation_accuracy(self, scores: Tensor) -> float:
+        return float((scores.argmax(1).numpy() == self._known[-len(scores) :]).mean())
+
+    def bits(self, validation_scores: Tensor, test_scores: Tensor) -> float:
+        """H(private | public) less the test cross-entropy of an attacker that is also told the public label."""
+        splits, start = self._prepared.splits, len(self._known) - len(validation_scores)
+        counts = torch.tensor(self._counts)
+        overall = (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * self._classes)
+        given_public = (counts + overall).log().log_softmax(1)
+
+        def entropy(scores: Tensor, public: np.ndarray, private: np.ndarray, trust: float) -> float:
+            evidence = scores.double().log_softmax(1) - overall.log()
+            return float(F.cross_entropy(given_public[public] + trust * evidence, torch.tensor(private))) / math.log(2)
+
+        # How far to trust the network is chosen on validation data. No trust at all extracts zero bits.
+        trust = min(
+            [0.0, *np.geomspace(0.05, 3, 15)],
+            key=lambda value: entropy(validation_scores, splits.attack.public[start:], self._known[start:], value),
+        )
+        without, told = (entropy(test_scores, splits.test.public, self._secret, value) for value in (0.0, trust))
+        return max(0.0, without - told)
+
+
+def best_of(guessers: Mapping[str, Guesser]) -> Guesser:
+    return max(guessers.values(), key=lambda guesser: guesser.validation)

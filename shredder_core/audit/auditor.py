@@ -1,0 +1,145 @@
+"""The whole audit of one defence. Every figure comes from sampled noise on the test split."""
+
+from functools import cached_property
+
+import numpy as np
+
+from shredder_core.audit import information, samples, traffic, utility
+from shredder_core.audit.attribute import Guesser, best_of
+from shredder_core.audit.baseline import CLEAN_SEED, EXPECTED_ROWS, Arrays, Baseline
+from shredder_core.audit.traffic import Traffic
+from shredder_core.cache import gathered
+from shredder_core.defences.interface import Defence, Undo
+from shredder_core.prepared import Prepared
+from shredder_core.spec.report import Accuracy, Attacker, Information, Private, Reconstruction
+from shredder_core.tensors import Mapped, apply, as_tensor, generator, mapped, prefixed
+from shredder_core.workload import sample_rows
+
+
+class Auditor:
+    def __init__(self, prepared: Prepared, baseline: Baseline, defence: Defence, seed: int) -> None:
+        self._prepared, self._baseline, self._defence, self._seed = prepared, baseline, defence, seed
+        self._device, self._samples = prepared.device, sample_rows(prepared.splits.test)
+        self.traffic = traffic.intercept(prepared, defence, seed)
+        self.kept: Arrays = {}
+        """What the run keeps: samples, the best attacker and the decoder."""
+
+    def accuracy(self) -> Accuracy:
+        test, defence = self._prepared.splits.test, self._defence
+        # The first draw is the traffic that the attackers get.
+        first = apply(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
+        more = utility.affordable_draws(defence, self._prepared.cut, len(test)) - 1
+        others = utility.answers(defence, self._before_noise, generator(self._seed, "accuracy"), self._device, more)
+        clean = self._prepared.scores(test).argmax(1)
+        return utility.compare(clean, np.vstack([first, others]), test.public, self._prepared.scenario.public.classes)
+
+    def noise(self) -> tuple[float | None, float | None]:
+        """1/SNR, and the share of the noise that is fresh."""
+        clean, sent = (as_tensor(rows[self._samples]) for rows in (self._baseline.test, self.traffic.test))
+        self.kept |= {"sample.clean": samples.tiles(clean), "sample.sent": samples.tiles(sent)}
+        if not self._defence.same_representation:
+            return None, None
+        self.kept["sample.noise"] = samples.tiles(sent - clean)
+        fresh = traffic.fresh_share(
+            self._defence.mechanism, self._baseline.test, generator(self._seed, "fresh"), self._device
+        )
+        return traffic.inverse_snr(self._baseline.test, self.traffic.test), fresh
+
+    def private(self) -> Private:
+        attack, baseline, defence = self._baseline.attribute, self._baseline, self._defence
+        if attack is None:
+            return Private()
+        same = defence.same_representation
+        expected = (baseline.attack if same else self.traffic.attack)[:EXPECTED_ROWS]
+
+        def trained(seen: Traffic) -> tuple[Guesser, Traffic]:
+            if self._undefended:
+                return best_of(baseline.guessers), seen
+            clean = baseline.guessers if same else None
+            return best_of(attack.train(seen.attack, defence.cloud, expected, self._seed, clean)), seen
+
+        attackers: dict[Attacker, tuple[Guesser, Traffic]] = {"retrained": trained(self.traffic)}
+        if self._undo is not None:
+            attackers["informed"] = trained(self._undone)
+        if same:
+            validation = attack.validation_accuracy(attack.validation_scores(baseline.frozen, self.traffic.attack))
+            attackers["frozen"] = Guesser("cloud-shaped", baseline.frozen, validation), self.traffic
+        scores = {name: apply(guesser.learner, seen.test, self._device) for name, (guesser, seen) in attackers.items()}
+        name = max(attackers, key=lambda name: attackers[name][0].validation)
+        best, seen = attackers[name]
+        self.kept |= prefixed("attacker", best.learner.arrays())
+        accuracies = {name: attack.accuracy(values) for name, values in scores.items()}
+        return Private(
+            floor=attack.floor(),
+            clean=baseline.private["accuracy"][0],
+            frozen=accuracies.get("frozen"),
+            retrained=accuracies["retrained"],
+            informed=accuracies.get("informed"),
+            best=accuracies[name],
+            best_attacker=name,
+            best_network=best.network,
+            ci95=utility.margin(accuracies[name], len(seen.test)),
+            member_identified=self._undo and self._undo.identified,
+            clean_bits=baseline.private["bits"][0],
+            bits=attack.bits(attack.validation_scores(best.learner, seen.attack), scores[name]),
+        )
+
+    def information(self) -> Information:
+        clean = self._baseline.information
+        if self._undefended:
+            figures = clean["figures"]
+            rows = min(information.ROWS, len(self.traffic.test))
+            return information.summarise(figures[:, 0], figures[:, 1], figures[:, 0], figures[:, 0], rows)
+        chosen = clean["z"] if self._defence.same_representation else information.choose_features(self.traffic.test)
+        x = information.features(self._prepared.splits.test.inputs, clean["x"])
+        sent = information.features(self.traffic.test, chosen)
+        return information.measure(x, sent, float(clean["rms"][0]), clean["figures"])
+
+    def reconstruction(self) -> Reconstruction:
+        attack, baseline = self._baseline.inversion, self._baseline
+        if attack is None:
+            return Reconstruction()
+        seen = self.traffic if self._undo is None else self._undone
+        clean = baseline.decoders if self._defence.same_representation else None
+        trained = attack.train(seen.attack, CLEAN_SEED if self._undefended else self._seed, clean)
+        kind, best = next(iter(trained.items()))
+        guesses = Mapped(lambda sent: best(sent).cpu(), seen.test, self._device)
+        self.kept |= prefixed("decoder", best.arrays()) | {
+            "sample.input": attack.shown(as_tensor(attack.truth(self._prepared.splits.test)[self._samples])),
+            "sample.from_clean": baseline.reconstruction["samples"],
+            "sample.from_sent": attack.shown(guesses[self._samples]),
+        }
+        grades = {
+            "floor_": baseline.reconstruction["floor"],
+            "clean_": baseline.reconstruction["clean"],
+            "": attack.grade(guesses),
+        }
+        figures = {
+            prefix + measure: value
+            for prefix, values in grades.items()
+            for measure, value in zip(attack.measures, values.tolist(), strict=True)
+        }
+        return Reconstruction(**figures, decoder=kind, rows=attack.rows)
+
+    @cached_property
+    def _before_noise(self) -> np.ndarray:
+        return self._prepared.through_edge(self._defence, self._prepared.splits.test)
+
+    @cached_property
+    def _undefended(self) -> bool:
+        """Is the activation sent untouched? Then the baseline's attackers are this run's."""
+        same = self._defence.same_representation and not self._defence.mechanism.random
+        return same and traffic.inverse_snr(self._baseline.test, self.traffic.test) == 0
+
+    @cached_property
+    def _undo(self) -> Undo | None:
+        own = self._prepared.through_edge(self._defence, self._prepared.splits.attack)
+        return self._defence.mechanism.undo(own, generator(self._seed, "undoing"))
+
+    @cached_property
+    def _undone(self) -> Traffic:
+        """The traffic as the informed attacker restores it."""
+        assert self._undo is not None
+        return Traffic(
+            gathered(mapped(self._undo, self.traffic.attack)), gathered(mapped(self._undo, self.traffic.test))
+        )

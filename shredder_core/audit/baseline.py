@@ -1,0 +1,124 @@
+"""The audit of the undefended activation, which every run at a cut is measured against. It is cached."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from shredder_core.audit import classifiers, information
+from shredder_core.audit.attribute import AttributeAttack, Guesser, best_of
+from shredder_core.audit.learner import Learner
+from shredder_core.audit.reconstruction import PictureAttack
+from shredder_core.cache import cached_arrays
+from shredder_core.files import digest
+from shredder_core.prepared import Prepared
+from shredder_core.spec.request import ENGINE
+from shredder_core.tensors import Mapped, apply, prefixed, root_mean_square, seeded, under
+from shredder_core.workload import sample_rows
+
+Arrays = dict[str, np.ndarray]
+_SEED = 0
+CLEAN_SEED = 1
+"""Seeds the last training of the undefended decoder."""
+# So many rows say what the cloud half is used to receiving.
+EXPECTED_ROWS = 2000
+
+
+class Baseline:
+    """Each part is computed, or read from the cache, when it is first asked for."""
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared, scenario = prepared, prepared.scenario
+        self.attribute = AttributeAttack(prepared) if scenario.private else None
+        self.inversion = PictureAttack(prepared) if scenario.kind == "picture" else None
+
+    @cached_property
+    def attack(self) -> np.ndarray:
+        return self._prepared.activations(self._prepared.splits.attack)
+
+    @cached_property
+    def test(self) -> np.ndarray:
+        return self._prepared.activations(self._prepared.splits.test)
+
+    @cached_property
+    def private(self) -> Arrays:
+        """`accuracy` and `bits` of the best guesser on clean activations, and every guesser's weights."""
+        return self._cached("private", self._attack_the_label)
+
+    @cached_property
+    def guessers(self) -> dict[str, Guesser]:
+        assert self.attribute is not None
+        found = {}
+        for network in classifiers.kinds(self._prepared.cut.shape):
+            with seeded(_SEED, "replaced weights"):
+                learner = self.attribute.build(network, self._prepared.network.cloud, self.attack[:2])
+            learner.load(under(network, self.private))
+            validation = float(self.private[f"validation {network}"][0])
+            found[network] = Guesser(network, learner.to(self._prepared.device), validation)
+        return found
+
+    @property
+    def frozen(self) -> Learner:
+        """The papers' attacker: a private head like the cloud half, trained on clean activations."""
+        return self.guessers["cloud-shaped"].learner
+
+    @cached_property
+    def reconstruction(self) -> Arrays:
+        """The `floor` and `clean` measures, `samples`, and every decoder's weights."""
+        return self._cached("reconstruction", self._attack_the_input)
+
+    @cached_property
+    def decoders(self) -> dict[str, Learner]:
+        assert self.inversion is not None
+        found = {}
+        for kind in self.inversion.kinds(self._prepared.cut.shape):
+            with seeded(_SEED, "replaced weights"):
+                found[kind] = self.inversion.build(kind, self._prepared.cut.shape).to(self._prepared.device)
+            found[kind].load(under(kind, self.reconstruction))
+        return found
+
+    @cached_property
+    def information(self) -> Arrays:
+        """The features chosen of `x` and `z`, the `rms` of the latter, and the estimates' `figures`."""
+        return self._cached("information", self._estimate)
+
+    def _cached(self, part: str, compute: Callable[[], Arrays]) -> Arrays:
+        return cached_arrays(digest(ENGINE, self._prepared.key, part), compute)
+
+    def _attack_the_label(self) -> Arrays:
+        assert self.attribute is not None
+        guessers = self.attribute.train(self.attack, self._prepared.network.cloud, self.attack[:EXPECTED_ROWS], _SEED)
+        best = best_of(guessers).learner
+        scores = apply(best, self.test, self._prepared.device)
+        arrays = {
+            "accuracy": np.array([self.attribute.accuracy(scores)]),
+            "bits": np.array([self.attribute.bits(self.attribute.validation_scores(best, self.attack), scores)]),
+        }
+        for network, guesser in guessers.items():
+            arrays |= prefixed(network, guesser.learner.arrays())
+            arrays[f"validation {network}"] = np.array([guesser.validation])
+        return arrays
+
+    def _attack_the_input(self) -> Arrays:
+        assert self.inversion is not None
+        trained = self.inversion.train(self.attack, _SEED)
+        # A run's decoder trains on from these, so the clean one must too, or noise would seem to help.
+        best = next(iter(self.inversion.train(self.attack, CLEAN_SEED, trained).values()))
+        guesses = Mapped(lambda sent: best(sent).cpu(), self.test, self._prepared.device)
+        arrays = {
+            "floor": self.inversion.grade(self.inversion.floor()),
+            "clean": self.inversion.grade(guesses),
+            "samples": self.inversion.shown(guesses[sample_rows(self._prepared.splits.test)]),
+        }
+        for kind, learner in trained.items():
+            arrays |= prefixed(kind, learner.arrays())
+        return arrays
+
+    def _estimate(self) -> Arrays:
+        inputs = self._prepared.splits.test.inputs
+        chosen = {
+            "x": information.choose_features(inputs, picture=self._prepared.scenario.kind == "picture"),
+            "z": information.choose_features(self.test),
+        }
+        x, z = information.features(inputs, chosen["x"]), information.features(self.test, chosen["z"])
+        return chosen | {"figures": information.clean_figures(x, z), "rms": np.array([root_mean_square(z)])}

@@ -1,0 +1,93 @@
+"""Redrawing the input from what is sent."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shredder_core.audit import decoders, similarity
+from shredder_core.audit.learner import Effort, Learner, train
+from shredder_core.data.splits import Split
+from shredder_core.prepared import Prepared
+from shredder_core.tensors import Mapped, Rows, as_tensor, moments, seeded, slices
+
+FROM_SCRATCH = Effort(batch=64, steps=1500, fewest_steps=300, operations=5e11)
+FROM_CLEAN = Effort(batch=64, steps=300, fewest_steps=120, operations=1.5e11)
+# Pictures are graded until this many values are reached, and never fewer than so many pictures.
+_GRADED_VALUES, _FEWEST_GRADED = 1 << 21, 100
+_MOST_PER_CLASS = 2000
+
+
+def _loss(guess: Tensor, truth: Tensor) -> Tensor:
+    # Every other window is enough for a gradient.
+    return 10 * (guess - truth).square().mean() - similarity.trainable_ssim(guess, truth, stride=2).mean()
+
+
+class PictureAttack:
+    measures = ("ssim", "psnr", "l1", "ssim_p95")
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._prepared, self._shape = prepared, prepared.scenario.input_shape
+        self.rows = min(len(prepared.splits.test), max(_FEWEST_GRADED, _GRADED_VALUES // math.prod(self._shape)))
+
+    def truth(self, split: Split) -> Rows:
+        """A split's inputs, in [0, 1] once they are tensors."""
+        low, high = self._prepared.scenario.input_range
+        return Mapped(lambda batch: ((batch - low) / (high - low)).clamp(0, 1), split.inputs, "cpu")
+
+    def kinds(self, shape: tuple[int, ...]) -> list[str]:
+        return decoders.kinds(shape, self._shape)
+
+    def build(self, kind: str, shape: tuple[int, ...]) -> Learner:
+        return decoders.build(kind, shape, self._shape)
+
+    def train(self, sent: Rows, seed: int, clean: Mapping[str, Learner] | None = None) -> dict[str, Learner]:
+        """One decoder of every kind that suits what is sent, the best on validation data first."""
+        shape, trained = tuple(sent.shape[1:]), []
+        for kind in self.kinds(shape):
+            with seeded(seed, f"{kind} decoder") as random:
+                learner = self.build(kind, shape)
+                if clean:
+                    learner.start_from(clean[kind])
+                merit = train(
+                    learner,
+                    sent,
+                    self.truth(self._prepared.splits.attack),
+                    loss=_loss,
+                    merit=similarity.trainable_ssim,
+                    effort=FROM_CLEAN if clean else FROM_SCRATCH,
+                    random=random,
+                    device=self._prepared.device,
+                )
+            trained.append((merit, kind, learner))
+        return {kind: learner for _, kind, learner in sorted(trained, key=lambda entry: -entry[0])}
+
+    def grade(self, guesses: Rows) -> np.ndarray:
+        """The `measures` of guesses at the test split's pictures."""
+        truth = self.truth(self._prepared.splits.test)
+        each = np.concatenate(
+            [
+                similarity.compare(as_tensor(truth[part]).numpy(), as_tensor(guesses[part]).numpy())
+                for part in slices(0, self.rows, math.prod(self._shape))
+            ]
+        )
+        return np.append(each.mean(0), np.percentile(each[:, 0], 95))
+
+    def floor(self) -> Rows:
+        """For each test input, the mean picture of its public class: what the answer itself gives away."""
+        attack, test = self._prepared.splits.attack, self._prepared.splits.test
+        present, positions = np.unique(test.public[: self.rows], return_inverse=True)
+
+        def mean(label: int) -> Tensor:
+            rows = np.flatnonzero(attack.public == label)
+            chosen = (rows if len(rows) else np.arange(len(attack)))[:_MOST_PER_CLASS]
+            return moments(self.truth(attack.take(chosen)))[0]
+
+        means = torch.stack([mean(label) for label in present])
+        return Mapped(lambda index: means[index], positions, "cpu")
+
+    def shown(self, guesses: Tensor) -> np.ndarray:
+        """Guesses as a page shows them."""
+        return (guesses.cpu() * 255).round().to(torch.uint8).numpy()

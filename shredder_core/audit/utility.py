@@ -1,0 +1,61 @@
+"""What a defence costs the public answer, with margins of error."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from shredder_core.defences.interface import Defence
+from shredder_core.spec.report import Accuracy, ClassAccuracy
+from shredder_core.spec.scenario import Cut
+from shredder_core.tensors import Rows, apply
+
+Z95 = 1.959964
+_MOST_DRAWS, _FEWEST_DRAWS, _OPERATIONS = 5, 2, 2e11
+_WORST_CLASSES = 3
+
+
+def margin(rate: float, count: int) -> float:
+    """Half the width of Wilson's 95% interval for a rate measured on `count` inputs."""
+    return Z95 * math.sqrt(rate * (1 - rate) / count + (Z95 / count / 2) ** 2) / (1 + Z95**2 / count)
+
+
+def paired_margin(differences: np.ndarray) -> float:
+    """The 95% margin of a mean of per-input differences in [−1, 1].
+
+    One gain and one loss are added (Bonett and Price), so that few inputs never give a margin of zero.
+    """
+    padded = np.concatenate([differences, [-1, 1]])
+    return Z95 * float(padded.std()) / math.sqrt(len(padded))
+
+
+def affordable_draws(defence: Defence, cut: Cut, rows: int) -> int:
+    if not defence.mechanism.random:
+        return 1
+    return max(_FEWEST_DRAWS, min(_MOST_DRAWS, int(_OPERATIONS / (rows * (cut.cloud_operations + 1)))))
+
+
+def answers(defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int) -> np.ndarray:
+    """[draws, n]: the cloud's answers, with new noise for every query."""
+    ask = lambda clean: defence.cloud(defence.mechanism(clean, random)).argmax(1)  # noqa: E731
+    return np.array([apply(ask, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
+
+
+def compare(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Accuracy:
+    """From the clean answers, [n], and the defended ones, [draws, n]."""
+    before, after = (clean == labels).astype(float), (defended == labels).mean(0)
+    by_class = [
+        ClassAccuracy(name=classes[label], clean=before[labels == label].mean(), defended=after[labels == label].mean())
+        for label in np.unique(labels)
+    ]
+    hit = sorted((entry for entry in by_class if entry.defended < entry.clean), key=lambda c: c.defended - c.clean)
+    return Accuracy(
+        clean=before.mean(),
+        defended=after.mean(),
+        ci95=margin(after.mean(), len(labels)),
+        loss=(before - after).mean(),
+        loss_ci95=paired_margin(before - after),
+        agreement=(defended == clean).mean(),
+        worst_classes=hit[:_WORST_CLASSES],
+    )

@@ -1,0 +1,40 @@
+"""The list of commands, and how an error leaves the program."""
+
+import sys
+
+import typer
+
+from shredder_core.cli import dashboard, exporting, listing, running
+from shredder_core.errors import ShredderError
+from shredder_core.runs.work import explain
+
+cli = typer.Typer(
+    help="Learn noise that hides what a split network's activation leaks, then attack it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    dashboard.app,
+    listing.scenarios,
+    listing.methods,
+    running.run,
+    running.sweep,
+    listing.runs,
+    listing.show,
+    exporting.export,
+):
+    cli.command()(command)
+
+
+def invoke() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A console that lacks λ should show a stand-in, not fail.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        cli(prog_name="shredder")
+    except (ShredderError, OSError) as error:
+        print(f"Error: {explain(error)}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,38 @@
+"""Doing jobs in the pool while a progress bar on standard error follows them."""
+
+import sys
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.pool import LocalPool
+from shredder_core.runs.queue import Job, Task
+from shredder_core.runs.store import Store
+from shredder_core.spec.request import check_device
+from shredder_core.views.wording import job_state
+
+
+def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto") -> list[Job]:
+    check_device(device)
+    errors = Console(stderr=True)
+    columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    bar, said = progress.add_task("", total=len(tasks)), ""
+
+    def watch(jobs: list[Job]) -> None:
+        nonlocal said
+        active = [job for job in jobs if job.active]
+        if not active:
+            return
+        current = next((job for job in active if job.status == "running"), active[0])
+        count = f"[{len(jobs) - len(active)} of {len(jobs)} done] " if len(jobs) > 1 else ""
+        text = count + job_state(current.stage, current.position)
+        progress.update(bar, description=text, completed=len(jobs) - sum(1 - job.progress for job in active))
+        if text != said and not errors.is_terminal:
+            print(text, file=sys.stderr, flush=True)
+        said = text
+
+    with Dispatcher(store, LocalPool(device)) as dispatcher, progress:
+        return dispatcher.complete(tasks, watch)

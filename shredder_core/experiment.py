@@ -1,0 +1,157 @@
+"""One run, from request to report: the one place where data, networks, defences and the audit meet."""
+
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from shredder_core import budget
+from shredder_core.audit.auditor import Auditor
+from shredder_core.audit.baseline import Baseline
+from shredder_core.defences import implementation
+from shredder_core.defences.interface import Defence, Diverged, Fit, Problem
+from shredder_core.holdout import HoldOut
+from shredder_core.prepared import Prepared
+from shredder_core.spec.catalogue import find_method
+from shredder_core.spec.report import Budget, Epoch, Labels, Report, Trial
+from shredder_core.spec.request import Request
+from shredder_core.spec.verdict import conclude
+from shredder_core.tensors import choose_device, prefixed
+from shredder_core.workload import Workload
+
+Progress = Callable[[Report], None]
+"""Told of the report so far. It may raise, to stop the run."""
+# Where on the progress bar learning starts and ends.
+_LEARNING = (0.05, 0.55)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report
+    artefacts: dict[str, np.ndarray]
+
+
+def run(
+    request: Request, workload: Workload, progress: Progress = lambda report: None, device: str = "auto"
+) -> Outcome:
+    return _Experiment(request, workload, progress, device).run()
+
+
+class _Experiment:
+    def __init__(self, request: Request, workload: Workload, progress: Progress, device: str) -> None:
+        self._request, self._progress, self._method = request, progress, find_method(request.method)
+        self._prepared = Prepared(workload, workload.scenario.cut(request.cut), choose_device(device))
+        self._baseline = Baseline(self._prepared)
+        self._report = Report.pending(request)
+        self._report.status = "running"
+        scenario = workload.scenario
+        self._report.labels = Labels(
+            public=scenario.public.name,
+            private=scenario.private and scenario.private.name,
+            samples=[scenario.caption(sample) for sample in scenario.samples],
+        )
+        self._report.versions = _versions() | {"device": str(self._prepared.device)}
+
+    def run(self) -> Outcome:
+        report, started = self._report, time.perf_counter()
+        self._tell("Computing activations", 0)
+        prepared = self._prepared
+        problem = Problem(prepared.network, prepared.cut, prepared.examples(), self._request.seed, prepared.device)
+        self._tell("Training the frozen attacker", 0.02)
+        holdout = HoldOut(prepared, self._request.seed, self._baseline.frozen if self._baseline.attribute else None)
+        ready = time.perf_counter()
+        if self._request.budget is None:
+            fit = self._learn(problem, holdout, self._request.settings, "Learning", *_LEARNING)
+        else:
+            fit = self._meet_budget(problem, holdout, self._request.budget)
+        learned = time.perf_counter()
+        report.seconds.prepare, report.seconds.learn = ready - started, learned - ready
+        stored = fit.defence.arrays(prepared.network)
+        report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
+        kept = self._audit(fit.defence)
+        report.seconds.audit = time.perf_counter() - learned
+        report.status, report.stage, report.progress = "finished", None, 1
+        conclude(report, prepared.scenario)
+        return Outcome(report, prefixed("defence", stored) | kept)
+
+    def _tell(self, stage: str, progress: float) -> None:
+        self._report.stage, self._report.progress = stage, progress
+        self._progress(self._report)
+
+    def _learn(
+        self, problem: Problem, holdout: HoldOut, values: dict[str, Any], stage: str, start: float, end: float
+    ) -> Fit:
+        report = self._report
+        report.settings, report.history = dict(values), []
+        self._tell(stage, start)
+
+        def watch(epoch: float, fraction: float, defence: Defence) -> None:
+            report.history.append(holdout.watch(epoch, defence))
+            self._tell(stage, start + fraction * (end - start))
+
+        fit = implementation(self._method).fit(
+            replace(problem, watch=watch), self._method.settings.model_validate(values)
+        )
+        report.settings |= fit.resolved
+        report.history = report.history or [holdout.watch(0, fit.defence)]
+        return fit
+
+    def _meet_budget(self, problem: Problem, holdout: HoldOut, points: float) -> Fit:
+        knob, report = self._method.knob, self._report
+        assert knob is not None
+        conclusive = budget.can_tell(len(holdout), points)
+        report.budget = Budget(points=points, met=False, conclusive=conclusive, trials=[])
+        tried = report.budget.trials
+        gated = replace(problem, within_budget=lambda member: 100 * holdout.loss(member, draws=1)[0] <= points)
+
+        def attempt(value: float) -> tuple[Trial, tuple[Fit, dict[str, Any], list[Epoch]] | Diverged]:
+            stage = f"Trying {self._method.symbol} = {value:g} (try {len(tried) + 1} of at most {knob.trials})"
+            span = np.interp([len(tried), len(tried) + 1], [0, knob.trials], [_LEARNING[0], 0.8])
+            try:
+                fit = self._learn(gated, holdout, {knob.name: value} | self._request.settings, stage, *span.tolist())
+            except Diverged as error:
+                tried.append(Trial(value=value, loss=1, margin=0, fits=False))
+                return tried[-1], error
+            loss, margin = holdout.loss(fit.defence)
+            fits = fit.shortfall is None and 100 * (loss + margin * conclusive) <= points
+            tried.append(Trial(value=value, loss=loss, margin=margin, fits=fits))
+            return tried[-1], (fit, report.settings, report.history)
+
+        _, chosen, result = budget.search(knob, points, attempt)
+        if isinstance(result, Diverged):
+            raise result
+        fit, report.settings, report.history = result
+        report.budget.met, report.budget.shortfall = chosen.fits, fit.shortfall
+        return fit
+
+    def _audit(self, defence: Defence) -> dict[str, np.ndarray]:
+        report, start = self._report, self._report.progress
+
+        def tell(stage: str, share: float) -> None:
+            self._tell(stage, start + share * (1 - start))
+
+        tell("Measuring accuracy", 0)
+        auditor = Auditor(self._prepared, self._baseline, defence, self._request.seed)
+        report.accuracy = auditor.accuracy()
+        report.noise.inverse_snr, report.noise.fresh_share = auditor.noise()
+        tell("Attacking the private label", 0.1)
+        report.private = auditor.private()
+        tell("Estimating mutual information", 0.4)
+        report.mutual_information = auditor.information()
+        tell("Reconstructing inputs", 0.7)
+        report.reconstruction = auditor.reconstruction()
+        return auditor.kept
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in ("shredder-core", "torch", "numpy"):
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:  # a checkout that was never installed
+            versions[package] = "unknown"
+    return versions

@@ -1,0 +1,133 @@
+"""Takes this process's jobs from the queue to the workers, and what they report back to the store."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from types import TracebackType
+from typing import Self
+
+from shredder_core.errors import ShredderError
+from shredder_core.runs import slots
+from shredder_core.runs.owners import Owner
+from shredder_core.runs.pool import Executor, Handle
+from shredder_core.runs.queue import Job, Task, Update
+from shredder_core.runs.store import Store
+from shredder_core.runs.work import Ending, explain
+
+_BUSY_PAUSE, _IDLE_PAUSE, _RECOVERY_INTERVAL = 0.05, 0.5, 2.0
+
+
+class Dispatcher:
+    def __init__(self, store: Store, executor: Executor) -> None:
+        self.store, self._queue, self._executor = store, store.queue, executor
+        self._slots = slots.slots()
+        self._owner = Owner(store.folder)
+        self._running: dict[str, Handle] = {}
+        self._unrecorded: dict[str, Ending] = {}
+        self._recovered = time.monotonic()
+        self._wake, self._closing = threading.Event(), False
+        self._thread: threading.Thread | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.close(cancelled=isinstance(error, KeyboardInterrupt))
+
+    def submit(self, tasks: Sequence[Task]) -> None:
+        self._queue.submit(tasks, self._owner.name)
+        self._wake.set()
+
+    def complete(self, tasks: Sequence[Task], watch: Callable[[list[Job]], None] = lambda jobs: None) -> list[Job]:
+        """Submit the tasks and work until all have ended, here or in a process that had them already."""
+        self.submit(tasks)
+        ended: dict[str, Job] = {}
+        while True:
+            self.tend()
+            jobs = []
+            for task in tasks:
+                job = ended.get(task.id) or self._queue.find(task.id)
+                # Deleted from under us, or left unfinished by the process that we were waiting for.
+                if job is None or (job.status == "interrupted" and job.owner != self._owner.name):
+                    self.submit([task])
+                    job = self._queue.find(task.id)
+                assert job is not None
+                if not job.active:
+                    ended[task.id] = job
+                jobs.append(job)
+            watch(jobs)
+            if not any(job.active for job in jobs):
+                return jobs
+            time.sleep(_BUSY_PAUSE)
+
+    def serve(self) -> None:
+        """Keep working in the background until closed."""
+        self._thread = threading.Thread(target=self._serve, name="shredder dispatcher", daemon=True)
+        self._thread.start()
+
+    def tend(self) -> None:
+        """One round: record news, stop what was cancelled, and start what may start."""
+        owner = self._owner.name
+        cancelled = self._queue.flagged(owner) if self._running else set()
+        for job, handle in list(self._running.items()):
+            news = handle.news()
+            if job in cancelled and not isinstance(news, Ending):
+                handle.stop()
+                news = Ending("cancelled")
+            if isinstance(news, Ending):
+                del self._running[job]
+                self._unrecorded[job] = news
+            elif isinstance(news, Update):
+                self._queue.update(job, owner, news)
+        # An ending stays here until the store has taken it, which a full disk may delay.
+        for job, ending in list(self._unrecorded.items()):
+            record(self.store, job, owner, ending)
+            del self._unrecorded[job]
+        if time.monotonic() - self._recovered > _RECOVERY_INTERVAL:
+            self._recovered = time.monotonic()
+            self._queue.recover()
+        # One start a round, so that a job done in this process is recorded before the next begins.
+        if task := self._queue.claim(owner, self._slots):
+            try:
+                self._running[task.id] = self._executor.start(task)
+            except Exception as error:
+                self._unrecorded[task.id] = Ending("failed", error=explain(error))
+
+    def close(self, *, cancelled: bool = False) -> None:
+        self._closing = True
+        self._wake.set()
+        if self._thread is not None:
+            self._thread.join()
+        try:
+            for handle in self._running.values():
+                handle.stop()
+            if cancelled:
+                self._queue.abandon(self._owner.name, "cancelled", None)
+            else:
+                self._queue.abandon(self._owner.name, "interrupted", "Shredder was stopped before this job was done.")
+        finally:
+            self._executor.close()
+            self._owner.resign()
+
+    def _serve(self) -> None:
+        complaint = None
+        while not self._closing:
+            self._wake.clear()
+            try:
+                self.tend()
+                complaint = None
+            except (ShredderError, OSError) as error:
+                if complaint != str(error):
+                    logging.getLogger("shredder").error("%s", complaint := str(error))
+            self._wake.wait(_BUSY_PAUSE if self._running else _IDLE_PAUSE)
+
+
+def record(store: Store, job: str, owner: str, ending: Ending) -> None:
+    """Artefacts go to disk first, so that a job is never finished without them."""
+    try:
+        if ending.artefacts:
+            store.keep(job, ending.artefacts)
+    except OSError as error:
+        ending = Ending("failed", error=explain(error))
+    store.queue.end(job, owner, ending.status, result=ending.result, error=ending.error)

@@ -1,0 +1,51 @@
+"""Running jobs in the caller's own process, which is where live networks and data sets are."""
+
+from collections.abc import Callable
+
+from shredder_core.runs import slots
+from shredder_core.runs.pool import Handle
+from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.store import Store
+from shredder_core.runs.work import Ending, Tell
+
+
+class _Cancelled(BaseException):
+    """Not an Exception, so that nothing on the way mistakes it for a failure."""
+
+
+class InlineExecutor:
+    """Does the whole job when it is started. `work` is given the task, where to tell, and its threads."""
+
+    def __init__(
+        self, store: Store, work: Callable[[Task, Tell, int], Ending], watch: Tell = lambda update: None
+    ) -> None:
+        self._queue, self._work, self._watch = store.queue, work, watch
+
+    def start(self, task: Task) -> Handle:
+        job = self._queue.find(task.id)
+        assert job is not None
+
+        def tell(update: Update) -> None:
+            if task.id in self._queue.flagged(job.owner):
+                raise _Cancelled
+            self._queue.update(task.id, job.owner, update)
+            self._watch(update)
+
+        try:
+            return _Done(self._work(task, tell, slots.threads()))
+        except _Cancelled:
+            return _Done(Ending("cancelled"))
+
+    def close(self) -> None:
+        """There is nothing to shut down."""
+
+
+class _Done:
+    def __init__(self, ending: Ending) -> None:
+        self._ending = ending
+
+    def news(self) -> Ending:
+        return self._ending
+
+    def stop(self) -> None:
+        """It has stopped already."""

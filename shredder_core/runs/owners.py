@@ -1,0 +1,39 @@
+"""Telling whether the process that owns a job is alive. The system drops a file lock however its holder dies."""
+
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+class Owner:
+    """This process's claim to its jobs."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name = uuid.uuid4().hex
+        self._path = _lock_file(folder, self.name)
+        self._lock = FileLock(self._path, thread_local=False)
+        self._lock.acquire()
+
+    def resign(self) -> None:
+        self._lock.release()
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def is_alive(folder: Path, name: str) -> bool:
+    path = _lock_file(folder, name)
+    try:
+        with FileLock(path, blocking=False):
+            pass
+    except Timeout:
+        return True
+    with suppress(OSError):
+        path.unlink()
+    return False
+
+
+def _lock_file(folder: Path, name: str) -> Path:
+    (folder / "owners").mkdir(exist_ok=True)
+    return folder / "owners" / f"{name}.lock"

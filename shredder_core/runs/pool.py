@@ -1,0 +1,130 @@
+"""Worker processes on this machine: a fresh one for each job, so that one can be stopped or die alone."""
+
+import multiprocessing
+import os
+import threading
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
+from multiprocessing.connection import Connection
+from typing import Protocol
+
+from pebble import ProcessExpired, ProcessPool
+
+from shredder_core.runs import slots
+from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.work import Ending, explain, perform
+
+
+class Handle(Protocol):
+    """A job that has been handed to a worker."""
+
+    def news(self) -> Update | Ending | None:
+        """The latest that has happened since the last call."""
+
+    def stop(self) -> None: ...
+
+
+class Executor(Protocol):
+    def start(self, task: Task) -> Handle: ...
+
+    def close(self) -> None: ...
+
+
+class LocalPool:
+    def __init__(self, device: str = "auto") -> None:
+        self._device, self._slots, self._threads = device, slots.slots(), slots.threads()
+        self._pool: ProcessPool | None = None
+        self._lock = threading.Lock()
+
+    def warm_up(self) -> None:
+        """Have torch imported and a worker waiting before the first job comes."""
+        self._workers()
+
+    def start(self, task: Task) -> Handle:
+        return _LocalHandle(self, task)
+
+    def schedule(self, task: Task, sender: Connection) -> Future:
+        return self._workers().schedule(_work, [task, sender, self._device, self._threads])
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop()
+
+    def _workers(self) -> ProcessPool:
+        with self._lock:
+            # Pebble gives a pool up for broken when an idle worker dies.
+            if self._pool is None or not self._pool.active:
+                self._stop()
+                self._pool = ProcessPool(self._slots, 1, exit_with_parent, context=worker_context())
+                _ = self._pool.active  # asking starts it
+            return self._pool
+
+    def _stop(self) -> None:
+        if self._pool is not None:
+            self._pool.stop()
+            self._pool.join()
+            self._pool = None
+
+
+class _LocalHandle:
+    def __init__(self, pool: LocalPool, task: Task) -> None:
+        self._pool, self._task, self._may_restart = pool, task, True
+        self._receiver, self._sender = multiprocessing.Pipe(duplex=False)
+        self._future = pool.schedule(task, self._sender)
+        self._latest: Update | None = None
+        # A thread of its own reads the pipe, since a worker that is killed may leave half a message in it.
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        with self._receiver:
+            try:
+                while True:
+                    self._latest = self._receiver.recv()
+                    self._may_restart = False
+            except (EOFError, OSError):
+                return
+
+    def news(self) -> Update | Ending | None:
+        if not self._future.done():
+            latest, self._latest = self._latest, None
+            return latest
+        error = self._future.exception()
+        if isinstance(error, BrokenProcessPool) and self._may_restart:
+            self._future, self._may_restart = self._pool.schedule(self._task, self._sender), False
+            return None
+        self._sender.close()
+        if isinstance(error, ProcessExpired | BrokenProcessPool):
+            return Ending("interrupted", error="The worker was killed, perhaps by the system for lack of memory.")
+        return Ending("failed", error=explain(error)) if isinstance(error, Exception) else self._future.result()
+
+    def stop(self) -> None:
+        self._future.cancel()
+        self._sender.close()
+
+
+def worker_context() -> multiprocessing.context.BaseContext:
+    # By default torch's threads spin while they wait, which makes a job ten times slower as soon as a
+    # browser wants a core too. A short spin costs nothing on an idle machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, "shredder_core.runs.tasks"])
+    return context
+
+
+def exit_with_parent() -> None:
+    """However the submitter ends, its workers do not outlive it."""
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _work(task: Task, sender: Connection, device: str, threads: int) -> Ending:
+    return perform(task, sender.send, device, threads)

@@ -1,0 +1,117 @@
+"""Runs as users see them: reports from the queue's database, and artefacts in a file each."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+from pydantic import ValidationError
+from safetensors import SafetensorError, safe_open
+
+from shredder_core.errors import ShredderError, quoted
+from shredder_core.files import home, save_arrays
+from shredder_core.runs.queue import Job, Queue, Task
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import Request
+
+RUN = "run"
+
+
+def run_task(request: Request) -> Task:
+    return Task(request.id, RUN, request.model_dump())
+
+
+class Store:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or home()
+        self.queue = Queue(self.folder)
+        self.queue.recover()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self.queue.database.close()
+
+    def reports(self) -> list[Report]:
+        """Every run, the newest first."""
+        return [report for job in self.queue.jobs(RUN) if (report := _report(job))]
+
+    def find(self, run: str) -> Report | None:
+        job = self.queue.find(run)
+        return _report(job) if job and job.kind == RUN else None
+
+    def report(self, run: str) -> Report:
+        """The run with this id, or the only one whose id starts so."""
+        if found := self.find(run):
+            return found
+        reports = self.reports()
+        matches = [report for report in reports if run and report.id.startswith(run)]
+        if len(matches) == 1:
+            return matches[0]
+        listed = ", ".join(report.id for report in (matches or reports)[:8])
+        if matches:
+            raise ShredderError(f"Several runs start with {quoted(run)}: {listed}. Give more of the id.")
+        choices = f"The latest are: {listed}." if reports else "The store has no runs yet."
+        raise ShredderError(f"There is no run {quoted(run)}. {choices}")
+
+    def finished(self, run: str) -> Report:
+        report = self.report(run)
+        if report.status != "finished":
+            remedy = "Wait for it to finish." if report.active else f"Run it again with: {report.request.command}"
+            raise ShredderError(f"Run {report.id} is {report.status}, so it has no results. {remedy}")
+        return report
+
+    def artefacts(self, run: str, prefix: str) -> dict[str, np.ndarray]:
+        """A finished run's arrays under one prefix, without it."""
+        path, start = self._file(run), f"{prefix}."
+        try:
+            with safe_open(path, "numpy") as file:
+                names: Iterable[str] = file.keys()
+                return {name.removeprefix(start): file.get_tensor(name) for name in names if name.startswith(start)}
+        except (OSError, SafetensorError) as error:
+            raise ShredderError(
+                f"The file of run {run} is missing or damaged ({path.name}). Its figures are intact. "
+                "To get its pictures and its noise back, delete the run and run it again."
+            ) from error
+
+    def keep(self, run: str, artefacts: dict[str, np.ndarray]) -> None:
+        save_arrays(self._file(run), artefacts)
+
+    def delete(self, run: str) -> None:
+        with self.queue.database.transaction():
+            if not self.queue.remove(run) and self.queue.find(run):
+                raise ShredderError(f"Run {run} is still under way. Cancel it first.")
+            self._file(run).unlink(missing_ok=True)
+
+    def _file(self, run: str) -> Path:
+        return self.folder / "runs" / f"{run}.safetensors"
+
+
+@lru_cache(maxsize=2048)
+def _settled(job: Job) -> Report | None:
+    return _parse(job)
+
+
+def _report(job: Job) -> Report | None:
+    # Pages list every run at each refresh, and only those under way ever change.
+    return _parse(job) if job.active else _settled(job)
+
+
+def _parse(job: Job) -> Report | None:
+    """None if not even the request can be read."""
+    state = {"status": job.status, "error": job.error, "stage": job.stage, "progress": job.progress}
+    try:
+        report = Report.pending(Request.model_validate_json(job.payload))
+    except ValidationError:
+        return None
+    try:
+        report = Report.model_validate_json(job.result) if job.result else report
+    except ValidationError:
+        state |= {
+            "status": "failed",
+            "error": f"The stored report of run {job.id} is damaged. Delete it and run it again.",
+        }
+    return report.model_copy(update=state | {"id": job.id, "created": job.created, "queue_position": job.position})

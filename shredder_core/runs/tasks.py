@@ -1,0 +1,46 @@
+"""The kinds of task that a worker knows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from shredder_core import experiment
+from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.store import RUN
+from shredder_core.runs.work import Ending, Tell
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import Request
+from shredder_core.workload import Workload, workload_for
+
+
+@dataclass(frozen=True)
+class Assignment:
+    task: Task
+    tell: Tell
+    device: str
+    workload: Workload | None
+    """Live objects, where the scenario cannot be loaded by its name."""
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _run(job: Assignment) -> Ending:
+    def progress(report: Report) -> None:
+        job.tell(Update(report.stage, report.progress, report.model_dump_json()))
+
+    request = Request.model_validate(job.task.payload)
+    outcome = experiment.run(request, job.workload or workload_for(request), progress, job.device)
+    return Ending("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
+
+
+KINDS: dict[str, Callable[[Assignment], Ending]] = {RUN: _run}

@@ -1,0 +1,117 @@
+"""Explore's state, as the URL holds it. Whatever cannot be used is named, and the rest is kept."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from shredder_core.errors import ShredderError
+from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS, Method, find_method
+from shredder_core.spec.request import (
+    Request,
+    check_budget,
+    check_seed,
+    check_settings,
+    check_suits,
+    make_request,
+    setting_name,
+)
+from shredder_core.spec.scenario import DEFAULT_SCENARIO, Cut, Scenario, find_scenario
+
+Value = TypeVar("Value")
+_NOT_SETTINGS = {"scenario", "cut", "method", "budget", "seed", "plain", "run", "embed", "embed_options"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    scenario: Scenario
+    cut: Cut
+    method: Method
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Only those that were chosen."""
+    budget: float | None = None
+    seed: int = 0
+    plain: bool = False
+    """Is plain cross-entropy training shown beside the run?"""
+
+    @classmethod
+    def of(cls, request: Request) -> "Choice":
+        scenario = find_scenario(request.scenario)
+        cut, method = scenario.cut(request.cut), find_method(request.method)
+        return cls(scenario, cut, method, request.changed_settings, request.budget, request.seed)
+
+    @property
+    def fixed_settings(self) -> dict[str, Any]:
+        """The settings other than the knob."""
+        knob = self.method.knob and self.method.knob.name
+        return {name: value for name, value in self.settings.items() if name != knob}
+
+    @property
+    def request(self) -> Request:
+        settings = self.settings if self.budget is None else self.fixed_settings
+        return make_request(
+            self.scenario,
+            cut=self.cut.name,
+            method=self.method.name,
+            settings=settings,
+            budget=self.budget,
+            seed=self.seed,
+        )
+
+    @property
+    def plain_request(self) -> Request | None:
+        if not (self.plain and self.method.plain):
+            return None
+        return replace(self, settings=self.settings | dict(self.method.plain), budget=None).request
+
+    def parameters(self) -> dict[str, str]:
+        values = {"scenario": self.scenario.name, "cut": self.cut.name, "method": self.method.name} | self.settings
+        values |= {"budget": self.budget, "seed": self.seed or None, "plain": 1 if self.plain else None}
+        return {
+            name: str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            for name, value in values.items()
+            if value is not None
+        }
+
+    def with_scenario(self, scenario: Scenario) -> "Choice":
+        """The same choice on another network, as far as it makes sense there."""
+        names = [cut.name for cut in scenario.natural_cuts]
+        same_network = scenario.architecture == self.scenario.architecture and self.cut.name in names
+        moved = replace(self, scenario=scenario, cut=scenario.cut(self.cut.name if same_network else None))
+        try:
+            check_suits(self.method, scenario)
+        except ShredderError:
+            return moved.with_method(METHODS[DEFAULT_METHOD])
+        return moved
+
+    def with_method(self, method: Method) -> "Choice":
+        return replace(self, method=method, settings={})
+
+
+def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
+    """The choice that a URL's parameters describe, and a complaint for each that was left out."""
+    complaints: list[str] = []
+
+    def read(name: str, check: Callable[[str], Value], fallback: Value) -> Value:
+        try:
+            return check(parameters[name]) if name in parameters else fallback
+        except ShredderError as error:
+            complaints.append(f"Part of the address was ignored. {error}")
+            return fallback
+
+    def suitable(name: str) -> Method:
+        check_suits(find_method(name), scenario)
+        return METHODS[name]
+
+    scenario = read("scenario", find_scenario, find_scenario(DEFAULT_SCENARIO))
+    cut = read("cut", scenario.cut, scenario.cut())
+    method = read("method", suitable, METHODS[DEFAULT_METHOD])
+    settings: dict[str, Any] = {}
+    for given in (name for name in parameters if name not in _NOT_SETTINGS):
+
+        def checked(value: str, given: str = given) -> dict[str, Any]:
+            name = setting_name(method, given)
+            return {name: check_settings(method, {name: value})[name]}
+
+        settings |= read(given, checked, {})
+    budget, seed = read("budget", check_budget, None), read("seed", check_seed, 0)
+    return Choice(scenario, cut, method, settings, budget, seed, parameters.get("plain") == "1"), complaints

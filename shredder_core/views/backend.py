@@ -1,0 +1,55 @@
+"""The one store and pool that all of a server's visitors share."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+from shredder_core.errors import ShredderError
+from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.pool import LocalPool
+from shredder_core.runs.store import Store, run_task
+from shredder_core.spec.request import Request
+
+_lock = threading.Lock()
+_dispatcher: Dispatcher | None = None
+
+
+def dispatcher() -> Dispatcher:
+    global _dispatcher
+    with _lock:
+        if _dispatcher is None:
+            pool = LocalPool()
+            _dispatcher = Dispatcher(Store(), pool)
+            _dispatcher.serve()
+            threading.Thread(target=pool.warm_up, daemon=True).start()
+        return _dispatcher
+
+
+def store() -> Store:
+    return dispatcher().store
+
+
+def submit(requests: Sequence[Request]) -> None:
+    dispatcher().submit([run_task(request) for request in requests])
+
+
+def shut_down() -> None:
+    global _dispatcher
+    with _lock:
+        if _dispatcher is not None:
+            with _dispatcher.store:
+                _dispatcher.close()
+            _dispatcher = None
+
+
+@asynccontextmanager
+async def lifespan(app: Any) -> AsyncIterator[None]:
+    # If the store cannot be opened, the server still starts, and each page says why.
+    with suppress(ShredderError):
+        dispatcher()
+    try:
+        yield
+    finally:
+        await asyncio.to_thread(shut_down)

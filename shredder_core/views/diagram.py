@@ -1,0 +1,42 @@
+"""The network as a diagram in which a click sets the cut."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import streamlit as st
+
+from shredder_core.spec.scenario import Cut, Scenario
+from shredder_core.views.wording import shape, size
+
+_CSS, _JS = (Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js"))
+
+
+def network_diagram(scenario: Scenario, chosen: Cut, on_click: Callable[[str], None], *, key: str = "diagram") -> None:
+    cuts = [cut for cut in scenario.cuts if cut.natural or cut == chosen]
+    largest = max(cut.size for cut in cuts)
+    total = chosen.edge_operations + chosen.cloud_operations
+    data = {
+        "input": shape(scenario.input_shape),
+        "picture": scenario.samples[0].picture if scenario.samples else None,
+        "answer": f"{len(scenario.public.classes):,} classes",
+        "chosen": chosen.name,
+        "edge": f"Edge: {chosen.edge_operations / max(1, total):.0%} of the work",
+        "cloud": f"Cloud: receives {chosen.size:,} values ({size(4 * chosen.size)})",
+        "layers": [
+            {
+                "name": cut.name,
+                "kind": cut.layer,
+                "shape": shape(cut.shape),
+                "height": max(0.2, math.sqrt(cut.size / largest)),
+            }
+            for cut in cuts
+        ],
+    }
+
+    def clicked() -> None:
+        if name := st.session_state[key].get("cut"):
+            on_click(str(name))
+
+    component = st.components.v2.component("shredder_diagram", html='<div class="diagram"></div>', css=_CSS, js=_JS)
+    component(data=data, key=key, on_cut_change=clicked)

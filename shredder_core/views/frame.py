@@ -1,0 +1,57 @@
+"""What surrounds every page: navigation, styles, and the showing of errors."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import streamlit as st
+
+from shredder_core.errors import ShredderError
+from shredder_core.files import ASSETS
+from shredder_core.views.wording import literal
+
+Arguments = ParamSpec("Arguments")
+REFRESH_SECONDS = 0.7
+STYLE = Path(__file__).with_name("style.css")
+
+
+def show(pages: Sequence[Any]) -> None:
+    st.set_page_config(page_title="Shredder", page_icon=":material/blur_on:", layout="wide")
+    st.logo(str(ASSETS / "logo.svg"), size="large")
+    st.html(STYLE)
+    page = st.navigation(pages, position="top")
+    if refusal := st.session_state.pop("refusal", None):
+        st.error(literal(refusal))
+    try:
+        page.run()
+    except ShredderError as error:
+        st.error(literal(str(error)))
+
+
+def action(callback: Callable[Arguments, object]) -> Callable[Arguments, None]:
+    """A widget's callback, whose refusal appears at the top of the page."""
+
+    @wraps(callback)
+    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        try:
+            callback(*args, **kwargs)
+        except ShredderError as error:
+            st.session_state["refusal"] = str(error)
+
+    return guarded
+
+
+def redraw_when(look: Callable[[], object], seen: object) -> None:
+    """Keep looking, and draw the whole page again once `look` no longer gives what was `seen`."""
+
+    @st.fragment(run_every=REFRESH_SECONDS)
+    def watch() -> None:
+        if look() != seen:
+            st.rerun()
+
+    watch()
+
+
+def plot(figure: Any, key: str, **options: Any) -> Any:
+    return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)

@@ -1,0 +1,102 @@
+"""Figures as words, the same in the terminal and on the pages."""
+
+import re
+import string
+
+from shredder_core.spec.report import ATTACKERS, Report
+
+MISSING = "–"
+
+
+def percent(rate: float | None, digits: int = 1) -> str:
+    return MISSING if rate is None else f"{100 * rate:z.{digits}f}%"
+
+
+def points(rate: float | None) -> str:
+    return MISSING if rate is None else f"{100 * rate:z.2f}"
+
+
+def rounded(value: float | None, digits: int = 3) -> str:
+    return MISSING if value is None else f"{value:z.{digits}f}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:.3g} GB"
+
+
+def shape(sides: tuple[int, ...]) -> str:
+    return "×".join(map(str, sides))
+
+
+def job_state(stage: str | None, position: int | None) -> str:
+    return f"Waiting: number {position} in the queue" if position else stage or "Starting"
+
+
+def literal(text: str) -> str:
+    """Markdown that shows `text` as it is. A zero-width space stops `:name:` and links from being read."""
+    escaped = re.sub(f"([{re.escape(string.punctuation)}])", r"\\\1", text)
+    return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u200b", escaped).replace("\n", "  \n")
+
+
+def facts(report: Report) -> dict[str, str]:
+    """Every measure of a finished run that applies to it, by name."""
+    accuracy, noise = report.accuracy, report.noise
+    lines = {
+        "Accuracy": f"{percent(accuracy.defended, 2)} ± {points(accuracy.ci95)} (clean {percent(accuracy.clean, 2)})",
+        "Points lost": f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)}",
+        "Agreement with clean": percent(accuracy.agreement, 2),
+        "Worst-hit classes": "; ".join(
+            f"{hit.name}: {percent(hit.clean)} to {percent(hit.defended)}" for hit in accuracy.worst_classes
+        ),
+        **_information(report),
+        "1/SNR": "" if noise.inverse_snr is None else f"{noise.inverse_snr:.3g}",
+        "Fresh share of the noise": "" if noise.fresh_share is None else percent(noise.fresh_share, 2),
+        "Tensors admitted": "" if noise.members is None else f"{noise.admitted} of {noise.members}",
+        "Stored for the defence": size(noise.stored_bytes) if noise.stored_bytes else "",
+        **_private(report),
+        **_reconstruction(report),
+        "Seconds": f"{rounded(report.seconds.learn, 1)} to learn, {rounded(report.seconds.audit, 1)} to audit",
+    }
+    return {name: text for name, text in lines.items() if text}
+
+
+def _information(report: Report) -> dict[str, str]:
+    estimate = report.mutual_information
+    if estimate.clean is None:
+        return {}
+    loss = f"{percent(estimate.loss)} ± {rounded(100 * (estimate.loss_spread or 0), 1)}"
+    return {
+        "MI loss": "withheld" if estimate.loss is None else f"{loss} ({percent(estimate.rescaled_loss)} once rescaled)",
+        "MI estimate, nats": f"{estimate.defended:.1f} ± {estimate.defended_spread:.1f} (clean {estimate.clean:.1f} ± "
+        f"{estimate.clean_spread:.1f}, unrelated pairs {estimate.independent:.1f} ± {estimate.independent_spread:.1f})",
+    }
+
+
+def _private(report: Report) -> dict[str, str]:
+    private = report.private
+    if private.best is None:
+        return {}
+    found = private.member_identified
+    return {
+        "Best attacker": f"{percent(private.best)} ± {rounded(100 * (private.ci95 or 0), 1)} right "
+        f"(undefended {percent(private.clean)}, floor {percent(private.floor)})",
+        "Each attacker": ", ".join(
+            f"{name} {percent(value)}" for name in ATTACKERS if (value := getattr(private, name)) is not None
+        ),
+        "Stored tensor identified": "" if found is None else f"{percent(found)} of queries",
+        "Private bits extracted": f"{rounded(private.bits, 2)} (undefended {rounded(private.clean_bits, 2)})",
+    }
+
+
+def _reconstruction(report: Report) -> dict[str, str]:
+    figures = report.reconstruction.model_dump()
+    return {
+        title: f"{rounded(figures[key], digits)} (undefended {rounded(figures[f'clean_{key}'], digits)}, "
+        f"floor {rounded(figures[f'floor_{key}'], digits)})"
+        for key, title, digits in (("ssim", "SSIM", 3), ("psnr", "PSNR, dB", 1), ("l1", "L1 error", 3))
+        if figures[key] is not None
+    }
