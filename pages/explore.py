@@ -37,6 +37,8 @@ def read_address() -> tuple[Choice, Report | None]:
 
 
 def run_chosen() -> None:
+    if report and report.status == "finished" and not pinned:
+        st.toast("This run is in the store already. For another, change a setting or the seed.")
     backend.submit([choice.request, *filter(None, [choice.plain_request])])
     controls.go_to(choice)
 
@@ -92,7 +94,7 @@ def curve_panel() -> None:
     # A key of its own for each run forgets the last click, so that the same point can be clicked again.
     key = f"curve {shown_id}"
     plot(figure, key, on_select=lambda: open_clicked(key), selection_mode="points")
-    st.caption("Each point is a run: click one to open it. Up and to the left is better, by the papers' measure.")
+    st.caption("Each point is a run, and this one is ringed: click another to open it. Up and to the left is better.")
 
 
 def learning_panel() -> None:
@@ -116,11 +118,8 @@ report = by_id.get(shown_id)
 with st.sidebar:
     controls.main_controls(choice)
     wanted = [by_id.get(request.id) for request in (choice.request, choice.plain_request) if request]
-    settled = all(run and (run.active or run.status == "finished") for run in wanted)
-    label = (
-        "Run" if not settled else "Running" if any(run and run.active for run in wanted) else "Done: see the results"
-    )
-    st.button(label, key="run", type="primary", width="stretch", disabled=settled, on_click=action(run_chosen))
+    under_way = all(wanted) and any(run and run.active for run in wanted)
+    st.button("Run", key="run", type="primary", width="stretch", disabled=under_way, on_click=action(run_chosen))
     controls.advanced_controls(choice)
 
 if pinned:
@@ -136,8 +135,9 @@ else:
     private = choice.scenario.private
     secret = f"the {private.name}" if private else "the input"
     invitation = (
-        f"{choice.scenario.title} It is right {percent(choice.scenario.clean_accuracy)} of the time, but what the edge "
-        f"sends may also give away {secret}. Click a layer to move the cut, then press Run."
+        f"This network gets its public label ({choice.scenario.public.name}) right "
+        f"{percent(choice.scenario.clean_accuracy)} of the time, but what the edge sends may also give away {secret}. "
+        "Click a layer to move the cut, then press Run."
     )
     st.html(markup.banner(invitation, quiet=True))
 if not pinned:

@@ -6,7 +6,7 @@ from shredder_core.files import digest
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import find_scenario
 from shredder_core.views import backend, charts, history, markup
-from shredder_core.views.frame import action, plot, redraw_when
+from shredder_core.views.frame import action, download, plot, redraw_when
 from shredder_core.views.wording import literal
 
 store = backend.store()
@@ -47,13 +47,8 @@ def buttons(chosen: list[Report]) -> None:
             confirm_deletion(chosen)
         st.space("stretch")
         wanted, which = (chosen, f"{len(chosen)} selected") if chosen else (reports, "all")
-        download = {"icon": ":material/download:", "on_click": "ignore"}
-        st.download_button(
-            f"CSV ({which})", lambda: history.as_csv(wanted), "shredder-runs.csv", "text/csv", **download
-        )  # type: ignore[arg-type]
-        st.download_button(
-            f"JSON ({which})", lambda: history.as_json(wanted), "shredder-runs.json", "application/json", **download
-        )  # type: ignore[arg-type]
+        download(f"CSV ({which})", lambda: history.as_csv(wanted), "shredder-runs.csv")
+        download(f"JSON ({which})", lambda: history.as_json(wanted), "shredder-runs.json")
 
 
 def comparison(pair: list[Report]) -> None:

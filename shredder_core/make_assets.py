@@ -64,7 +64,7 @@ def main() -> None:
             save_file(digits.state_dict(), _weights(digits_name))
             save_file(_above_five_network(architecture, digits).state_dict(), _weights(binary_name))
         for name, data, splits, question, public, private in (
-            (binary_name, "mnist-above-five", mnist.above_five(), "is the digit above 5?", ABOVE_FIVE, DIGIT),
+            (binary_name, "mnist-above-five", mnist.above_five(), "digit above 5?", ABOVE_FIVE, DIGIT),
             (digits_name, "mnist-digits", mnist.digits(), "which digit?", DIGIT, None),
         ):
             network = build(architecture, len(public.classes))
@@ -73,7 +73,7 @@ def main() -> None:
                 cut_up(network, splits),
                 splits,
                 name=name,
-                title=f"{title} on MNIST: {question}",
+                title=f"{title}: {question}",
                 architecture=architecture,
                 weights=_weights(name).name,
                 data=data,

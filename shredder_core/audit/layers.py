@@ -1,6 +1,7 @@
 """The fixed first steps of an attacker's network, which put what is sent into a form that is easy to learn."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -83,7 +84,8 @@ class Narrow(nn.Module):
 
     def forward(self, sent: Tensor) -> Tensor:
         if self._grid is not None:
-            sent = (F.adaptive_avg_pool2d if sent.ndim == 4 else F.adaptive_avg_pool1d)(sent, self._grid)
+            pool: Callable[..., Tensor] = F.adaptive_avg_pool2d if sent.ndim == 4 else F.adaptive_avg_pool1d
+            sent = pool(sent, self._grid)
         return sent.flatten(1)
 
 

@@ -94,7 +94,7 @@ def train(
     `merit` scores each row of a batch, higher for better. The best of a few checkpoints is kept.
     """
     count, start = len(targets), validation_start(len(targets))
-    features, body = (learner.features(sent, device), learner.body.to(device, memory_format=torch.channels_last))
+    features, body = (learner.features(sent, device), learner.body.to(device).to(memory_format=torch.channels_last))
     batch, steps = effort.plan(learner, start)
     optimiser = CosineAdam(body.parameters(), learner.rate, steps, warm_up=0.05, weight_decay=0.05)
 

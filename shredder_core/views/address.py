@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from shredder_core.errors import ShredderError
@@ -107,11 +108,11 @@ def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
     method = read("method", suitable, METHODS[DEFAULT_METHOD])
     settings: dict[str, Any] = {}
     for given in (name for name in parameters if name not in _NOT_SETTINGS):
-
-        def checked(value: str, given: str = given) -> dict[str, Any]:
-            name = setting_name(method, given)
-            return {name: check_settings(method, {name: value})[name]}
-
-        settings |= read(given, checked, {})
+        settings |= read(given, partial(_setting, method, given), None) or {}
     budget, seed = read("budget", check_budget, None), read("seed", check_seed, 0)
     return Choice(scenario, cut, method, settings, budget, seed, parameters.get("plain") == "1"), complaints
+
+
+def _setting(method: Method, given: str, value: str) -> dict[str, Any]:
+    name = setting_name(method, given)
+    return {name: check_settings(method, {name: value})[name]}

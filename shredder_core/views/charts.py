@@ -15,6 +15,7 @@ from shredder_core.spec.scenario import Published
 GREY, LEAK = "#8A8F98", "#D55E00"
 HEIGHT = 360
 _TEXT = 14
+_PLACE = "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>"
 
 
 def axis(title: str, **options: Any) -> dict[str, Any]:
@@ -79,14 +80,13 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
                 marker={"size": 11, "color": method.colour, "symbol": method.marker},
                 unselected={"marker": {"opacity": 1}},
                 customdata=[[run.id, run.setting, run.seed] for run in runs],
-                hovertemplate=f"{method.title}, %{{customdata[1]}}, seed %{{customdata[2]}}<br>"
-                "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>",
+                hovertemplate=f"{method.title}, %{{customdata[1]}}, seed %{{customdata[2]}}<br>{_PLACE}",
             )
         )
         named.add(name)
     if chosen := [report for report in measured if report.id == current]:
         ring = {"size": 22, "symbol": "circle-open", "color": LEAK, "line": {"width": 3}}
-        traces.insert(0, go.Scatter(**place(chosen), mode="markers", marker=ring, name="This run", hoverinfo="skip"))
+        traces.insert(0, go.Scatter(**place(chosen), mode="markers", marker=ring, showlegend=False, hoverinfo="skip"))
     traces += [
         go.Scatter(
             x=[100 * paper.accuracy_loss],
@@ -94,7 +94,7 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
             mode="markers",
             marker={"size": 16, "symbol": "star-open", "color": GREY, "line": {"width": 2}},
             name="The paper's figure",
-            hovertemplate=f"Not ours: {escape(paper.source)}<br>%{{x:.2f}} points lost, MI loss %{{y:.1f}}%<extra></extra>",
+            hovertemplate=f"Not ours: {escape(paper.source)}<br>{_PLACE}",
         )
         for paper in published
     ]

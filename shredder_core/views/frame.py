@@ -1,5 +1,6 @@
 """What surrounds every page: navigation, styles, and the showing of errors."""
 
+import mimetypes
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -17,7 +18,7 @@ STYLE = Path(__file__).with_name("style.css")
 
 
 def show(pages: Sequence[Any]) -> None:
-    st.set_page_config(page_title="Shredder", page_icon=":material/blur_on:", layout="wide")
+    st.set_page_config(page_title="Shredder", page_icon=str(ASSETS / "icon.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"), size="large")
     st.html(STYLE)
     page = st.navigation(pages, position="top")
@@ -55,3 +56,9 @@ def redraw_when(look: Callable[[], object], seen: object) -> None:
 
 def plot(figure: Any, key: str, **options: Any) -> Any:
     return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
+
+
+def download(label: str, content: Callable[[], str | bytes], name: str) -> None:
+    """A button whose file is made only when it is pressed."""
+    kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    st.download_button(label, content, name, kind, icon=":material/download:", on_click="ignore")

@@ -51,7 +51,7 @@ def grid(captions: Sequence[Sequence[str]], rows: Sequence[Row], corner: Sequenc
 
 def sample_inputs(scenario: Scenario) -> str:
     cells = [picture(sample.picture, "A sample input") for sample in scenario.samples if sample.picture]
-    corner = _corner(scenario.public.name, scenario.private and scenario.private.name)
+    corner = _corner(scenario.public.name, scenario.private.name if scenario.private else None)
     return grid([scenario.caption(sample) for sample in scenario.samples], [("Input", "", cells)], corner)
 
 

@@ -9,7 +9,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views import backend, charts, markup
-from shredder_core.views.frame import REFRESH_SECONDS, action, plot
+from shredder_core.views.frame import REFRESH_SECONDS, action, download, plot
 from shredder_core.views.wording import MISSING, facts, job_state, literal, percent, points, rounded
 
 
@@ -170,9 +170,7 @@ def details(report: Report) -> None:
             }
             st.html(markup.fact_table({"": tries}))
         st.code(report.request.command, language="bash", wrap_lines=True)
-        st.download_button(
-            "Download JSON", report.model_dump_json(indent=2), f"shredder-{report.id}.json", "application/json"
-        )
+        download("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
 
 
 def placeholder(text: str) -> None:

@@ -60,7 +60,8 @@ def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, 
     def show(done: int) -> None:
         tensors = learned()
         # Squares must stay finite too, for the audit's variances and distances.
-        if not all(tensor.abs().max() < 1e12 for tensor in tensors.values()):
+        bounded = all(tensor.abs().max() < 1e12 for tensor in tensors.values())
+        if not bounded or (isinstance(additive, SampledNoise) and additive.scale.min() == 0):
             raise _diverged(done, settings)
         problem.watch(done / schedule.steps_per_epoch, done / schedule.steps, problem.defended_by(_keep(tensors)))
 
@@ -141,7 +142,7 @@ def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, t
 def _diverged(step: int, settings: CollectionSettings) -> Diverged:
     defaults = type(settings).model_fields
     return Diverged(
-        f"Learning diverged by step {step}: the noise grew beyond what numbers can hold. Lower the knob, "
+        f"Learning diverged by step {step}: the noise left the range that numbers can hold. Lower the knob, "
         f"learning_rate (now {settings.learning_rate:g}, by default {defaults['learning_rate'].default:g}) or "
         f"initial_scale (now {settings.initial_scale:g}, by default {defaults['initial_scale'].default:g})."
     )

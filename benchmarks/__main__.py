@@ -1,0 +1,42 @@
+"""Measure sections of docs/results.md and rewrite them in place."""
+
+import argparse
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import mnist, speed
+
+RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
+SECTIONS: dict[str, Callable[[], str]] = {
+    "networks": mnist.networks,
+    "budgets": mnist.budgets,
+    "slider": mnist.slider,
+    "laplace": mnist.against_laplace,
+    "recipes": mnist.recipes,
+    "outsider": mnist.outsider,
+    "speed": speed.default_run,
+}
+
+
+def rewrite(section: str, table: str) -> None:
+    start, end = f"<!-- {section} -->", f"<!-- /{section} -->"
+    text = RESULTS.read_text(encoding="utf-8")
+    pattern = f"{re.escape(start)}.*?{re.escape(end)}"
+    RESULTS.write_text(re.sub(pattern, lambda _: f"{start}\n{table}\n{end}", text, flags=re.DOTALL), encoding="utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of: {', '.join(SECTIONS)}. By default, all.")
+    chosen = parser.parse_args().sections or list(SECTIONS)
+    if unknown := [section for section in chosen if section not in SECTIONS]:
+        parser.error(f"unknown section {unknown[0]}. Choose from: {', '.join(SECTIONS)}")
+    for section in chosen:
+        table = SECTIONS[section]()
+        print(f"{section}\n\n{table}\n", flush=True)
+        rewrite(section, table)
+
+
+if __name__ == "__main__":
+    main()

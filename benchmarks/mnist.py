@@ -1,0 +1,162 @@
+"""Shredder on the embedded scenarios."""
+
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import shredder_core
+from benchmarks.tables import finished, lost, table
+from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import make_request, sweep_requests
+from shredder_core.spec.scenario import find_scenario
+from shredder_core.views.wording import percent, points, rounded
+
+LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
+SEEDS = 3
+
+
+def networks() -> str:
+    names = ["lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits"]
+    return table(
+        ["Scenario", "Clean accuracy"],
+        ([f"`{name}`", percent(find_scenario(name).clean_accuracy, 2)] for name in names),
+    )
+
+
+def budgets() -> str:
+    rows = []
+    for scenario, method, budget in ((DIGITS, "shredder", 1.5), (LENET, DEFAULT_METHOD, 2)):
+        for report in finished([make_request(scenario, method=method, budget=budget, seed=s) for s in range(SEEDS)]):
+            estimate, redrawn = report.mutual_information, report.reconstruction
+            rows.append(
+                [
+                    f"`{scenario.name} --method {method} --budget {budget}`" if report.seed == 0 else "",
+                    report.seed,
+                    f"{report.knob:g}",
+                    lost(report),
+                    f"{percent(estimate.loss)} ± {rounded(100 * (estimate.loss_spread or 0), 1)}",
+                    percent(estimate.rescaled_loss),
+                    f"{rounded(redrawn.clean_ssim)} → {rounded(redrawn.ssim)}",
+                    percent(report.private.best),
+                ]
+            )
+        (paper,) = scenario.published
+        rows.append(
+            [f"*{paper.source}*", "", "", points(paper.accuracy_loss), percent(paper.information_loss), "", "", ""]
+        )
+    return table(
+        ["`shredder run …`", "Seed", "Knob", "Points lost", "MI loss", "Rescaled", "SSIM", "Best attacker"], rows
+    )
+
+
+def slider() -> str:
+    return table(
+        ["λ", "Points lost", "MI loss", "1/SNR", "Fresh", "Frozen wrong", "Retrained wrong", "Informed wrong", "SSIM"],
+        (
+            [
+                f"{report.knob:g}",
+                lost(report),
+                percent(report.mutual_information.loss),
+                rounded(report.noise.inverse_snr, 1),
+                percent(report.noise.fresh_share),
+                *(
+                    percent(1 - (right or 0))
+                    for right in (report.private.frozen, report.private.retrained, report.private.informed)
+                ),
+                rounded(report.reconstruction.ssim),
+            ]
+            for report in finished(sweep_requests(LENET))
+        ),
+    )
+
+
+def _noise_row(title: str, report: Report) -> list[object]:
+    during = [point.inverse_snr for point in report.history]
+    course = [during[round(share * (len(during) - 1))] for share in (0, 0.25, 0.5, 0.75, 0.9, 1)]
+    return [
+        title,
+        rounded(report.noise.inverse_snr, 2),
+        percent(report.accuracy.defended),
+        rounded(report.reconstruction.ssim),
+        " → ".join(rounded(value, 1) for value in course) if len(during) > 1 else "",
+    ]
+
+
+def against_laplace() -> str:
+    rows = []
+    for scenario, method in ((DIGITS, "shredder"), (LENET, DEFAULT_METHOD)):
+        plain = make_request(scenario, method=method, settings=METHODS[method].plain)
+        learned, unlearned = finished([make_request(scenario, method=method), plain])
+        # A Laplace's variance is twice its scale squared.
+        same_power = {"scale": round(math.sqrt((learned.noise.inverse_snr or 0) / 2), 3)}
+        equal, cheap = finished(
+            [
+                make_request(scenario, method="laplace", settings=same_power),
+                make_request(scenario, method="laplace", budget=round(100 * (learned.accuracy.loss or 0) + 0.2, 1)),
+            ]
+        )
+        rows += [
+            _noise_row(f"**`{scenario.name}`**, `{method}`", learned),
+            _noise_row("plain cross-entropy", unlearned),
+            _noise_row("`laplace` of equal 1/SNR", equal),
+            _noise_row("`laplace` of about equal accuracy", cheap),
+        ]
+    return table(["Run", "1/SNR", "Accuracy", "SSIM", "1/SNR at 0, 25, 50, 75, 90 and 100% of learning"], rows)
+
+
+def recipes() -> str:
+    literal = {"recipe": "literal"}
+    requests = [
+        make_request(LENET, method=method, settings=settings)
+        for method, settings in (
+            ("shredder", {}),
+            ("shredder", literal | {"alpha": 0.001}),
+            ("shredder-private", {}),
+            (DEFAULT_METHOD, literal | {"lambda": 0.01}),
+        )
+    ]
+    return table(
+        ["Method", "Recipe", "Knob", "Points lost", "MI loss", "Frozen attacker", "Best attacker"],
+        (
+            [
+                f"`{report.method}`",
+                report.settings["recipe"],
+                report.setting,
+                lost(report),
+                *map(percent, (report.mutual_information.loss, report.private.frozen, report.private.best)),
+            ]
+            for report in finished(requests)
+        ),
+    )
+
+
+def outside_attack(report: Report) -> float:
+    """The accuracy of scikit-learn's MLP, trained on the run's exported traffic."""
+    with tempfile.TemporaryDirectory() as folder:
+        shredder_core.export_traffic(report, Path(folder) / "traffic.npz")
+        with np.load(Path(folder) / "traffic.npz") as traffic:
+            known, unknown = (traffic[name].reshape(len(traffic[name]), -1) for name in ("z_attack", "z_test"))
+            attacker = make_pipeline(StandardScaler(), MLPClassifier((256, 128), early_stopping=True, random_state=0))
+            return float(attacker.fit(known, traffic["private_attack"]).score(unknown, traffic["private_test"]))
+
+
+def outsider() -> str:
+    requests = [
+        make_request(LENET),
+        make_request(LENET, settings={"lambda": 10}),
+        make_request(LENET, method="shredder-private"),
+        make_request(LENET, method="laplace", settings={"scale": 1.5}),
+    ]
+    return table(
+        ["Run on `lenet-mnist`", "Our best attacker", "scikit-learn's MLP"],
+        (
+            [f"`{r.method}`, {r.setting}", percent(r.private.best), percent(outside_attack(r))]
+            for r in finished(requests)
+        ),
+    )

@@ -1,0 +1,150 @@
+"""The dashboard in real Chromium, against a real server."""
+
+import csv
+import io
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import ROOT, dashboard, family, gone, until, workers
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = os.environ.get("SHREDDER_BROWSER") or next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    if path is None:
+        reason = "Chromium is not on PATH. Install it, or set SHREDDER_BROWSER to its executable."
+        (pytest.fail if os.environ.get("SHREDDER_REQUIRE_BROWSER") else pytest.skip)(reason)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    opened = browser.new_page(viewport={"width": 1440, "height": 1100})
+    opened.set_default_timeout(120_000)
+    hosts = set()
+    opened.on("request", lambda request: hosts.update(re.findall(r"^https?://([^:/]+)", request.url)))
+    yield opened
+    assert opened.get_by_test_id("stException").count() == 0
+    assert hosts == {"127.0.0.1"}
+    opened.close()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}$"))
+
+
+def tick(page, row):
+    """The table is a canvas, so its tick boxes are found by position."""
+    page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 52 + 35 * row})
+
+
+def test_a_new_user_clicks_through_a_run(page, store):
+    with dashboard() as server:
+        page.goto(f"{server.url}/?cut=conv2&epochs=3&lambda=-1&<b>=1")
+        expect(page.get_by_text("lambda must be a number from 0")).to_be_visible()
+        expect(page.get_by_text("Unknown setting '<b>'")).to_be_visible()
+        expect(page.locator(".shredder-grid img")).to_have_count(10)
+
+        button(page, "Cut after conv3").click()
+        expect(page).to_have_url(re.compile("cut=conv3.*epochs=3"))
+        expect(page.get_by_text("receives 120 values")).to_be_visible()
+        button(page, "Run").click()
+        expect(button(page, "Cancel")).to_be_visible()
+        page.reload()
+        expect(page.get_by_text("This defence lowers")).to_be_visible()
+        (first,) = store.reports()
+        expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
+        expect(page.locator(".js-plotly-plot")).to_have_count(4)
+        expect(page.locator(".shredder-grid img")).to_have_count(60)
+
+        page.get_by_text("Plain cross-entropy too").click()
+        points = page.locator("[class*=st-key-curve] .trace:has(.js-line) .point")
+        expect(points).to_have_count(2)
+        expect(page.locator(".st-key-training").get_by_text("Plain cross-entropy")).to_be_visible()
+        page.wait_for_timeout(1500)  # for the last redrawing, which replaces the chart
+        points.first.click(force=True)
+        expect(page).to_have_url(re.compile("lambda=0"))
+        plain = store.reports()[0]
+        expect(page.locator(".shredder-verdict")).to_have_text(plain.verdict)
+
+        button(page, "Fill the curve").click()
+        button(page, "Stop filling (6 left)").click()
+        until(lambda: [report.status for report in store.reports()].count("cancelled") == 6)
+
+        page.get_by_role("link", name="Runs").click()
+        with page.expect_download() as everything:
+            button(page, "CSV (all)").click()
+        rows = list(csv.DictReader(io.StringIO(Path(everything.value.path()).read_text("utf-8-sig"))))
+        assert (len(rows), float(rows[-1]["private.best"])) == (8, first.private.best)
+        tick(page, 6)
+        expect(button(page, "JSON (1 selected)")).to_be_visible()
+        tick(page, 7)
+        expect(page.get_by_text("Side by side")).to_be_visible()
+        with page.expect_download() as pair:
+            button(page, "JSON (2 selected)").click()
+        assert {entry["id"] for entry in json.loads(Path(pair.value.path()).read_text())} == {first.id, plain.id}
+        tick(page, 7)
+        expect(button(page, "JSON (1 selected)")).to_be_visible()
+        button(page, "Delete").click()
+        page.locator(".st-key-confirm button").click()
+        until(lambda: store.find(plain.id) is None)
+        expect(button(page, "CSV (all)")).to_be_visible()
+        tick(page, 6)
+        button(page, "Open").click()
+        expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
+
+        process = psutil.Process(server.pid)
+        assert not any("libtorch" in region.path for region in process.memory_maps())
+        assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
+        everyone = family(server)
+        server.terminate()
+        until(lambda: gone(everyone), 30)
+
+
+def test_a_run_waits_its_turn_and_outlives_killed_processes(page, store, monkeypatch):
+    monkeypatch.setenv("SHREDDER_SLOTS", "1")
+    plainly = {"command": [sys.executable, "-m", "streamlit"], "port_flag": "--server.port", "cwd": ROOT}
+
+    def learning():
+        return any(report.history and report.status == "running" for report in store.reports())
+
+    with dashboard("run", "app.py", **plainly) as server:
+        page.goto(f"{server.url}/runs")
+        expect(page.get_by_text("No runs yet")).to_be_visible()
+        for seed in (0, 1):
+            page.goto(f"{server.url}/?epochs=1000&seed={seed}")
+            button(page, "Run").click()
+            expect(button(page, "Cancel")).to_be_visible()
+        expect(page.get_by_text("number 1 in the queue")).to_be_visible()
+        button(page, "Cancel").click()
+        expect(page.get_by_text("This run was cancelled")).to_be_visible()
+
+        page.goto(f"{server.url}/?epochs=1000")
+        until(learning)
+        (worker,) = workers(server)
+        worker.kill()
+        expect(page.get_by_text("The worker was killed")).to_be_visible()
+        until(lambda: workers(server))[0].kill()  # the idle one that took its place
+        button(page, "Retry").click()
+        until(learning)
+        everyone = family(server)
+        server.kill()
+        until(lambda: gone(everyone), 30)
+
+    with dashboard() as server:
+        page.goto(f"{server.url}/runs")
+        button(page, "Retry the 1 interrupted").click()
+        until(learning)
