@@ -9,6 +9,8 @@ def main() -> None:
     frame.show(
         [
             st.Page("pages/explore.py", title="Explore", icon=":material/tune:", default=True),
+            st.Page("pages/cut.py", title="Cut", icon=":material/content_cut:"),
+            st.Page("pages/your_model.py", title="Your model", icon=":material/upload:"),
             st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
         ]
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import mnist, speed
+from benchmarks import mnist, own_data, speed
 
 RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 SECTIONS: dict[str, Callable[[], str]] = {
@@ -15,6 +15,10 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "laplace": mnist.against_laplace,
     "recipes": mnist.recipes,
     "outsider": mnist.outsider,
+    "sets": own_data.added_sets,
+    "scans": own_data.scans,
+    "unseen": own_data.unseen_classes,
+    "large": own_data.large_networks,
     "speed": speed.default_run,
 }
 

@@ -14,7 +14,7 @@ from benchmarks.tables import finished, lost, table
 from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.wording import percent, points, rounded
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")

@@ -15,10 +15,11 @@ from benchmarks.tables import finished, table
 from shredder_core.errors import ShredderError
 from shredder_core.networks.architectures import lenet
 from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.kinds import run_task
 from shredder_core.runs.pool import LocalPool
-from shredder_core.runs.store import Store, run_task
+from shredder_core.runs.store import Store
 from shredder_core.spec.request import Request, make_request
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 
 REPEATS = 3
 # Seeds that no one's own runs are likely to have, since these runs are deleted.

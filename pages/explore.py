@@ -5,6 +5,8 @@ from dataclasses import replace
 import streamlit as st
 
 from shredder_core.errors import ShredderError
+from shredder_core.runs.planning import seconds_left
+from shredder_core.spec.estimate import duration
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import sweep_requests
 from shredder_core.views import backend, charts, controls, markup, results
@@ -16,9 +18,15 @@ from shredder_core.views.wording import literal, percent
 store = backend.store()
 
 
+def last_visit() -> dict[str, str]:
+    """What this page last showed, unless another page has moved on to another scenario."""
+    parameters, scenario = st.session_state.get("explored", {}), controls.last_scenario()
+    return parameters if parameters.get("scenario") == scenario else {"scenario": scenario}
+
+
 def read_address() -> tuple[Choice, Report | None]:
     """The choice in the URL, and the run that it names if no choice leads to that run any more."""
-    parameters = st.query_params.to_dict() or st.session_state.get("explored", {})
+    parameters = st.query_params.to_dict() or last_visit()
     choice, complaints = parse(parameters)
     pinned = None
     if "run" in parameters:
@@ -78,6 +86,7 @@ def curve_panel() -> None:
         methods=[choice.method.name],
         settings=choice.fixed_settings,
         seeds=[choice.seed],
+        precision=choice.precision,
     )
     ids = {request.id for request in stops}
     waiting = [run for run in runs if run.id in ids and run.active and run.id != shown_id]
@@ -87,7 +96,10 @@ def curve_panel() -> None:
         if waiting:
             st.button(f"Stop filling ({len(waiting)} left)", on_click=action(cancel), args=[waiting])
         elif not pinned:
-            hint = f"Runs this method at each stop of its slider: {len(missing)} more runs." if missing else None
+            cost = duration(seconds_left(store, choice.scenario, stops))
+            hint = (
+                f"Runs this method at each stop of its slider: {len(missing)} more runs, {cost}." if missing else None
+            )
             st.button("Fill the curve", on_click=action(backend.submit), args=[stops], disabled=not missing, help=hint)
     papers = [] if pinned else [paper for paper in choice.scenario.published if paper.cut == choice.cut.name]
     figure = charts.trade_off([run for run in runs if run.status == "finished"], shown_id, papers)
@@ -110,6 +122,7 @@ def learning_panel() -> None:
 
 
 choice, pinned = read_address()
+controls.remember(choice.scenario)
 shown, shown_id = (pinned.request, pinned.id) if pinned else (choice.request, choice.request.id)
 runs = runs_here()
 by_id = {run.id: run for run in runs}
@@ -120,6 +133,10 @@ with st.sidebar:
     wanted = [by_id.get(request.id) for request in (choice.request, choice.plain_request) if request]
     under_way = all(wanted) and any(run and run.active for run in wanted)
     st.button("Run", key="run", type="primary", width="stretch", disabled=under_way, on_click=action(run_chosen))
+    if not (report and (report.active or report.status == "finished")):
+        st.caption(
+            f"Takes {duration(seconds_left(store, choice.scenario, [choice.request]))}.", text_alignment="center"
+        )
     controls.advanced_controls(choice)
 
 if pinned:
@@ -141,8 +158,13 @@ else:
     )
     st.html(markup.banner(invitation, quiet=True))
 if not pinned:
+    for notice in (notice for notice in choice.scenario.notices if notice.startswith("Warning")):
+        st.warning(literal(notice))
     network_diagram(
-        choice.scenario, choice.cut, action(lambda name: controls.go_to(replace(choice, cut=choice.scenario.cut(name))))
+        choice.scenario,
+        choice.cut,
+        action(lambda name: controls.go_to(replace(choice, cut=choice.scenario.cut(name)))),
+        precision=choice.precision,
     )
 if report:
     results.headline(report)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from shredder_core.files import digest
 from shredder_core.spec.report import Report
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.views import backend, charts, history, markup
 from shredder_core.views.frame import action, download, plot, redraw_when
 from shredder_core.views.wording import literal

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shredder_core.data.labels import class_list
+from shredder_core.data.tables import decode
+from shredder_core.data.tree import read_file
 from shredder_core.errors import ShredderError
+from shredder_core.runs import planning
 from shredder_core.runs.dispatcher import Dispatcher
 from shredder_core.runs.inline import InlineExecutor
-from shredder_core.runs.queue import Task, Update
-from shredder_core.runs.store import Store, run_task
+from shredder_core.runs.kinds import add_task, run_task, timing_task
+from shredder_core.runs.planning import result_of
+from shredder_core.runs.queue import Job, Task, Update
+from shredder_core.runs.store import Store
 from shredder_core.runs.work import Ending, Tell, perform
+from shredder_core.spec import partition
 from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
+from shredder_core.spec.recipe import Recipe, make_recipe
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import Request, check_device, make_request, sweep_requests
-from shredder_core.spec.scenario import Scenario, find_scenario, scenarios
+from shredder_core.spec.request import Request, check_device, check_precision, make_request, sweep_requests
+from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.shelf import find_scenario, scenarios
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,6 +44,7 @@ def run(
     settings: Mapping[str, Any] | None = None,
     budget: float | None = None,
     seed: int = 0,
+    precision: str = "float32",
     device: str = "auto",
     progress: Callable[[Report], None] | None = None,
 ) -> Report:
@@ -48,7 +58,9 @@ def run(
         print(report.verdict)
     """
     manifest, workload = _resolve(scenario, data, test_data)
-    request = make_request(manifest, cut=cut, method=method, settings=settings, budget=budget, seed=seed)
+    request = make_request(
+        manifest, cut=cut, method=method, settings=settings, budget=budget, seed=seed, precision=precision
+    )
     (report,) = _complete([request], workload, device, progress)
     if report.status != "finished":
         raise ShredderError(report.error or f"Run {report.id} was {report.status}.")
@@ -65,13 +77,112 @@ def sweep(
     values: Iterable[float] | None = None,
     settings: Mapping[str, Any] | None = None,
     seeds: int = 1,
+    precision: str = "float32",
     device: str = "auto",
     progress: Callable[[Report], None] | None = None,
 ) -> list[Report]:
     """One run for each cut, method, seed and value of the knob. A run that fails says so in its `status`."""
     manifest, workload = _resolve(scenario, data, test_data)
-    requests = sweep_requests(manifest, cuts=cuts, methods=methods, settings=settings, values=values, seeds=seeds)
+    requests = sweep_requests(
+        manifest, cuts=cuts, methods=methods, settings=settings, values=values, seeds=seeds, precision=precision
+    )
     return _complete(requests, workload, device, progress)
+
+
+def cuts(
+    scenario: str | nn.Module,
+    data: Dataset | None = None,
+    *,
+    test_data: Dataset | None = None,
+    link: str | float = "wifi",
+    round_trip_ms: float | None = None,
+    edge_slowdown: float = partition.EDGE_SLOWDOWN,
+    precision: str = "float32",
+    scan: bool | Iterable[str] = False,
+    method: str = partition.SCAN_METHOD,
+    budget: float = partition.SCAN_BUDGET,
+    max_latency_ms: float | None = None,
+    max_loss: float | None = None,
+    max_leak: float | None = None,
+    device: str = "auto",
+) -> list[partition.CutCost]:
+    """Each cut's costs, with the fastest within the limits `recommended`. `scan` adds leaks: True, or cuts' names."""
+    uplink, wire = partition.make_link(link, round_trip_ms), check_precision(precision)
+    slowdown = partition.positive(edge_slowdown, "The edge's slowdown") or 1
+    limits = partition.make_limits(max_latency_ms, max_loss, max_leak)
+    manifest, workload = _resolve(scenario, data, test_data)
+    names = () if isinstance(scan, bool) else [scan] if isinstance(scan, str) else scan
+    requests = partition.scan_requests(manifest, cuts=names, method=method, budget=budget, precision=wire)
+    timing = partition.Timing.model_validate_json(result_of(*_perform([timing_task(manifest)], workload, "cpu")))
+    jobs = _perform([run_task(request) for request in requests if scan], workload, device)
+    reports = [Report.model_validate_json(result_of(job)) for job in jobs]
+    scanned = {report.cut: report for report in reports}
+    return partition.partition(
+        manifest, timing, uplink, edge_slowdown=slowdown, precision=wire, scanned=scanned, limits=limits
+    ).cuts
+
+
+def add_scenario(
+    name: str,
+    data: str | os.PathLike[str] | None = None,
+    *,
+    network: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
+    public: str | None = None,
+    private: str | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    input: str | None = None,
+    classes: Sequence[str] | str | os.PathLike[str] | None = None,
+    size: int | tuple[int, int] | None = None,
+    channels: int | None = None,
+    resize: str | None = None,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    vocabulary: Sequence[str] | str | os.PathLike[str] | None = None,
+    epochs: float | None = None,
+    replace: bool = False,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Make a scenario from files, as `shredder add` does, and describe it. See its `notices`."""
+    recipe = recipe_from(
+        name,
+        data=data,
+        network=network,
+        weights=weights,
+        public=public,
+        private=private,
+        groups=groups,
+        input=input,
+        classes=classes,
+        size=size,
+        channels=channels,
+        resize=resize,
+        mean=mean,
+        std=std,
+        vocabulary=vocabulary,
+        epochs=epochs,
+        replace=replace,
+    )
+    (job,) = _perform([add_task(recipe)], None, device)
+    with Store() as store:
+        store.queue.remove(job.id)
+    return Scenario.model_validate_json(result_of(job)).describe()
+
+
+def recipe_from(name: str, *, classes: Any, vocabulary: Any, **given: Any) -> Recipe:
+    """A recipe whose lists of classes and of words may be given as files."""
+    if isinstance(vocabulary, str | os.PathLike):
+        try:
+            vocabulary = decode(read_file(Path(vocabulary))).splitlines()
+        except OSError as error:
+            raise ShredderError(f"Cannot read the vocabulary {vocabulary}: {error}.") from error
+    return make_recipe(name, classes=None if classes is None else class_list(classes), vocabulary=vocabulary, **given)
+
+
+def remove_scenario(name: str) -> None:
+    """Remove an added scenario's data and weights. Its runs are kept."""
+    with Store() as store:
+        planning.remove_scenario(store, name)
 
 
 def export_traffic(
@@ -91,6 +202,7 @@ def export_traffic(
 
 
 def list_scenarios() -> list[dict[str, Any]]:
+    """Those that can be run."""
     return [scenario.describe() for scenario in scenarios()]
 
 
@@ -126,15 +238,19 @@ def _resolve(
 def _complete(
     requests: list[Request], workload: Workload | None, device: str, progress: Callable[[Report], None] | None
 ) -> list[Report]:
+    def watch(update: Update) -> None:
+        if progress and update.result:
+            progress(Report.model_validate_json(update.result))
+
+    _perform([run_task(request) for request in requests], workload, device, watch)
+    return [get_run(request.id) for request in requests]
+
+
+def _perform(tasks: list[Task], workload: Workload | None, device: str, watch: Tell = lambda update: None) -> list[Job]:
     check_device(device)
 
     def work(task: Task, tell: Tell, threads: int) -> Ending:
         return perform(task, tell, device, threads, workload)
 
-    def watch(update: Update) -> None:
-        if progress and update.result:
-            progress(Report.model_validate_json(update.result))
-
     with Store() as store, Dispatcher(store, InlineExecutor(store, work, watch)) as dispatcher:
-        dispatcher.complete([run_task(request) for request in requests])
-        return [store.report(request.id).model_copy(deep=True) for request in requests]
+        return dispatcher.complete(tasks)

@@ -22,7 +22,7 @@ def can_tell(rows: int, points: float) -> bool:
 
 
 def search(
-    knob: Knob, points: float, attempt: Callable[[float], tuple[Trial, Result]]
+    knob: Knob, points: float, tries: int, attempt: Callable[[float], tuple[Trial, Result]]
 ) -> tuple[list[Trial], Trial, Result]:
     """All trials, and the strongest that fits with its result. If none fits, the one that loses least."""
     trials: list[Trial] = []
@@ -33,7 +33,7 @@ def search(
         trials.append(trial)
         if best is None or _rank(trial) > _rank(best[0]):
             best = trial, result
-        value = _next(knob, points / 100, trials) if len(trials) < knob.trials else None
+        value = _next(knob, points / 100, trials, tries) if len(trials) < tries else None
     assert best is not None
     return trials, *best
 
@@ -42,7 +42,7 @@ def _rank(trial: Trial) -> tuple[bool, float]:
     return trial.fits, trial.value if trial.fits else -trial.loss
 
 
-def _next(knob: Knob, budget: float, trials: list[Trial]) -> float | None:
+def _next(knob: Knob, budget: float, trials: list[Trial], tries: int) -> float | None:
     strongest = max((trial for trial in trials if trial.fits), key=lambda trial: trial.value, default=None)
     above = [trial for trial in trials if not trial.fits and (strongest is None or trial.value > strongest.value)]
     weakest = min(above, key=lambda trial: trial.value, default=None)
@@ -51,7 +51,7 @@ def _next(knob: Knob, budget: float, trials: list[Trial]) -> float | None:
         value = min(knob.limit, strongest.value * _STRIDE)
     elif strongest is None:
         # The last try is no privacy term at all, the nearest that the method can come.
-        value = 0 if len(trials) == knob.trials - 1 else weakest.value / _STRIDE
+        value = 0 if len(trials) == tries - 1 else weakest.value / _STRIDE
     elif weakest.value <= strongest.value * _CLOSE_ENOUGH or strongest.value == 0:
         return None
     else:

@@ -14,11 +14,13 @@ from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.defences import implementation
 from shredder_core.defences.interface import Defence, Diverged, Fit, Problem
+from shredder_core.defences.wire import on_the_wire
 from shredder_core.holdout import HoldOut
 from shredder_core.prepared import Prepared
 from shredder_core.spec.catalogue import find_method
 from shredder_core.spec.report import Budget, Epoch, Labels, Report, Trial
 from shredder_core.spec.request import Request
+from shredder_core.spec.schedule import budget_tries
 from shredder_core.spec.verdict import conclude
 from shredder_core.tensors import choose_device, prefixed
 from shredder_core.workload import Workload
@@ -50,6 +52,7 @@ class _Experiment:
         self._report.status = "running"
         scenario = workload.scenario
         self._report.labels = Labels(
+            kind=scenario.kind,
             public=scenario.public.name,
             private=scenario.private and scenario.private.name,
             samples=[scenario.caption(sample) for sample in scenario.samples],
@@ -62,7 +65,12 @@ class _Experiment:
         prepared = self._prepared
         problem = Problem(prepared.network, prepared.cut, prepared.examples(), self._request.seed, prepared.device)
         self._tell("Training the frozen attacker", 0.02)
-        holdout = HoldOut(prepared, self._request.seed, self._baseline.frozen if self._baseline.attribute else None)
+        holdout = HoldOut(
+            prepared,
+            self._request.seed,
+            self._baseline.frozen if self._baseline.attribute else None,
+            self._request.precision,
+        )
         ready = time.perf_counter()
         if self._request.budget is None:
             fit = self._learn(problem, holdout, self._request.settings, "Learning", *_LEARNING)
@@ -72,7 +80,7 @@ class _Experiment:
         report.seconds.prepare, report.seconds.learn = ready - started, learned - ready
         stored = fit.defence.arrays(prepared.network)
         report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
-        kept = self._audit(fit.defence)
+        kept = self._audit(on_the_wire(fit.defence, self._request.precision))
         report.seconds.audit = time.perf_counter() - learned
         report.status, report.stage, report.progress = "finished", None, 1
         conclude(report, prepared.scenario)
@@ -105,12 +113,12 @@ class _Experiment:
         assert knob is not None
         conclusive = budget.can_tell(len(holdout), points)
         report.budget = Budget(points=points, met=False, conclusive=conclusive, trials=[])
-        tried = report.budget.trials
+        tried, tries = report.budget.trials, budget_tries(problem.cut)
         gated = replace(problem, within_budget=lambda member: 100 * holdout.loss(member, draws=1)[0] <= points)
 
         def attempt(value: float) -> tuple[Trial, tuple[Fit, dict[str, Any], list[Epoch]] | Diverged]:
-            stage = f"Trying {self._method.symbol} = {value:g} (try {len(tried) + 1} of at most {knob.trials})"
-            span = np.interp([len(tried), len(tried) + 1], [0, knob.trials], [_LEARNING[0], 0.8])
+            stage = f"Trying {self._method.symbol} = {value:g} (try {len(tried) + 1} of at most {tries})"
+            span = np.interp([len(tried), len(tried) + 1], [0, tries], [_LEARNING[0], 0.8])
             try:
                 fit = self._learn(gated, holdout, {knob.name: value} | self._request.settings, stage, *span.tolist())
             except Diverged as error:
@@ -121,7 +129,7 @@ class _Experiment:
             tried.append(Trial(value=value, loss=loss, margin=margin, fits=fits))
             return tried[-1], (fit, report.settings, report.history)
 
-        _, chosen, result = budget.search(knob, points, attempt)
+        _, chosen, result = budget.search(knob, points, tries, attempt)
         if isinstance(result, Diverged):
             raise result
         fit, report.settings, report.history = result

@@ -6,19 +6,24 @@ import numpy as np
 from torch import Tensor, nn
 
 from shredder_core.audit import traffic, utility
+from shredder_core.data.splits import UNLABELLED
 from shredder_core.defences.interface import Defence
+from shredder_core.defences.wire import on_the_wire
 from shredder_core.prepared import Prepared
 from shredder_core.spec.report import Epoch
+from shredder_core.spec.request import Precision
 from shredder_core.tensors import apply, generator
 
 # A point of the history looks at up to this many rows, fewer where they are costly.
-_MOST_WATCHED, _FEWEST_WATCHED, _WATCH_OPERATIONS = 2000, 32, 2e9
+_MOST_WATCHED, _FEWEST_WATCHED, _WATCH_OPERATIONS = 2000, 12, 4e9
 
 
 class HoldOut:
-    def __init__(self, prepared: Prepared, seed: int, frozen: nn.Module | None) -> None:
+    def __init__(
+        self, prepared: Prepared, seed: int, frozen: nn.Module | None, precision: Precision = "float32"
+    ) -> None:
         self._prepared, self._seed, self._frozen = prepared, seed, frozen
-        self._split = prepared.splits.holdout
+        self._split, self._precision = prepared.splits.holdout, precision
 
     def __len__(self) -> int:
         return len(self._split)
@@ -31,11 +36,14 @@ class HoldOut:
         rows = max(_FEWEST_WATCHED, min(_MOST_WATCHED, math.ceil(_WATCH_OPERATIONS / cost)))
         clean = prepared.through_edge(defence, self._split, rows)
         # The same draw at every point, so that the curves move only because the defence does.
-        sent = traffic.send(defence.mechanism, clean, generator(self._seed, "history"), prepared.device)
+        sent = traffic.send(
+            on_the_wire(defence, self._precision).mechanism, clean, generator(self._seed, "history"), prepared.device
+        )
 
         def accuracy(network: nn.Module, labels: np.ndarray) -> float:
             scores: Tensor = apply(network, sent, prepared.device)
-            return float((scores.argmax(1).numpy() == labels[:rows]).mean())
+            labelled = max(1, (labels[:rows] != UNLABELLED).sum())
+            return float((scores.argmax(1).numpy() == labels[:rows]).sum() / labelled)
 
         same, private = defence.same_representation, self._split.private
         return Epoch(
@@ -50,6 +58,8 @@ class HoldOut:
         prepared, labels = self._prepared, self._split.public
         draws = draws or utility.affordable_draws(defence, prepared.cut, len(self))
         rows = prepared.through_edge(defence, self._split)
-        answers = utility.answers(defence, rows, generator(self._seed, "gate"), prepared.device, draws)
+        answers = utility.answers(
+            on_the_wire(defence, self._precision), rows, generator(self._seed, "gate"), prepared.device, draws
+        )
         differences = (prepared.scores(self._split).argmax(1) == labels) - (answers == labels).mean(0)
         return float(differences.mean()), utility.paired_margin(differences)

@@ -8,7 +8,7 @@ from torch import nn
 from torch.utils.data import Dataset
 
 from shredder_core.data import live
-from shredder_core.data.splits import Split, split_up
+from shredder_core.data.splits import Split, Splits, places
 from shredder_core.errors import ShredderError
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.spec.scenario import LIVE, Label
@@ -29,7 +29,8 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         if len(values) < 2:
             raise ShredderError("The private label has only one class, so there is nothing to guess. Leave it out.")
         secret = Label(name="private label", classes=tuple(map(str, values)))
-    splits = split_up(Split(inputs, public, private), rows.parts == 1)
+    everything, parts = Split(inputs, public, private), np.array(["train", "test"])[rows.parts]
+    splits = Splits(**{name: everything.take(found) for name, found in places(public, private, parts).items()})
     example = as_tensor(inputs[:3])
     whole = CutNetwork(network, example)
     with torch.no_grad():
@@ -41,18 +42,13 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         )
     names = getattr(data, "classes", ())
     is_picture = inputs.ndim == 4 and inputs.shape[1] in (1, 3) and min(inputs.shape[2:]) >= 3
-    low, high = (0.0, 1.0) if inputs.dtype == np.uint8 else (min(0.0, inputs.min()), max(1.0, inputs.max()))
     name = re.sub(r"\W", "", type(network).__name__).lower()
     return describe(
         whole,
         splits,
         name=LIVE + name,
         title=f"{type(network).__name__}, from Python",
-        architecture="",
-        weights="",
-        data="",
         kind="picture" if is_picture else "values",
-        input_range=(float(low), float(high)),
         public=Label(name="public label", classes=tuple(map(str, names if len(names) == outputs else range(outputs)))),
         private=secret,
     )

@@ -70,13 +70,12 @@ def main() -> None:
             network = build(architecture, len(public.classes))
             network.load_state_dict(load_file(_weights(name)))
             scenario = describe(
-                cut_up(network, splits),
+                cut_up(network, splits.train.inputs),
                 splits,
                 name=name,
                 title=f"{title}: {question}",
                 architecture=architecture,
-                weights=_weights(name).name,
-                data=data,
+                embedded_data=data,
                 credit=mnist.CREDIT,
                 public=public,
                 private=private,

@@ -6,6 +6,8 @@ import io
 import numpy as np
 from PIL import Image
 
+_MOST_SIDE = 128
+
 
 def to_bytes(pictures: np.ndarray) -> np.ndarray:
     """Values in [0, 1] as bytes; bytes stay as they are."""
@@ -14,12 +16,27 @@ def to_bytes(pictures: np.ndarray) -> np.ndarray:
     return np.rint(np.clip(pictures, 0, 1) * 255).astype(np.uint8)
 
 
-def data_uri(picture: np.ndarray) -> str:
-    """A [channels, height, width] picture as a PNG data URI."""
+def as_image(picture: np.ndarray) -> Image.Image:
+    """From [channels, height, width]."""
     pixels = to_bytes(picture)
-    image = Image.fromarray(np.moveaxis(pixels, 0, -1) if len(pixels) in (3, 4) else pixels[0])
+    return Image.fromarray(np.moveaxis(pixels, 0, -1) if len(pixels) in (3, 4) else pixels[0])
+
+
+def _small(picture: np.ndarray) -> Image.Image:
+    image = as_image(picture)
+    image.thumbnail((_MOST_SIDE, _MOST_SIDE))
+    return image
+
+
+def thumbnails(pictures: np.ndarray) -> np.ndarray:
+    """[n, channels, height, width] as bytes, no larger than a page shows them."""
+    return np.stack([np.moveaxis(np.atleast_3d(np.asarray(_small(picture))), -1, 0) for picture in pictures])
+
+
+def data_uri(picture: np.ndarray) -> str:
+    """A picture's thumbnail as a PNG data URI."""
     encoded = io.BytesIO()
-    image.save(encoded, "PNG")
+    _small(picture).save(encoded, "PNG")
     return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
 
 

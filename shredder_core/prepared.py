@@ -19,6 +19,7 @@ from shredder_core.workload import Workload
 class Prepared:
     def __init__(self, workload: Workload, cut: Cut, device: torch.device) -> None:
         self.scenario, self.splits, self.cut, self.device = workload.scenario, workload.splits, cut, device
+        self.vocabulary = workload.vocabulary
         self.network = workload.network.at(cut)
         self._edge_key, self._cloud_key = module_key(self.network.edge), module_key(self.network.cloud)
         self.network.edge.to(device)

@@ -9,6 +9,7 @@ import torch
 from shredder_core.audit.traffic import intercept
 from shredder_core.cache import gathered
 from shredder_core.defences import implementation
+from shredder_core.defences.wire import on_the_wire
 from shredder_core.errors import ShredderError
 from shredder_core.files import written
 from shredder_core.prepared import Prepared
@@ -29,11 +30,11 @@ def write_traffic(store: Store, report: Report, path: Path, workload: Workload |
         defence = implementation(find_method(report.method)).restore(
             prepared.network, store.artefacts(report.id, "defence")
         )
-        sent = intercept(prepared, defence, report.seed, draws=1)
+        sent = intercept(prepared, on_the_wire(defence, report.request.precision), report.seed, draws=1)
         arrays = {"prediction_test": gathered(mapped(lambda batch: defence.cloud(batch).argmax(1), sent.test))}
         for name in ("attack", "test"):
             split = getattr(workload.splits, name)
-            arrays[f"x_{name}"] = gathered(mapped(lambda batch: batch, split.inputs))
+            arrays[f"x_{name}"] = gathered(mapped(workload.network.normalise, split.inputs))
             arrays[f"z_{name}"] = getattr(sent, name)
             arrays[f"public_{name}"] = split.public
             if split.private is not None:

@@ -16,7 +16,7 @@ from shredder_core.defences.interface import Problem
 from shredder_core.prepared import Prepared
 from shredder_core.runs import slots
 from shredder_core.runs.store import Store
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.workload import load_workload
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

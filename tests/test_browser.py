@@ -13,6 +13,7 @@ import psutil
 import pytest
 from helpers import ROOT, dashboard, family, gone, until, workers
 from playwright.sync_api import expect, sync_playwright
+from samples import posts, sheet
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=120_000)
@@ -148,3 +149,31 @@ def test_a_run_waits_its_turn_and_outlives_killed_processes(page, store, monkeyp
         page.goto(f"{server.url}/runs")
         button(page, "Retry the 1 interrupted").click()
         until(learning)
+
+
+def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
+    rows = [[f"<i>{group}</i>", author, text] for group, author, text in posts(240)]
+    (tmp_path / "posts.csv").write_text(sheet(["subject", "author", "text"], rows, ";"))
+    with dashboard() as server:
+        page.goto(f"{server.url}/your_model")
+        page.locator("input[type=file]").first.set_input_files(tmp_path / "posts.csv")
+        expect(page.get_by_text("not clear which column is the public label")).to_be_visible()
+        page.get_by_role("combobox", name="Public label").click()
+        page.get_by_role("option", name="subject").click()
+        expect(page.locator(".shredder-grid").get_by_text("<i>sea</i>").first).to_be_visible()
+        assert not list(store.folder.glob("scenarios/*"))
+        page.get_by_role("button", name="Add the scenario").click()
+        expect(page.get_by_text("posts is ready")).to_be_visible()
+        assert not list(store.folder.glob("uploads/*"))
+
+        page.get_by_role("link", name="Choose its cut").first.click()
+        expect(page.get_by_text("is the fastest cut")).to_be_visible()
+        page.goto(f"{server.url}/cut?scenario=posts&method=laplace&max_latency=0.01")
+        expect(page.get_by_text("No cut fits the limits")).to_be_visible()
+        page.get_by_role("button", name=re.compile(r"Scan 6 cuts \(about")).click()
+        expect(page.locator(".shredder-grid .words").first).to_be_visible()
+        page.get_by_role("button", name="Stop").click()
+        button(page, "Cut after fc1").click()
+        button(page, "Open fc1 in Explore").click()
+        expect(page.get_by_text("of a text's words")).to_be_visible()
+        expect(page.get_by_text("Words from sent")).to_be_visible()

@@ -107,7 +107,7 @@ def search(loss):
     def attempt(value):
         return Trial(value=value, loss=loss(value), margin=0.002, fits=loss(value) + 0.002 <= 0.02), value
 
-    return budget.search(Knob("k", (0, 0.1, 1, 10), limit=100), 2, attempt)
+    return budget.search(Knob("k", (0, 0.1, 1, 10), limit=100), 2, 6, attempt)
 
 
 @pytest.mark.parametrize("edge", [0.1, 0.7, 3, 20])

@@ -8,7 +8,7 @@ from shredder_core.data import mnist
 from shredder_core.data.splits import divide, set_aside
 from shredder_core.files import digest
 from shredder_core.networks.training import accuracy
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.tensors import as_tensor, module_key
 from shredder_core.workload import load_workload
 

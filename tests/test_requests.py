@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from shredder_core import ShredderError
 from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.request import make_request, sweep_requests
-from shredder_core.spec.scenario import find_scenario
 from shredder_core.spec.schedule import plan
 from shredder_core.spec.settings import ShredderSettings
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.address import Choice, parse
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")

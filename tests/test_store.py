@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from shredder_core import ShredderError, cache
+from shredder_core.runs.kinds import run_task, timing_task
 from shredder_core.runs.owners import Owner
-from shredder_core.runs.store import Store, run_task
+from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 
 REQUESTS = [make_request(find_scenario("lenet-mnist"), seed=seed) for seed in range(3)]
 TASKS = [run_task(request) for request in REQUESTS]
@@ -122,3 +123,15 @@ def test_a_torn_cache_file_is_rebuilt(tmp_path, monkeypatch, keep):
     assert np.array_equal(cache.cached_rows("rows", 10, lambda: [rows]), rows)
     assert np.array_equal(cache.cached_arrays("arrays", lambda: {"rows": rows})["rows"], rows)
     assert np.array_equal(cache.cached_rows("rows", 10, lambda: pytest.fail("computed again")), rows)
+
+
+def test_timing_goes_first_and_runs_alone(store, owners):
+    owner, timing = owners[0].name, timing_task(find_scenario("lenet-mnist"))
+    store.queue.submit(TASKS[:2], owner)
+    store.queue.claim(owner, 4)
+    store.queue.submit([timing], owner)
+    assert store.queue.claim(owner, 4) is None
+    store.queue.end(FIRST, owner, "finished")
+    assert (store.queue.claim(owner, 4), store.queue.claim(owner, 4)) == (timing, None)
+    store.queue.end(timing.id, owner, "finished")
+    assert store.queue.claim(owner, 4).id == SECOND

@@ -5,7 +5,7 @@ from streamlit.testing.v1 import AppTest
 
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.views import backend, charts, history, markup
 
 LENET = find_scenario("lenet-mnist")

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from shredder_core.audit import classifiers
 from shredder_core.audit.learner import Effort, Learner, train, validation_start
+from shredder_core.data.splits import UNLABELLED, take_rows
 from shredder_core.prepared import Prepared
 from shredder_core.tensors import Rows, apply, seeded
 
@@ -32,15 +33,18 @@ class AttributeAttack:
         attack, test, label = prepared.splits.attack, prepared.splits.test, prepared.scenario.private
         assert label is not None and attack.private is not None and test.private is not None
         self._prepared, self._classes = prepared, len(label.classes)
-        self._known, self._secret = attack.private, test.private
+        # Rows whose private class is too rare to attack take no part.
+        self._attack_rows, self._test_rows = (np.flatnonzero(split.private != UNLABELLED) for split in (attack, test))
+        self._known, self._secret = attack.private[self._attack_rows], test.private[self._test_rows]
+        self._known_public, self._test_public = attack.public[self._attack_rows], test.public[self._test_rows]
         # [public classes, private classes]: how often the attacker has seen each pair.
         self._counts = np.zeros((len(prepared.scenario.public.classes), self._classes))
-        np.add.at(self._counts, (attack.public, attack.private), 1)
+        np.add.at(self._counts, (self._known_public, self._known), 1)
 
     def floor(self) -> float:
         """The accuracy of guessing each true public class's commonest private label."""
         overall = self._counts.sum(0) / (self._counts.sum() + 1)  # breaks ties, and serves unseen classes
-        return self.accuracy(torch.tensor((self._counts + overall)[self._prepared.splits.test.public]))
+        return self.accuracy(torch.tensor((self._counts + overall)[self._test_public]))
 
     def accuracy(self, test_scores: Tensor) -> float:
         return float((test_scores.argmax(1).numpy() == self._secret).mean())
@@ -52,10 +56,10 @@ class AttributeAttack:
         return builder(tuple(expected.shape[1:]), self._classes)
 
     def train(
-        self, sent: Rows, cloud: nn.Module, expected: Rows, seed: int, clean: Mapping[str, Guesser] | None = None
+        self, sent: np.ndarray, cloud: nn.Module, expected: Rows, seed: int, clean: Mapping[str, Guesser] | None = None
     ) -> dict[str, Guesser]:
         """One guesser of every kind that suits what is sent, each starting from its `clean` twin if it has one."""
-        guessers = {}
+        guessers, sent = {}, self._labelled(sent)
         for network in classifiers.kinds(tuple(sent.shape[1:])):
             with seeded(seed, f"{network} attacker") as random:
                 learner = self.build(network, cloud, expected)
@@ -74,16 +78,27 @@ class AttributeAttack:
             guessers[network] = Guesser(network, learner, validation)
         return guessers
 
-    def validation_scores(self, learner: Learner, sent: Rows) -> Tensor:
-        count = len(self._known)
-        return apply(learner, sent[validation_start(count) : count], self._prepared.device)
+    def _labelled(self, sent: np.ndarray) -> np.ndarray:
+        count = len(self._prepared.splits.attack)
+        if len(self._known) == count:
+            return sent
+        return take_rows(sent, np.concatenate([start + self._attack_rows for start in range(0, len(sent), count)]))
+
+    def _scores(self, learner: Learner, sent: np.ndarray, rows: np.ndarray) -> Tensor:
+        return apply(learner, sent if len(rows) == len(sent) else take_rows(sent, rows), self._prepared.device)
+
+    def validation_scores(self, learner: Learner, sent: np.ndarray) -> Tensor:
+        return self._scores(learner, sent, self._attack_rows[validation_start(len(self._known)) :])
+
+    def test_scores(self, learner: Learner, sent: np.ndarray) -> Tensor:
+        return self._scores(learner, sent, self._test_rows)
 
     def validation_accuracy(self, scores: Tensor) -> float:
         return float((scores.argmax(1).numpy() == self._known[-len(scores) :]).mean())
 
     def bits(self, validation_scores: Tensor, test_scores: Tensor) -> float:
         """H(private | public) less the test cross-entropy of an attacker that is also told the public label."""
-        splits, start = self._prepared.splits, len(self._known) - len(validation_scores)
+        start = len(self._known) - len(validation_scores)
         counts = torch.tensor(self._counts)
         overall = (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * self._classes)
         given_public = (counts + overall).log().log_softmax(1)
@@ -95,9 +110,9 @@ class AttributeAttack:
         # How far to trust the network is chosen on validation data. No trust at all extracts zero bits.
         trust = min(
             [0.0, *np.geomspace(0.05, 3, 15)],
-            key=lambda value: entropy(validation_scores, splits.attack.public[start:], self._known[start:], value),
+            key=lambda value: entropy(validation_scores, self._known_public[start:], self._known[start:], value),
         )
-        without, told = (entropy(test_scores, splits.test.public, self._secret, value) for value in (0.0, trust))
+        without, told = (entropy(test_scores, self._test_public, self._secret, value) for value in (0.0, trust))
         return max(0.0, without - told)
 
 

@@ -64,7 +64,7 @@ class Auditor:
         if same:
             validation = attack.validation_accuracy(attack.validation_scores(baseline.frozen, self.traffic.attack))
             attackers["frozen"] = Guesser("cloud-shaped", baseline.frozen, validation), self.traffic
-        scores = {name: apply(guesser.learner, seen.test, self._device) for name, (guesser, seen) in attackers.items()}
+        scores = {name: attack.test_scores(guesser.learner, seen.test) for name, (guesser, seen) in attackers.items()}
         name = max(attackers, key=lambda name: attackers[name][0].validation)
         best, seen = attackers[name]
         self.kept |= prefixed("attacker", best.learner.arrays())
@@ -78,7 +78,7 @@ class Auditor:
             best=accuracies[name],
             best_attacker=name,
             best_network=best.network,
-            ci95=utility.margin(accuracies[name], len(seen.test)),
+            ci95=utility.margin(accuracies[name], len(scores[name])),
             member_identified=self._undo and self._undo.identified,
             clean_bits=baseline.private["bits"][0],
             bits=attack.bits(attack.validation_scores(best.learner, seen.attack), scores[name]),
@@ -91,7 +91,7 @@ class Auditor:
             rows = min(information.ROWS, len(self.traffic.test))
             return information.summarise(figures[:, 0], figures[:, 1], figures[:, 0], figures[:, 0], rows)
         chosen = clean["z"] if self._defence.same_representation else information.choose_features(self.traffic.test)
-        x = information.features(self._prepared.splits.test.inputs, clean["x"])
+        x = information.features(self._baseline.inputs, clean["x"])
         sent = information.features(self.traffic.test, chosen)
         return information.measure(x, sent, float(clean["rms"][0]), clean["figures"])
 
@@ -105,9 +105,9 @@ class Auditor:
         kind, best = next(iter(trained.items()))
         guesses = Mapped(lambda sent: best(sent).cpu(), seen.test, self._device)
         self.kept |= prefixed("decoder", best.arrays()) | {
-            "sample.input": attack.shown(as_tensor(attack.truth(self._prepared.splits.test)[self._samples])),
+            "sample.input": attack.shown_inputs(self._samples),
             "sample.from_clean": baseline.reconstruction["samples"],
-            "sample.from_sent": attack.shown(guesses[self._samples]),
+            "sample.from_sent": attack.shown(guesses[self._samples], self._samples),
         }
         grades = {
             "floor_": baseline.reconstruction["floor"],

@@ -8,12 +8,13 @@ import numpy as np
 from shredder_core.audit import classifiers, information
 from shredder_core.audit.attribute import AttributeAttack, Guesser, best_of
 from shredder_core.audit.learner import Learner
-from shredder_core.audit.reconstruction import PictureAttack
+from shredder_core.audit.reconstruction import Inversion, PictureAttack
+from shredder_core.audit.words import WordAttack
 from shredder_core.cache import cached_arrays
 from shredder_core.files import digest
 from shredder_core.prepared import Prepared
 from shredder_core.spec.request import ENGINE
-from shredder_core.tensors import Mapped, apply, prefixed, root_mean_square, seeded, under
+from shredder_core.tensors import Mapped, Rows, prefixed, root_mean_square, seeded, under
 from shredder_core.workload import sample_rows
 
 Arrays = dict[str, np.ndarray]
@@ -30,7 +31,17 @@ class Baseline:
     def __init__(self, prepared: Prepared) -> None:
         self._prepared, scenario = prepared, prepared.scenario
         self.attribute = AttributeAttack(prepared) if scenario.private else None
-        self.inversion = PictureAttack(prepared) if scenario.kind == "picture" else None
+        self.inversion: Inversion | None = None
+        if scenario.kind != "values":
+            self.inversion = (
+                PictureAttack(prepared) if scenario.kind == "picture" else WordAttack(prepared, prepared.vocabulary)
+            )
+
+    @cached_property
+    def inputs(self) -> Rows:
+        """The test inputs as numbers whose distances mean something: for text, which words it holds."""
+        test = self._prepared.splits.test
+        return self.inversion.truth(test) if isinstance(self.inversion, WordAttack) else test.inputs
 
     @cached_property
     def attack(self) -> np.ndarray:
@@ -89,7 +100,7 @@ class Baseline:
         assert self.attribute is not None
         guessers = self.attribute.train(self.attack, self._prepared.network.cloud, self.attack[:EXPECTED_ROWS], _SEED)
         best = best_of(guessers).learner
-        scores = apply(best, self.test, self._prepared.device)
+        scores = self.attribute.test_scores(best, self.test)
         arrays = {
             "accuracy": np.array([self.attribute.accuracy(scores)]),
             "bits": np.array([self.attribute.bits(self.attribute.validation_scores(best, self.attack), scores)]),
@@ -104,18 +115,19 @@ class Baseline:
         trained = self.inversion.train(self.attack, _SEED)
         # A run's decoder trains on from these, so the clean one must too, or noise would seem to help.
         best = next(iter(self.inversion.train(self.attack, CLEAN_SEED, trained).values()))
+        shown = sample_rows(self._prepared.splits.test)
         guesses = Mapped(lambda sent: best(sent).cpu(), self.test, self._prepared.device)
         arrays = {
             "floor": self.inversion.grade(self.inversion.floor()),
             "clean": self.inversion.grade(guesses),
-            "samples": self.inversion.shown(guesses[sample_rows(self._prepared.splits.test)]),
+            "samples": self.inversion.shown(guesses[shown], shown),
         }
         for kind, learner in trained.items():
             arrays |= prefixed(kind, learner.arrays())
         return arrays
 
     def _estimate(self) -> Arrays:
-        inputs = self._prepared.splits.test.inputs
+        inputs = self.inputs
         chosen = {
             "x": information.choose_features(inputs, picture=self._prepared.scenario.kind == "picture"),
             "z": information.choose_features(self.test),

@@ -40,6 +40,20 @@ class _Residual(nn.Module):
         return features + self.convolution(features.relu())
 
 
+class _OnAGrid(nn.Module):
+    """A vision transformer's [n, 1 + patches, width] as [n, width, rows, columns]."""
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        side = math.isqrt(tokens.shape[1])
+        return tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
+
+
+def _grid(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape once patch tokens, if that is what it holds, are put back in their places."""
+    side = math.isqrt(shape[0])
+    return (shape[1], side, side) if len(shape) == 2 and shape[0] - side * side <= 1 and side >= 3 else shape
+
+
 def dense(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
     front, size = as_vectors(shape)
     drawing = (picture[0], *(min(side, _DENSE_SIDE) for side in picture[1:]))
@@ -57,7 +71,8 @@ def dense(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
 
 def convolutional(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
     """Works at the activation's resolution, where it is cheap, and draws a patch of pixels for each position."""
-    channels, height, width = shape
+    front: list[nn.Module] = [] if _grid(shape) == shape else [_OnAGrid()]
+    channels, height, width = shape = _grid(shape)
     zoom = 2 ** max(0, int(math.log2(picture[1] / height)))
     # Unpadded convolutions trim the border. Padding it back lines each position up with its pixels.
     rows, columns = (max(0, side // zoom - have) for side, have in zip(picture[1:], shape[1:], strict=True))
@@ -65,6 +80,8 @@ def convolutional(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
     inner = 32 if height * width > 100 else 64
     kernel = 3 if channels <= 64 else 1
     body = nn.Sequential(
+        # A deep cut has many channels and few positions to learn from, which invites memorising.
+        nn.Dropout(0.5 if channels >= 256 else 0),
         nn.ZeroPad2d((columns // 2, columns - columns // 2, rows // 2, rows - rows // 2)),
         nn.Conv2d(channels, inner, kernel, padding=kernel // 2),
         _Residual(inner),
@@ -74,11 +91,11 @@ def convolutional(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
     )
     each = 2 * inner * (channels * kernel**2 + 9 * inner + 9 * picture[0] * patch**2)
     operations = each * (height + rows) * (width + columns) + 100 * math.prod(picture)
-    return Learner([Standardise(shape)], body, operations, rate=4e-3)
+    return Learner([*front, Standardise(shape)], body, operations, rate=4e-3)
 
 
 def kinds(shape: tuple[int, ...], picture: tuple[int, ...]) -> list[str]:
-    if not is_spatial(shape):
+    if not is_spatial(_grid(shape)):
         return ["dense"]
     # Stretched from 32 pixels a side, a dense decoder's drawing cannot compete on large pictures.
     return ["convolutional", *(["dense"] if max(picture[1:]) <= 2 * _DENSE_SIDE else [])]

@@ -1,6 +1,7 @@
 """The fixed first steps of an attacker's network, which put what is sent into a form that is easy to learn."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import torch
@@ -16,7 +17,14 @@ _MOST_WHITENED = 1024
 _CLIP = 12.0
 
 
-class Standardise(nn.Module):
+class Fitted(nn.Module, ABC):
+    """A layer that is worked out from the attacker's data in one pass, rather than trained."""
+
+    @abstractmethod
+    def fit(self, rows: Rows) -> None: ...
+
+
+class Standardise(Fitted):
     """Remove each element's mean and each channel's scale, so that no shift or shrinking hides anything."""
 
     mean: Tensor
@@ -49,7 +57,7 @@ class Restore(nn.Module):
         return torch.addcmul(self.moments.mean, sent, self.moments.spread)
 
 
-class Whiten(nn.Module):
+class Whiten(Fitted):
     """Even out the directions of standardised vectors, so that a few loud ones cannot drown the rest."""
 
     matrix: Tensor

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.audit.layers import NARROW, Restore, Standardise, Whiten
+from shredder_core.audit.layers import NARROW, Fitted, Restore
 from shredder_core.cache import gathered
 from shredder_core.optimising import CosineAdam
 from shredder_core.tensors import Mapped, Rows, as_tensor, load_arrays, mapped, shuffled_batches, slices, state_arrays
@@ -33,7 +33,7 @@ class Learner(nn.Module):
     def features(self, rows: Rows, device: torch.device) -> Rows:
         """Fit the front to `rows`, layer by layer, and give what the body will see of them."""
         for layer in self.front.to(device):
-            if isinstance(layer, Standardise | Whiten):
+            if isinstance(layer, Fitted):
                 layer.fit(rows)
             rows = Mapped(layer, rows, device)
             if math.prod(rows.shape[1:]) <= NARROW:
@@ -52,7 +52,7 @@ class Learner(nn.Module):
         self.body.load_state_dict(other.body.state_dict())
 
     def _own(self) -> nn.Module:
-        fitted = [layer for layer in self.front if isinstance(layer, Standardise | Restore | Whiten)]
+        fitted = [layer for layer in self.front if isinstance(layer, Fitted | Restore)]
         return nn.ModuleList([*fitted, self.body])
 
 
@@ -69,7 +69,7 @@ class Effort:
         """The batch size and the number of steps."""
         affordable = self.operations / (3 * learner.operations)
         wanted = min(self.steps * self.batch, self.most_passes * rows, affordable)
-        batch = int(max(8, min(self.batch, wanted / self.fewest_steps)))
+        batch = int(max(4, min(self.batch, wanted / self.fewest_steps)))
         return batch, max(self.fewest_steps, int(wanted / batch))
 
 

@@ -1,6 +1,7 @@
-"""Redrawing the input from what is sent."""
+"""Recovering the input from what is sent."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from shredder_core.audit import decoders, similarity
 from shredder_core.audit.learner import Effort, Learner, train
 from shredder_core.data.splits import Split
+from shredder_core.pictures import thumbnails
 from shredder_core.prepared import Prepared
 from shredder_core.tensors import Mapped, Rows, as_tensor, moments, seeded, slices
 
@@ -20,28 +22,40 @@ _GRADED_VALUES, _FEWEST_GRADED = 1 << 21, 100
 _MOST_PER_CLASS = 2000
 
 
-def _loss(guess: Tensor, truth: Tensor) -> Tensor:
-    # Every other window is enough for a gradient.
-    return 10 * (guess - truth).square().mean() - similarity.trainable_ssim(guess, truth, stride=2).mean()
+class Inversion(ABC):
+    """An attack on the input, graded on the first `rows` of the test split."""
 
+    measures: tuple[str, ...]
 
-class PictureAttack:
-    measures = ("ssim", "psnr", "l1", "ssim_p95")
+    def __init__(self, prepared: Prepared, rows: int) -> None:
+        self._prepared, self.rows = prepared, rows
 
-    def __init__(self, prepared: Prepared) -> None:
-        self._prepared, self._shape = prepared, prepared.scenario.input_shape
-        self.rows = min(len(prepared.splits.test), max(_FEWEST_GRADED, _GRADED_VALUES // math.prod(self._shape)))
-
+    @abstractmethod
     def truth(self, split: Split) -> Rows:
-        """A split's inputs, in [0, 1] once they are tensors."""
-        low, high = self._prepared.scenario.input_range
-        return Mapped(lambda batch: ((batch - low) / (high - low)).clamp(0, 1), split.inputs, "cpu")
+        """What a perfect decoder would give for a split."""
 
-    def kinds(self, shape: tuple[int, ...]) -> list[str]:
-        return decoders.kinds(shape, self._shape)
+    @abstractmethod
+    def kinds(self, shape: tuple[int, ...]) -> list[str]: ...
 
-    def build(self, kind: str, shape: tuple[int, ...]) -> Learner:
-        return decoders.build(kind, shape, self._shape)
+    @abstractmethod
+    def build(self, kind: str, shape: tuple[int, ...]) -> Learner: ...
+
+    @abstractmethod
+    def loss(self, guess: Tensor, truth: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def merit(self, guess: Tensor, truth: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def grade(self, guesses: Rows) -> np.ndarray:
+        """The `measures` of guesses at the test split."""
+
+    @abstractmethod
+    def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
+        """Guesses at these rows of the test split, as a page shows them."""
+
+    def shown_inputs(self, rows: np.ndarray) -> np.ndarray:
+        return self.shown(as_tensor(self.truth(self._prepared.splits.test)[rows]), rows)
 
     def train(self, sent: Rows, seed: int, clean: Mapping[str, Learner] | None = None) -> dict[str, Learner]:
         """One decoder of every kind that suits what is sent, the best on validation data first."""
@@ -55,8 +69,8 @@ class PictureAttack:
                     learner,
                     sent,
                     self.truth(self._prepared.splits.attack),
-                    loss=_loss,
-                    merit=similarity.trainable_ssim,
+                    loss=self.loss,
+                    merit=self.merit,
                     effort=FROM_CLEAN if clean else FROM_SCRATCH,
                     random=random,
                     device=self._prepared.device,
@@ -64,19 +78,8 @@ class PictureAttack:
             trained.append((merit, kind, learner))
         return {kind: learner for _, kind, learner in sorted(trained, key=lambda entry: -entry[0])}
 
-    def grade(self, guesses: Rows) -> np.ndarray:
-        """The `measures` of guesses at the test split's pictures."""
-        truth = self.truth(self._prepared.splits.test)
-        each = np.concatenate(
-            [
-                similarity.compare(as_tensor(truth[part]).numpy(), as_tensor(guesses[part]).numpy())
-                for part in slices(0, self.rows, math.prod(self._shape))
-            ]
-        )
-        return np.append(each.mean(0), np.percentile(each[:, 0], 95))
-
     def floor(self) -> Rows:
-        """For each test input, the mean picture of its public class: what the answer itself gives away."""
+        """For each test input, the mean of its public class: what the answer itself gives away."""
         attack, test = self._prepared.splits.attack, self._prepared.splits.test
         present, positions = np.unique(test.public[: self.rows], return_inverse=True)
 
@@ -88,6 +91,40 @@ class PictureAttack:
         means = torch.stack([mean(label) for label in present])
         return Mapped(lambda index: means[index], positions, "cpu")
 
-    def shown(self, guesses: Tensor) -> np.ndarray:
-        """Guesses as a page shows them."""
-        return (guesses.cpu() * 255).round().to(torch.uint8).numpy()
+
+class PictureAttack(Inversion):
+    measures = ("ssim", "psnr", "l1", "ssim_p95")
+
+    def __init__(self, prepared: Prepared) -> None:
+        self._shape = prepared.scenario.input_shape
+        graded = max(_FEWEST_GRADED, _GRADED_VALUES // math.prod(self._shape))
+        super().__init__(prepared, rows=min(len(prepared.splits.test), graded))
+
+    def truth(self, split: Split) -> Rows:
+        low, high = self._prepared.scenario.input_range
+        return Mapped(lambda batch: ((batch - low) / (high - low)).clamp(0, 1), split.inputs, "cpu")
+
+    def kinds(self, shape: tuple[int, ...]) -> list[str]:
+        return decoders.kinds(shape, self._shape)
+
+    def build(self, kind: str, shape: tuple[int, ...]) -> Learner:
+        return decoders.build(kind, shape, self._shape)
+
+    def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
+        return 10 * (guess - truth).square().mean() - similarity.trainable_ssim(guess, truth, sparse=True).mean()
+
+    def merit(self, guess: Tensor, truth: Tensor) -> Tensor:
+        return similarity.trainable_ssim(guess, truth)
+
+    def grade(self, guesses: Rows) -> np.ndarray:
+        truth = self.truth(self._prepared.splits.test)
+        each = np.concatenate(
+            [
+                similarity.compare(as_tensor(truth[part]).numpy(), as_tensor(guesses[part]).numpy())
+                for part in slices(0, self.rows, math.prod(self._shape))
+            ]
+        )
+        return np.append(each.mean(0), np.percentile(each[:, 0], 95))
+
+    def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
+        return thumbnails(guesses.cpu().numpy())

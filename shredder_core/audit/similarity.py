@@ -37,9 +37,13 @@ def _averaging(side: int, window: int, stride: int, device: torch.device) -> Ten
     return (((offsets >= 0) & (offsets < window)) / window).to(device)
 
 
-def trainable_ssim(guess: Tensor, truth: Tensor, *, stride: int = 1) -> Tensor:
-    """[n]: the same SSIM with a gradient, so that a decoder can aim at the measure that grades it."""
+def trainable_ssim(guess: Tensor, truth: Tensor, *, sparse: bool = False) -> Tensor:
+    """[n]: the same SSIM with a gradient, so that a decoder can aim at the measure that grades it.
+
+    `sparse` looks at only some of the windows, which is enough for a gradient.
+    """
     window = _window(truth)
+    stride = 1 if not sparse else 2 if truth.shape[-1] <= 64 else window - 1
     down, across = (_averaging(side, window, stride, truth.device) for side in truth.shape[2:])
 
     def local(values: Tensor) -> Tensor:

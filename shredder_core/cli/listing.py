@@ -1,17 +1,25 @@
 """Commands that only look: `scenarios`, `methods`, `runs` and `show`."""
 
+from typing import Annotated
+
+import typer
+
 from shredder_core import api
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
+from shredder_core.spec import shelf
 from shredder_core.spec.catalogue import METHODS
 from shredder_core.views.wording import percent
 
 
-def scenarios(as_json: Json = False) -> None:
+def scenarios(
+    everything: Annotated[bool, typer.Option("--all", help="With --json, include those that are not set up.")] = False,
+    as_json: Json = False,
+) -> None:
     """List the networks and their data."""
-    found = api.list_scenarios()
+    found, presets = api.list_scenarios(), [shelf.describe_preset(preset) for preset in shelf.presets_to_add()]
     if as_json:
-        return print_json(found)
+        return print_json(found + presets * everything)
     print_table(
         ["Scenario", "Public label", "Private label", "Accuracy", "Cuts (* by default)"],
         (
@@ -25,6 +33,9 @@ def scenarios(as_json: Json = False) -> None:
             for entry in found
         ),
     )
+    if presets:
+        console().print()
+        print_table(["Not set up", "What it is", "How to"], ([p["name"], p["title"], p["setup"]] for p in presets))
 
 
 def methods(as_json: Json = False) -> None:

@@ -1,18 +1,23 @@
 """`shredder run` and `shredder sweep`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from shredder_core.cli.options import Assignments, Device, Json, ScenarioName, settings_from
+from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, ScenarioName, settings_from
 from shredder_core.cli.output import print_json, print_report, print_reports
 from shredder_core.cli.waiting import wait_for
 from shredder_core.errors import ShredderError
-from shredder_core.runs.store import Store, run_task
+from shredder_core.runs.kinds import run_task
+from shredder_core.runs.planning import seconds_left
+from shredder_core.runs.store import Store
 from shredder_core.spec.catalogue import DEFAULT_METHOD
+from shredder_core.spec.estimate import LONG, duration
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
-from shredder_core.spec.scenario import find_scenario
+from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.shelf import find_scenario
 
 
 def run(
@@ -24,15 +29,23 @@ def run(
         str | None, typer.Option(metavar="POINTS", help="Find the strongest setting that loses at most this accuracy.")
     ] = None,
     seed: Annotated[str, typer.Option(metavar="N")] = "0",
+    precision: PrecisionName = "float32",
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Learn a defence, attack it, and report."""
+    found = find_scenario(scenario)
     request = make_request(
-        find_scenario(scenario), cut=cut, method=method, settings=settings_from(assignments), budget=budget, seed=seed
+        found,
+        precision=precision,
+        cut=cut,
+        method=method,
+        settings=settings_from(assignments),
+        budget=budget,
+        seed=seed,
     )
-    (report,) = _complete([request], device)
-    _insist_on_finished([report])
+    (report,) = complete(found, [request], device)
+    insist_on_finished([report])
     (print_json if as_json else print_report)(report)
 
 
@@ -45,30 +58,35 @@ def sweep(
     ] = None,
     assignments: Assignments = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="Repeat with seeds 0 to N − 1.")] = 1,
+    precision: PrecisionName = "float32",
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Run a defence at each value of its knob."""
+    found = find_scenario(scenario)
     requests = sweep_requests(
-        find_scenario(scenario),
+        found,
+        precision=precision,
         cuts=cut or (),
         methods=method or [DEFAULT_METHOD],
         settings=settings_from(assignments),
         values=None if values is None else [value.strip() for value in values.split(",")],
         seeds=seeds,
     )
-    reports = _complete(requests, device)
+    reports = complete(found, requests, device)
     (print_json if as_json else print_reports)(reports)
-    _insist_on_finished(reports)
+    insist_on_finished(reports)
 
 
-def _complete(requests: list[Request], device: str) -> list[Report]:
+def complete(scenario: Scenario, requests: list[Request], device: str) -> list[Report]:
     with Store() as store:
+        if (seconds := seconds_left(store, scenario, requests)) > LONG:
+            print(f"This will take {duration(seconds)}.", file=sys.stderr)
         wait_for(store, [run_task(request) for request in requests], device)
         return [store.report(request.id) for request in requests]
 
 
-def _insist_on_finished(reports: list[Report]) -> None:
+def insist_on_finished(reports: list[Report]) -> None:
     unfinished = [report for report in reports if report.status != "finished"]
     if unfinished:
         raise ShredderError("\n".join(f"Run {r.id}: {r.status}. {r.error or ''}".strip() for r in unfinished))

@@ -13,6 +13,8 @@ SPLITS = ("train", "holdout", "attack", "test")
 ATTACK_SHARE = 0.2
 HOLDOUT_SHARE = 0.1
 TEST_SHARE = 0.2
+UNLABELLED = -1
+"""The private label of a row that has none, or whose class is too rare to attack."""
 FEWEST_FOR_TESTING, FEWEST_FOR_LEARNING = 20, 80
 
 
@@ -85,20 +87,35 @@ def divide(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
     return {"train": defender[train], "holdout": defender[holdout], "attack": attack}
 
 
-def split_up(everything: Split, for_testing: np.ndarray) -> Splits:
-    """The four splits. Rows marked `for_testing` are the test split; if none are, a stratified share is."""
-    if len(np.unique(everything.public)) < 2:
+def places(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows of each of the four splits, honouring the `parts` (train, val, test) that the data came in.
+
+    Test rows are the test split, or else the val rows are, or else a stratified share. Beside test rows, val
+    rows are the hold-out, since a network's own training has not seen them.
+    """
+    if len(np.unique(public)) < 2:
         raise ShredderError("The public label has only one class, so there is no question to answer. Give two or more.")
-    labels = [everything.public] if everything.private is None else [everything.public, everything.private]
-    strata = np.unique(np.stack(labels), axis=1, return_inverse=True)[1].ravel()
-    if for_testing.any():
-        rest, test = (np.flatnonzero(~for_testing), np.random.default_rng(0).permutation(np.flatnonzero(for_testing)))
-    else:
-        rest, test = set_aside(strata, TEST_SHARE)
+    strata = np.unique(np.stack([public] if private is None else [public, private]), axis=1, return_inverse=True)[
+        1
+    ].ravel()
+    random = np.random.default_rng(0)
+    rest, holdout, test = (random.permutation(np.flatnonzero(parts == part)) for part in ("train", "val", "test"))
+    if not len(test):
+        holdout, test = test, holdout
+    if not (len(test) and len(rest)):
+        (rest, test), holdout = set_aside(strata, TEST_SHARE), holdout[:0]
+    if len(holdout) < FEWEST_FOR_TESTING:
+        rest, holdout = np.concatenate([rest, holdout]), holdout[:0]
     if len(test) < FEWEST_FOR_TESTING or len(rest) < FEWEST_FOR_LEARNING:
         raise ShredderError(
             f"There are too few rows to audit: {len(rest):,} to learn from and {len(test):,} to test on. At least "
             f"{FEWEST_FOR_LEARNING} and {FEWEST_FOR_TESTING} are needed, and thousands give useful margins."
         )
-    places = {name: rest[rows] for name, rows in divide(strata[rest]).items()} | {"test": test}
-    return Splits(**{name: everything.take(rows) for name, rows in places.items()})
+    found = {name: rest[rows] for name, rows in divide(strata[rest]).items()} | {"test": test}
+    if len(holdout):
+        found |= {"train": np.concatenate([found["train"], found["holdout"]]), "holdout": holdout}
+    if private is not None and min((private[found[name]] != UNLABELLED).sum() for name in ("attack", "test")) < 5:
+        raise ShredderError(
+            "There are too few rows to audit: hardly any in the attack or test split has a private label."
+        )
+    return found

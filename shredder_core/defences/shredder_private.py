@@ -8,6 +8,7 @@ import math
 from torch import Tensor
 from torch.nn import functional as F
 
+from shredder_core.data.splits import UNLABELLED
 from shredder_core.defences import shredder
 from shredder_core.defences.interface import Fit, Problem
 from shredder_core.defences.noise.collection import restore
@@ -25,7 +26,9 @@ def fit(problem: Problem, settings: PrivateSettings) -> Fit:
     cap = math.inf if settings.recipe == "literal" else math.log(int(labels.max()) + 1)
 
     def confusion(step: Step) -> Tensor:
-        private = F.cross_entropy(proxy(step.sent), as_tensor(labels[step.rows], problem.device), reduction="none")
+        private = F.cross_entropy(
+            proxy(step.sent), as_tensor(labels[step.rows], problem.device), ignore_index=UNLABELLED, reduction="none"
+        )
         return -settings.gamma * private.clamp(max=cap).mean()
 
     return shredder.fit(problem, settings, confusion)

@@ -1,6 +1,7 @@
 """Cutting a network wherever one tensor is all that the rest of it needs."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,6 +9,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, fx, nn
 
+from shredder_core.errors import ShredderError
 from shredder_core.networks.naming import Stop, name_cuts
 from shredder_core.networks.tracing import Step, from_input, observe, trace
 from shredder_core.spec.scenario import Cut
@@ -19,12 +21,30 @@ class Halves:
     cloud: nn.Module
 
 
+class Normalise(nn.Module):
+    """(x − mean) / std for each channel. It runs on the edge, so that stored pictures can stay bytes."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float32).view(-1, 1, 1))
+        self.register_buffer("std", torch.tensor(std, dtype=torch.float32).view(-1, 1, 1))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return (pictures - self.mean) / self.std
+
+
 class CutNetwork:
     """A frozen copy of a network, in evaluation mode, with every place where it can be cut."""
 
-    def __init__(self, network: nn.Module, example: Tensor) -> None:
-        frozen = copy.deepcopy(network).cpu().eval().requires_grad_(False)
-        self.whole, self.notice = trace(frozen, example)
+    def __init__(self, network: nn.Module, example: Tensor, normalise: Normalise | None = None) -> None:
+        frozen = _copy(network).cpu().eval().requires_grad_(False)
+        self.normalise = normalise or nn.Identity()
+        self.whole, self.notice = trace(frozen, self.normalise(example))
+        if normalise is not None:
+            _put_first(self.whole, normalise)
         self._example = example
 
     @cached_property
@@ -46,6 +66,27 @@ class CutNetwork:
             edge=_extract(self.whole, nodes[0], before, constants, live),
             cloud=_extract(self.whole, live, after, constants, nodes[-1].all_input_nodes[0]),
         )
+
+
+def _copy(network: nn.Module) -> nn.Module:
+    while isinstance(network, nn.DataParallel) or hasattr(network, "_orig_mod"):
+        network = network.get_submodule("_orig_mod" if hasattr(network, "_orig_mod") else "module")
+    try:
+        return copy.deepcopy(network)
+    except Exception as error:
+        raise ShredderError(
+            f"The network cannot be copied ({error}), and Shredder never works on the original. "
+            "Build a fresh instance and load the state dict into it."
+        ) from error
+
+
+def _put_first(whole: fx.GraphModule, layer: nn.Module) -> None:
+    whole.add_submodule("shredder_normalise", layer)
+    placeholders = whole.graph.find_nodes(op="placeholder")
+    with whole.graph.inserting_after(placeholders[-1]):
+        first = whole.graph.call_module("shredder_normalise", (placeholders[0],))
+    placeholders[0].replace_all_uses_with(first, lambda user: user is not first)
+    whole.recompile()
 
 
 def _stops(steps: list[Step]) -> list[Stop]:

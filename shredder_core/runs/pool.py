@@ -30,40 +30,48 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
+class Workers:
+    """A Pebble pool that starts when it is first needed, and again whenever it has broken."""
+
+    def __init__(self, count: int, *, tasks_each: int) -> None:
+        self._count, self._tasks_each = count, tasks_each
+        self._pool: ProcessPool | None = None
+        self._lock = threading.RLock()
+
+    def pool(self) -> ProcessPool:
+        with self._lock:
+            # Pebble gives a pool up for broken when an idle worker dies.
+            if self._pool is None or not self._pool.active:
+                self.close()
+                self._pool = ProcessPool(self._count, self._tasks_each, exit_with_parent, context=worker_context())
+                _ = self._pool.active  # asking starts it
+            return self._pool
+
+    def close(self) -> None:
+        with self._lock:
+            if self._pool is not None:
+                self._pool.stop()
+                self._pool.join()
+                self._pool = None
+
+
 class LocalPool:
     def __init__(self, device: str = "auto") -> None:
-        self._device, self._slots, self._threads = device, slots.slots(), slots.threads()
-        self._pool: ProcessPool | None = None
-        self._lock = threading.Lock()
+        self._device, self._threads = device, slots.threads()
+        self._workers = Workers(slots.slots(), tasks_each=1)
 
     def warm_up(self) -> None:
         """Have torch imported and a worker waiting before the first job comes."""
-        self._workers()
+        self._workers.pool()
 
     def start(self, task: Task) -> Handle:
         return _LocalHandle(self, task)
 
     def schedule(self, task: Task, sender: Connection) -> Future:
-        return self._workers().schedule(_work, [task, sender, self._device, self._threads])
+        return self._workers.pool().schedule(_work, [task, sender, self._device, self._threads])
 
     def close(self) -> None:
-        with self._lock:
-            self._stop()
-
-    def _workers(self) -> ProcessPool:
-        with self._lock:
-            # Pebble gives a pool up for broken when an idle worker dies.
-            if self._pool is None or not self._pool.active:
-                self._stop()
-                self._pool = ProcessPool(self._slots, 1, exit_with_parent, context=worker_context())
-                _ = self._pool.active  # asking starts it
-            return self._pool
-
-    def _stop(self) -> None:
-        if self._pool is not None:
-            self._pool.stop()
-            self._pool.join()
-            self._pool = None
+        self._workers.close()
 
 
 class _LocalHandle:

@@ -12,6 +12,8 @@ from shredder_core.runs.database import Database
 from shredder_core.runs.owners import is_alive
 from shredder_core.spec.report import ACTIVE, Status
 
+ALONE = "timing"
+"""The kind of job that goes first in the queue, and runs only while nothing else does."""
 _ACTIVE = "status IN ('queued', 'running')"
 
 
@@ -51,6 +53,10 @@ class Job:
     def active(self) -> bool:
         return self.status in ACTIVE
 
+    @property
+    def asked(self) -> dict[str, Any]:
+        return dict(json.loads(self.payload))
+
 
 class Queue:
     def __init__(self, folder: Path) -> None:
@@ -77,8 +83,10 @@ class Queue:
         if not self._query("SELECT 1 FROM jobs WHERE status = 'queued' AND owner = ? LIMIT 1", [owner]):
             return None
         with self.database.transaction():
-            running = self._query("SELECT count(*) FROM jobs WHERE status = 'running'")[0][0]
-            for row in self._waiting()[: max(0, slots - running)]:
+            running = [row["kind"] for row in self._query("SELECT kind FROM jobs WHERE status = 'running'")]
+            waiting = self._waiting()
+            alone = ALONE in running or any(row["kind"] == ALONE for row in waiting)
+            for row in waiting[: max(0, (1 if alone else slots) - len(running))]:
                 if row["owner"] == owner:
                     self._query("UPDATE jobs SET status = 'running', stage = 'Starting' WHERE id = ?", [row["id"]])
                     return Task(row["id"], row["kind"], json.loads(row["payload"]))
@@ -135,7 +143,9 @@ class Queue:
         return self._jobs(_ACTIVE, [])
 
     def _waiting(self) -> list[sqlite3.Row]:
-        return self._query("SELECT id, kind, payload, owner FROM jobs WHERE status = 'queued' ORDER BY ticket")
+        return self._query(
+            "SELECT id, kind, payload, owner FROM jobs WHERE status = 'queued' ORDER BY kind != ?, ticket", [ALONE]
+        )
 
     def _jobs(self, condition: str, values: Sequence[Any]) -> list[Job]:
         rows = self._query(

@@ -12,15 +12,10 @@ from safetensors import SafetensorError, safe_open
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.files import home, save_arrays
-from shredder_core.runs.queue import Job, Queue, Task
+from shredder_core.runs.kinds import RUN
+from shredder_core.runs.queue import Job, Queue
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
-
-RUN = "run"
-
-
-def run_task(request: Request) -> Task:
-    return Task(request.id, RUN, request.model_dump())
 
 
 class Store:

@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import torch
 
 from shredder_core import experiment
+from shredder_core.adding.build import add
+from shredder_core.networks.timing import measure
+from shredder_core.runs.kinds import ADD, RUN, TIMING
 from shredder_core.runs.queue import Task, Update
-from shredder_core.runs.store import RUN
 from shredder_core.runs.work import Ending, Tell
+from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
-from shredder_core.workload import Workload, workload_for
+from shredder_core.spec.shelf import find_scenario
+from shredder_core.workload import Workload, load_workload, workload_for
 
 
 @dataclass(frozen=True)
@@ -43,4 +47,17 @@ def _run(job: Assignment) -> Ending:
     return Ending("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
 
 
-KINDS: dict[str, Callable[[Assignment], Ending]] = {RUN: _run}
+def _time(job: Assignment) -> Ending:
+    job.tell(Update("Timing each layer", 0.3))
+    workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]))
+    return Ending("finished", measure(workload).model_dump_json())
+
+
+def _add(job: Assignment) -> Ending:
+    recipe = Recipe.model_validate(job.task.payload)
+    return Ending(
+        "finished", add(recipe, lambda stage, done: job.tell(Update(stage, done)), job.device).model_dump_json()
+    )
+
+
+KINDS: dict[str, Callable[[Assignment], Ending]] = {RUN: _run, TIMING: _time, ADD: _add}

@@ -22,8 +22,6 @@ class Knob:
     """The slider's stops and a sweep's values, weakest first."""
     limit: float
     """The strongest value that a budget may choose."""
-    trials: int = 6
-    """How many values a budget may try."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,9 @@ class Method:
     needs: tuple[Need, ...] = ()
     plain: Mapping[str, float] = field(default_factory=dict)
     """Settings that leave only cross-entropy in the loss. Empty where nothing is learned."""
+
+    uses_cut: bool = True
+    """False for a defence that works on the input, whatever the cut."""
 
     @property
     def fields(self) -> dict[str, FieldInfo]:

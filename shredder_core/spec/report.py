@@ -1,6 +1,6 @@
 """What a run gives back. Rates are fractions; what does not apply, or is not measured yet, is None."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -83,6 +83,10 @@ class Reconstruction(BaseModel):
     floor_ssim_p95: float | None = None
     clean_ssim_p95: float | None = None
     ssim_p95: float | None = None
+    floor_words: float | None = None
+    clean_words: float | None = None
+    words: float | None = None
+    """For text: the share of its words that the attacker recovers."""
     decoder: str | None = None
     rows: int | None = None
 
@@ -143,9 +147,19 @@ class Budget(BaseModel):
     shortfall: str | None = None
 
 
+class Leak(NamedTuple):
+    """One measure of what an attacker gets: with the defence, without it, and from the answer alone."""
+
+    name: str
+    defended: float
+    clean: float
+    floor: float
+
+
 class Labels(BaseModel):
     """The scenario's words, kept so that a report can be read after its scenario is gone."""
 
+    kind: str = "picture"
     public: str = "public label"
     private: str | None = None
     samples: list[list[str]] = []
@@ -202,6 +216,17 @@ class Report(BaseModel):
         return self.active, self.noise.stored_bytes, self.accuracy.defended, self.private.best, information
 
     @property
+    def leaks(self) -> list[Leak]:
+        """Those that apply, the most telling first."""
+        private, redrawn = self.private, self.reconstruction
+        measures = (
+            ("Best attacker's accuracy", private.best, private.clean, private.floor),
+            ("Reconstruction SSIM", redrawn.ssim, redrawn.clean_ssim, redrawn.floor_ssim),
+            ("Share of words recovered", redrawn.words, redrawn.clean_words, redrawn.floor_words),
+        )
+        return [Leak(name, now, clean or 0, floor or 0) for name, now, clean, floor in measures if now is not None]
+
+    @property
     def knob(self) -> float | None:
         knob = METHODS[self.method].knob
         return self.settings.get(knob.name) if knob else None
@@ -212,4 +237,4 @@ class Report(BaseModel):
         parts = [] if self.knob is None else [f"{METHODS[self.method].symbol} = {self.knob:.3g}"]
         if self.request.budget is not None:
             parts.append(f"budget {self.request.budget:g}")
-        return ", ".join(parts)
+        return ", ".join(parts + [self.request.precision] * (self.request.precision != "float32"))

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
@@ -17,6 +17,8 @@ from shredder_core.spec.scenario import Scenario
 ENGINE = 1
 MAX_SEED = 2**32 - 1
 MOST_SEEDS = 100
+Precision = Literal["float32", "float16", "8-bit"]
+PRECISIONS: tuple[Precision, ...] = ("float32", "float16", "8-bit")
 
 
 class Request(BaseModel):
@@ -32,6 +34,7 @@ class Request(BaseModel):
     budget: float | None = None
     """Points of accuracy that may be lost. With a budget, `settings` lacks the knob."""
     seed: int = 0
+    precision: Precision = "float32"
 
     @property
     def id(self) -> str:
@@ -56,12 +59,20 @@ class Request(BaseModel):
             words += ["--set", f"{name}={value}"]
         if self.budget is not None:
             words += ["--budget", str(self.budget)]
+        if self.precision != "float32":
+            words += ["--precision", self.precision]
         return shlex.join([*words, "--seed", str(self.seed)])
 
     def remade(self, scenario: Scenario) -> "Request":
         """The same question, asked of the scenario as it is now."""
         return make_request(
-            scenario, cut=self.cut, method=self.method, settings=self.settings, budget=self.budget, seed=self.seed
+            scenario,
+            cut=self.cut,
+            method=self.method,
+            settings=self.settings,
+            budget=self.budget,
+            seed=self.seed,
+            precision=self.precision,
         )
 
 
@@ -73,6 +84,7 @@ def make_request(
     settings: Mapping[str, Any] | None = None,
     budget: float | str | None = None,
     seed: int | str = 0,
+    precision: str = "float32",
 ) -> Request:
     entry = find_method(method)
     check_suits(entry, scenario)
@@ -91,6 +103,7 @@ def make_request(
         settings=values,
         budget=points if entry.knob else None,
         seed=check_seed(seed),
+        precision=check_precision(precision),
     )
 
 
@@ -102,6 +115,7 @@ def sweep_requests(
     settings: Mapping[str, Any] | None = None,
     values: Iterable[float | str] | None = None,
     seeds: int | Iterable[int] = 1,
+    precision: str = "float32",
 ) -> list[Request]:
     """One request per cut, method, seed and value of the knob. A setting goes to the methods that have it."""
     entries = [find_method(name) for name in _listed(methods) or [DEFAULT_METHOD]]
@@ -121,7 +135,9 @@ def sweep_requests(
             turns = [{entry.knob.name: value} for value in chosen or entry.knob.values] if entry.knob else [{}]
             for seed in seed_list:
                 for turn in turns:
-                    request = make_request(scenario, cut=cut, method=entry.name, settings=fixed | turn, seed=seed)
+                    request = make_request(
+                        scenario, cut=cut, method=entry.name, settings=fixed | turn, seed=seed, precision=precision
+                    )
                     requests[request.id] = request
     return list(requests.values())
 
@@ -221,3 +237,16 @@ def check_device(name: str) -> None:
         from shredder_core.tensors import choose_device  # only torch knows which others there are
 
         choose_device(name)
+
+
+def check_precision(name: str) -> Precision:
+    spelled = {"int8": "8-bit", "uint8": "8-bit", "8bit": "8-bit"}.get(name.lower(), name.lower())
+    for precision in PRECISIONS:
+        if spelled == precision:
+            return precision
+    raise unknown("precision", name, PRECISIONS)
+
+
+def bytes_sent(values: int, precision: Precision) -> int:
+    """In 8 bits, the least and the greatest value go along as float32."""
+    return {"float32": 4 * values, "float16": 2 * values, "8-bit": values + 8}[precision]

@@ -1,14 +1,14 @@
 """A scenario's manifest: all that a page needs to know of a network and its data."""
 
 import math
-from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from shredder_core.errors import unknown
-from shredder_core.files import ASSETS
+from shredder_core.spec.architectures import Kind
 
+FORMAT = 1
 DEFAULT_SCENARIO = "lenet-mnist"
 LIVE = "live:"
 """Starts the name of a scenario that is made of live Python objects."""
@@ -47,6 +47,7 @@ class Label(_Part):
 class Sample(_Part):
     picture: str | None = None
     """A PNG as a data URI."""
+    text: str | None = None
     public: int
     private: int | None = None
 
@@ -60,16 +61,28 @@ class Published(_Part):
     information_loss: float
 
 
+class Preprocessing(_Part):
+    """What is done to a picture besides bringing it to the input's shape, in [0, 1]."""
+
+    resize: Literal["crop", "stretch"] = "stretch"
+    mean: tuple[float, ...] = (0,)
+    std: tuple[float, ...] = (1,)
+
+
 class Scenario(_Part):
+    format: int = FORMAT
     name: str
     title: str
-    architecture: str
-    weights: str
-    data: str
+    architecture: str = ""
+    code_folder: str | None = None
+    """Where the architecture is imported from, if it is the user's `module:function`."""
+    embedded_data: str | None = None
+    """Names the data of a built-in scenario. An added one has a folder of its own."""
     credit: str = ""
     fingerprint: str
     """A digest of the network, its weights and the data."""
-    kind: Literal["picture", "values"] = "picture"
+    kind: Kind = "picture"
+    preprocessing: Preprocessing = Preprocessing()
     input_shape: tuple[int, ...]
     input_range: tuple[float, float] = (0, 1)
     """The values that stand for black and white."""
@@ -82,6 +95,8 @@ class Scenario(_Part):
     samples: tuple[Sample, ...] = ()
     published: tuple[Published, ...] = ()
     notices: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    """Each file or row that was left out, with the reason."""
 
     def cut(self, name: str | None = None) -> Cut:
         wanted = self.default_cut if name is None else name
@@ -92,7 +107,9 @@ class Scenario(_Part):
 
     def describe(self) -> dict[str, Any]:
         facts = {"name", "title", "architecture", "credit", "input_shape", "sizes", "clean_accuracy", "default_cut"}
-        return self.model_dump(mode="json", include=facts | {"notices"}) | {
+        return self.model_dump(mode="json", include=facts | {"kind", "preprocessing", "notices", "skipped"}) | {
+            "ready": True,
+            "classes": list(self.public.classes),
             "public": self.public.name,
             "private": self.private and self.private.name,
             "cuts": [cut.name for cut in self.natural_cuts],
@@ -106,21 +123,3 @@ class Scenario(_Part):
     @property
     def natural_cuts(self) -> tuple[Cut, ...]:
         return tuple(cut for cut in self.cuts if cut.natural)
-
-
-@cache
-def _built_in() -> tuple[Scenario, ...]:
-    paths = sorted((ASSETS / "scenarios").glob("*.json"), key=lambda path: path.stem)
-    return tuple(Scenario.model_validate_json(path.read_bytes()) for path in paths)
-
-
-def scenarios() -> list[Scenario]:
-    """Every scenario that can be run by name."""
-    return list(_built_in())
-
-
-def find_scenario(name: str) -> Scenario:
-    known = {scenario.name: scenario for scenario in scenarios()}
-    if name not in known:
-        raise unknown("scenario", name, known)
-    return known[name]

@@ -8,7 +8,9 @@ from shredder_core.spec.scenario import Cut
 from shredder_core.spec.settings import CollectionSettings
 
 MEMBERS, FEWEST_MEMBERS = 20, 2
-STEPS, FEWEST_STEPS = 900, 300
+BATCH, SMALLEST_BATCH = 32, 4
+STEPS, FEW_STEPS, FEWEST_STEPS = 900, 300, 60
+TRIES, FEW_TRIES = 6, 4
 # Operations that automatic settings spend on one collection: some ten seconds of a laptop's time.
 _WORK = 1.5e11
 # Drawing and applying noise costs about this many operations for each element.
@@ -19,6 +21,7 @@ _MOST_POINTS, _FEWEST_POINTS = 40, 12
 @dataclass(frozen=True)
 class Schedule:
     members: int
+    batch_size: int
     epochs: float
     steps_per_epoch: float
 
@@ -37,12 +40,32 @@ class Schedule:
         return frozenset({self.steps, *(round(point * interval * self.steps_per_epoch) for point in points)})
 
 
+def _affordable_rows(cut: Cut) -> float:
+    return _WORK / (cut.cloud_operations + _PER_ELEMENT * cut.size)
+
+
+def is_heavy(cut: Cut) -> bool:
+    """Does even the smallest automatic collection cost more than it should?"""
+    return _affordable_rows(cut) < FEWEST_MEMBERS * SMALLEST_BATCH * FEWEST_STEPS
+
+
+def budget_tries(cut: Cut) -> int:
+    return FEW_TRIES if is_heavy(cut) else TRIES
+
+
 def plan(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
-    """The settings' own size and length, or automatic ones that are sized to the cloud half's cost."""
-    affordable = _WORK / (settings.batch_size * (cut.cloud_operations + _PER_ELEMENT * cut.size))
-    members = settings.members or max(FEWEST_MEMBERS, min(MEMBERS, int(affordable / STEPS)))
-    steps_per_epoch = rows / (members * settings.batch_size)
-    steps = max(FEWEST_STEPS, min(STEPS, affordable / min(members, MEMBERS)))
-    epochs = steps / steps_per_epoch
+    """The settings' own sizes, or automatic ones. A costly cut gives up members, then steps, then its batch."""
+    affordable = _affordable_rows(cut)
+    members = settings.members or _within(
+        FEWEST_MEMBERS, affordable / (STEPS * (settings.batch_size or BATCH)), MEMBERS
+    )
+    each = affordable / min(members, MEMBERS)
+    batch = settings.batch_size or _within(SMALLEST_BATCH, 2 ** math.floor(math.log2(each / FEW_STEPS)), BATCH)
+    steps_per_epoch = rows / (members * batch)
+    epochs = _within(FEWEST_STEPS, each / batch, STEPS) / steps_per_epoch
     automatic = math.ceil(epochs) if epochs > 5 else float(f"{epochs:.2g}")
-    return Schedule(members, settings.epochs or float(automatic), steps_per_epoch)
+    return Schedule(members, batch, settings.epochs or float(automatic), steps_per_epoch)
+
+
+def _within(low: int, value: float, high: int) -> int:
+    return int(max(low, min(high, value)))

@@ -40,9 +40,15 @@ class CollectionSettings(Settings):
         le=1000,
         title="Epochs",
         description="Passes over the training set, which is dealt out among the tensors. "
-        "Automatic: about 900 steps, or as few as 300 where the cloud half is heavy.",
+        "Automatic: about 900 steps, or as few as 60 where the cloud half is heavy.",
     )
-    batch_size: int = Field(32, ge=2, le=1024, title="Batch size", description="Inputs per tensor and step.")
+    batch_size: int | None = Field(
+        None,
+        ge=2,
+        le=1024,
+        title="Batch size",
+        description="Inputs per tensor and step. Automatic: 32, or as few as 4 where the cloud half is heavy.",
+    )
     learning_rate: float = Field(
         0.03, gt=0, le=1e6, title="Learning rate", description="Adam's first step size; it decays as a cosine."
     )

@@ -62,6 +62,9 @@ def _label_leak(report: Report, scenario: Scenario) -> str:
 
 def _input_leak(report: Report) -> str:
     redrawn = report.reconstruction
+    if redrawn.words is not None:
+        clean = "" if METHODS[report.method].knob is None else f"{redrawn.clean_words:.0%} undefended, "
+        return f"a decoder recovers {redrawn.words:.0%} of a text's words ({clean}floor {redrawn.floor_words:.0%})"
     if redrawn.ssim is None:
         return ""
     clean = "" if METHODS[report.method].knob is None else f"{redrawn.clean_ssim:.2f} undefended, "

@@ -8,18 +8,21 @@ from typing import Any, TypeVar
 from shredder_core.errors import ShredderError
 from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS, Method, find_method
 from shredder_core.spec.request import (
+    Precision,
     Request,
     check_budget,
+    check_precision,
     check_seed,
     check_settings,
     check_suits,
     make_request,
     setting_name,
 )
-from shredder_core.spec.scenario import DEFAULT_SCENARIO, Cut, Scenario, find_scenario
+from shredder_core.spec.scenario import DEFAULT_SCENARIO, Cut, Scenario
+from shredder_core.spec.shelf import find_scenario
 
 Value = TypeVar("Value")
-_NOT_SETTINGS = {"scenario", "cut", "method", "budget", "seed", "plain", "run", "embed", "embed_options"}
+_NOT_SETTINGS = {"scenario", "cut", "method", "budget", "seed", "precision", "plain", "run", "embed", "embed_options"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Choice:
     """Only those that were chosen."""
     budget: float | None = None
     seed: int = 0
+    precision: Precision = "float32"
     plain: bool = False
     """Is plain cross-entropy training shown beside the run?"""
 
@@ -38,7 +42,7 @@ class Choice:
     def of(cls, request: Request) -> "Choice":
         scenario = find_scenario(request.scenario)
         cut, method = scenario.cut(request.cut), find_method(request.method)
-        return cls(scenario, cut, method, request.changed_settings, request.budget, request.seed)
+        return cls(scenario, cut, method, request.changed_settings, request.budget, request.seed, request.precision)
 
     @property
     def fixed_settings(self) -> dict[str, Any]:
@@ -56,6 +60,7 @@ class Choice:
             settings=settings,
             budget=self.budget,
             seed=self.seed,
+            precision=self.precision,
         )
 
     @property
@@ -67,11 +72,7 @@ class Choice:
     def parameters(self) -> dict[str, str]:
         values = {"scenario": self.scenario.name, "cut": self.cut.name, "method": self.method.name} | self.settings
         values |= {"budget": self.budget, "seed": self.seed or None, "plain": 1 if self.plain else None}
-        return {
-            name: str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-            for name, value in values.items()
-            if value is not None
-        }
+        return as_parameters(values | {"precision": None if self.precision == "float32" else self.precision})
 
     def with_scenario(self, scenario: Scenario) -> "Choice":
         """The same choice on another network, as far as it makes sense there."""
@@ -88,29 +89,48 @@ class Choice:
         return replace(self, method=method, settings={})
 
 
-def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
-    """The choice that a URL's parameters describe, and a complaint for each that was left out."""
-    complaints: list[str] = []
+def as_parameters(values: Mapping[str, object]) -> dict[str, str]:
+    chosen = {name: value for name, value in values.items() if value is not None}
+    return {name: str(value).removesuffix(".0" * isinstance(value, float)) for name, value in chosen.items()}
 
-    def read(name: str, check: Callable[[str], Value], fallback: Value) -> Value:
+
+class Reader:
+    """Reads a URL's parameters, with a complaint for each that it has to leave out."""
+
+    def __init__(self, parameters: Mapping[str, str]) -> None:
+        self._parameters = parameters
+        self.complaints: list[str] = []
+
+    def __call__(self, name: str, check: Callable[[str], Value], fallback: Value) -> Value:
         try:
-            return check(parameters[name]) if name in parameters else fallback
+            return check(self._parameters[name]) if name in self._parameters else fallback
         except ShredderError as error:
-            complaints.append(f"Part of the address was ignored. {error}")
+            self.complaints.append(f"Part of the address was ignored. {error}")
             return fallback
 
-    def suitable(name: str) -> Method:
-        check_suits(find_method(name), scenario)
-        return METHODS[name]
+    def scenario(self) -> Scenario:
+        return self("scenario", find_scenario, find_scenario(DEFAULT_SCENARIO))
 
-    scenario = read("scenario", find_scenario, find_scenario(DEFAULT_SCENARIO))
-    cut = read("cut", scenario.cut, scenario.cut())
-    method = read("method", suitable, METHODS[DEFAULT_METHOD])
+    def method(self, scenario: Scenario, fallback: str) -> Method:
+        def suitable(name: str) -> Method:
+            check_suits(find_method(name), scenario)
+            return METHODS[name]
+
+        return self("method", suitable, METHODS[fallback])
+
+
+def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
+    read = Reader(parameters)
+    scenario = read.scenario()
+    cut, method = read("cut", scenario.cut, scenario.cut()), read.method(scenario, DEFAULT_METHOD)
     settings: dict[str, Any] = {}
     for given in (name for name in parameters if name not in _NOT_SETTINGS):
-        settings |= read(given, partial(_setting, method, given), None) or {}
+        settings |= read(given, partial(_setting, method, given), settings)
     budget, seed = read("budget", check_budget, None), read("seed", check_seed, 0)
-    return Choice(scenario, cut, method, settings, budget, seed, parameters.get("plain") == "1"), complaints
+    precision: Precision = read("precision", check_precision, "float32")
+    return Choice(
+        scenario, cut, method, settings, budget, seed, precision, parameters.get("plain") == "1"
+    ), read.complaints
 
 
 def _setting(method: Method, given: str, value: str) -> dict[str, Any]:

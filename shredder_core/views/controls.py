@@ -8,8 +8,9 @@ import streamlit as st
 from pydantic.fields import FieldInfo
 
 from shredder_core.spec.catalogue import METHODS
-from shredder_core.spec.request import MAX_SEED, bounds, check_settings, choices, is_whole, suitable_methods
-from shredder_core.spec.scenario import Scenario, find_scenario, scenarios
+from shredder_core.spec.request import MAX_SEED, PRECISIONS, bounds, check_settings, choices, is_whole, suitable_methods
+from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
+from shredder_core.spec.shelf import find_scenario, scenarios
 from shredder_core.views.address import Choice
 from shredder_core.views.frame import action
 from shredder_core.views.wording import shape
@@ -25,6 +26,17 @@ def bound(key: str, value: Any, changed: Callable[[Any], None]) -> dict[str, Any
     """Arguments that make a widget show `value`, and call `changed` with a new one."""
     st.session_state[key] = value
     return {"key": key, "on_change": action(lambda: changed(st.session_state[key]))}
+
+
+def remember(scenario: Scenario) -> Scenario:
+    """Other pages open on the scenario that was last looked at."""
+    st.session_state["last scenario"] = scenario.name
+    return scenario
+
+
+def last_scenario() -> str:
+    name = str(st.session_state.get("last scenario"))
+    return name if any(name == scenario.name for scenario in scenarios()) else DEFAULT_SCENARIO
 
 
 def scenario_picker(current: Scenario, changed: Callable[[Scenario], None]) -> None:
@@ -97,10 +109,21 @@ def advanced_controls(choice: Choice) -> None:
             help="The same seed gives the same report.",
             **bound("seed", choice.seed, lambda seed: go_to(replace(choice, seed=seed or 0))),
         )
+        st.selectbox(
+            "Sent as",
+            PRECISIONS,
+            help="Fewer bits upload faster. Accuracy and attackers are measured on what arrives.",
+            **bound("precision", choice.precision, lambda new: go_to(replace(choice, precision=new))),
+        )
         for name, info in choice.method.fields.items():
             if name in values:
                 _setting_widget(choice, name, info, values[name])
-        st.button("Reset to defaults", on_click=go_to, args=[replace(choice, settings={}, seed=0)], width="stretch")
+        st.button(
+            "Reset to defaults",
+            on_click=go_to,
+            args=[replace(choice, settings={}, seed=0, precision="float32")],
+            width="stretch",
+        )
 
 
 def _setting_widget(choice: Choice, name: str, info: FieldInfo, value: Any) -> None:

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import streamlit as st
 
+from shredder_core.spec.request import Precision, bytes_sent
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.views.wording import shape, size
 
 _CSS, _JS = (Path(__file__).with_suffix(suffix).read_text(encoding="utf-8") for suffix in (".css", ".js"))
 
 
-def network_diagram(scenario: Scenario, chosen: Cut, on_click: Callable[[str], None], *, key: str = "diagram") -> None:
+def network_diagram(
+    scenario: Scenario, chosen: Cut, on_click: Callable[[str], None], *, precision: Precision, key: str = "diagram"
+) -> None:
     cuts = [cut for cut in scenario.cuts if cut.natural or cut == chosen]
     largest = max(cut.size for cut in cuts)
     total = chosen.edge_operations + chosen.cloud_operations
@@ -22,7 +25,7 @@ def network_diagram(scenario: Scenario, chosen: Cut, on_click: Callable[[str], N
         "answer": f"{len(scenario.public.classes):,} classes",
         "chosen": chosen.name,
         "edge": f"Edge: {chosen.edge_operations / max(1, total):.0%} of the work",
-        "cloud": f"Cloud: receives {chosen.size:,} values ({size(4 * chosen.size)})",
+        "cloud": f"Cloud: receives {chosen.size:,} values ({size(bytes_sent(chosen.size, precision))})",
         "layers": [
             {
                 "name": cut.name,

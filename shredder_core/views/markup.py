@@ -6,8 +6,9 @@ from html import escape
 import numpy as np
 
 from shredder_core.pictures import data_uri, diverging
+from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
-from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.scenario import Sample, Scenario
 from shredder_core.views.wording import MISSING
 
 Row = tuple[str, str, Sequence[str]]
@@ -49,32 +50,82 @@ def grid(captions: Sequence[Sequence[str]], rows: Sequence[Row], corner: Sequenc
     return f'<div class="shredder-scroll"><table class="shredder-grid">{table}</table></div>'
 
 
+def words(text: str) -> str:
+    """A star before a word makes it bold."""
+    marked = (f"<b>{escape(word[1:])}</b>" if word.startswith("*") else escape(word) for word in text.split())
+    return f'<td class="words">{" ".join(marked)}</td>'
+
+
+def stored(value: np.ndarray, description: str) -> str:
+    """A cell for one sample as a run keeps it: a picture, or text as a row of bytes."""
+    return words(value.tobytes().decode(errors="ignore")) if value.ndim == 1 else picture(data_uri(value), description)
+
+
+def _sample(sample: Sample) -> str:
+    return picture(sample.picture, "A sample input") if sample.picture else words(sample.text or "")
+
+
+def _fitting(kind: str) -> slice:
+    """Words need wider columns than pictures do."""
+    return slice(None if kind == "picture" else 5)
+
+
 def sample_inputs(scenario: Scenario) -> str:
-    cells = [picture(sample.picture, "A sample input") for sample in scenario.samples if sample.picture]
+    samples = scenario.samples[_fitting(scenario.kind)]
     corner = _corner(scenario.public.name, scenario.private.name if scenario.private else None)
-    return grid([scenario.caption(sample) for sample in scenario.samples], [("Input", "", cells)], corner)
+    return grid([scenario.caption(sample) for sample in samples], [("Input", "", list(map(_sample, samples)))], corner)
+
+
+def preview_grid(preview: Preview) -> str:
+    shown = _fitting(preview.kind)
+    rows: list[Row] = [("Input", "as the network gets it", list(map(_sample, preview.samples[shown])))]
+    rows += [("The network says", "", [words(answer) for answer in preview.answers[shown]])] if preview.answers else []
+    return grid(preview.captions[shown], rows, _corner(preview.public or "", preview.private))
 
 
 def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
-    """The same inputs at each stage, from the device to the attacker's redrawing."""
-    redrawn = report.reconstruction
+    """The same inputs at each stage, from the device to what the attacker recovers."""
+    redrawn, shown = report.reconstruction, _fitting(report.labels.kind)
+    verb = "Redrawn" if report.labels.kind == "picture" else "Words"
     rows: list[Row] = []
-    for key, title, ssim in (
-        ("input", "Input", None),
-        ("clean", "Clean activation", None),
-        ("noise", "Noise", None),
-        ("sent", "Sent activation", None),
-        ("from_clean", "Redrawn from clean", redrawn.clean_ssim),
-        ("from_sent", "Redrawn from sent", redrawn.ssim),
+    for key, title, note in (
+        ("input", "Input", ""),
+        ("clean", "Clean activation", ""),
+        ("noise", "Noise", ""),
+        ("sent", "Sent activation", ""),
+        ("from_clean", f"{verb} from clean", _grade(redrawn.clean_ssim, redrawn.clean_words)),
+        ("from_sent", f"{verb} from sent", _grade(redrawn.ssim, redrawn.words)),
     ):
         if key not in samples:
             continue
-        values, note = samples[key], "" if ssim is None else f"SSIM {ssim:.2f}"
+        values = samples[key][shown]
         if values.dtype != np.uint8:
             reach = float(np.nanpercentile(np.abs(values), 99))
             values, note = diverging(values, reach), f"colours span ±{reach:.3g}"
-        rows.append((title, note, [picture(data_uri(value), title) for value in values]))
-    return grid(report.labels.samples, rows, _corner(report.labels.public, report.labels.private))
+        rows.append((title, note, [stored(value, title) for value in values]))
+    return grid(report.labels.samples[shown], rows, _corner(report.labels.public, report.labels.private))
+
+
+def depth_strip(reports: Sequence[Report], samples: Sequence[Mapping[str, np.ndarray]]) -> str:
+    """Two inputs, and what is recovered of them at each cut with and without the defence."""
+    if not all("from_sent" in found for found in samples):
+        return ""
+    rows: list[Row] = [
+        (
+            title,
+            "",
+            [stored(samples[0]["input"][index], "Input"), *(stored(found[key][index], title) for found in samples)],
+        )
+        for index in (0, len(samples[0]["input"]) // 2)
+        for key, title in (("from_clean", "No defence"), ("from_sent", "Defended"))
+    ]
+    captions = [["Input"], *([r.cut, _grade(r.reconstruction.ssim, r.reconstruction.words)] for r in reports)]
+    width = 170 + len(captions) * (120 if reports[0].labels.kind == "picture" else 260)
+    return f'<div style="max-width: {width}px">{grid(captions, rows)}</div>'
+
+
+def _grade(ssim: float | None, share: float | None) -> str:
+    return f"SSIM {ssim:.2f}" if ssim is not None else "" if share is None else f"{share:.0%} recovered"
 
 
 def _corner(public: str, private: str | None) -> list[str]:

@@ -22,7 +22,7 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
     elif report.active:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container():
-                _progress(report.id)
+                progress(report.id)
             st.button("Cancel", icon=":material/stop:", on_click=action(backend.store().queue.cancel), args=[report.id])
     else:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -33,9 +33,9 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
-def _progress(run: str) -> None:
-    if report := backend.store().find(run):
-        st.progress(min(1.0, report.progress), literal(job_state(report.stage, report.queue_position)))
+def progress(name: str, prefix: str = "") -> None:
+    if job := backend.store().queue.find(name):
+        st.progress(min(1.0, job.progress), literal(prefix + job_state(job.stage, job.position)))
 
 
 def headline(report: Report) -> None:
@@ -72,6 +72,13 @@ def headline(report: Report) -> None:
             rounded(redrawn.ssim, 2),
             redrawn.ssim is not None and f"floor {redrawn.floor_ssim:.2f}, undefended {redrawn.clean_ssim:.2f}",
             "How like the input an attacker's redrawing is: 1 is identical. The floor is the class's mean picture.",
+        )
+        if report.labels.kind != "text"
+        else (
+            "Words recovered",
+            percent(redrawn.words),
+            redrawn.words is not None and f"floor {redrawn.floor_words:.0%}, undefended {redrawn.clean_words:.0%}",
+            "The share of a text's words that an attacker names. The floor names the class's commonest words.",
         ),
         (
             "1/SNR",
@@ -141,16 +148,18 @@ def noise(report: Report | None) -> None:
 
 
 def samples(report: Report) -> None:
-    st.subheader("What is sent, and what an attacker redraws", anchor=False)
+    st.subheader("What is sent, and what an attacker recovers", anchor=False)
     try:
         st.html(_sample_stages(report.id, report.created))
     except ShredderError as error:
         st.warning(literal(str(error)))
         return
-    st.caption(
-        "Each column is one test input. Activations are blue below zero and red above. If the last row still "
-        "resembles the first, the input leaks."
+    ending = (
+        "Words in bold are really in the text."
+        if report.labels.kind == "text"
+        else "If the last row still resembles the first, the input leaks."
     )
+    st.caption(f"Each column is one test input. Activations are blue below zero and red above. {ending}")
 
 
 @lru_cache(maxsize=32)

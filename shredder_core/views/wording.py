@@ -3,7 +3,10 @@
 import re
 import string
 
+from shredder_core.data.raw import some
+from shredder_core.spec.partition import Partition
 from shredder_core.spec.report import ATTACKERS, Report
+from shredder_core.spec.scenario import Scenario
 
 MISSING = "–"
 
@@ -97,6 +100,59 @@ def _reconstruction(report: Report) -> dict[str, str]:
     return {
         title: f"{rounded(figures[key], digits)} (undefended {rounded(figures[f'clean_{key}'], digits)}, "
         f"floor {rounded(figures[f'floor_{key}'], digits)})"
-        for key, title, digits in (("ssim", "SSIM", 3), ("psnr", "PSNR, dB", 1), ("l1", "L1 error", 3))
+        for key, title, digits in (
+            ("ssim", "SSIM", 3),
+            ("psnr", "PSNR, dB", 1),
+            ("l1", "L1 error", 3),
+            ("words", "Share of words recovered", 3),
+        )
         if figures[key] is not None
     }
+
+
+def scenario_facts(scenario: Scenario) -> dict[str, str]:
+    steps, public, private = scenario.preprocessing, scenario.public, scenario.private
+    mean, std = (", ".join(f"{value:g}" for value in values) for values in (steps.mean, steps.std))
+    picture = f"{shape(scenario.input_shape)} ({steps.resize}), values from 0 to 1, then mean {mean} and std {std}"
+    return {
+        "Network": scenario.architecture,
+        "Input": picture
+        if scenario.kind == "picture"
+        else f"{scenario.input_shape[0]} {'words' if scenario.kind == 'text' else 'values'}",
+        "Public label": f"{public.name}: {some(public.classes, 20)}",
+        "Private label": f"{private.name}: {some(private.classes)}" if private else "none",
+        "Splits": ", ".join(f"{count:,} {name}" for name, count in scenario.sizes.items()),
+        "Clean accuracy": percent(scenario.clean_accuracy),
+        "Cuts": ", ".join(cut.name for cut in scenario.natural_cuts),
+    }
+
+
+def operations(count: float) -> str:
+    return size(count).removesuffix("B").strip()
+
+
+def cut_table(result: Partition) -> tuple[list[str], list[list[str]]]:
+    """Columns and rows: the cuts between the two baselines, with the scan's figures if there are any."""
+    first, measure = result.cuts[0], next((cost.leak_measure for cost in result.cuts if cost.leak_measure), None)
+    scanned = any(cost.run for cost in result.cuts)
+
+    def times(*values: float) -> list[str]:
+        return [f"{value:,.2f}" for value in (*values, sum(values))]
+
+    rows = [
+        ["cloud only", "the input", size(result.input_bytes), "0", *times(0, result.input_upload_ms, result.whole_ms)]
+    ]
+    for cost in result.cuts:
+        row = [
+            cost.name + " *" * cost.recommended,
+            shape(cost.shape),
+            size(cost.bytes),
+            operations(cost.edge_operations),
+        ]
+        leak = [rounded(cost.points_lost, 2), percent(cost.mi_loss), rounded(cost.clean_leak), rounded(cost.leak)]
+        rows.append(row + times(cost.edge_ms, cost.upload_ms, cost.cloud_ms) + leak * scanned)
+    whole = operations(first.edge_operations + first.cloud_operations)
+    rows.append(["device only", "nothing", size(0), whole, *times(first.edge_only_ms, 0, 0)])
+    columns = ["Cut", "Sends", "Bytes", "Edge operations", "Edge ms", "Upload ms", "Cloud ms", "Total ms"]
+    columns += ["Points lost", "MI loss", f"{measure or 'Leak'}, undefended", "Defended"] * scanned
+    return columns, [row + [""] * (len(columns) - len(row)) for row in rows]

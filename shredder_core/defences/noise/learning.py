@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,7 @@ from shredder_core.defences.noise.distribution import histogram, laplace_sse
 from shredder_core.defences.noise.trainable import LiteralNoise, SampledNoise
 from shredder_core.optimising import CosineAdam
 from shredder_core.spec.report import Noise
-from shredder_core.spec.schedule import Schedule, plan
+from shredder_core.spec.schedule import FEW_STEPS, Schedule, plan
 from shredder_core.spec.settings import CollectionSettings
 from shredder_core.tensors import as_tensor, generator, shuffled_batches
 
@@ -46,7 +47,8 @@ def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, 
     schedule = plan(settings, problem.cut, len(problem.train))
     random = generator(problem.seed, "learning")
     literal = settings.recipe == "literal"
-    kind = LiteralNoise if literal else SampledNoise
+    # In few steps the scale could not get far from where it starts, so it takes longer strides.
+    kind = LiteralNoise if literal else partial(SampledNoise, stride=min(4, max(1, FEW_STEPS / schedule.steps)))
     additive = kind(schedule.members, problem.cut.size, 0.0, settings.initial_scale, random)
     # The self-supervised paper's text starts n₁ at 0, and its Figure 5 at 1.
     start = (0.0, 0.0) if literal else (1.0, MULTIPLIER_SCALE)
@@ -66,8 +68,8 @@ def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, 
         problem.watch(done / schedule.steps_per_epoch, done / schedule.steps, problem.defended_by(_keep(tensors)))
 
     optimiser = CosineAdam(noises.parameters(), settings.learning_rate, schedule.steps)
-    draws = math.gcd(settings.batch_size, max(1, 2 ** (_DRAWN_VALUES // problem.cut.size).bit_length() // 2))
-    deals = shuffled_batches(len(problem.train), schedule.members * settings.batch_size, random)
+    draws = math.gcd(schedule.batch_size, max(1, 2 ** (_DRAWN_VALUES // problem.cut.size).bit_length() // 2))
+    deals = shuffled_batches(len(problem.train), schedule.members * schedule.batch_size, random)
     show(0)
     for number, rows in enumerate(islice(deals, schedule.steps)):
         step = _step(problem, schedule, number, rows, additive, multiplier, draws)
@@ -135,7 +137,7 @@ def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, t
         admitted=len(admitted),
         histograms=[histogram(names[name], values[kept[0]]) for name, values in tensors.items()],
     )
-    resolved = {"members": schedule.members, "epochs": schedule.epochs}
+    resolved = {"members": schedule.members, "batch_size": schedule.batch_size, "epochs": schedule.epochs}
     return Fit(problem.defended_by(collection.take(kept)), noise, resolved, shortfall)
 
 

@@ -40,10 +40,13 @@ class SampledNoise(nn.Module):
     bank: Tensor
     typical: Tensor
 
-    def __init__(self, members: int, size: int, location: float, scale: float, random: torch.Generator) -> None:
+    def __init__(
+        self, members: int, size: int, location: float, scale: float, random: torch.Generator, *, stride: float = 1
+    ) -> None:
         super().__init__()
+        self._stride = stride
         self.location = nn.Parameter(torch.full((members, 1, 1), location))
-        self.log_scale = nn.Parameter(torch.full((members, 1, 1), math.log(scale)))
+        self.log_scale = nn.Parameter(torch.full((members, 1, 1), math.log(scale) / stride))
         self.shape = nn.Parameter(standard_laplace((members, 1, size), random))
         # Drawing costs more than a step does, so training reuses draws. Queries never do.
         self.register_buffer("bank", descending_laplace(max(16, _BANK_VALUES // size), size, random))
@@ -52,7 +55,7 @@ class SampledNoise(nn.Module):
 
     @property
     def scale(self) -> Tensor:
-        return self.log_scale.exp()
+        return (self.log_scale * self._stride).exp()
 
     def forward(self, draws: int) -> Tensor:
         """[members, draws, d]"""

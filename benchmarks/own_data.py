@@ -1,0 +1,151 @@
+"""Scenarios that were added from public data. docs/results.md gives the commands that add them."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+
+from benchmarks.tables import finished, lost, present, table
+from shredder_core import experiment
+from shredder_core.audit import utility
+from shredder_core.data.splits import Splits
+from shredder_core.defences import shredder
+from shredder_core.prepared import Prepared
+from shredder_core.runs.store import Store
+from shredder_core.spec.partition import scan_requests
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import make_request
+from shredder_core.tensors import generator, under
+from shredder_core.views.wording import percent, points, rounded
+from shredder_core.workload import load_workload
+
+SETS = ("cifar10", "fairface", "newsgroups", "imagenette")
+
+
+def _change(before: float | None, after: float | None, digits: int = 2) -> str:
+    return "–" if after is None else f"{rounded(before, digits)} → {rounded(after, digits)}"
+
+
+def _leaks(report: Report) -> list[str]:
+    private, redrawn = report.private, report.reconstruction
+    attacker = "–" if private.best is None else f"{percent(private.clean)} → {percent(private.best)}"
+    recovered = (redrawn.clean_words, redrawn.words) if redrawn.ssim is None else (redrawn.clean_ssim, redrawn.ssim)
+    return [attacker, _change(*recovered, 3)]
+
+
+def _budget(report: Report) -> str:
+    assert report.budget is not None
+    return "too small to tell" if not report.budget.conclusive else "met" if report.budget.met else "not met"
+
+
+def added_sets() -> str:
+    scenarios = present(*SETS)
+    reports = finished(
+        [make_request(s, method=method, budget=2) for s in scenarios for method in ("shredder", "laplace")]
+    )
+    return table(
+        [
+            "Scenario",
+            "Clean",
+            "Cut",
+            "Method",
+            "Points lost",
+            "Budget",
+            "1/SNR",
+            "MI loss",
+            "Best attacker",
+            "SSIM or words",
+        ],
+        (
+            [
+                f"`{report.scenario}`",
+                percent(report.accuracy.clean),
+                f"`{report.cut}`",
+                f"`{report.method}`",
+                lost(report),
+                _budget(report),
+                rounded(report.noise.inverse_snr, 2),
+                percent(report.mutual_information.loss),
+                *_leaks(report),
+            ]
+            for report in reports
+        ),
+    )
+
+
+def scans() -> str:
+    requests = [request for scenario in present(*SETS) for request in scan_requests(scenario)[::-1]]
+    return table(
+        ["Scenario", "Cut", "Points lost", "Budget", "1/SNR", "Best attacker", "SSIM or words"],
+        (
+            [f"`{r.scenario}`", f"`{r.cut}`", lost(r), _budget(r), rounded(r.noise.inverse_snr, 2), *_leaks(r)]
+            for r in finished(requests)
+        ),
+    )
+
+
+def unseen_classes() -> str:
+    """Noise is learned, and its budget met, on five classes. The other five only ever get reported."""
+    (scenario,) = present("imagenette")
+    whole = load_workload(scenario)
+    seen = np.unique(whole.splits.test.public)[:5]
+    parts = {
+        name: split.take(np.flatnonzero(np.isin(split.public, seen))) for name, split in whole.splits.named().items()
+    }
+    five = replace(whole, splits=Splits(**parts))
+    outcome = experiment.run(make_request(scenario, method="shredder", budget=2), five, device="cpu")
+    prepared = Prepared(whole, scenario.cut(), torch.device("cpu"))
+    others = whole.splits.test.take(np.flatnonzero(~np.isin(whole.splits.test.public, seen)))
+    defence = shredder.restore(prepared.network, under("defence", outcome.artefacts))
+    answers = utility.answers(defence, prepared.activations(others), generator(0, "unseen"), prepared.device, 5)
+    unseen = utility.compare(prepared.scores(others).argmax(1), answers, others.public, scenario.public.classes)
+    noise = rounded(outcome.report.noise.inverse_snr, 2)
+    return table(
+        ["Test classes", "Clean", "Defended", "Points lost", "1/SNR"],
+        (
+            [title, percent(a.clean), percent(a.defended), f"{points(a.loss)} ± {points(a.loss_ci95)}", noise]
+            for title, a in (("The five it learned on", outcome.report.accuracy), ("The other five", unseen))
+        ),
+    )
+
+
+def peak_memory(*arguments: str) -> tuple[Report, float, float]:
+    """A command's report, its seconds, and the most bytes that its processes held that no file backs."""
+    started, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "shredder_core", *arguments, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess, OSError, IndexError):
+                family = [process.pid, *(child.pid for child in psutil.Process(process.pid).children(recursive=True))]
+                statuses = (Path(f"/proc/{pid}/status").read_text() for pid in family)
+                peak = max(peak, sum(1024 * int(status.split("RssAnon:")[1].split()[0]) for status in statuses))
+            time.sleep(0.05)
+        output, _ = process.communicate()
+    return Report.model_validate(json.loads(output)), time.perf_counter() - started, peak
+
+
+def large_networks() -> str:
+    rows = []
+    for name, cut in (("imagenette", "conv1"), ("imagenette-alexnet", None), ("imagenette-vgg16", None)):
+        for scenario in present(name):
+            request = make_request(scenario, cut=cut, method="shredder")
+            with Store() as store:
+                store.delete(request.id)
+            report, seconds, peak = peak_memory("run", name, "--cut", request.cut, "--method", "shredder")
+            figures = [
+                percent(report.accuracy.clean),
+                lost(report),
+                rounded(report.noise.inverse_snr, 2),
+                _leaks(report)[1],
+            ]
+            rows.append(
+                [f"`{scenario.architecture}`", f"`{request.cut}`", *figures, f"{seconds:.0f} s", f"{peak / 1e9:.1f} GB"]
+            )
+    return table(["Network", "Cut", "Clean", "Points lost", "1/SNR", "SSIM", "Time", "Peak memory"], rows)

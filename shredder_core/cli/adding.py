@@ -1,0 +1,114 @@
+"""`shredder add` and `shredder remove`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from shredder_core import api
+from shredder_core.cli.options import Device, Json
+from shredder_core.cli.output import console, print_json, print_table
+from shredder_core.cli.waiting import wait_for
+from shredder_core.errors import ShredderError
+from shredder_core.runs.kinds import add_task
+from shredder_core.runs.planning import result_of
+from shredder_core.runs.store import Store
+from shredder_core.spec import shelf
+from shredder_core.spec.estimate import duration
+from shredder_core.spec.recipe import Recipe, parse_groups
+from shredder_core.spec.scenario import Scenario
+from shredder_core.views.wording import scenario_facts
+
+
+def _option(metavar: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def add(
+    name: Annotated[str, typer.Argument(help="A new name, or one that `shredder scenarios` lists as not set up.")],
+    data: Annotated[
+        str | None, _option("PATH", "A folder, an .npz, a CSV table or a zip; or a public set's name.")
+    ] = None,
+    network: Annotated[str | None, _option("ARCH|module:function", "By default, one that suits the data.")] = None,
+    weights: Annotated[
+        str | None, _option("FILE", "safetensors or .pt; or pretrained, hf:REPOSITORY or random.")
+    ] = None,
+    public: Annotated[str | None, _option("COLUMN", "The label that the cloud should answer.")] = None,
+    private: Annotated[str | None, _option("COLUMN", "The label that it should not learn.")] = None,
+    group: Annotated[
+        list[str] | None, _option("NAME=CLASS,…", "Group classes into a public label. Repeatable.")
+    ] = None,
+    input: Annotated[str | None, _option("COLUMN", "The column or array of inputs, if it is not found.")] = None,
+    classes: Annotated[str | None, _option("FILE|A,B,…", "The names of the network's outputs, in order.")] = None,
+    size: Annotated[str | None, _option("N|HxW", "The size that pictures are brought to.")] = None,
+    channels: Annotated[int | None, _option("1|3", "Grey or colour.")] = None,
+    resize: Annotated[str | None, _option("crop|stretch", "How other proportions are made to fit.")] = None,
+    mean: Annotated[str | None, _option("M[,M,M]", "Subtracted from values in [0, 1].")] = None,
+    std: Annotated[str | None, _option("S[,S,S]", "What they are then divided by.")] = None,
+    vocabulary: Annotated[str | None, _option("FILE", "For text weights: each token's word, one per line.")] = None,
+    epochs: Annotated[float | None, _option("N", "Train for so long, even if there are weights.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Replace an added scenario of this name.")] = False,
+    preview: Annotated[bool, typer.Option("--preview", help="Show what would be made, and save nothing.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Download without asking.")] = False,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Make a scenario from your own model and data, or from a public data set."""
+    recipe = api.recipe_from(
+        name,
+        data=data,
+        network=network,
+        weights=weights,
+        public=public,
+        private=private,
+        groups=parse_groups(group or []),
+        input=input,
+        classes=classes,
+        size=size,
+        channels=channels,
+        resize=resize,
+        mean=mean,
+        std=std,
+        vocabulary=vocabulary,
+        epochs=epochs,
+        replace=replace,
+    )
+    if preview:
+        return _preview(recipe, as_json)
+    shelf.check_free(name, replace=replace)
+    if recipe.downloads:
+        sizes = " and ".join(f"{what} ({megabytes:,} MB)" for what, megabytes in recipe.downloads.items())
+        print(f"This downloads {sizes}, unless already here.", file=sys.stderr)
+        if sys.stdin.isatty() and not yes:
+            typer.confirm("Go on?", default=True, abort=True, err=True)
+    with Store() as store:
+        (job,) = wait_for(store, [add_task(recipe)], device)
+        store.queue.remove(job.id)
+    scenario = Scenario.model_validate_json(result_of(job))
+    if as_json:
+        print_json(scenario.describe())
+    else:
+        print_table(["", ""], scenario_facts(scenario).items())
+        console().print(f"\nAdded {name}. Next: shredder cuts {name}, or shredder run {name}")
+    for notice in scenario.notices:
+        print(notice, file=sys.stderr)
+
+
+def _preview(recipe: Recipe, as_json: bool) -> None:
+    from shredder_core.adding.preview import preview  # torch comes with it
+
+    found = preview(recipe)
+    if found.problem:
+        raise ShredderError(found.problem)
+    if as_json:
+        return print_json(found)
+    labels = {"Public label": found.public or "", "Private label": found.private or "none"}
+    print_table(["", ""], (labels | found.facts | {"Adding it takes": duration(found.seconds)}).items())
+    for notice in found.notices:
+        console().print(notice)
+
+
+def remove(name: Annotated[str, typer.Argument(help="An added scenario.")], as_json: Json = False) -> None:
+    """Remove a scenario that was added. Its runs are kept."""
+    api.remove_scenario(name)
+    print_json({"name": name, "removed": True}) if as_json else console().print(f"Removed {name}.")

@@ -1,0 +1,49 @@
+"""The precision in which values cross the network."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from shredder_core.defences.interface import Arrays, Defence, Mechanism, Undo
+from shredder_core.spec.request import Precision
+from shredder_core.tensors import Rows
+
+
+def rounded(sent: Tensor, precision: Precision) -> Tensor:
+    """What arrives. In 8 bits, each query's values take 256 even steps from its least to its greatest."""
+    if precision == "float16":
+        most = torch.finfo(torch.float16).max
+        return sent.clamp(-most, most).half().float()
+    if precision == "8-bit":
+        low, high = sent.flatten(1).aminmax(dim=1, keepdim=True)
+        step = ((high - low) / 255).clamp_min(1e-30)
+        return (((sent.flatten(1) - low) / step).round() * step + low).view(sent.shape)
+    return sent
+
+
+@dataclass(frozen=True)
+class _Rounded(Mechanism):
+    inner: Mechanism
+    precision: Precision
+
+    @property
+    def random(self) -> bool:  # type: ignore[override]
+        return self.inner.random
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return rounded(self.inner(activation, random), self.precision)
+
+    def twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        first, second = self.inner.twice(activation, random)
+        return rounded(first, self.precision), rounded(second, self.precision)
+
+    def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
+        return self.inner.undo(activations, random)
+
+    def arrays(self) -> Arrays:
+        return self.inner.arrays()
+
+
+def on_the_wire(defence: Defence, precision: Precision) -> Defence:
+    return defence if precision == "float32" else replace(defence, mechanism=_Rounded(defence.mechanism, precision))

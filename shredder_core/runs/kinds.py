@@ -1,0 +1,28 @@
+"""The kinds of task, as those who submit them see them."""
+
+import platform
+import uuid
+
+from shredder_core.files import digest
+from shredder_core.runs import slots
+from shredder_core.runs.queue import ALONE, Task
+from shredder_core.spec.recipe import Recipe
+from shredder_core.spec.request import Request
+from shredder_core.spec.scenario import Scenario
+
+RUN, TIMING, ADD = "run", ALONE, "add"
+
+
+def run_task(request: Request) -> Task:
+    return Task(request.id, RUN, request.model_dump())
+
+
+def timing_task(scenario: Scenario) -> Task:
+    """Finished once for each network on each machine."""
+    key = digest(scenario.fingerprint, platform.node(), platform.machine(), slots.threads())
+    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name})
+
+
+def add_task(recipe: Recipe) -> Task:
+    """Never answered from the store, because the files may have changed."""
+    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump())

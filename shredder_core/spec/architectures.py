@@ -1,0 +1,57 @@
+"""The architectures that Shredder knows by name, and what each takes."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from shredder_core.errors import unknown
+
+Kind = Literal["picture", "text", "values"]
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    title: str
+    kind: Kind = "picture"
+    side: int = 32
+    pretrained: str | None = None
+    """Where ImageNet weights come from: `torchvision`, or `hf:` and a repository."""
+    megabytes: int = 0
+
+
+ARCHITECTURES = {
+    entry.name: entry
+    for entry in (
+        Architecture("cifar", "CIFAR-10 network (2 conv + 3 dense)"),
+        Architecture("lenet", "LeNet (3 conv + 2 dense)"),
+        Architecture("svhn", "SVHN network (7 conv + 1 dense)"),
+        Architecture("resnet14", "ResNet-14"),
+        Architecture("resnet18", "ResNet-18", side=224, pretrained="hf:timm/resnet18.a1_in1k", megabytes=47),
+        Architecture("resnet50", "ResNet-50", side=224, pretrained="hf:timm/resnet50.a1_in1k", megabytes=102),
+        Architecture("alexnet", "AlexNet", side=224, pretrained="torchvision", megabytes=244),
+        Architecture("vgg16", "VGG-16", side=224, pretrained="torchvision", megabytes=553),
+        Architecture("mobilenet_v2", "MobileNetV2", side=224, pretrained="torchvision", megabytes=14),
+        Architecture("vit_b_16", "ViT-B/16", side=224, pretrained="torchvision", megabytes=346),
+        Architecture("text", "Text network (3 conv + 2 dense)", kind="text"),
+        Architecture("mlp", "Three dense layers", kind="values"),
+    )
+}
+SUITABLE: dict[Kind, str] = {"picture": "cifar", "text": "text", "values": "mlp"}
+_ALIASES = {"cifar10": "cifar", "cifarnet": "cifar", "lenet5": "lenet", "newsgroups": "text", "vit": "vit_b_16"}
+
+
+def is_code(network: str) -> bool:
+    """Does this name the user's own `module:function`?"""
+    return ":" in network
+
+
+def find_architecture(name: str) -> Architecture:
+    def plain(text: str) -> str:
+        return re.sub(r"[-_ /]", "", text.lower())
+
+    known = {plain(key): key for key in ARCHITECTURES} | _ALIASES
+    if plain(name) not in known:
+        raise unknown("network", name, [*ARCHITECTURES, "module:function"])
+    return ARCHITECTURES[known[plain(name)]]
