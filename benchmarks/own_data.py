@@ -81,7 +81,8 @@ def added_sets() -> str:
 
 
 def scans() -> str:
-    requests = [request for scenario in present(*SETS) for request in scan_requests(scenario)[::-1]]
+    chosen = {"imagenette": ["conv1", "layer2", "layer3", "layer4"]}
+    requests = [r for scenario in present(*SETS) for r in scan_requests(scenario, cuts=chosen.get(scenario.name, ()))[::-1]]
     return table(
         ["Scenario", "Cut", "Points lost", "Budget", "1/SNR", "Best attacker", "SSIM or words"],
         (
