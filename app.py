@@ -10,6 +10,7 @@ def main() -> None:
         [
             st.Page("pages/explore.py", title="Explore", icon=":material/tune:", default=True),
             st.Page("pages/cut.py", title="Cut", icon=":material/content_cut:"),
+            st.Page("pages/compare.py", title="Compare", icon=":material/compare_arrows:"),
             st.Page("pages/your_model.py", title="Your model", icon=":material/upload:"),
             st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
         ]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import mnist, own_data, speed
+from benchmarks import defences, mnist, own_data, speed
 
 RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 SECTIONS: dict[str, Callable[[], str]] = {
@@ -19,6 +19,12 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "scans": own_data.scans,
     "unseen": own_data.unseen_classes,
     "large": own_data.large_networks,
+    "bottleneck": defences.bottleneck,
+    "compare-mnist": lambda: defences.comparison("lenet-mnist"),
+    "aims": defences.aims,
+    "compare-fairface": lambda: defences.comparison("fairface"),
+    "compare-cifar": lambda: defences.comparison("cifar10-living"),
+    "early": defences.early_cut,
     "speed": speed.default_run,
 }
 

@@ -16,7 +16,7 @@ from benchmarks.tables import finished, lost, present, table
 from shredder_core import experiment
 from shredder_core.audit import utility
 from shredder_core.data.splits import Splits
-from shredder_core.defences import shredder
+from shredder_core.defences import restored
 from shredder_core.prepared import Prepared
 from shredder_core.runs.store import Store
 from shredder_core.spec.partition import scan_requests
@@ -82,7 +82,9 @@ def added_sets() -> str:
 
 def scans() -> str:
     chosen = {"imagenette": ["conv1", "layer2", "layer3", "layer4"]}
-    requests = [r for scenario in present(*SETS) for r in scan_requests(scenario, cuts=chosen.get(scenario.name, ()))[::-1]]
+    requests = [
+        r for scenario in present(*SETS) for r in scan_requests(scenario, cuts=chosen.get(scenario.name, ()))[::-1]
+    ]
     return table(
         ["Scenario", "Cut", "Points lost", "Budget", "1/SNR", "Best attacker", "SSIM or words"],
         (
@@ -104,7 +106,7 @@ def unseen_classes() -> str:
     outcome = experiment.run(make_request(scenario, method="shredder", budget=2), five, device="cpu")
     prepared = Prepared(whole, scenario.cut(), torch.device("cpu"))
     others = whole.splits.test.take(np.flatnonzero(~np.isin(whole.splits.test.public, seen)))
-    defence = shredder.restore(prepared.network, under("defence", outcome.artefacts))
+    defence = restored(prepared.site, outcome.report, under("defence", outcome.artefacts))
     answers = utility.answers(defence, prepared.activations(others), generator(0, "unseen"), prepared.device, 5)
     unseen = utility.compare(prepared.scores(others).argmax(1), answers, others.public, scenario.public.classes)
     noise = rounded(outcome.report.noise.inverse_snr, 2)

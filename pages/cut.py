@@ -69,11 +69,6 @@ def sidebar() -> None:
     number(f"Leak ({measure}, 0 to 1)", "max_leak", limits.leak, 1)
 
 
-def cancel(runs: list[Report]) -> None:
-    for run in runs:
-        store.queue.cancel(run.id)
-
-
 def retime() -> None:
     store.queue.remove(timing_task(scenario).id)
 
@@ -95,7 +90,9 @@ def scan_panel() -> None:
         binding = controls.bound("scan budget", question.budget, lambda new: ask(budget=new))
         st.number_input("Budget, points", min(0.1, question.budget), 100.0, step=0.5, format="%g", width=130, **binding)
         if active:
-            st.button(f"Stop ({len(active)} left)", icon=":material/stop:", on_click=action(cancel), args=[active])
+            st.button(
+                f"Stop ({len(active)} left)", icon=":material/stop:", on_click=action(backend.cancel), args=[active]
+            )
         elif missing:
             label = (
                 f"Scan {len(missing)} {'cuts' if missing[1:] else 'cut'} "

@@ -6,10 +6,12 @@ import streamlit as st
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
+from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.estimate import duration
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import sweep_requests
-from shredder_core.views import backend, charts, controls, markup, results
+from shredder_core.spec.verdict import EXPOSED, exposure
+from shredder_core.views import backend, charts, controls, deeper, markup, results
 from shredder_core.views.address import Choice, parse
 from shredder_core.views.diagram import network_diagram
 from shredder_core.views.frame import action, plot, redraw_when
@@ -64,9 +66,28 @@ def open_clicked(key: str) -> None:
             st.query_params.from_dict({"run": point["customdata"][0]} | ({"plain": "1"} if choice.plain else {}))
 
 
-def cancel(runs: list[Report]) -> None:
-    for run in runs:
-        store.queue.cancel(run.id)
+def offer_bottleneck(report: Report) -> None:
+    bottleneck = METHODS["bottleneck"]
+    if (
+        report.status != "finished"
+        or choice.method in (bottleneck, METHODS["none"])
+        or (exposure(report) or 0) < EXPOSED
+    ):
+        return
+    budget = choice.budget or max(0.5, round(100 * (report.accuracy.loss or 0), 1))
+    instead = replace(choice.with_method(bottleneck), budget=budget)
+
+    def switch() -> None:
+        backend.submit([instead.request])
+        controls.go_to(instead)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        words = (
+            f"The {report.labels.private} is still exposed. Bottleneck sends only a small, noisy code, and bounds "
+            "what it leaks."
+        )
+        st.markdown(f":orange[:material/visibility:] {literal(words)}", width="stretch")
+        st.button(f"Try Bottleneck within {budget:g} points", on_click=action(switch))
 
 
 def runs_here() -> list[Report]:
@@ -94,7 +115,7 @@ def curve_panel() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("MI loss against accuracy loss", anchor=False)
         if waiting:
-            st.button(f"Stop filling ({len(waiting)} left)", on_click=action(cancel), args=[waiting])
+            st.button(f"Stop filling ({len(waiting)} left)", on_click=action(backend.cancel), args=[waiting])
         elif not pinned:
             cost = duration(seconds_left(store, choice.scenario, stops))
             hint = (
@@ -111,7 +132,7 @@ def curve_panel() -> None:
 
 def learning_panel() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("Learning the noise", anchor=False)
+        st.subheader("Learning", anchor=False)
         if choice.method.plain and not pinned:
             st.toggle(
                 "Plain cross-entropy too",
@@ -148,6 +169,8 @@ if pinned:
     )
 if report:
     results.status(report, None if pinned else run_chosen)
+    if not pinned:
+        offer_bottleneck(report)
 else:
     private = choice.scenario.private
     secret = f"the {private.name}" if private else "the input"
@@ -184,6 +207,9 @@ with right:
 if report and report.status == "finished":
     with st.container(border=True):
         results.samples(report)
+    deeper.particulars(report, runs)
+    if not pinned:
+        deeper.attacks(report)
     results.details(report)
 if choice.scenario.credit and not pinned:
     st.caption(literal(f"Data: {choice.scenario.credit}."))

@@ -21,11 +21,6 @@ def retry(reports: list[Report]) -> None:
     backend.submit([report.request.remade(find_scenario(report.scenario)) for report in reports])
 
 
-def cancel(reports: list[Report]) -> None:
-    for report in reports:
-        store.queue.cancel(report.id)
-
-
 @st.dialog("Delete for good?")
 def confirm_deletion(reports: list[Report]) -> None:
     st.write(f"This removes the figures and the learned noise of: {', '.join(report.id for report in reports)}.")
@@ -42,7 +37,7 @@ def buttons(chosen: list[Report]) -> None:
         if st.button("Open", icon=":material/open_in_new:", type="primary", disabled=len(chosen) != 1):
             st.switch_page("pages/explore.py", query_params={"run": chosen[0].id})
         st.button("Retry", icon=":material/replay:", disabled=not stopped, on_click=action(retry), args=[stopped])
-        st.button("Cancel", icon=":material/stop:", disabled=not active, on_click=action(cancel), args=[active])
+        st.button("Cancel", icon=":material/stop:", disabled=not active, on_click=action(backend.cancel), args=[active])
         if st.button("Delete", icon=":material/delete:", disabled=not chosen or bool(active)):
             confirm_deletion(chosen)
         st.space("stretch")

@@ -2,6 +2,7 @@
 
 from shredder_core.api import (
     add_scenario,
+    compare,
     cuts,
     export_traffic,
     get_run,
@@ -19,6 +20,7 @@ __all__ = [
     "Report",
     "ShredderError",
     "add_scenario",
+    "compare",
     "cuts",
     "export_traffic",
     "get_run",

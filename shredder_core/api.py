@@ -21,6 +21,7 @@ from shredder_core.runs.store import Store
 from shredder_core.runs.work import Ending, Tell, perform
 from shredder_core.spec import partition
 from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
+from shredder_core.spec.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.spec.recipe import Recipe, make_recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, check_device, check_precision, make_request, sweep_requests
@@ -87,6 +88,26 @@ def sweep(
         manifest, cuts=cuts, methods=methods, settings=settings, values=values, seeds=seeds, precision=precision
     )
     return _complete(requests, workload, device, progress)
+
+
+def compare(
+    scenario: str | nn.Module,
+    data: Dataset | None = None,
+    *,
+    test_data: Dataset | None = None,
+    cut: str | None = None,
+    methods: Sequence[str] = (),
+    budget: float = DEFAULT_BUDGET,
+    seeds: int = 1,
+    device: str = "auto",
+    progress: Callable[[Report], None] | None = None,
+) -> list[Report]:
+    """`none`, then each defence tuned to the budget. By default, every one that suits the scenario."""
+    manifest, workload = _resolve(scenario, data, test_data)
+    names = [methods] if isinstance(methods, str) else methods
+    return _complete(
+        budget_requests(manifest, cut=cut, methods=names, budget=budget, seeds=seeds), workload, device, progress
+    )
 
 
 def cuts(

@@ -43,21 +43,26 @@ def _rank(trial: Trial) -> tuple[bool, float]:
 
 
 def _next(knob: Knob, budget: float, trials: list[Trial], tries: int) -> float | None:
+    def strength(value: float) -> float:
+        return value / (1 - value) if knob.is_share else value
+
     strongest = max((trial for trial in trials if trial.fits), key=lambda trial: trial.value, default=None)
     above = [trial for trial in trials if not trial.fits and (strongest is None or trial.value > strongest.value)]
     weakest = min(above, key=lambda trial: trial.value, default=None)
     if weakest is None:
         assert strongest is not None
-        value = min(knob.limit, strongest.value * _STRIDE)
+        aim = min(strength(knob.limit), strength(strongest.value) * _STRIDE)
     elif strongest is None:
         # The last try is no privacy term at all, the nearest that the method can come.
-        value = 0 if len(trials) == tries - 1 else weakest.value / _STRIDE
-    elif weakest.value <= strongest.value * _CLOSE_ENOUGH or strongest.value == 0:
+        aim = 0 if len(trials) == tries - 1 else strength(weakest.value) / _STRIDE
+    elif strength(weakest.value) <= strength(strongest.value) * _CLOSE_ENOUGH or strongest.value == 0:
         return None
     else:
         # Loss grows roughly as a power of the knob, so aim where that line meets the budget.
         low, high = (max(trial.loss + trial.margin, budget / 20) for trial in (strongest, weakest))
         share = math.log(0.97 * budget / low) / math.log(high / low) if low < budget < high else 0.5
-        value = strongest.value * (weakest.value / strongest.value) ** min(0.8, max(0.2, share))
-    value = float(f"{value:.3g}")
+        aim = strength(strongest.value) * (strength(weakest.value) / strength(strongest.value)) ** min(
+            0.8, max(0.2, share)
+        )
+    value = round(1 - float(f"{1 / (1 + aim):.3g}"), 9) if knob.is_share else float(f"{aim:.3g}")
     return None if any(trial.value == value for trial in trials) else value

@@ -8,18 +8,22 @@ from importlib import metadata
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from shredder_core import budget
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
+from shredder_core.cache import cached_arrays
 from shredder_core.defences import implementation
-from shredder_core.defences.interface import Defence, Diverged, Fit, Problem
+from shredder_core.defences.interface import Arrays, Defence, Diverged, Fit, Problem
 from shredder_core.defences.wire import on_the_wire
+from shredder_core.files import digest
 from shredder_core.holdout import HoldOut
 from shredder_core.prepared import Prepared
+from shredder_core.runs import slots
 from shredder_core.spec.catalogue import find_method
-from shredder_core.spec.report import Budget, Epoch, Labels, Report, Trial
-from shredder_core.spec.request import Request
+from shredder_core.spec.report import Budget, Cost, Epoch, Labels, Report, Trial
+from shredder_core.spec.request import ENGINE, Request
 from shredder_core.spec.schedule import budget_tries
 from shredder_core.spec.verdict import conclude
 from shredder_core.tensors import choose_device, prefixed
@@ -29,6 +33,7 @@ Progress = Callable[[Report], None]
 """Told of the report so far. It may raise, to stop the run."""
 # Where on the progress bar learning starts and ends.
 _LEARNING = (0.05, 0.55)
+_HISTORY = TypeAdapter(list[Epoch])
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class _Experiment:
         self._prepared = Prepared(workload, workload.scenario.cut(request.cut), choose_device(device))
         self._baseline = Baseline(self._prepared)
         self._report = Report.pending(request)
+        self._recalled_seconds, self._learned_once = 0.0, False
         self._report.status = "running"
         scenario = workload.scenario
         self._report.labels = Labels(
@@ -63,7 +69,7 @@ class _Experiment:
         report, started = self._report, time.perf_counter()
         self._tell("Computing activations", 0)
         prepared = self._prepared
-        problem = Problem(prepared.network, prepared.cut, prepared.examples(), self._request.seed, prepared.device)
+        problem = prepared.problem(self._request.seed)
         self._tell("Training the frozen attacker", 0.02)
         holdout = HoldOut(
             prepared,
@@ -77,10 +83,10 @@ class _Experiment:
         else:
             fit = self._meet_budget(problem, holdout, self._request.budget)
         learned = time.perf_counter()
-        report.seconds.prepare, report.seconds.learn = ready - started, learned - ready
+        report.seconds.prepare, report.seconds.learn = ready - started, learned - ready + self._recalled_seconds
         stored = fit.defence.arrays(prepared.network)
         report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
-        kept = self._audit(on_the_wire(fit.defence, self._request.precision))
+        kept = self._audit(fit) | prefixed("map", fit.maps)
         report.seconds.audit = time.perf_counter() - learned
         report.status, report.stage, report.progress = "finished", None, 1
         conclude(report, prepared.scenario)
@@ -101,19 +107,37 @@ class _Experiment:
             report.history.append(holdout.watch(epoch, defence))
             self._tell(stage, start + fraction * (end - start))
 
-        fit = implementation(self._method).fit(
-            replace(problem, watch=watch), self._method.settings.model_validate(values)
-        )
+        watched = replace(problem, watch=watch, once=self._once)
+        fit = implementation(self._method).fit(watched, self._method.settings.model_validate(values))
         report.settings |= fit.resolved
         report.history = report.history or [holdout.watch(0, fit.defence)]
         return fit
+
+    def _once(self, learn: Callable[[], Arrays]) -> Arrays:
+        """Its history and its time are kept with it, so that a report does not depend on what ran before."""
+        report = self._report
+
+        def recorded() -> Arrays:
+            started, arrays = time.perf_counter(), learn()
+            self._learned_once = True
+            history = _HISTORY.dump_json(report.history)
+            return arrays | {
+                "_history": np.frombuffer(history, np.uint8),
+                "_seconds": np.array([time.perf_counter() - started]),
+            }
+
+        family = self._request.model_copy(update={"budget": None, "scenario": ""}).family
+        arrays = cached_arrays(digest(ENGINE, self._prepared.key, family, slots.threads()), recorded)
+        report.history, seconds = _HISTORY.validate_json(arrays.pop("_history").tobytes()), arrays.pop("_seconds")
+        self._recalled_seconds = 0 if self._learned_once else float(seconds[0])
+        return arrays
 
     def _meet_budget(self, problem: Problem, holdout: HoldOut, points: float) -> Fit:
         knob, report = self._method.knob, self._report
         assert knob is not None
         conclusive = budget.can_tell(len(holdout), points)
         report.budget = Budget(points=points, met=False, conclusive=conclusive, trials=[])
-        tried, tries = report.budget.trials, budget_tries(problem.cut)
+        tried, tries = report.budget.trials, budget_tries(problem.cut, self._method)
         gated = replace(problem, within_budget=lambda member: 100 * holdout.loss(member, draws=1)[0] <= points)
 
         def attempt(value: float) -> tuple[Trial, tuple[Fit, dict[str, Any], list[Epoch]] | Diverged]:
@@ -136,15 +160,24 @@ class _Experiment:
         report.budget.met, report.budget.shortfall = chosen.fits, fit.shortfall
         return fit
 
-    def _audit(self, defence: Defence) -> dict[str, np.ndarray]:
+    def _audit(self, fit: Fit) -> dict[str, np.ndarray]:
         report, start = self._report, self._report.progress
 
         def tell(stage: str, share: float) -> None:
             self._tell(stage, start + share * (1 - start))
 
         tell("Measuring accuracy", 0)
-        auditor = Auditor(self._prepared, self._baseline, defence, self._request.seed)
-        report.accuracy = auditor.accuracy()
+        auditor = Auditor(
+            self._prepared, self._baseline, on_the_wire(fit.defence, self._request.precision), self._request.seed
+        )
+        report.accuracy = auditor.accuracy(fit.rival() if fit.rival else None)
+        report.fairness, report.geometry = auditor.fairness(), auditor.geometry()
+        report.cost = Cost(
+            trainable_parameters=fit.parameters,
+            edge_operations=fit.edge_operations,
+            clean_edge_operations=self._prepared.cut.edge_operations,
+            sent_values=auditor.traffic.test[0].size,
+        )
         report.noise.inverse_snr, report.noise.fresh_share = auditor.noise()
         tell("Attacking the private label", 0.1)
         report.private = auditor.private()

@@ -9,7 +9,7 @@ from torch import nn
 
 from shredder_core.cache import cached_rows, gathered
 from shredder_core.data.splits import Split
-from shredder_core.defences.interface import Defence, Examples
+from shredder_core.defences.interface import Defence, Examples, Problem, Site
 from shredder_core.files import digest
 from shredder_core.spec.scenario import Cut
 from shredder_core.tensors import mapped, module_key
@@ -24,6 +24,7 @@ class Prepared:
         self._edge_key, self._cloud_key = module_key(self.network.edge), module_key(self.network.cloud)
         self.network.edge.to(device)
         self.network.cloud.to(device)
+        self.site = Site(self.network, cut, self.scenario, device)
         self._held: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -45,6 +46,9 @@ class Prepared:
         if defence.edge is self.network.edge:
             return self.activations(split)[:most]
         return gathered(mapped(defence.edge, split.inputs[:most], self.device))
+
+    def problem(self, seed: int = 0) -> Problem:
+        return Problem(self.network, self.cut, self.scenario, self.device, self.examples(), seed)
 
     def examples(self) -> Examples:
         train = self.splits.train

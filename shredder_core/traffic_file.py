@@ -8,13 +8,11 @@ import torch
 
 from shredder_core.audit.traffic import intercept
 from shredder_core.cache import gathered
-from shredder_core.defences import implementation
-from shredder_core.defences.wire import on_the_wire
+from shredder_core.defences import restored
 from shredder_core.errors import ShredderError
 from shredder_core.files import written
 from shredder_core.prepared import Prepared
 from shredder_core.runs.store import Store
-from shredder_core.spec.catalogue import find_method
 from shredder_core.spec.report import Report
 from shredder_core.tensors import mapped
 from shredder_core.workload import Workload, workload_for
@@ -27,10 +25,8 @@ def write_traffic(store: Store, report: Report, path: Path, workload: Workload |
         raise ShredderError(f"This is not the network and data that run {report.id} was made with.")
     with written(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         prepared = Prepared(workload, workload.scenario.cut(report.cut), torch.device("cpu"))
-        defence = implementation(find_method(report.method)).restore(
-            prepared.network, store.artefacts(report.id, "defence")
-        )
-        sent = intercept(prepared, on_the_wire(defence, report.request.precision), report.seed, draws=1)
+        defence = restored(prepared.site, report, store.artefacts(report.id, "defence"))
+        sent = intercept(prepared, defence, report.seed, draws=1)
         arrays = {"prediction_test": gathered(mapped(lambda batch: defence.cloud(batch).argmax(1), sent.test))}
         for name in ("attack", "test"):
             split = getattr(workload.splits, name)

@@ -12,7 +12,6 @@ import torch
 from hypothesis import settings
 
 from shredder_core.data.splits import Splits
-from shredder_core.defences.interface import Problem
 from shredder_core.prepared import Prepared
 from shredder_core.runs import slots
 from shredder_core.runs.store import Store
@@ -64,4 +63,4 @@ def prepared(lenet):
 
 @pytest.fixture(scope="session")
 def problem(prepared):
-    return Problem(prepared.network, prepared.cut, prepared.examples())
+    return prepared.problem()

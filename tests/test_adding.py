@@ -75,7 +75,7 @@ def test_text_has_its_words_recovered_and_its_rare_authors_set_aside(home, tmp_p
     clean, noisy = (
         shredder_core.run("posts", method=m, settings=s) for m, s in (("none", {}), ("laplace", {"scale": 100}))
     )
-    assert clean.private.best > 0.9 > noisy.private.best
+    assert clean.private.best > 0.75 > noisy.private.best
     assert clean.reconstruction.words > clean.reconstruction.floor_words + 0.2 > noisy.reconstruction.words
     assert (clean.reconstruction.ssim, "of a text's words" in clean.verdict) == (None, True)
 

@@ -42,7 +42,7 @@ class Branching(nn.Module):
 @pytest.mark.parametrize(
     ("make", "side", "names"),
     [
-        (models.resnet18, 32, "conv1 layer1.0 layer1 layer2.0 layer2 layer3.0 layer3 layer4.0 layer4 avgpool"),
+        (models.resnet18, 64, "conv1 layer1.0 layer1 layer2.0 layer2 layer3.0 layer3 layer4.0 layer4 avgpool"),
         (lambda: models.alexnet(num_classes=4), 64, "conv1 conv2 conv3 conv4 conv5 avgpool fc1 fc2"),
         (lambda: models.mobilenet_v2(width_mult=0.25), 32, None),
         (transformer, 32, None),

@@ -97,9 +97,9 @@ def imagenette(monkeypatch, tmp_path):
 
 def celeba(monkeypatch, tmp_path):
     def lines(*rows):
-        return "".join(f"{index}.jpg {row}\n" for index, row in enumerate(rows)).encode()
+        return "".join(f"{index}.jpg {row}\n" for index, row in enumerate(rows * 2)).encode()
 
-    faces = {f"img_align_celeba/{index}.jpg": encoded(Image.fromarray(COLOUR[0])) for index in range(3)}
+    faces = {f"img_align_celeba/{index}.jpg": encoded(Image.fromarray(COLOUR[0])) for index in range(6)}
     contents = [
         zipped(tmp_path / "faces.zip", faces).read_bytes(),
         b"3\nSmiling Male \n" + lines("-1 1", "1 1", "1 -1"),

@@ -108,7 +108,7 @@ def test_divergence_is_explained(learn):
 @pytest.mark.parametrize("method", ["none", "laplace", "shredder", "shredder-self-supervised"])
 def test_what_is_stored_sends_the_same_again(learn, problem, method):
     defence = learn(method)[0].defence
-    restored = implementation(METHODS[method]).restore(problem.network, defence.arrays(problem.network))
+    restored = implementation(METHODS[method]).restore(problem, None, defence.arrays(problem.network))
     clean = problem.train.activations[:50]
     first, second = (send(d.mechanism, clean, generator(0, "q"), torch.device("cpu")) for d in (defence, restored))
     assert np.array_equal(first, second)

@@ -25,7 +25,7 @@ from shredder_core.tensors import Mapped, Rows, as_tensor, choose_device, mapped
 from shredder_core.workload import beats_chance, cut_up, describe, normaliser, save_workload
 
 # Automatic training spends about this many operations, within these numbers of epochs and steps.
-_TRAINING_OPERATIONS, _FEWEST_STEPS = 8e12, 100
+_TRAINING_OPERATIONS, _FEWEST_STEPS = 8e12, 300
 _MOST_EPOCHS = {"picture": 20, "text": 8, "values": 20}
 
 

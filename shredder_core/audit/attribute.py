@@ -46,12 +46,20 @@ class AttributeAttack:
         overall = self._counts.sum(0) / (self._counts.sum() + 1)  # breaks ties, and serves unseen classes
         return self.accuracy(torch.tensor((self._counts + overall)[self._test_public]))
 
+    @property
+    def commonest(self) -> float:
+        """The share of the test split that its commonest private class has."""
+        return float(np.bincount(self._secret).max() / len(self._secret))
+
     def accuracy(self, test_scores: Tensor) -> float:
         return float((test_scores.argmax(1).numpy() == self._secret).mean())
 
     def build(self, network: str, cloud: nn.Module, expected: Rows) -> Learner:
         if network == "cloud-shaped":
-            return classifiers.cloud_shaped(cloud, self._prepared.cut.cloud_operations, expected, self._classes)
+            cut, whole = self._prepared.cut, any(part is self._prepared.network.edge for part in cloud.children())
+            return classifiers.cloud_shaped(
+                cloud, cut.cloud_operations + cut.edge_operations * whole, expected, self._classes
+            )
         builder = {"dense": classifiers.dense, "convolutional": classifiers.convolutional}[network]
         return builder(tuple(expected.shape[1:]), self._classes)
 

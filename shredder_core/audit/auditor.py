@@ -3,35 +3,76 @@
 from functools import cached_property
 
 import numpy as np
+from torch import nn
 
-from shredder_core.audit import information, samples, traffic, utility
+from shredder_core.audit import geometry, information, samples, traffic, utility
 from shredder_core.audit.attribute import Guesser, best_of
 from shredder_core.audit.baseline import CLEAN_SEED, EXPECTED_ROWS, Arrays, Baseline
+from shredder_core.audit.ceiling import fano_ceiling
+from shredder_core.audit.fairness import gaps
 from shredder_core.audit.traffic import Traffic
 from shredder_core.cache import gathered
 from shredder_core.defences.interface import Defence, Undo
+from shredder_core.networks.training import accuracy
 from shredder_core.prepared import Prepared
-from shredder_core.spec.report import Accuracy, Attacker, Information, Private, Reconstruction
+from shredder_core.spec.report import (
+    Accuracy,
+    Attacker,
+    Bound,
+    Fairness,
+    Geometry,
+    Information,
+    Private,
+    Reconstruction,
+)
 from shredder_core.tensors import Mapped, apply, as_tensor, generator, mapped, prefixed
 from shredder_core.workload import sample_rows
 
 
 class Auditor:
-    def __init__(self, prepared: Prepared, baseline: Baseline, defence: Defence, seed: int) -> None:
+    def __init__(
+        self, prepared: Prepared, baseline: Baseline, defence: Defence, seed: int, *, draws: int | None = None
+    ) -> None:
         self._prepared, self._baseline, self._defence, self._seed = prepared, baseline, defence, seed
         self._device, self._samples = prepared.device, sample_rows(prepared.splits.test)
-        self.traffic = traffic.intercept(prepared, defence, seed)
+        self.traffic = traffic.intercept(prepared, defence, seed, draws=draws)
         self.kept: Arrays = {}
         """What the run keeps: samples, the best attacker and the decoder."""
 
-    def accuracy(self) -> Accuracy:
-        test, defence = self._prepared.splits.test, self._defence
-        # The first draw is the traffic that the attackers get.
-        first = apply(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
-        more = utility.affordable_draws(defence, self._prepared.cut, len(test)) - 1
-        others = utility.answers(defence, self._before_noise, generator(self._seed, "accuracy"), self._device, more)
-        clean = self._prepared.scores(test).argmax(1)
-        return utility.compare(clean, np.vstack([first, others]), test.public, self._prepared.scenario.public.classes)
+    def accuracy(self, rival: nn.Module | None = None) -> Accuracy:
+        test = self._prepared.splits.test
+        figures = utility.compare(
+            self._clean_answers, self._answers, test.public, self._prepared.scenario.public.classes
+        )
+        figures.edge_only = accuracy(rival, self._baseline.test, test.public, self._device) if rival else None
+        return figures
+
+    def fairness(self) -> Fairness:
+        test = self._prepared.splits.test
+        if test.private is None:
+            return Fairness()
+        before, after = (
+            gaps(answers, test.public, test.private) for answers in (self._clean_answers[None], self._answers)
+        )
+        return Fairness(
+            clean_parity_gap=before[0], parity_gap=after[0], clean_opportunity_gap=before[1], opportunity_gap=after[1]
+        )
+
+    def geometry(self) -> Geometry:
+        test, figures = self._prepared.splits.test, {}
+        count = geometry.rows_to_use(test.inputs, self._baseline.test, self.traffic.test)
+        inputs = geometry.as_points(as_tensor(test.inputs[:count]))
+        for prefix, rows in (("clean_", self._baseline.test), ("", self.traffic.test)):
+            points = as_tensor(rows[:count]).flatten(1)
+            distance, share = geometry.intra_class(points, test.public[:count])
+            figures |= {f"{prefix}intra_class_distance": distance, f"{prefix}intra_class_share": share}
+            figures[f"{prefix}distance_correlation"] = float(geometry.distance_correlation(inputs, points))
+        self.kept |= {
+            "layout.points": geometry.for_plotting(self.traffic.test[:count]),
+            "layout.public": test.public[:count],
+        }
+        self.kept |= {} if test.private is None else {"layout.private": test.private[:count]}
+        return Geometry(**figures)
 
     def noise(self) -> tuple[float | None, float | None]:
         """1/SNR, and the share of the noise that is fresh."""
@@ -79,6 +120,7 @@ class Auditor:
             best_attacker=name,
             best_network=best.network,
             ci95=utility.margin(accuracies[name], len(scores[name])),
+            ceiling=self._bound and fano_ceiling(self._bound.bits, attack.commonest),
             member_identified=self._undo and self._undo.identified,
             clean_bits=baseline.private["bits"][0],
             bits=attack.bits(attack.validation_scores(best.learner, seen.attack), scores[name]),
@@ -93,7 +135,9 @@ class Auditor:
         chosen = clean["z"] if self._defence.same_representation else information.choose_features(self.traffic.test)
         x = information.features(self._baseline.inputs, clean["x"])
         sent = information.features(self.traffic.test, chosen)
-        return information.measure(x, sent, float(clean["rms"][0]), clean["figures"])
+        figures = information.measure(x, sent, float(clean["rms"][0]), clean["figures"])
+        figures.bound, figures.upper_bound_bits = self._bound, self._bound.bits if self._bound else None
+        return figures
 
     def reconstruction(self) -> Reconstruction:
         attack, baseline = self._baseline.inversion, self._baseline
@@ -120,6 +164,27 @@ class Auditor:
             for measure, value in zip(attack.measures, values.tolist(), strict=True)
         }
         return Reconstruction(**figures, decoder=kind, rows=attack.rows)
+
+    @cached_property
+    def _clean_answers(self) -> np.ndarray:
+        return self._prepared.scores(self._prepared.splits.test).argmax(1)
+
+    @cached_property
+    def _answers(self) -> np.ndarray:
+        """[draws, n]. The first draw is the traffic that the attackers get."""
+        defence = self._defence
+        first = apply(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
+        more = utility.affordable_draws(defence, self._prepared.cut, len(first)) - 1
+        return np.vstack(
+            [first, utility.answers(defence, self._before_noise, generator(self._seed, "accuracy"), self._device, more)]
+        )
+
+    @cached_property
+    def _bound(self) -> Bound | None:
+        fitting = Mapped(self._defence.edge, self._prepared.splits.train.inputs, self._device)
+        own = self._defence.edge is self._prepared.network.edge
+        rows = self._prepared.activations(self._prepared.splits.train) if own else fitting
+        return self._defence.mechanism.bound(rows, self._before_noise, generator(self._seed, "bound"), self._device)
 
     @cached_property
     def _before_noise(self) -> np.ndarray:

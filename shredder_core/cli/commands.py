@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shredder_core.cli import adding, cutting, dashboard, exporting, listing, running
+from shredder_core.cli import adding, comparing, cutting, dashboard, exporting, listing, running
 from shredder_core.errors import ShredderError
 from shredder_core.runs.work import explain
 
@@ -24,6 +24,8 @@ for command in (
     running.sweep,
     listing.runs,
     listing.show,
+    comparing.compare,
+    comparing.attack,
     cutting.cuts,
     adding.add,
     adding.remove,

@@ -88,9 +88,9 @@ def _filled(cells: list[str]) -> int:
 
 
 def _usual_width(rows: list[tuple[int, list[str]]]) -> int:
-    """The most cells that a fair share of the rows fill."""
-    counts = Counter(_filled(cells) for _, cells in rows)
-    return max((width for width, count in counts.items() if count >= len(rows) / 5), default=0)
+    """How many cells most rows fill, leaving aside titles and notes of one cell."""
+    counts = Counter(width for _, cells in rows if (width := _filled(cells)) > 1)
+    return max(counts, key=counts.__getitem__, default=0)
 
 
 def _regularity(text: str, delimiter: str) -> tuple[float, int]:

@@ -3,9 +3,18 @@
 import importlib
 from typing import cast
 
-from shredder_core.defences.interface import Implementation
-from shredder_core.spec.catalogue import Method
+from shredder_core.defences.interface import Arrays, Defence, Implementation, Site
+from shredder_core.defences.wire import on_the_wire
+from shredder_core.spec.catalogue import Method, find_method
+from shredder_core.spec.report import Report
 
 
 def implementation(method: Method) -> Implementation:
     return cast(Implementation, importlib.import_module(f"{__name__}.{method.module}"))
+
+
+def restored(site: Site, report: Report, arrays: Arrays) -> Defence:
+    """A finished run's defence, sending what it sent in the run."""
+    method = find_method(report.method)
+    defence = implementation(method).restore(site, method.settings.model_validate(report.settings), arrays)
+    return on_the_wire(defence, report.request.precision)

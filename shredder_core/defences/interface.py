@@ -13,9 +13,9 @@ from torch.nn import functional as F
 
 from shredder_core.errors import ShredderError
 from shredder_core.networks.cutting import Halves
-from shredder_core.spec.report import Noise
-from shredder_core.spec.scenario import Cut
-from shredder_core.tensors import Rows, as_tensor, prefixed, root_mean_square, state_arrays
+from shredder_core.spec.report import Bound, Noise
+from shredder_core.spec.scenario import Cut, Scenario
+from shredder_core.tensors import Rows, as_tensor, prefixed, root_mean_square, state_arrays, under
 
 Arrays = dict[str, np.ndarray]
 
@@ -53,9 +53,24 @@ class Mechanism(ABC):
         """The informed attacker's tool, fitted on its own clean `activations`. None if nothing is stored."""
         return None
 
+    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+        """Residuals whose squares say how unlikely `activation` makes what was seen, after `undo` if there is one."""
+        return activation - seen
+
+    def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound | None:
+        """An upper bound on the information in one query, where the mechanism has one."""
+        return None
+
     def arrays(self) -> Arrays:
         """All that must be stored to restore the mechanism."""
         return {}
+
+
+class Learned(nn.Module, Mechanism):  # type: ignore[misc]
+    """A mechanism with weights. Its `forward` takes the activation and the generator."""
+
+    def arrays(self) -> Arrays:
+        return state_arrays(self)
 
 
 @dataclass(frozen=True)
@@ -67,12 +82,28 @@ class Defence:
     """Is what is sent still the network's own activation, disturbed? If not, it has no SNR."""
 
     def arrays(self, network: Halves) -> Arrays:
-        """All that the defence adds to `network`."""
+        """All that the defence adds to `network`. Weights that it only borrows are left out."""
+        borrowed = {
+            tensor.data_ptr() for half in (network.edge, network.cloud) for tensor in half.state_dict().values()
+        }
         stored = self.mechanism.arrays()
-        for name, own, original in (("edge", self.edge, network.edge), ("cloud", self.cloud, network.cloud)):
-            if own is not original:
-                stored |= prefixed(name, state_arrays(own))
+        for name, half in (("edge", self.edge), ("cloud", self.cloud)):
+            own = {key: value for key, value in half.state_dict().items() if value.data_ptr() not in borrowed}
+            stored |= prefixed(name, {key: value.cpu().numpy().copy() for key, value in own.items()})
         return stored
+
+    def loaded(self, arrays: Arrays) -> "Defence":
+        """This newly built defence, given the weights that `arrays` gave of a trained one."""
+        rest = {name: array for name, array in arrays.items() if not name.startswith(("edge.", "cloud."))}
+        for part, state in (
+            (self.edge, under("edge", arrays)),
+            (self.cloud, under("cloud", arrays)),
+            (self.mechanism, rest),
+        ):
+            if isinstance(part, nn.Module):
+                part.eval().requires_grad_(False)
+                part.load_state_dict({name: torch.tensor(array) for name, array in state.items()}, strict=False)
+        return self
 
 
 @dataclass(frozen=True)
@@ -89,30 +120,42 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Problem:
-    """What a defender may see: the training split. The hold-out is behind `within_budget` and `watch`."""
+class Site:
+    """Where a defence goes."""
 
     network: Halves
     cut: Cut
+    scenario: Scenario
+    device: torch.device
+
+    def defended_by(self, mechanism: Mechanism) -> Defence:
+        return Defence(self.network.edge, mechanism, self.network.cloud)
+
+
+@dataclass(frozen=True)
+class Problem(Site):
+    """What a defender may see: the training split. The hold-out is behind `within_budget` and `watch`."""
+
     train: Examples
     seed: int = 0
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     within_budget: Callable[[Defence], bool] | None = None
     """The hold-out gate. None without a budget."""
     watch: Callable[[float, float, Defence], None] = lambda epoch, fraction, defence: None
     """Told of the defence as it stands while it is learned."""
+    once: Callable[[Callable[[], Arrays]], Arrays] = lambda learn: learn()
+    """Runs learning that does not depend on the knob, or recalls it from a run that differed only in that."""
 
     @cached_property
     def rms(self) -> float:
         """The unit in which noise is measured, so that settings carry across networks."""
         return root_mean_square(self.train.activations[:2048]) or 1.0
 
+    def read(self, values: np.ndarray, rows: np.ndarray) -> Tensor:
+        return as_tensor(values[rows], self.device)
+
     def utility(self, logits: Tensor, rows: np.ndarray) -> Tensor:
         """The cross-entropy of the cloud's answers to these rows of the training set."""
-        return F.cross_entropy(logits, as_tensor(self.train.targets[rows], self.device))
-
-    def defended_by(self, mechanism: Mechanism) -> Defence:
-        return Defence(self.network.edge, mechanism, self.network.cloud)
+        return F.cross_entropy(logits, self.read(self.train.targets, rows))
 
 
 @dataclass(frozen=True)
@@ -123,9 +166,17 @@ class Fit:
     """Settings that were automatic, as they were worked out."""
     shortfall: str | None = None
     """Why the defence's own gates do not count it as meeting the budget."""
+    parameters: int = 0
+    """How many numbers were trained."""
+    edge_operations: int = 0
+    """What the defence adds to the edge's work for each input. Negative where it takes work off."""
+    rival: Callable[[], nn.Module] | None = None
+    """Trains a head on the activation that costs the edge as much as the defence does, and needs no cloud."""
+    maps: Arrays = field(default_factory=dict)
+    """Pictures of the defence itself, [height, width] in [0, 1]."""
 
 
 class Implementation(Protocol):
     def fit(self, problem: Problem, settings: Any) -> Fit: ...
 
-    def restore(self, network: Halves, arrays: Arrays) -> Defence: ...
+    def restore(self, site: Site, settings: Any, arrays: Arrays) -> Defence: ...

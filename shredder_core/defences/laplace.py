@@ -6,11 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem
+from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem, Site
 from shredder_core.defences.noise.distribution import histogram, standard_laplace
-from shredder_core.networks.cutting import Halves
 from shredder_core.spec.report import Noise
-from shredder_core.spec.settings import NoiseSettings
+from shredder_core.spec.settings import NoiseSettings, Settings
 from shredder_core.tensors import generator
 
 
@@ -29,8 +28,8 @@ def fit(problem: Problem, settings: NoiseSettings) -> Fit:
     mechanism = LaplaceNoise(settings.scale * problem.rms)
     draw = mechanism(torch.zeros(problem.cut.size), generator(problem.seed, "histogram"))
     histograms = [histogram("One draw of the noise", draw)] if settings.scale else []
-    return Fit(problem.defended_by(mechanism), Noise(histograms=histograms))
+    return Fit(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)
 
 
-def restore(network: Halves, arrays: Arrays) -> Defence:
-    return Defence(network.edge, LaplaceNoise(float(arrays["scale"][0])), network.cloud)
+def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:
+    return site.defended_by(LaplaceNoise(float(arrays["scale"][0])))

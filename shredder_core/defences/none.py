@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem
-from shredder_core.networks.cutting import Halves
+from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem, Site
 from shredder_core.spec.settings import Settings
 
 
@@ -19,5 +18,5 @@ def fit(problem: Problem, settings: Settings) -> Fit:
     return Fit(problem.defended_by(Unchanged()))
 
 
-def restore(network: Halves, arrays: Arrays) -> Defence:
-    return Defence(network.edge, Unchanged(), network.cloud)
+def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:
+    return site.defended_by(Unchanged())

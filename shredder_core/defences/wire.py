@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.interface import Arrays, Defence, Mechanism, Undo
+from shredder_core.spec.report import Bound
 from shredder_core.spec.request import Precision
 from shredder_core.tensors import Rows
 
@@ -40,6 +41,12 @@ class _Rounded(Mechanism):
 
     def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
         return self.inner.undo(activations, random)
+
+    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+        return self.inner.mismatch(activation, seen)
+
+    def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound | None:
+        return self.inner.bound(fitting, held_out, random, device)  # rounding cannot add information
 
     def arrays(self) -> Arrays:
         return self.inner.arrays()

@@ -2,15 +2,18 @@
 
 import platform
 import uuid
+from collections.abc import Iterable
 
 from shredder_core.files import digest
 from shredder_core.runs import slots
 from shredder_core.runs.queue import ALONE, Task
+from shredder_core.spec.attacks import check_samples
 from shredder_core.spec.recipe import Recipe
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 
-RUN, TIMING, ADD = "run", ALONE, "add"
+RUN, TIMING, ADD, REPEATS, LIKELIHOOD = "run", ALONE, "add", "repeats", "likelihood"
 
 
 def run_task(request: Request) -> Task:
@@ -26,3 +29,12 @@ def timing_task(scenario: Scenario) -> Task:
 def add_task(recipe: Recipe) -> Task:
     """Never answered from the store, because the files may have changed."""
     return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump())
+
+
+def repeats_task(report: Report) -> Task:
+    return Task(f"{report.id}-{REPEATS}", REPEATS, {"run": report.id})
+
+
+def likelihood_task(report: Report, samples: Iterable[int]) -> Task:
+    chosen = check_samples(report, samples)
+    return Task(f"{report.id}-{LIKELIHOOD}-{digest(chosen)[:8]}", LIKELIHOOD, {"run": report.id, "samples": chosen})

@@ -129,7 +129,8 @@ class Queue:
                 self.abandon(owner, "interrupted", "The process that had this job stopped before it was done.")
 
     def remove(self, job: str) -> bool:
-        """Forget a job, unless it is under way."""
+        """Forget a job and those that were made of its result, unless it is under way."""
+        self._query(f"DELETE FROM jobs WHERE substr(id, 1, length(?1)) = ?1 AND NOT {_ACTIVE}", [f"{job}-"])
         return bool(self._query(f"DELETE FROM jobs WHERE id = ? AND NOT {_ACTIVE} RETURNING id", [job]))
 
     def find(self, job: str) -> Job | None:

@@ -8,9 +8,11 @@ import torch
 
 from shredder_core import experiment
 from shredder_core.adding.build import add
+from shredder_core.further import Target
 from shredder_core.networks.timing import measure
-from shredder_core.runs.kinds import ADD, RUN, TIMING
+from shredder_core.runs.kinds import ADD, LIKELIHOOD, REPEATS, RUN, TIMING
 from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.store import Store
 from shredder_core.runs.work import Ending, Tell
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
@@ -60,4 +62,29 @@ def _add(job: Assignment) -> Ending:
     )
 
 
-KINDS: dict[str, Callable[[Assignment], Ending]] = {RUN: _run, TIMING: _time, ADD: _add}
+def _target(job: Assignment) -> Target:
+    job.tell(Update("Restoring the defence", 0))
+    with Store() as store:
+        report = store.finished(job.task.payload["run"])
+        return Target(
+            report, job.workload or workload_for(report.request), store.artefacts(report.id, "defence"), job.device
+        )
+
+
+def _repeats(job: Assignment) -> Ending:
+    result = _target(job).repeats(lambda so_far, stage, done: job.tell(Update(stage, done, so_far.model_dump_json())))
+    return Ending("finished", result.model_dump_json())
+
+
+def _likelihood(job: Assignment) -> Ending:
+    result = _target(job).likelihood(job.task.payload["samples"], lambda stage, done: job.tell(Update(stage, done)))
+    return Ending("finished", result.model_dump_json())
+
+
+KINDS: dict[str, Callable[[Assignment], Ending]] = {
+    RUN: _run,
+    TIMING: _time,
+    ADD: _add,
+    REPEATS: _repeats,
+    LIKELIHOOD: _likelihood,
+}

@@ -1,4 +1,4 @@
-"""What a worker does with a task. It never touches the store: all goes back to whoever submitted it."""
+"""What a worker does with a task. It never writes the store: all goes back to whoever submitted it."""
 
 import errno
 import logging

@@ -6,8 +6,8 @@ from shredder_core.runs import slots
 from shredder_core.spec.catalogue import find_method
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.schedule import budget_tries, plan
-from shredder_core.spec.settings import CollectionSettings
+from shredder_core.spec.schedule import budget_tries, plan, plan_training
+from shredder_core.spec.settings import CollectionSettings, TrainingSettings
 
 _OPERATIONS_PER_SECOND = 4.5e10
 LONG = 30
@@ -30,8 +30,15 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
         learning += schedule.steps * (
             1e8 + schedule.members * schedule.batch_size * (2 * cut.cloud_operations + 400 * cut.size)
         )
-    tries = 1 if request.budget is None else budget_tries(cut)
+    tries = 1 if request.budget is None else budget_tries(cut, method)
+    if isinstance(settings, TrainingSettings):
+        frozen = method.uses_cut and not method.retrains
+        schedule = plan_training(settings, cut, sizes["train"], frozen=frozen)
+        work = 2 * each if frozen else 4 * (cut.edge_operations + cut.cloud_operations)
+        shared = method.knob is not None and method.knob.after_training
+        learning += schedule.steps * (2e8 + schedule.batch_size * work) / (tries if shared else 1)
     networks = 1.5e11 if math.prod(cut.shape[1:]) == 1 else 5e11
+    networks *= 3 if isinstance(settings, TrainingSettings) else 1  # these train from scratch
     networks *= (scenario.kind != "values") + (1.5 if scenario.private else 0)
     audit = (
         networks

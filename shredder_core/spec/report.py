@@ -28,7 +28,20 @@ class Accuracy(BaseModel):
     loss_ci95: float | None = None
     """The margin of `loss`, which is paired: both accuracies come from the same inputs."""
     agreement: float | None = None
+    edge_only: float | None = None
+    """Of a head that costs the edge as much as the defence does, and sends nothing."""
     worst_classes: list[ClassAccuracy] = []
+
+
+class Bound(BaseModel):
+    """On the information in one query, in bits."""
+
+    bits: float
+    """The upper end of the estimate's interval, or the guarantee if that is lower."""
+    estimate: float
+    ci95: float
+    guarantee: float
+    """Holds for any data."""
 
 
 class Information(BaseModel):
@@ -40,6 +53,7 @@ class Information(BaseModel):
     """The control: the same estimate on clean pairs that were shuffled apart."""
     loss: float | None = None
     upper_bound_bits: float | None = None
+    bound: Bound | None = None
     clean_spread: float | None = None
     defended_spread: float | None = None
     independent_spread: float | None = None
@@ -64,6 +78,8 @@ class Private(BaseModel):
     """Chosen on the attacker's own validation data, so another may score a little higher on the test."""
     best_network: str | None = None
     ci95: float | None = None
+    ceiling: float | None = None
+    """No attacker can do better on average from one query, given the bound."""
     member_identified: float | None = None
     clean_bits: float | None = None
     bits: float | None = None
@@ -98,6 +114,33 @@ class Normalised(BaseModel):
     frozen_misclassification: float | None = None
     best_misclassification: float | None = None
     ssim_p95_drop: float | None = None
+
+
+class Fairness(BaseModel):
+    """The widest gaps between the private label's groups."""
+
+    clean_parity_gap: float | None = None
+    parity_gap: float | None = None
+    clean_opportunity_gap: float | None = None
+    opportunity_gap: float | None = None
+
+
+class Geometry(BaseModel):
+    clean_intra_class_distance: float | None = None
+    intra_class_distance: float | None = None
+    clean_intra_class_share: float | None = None
+    intra_class_share: float | None = None
+    """Of all variance. Unlike the distance, it does not fall when the activation merely shrinks."""
+    clean_distance_correlation: float | None = None
+    distance_correlation: float | None = None
+
+
+class Cost(BaseModel):
+    trainable_parameters: int | None = None
+    edge_operations: int | None = None
+    """Added for each input. Negative where the defence moves work to the cloud."""
+    clean_edge_operations: int | None = None
+    sent_values: int | None = None
 
 
 class Histogram(BaseModel):
@@ -189,6 +232,9 @@ class Report(BaseModel):
     reconstruction: Reconstruction = Field(default_factory=Reconstruction)
     normalised: Normalised = Field(default_factory=Normalised)
     noise: Noise = Field(default_factory=Noise)
+    fairness: Fairness = Field(default_factory=Fairness)
+    geometry: Geometry = Field(default_factory=Geometry)
+    cost: Cost = Field(default_factory=Cost)
     budget: Budget | None = None
     history: list[Epoch] = []
     seconds: Seconds = Field(default_factory=Seconds)
@@ -234,7 +280,7 @@ class Report(BaseModel):
     @property
     def setting(self) -> str:
         """The knob in a few characters: `λ = 1`."""
-        parts = [] if self.knob is None else [f"{METHODS[self.method].symbol} = {self.knob:.3g}"]
+        parts = [] if self.knob is None else [f"{METHODS[self.method].symbol} = {self.knob:.6g}"]
         if self.request.budget is not None:
             parts.append(f"budget {self.request.budget:g}")
         return ", ".join(parts + [self.request.precision] * (self.request.precision != "float32"))

@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
@@ -90,6 +90,8 @@ def make_request(
     check_suits(entry, scenario)
     given = {setting_name(entry, name): value for name, value in (settings or {}).items()}
     values = check_settings(entry, given)
+    if values.get("mode") == "attribute" and scenario.private is None:
+        raise ShredderError(f"mode=attribute needs a private label, and {scenario.name} has none. Use mode=input.")
     points = check_budget(budget)
     if points is not None and entry.knob:
         if entry.knob.name in given:
@@ -159,7 +161,7 @@ def check_suits(method: Method, scenario: Scenario) -> None:
 
 
 def _lacking(method: Method, scenario: Scenario) -> list[str]:
-    offered = {"private label": scenario.private is not None}
+    offered = {"private label": scenario.private is not None, "continuous input": scenario.kind != "text"}
     return [need for need in method.needs if not offered[need]]
 
 
@@ -194,7 +196,8 @@ def bounds(info: FieldInfo) -> dict[str, float]:
 
 
 def choices(info: FieldInfo) -> tuple[str, ...]:
-    return tuple(option for option in getattr(info.annotation, "__args__", ()) if isinstance(option, str))
+    options = [inner for option in get_args(info.annotation) for inner in get_args(option) or [option]]
+    return tuple(option for option in options if isinstance(option, str))
 
 
 def is_whole(info: FieldInfo) -> bool:
@@ -204,7 +207,7 @@ def is_whole(info: FieldInfo) -> bool:
 def allowed(info: FieldInfo) -> str:
     """What a setting accepts, in words."""
     if options := choices(info):
-        return f"one of {', '.join(options)}"
+        return f"one of {', '.join(options)}" + (", or auto" if info.default is None else "")
     limits = {key: f"{value:,.10g}" for key, value in bounds(info).items()}
     lower = f"from {limits['ge']} to" if "ge" in limits else f"above {limits['gt']} and up to"
     number = "a whole number" if is_whole(info) else "a number"

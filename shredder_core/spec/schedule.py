@@ -1,11 +1,12 @@
-"""How much noise learning a cut can afford."""
+"""How much learning a cut can afford."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from shredder_core.spec.catalogue import Method
 from shredder_core.spec.scenario import Cut
-from shredder_core.spec.settings import CollectionSettings
+from shredder_core.spec.settings import CollectionSettings, TrainingSettings
 
 MEMBERS, FEWEST_MEMBERS = 20, 2
 BATCH, SMALLEST_BATCH = 32, 4
@@ -13,6 +14,7 @@ STEPS, FEW_STEPS, FEWEST_STEPS = 900, 300, 60
 TRIES, FEW_TRIES = 6, 4
 # Operations that automatic settings spend on one collection: some ten seconds of a laptop's time.
 _WORK = 1.5e11
+_TRAINING_WORK = 5e11
 # Drawing and applying noise costs about this many operations for each element.
 _PER_ELEMENT = 200
 _MOST_POINTS, _FEWEST_POINTS = 40, 12
@@ -49,8 +51,9 @@ def is_heavy(cut: Cut) -> bool:
     return _affordable_rows(cut) < FEWEST_MEMBERS * SMALLEST_BATCH * FEWEST_STEPS
 
 
-def budget_tries(cut: Cut) -> int:
-    return FEW_TRIES if is_heavy(cut) else TRIES
+def budget_tries(cut: Cut, method: Method) -> int:
+    each_retrains = method.retrains and not (method.knob and method.knob.after_training)
+    return FEW_TRIES if is_heavy(cut) or each_retrains else TRIES
 
 
 def plan(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
@@ -65,6 +68,21 @@ def plan(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
     epochs = _within(FEWEST_STEPS, each / batch, STEPS) / steps_per_epoch
     automatic = math.ceil(epochs) if epochs > 5 else float(f"{epochs:.2g}")
     return Schedule(members, batch, settings.epochs or float(automatic), steps_per_epoch)
+
+
+def plan_training(
+    settings: TrainingSettings, cut: Cut, rows: int, *, frozen: bool = False, effort: float = 1
+) -> Schedule:
+    """For a defence that trains modules: through the whole network, or from the cut on if that is `frozen`."""
+    each = (
+        2 * cut.cloud_operations + _PER_ELEMENT * cut.size
+        if frozen
+        else 3 * (cut.edge_operations + cut.cloud_operations)
+    )
+    affordable = effort * _TRAINING_WORK / each
+    batch = settings.batch_size or _within(8, 2 ** math.floor(math.log2(affordable / FEW_STEPS * 1.5)), 64)
+    epochs = _within(100, affordable / batch, round(effort * (1500 if frozen else STEPS))) * batch / rows
+    return Schedule(1, batch, settings.epochs or float(f"{min(epochs, 30):.2g}"), rows / batch)
 
 
 def _within(low: int, value: float, high: int) -> int:

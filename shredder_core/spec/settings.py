@@ -1,6 +1,6 @@
 """Each defence's settings. Their types give the validation, the widgets and the help text."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -106,3 +106,100 @@ class SelfSupervisedSettings(CollectionSettings):
         title="Margin c",
         description="The squared distance to keep between inputs whose public labels differ.",
     )
+
+
+Ratio = Annotated[float, Field(ge=0, le=1, title="Ratio", description="The share of the channels that are zeroed.")]
+
+
+class PruningSettings(Settings):
+    ratio: Ratio = 0.3
+
+
+Rate = Annotated[
+    float, Field(gt=0, le=1e6, title="Learning rate", description="Adam's greatest step size; it decays as a cosine.")
+]
+
+
+class TrainingSettings(Settings):
+    epochs: float | None = Field(
+        None, gt=0, le=1000, title="Epochs", description="Passes over the training set. Automatic: sized to the cost."
+    )
+    batch_size: int | None = Field(
+        None, ge=2, le=1024, title="Batch size", description="Automatic: 64, or as few as 8 for a heavy network."
+    )
+    learning_rate: Rate = 0.002
+
+
+def _weight(default: float, description: str, *, most: float = 1e6) -> Any:
+    return Field(default, alias="lambda", ge=0, le=most, title="λ", description=description)
+
+
+class CloakSettings(TrainingSettings):
+    ratio: float = Field(
+        0.5, ge=0, le=1, title="Suppression", description="The share of the input's features replaced by constants."
+    )
+    lambda_: float = _weight(30.0, "The weight of accuracy against noise.")
+    sigma_min: float = Field(0.0, ge=0, le=1e3, title="Least σ", description="In units of the input's range.")
+    sigma_max: float = Field(1.0, gt=0, le=1e3, title="Greatest σ", description="In units of the input's range.")
+    learning_rate: Rate = 0.03
+
+
+class ScrunchSettings(TrainingSettings):
+    lambda_: float = _weight(0.9, "The centre loss's share of the loss.", most=1)
+    centre_rate: float = Field(0.5, gt=0, le=1, title="Centre rate", description="How far a batch moves the centres.")
+    code_size: int = Field(
+        512, ge=1, le=4096, title="Autoencoder size", description="A wider cut is encoded to this for the centre loss."
+    )
+
+
+class NoPeekSettings(TrainingSettings):
+    alpha: float = Field(0.8, ge=0, le=1, title="α", description="The distance correlation's share of the loss.")
+
+
+class AdversarialSettings(TrainingSettings):
+    lambda_: float = _weight(1.0, "The reward for confusing the proxy attacker.")
+
+
+class DpfeSettings(TrainingSettings):
+    scale: float = Field(0.3, ge=0, le=1e6, title="Scale", description="The noise's size, relative to the code's own.")
+    code_size: int | None = Field(
+        None, ge=1, le=1024, title="Code size", description="Automatic: twice the public classes, and at least 10."
+    )
+    weight: float = Field(0.01, ge=0, le=1e6, title="Contrast weight", description="The contrastive loss's weight.")
+    margin: float = Field(
+        10.0, ge=0, le=1e6, title="Margin", description="The squared distance to keep within a private class."
+    )
+
+
+class DiscoSettings(TrainingSettings):
+    ratio: float = Field(
+        0.6, ge=0, le=1, title="R", description="The share of the channels that are pruned. It is set after training."
+    )
+    mode: Literal["attribute", "input"] | None = Field(
+        None, title="Protects", description="Automatic: the private label if there is one, and otherwise the input."
+    )
+    decoupler: Literal["on", "off"] | None = Field(
+        None, title="Spatial decoupler", description="Automatic: on when small pictures are the thing protected."
+    )
+    rho: float = Field(1.0, gt=0, le=1e9, title="ρ", description="The filter's weight of accuracy against privacy.")
+
+
+class BottleneckSettings(TrainingSettings):
+    lambda_: float = _weight(0.3, "The price of each nat that is sent; of a spatial code, each nat per value.")
+    encoder: Literal["hidden", "linear", "1x1", "strided"] | None = Field(
+        None,
+        title="Encoder",
+        description="Automatic: strided at an early cut of a task with many classes, else hidden.",
+    )
+    code_size: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        title="Code size",
+        description="Values, or a convolution's channels. Automatic: by the task.",
+    )
+    hidden_units: int = Field(32, ge=1, le=4096, title="Hidden units", description="Of the hidden encoder.")
+    amplitude: float = Field(
+        4.0, gt=0, le=1e3, title="Amplitude C", description="The code's limit, in units of the noise's deviation."
+    )
+    learning_rate: Rate = 0.01

@@ -33,7 +33,11 @@ def _verdict(report: Report, scenario: Scenario) -> str:
     else:
         information, lost = report.mutual_information.loss, 100 * (report.accuracy.loss or 0)
         cost = f"{lost:.1f} points of accuracy" if lost >= 0.05 else "no accuracy"
-        if information is None:
+        if (bits := report.mutual_information.upper_bound_bits) is not None:
+            opening = (
+                f"This defence lets at most {bits:,.{1 if bits < 100 else 0}f} bits through in a query and costs {cost}"
+            )
+        elif information is None:
             opening = f"This defence costs {cost}"
         else:
             moves = "lowers" if information >= 0 else "raises"

@@ -15,6 +15,7 @@ from shredder_core.runs.helper import Helper
 from shredder_core.runs.kinds import run_task
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.store import Store
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
 _lock = threading.Lock()
@@ -55,6 +56,11 @@ def store() -> Store:
 
 def submit(requests: Sequence[Request]) -> None:
     dispatcher().submit([run_task(request) for request in requests])
+
+
+def cancel(runs: Sequence[Report]) -> None:
+    for run in runs:
+        store().queue.cancel(run.id)
 
 
 def shut_down() -> None:

@@ -136,11 +136,12 @@ def training(report: Report, plain: Report | None = None) -> go.Figure:
                     )
                 )
     epochs = report.settings.get("epochs")
+    has_noise = not traces or any(trace.yaxis == "y" for trace in traces)
     return figure(
         traces or [go.Scatter(x=[], y=[]), go.Scatter(x=[], y=[], yaxis="y2")],
         xaxis=axis("Epoch", anchor="y2", **({"range": [-0.02 * epochs, 1.02 * epochs]} if epochs else {})),
-        yaxis=axis("1/SNR", domain=[0.54, 1], rangemode="tozero"),
-        yaxis2=axis("Accuracy (%)", domain=[0, 0.46], range=[0, 108], tickvals=[0, 50, 100]),
+        yaxis=axis("1/SNR", domain=[0.54, 1], rangemode="tozero", visible=has_noise),
+        yaxis2=axis("Accuracy (%)", domain=[0, 0.46 if has_noise else 1], range=[0, 108], tickvals=[0, 50, 100]),
         showlegend=bool(traces),
     )
 

@@ -130,7 +130,7 @@ def _setting_widget(choice: Choice, name: str, info: FieldInfo, value: Any) -> N
     common = {"label": info.title, "help": info.description}
     common |= bound(f"setting {choice.method.name} {name}", value, lambda new: _set(choice, name, new))
     if options := choices(info):
-        st.selectbox(options=options, **common)  # type: ignore[call-overload]
+        st.selectbox(options=options, index=None if info.default is None else 0, placeholder="automatic", **common)  # type: ignore[call-overload]
         return
     number, limits = int if is_whole(info) else float, bounds(info)
     st.number_input(  # type: ignore[call-overload]

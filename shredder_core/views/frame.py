@@ -43,7 +43,7 @@ def action(callback: Callable[Arguments, object]) -> Callable[Arguments, None]:
     return guarded
 
 
-def redraw_when(look: Callable[[], object], seen: object) -> None:
+def redraw_when(look: Callable[[], object], seen: object, *, key: str = "page") -> None:
     """Keep looking, and draw the whole page again once `look` no longer gives what was `seen`."""
 
     @st.fragment(run_every=REFRESH_SECONDS)
@@ -51,7 +51,8 @@ def redraw_when(look: Callable[[], object], seen: object) -> None:
         if look() != seen:
             st.rerun()
 
-    watch()
+    with st.container(key=f"watch {key}"):
+        watch()
 
 
 def plot(figure: Any, key: str, **options: Any) -> Any:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from statistics import fmean
 
 import numpy as np
 
 from shredder_core.pictures import data_uri, diverging
+from shredder_core.spec.attacks import Likelihood
+from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
@@ -122,6 +125,45 @@ def depth_strip(reports: Sequence[Report], samples: Sequence[Mapping[str, np.nda
     captions = [["Input"], *([r.cut, _grade(r.reconstruction.ssim, r.reconstruction.words)] for r in reports)]
     width = 170 + len(captions) * (120 if reports[0].labels.kind == "picture" else 260)
     return f'<div style="max-width: {width}px">{grid(captions, rows)}</div>'
+
+
+def recoveries(reports: Sequence[Report], samples: Sequence[Mapping[str, np.ndarray]]) -> str:
+    """The same inputs as they are recovered under each defence."""
+    if not all("from_sent" in found for found in samples):
+        return ""
+    labels, shown = reports[0].labels, _fitting(reports[0].labels.kind)
+    rows: list[Row] = [("Input", "", [stored(value, "Input") for value in samples[0]["input"][shown]])]
+    for report, found in zip(reports, samples, strict=True):
+        title, note = METHODS[report.method].title, _grade(report.reconstruction.ssim, report.reconstruction.words)
+        rows.append((title, note, [stored(value, title) for value in found["from_sent"][shown]]))
+    return grid(labels.samples[shown], rows, _corner(labels.public, labels.private))
+
+
+def likelihood_grid(result: Likelihood, captions: Sequence[Sequence[str]]) -> str:
+    found = result.samples
+    rows: list[Row] = [
+        ("Input", "", [picture(sample.input, "Input") for sample in found]),
+        (
+            "From clean",
+            _grade(fmean(s.clean_ssim for s in found), None),
+            [picture(s.from_clean, "From clean") for s in found],
+        ),
+        ("From sent", _grade(fmean(s.ssim for s in found), None), [picture(s.from_sent, "From sent") for s in found]),
+    ]
+    return grid([captions[sample.sample] for sample in found], rows)
+
+
+def maps(pictures: Mapping[str, np.ndarray]) -> str:
+    cells = [picture(data_uri(values[None]), name) for name, values in pictures.items()]
+    head = "".join(f'<th scope="col">{escape(name.capitalize())}</th>' for name in pictures)
+    return f'<table class="shredder-grid"><tr>{head}</tr><tr>{"".join(cells)}</tr></table>'
+
+
+def wide_table(rows: Sequence[Mapping[str, object]]) -> str:
+    """A table whose headings wrap, so that many columns fit a laptop."""
+    head = "".join(f'<th scope="col">{escape(title)}</th>' for title in rows[0])
+    body = "".join("<tr>" + "".join(f"<td>{escape(str(cell))}</td>" for cell in row.values()) + "</tr>" for row in rows)
+    return f'<div class="shredder-scroll"><table class="shredder-facts wide"><tr>{head}</tr>{body}</table></div>'
 
 
 def _grade(ssim: float | None, share: float | None) -> str:

@@ -86,6 +86,13 @@ def headline(report: Report) -> None:
             report.noise.fresh_share is not None and f"{percent(report.noise.fresh_share)} of it is fresh",
             "The noise's power over the activation's. Only the fresh share is new on each query; an attacker "
             "can subtract the rest.",
+        )
+        if information.bound is None
+        else (
+            "Upper bound",
+            f"{information.bound.bits:,.{2 if information.bound.bits < 100 else 0}f} bits",
+            private.ceiling is not None and f"no attacker above {percent(private.ceiling, 0)}",
+            "The most that one query can tell of the input, whoever attacks it.",
         ),
     ]
     for column, (title, value, note, meaning) in zip(st.columns(len(cells)), cells, strict=True):
@@ -106,7 +113,11 @@ def learning(report: Report | None, plain: Report | None) -> None:
         plot(charts.training(now or report, beside), "training")
 
     chart()
-    if not METHODS[report.method].plain and len(report.history) == 1:
+    if report.history and report.history[0].inverse_snr is None:
+        st.caption(
+            "On the hold-out split. This defence changes what is sent, so it has no 1/SNR and no frozen attacker."
+        )
+    elif not METHODS[report.method].plain and len(report.history) == 1:
         st.caption("This method learns nothing, so it has one point, measured on the hold-out split.")
     else:
         st.caption(

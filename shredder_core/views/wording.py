@@ -62,6 +62,10 @@ def facts(report: Report) -> dict[str, str]:
         "Stored for the defence": size(noise.stored_bytes) if noise.stored_bytes else "",
         **_private(report),
         **_reconstruction(report),
+        **bound_facts(report),
+        **fairness_facts(report),
+        **_geometry(report),
+        "Trained parameters": f"{report.cost.trainable_parameters:,}" if report.cost.trainable_parameters else "",
         "Seconds": f"{rounded(report.seconds.learn, 1)} to learn, {rounded(report.seconds.audit, 1)} to audit",
     }
     return {name: text for name, text in lines.items() if text}
@@ -105,6 +109,45 @@ def _reconstruction(report: Report) -> dict[str, str]:
             ("psnr", "PSNR, dB", 1),
             ("l1", "L1 error", 3),
             ("words", "Share of words recovered", 3),
+        )
+        if figures[key] is not None
+    }
+
+
+def bound_facts(report: Report) -> dict[str, str]:
+    bound, cost, ceiling = report.mutual_information.bound, report.cost, report.private.ceiling
+    if bound is None:
+        return {}
+    share = (cost.edge_operations or 0) / (cost.clean_edge_operations or 1)
+    return {
+        "Upper bound": f"{bound.bits:,.2f} bits a query on this data, and {bound.guarantee:,.2f} on any",
+        **({} if ceiling is None else {"Ceiling on any attacker": f"{percent(ceiling)} right, from one query"}),
+        "The encoder's cost": f"{cost.edge_operations or 0:,} operations, {percent(share)} more for the edge",
+        "An equally cheap head alone": (
+            f"{percent(report.accuracy.edge_only, 2)}, against {percent(report.accuracy.defended, 2)} with the cloud"
+        ),
+    }
+
+
+def fairness_facts(report: Report) -> dict[str, str]:
+    gaps = report.fairness
+    return {
+        title: f"{100 * now:.1f} points (undefended {100 * clean:.1f})"
+        for title, now, clean in (
+            ("Demographic parity gap", gaps.parity_gap, gaps.clean_parity_gap),
+            ("Equal opportunity gap", gaps.opportunity_gap, gaps.clean_opportunity_gap),
+        )
+        if now is not None and clean is not None
+    }
+
+
+def _geometry(report: Report) -> dict[str, str]:
+    figures = report.geometry.model_dump()
+    return {
+        title: f"{figures[key]:.3g} (undefended {figures[f'clean_{key}']:.3g})"
+        for key, title in (
+            ("intra_class_distance", "Intra-class distance"),
+            ("distance_correlation", "Distance correlation"),
         )
         if figures[key] is not None
     }

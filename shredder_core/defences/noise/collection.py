@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.defences.interface import Arrays, Defence, Mechanism, Undo
+from shredder_core.defences.interface import Arrays, Defence, Mechanism, Site, Undo
 from shredder_core.defences.noise.distribution import descending_laplace, fit_laplace
 from shredder_core.defences.noise.undoing import UndoCollection
-from shredder_core.networks.cutting import Halves
+from shredder_core.spec.settings import Settings
 from shredder_core.tensors import Rows
 
 
@@ -100,7 +100,7 @@ class Collection(Mechanism):
         return {"additive": self.additive} | ({} if self.multiplier is None else {"multiplier": self.multiplier})
 
 
-def restore(network: Halves, arrays: Arrays) -> Defence:
+def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:
     parts = {
         name: Distributions(
             torch.tensor(arrays[f"{name}.location"]),
@@ -110,4 +110,4 @@ def restore(network: Halves, arrays: Arrays) -> Defence:
         for name in ("additive", "multiplier")
         if f"{name}.order" in arrays
     }
-    return Defence(network.edge, Collection(**parts), network.cloud)
+    return site.defended_by(Collection(**parts))

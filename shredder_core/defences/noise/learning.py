@@ -137,8 +137,16 @@ def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, t
         admitted=len(admitted),
         histograms=[histogram(names[name], values[kept[0]]) for name, values in tensors.items()],
     )
+    values = len(tensors) * problem.cut.size
     resolved = {"members": schedule.members, "batch_size": schedule.batch_size, "epochs": schedule.epochs}
-    return Fit(problem.defended_by(collection.take(kept)), noise, resolved, shortfall)
+    return Fit(
+        problem.defended_by(collection.take(kept)),
+        noise,
+        resolved,
+        shortfall,
+        parameters=schedule.members * values,
+        edge_operations=3 * values,
+    )
 
 
 def _diverged(step: int, settings: CollectionSettings) -> Diverged:

@@ -1,0 +1,115 @@
+"""Every defence at one budget: `python -m benchmarks.defences SCENARIO [--cut C] [--budget P] [--seeds N]`."""
+
+import argparse
+
+from benchmarks.mnist import outside_attack
+from benchmarks.tables import finished, lost, present, table
+from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.comparison import budget_requests
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import make_request, suitable_methods
+from shredder_core.spec.shelf import find_scenario
+from shredder_core.views.league import league
+from shredder_core.views.wording import operations, percent, rounded
+
+
+def _as_table(reports: list[Report]) -> str:
+    rows = league(reports)
+    return table(list(rows[0]), (list(row.values()) for row in rows))
+
+
+def comparison(name: str, cut: str | None = None, budget: float = 2, seeds: int = 1) -> str:
+    requests = [request for s in present(name) for request in budget_requests(s, cut=cut, budget=budget, seeds=seeds)]
+    return _as_table(finished(requests)) if requests else f"`{name}` has not been added."
+
+
+def aims() -> str:
+    """Does each method that retrains, or uses the private label, lower what it sets out to?"""
+    plain, *reports = finished(budget_requests(find_scenario("lenet-mnist")))
+
+    def figure(report: Report, aim: str) -> str:
+        geometry = report.geometry
+        return {
+            "attacker": percent(report.private.best),
+            "frozen attacker": percent(report.private.frozen),
+            "intra-class distance": (
+                f"{rounded(geometry.intra_class_distance, 2)} ({percent(geometry.intra_class_share)} of variance)"
+            ),
+            "distance correlation": rounded(geometry.distance_correlation),
+        }[aim]
+
+    chosen = [
+        (r, METHODS[r.method])
+        for r in reports
+        if METHODS[r.method].retrains or "private label" in METHODS[r.method].needs
+    ]
+    return table(
+        ["Method", "Aims at", "`none`", "Defended", "Best attacker"],
+        ([f"`{m.name}`", m.aim, figure(plain, m.aim), figure(r, m.aim), percent(r.private.best)] for r, m in chosen),
+    )
+
+
+def bottleneck() -> str:
+    scenario = find_scenario("lenet-mnist")
+    return table(
+        [
+            "Seed",
+            "λ",
+            "Points lost",
+            "Floor",
+            "Our attacker",
+            "scikit-learn's MLP",
+            "Bound",
+            "Ceiling",
+            "Accuracy",
+            "Edge only",
+        ],
+        (
+            [
+                report.seed,
+                f"{report.knob:g}",
+                lost(report),
+                *map(percent, (report.private.floor, report.private.best, outside_attack(report))),
+                f"{report.mutual_information.upper_bound_bits:.2f} bits",
+                *map(percent, (report.private.ceiling, report.accuracy.defended, report.accuracy.edge_only)),
+            ]
+            for report in finished([make_request(scenario, method="bottleneck", budget=0.5, seed=s) for s in range(3)])
+        ),
+    )
+
+
+def early_cut() -> str:
+    rows = []
+    for scenario in present("cifar10"):
+        frozen = [method.name for method in suitable_methods(scenario) if not method.retrains]
+        rows += [
+            [
+                f"`{report.method}`",
+                report.setting.partition(", budget")[0]
+                + " (over budget)" * bool(report.budget and not report.budget.met),
+                percent(report.accuracy.defended),
+                lost(report),
+                rounded(report.reconstruction.ssim),
+                percent(report.accuracy.edge_only),
+                rounded(report.mutual_information.upper_bound_bits, 0),
+                operations(max(0, report.cost.edge_operations or 0)),
+            ]
+            for report in finished(budget_requests(scenario, cut="conv1", methods=frozen))
+        ]
+    return table(
+        ["Method", "Setting", "Accuracy", "Points lost", "SSIM", "Edge only", "Bound (bits)", "Extra edge operations"],
+        rows,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.defences", description=__doc__)
+    parser.add_argument("name", metavar="SCENARIO")
+    parser.add_argument("--cut")
+    parser.add_argument("--budget", type=float, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
+    print(comparison(**vars(parser.parse_args())))
+
+
+if __name__ == "__main__":
+    main()
