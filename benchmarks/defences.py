@@ -44,8 +44,18 @@ def aims() -> str:
         if METHODS[r.method].retrains or "private label" in METHODS[r.method].needs
     ]
     return table(
-        ["Method", "Aims at", "`none`", "Defended", "Best attacker"],
-        ([f"`{m.name}`", m.aim, figure(plain, m.aim), figure(r, m.aim), percent(r.private.best)] for r, m in chosen),
+        ["Method", "Aims at", "`none`", "Defended", "Our best attacker", "scikit-learn's MLP"],
+        (
+            [
+                f"`{m.name}`",
+                m.aim,
+                figure(plain, m.aim),
+                figure(r, m.aim),
+                percent(r.private.best),
+                percent(outside_attack(r)),
+            ]
+            for r, m in chosen
+        ),
     )
 
 

@@ -81,7 +81,11 @@ def added_sets() -> str:
 
 
 def scans() -> str:
-    chosen = {"imagenette": ["conv1", "layer2", "layer3", "layer4"]}
+    chosen = {
+        "fairface": ["conv1", "conv2", "fc1"],
+        "newsgroups": ["conv1", "conv3", "fc1"],
+        "imagenette": ["layer2", "layer3", "layer4"],
+    }
     requests = [
         r for scenario in present(*SETS) for r in scan_requests(scenario, cuts=chosen.get(scenario.name, ()))[::-1]
     ]
@@ -119,9 +123,9 @@ def unseen_classes() -> str:
     )
 
 
-def peak_memory(*arguments: str) -> tuple[Report, float, float]:
-    """A command's report, its seconds, and the most bytes that its processes held that no file backs."""
-    started, peak = time.perf_counter(), 0
+def peak_memory(*arguments: str) -> tuple[Report, float]:
+    """A command's report, and the most bytes that its processes held that no file backs."""
+    peak = 0
     command = [sys.executable, "-m", "shredder_core", *arguments, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
@@ -131,7 +135,7 @@ def peak_memory(*arguments: str) -> tuple[Report, float, float]:
                 peak = max(peak, sum(1024 * int(status.split("RssAnon:")[1].split()[0]) for status in statuses))
             time.sleep(0.05)
         output, _ = process.communicate()
-    return Report.model_validate(json.loads(output)), time.perf_counter() - started, peak
+    return Report.model_validate(json.loads(output)), peak
 
 
 def large_networks() -> str:
@@ -141,14 +145,12 @@ def large_networks() -> str:
             request = make_request(scenario, cut=cut, method="shredder")
             with Store() as store:
                 store.delete(request.id)
-            report, seconds, peak = peak_memory("run", name, "--cut", request.cut, "--method", "shredder")
+            report, peak = peak_memory("run", name, "--cut", request.cut, "--method", "shredder")
             figures = [
                 percent(report.accuracy.clean),
                 lost(report),
                 rounded(report.noise.inverse_snr, 2),
                 _leaks(report)[1],
             ]
-            rows.append(
-                [f"`{scenario.architecture}`", f"`{request.cut}`", *figures, f"{seconds:.0f} s", f"{peak / 1e9:.1f} GB"]
-            )
-    return table(["Network", "Cut", "Clean", "Points lost", "1/SNR", "SSIM", "Time", "Peak memory"], rows)
+            rows.append([f"`{scenario.architecture}`", f"`{request.cut}`", *figures, f"{peak / 1e9:.1f} GB"])
+    return table(["Network", "Cut", "Clean", "Points lost", "1/SNR", "SSIM", "Peak memory"], rows)

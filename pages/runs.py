@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from shredder_core.errors import ShredderError
 from shredder_core.files import digest
 from shredder_core.spec.report import Report
 from shredder_core.spec.shelf import find_scenario
@@ -18,7 +19,14 @@ def states(reports: list[Report]) -> list[tuple]:
 
 
 def retry(reports: list[Report]) -> None:
-    backend.submit([report.request.remade(find_scenario(report.scenario)) for report in reports])
+    refusals = []
+    for report in reversed(reports):
+        try:
+            backend.submit([report.request.remade(find_scenario(report.scenario))])
+        except ShredderError as error:
+            refusals.append(f"Run {report.id} cannot be retried from here. {error}")
+    if refusals:
+        raise ShredderError("\n".join(refusals))
 
 
 @st.dialog("Delete for good?")

@@ -228,7 +228,9 @@ def added_scenarios() -> None:
                 if scenario.skipped:
                     download("All that was skipped", "\n".join(scenario.skipped).encode, f"{name}-skipped.txt")
                 with st.popover("Remove", icon=":material/delete:"):
-                    st.write("This removes its copy of the data and its weights. Its runs are kept.")
+                    st.write(
+                        "This removes its copy of the data and its weights. Its runs, and cached activations, are kept."
+                    )
                     st.button(
                         "Remove for good", key=f"remove {name}", on_click=action(remove_scenario), args=[store, name]
                     )

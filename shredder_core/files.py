@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import platformdirs
+import psutil
 from safetensors.numpy import save
 
 from shredder_core.errors import ShredderError
@@ -26,11 +28,25 @@ def home() -> Path:
     return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("shredder", False)
 
 
+def scratch_in(folder: Path) -> Path:
+    """A new hidden name for unfinished work. It holds the process's id, for `sweep_scratch`."""
+    return folder / f".{os.getpid()}.{uuid.uuid4().hex}.partial"
+
+
+def sweep_scratch(root: Path) -> None:
+    """Remove the unfinished work of processes that were killed."""
+    for path in (*root.glob("*/.*.*.partial"), *root.glob("uploads/*/.*.*.partial")):
+        writer = path.name.split(".")[1]
+        with suppress(OSError):
+            if writer.isdecimal() and not psutil.pid_exists(int(writer)):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it is wholly on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    scratch = scratch_in(path.parent)
     try:
         yield scratch
         with scratch.open("rb+") as written:

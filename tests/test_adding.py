@@ -2,6 +2,7 @@
 
 import shutil
 import textwrap
+from argparse import Namespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import shredder_core
 from shredder_core import ShredderError
 from shredder_core.files import ASSETS
 from shredder_core.networks.architectures import lenet as new_lenet
+from shredder_core.networks.own_code import build_from_code
 from shredder_core.networks.pretrained import imagenet_outputs
 from shredder_core.networks.weights import load_weights, read_weights
 from shredder_core.prepared import Prepared
@@ -84,6 +86,7 @@ def test_text_has_its_words_recovered_and_its_rare_authors_set_aside(home, tmp_p
     "wrap",
     [
         lambda state: state,
+        lambda state: {"state_dict": state, "best": np.float64(0.9), "curve": np.arange(3), "args": Namespace(lr=1)},
         lambda state: {f"module.{name}": tensor for name, tensor in state.items()},
         lambda state: {"epoch": 3, "optimizer": {"state": {0: {"step": torch.ones(1)}}}, "model_state_dict": state},
         lambda state: {"state_dict": {f"model.module.{name}": tensor.double() for name, tensor in state.items()}},
@@ -198,6 +201,12 @@ def test_own_code_is_trained_kept_and_checked(home, tmp_path):
     assert shredder_json("run", "own", "--method", "none", cwd=tmp_path)["accuracy"]["clean"] == 1
     (project / "nets.py").write_text(textwrap.dedent(code).replace("ReLU", "Sigmoid"))
     assert "no longer the network" in shredder("run", "own", "--method", "laplace", expect=2).stderr
+
+
+def test_two_files_of_one_name_are_two_networks(tmp_path):
+    files = {f"{width}/model.py": f"from torch import nn\nmake = lambda: nn.Linear(1, {width})" for width in (2, 3)}
+    folder(tmp_path, files)
+    assert [build_from_code("model:make", str(tmp_path / width)).out_features for width in "23"] == [2, 3]
 
 
 def test_a_damaged_scenario_is_named_and_can_be_removed(home, digits):

@@ -10,7 +10,7 @@ from shredder_core.defences.wire import rounded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork, Normalise
 from shredder_core.spec import partition as p
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import Budget, Report, Trial
 from shredder_core.spec.shelf import find_scenario
 from shredder_core.tensors import module_key, seeded
 
@@ -103,7 +103,9 @@ def scanned(**leaks):
     for request in p.scan_requests(LENET, cuts=leaks):
         reports[request.cut] = report = Report.pending(request).model_copy(update={"status": "finished"})
         report.private.best, report.private.clean, report.private.floor = leaks[request.cut], 0.99, 0.2
-        report.accuracy.loss = 0.01
+        report.accuracy.loss, report.private.validation, report.settings["alpha"] = 0.001, leaks[request.cut] + 0.05, 1
+        trials = [Trial(value=1, loss=0.004, margin=0.003, fits=True)]
+        report.budget = Budget(points=2, met=True, conclusive=True, trials=trials)
     return reports
 
 
@@ -122,6 +124,7 @@ def test_costs_by_hand():
     [
         (p.Limits(leak=0.6), 3, "cut", "conv3", "there is 0.50"),
         (p.Limits(leak=0.6, latency_ms=145), 3, "none", None, "conv2 is too leaky"),
+        (p.Limits(leak=0.52), 3, "device", None, "conv2, conv3 are too leaky"),  # by validation, not the test
         (p.Limits(leak=0.1), 3, "device", None, "conv1, fc1 are not scanned"),
         (p.Limits(points_lost=0.5), 3, "device", None, "too inaccurate"),
         (p.Limits(), 1, "device", "fc1", "Run it all on the device"),
@@ -139,6 +142,27 @@ def test_the_recommendation_keeps_the_limits(limits, slowdown, outcome, cut, wor
 def test_a_bad_link_names_the_good_ones(link):
     with pytest.raises(ShredderError, match="wifi, lte, 3g"):
         p.make_link(link)
+
+
+def test_a_scanned_cut_is_charged_for_what_its_defence_sends_and_computes():
+    reports = scanned(conv1=0.2)
+    reports["conv1"].cost.sent_values, reports["conv1"].cost.edge_operations = 1, 83_169.6  # a tenth of the network
+    first = p.partition(LENET, TIMING, SLOW_LINK, edge_slowdown=3, scanned=reports).cuts[0]
+    assert (first.bytes, first.edge_ms, first.recommended) == (4, pytest.approx(60), False)
+
+
+def test_code_and_attributes_that_tracing_cannot_see_are_part_of_a_networks_key():
+    class Scale(nn.Module):
+        def __init__(self, factor):
+            super().__init__()
+            self.factor = factor
+
+        def forward(self, x):
+            return x if x.sum().isnan() else x * self.factor
+
+    first, last = nn.Linear(2, 2), nn.Linear(2, 2)
+    keys = [module_key(CutNetwork(nn.Sequential(first, Scale(k), last), torch.ones(3, 2)).whole) for k in (1, 5, 5)]
+    assert keys[0] != keys[1] == keys[2]
 
 
 def test_a_scan_keeps_to_a_few_cuts_from_first_to_last():

@@ -97,6 +97,7 @@ def test_the_verdict_says_when_nothing_can_be_hidden_and_when_noise_helps(outcom
     conclude(report, lenet.scenario)
     assert "nothing can hide it" in report.verdict
     assert "raised accuracy by 5.0" in report.warnings[0]
+    assert "do not reach the floor" in report.warnings[1]
 
 
 def test_an_outsider_gets_no_more_from_the_exported_traffic(outcome, lenet, prepared, store, tmp_path):

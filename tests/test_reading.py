@@ -74,6 +74,36 @@ def test_any_text_survives_a_table(texts, delimiter):
     assert read_table(buffer.getvalue().encode(), "t.csv").columns["text"] == [text.strip() for text in texts]
 
 
+def test_folders_that_differ_in_case_between_splits_are_one_class(tmp_path):
+    files = pictures(4, "train/{shade}/{index}.png") | {
+        name.upper(): png for name, png in pictures(2, "test/{shade}/{index}.png").items()
+    }
+    public, private = labels.choose(read(folder(tmp_path, files)), None, None, {"dim": ["dark"]})
+    assert (private.order, public.cells.count("dim")) == (["dark", "light"], 3)
+
+
+def test_a_title_as_wide_as_the_table_and_labels_that_look_like_gaps(tmp_path):
+    cells = ["+", "-", "1", "1,000"]
+    (tmp_path / "t.csv").write_text(
+        "Exported;2024-01-01\n" + sheet(["text", "label"], [["a b c", c] for c in cells], ";")
+    )
+    assert labels.column(read(tmp_path / "t.csv"), "label").cells == cells
+
+
+def test_a_split_array_is_honoured_and_an_empty_split_column_is_not(tmp_path):
+    np.savez(tmp_path / "a.npz", x=GREY, y=[0, 1, 0, 1], split=["train", "train", "test", "val"])
+    assert read(tmp_path / "a.npz").parts == ["train", "train", "test", "val"]
+    table = sheet(["file", "label", "split"], [["train/0.png", "a", ""], ["test/0.png", "b", ""]])
+    files = pictures(1, "train/0.png") | pictures(1, "test/0.png") | {"labels.csv": table}
+    assert read(folder(tmp_path / "data", files)).parts == ["train", "test"]
+
+
+def test_one_class_however_it_is_spelled(tmp_path):
+    spellings = ["3", "3.0", "03", "3.000000e+00", "Cat", "cat.", "Cat", "#N/A", "a", "A"]
+    (tmp_path / "t.csv").write_text(sheet(["label", "text"], [[label, "one two three"] for label in spellings]))
+    assert labels.column(read(tmp_path / "t.csv"), "label").cells == ["3"] * 4 + ["Cat"] * 3 + ["", "a", "A"]
+
+
 def test_a_table_cannot_name_a_file_outside_its_folder(tmp_path):
     folder(tmp_path, pictures(1, "secret.png"))
     table = sheet(HEADER, [*ROWS, ["../secret.png", "dark", "a"], [str(tmp_path / "secret.png"), "dark", "a"]])
@@ -165,6 +195,7 @@ def npz(**arrays):
         ("a.csv", b"label,text\n", "no rows"),
         ("a.csv", b"label,text\na,one two three\nb,four, five six\na,x y z\n", "Line 3 of a.csv has 3 cells"),
         ("a.csv", b'label,text\na,one two three\nb,"four five\na,six seven\n', "quote opens on line 3"),
+        ("a.tsv", b'label\ttext\na\t"An opening\nb\tx y z\na\tsix" taller\nb\tp q r\n', "quote opens on line 2"),
         ("a.csv", b"label,text,split\na,one two three,train\nb,x y z,later\n", "split on line 3 of a.csv is 'later'"),
         ("a.csv", PLAIN.encode(), "None of the pictures"),
         ("a.csv.gz", gzip.compress(PLAIN.encode())[:-12], "cut short"),

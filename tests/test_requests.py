@@ -87,3 +87,15 @@ def test_a_mangled_url_keeps_its_sound_parts():
     assert (choice.cut.name, choice.seed, choice.settings) == ("conv2", 7, {"members": 4})
     assert len(complaints) == 2
     assert Choice.of(choice.request) == choice
+
+
+def test_a_setting_that_the_scenario_cannot_use_is_dropped():
+    choice, complaints = parse({"scenario": "lenet-mnist-digits", "method": "disco", "mode": "attribute"})
+    assert (choice.request.settings["mode"], "needs a private label" in complaints[0]) == (None, True)
+    assert parse({"method": "disco", "mode": "attribute"})[0].with_scenario(DIGITS) == choice
+
+
+@given(st.integers(50, 10**6), st.sampled_from(LENET.cuts))
+def test_automatic_settings_are_valid_settings(rows, cut):
+    schedule = plan(ShredderSettings(), cut, rows)
+    assert ShredderSettings(epochs=schedule.epochs, members=schedule.members, batch_size=schedule.batch_size).epochs > 0

@@ -1,9 +1,12 @@
 import sqlite3
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from shredder_core import ShredderError, cache
+from shredder_core.files import scratch_in
 from shredder_core.runs.kinds import run_task, timing_task
 from shredder_core.runs.owners import Owner
 from shredder_core.runs.store import Store
@@ -135,3 +138,12 @@ def test_timing_goes_first_and_runs_alone(store, owners):
     assert (store.queue.claim(owner, 4), store.queue.claim(owner, 4)) == (timing, None)
     store.queue.end(timing.id, owner, "finished")
     assert store.queue.claim(owner, 4).id == SECOND
+
+
+def test_what_killed_processes_left_unfinished_is_swept_away(home):
+    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+        ended.wait()
+    (home / "scenarios" / f".{ended.pid}.a.partial" / "source").mkdir(parents=True)
+    (ours := scratch_in(home / "scenarios")).touch()
+    with Store():
+        assert list((home / "scenarios").iterdir()) == [ours]

@@ -1,5 +1,6 @@
 """Reading all of the data, giving the network its weights, and putting the scenario on the shelf."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -32,7 +33,7 @@ _MOST_EPOCHS = {"picture": 20, "text": 8, "values": 20}
 def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
     shelf.check_free(recipe.name, replace=recipe.replace)
     shelf.folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".", shelf.folder()) as name:
+    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", shelf.folder()) as name:
         scratch = Path(name)
         progress("Looking at the data", 0)
         draft = Draft(recipe, read_data(recipe, scratch / "source", progress))

@@ -118,6 +118,7 @@ class Auditor:
             informed=accuracies.get("informed"),
             best=accuracies[name],
             best_attacker=name,
+            validation=best.validation,
             best_network=best.network,
             ci95=utility.margin(accuracies[name], len(scores[name])),
             ceiling=self._bound and fano_ceiling(self._bound.bits, attack.commonest),
@@ -163,7 +164,7 @@ class Auditor:
             for prefix, values in grades.items()
             for measure, value in zip(attack.measures, values.tolist(), strict=True)
         }
-        return Reconstruction(**figures, decoder=kind, rows=attack.rows)
+        return Reconstruction(**figures, validation=best.merit, decoder=kind, rows=attack.rows)
 
     @cached_property
     def _clean_answers(self) -> np.ndarray:

@@ -26,6 +26,8 @@ class Learner(nn.Module):
         super().__init__()
         self.front, self.body = nn.Sequential(*front), body
         self.operations, self.rate = operations, rate
+        self.merit = -math.inf
+        """On validation data, once it is trained."""
 
     def forward(self, sent: Tensor) -> Tensor:
         return self.body(self.front(sent))
@@ -122,5 +124,5 @@ def train(
                 best, kept = score, copy.deepcopy(body.state_dict())
             body.train()
     body.load_state_dict(kept)
-    learner.eval()
+    learner.eval().merit = best
     return best

@@ -59,13 +59,13 @@ class Inversion(ABC):
 
     def train(self, sent: Rows, seed: int, clean: Mapping[str, Learner] | None = None) -> dict[str, Learner]:
         """One decoder of every kind that suits what is sent, the best on validation data first."""
-        shape, trained = tuple(sent.shape[1:]), []
+        shape, trained = tuple(sent.shape[1:]), {}
         for kind in self.kinds(shape):
             with seeded(seed, f"{kind} decoder") as random:
                 learner = self.build(kind, shape)
                 if clean:
                     learner.start_from(clean[kind])
-                merit = train(
+                train(
                     learner,
                     sent,
                     self.truth(self._prepared.splits.attack),
@@ -75,8 +75,8 @@ class Inversion(ABC):
                     random=random,
                     device=self._prepared.device,
                 )
-            trained.append((merit, kind, learner))
-        return {kind: learner for _, kind, learner in sorted(trained, key=lambda entry: -entry[0])}
+            trained[kind] = learner
+        return dict(sorted(trained.items(), key=lambda entry: -entry[1].merit))
 
     def floor(self) -> Rows:
         """For each test input, the mean of its public class: what the answer itself gives away."""

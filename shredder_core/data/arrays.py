@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from shredder_core.data import limits
-from shredder_core.data.raw import CLASS, Raw, part_named
+from shredder_core.data.raw import CLASS, Raw, part_named, split_column
 from shredder_core.data.tree import UNREADABLE
 from shredder_core.errors import ShredderError, unknown
 from shredder_core.spec.architectures import Kind
@@ -56,6 +56,7 @@ def read_arrays(content: bytes, name: str, wanted: str | None) -> Raw:
             raw.columns[CLASS if key == main else key] = [label for cell in cells for label in cell or ()]
         elif key == main:
             raise ShredderError(f"In {name}, {key} does not give one label for each row of {inputs}, in every split.")
+    raw.parts = split_column(raw.columns, raw.names) or raw.parts
     if listed is not None and CLASS in raw.columns:
         order = _text(listed.ravel())
         numbers = {str(index): label for index, label in enumerate(order)}

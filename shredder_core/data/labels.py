@@ -20,7 +20,7 @@ from shredder_core.spec.scenario import Label
 FEWEST_PER_PRIVATE_CLASS = 20
 NO_LABEL = "none"
 _USUAL = ("public", CLASS, "label", "labels", "category", "target", "y", "group", "topic")
-_BLANK = {"", "nan", "n/a", "#n/a", "null", "-"}
+_BLANK = {"", "nan", "n/a", "null", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 Outputs = Sequence[Sequence[str]]
 """For each of a network's outputs, the names that it goes by. The last is the one to show."""
 
@@ -43,7 +43,10 @@ class Column:
 def _key(name: str) -> str:
     """Equal for two spellings of one class. Single letters keep their case, as in a set of handwriting."""
     text = " ".join(unicodedata.normalize("NFKC", name).split())
-    if number := re.fullmatch(r"[+']?0*(\d+)([.,]0*)?", text):
+    text = text.removesuffix(".") or text
+    if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text) and ("+" in text or "." in text):  # as numpy.savetxt writes them
+        text = str(float(text))
+    if number := re.fullmatch(r"[+']?0*(\d+)(\.0*|,00?)?", text):
         return number[1]
     return text if len(text) == 1 else text.casefold()
 
@@ -53,16 +56,17 @@ def column(raw: Raw, name: str) -> Column:
     title = titles.get(_key(name).casefold()) or (titles.get(CLASS) if name.lower() in _USUAL[1:6] else None)
     if title is None:
         raise unknown("column", name, raw.columns)
-    if title in raw.orders:
-        cells, order = raw.columns[title], raw.orders[title]
-    else:
-        spellings: dict[str, str] = {}
-        counts = Counter(raw.columns[title])
-        for cell, _ in counts.most_common():
-            spellings.setdefault(_key(cell), _key(cell) if _key(cell).isdecimal() else cell)
-        usual = {cell: "" if cell.lower() in _BLANK else spellings[_key(cell)] for cell in counts}
-        cells = [usual[cell] for cell in raw.columns[title]]
-        order = sorted(set(usual.values()) - {""})
+    counts, listed = Counter(raw.columns[title]), raw.orders.get(title)
+    spellings: dict[str, str] = {}
+    for name in [*(cell for cell, _ in counts.most_common()), *(listed or ())]:
+        spellings.setdefault(_key(name), _key(name) if _key(name).isdecimal() and not listed else name)
+    # Folders are classes whatever their names. In a table, a dash is a gap unless it has a plus beside it.
+    blank = {""} if listed else _BLANK - ({"-"} if "+" in counts else set())
+    usual = {cell: "" if cell.lower() in blank else spellings[_key(cell)] for cell in counts}
+    cells = [usual[cell] for cell in raw.columns[title]]
+    order = (
+        list(dict.fromkeys(spellings[_key(name)] for name in listed)) if listed else sorted(set(usual.values()) - {""})
+    )
     if all(re.fullmatch(r"-?\d{1,18}", name) for name in order):
         order = sorted(order, key=int)
     return Column(title, cells, order)

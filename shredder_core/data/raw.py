@@ -1,13 +1,17 @@
 """Data as it was found: items that are not decoded yet, and labels that are still text."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.architectures import Kind
 
 CLASS = "class"
 """The column that folders, or an array named `y`, give."""
+_SPLIT = ("split", "set", "subset", "partition", "part", "usage", "fold")
 _PARTS = {
     "train": ("train", "training", "trainset", "tr"),
     "val": ("val", "valid", "validation", "dev", "holdout", "eval"),
@@ -34,10 +38,29 @@ class Raw:
 
 
 def part_named(word: str) -> str | None:
-    plain = "".join(filter(str.isalnum, word.lower()))
+    plain = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", word).lower()))
     return next((part for part, spellings in _PARTS.items() if plain in spellings), None)
 
 
 def some(names: Sequence[str], most: int = 8) -> str:
     more = f", and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def split_column(columns: dict[str, list[str]], places: Sequence[str]) -> list[str] | None:
+    """Takes the column that names each row's split out of `columns`, if there is one."""
+
+    def is_split(title: str) -> bool:
+        counts = Counter(filter(None, columns[title]))
+        known = sum(count for cell, count in counts.items() if part_named(cell))
+        return known > (0 if title.casefold() in _SPLIT else 0.9 * counts.total()) or title.casefold() == "split"
+
+    title = next(filter(is_split, columns), None)
+    if title is None:
+        return None
+    cells = columns.pop(title)
+    for row, cell in enumerate(cells):
+        # A totals row has no label either, and is left out for that.
+        if cell and not part_named(cell) and any(other[row] for other in columns.values()):
+            raise ShredderError(f"The split on {places[row]} is {quoted(cell)}. Use train, val or test.")
+    return [part_named(cell) or "train" for cell in cells] if any(cells) else None

@@ -1,14 +1,13 @@
 """Working out what form a user's data has, and reading it."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from shredder_core.data import tables
 from shredder_core.data.arrays import read_arrays
 from shredder_core.data.images import SUFFIXES as PICTURES
-from shredder_core.data.raw import CLASS, Raw, part_named, some
+from shredder_core.data.raw import CLASS, Raw, part_named, some, split_column
 from shredder_core.data.tree import UNREADABLE, Tree, folder_tree, read_file, zip_tree
 from shredder_core.errors import ShredderError, quoted, unknown
 
@@ -17,7 +16,6 @@ _FORMS = (
     "or a zip of any of these."
 )
 _TEXT = ("text", "body", "content", "message", "review", "sentence", "document", "comment")
-_SPLIT = ("split", "set", "subset", "partition", "part", "usage", "fold")
 _NOT_DATA = ("readme", "license", "licence", "notice", "citation")
 
 
@@ -153,7 +151,7 @@ def _from_tables(found: dict[PurePosixPath, tables.Table], open_tree: Callable[[
             f"No column names pictures or holds text. The columns are: {', '.join(columns)}. Choose one with --input."
         )
     cells = columns.pop(source)
-    raw = Raw("text", cells.__getitem__, places, columns, parts or _split_column(columns, places))
+    raw = Raw("text", cells.__getitem__, places, columns, parts or split_column(columns, places))
     if tree and files:
         paths = [
             tree.find(cell) or (tree.find(f"{part}/{cell}") if part else None)
@@ -176,20 +174,3 @@ def _picture(tree: Tree, path: PurePosixPath | None) -> bytes:
     if path is None:
         raise FileNotFoundError
     return tree.read(path)
-
-
-def _split_column(columns: dict[str, list[str]], places: list[str]) -> list[str] | None:
-    def is_split(title: str) -> bool:
-        counts = Counter(filter(None, columns[title]))
-        known = sum(count for cell, count in counts.items() if part_named(cell))
-        return known > (0 if title.casefold() in _SPLIT else 0.9 * counts.total()) or title.casefold() == "split"
-
-    title = next(filter(is_split, columns), None)
-    if title is None:
-        return None
-    cells = columns.pop(title)
-    for row, cell in enumerate(cells):
-        # A totals row has no label either, and is left out for that.
-        if cell and not part_named(cell) and any(other[row] for other in columns.values()):
-            raise ShredderError(f"The split on {places[row]} is {quoted(cell)}. Use train, val or test.")
-    return [part_named(cell) or "train" for cell in cells]

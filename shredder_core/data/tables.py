@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from shredder_core.data import limits
 from shredder_core.data.tree import UNREADABLE
@@ -17,6 +17,7 @@ from shredder_core.errors import ShredderError, quoted
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _DELIMITERS = ",;\t|"
 _LOOKED_AT = 200
+_USUAL_TITLES = {"text", "label", "class", "file", "filename", "path", "image", "split"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ def read_table(content: bytes, name: str) -> Table:
         raise ShredderError(f"{name} is not a table of two or more columns with a header. Save it as CSV.")
     # Titles and notes above the header are narrower than it, though it may leave an index column unnamed.
     start = next(at for at, (_, cells) in enumerate(rows) if _filled(cells) >= max(2, width - (not cells[0])))
+    # A title can be as wide as a narrow table. Then the header gives itself away by its usual names.
+    named = [
+        at for at in range(start, min(start + 5, len(rows))) if _USUAL_TITLES.intersection(map(str.lower, rows[at][1]))
+    ]
+    start = next((at for at in named if _filled(rows[at][1]) >= width - 1), start) if len(named) == 1 else start
     header = rows[start][1]
     body = [(line, cells) for line, cells in rows[start + 1 :] if cells != header]
     for line, cells in body:
@@ -64,7 +70,7 @@ def read_table(content: bytes, name: str) -> Table:
             )
     if not body:
         raise ShredderError(f"{name} has a header but no rows.")
-    _check_quotes(text, body[-1], name)
+    _check_quotes(text, body, delimiter, name)
     columns: dict[str, list[str]] = {}
     for index, title in enumerate(header):
         if title and title.casefold() in map(str.casefold, columns):
@@ -100,8 +106,21 @@ def _regularity(text: str, delimiter: str) -> tuple[float, int]:
     return count / max(1, widths.total()), width
 
 
-def _check_quotes(text: str, last: tuple[int, list[str]], name: str) -> None:
-    """A quote that is never closed would silently swallow every row after it."""
-    line, cells = last
-    if "\n" in cells[-1] and text.split("\n", line - 1)[-1].count('"') % 2:
-        raise ShredderError(f"A quote opens on line {line} of {name} and never closes. Close it, or double it.")
+def _check_quotes(text: str, body: list[tuple[int, list[str]]], delimiter: str, name: str) -> None:
+    """A stray quote would silently swallow the rows after it, up to the next quote or the end."""
+    lines = text.split("\n")
+    for (line, cells), (end, _) in pairwise([*body, (len(lines) + 1, [])]):
+        if any("\n" in cell for cell in cells):
+            try:
+                list(
+                    csv.reader(
+                        io.StringIO("\n".join(lines[line - 1 : end - 1])),
+                        delimiter=delimiter,
+                        skipinitialspace=True,
+                        strict=True,
+                    )
+                )
+            except csv.Error:
+                raise ShredderError(
+                    f"A quote opens on line {line} of {name} and never closes its cell. Close it, or double it."
+                ) from None

@@ -75,7 +75,7 @@ def fit(problem: Problem, settings: BottleneckSettings) -> Fit:
 
     parameters = trainable(channel, defence.cloud)
     with fast_layout(problem, channel, defence.cloud):
-        descend(problem, settings, schedule, parameters, loss, defence)
+        descend(problem, settings, schedule, parameters, loss, defence, rate=design.rate)
     return Fit(
         defence.loaded({}),
         resolved=resolved(schedule) | {"encoder": design.encoder, "code_size": design.size},

@@ -1,6 +1,6 @@
 """Deep Private Feature Extraction (Osia et al., 2020): a narrow code, retrained to mix the private classes.
 
-loss = CE + 0.01 · (d² for pairs whose private labels differ, max(0, 10 − d²) for the others)
+loss = CE + 0.01 · (d² for pairs whose private labels differ, max(0, 10 − d)² for the others)
 sent = code + Gaussian noise shaped like the code's covariance
 """
 
@@ -15,7 +15,7 @@ from shredder_core.defences.interface import Arrays, Defence, Fit, Learned, Prob
 from shredder_core.defences.linear import principal_axes, sample
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import DpfeSettings
-from shredder_core.tensors import apply, seeded
+from shredder_core.tensors import apply, mean_where, seeded
 
 
 class ShapedNoise(Learned):
@@ -76,11 +76,11 @@ def fit(problem: Problem, settings: DpfeSettings) -> Fit:
             assert problem.train.private is not None
             private = problem.read(problem.train.private, rows)
             distance = (code[:, None] - code).square().sum(2)
-            pairs = torch.where(private[:, None] != private, distance, (settings.margin - distance).relu())
-            known = (private != UNLABELLED).float()
-            counted = torch.outer(known, known).triu(1)
-            contrast = (pairs * counted).sum() / counted.sum().clamp_min(1)
-            return problem.utility(defence.cloud(code), rows) + settings.weight * contrast
+            labelled = private != UNLABELLED
+            pairs, same = torch.outer(labelled, labelled).triu(1), private[:, None] == private
+            pull = mean_where(pairs & ~same, distance)
+            push = mean_where(pairs & same, (settings.margin - (distance + 1e-6).sqrt()).relu().square())
+            return problem.utility(defence.cloud(code), rows) + settings.weight * (pull + push)
 
         retrain(problem, settings, schedule, defence, loss)
         codes = apply(defence.edge, problem.train.inputs[: len(sample(problem.train.inputs))], problem.device)

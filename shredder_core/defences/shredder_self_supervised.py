@@ -10,6 +10,7 @@ from shredder_core.defences.interface import Fit, Problem
 from shredder_core.defences.noise.collection import restore
 from shredder_core.defences.noise.learning import Step, learn
 from shredder_core.spec.settings import SelfSupervisedSettings
+from shredder_core.tensors import mean_where
 
 __all__ = ["fit", "restore"]
 
@@ -25,13 +26,9 @@ def fit(problem: Problem, settings: SelfSupervisedSettings) -> Fit:
             distance = distance * problem.rms**2
             return settings.lambda_ * torch.where(same, distance, settings.margin - distance).sum(1).mean()
         distance = distance / (problem.cut.size * 2 * step.scale[..., 0].square())  # in units of Var(n₂)
-        pull = _mean_where(same, distance)
-        push = _mean_where(~same, (settings.margin - distance).relu())
+        # Each kind of pair is averaged alone, so that λ means the same for two classes as for twenty.
+        pull = mean_where(same, distance)
+        push = mean_where(~same, (settings.margin - distance).relu())
         return settings.lambda_ * (pull + push) / 2
 
     return learn(problem, settings, privacy, multiply=True)
-
-
-def _mean_where(chosen: Tensor, values: Tensor) -> Tensor:
-    """Each kind of pair is averaged alone, so that λ means the same for two classes as for twenty."""
-    return (values * chosen).sum() / chosen.sum().clamp_min(1)

@@ -3,10 +3,12 @@
 import pickle
 import warnings
 import zipfile
+from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -36,7 +38,7 @@ def read_weights(path: Path) -> State:
                     limits.check(
                         sum(entry.file_size for entry in archive.infolist()), limits.IN_MEMORY, path.name, "bytes"
                     )
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_plain_data()):
                 content = torch.load(path, map_location="cpu", weights_only=True)
     except ShredderError:
         raise
@@ -56,6 +58,13 @@ def read_weights(path: Path) -> State:
         if all(name.startswith(wrapper) for name in state):
             state = {name.removeprefix(wrapper): tensor for name, tensor in state.items()}
     return state
+
+
+def _plain_data() -> list[Any]:
+    """What training scripts keep beside their weights, and which holds no code: NumPy numbers and parsed arguments."""
+    builders = np.float64(0).__reduce__()[0], np.zeros(1).__reduce__()[0]
+    older = [(builder, f"numpy.core.multiarray.{builder.__name__}") for builder in builders]  # type: ignore[union-attr]
+    return [*builders, *older, np.ndarray, np.dtype, *(type(np.dtype(code)) for code in "?Bilefd"), Namespace]
 
 
 def _unwrapped(content: Any, depth: int = 0) -> State:

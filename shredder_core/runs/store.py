@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.files import home, save_arrays
+from shredder_core.files import home, save_arrays, sweep_scratch
 from shredder_core.runs.kinds import RUN
 from shredder_core.runs.queue import Job, Queue
 from shredder_core.spec.report import Report
@@ -23,6 +23,7 @@ class Store:
         self.folder = folder or home()
         self.queue = Queue(self.folder)
         self.queue.recover()
+        sweep_scratch(self.folder)
 
     def __enter__(self) -> Self:
         return self

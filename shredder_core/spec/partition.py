@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.catalogue import find_method
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import Cost, Report
 from shredder_core.spec.request import Precision, Request, bytes_sent, make_request
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.spec.schedule import is_heavy
@@ -75,6 +75,9 @@ class CutCost(BaseModel):
     leak: float | None = None
     clean_leak: float | None = None
     floor_leak: float | None = None
+    judged_points: float | None = None
+    judged_leak: float | None = None
+    """What the limits are held against: the hold-out's loss with its margin, and the attacker's validation score."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,10 @@ def scan_requests(
 ) -> list[Request]:
     """A run with a small collection at each cut. The deepest come first, since they finish soonest."""
     chosen = {scenario.cut(name).name for name in cuts} or {cut.name for cut in cuts_to_scan(scenario)}
+    if not find_method(method).uses_cut:
+        raise ShredderError(
+            f"{method} works on the input, whatever the cut, so a scan would show nothing. Choose another."
+        )
     collects = "members" in find_method(method).fields
     return [
         make_request(
@@ -171,9 +178,15 @@ def partition(
     baselines = {"cloud_only_ms": input_upload + timing.whole_ms, "edge_only_ms": edge_slowdown * timing.whole_ms}
     costs = []
     for cut in (cut for cut in scenario.cuts if cut.natural or cut.name in scanned):
-        size, before = bytes_sent(cut.size, precision), timing.edge_ms[cut.name]
+        # A scanned defence may send something else than the activation, and add work of its own.
+        defence = scanned[cut.name].cost if cut.name in scanned else Cost()
+        size = bytes_sent(defence.sent_values or cut.size, precision)
+        before = timing.edge_ms[cut.name]
+        extra = (
+            timing.whole_ms * max(0, defence.edge_operations or 0) / (cut.edge_operations + cut.cloud_operations or 1)
+        )
         times = {
-            "edge_ms": edge_slowdown * before,
+            "edge_ms": edge_slowdown * (before + extra),
             "upload_ms": link.upload_ms(size),
             "cloud_ms": timing.whole_ms - before,
         }
@@ -197,7 +210,11 @@ def _leak(report: Report | None) -> dict:
         "points_lost": 100 * (report.accuracy.loss or 0),
         "points_margin": 100 * (report.accuracy.loss_ci95 or 0),
         "mi_loss": report.mutual_information.loss,
+        "judged_leak": report.reconstruction.validation if report.private.best is None else report.private.validation,
     }
+    if report.budget:
+        chosen = next(trial for trial in report.budget.trials if trial.value == report.knob)
+        figures["judged_points"] = 100 * (chosen.loss + chosen.margin * report.budget.conclusive)
     names = "leak_measure", "leak", "clean_leak", "floor_leak"
     return figures | (dict(zip(names, report.leaks[0], strict=True)) if report.leaks else {})
 
@@ -209,8 +226,8 @@ def milliseconds(value: float) -> str:
 def _faults(cost: CutCost, limits: Limits) -> list[str]:
     faults = ["too slow"] if limits.latency_ms is not None and cost.total_ms > limits.latency_ms else []
     for limit, value, fault in (
-        (limits.points_lost, cost.points_lost, "too inaccurate"),
-        (limits.leak, cost.leak, "too leaky"),
+        (limits.points_lost, cost.judged_points, "too inaccurate"),
+        (limits.leak, cost.judged_leak, "too leaky"),
     ):
         if limit is not None and (value is None or value > limit):
             faults.append("not scanned" if value is None else fault)

@@ -76,6 +76,8 @@ class Private(BaseModel):
     best: float | None = None
     best_attacker: Attacker | None = None
     """Chosen on the attacker's own validation data, so another may score a little higher on the test."""
+    validation: float | None = None
+    """The best attacker's accuracy on its own validation data, for choices that the test split must not make."""
     best_network: str | None = None
     ci95: float | None = None
     ceiling: float | None = None
@@ -103,6 +105,8 @@ class Reconstruction(BaseModel):
     clean_words: float | None = None
     words: float | None = None
     """For text: the share of its words that the attacker recovers."""
+    validation: float | None = None
+    """The decoder's SSIM, or share of words, on its own validation data."""
     decoder: str | None = None
     rows: int | None = None
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from shredder_core.spec.catalogue import Method
 from shredder_core.spec.scenario import Cut
-from shredder_core.spec.settings import CollectionSettings, TrainingSettings
+from shredder_core.spec.settings import MOST_EPOCHS, CollectionSettings, TrainingSettings
 
 MEMBERS, FEWEST_MEMBERS = 20, 2
 BATCH, SMALLEST_BATCH = 32, 4
@@ -67,7 +67,7 @@ def plan(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
     steps_per_epoch = rows / (members * batch)
     epochs = _within(FEWEST_STEPS, each / batch, STEPS) / steps_per_epoch
     automatic = math.ceil(epochs) if epochs > 5 else float(f"{epochs:.2g}")
-    return Schedule(members, batch, settings.epochs or float(automatic), steps_per_epoch)
+    return Schedule(members, batch, settings.epochs or float(min(automatic, MOST_EPOCHS)), steps_per_epoch)
 
 
 def plan_training(

@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MOST_EPOCHS = 1000
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, serialize_by_alias=True)
@@ -37,7 +39,7 @@ class CollectionSettings(Settings):
     epochs: float | None = Field(
         None,
         gt=0,
-        le=1000,
+        le=MOST_EPOCHS,
         title="Epochs",
         description="Passes over the training set, which is dealt out among the tensors. "
         "Automatic: about 900 steps, or as few as 60 where the cloud half is heavy.",
@@ -122,7 +124,11 @@ Rate = Annotated[
 
 class TrainingSettings(Settings):
     epochs: float | None = Field(
-        None, gt=0, le=1000, title="Epochs", description="Passes over the training set. Automatic: sized to the cost."
+        None,
+        gt=0,
+        le=MOST_EPOCHS,
+        title="Epochs",
+        description="Passes over the training set. Automatic: sized to the cost.",
     )
     batch_size: int | None = Field(
         None, ge=2, le=1024, title="Batch size", description="Automatic: 64, or as few as 8 for a heavy network."
@@ -157,7 +163,7 @@ class NoPeekSettings(TrainingSettings):
 
 
 class AdversarialSettings(TrainingSettings):
-    lambda_: float = _weight(1.0, "The reward for confusing the proxy attacker.")
+    lambda_: float = _weight(0.35, "The reward for confusing the proxy attacker.")
 
 
 class DpfeSettings(TrainingSettings):
@@ -167,7 +173,7 @@ class DpfeSettings(TrainingSettings):
     )
     weight: float = Field(0.01, ge=0, le=1e6, title="Contrast weight", description="The contrastive loss's weight.")
     margin: float = Field(
-        10.0, ge=0, le=1e6, title="Margin", description="The squared distance to keep within a private class."
+        10.0, ge=0, le=1e6, title="Margin", description="The distance to keep within a private class."
     )
 
 

@@ -2,13 +2,12 @@
 
 import json
 import shutil
-import uuid
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from shredder_core.errors import ShredderError, unknown
-from shredder_core.files import ASSETS, home
+from shredder_core.files import ASSETS, home, scratch_in
 from shredder_core.spec.recipe import PRESETS, Recipe
 from shredder_core.spec.scenario import FORMAT, Scenario
 
@@ -96,7 +95,7 @@ def check_free(name: str, *, replace: bool) -> None:
 def install(name: str, finished: Path, *, replace: bool) -> None:
     """Move a finished folder onto the shelf in one step."""
     check_free(name, replace=replace)
-    old = folder() / f".{uuid.uuid4().hex}.partial"
+    old = scratch_in(folder())
     if (folder() / name).exists():
         (folder() / name).rename(old)
     finished.rename(folder() / name)
@@ -108,4 +107,4 @@ def remove(name: str) -> None:
         raise ShredderError(f"{name} is built in and cannot be removed.")
     if name not in added():
         raise unknown("added scenario", name, added())
-    shutil.rmtree((folder() / name).rename(folder() / f".{uuid.uuid4().hex}.partial"))
+    shutil.rmtree((folder() / name).rename(scratch_in(folder())))

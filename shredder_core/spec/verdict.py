@@ -35,7 +35,8 @@ def _verdict(report: Report, scenario: Scenario) -> str:
         cost = f"{lost:.1f} points of accuracy" if lost >= 0.05 else "no accuracy"
         if (bits := report.mutual_information.upper_bound_bits) is not None:
             opening = (
-                f"This defence lets at most {bits:,.{1 if bits < 100 else 0}f} bits through in a query and costs {cost}"
+                f"This defence lets at most {bits:,.{1 if bits < 100 else 0}f} bits through in an average query and "
+                f"costs {cost}"
             )
         elif information is None:
             opening = f"This defence costs {cost}"
@@ -100,6 +101,13 @@ def _warnings(report: Report, scenario: Scenario) -> list[str]:
             else "It may have learned this data's quirks, such as which classes are common, and harm other data."
         )
         warnings.append(f"The defence raised accuracy by {-loss:.1f} ± {margin:.1f} points. {cause}")
+    private = report.private
+    if private.clean is not None and private.clean + (private.ci95 or 0) < (private.floor or 0):
+        warnings.append(
+            f"Even undefended, the attackers ({private.clean:.0%}) do not reach the floor "
+            f"({private.floor:.0%}), so they "
+            "have too few labelled rows to learn from. Assume that a real one gets at least the floor."
+        )
     if report.mutual_information.withheld:
         warnings.append(f"MI loss is withheld. {report.mutual_information.withheld}")
     return warnings

@@ -79,11 +79,16 @@ class Choice:
         names = [cut.name for cut in scenario.natural_cuts]
         same_network = scenario.architecture == self.scenario.architecture and self.cut.name in names
         moved = replace(self, scenario=scenario, cut=scenario.cut(self.cut.name if same_network else None))
+        options = moved, moved.with_method(self.method), moved.with_method(METHODS[DEFAULT_METHOD])
+        return next(option for option in options if not option.refusal)
+
+    @property
+    def refusal(self) -> str | None:
         try:
-            check_suits(self.method, scenario)
-        except ShredderError:
-            return moved.with_method(METHODS[DEFAULT_METHOD])
-        return moved
+            _ = self.request
+        except ShredderError as error:
+            return str(error)
+        return None
 
     def with_method(self, method: Method) -> "Choice":
         return replace(self, method=method, settings={})
@@ -128,9 +133,13 @@ def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
         settings |= read(given, partial(_setting, method, given), settings)
     budget, seed = read("budget", check_budget, None), read("seed", check_seed, 0)
     precision: Precision = read("precision", check_precision, "float32")
-    return Choice(
-        scenario, cut, method, settings, budget, seed, precision, parameters.get("plain") == "1"
-    ), read.complaints
+    choice = Choice(scenario, cut, method, settings, budget, seed, precision, parameters.get("plain") == "1")
+    if choice.refusal:
+        return replace(choice, settings={}), [
+            *read.complaints,
+            f"The address's settings were ignored. {choice.refusal}",
+        ]
+    return choice, read.complaints
 
 
 def _setting(method: Method, given: str, value: str) -> dict[str, Any]:

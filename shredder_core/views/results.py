@@ -92,7 +92,8 @@ def headline(report: Report) -> None:
             "Upper bound",
             f"{information.bound.bits:,.{2 if information.bound.bits < 100 else 0}f} bits",
             private.ceiling is not None and f"no attacker above {percent(private.ceiling, 0)}",
-            "The most that one query can tell of the input, whoever attacks it.",
+            "The most that one query tells of the input, on average over data like this, whoever attacks it. For "
+            f"any data it is at most {information.bound.guarantee:,.2f} bits.",
         ),
     ]
     for column, (title, value, note, meaning) in zip(st.columns(len(cells)), cells, strict=True):

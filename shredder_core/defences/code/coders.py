@@ -33,12 +33,17 @@ class Design:
         if encoder in ("1x1", "strided") and not is_spatial(shape):
             raise ShredderError(f"The {encoder} encoder needs a spatial cut. Set encoder to linear or hidden.")
         usual = {"1x1": max(1, shape[0] // 4), "strided": max(1, shape[0] // 2)}.get(encoder, min(classes - 1, 16))
-        return cls(encoder, settings.code_size or usual, settings.hidden_units, shape)
+        return cls(encoder, settings.code_size or min(usual, 1024), settings.hidden_units, shape)
 
     @property
     def stride(self) -> int:
         """Zero for a vector code."""
         return {"1x1": 1, "strided": 2}.get(self.encoder, 0)
+
+    @property
+    def rate(self) -> float:
+        """A spatial code starts as a good autoencoder, which full steps would wreck."""
+        return 0.25 if self.stride else 1
 
     @property
     def code(self) -> tuple[int, ...]:
