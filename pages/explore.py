@@ -127,7 +127,12 @@ def curve_panel() -> None:
     # A key of its own for each run forgets the last click, so that the same point can be clicked again.
     key = f"curve {shown_id}"
     plot(figure, key, on_select=lambda: open_clicked(key), selection_mode="points")
-    st.caption("Each point is a run, and this one is ringed: click another to open it. Up and to the left is better.")
+    if report and report.mutual_information.withheld:
+        st.caption("Runs whose MI loss is withheld have no point here. The Compare page plots the attacked measures.")
+    else:
+        st.caption(
+            "Each point is a run, and this one is ringed: click another to open it. Up and to the left is better."
+        )
 
 
 def learning_panel() -> None:

@@ -9,11 +9,15 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from helpers import ROOT, dashboard, family, gone, until, workers
 from playwright.sync_api import expect, sync_playwright
 from samples import posts, sheet
+
+import shredder_core
+from shredder_core.files import ASSETS
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 expect.set_options(timeout=120_000)
@@ -177,3 +181,27 @@ def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
         button(page, "Open fc1 in Explore").click()
         expect(page.get_by_text("of a text's words")).to_be_visible()
         expect(page.get_by_text("Words from sent")).to_be_visible()
+
+
+def test_a_researcher_compares_defences_and_attacks_one_further(page, store, lenet, tmp_path):
+    split = lenet.splits.attack
+    np.savez(tmp_path / "digits.npz", x=split.inputs[:500, 0], y=split.private[:500])
+    weights = ASSETS / "weights" / "lenet-mnist.safetensors"
+    shredder_core.add_scenario(
+        "few", tmp_path / "digits.npz", network="lenet", weights=weights, groups={"high": list("6789")}
+    )
+    with dashboard() as server:
+        page.goto(f"{server.url}/compare?scenario=few&methods=gaussian&sweeps=table&seeds=2")
+        button(page, "Compare").click()
+        expect(page.get_by_text("All runs are done")).to_be_visible()
+        expect(page.locator(".shredder-facts.wide")).to_contain_text("±")
+        expect(page.locator("[class*=st-key-layout] .js-plotly-plot")).to_have_count(2)
+        with page.expect_download() as table:
+            button(page, "LaTeX").click()
+        assert "Gaussian noise & Scale" in Path(table.value.path()).read_text()
+
+        page.locator(".st-key-frontiers .trace .point").last.click(force=True)
+        button(page, "Maximise the likelihood").click()
+        expect(page.get_by_alt_text("From sent", exact=True)).to_have_count(4)
+        page.get_by_role("button", name="Try Bottleneck").click()
+        expect(page.get_by_text("The bound, and what the cloud adds")).to_be_visible()

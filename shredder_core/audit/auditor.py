@@ -59,7 +59,8 @@ class Auditor:
         )
 
     def geometry(self) -> Geometry:
-        test, figures = self._prepared.splits.test, {}
+        test = self._prepared.splits.test
+        figures: dict[str, float] = {}
         count = geometry.rows_to_use(test.inputs, self._baseline.test, self.traffic.test)
         inputs = geometry.as_points(as_tensor(test.inputs[:count]))
         for prefix, rows in (("clean_", self._baseline.test), ("", self.traffic.test)):
@@ -130,9 +131,9 @@ class Auditor:
     def information(self) -> Information:
         clean = self._baseline.information
         if self._undefended:
-            figures = clean["figures"]
+            same, control = clean["figures"].T
             rows = min(information.ROWS, len(self.traffic.test))
-            return information.summarise(figures[:, 0], figures[:, 1], figures[:, 0], figures[:, 0], rows)
+            return information.summarise(same, control, same, same, rows)
         chosen = clean["z"] if self._defence.same_representation else information.choose_features(self.traffic.test)
         x = information.features(self._baseline.inputs, clean["x"])
         sent = information.features(self.traffic.test, chosen)

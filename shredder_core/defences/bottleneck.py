@@ -52,8 +52,8 @@ def _built(
     with seeded(seed, "coders"):
         encode, decode = design.encode(), design.decode()
     if problem is not None:
-        design.start(encode, decode, problem.train, settings.amplitude)
-    channel = Channel(encode, settings.amplitude).to(site.device)
+        design.start(encode, decode, problem.train)
+    channel = Channel(encode, design.amplitude).to(site.device)
     return Defence(
         site.network.edge, channel, nn.Sequential(decode.to(site.device), site.network.cloud), False
     ), channel
@@ -61,7 +61,7 @@ def _built(
 
 def fit(problem: Problem, settings: BottleneckSettings) -> Fit:
     design, (defence, channel) = Design.of(problem, settings), _built(problem, settings, problem.seed, problem)
-    schedule = plan_training(settings, problem.cut, len(problem.train), frozen=True)
+    schedule = plan_training(settings, problem.cut, len(problem.train), frozen=True, effort=1.6 if design.stride else 1)
     random, steps = generator(problem.seed, "channel"), iter(range(1, schedule.steps + 1))
     # A spatial code is charged by the value, so that one range of λ serves both kinds.
     unit = math.prod(design.code) if design.stride else 1
@@ -78,7 +78,8 @@ def fit(problem: Problem, settings: BottleneckSettings) -> Fit:
         descend(problem, settings, schedule, parameters, loss, defence, rate=design.rate)
     return Fit(
         defence.loaded({}),
-        resolved=resolved(schedule) | {"encoder": design.encoder, "code_size": design.size},
+        resolved=resolved(schedule)
+        | {"encoder": design.encoder, "code_size": design.size, "amplitude": design.amplitude},
         parameters=count(parameters),
         edge_operations=design.operations,
         rival=lambda: _edge_only(problem, settings, schedule),

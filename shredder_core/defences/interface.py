@@ -66,7 +66,7 @@ class Mechanism(ABC):
         return {}
 
 
-class Learned(nn.Module, Mechanism):  # type: ignore[misc]
+class Learned(nn.Module, Mechanism):
     """A mechanism with weights. Its `forward` takes the activation and the generator."""
 
     def arrays(self) -> Arrays:

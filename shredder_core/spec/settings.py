@@ -205,7 +205,11 @@ class BottleneckSettings(TrainingSettings):
         description="Values, or a convolution's channels. Automatic: by the task.",
     )
     hidden_units: int = Field(32, ge=1, le=4096, title="Hidden units", description="Of the hidden encoder.")
-    amplitude: float = Field(
-        4.0, gt=0, le=1e3, title="Amplitude C", description="The code's limit, in units of the noise's deviation."
+    amplitude: float | None = Field(
+        None,
+        gt=0,
+        le=1e3,
+        title="Amplitude C",
+        description="The code's limit, in units of the noise's deviation. Automatic: 4, or 8 for a spatial code.",
     )
     learning_rate: Rate = 0.01

@@ -18,13 +18,13 @@ def network_diagram(
 ) -> None:
     cuts = [cut for cut in scenario.cuts if cut.natural or cut == chosen]
     largest = max(cut.size for cut in cuts)
-    total = chosen.edge_operations + chosen.cloud_operations
+    share = chosen.edge_operations / max(1, chosen.edge_operations + chosen.cloud_operations)
     data = {
         "input": shape(scenario.input_shape),
         "picture": scenario.samples[0].picture if scenario.samples else None,
         "answer": f"{len(scenario.public.classes):,} classes",
         "chosen": chosen.name,
-        "edge": f"Edge: {chosen.edge_operations / max(1, total):.0%} of the work",
+        "edge": f"Edge: {'over 99%' if share > 0.99 else 'under 1%' if share < 0.01 else f'{share:.0%}'} of the work",
         "cloud": f"Cloud: receives {chosen.size:,} values ({size(bytes_sent(chosen.size, precision))})",
         "layers": [
             {

@@ -23,6 +23,7 @@ class Design:
     size: int
     """Values of a vector code, or channels of a spatial one."""
     hidden: int
+    amplitude: float
     activation: tuple[int, ...]
 
     @classmethod
@@ -32,8 +33,9 @@ class Design:
         encoder = settings.encoder or ("strided" if early else "hidden")
         if encoder in ("1x1", "strided") and not is_spatial(shape):
             raise ShredderError(f"The {encoder} encoder needs a spatial cut. Set encoder to linear or hidden.")
+        amplitude = settings.amplitude or (8.0 if encoder in ("1x1", "strided") else 4.0)
         usual = {"1x1": max(1, shape[0] // 4), "strided": max(1, shape[0] // 2)}.get(encoder, min(classes - 1, 16))
-        return cls(encoder, settings.code_size or min(usual, 1024), settings.hidden_units, shape)
+        return cls(encoder, settings.code_size or min(usual, 1024), settings.hidden_units, amplitude, shape)
 
     @property
     def stride(self) -> int:
@@ -77,21 +79,19 @@ class Design:
         )
 
     @torch.no_grad()
-    def start(self, encode: nn.Sequential, decode: nn.Module, train: Examples, amplitude: float) -> None:
+    def start(self, encode: nn.Sequential, decode: nn.Module, train: Examples) -> None:
         """Fit the encoder's standardising, and start the decoder where the cloud half can read it."""
         clean = sample(train.activations)
         if isinstance(decode, _SpatialDecode):
-            return self._as_an_autoencoder(encode, decode, clean, amplitude)
+            return self._as_an_autoencoder(encode, decode, clean)
         encode[1].fit(encode[0](clean))  # type: ignore[operator]
         labels, linear = torch.as_tensor(train.public[: len(clean)]), decode.get_submodule("0")
         means = torch.stack([clean[labels == label].flatten(1).mean(0) for label in labels.unique()])
         centre, axes, deviations = principal_axes(means, self.size)
-        linear.get_parameter("weight").copy_(axes.T * deviations / (amplitude / 2))
+        linear.get_parameter("weight").copy_(axes.T * deviations / (self.amplitude / 2))
         linear.get_parameter("bias").copy_(centre)
 
-    def _as_an_autoencoder(
-        self, encode: nn.Sequential, decode: "_SpatialDecode", clean: Tensor, amplitude: float
-    ) -> None:
+    def _as_an_autoencoder(self, encode: nn.Sequential, decode: "_SpatialDecode", clean: Tensor) -> None:
         channels, _, convolution = encode
         channels.mean.copy_(mean := clean.mean((0, 2, 3))[:, None, None])  # type: ignore[operator]
         channels.spread.fill_(spread := float((clean - mean).std()) or 1)  # type: ignore[operator]
@@ -101,7 +101,7 @@ class Design:
         gains = 0.6 / (deviations * deviations[0]).sqrt().clamp_min(1e-6)
         convolution.get_parameter("weight").copy_((axes * gains[:, None]).view_as(convolution.get_parameter("weight")))
         convolution.get_parameter("bias").zero_()
-        decode.convolution.weight.zero_()[:, :, 1, 1] = (axes / (gains[:, None] * amplitude)).T
+        decode.convolution.weight.zero_()[:, :, 1, 1] = (axes / (gains[:, None] * self.amplitude)).T
         decode.convolution.get_parameter("bias").zero_()
         decode.mean.copy_(mean)
         decode.spread.fill_(spread)
