@@ -48,6 +48,17 @@ def test_other_weights_are_another_run(home, network, data):
     assert shredder_core.run(network, data, method="none").id != first.id
 
 
+def test_a_run_falls_back_to_the_cpu_when_an_automatic_accelerator_fails(home, network, data, monkeypatch):
+    def choose(name="auto"):
+        if name == "auto":
+            raise RuntimeError("no such operation")
+        return torch.device("cpu")
+
+    monkeypatch.setattr("shredder_core.experiment.choose_device", choose)
+    monkeypatch.setattr("shredder_core.runs.tasks.choose_device", lambda: torch.device("mps"))
+    assert "because mps failed: 'no such operation'" in shredder_core.run(network, data, method="none").warnings[-1]
+
+
 def test_a_sweep_of_rows_that_are_no_pictures(home):
     with seeded(0, "table"):
         rows, network = torch.randn(300, 5), nn.Sequential(nn.Linear(5, 8), nn.ReLU(), nn.Linear(8, 2))

@@ -201,7 +201,7 @@ def test_a_researcher_compares_defences_and_attacks_one_further(page, store, len
         assert "Gaussian noise & Scale" in Path(table.value.path()).read_text()
 
         page.locator(".st-key-frontiers .trace .point").last.click(force=True)
-        button(page, "Maximise the likelihood").click()
+        page.get_by_role("button", name="Maximise the likelihood").click()
         expect(page.get_by_alt_text("From sent", exact=True)).to_have_count(4)
         page.get_by_role("button", name="Try Bottleneck").click()
         expect(page.get_by_text("The bound, and what the cloud adds")).to_be_visible()

@@ -53,5 +53,5 @@ def fresh_share(mechanism: Mechanism, clean: Rows, random: torch.Generator, devi
     activation = next(batches(clean, device))
     with torch.no_grad():
         first, second = mechanism.twice(activation, random)
-    total = float((first - activation).double().var())
-    return min(1.0, float((first - second).double().square().mean()) / 2 / total) if total else None
+    total = float((first - activation).cpu().double().var())
+    return min(1.0, float((first - second).cpu().double().square().mean()) / 2 / total) if total else None

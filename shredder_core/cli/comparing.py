@@ -8,13 +8,14 @@ import typer
 from shredder_core.cli.options import Device, Json, RunId, ScenarioName
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.cli.running import complete, insist_on_finished
-from shredder_core.cli.waiting import wait_for
+from shredder_core.cli.waiting import announce, wait_for
 from shredder_core.files import written
 from shredder_core.runs.kinds import likelihood_task, repeats_task
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
-from shredder_core.spec.attacks import Likelihood, Repeats
+from shredder_core.spec.attacks import DEFAULT_SAMPLES, Likelihood, Repeats
 from shredder_core.spec.comparison import DEFAULT_BUDGET, budget_requests
+from shredder_core.spec.estimate import likelihood_seconds, repeats_seconds
 from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.league import as_latex, league
 from shredder_core.views.wording import percent, rounded
@@ -66,6 +67,8 @@ def attack(
         tasks = {"repeats": repeats_task(report)} if repeats or both else {}
         if likelihood or sample or (both and report.labels.kind == "picture"):
             tasks["likelihood"] = likelihood_task(report, sample or ())
+        seconds = repeats_seconds(report) * ("repeats" in tasks)
+        announce(seconds + (likelihood_seconds(report, len(sample or DEFAULT_SAMPLES)) if "likelihood" in tasks else 0))
         results = dict(zip(tasks, map(result_of, wait_for(store, list(tasks.values()), device)), strict=True))
     points = Repeats.model_validate_json(results["repeats"]).points if "repeats" in results else None
     samples = Likelihood.model_validate_json(results["likelihood"]).samples if "likelihood" in results else None

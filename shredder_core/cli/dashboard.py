@@ -1,6 +1,7 @@
 """`shredder app`."""
 
 import socket
+import sys
 from typing import Annotated
 
 import typer
@@ -23,6 +24,11 @@ def app(
         slots.slots()
     _check_free(address, port or 0)
     from streamlit.web import cli as streamlit
+
+    from shredder_core.views.backend import is_loopback
+
+    if not is_loopback(address):
+        print(f"Warning: there is no login. All who reach {address} can start and delete runs.", file=sys.stderr)
 
     flags = ["--server.address", address, *(["--server.port", str(port)] if port else [])]
     streamlit.main(["run", str(APP_ROOT / "app.py"), *flags], prog_name="streamlit")

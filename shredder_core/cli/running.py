@@ -1,19 +1,17 @@
 """`shredder run` and `shredder sweep`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, ScenarioName, settings_from
 from shredder_core.cli.output import print_json, print_report, print_reports
-from shredder_core.cli.waiting import wait_for
+from shredder_core.cli.waiting import announce, wait_for
 from shredder_core.errors import ShredderError
 from shredder_core.runs.kinds import run_task
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.store import Store
 from shredder_core.spec.catalogue import DEFAULT_METHOD
-from shredder_core.spec.estimate import LONG, duration
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
 from shredder_core.spec.scenario import Scenario
@@ -80,8 +78,7 @@ def sweep(
 
 def complete(scenario: Scenario, requests: list[Request], device: str) -> list[Report]:
     with Store() as store:
-        if (seconds := seconds_left(store, scenario, requests)) > LONG:
-            print(f"This will take {duration(seconds)}.", file=sys.stderr)
+        announce(seconds_left(store, scenario, requests))
         wait_for(store, [run_task(request) for request in requests], device)
         return [store.report(request.id) for request in requests]
 

@@ -10,8 +10,14 @@ from shredder_core.runs.dispatcher import Dispatcher
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
+from shredder_core.spec.estimate import LONG, duration
 from shredder_core.spec.request import check_device
 from shredder_core.views.wording import job_state
+
+
+def announce(seconds: float) -> None:
+    if seconds > LONG:
+        print(f"This will take {duration(seconds)}.", file=sys.stderr)
 
 
 def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto") -> list[Job]:

@@ -8,6 +8,7 @@ import torch
 
 from shredder_core import experiment
 from shredder_core.adding.build import add
+from shredder_core.errors import quoted
 from shredder_core.further import Target
 from shredder_core.networks.timing import measure
 from shredder_core.runs.kinds import ADD, LIKELIHOOD, REPEATS, RUN, TIMING
@@ -18,6 +19,7 @@ from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.shelf import find_scenario
+from shredder_core.tensors import choose_device
 from shredder_core.workload import Workload, load_workload, workload_for
 
 
@@ -45,7 +47,14 @@ def _run(job: Assignment) -> Ending:
         job.tell(Update(report.stage, report.progress, report.model_dump_json()))
 
     request = Request.model_validate(job.task.payload)
-    outcome = experiment.run(request, job.workload or workload_for(request), progress, job.device)
+    try:
+        outcome = experiment.run(request, job.workload or workload_for(request), progress, job.device)
+    except (RuntimeError, TypeError) as error:
+        # An accelerator may lack the memory or an operation, and the user never asked for it.
+        if job.device != "auto" or (device := choose_device()).type == "cpu":
+            raise
+        outcome = experiment.run(request, job.workload or workload_for(request), progress, "cpu")
+        outcome.report.warnings.append(f"This ran on the CPU, because {device} failed: {quoted(str(error), 200)}")
     return Ending("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
 
 

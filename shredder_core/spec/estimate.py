@@ -4,6 +4,7 @@ import math
 
 from shredder_core.runs import slots
 from shredder_core.spec.catalogue import find_method
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.spec.schedule import budget_tries, plan, plan_training
@@ -48,6 +49,16 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
     )
     cold = 2 * audit + cut.edge_operations * sum(sizes.values()) if first else 0
     return 1 + seconds_for(tries * learning + audit + cold)
+
+
+def repeats_seconds(report: Report) -> float:
+    """Three more audits, each of more draws than the run's."""
+    return 4 * (report.seconds.audit or 0)
+
+
+def likelihood_seconds(report: Report, samples: int) -> float:
+    """Two fittings of some 400 steps, each through the edge and back."""
+    return seconds_for(800 * (1e8 + samples * (3e7 + 3 * (report.cost.clean_edge_operations or 0))))
 
 
 def queue_seconds(requests: list[Request], scenario: Scenario, visited: set[str]) -> float:

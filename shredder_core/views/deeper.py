@@ -9,6 +9,7 @@ from shredder_core.runs.kinds import likelihood_task, repeats_task
 from shredder_core.runs.queue import Task
 from shredder_core.spec.attacks import DEFAULT_SAMPLES, Likelihood, Repeats
 from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.estimate import duration, likelihood_seconds, repeats_seconds
 from shredder_core.spec.report import Report
 from shredder_core.views import backend, compare_charts, markup, results
 from shredder_core.views.frame import action, plot, redraw_when
@@ -57,7 +58,7 @@ def particulars(report: Report, runs: Sequence[Report]) -> None:
             )
 
 
-def _result(task: Task, label: str) -> str | None:
+def _result(task: Task, label: str, seconds: float) -> str | None:
     """The job's result so far, under its button or its progress."""
     queue = backend.store().queue
     job = queue.find(task.id)
@@ -72,7 +73,7 @@ def _result(task: Task, label: str) -> str | None:
     elif job is None or job.status != "finished":
         if job and job.error:
             st.warning(literal(job.error))
-        st.button(label, on_click=action(backend.dispatcher().submit), args=[[task]])
+        st.button(f"{label} ({duration(seconds)})", on_click=action(backend.dispatcher().submit), args=[[task]])
     return job.result if job else None
 
 
@@ -80,7 +81,7 @@ def attacks(report: Report) -> None:
     left, right = st.columns(2, border=True)
     with left:
         st.subheader("If one input is sent again and again", anchor=False)
-        if found := _result(repeats_task(report), "Average repeated queries"):
+        if found := _result(repeats_task(report), "Average repeated queries", repeats_seconds(report)):
             plot(compare_charts.repeats(Repeats.model_validate_json(found), report), "repeats")
         st.caption(
             "Fresh noise averages away, so the leak climbs towards the dotted, undefended lines. Attackers are "
@@ -100,7 +101,11 @@ def attacks(report: Report) -> None:
             format_func=str,
             help="The columns of the grid above, counted from 0.",
         )
-        if found := _result(likelihood_task(report, chosen), "Maximise the likelihood"):
+        if found := _result(
+            likelihood_task(report, chosen),
+            "Maximise the likelihood",
+            likelihood_seconds(report, len(chosen) or len(DEFAULT_SAMPLES)),
+        ):
             st.html(markup.likelihood_grid(Likelihood.model_validate_json(found), captions))
         st.caption(
             "An untrained image prior is fitted until the edge would send what was seen. It never sees a true picture."
