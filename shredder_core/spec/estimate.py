@@ -38,7 +38,7 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
         work = 2 * each if frozen else 4 * (cut.edge_operations + cut.cloud_operations)
         shared = method.knob is not None and method.knob.after_training
         learning += schedule.steps * (2e8 + schedule.batch_size * work) / (tries if shared else 1)
-    networks = 1.5e11 if math.prod(cut.shape[1:]) == 1 else 5e11
+    networks = 1.5e11 if math.prod(cut.shape[1:]) == 1 and method.uses_cut else 5e11
     networks *= 3 if isinstance(settings, TrainingSettings) else 1  # these train from scratch
     networks *= (scenario.kind != "values") + (1.5 if scenario.private else 0)
     audit = (

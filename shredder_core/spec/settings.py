@@ -187,7 +187,7 @@ class DiscoSettings(TrainingSettings):
     decoupler: Literal["on", "off"] | None = Field(
         None, title="Spatial decoupler", description="Automatic: on when small pictures are the thing protected."
     )
-    rho: float = Field(1.0, gt=0, le=1e9, title="ρ", description="The filter's weight of accuracy against privacy.")
+    rho: float = Field(10.0, gt=0, le=1e9, title="ρ", description="The filter's weight of accuracy against privacy.")
 
 
 class BottleneckSettings(TrainingSettings):
