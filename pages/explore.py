@@ -123,7 +123,7 @@ def curve_panel() -> None:
             )
             st.button("Fill the curve", on_click=action(backend.submit), args=[stops], disabled=not missing, help=hint)
     papers = [] if pinned else [paper for paper in choice.scenario.published if paper.cut == choice.cut.name]
-    figure = charts.trade_off([run for run in runs if run.status == "finished"], shown_id, papers)
+    figure = charts.trade_off([run for run in runs if run.status == "finished"], shown_id, papers, shown.method)
     # A key of its own for each run forgets the last click, so that the same point can be clicked again.
     key = f"curve {shown_id}"
     plot(figure, key, on_select=lambda: open_clicked(key), selection_mode="points")
@@ -194,6 +194,8 @@ if not pinned:
         action(lambda name: controls.go_to(replace(choice, cut=choice.scenario.cut(name)))),
         precision=choice.precision,
     )
+if not choice.method.uses_cut and not pinned:
+    st.caption(f"{choice.method.title} sends the input itself. The cut only says what the undefended figures refer to.")
 if report:
     results.headline(report)
 else:

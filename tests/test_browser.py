@@ -156,7 +156,7 @@ def test_a_run_waits_its_turn_and_outlives_killed_processes(page, store, monkeyp
 
 
 def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
-    rows = [[f"<i>{group}</i>", author, text] for group, author, text in posts(240)]
+    rows = [[f"<i>{group}</i>", author, text] for group, author, text in posts(130)]
     (tmp_path / "posts.csv").write_text(sheet(["subject", "author", "text"], rows, ";"))
     with dashboard() as server:
         page.goto(f"{server.url}/your_model")

@@ -43,7 +43,7 @@ def test_the_curve_joins_a_sweep_in_the_knobs_order_and_marks_the_paper():
     for value, seed in ((2, 0), (0, 0), (1, 1)):
         reports.append(Report.pending(make_request(LENET, settings={"lambda": value}, seed=seed)))
         reports[-1].accuracy.loss, reports[-1].mutual_information.loss = value / 100, 0.5 + value / 10
-    sweep, single, paper = charts.trade_off(reports, None, LENET.published).data
+    sweep, single, paper = charts.trade_off(reports, None, LENET.published, reports[0].method).data
     assert (sweep.x, single.x) == ((0, 2), (1,))
     assert (paper.name, paper.y) == ("The paper's figure", pytest.approx([89.6]))
 

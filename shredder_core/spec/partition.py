@@ -259,7 +259,7 @@ def _advise(costs: Sequence[CutCost], limits: Limits, link: Link) -> tuple[Liter
         leak = (
             f"{best.leak_measure} there is {best.leak:.2f} ({best.clean_leak:.2f} undefended, floor "
             f"{best.floor_leak:.2f}), "
-            f"for {best.points_lost:z.1f} points of accuracy."
+            f"for {max(0, best.points_lost or 0):.1f} points of accuracy."
         )
     elif best.run:
         leak = "This scenario has neither a private label nor a reconstruction to measure."

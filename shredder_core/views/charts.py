@@ -53,8 +53,11 @@ def ruled(*rules: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return {"shapes": [line["shape"] for line in rules], "annotations": [line["annotation"] for line in rules]}
 
 
-def trade_off(reports: Sequence[Report], current: str | None, published: Sequence[Published]) -> go.Figure:
-    """MI loss against accuracy loss. Runs that differ only in their knob are joined."""
+def trade_off(reports: Sequence[Report], current: str | None, published: Sequence[Published], focus: str) -> go.Figure:
+    """MI loss against accuracy loss. Runs that differ only in their knob are joined.
+
+    The method in `focus` and the latest two others have their own colours. More would bury the chart in its legend.
+    """
     measured = [report for report in reports if report.mutual_information.loss is not None]
     families: dict[tuple[str, str], list[Report]] = defaultdict(list)
     for report in sorted(measured, key=lambda report: report.knob or 0):
@@ -67,23 +70,27 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
         }
 
     traces, named = [], set()
-    for (name, _), runs in families.items():
+    coloured = list(dict.fromkeys([focus, *(report.method for report in measured)]))[:3]
+    for (name, _), runs in sorted(families.items(), key=lambda item: item[0][0] in coloured):
         method = METHODS[name]
+        entry, colour, symbol = (
+            (method.title, method.colour, method.marker) if name in coloured else ("Others", GREY, "circle")
+        )
         traces.append(
             go.Scatter(
                 **place(runs),
-                name=method.title,
-                legendgroup=name,
-                showlegend=name not in named,
+                name=entry,
+                legendgroup=entry,
+                showlegend=entry not in named,
                 mode="lines+markers" if len(runs) > 1 and runs[0].request.budget is None else "markers",
-                line={"color": method.colour, "width": 2},
-                marker={"size": 11, "color": method.colour, "symbol": method.marker},
+                line={"color": colour, "width": 2},
+                marker={"size": 11 if name in coloured else 7, "color": colour, "symbol": symbol},
                 unselected={"marker": {"opacity": 1}},
                 customdata=[[run.id, run.setting, run.seed] for run in runs],
                 hovertemplate=f"{method.title}, %{{customdata[1]}}, seed %{{customdata[2]}}<br>{_PLACE}",
             )
         )
-        named.add(name)
+        named.add(entry)
     if chosen := [report for report in measured if report.id == current]:
         ring = {"size": 22, "symbol": "circle-open", "color": LEAK, "line": {"width": 3}}
         traces.insert(0, go.Scatter(**place(chosen), mode="markers", marker=ring, showlegend=False, hoverinfo="skip"))
@@ -98,7 +105,15 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
         )
         for paper in published
     ]
-    lost, hidden = ([value for trace in traces for value in trace[side]] for side in "xy")
+    # The axes suit the method in focus, and whatever else is of any use.
+    framed = place(
+        [
+            r
+            for r in measured
+            if r.method == focus or ((r.accuracy.loss or 0) < 0.05 and (r.mutual_information.loss or 0) >= 0)
+        ]
+    )
+    lost, hidden = framed["x"], framed["y"]
     widest = max([2, *lost])
     return figure(
         traces or [go.Scatter(x=[], y=[])],

@@ -60,7 +60,7 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
             )
             named.add(name)
     done = [report for report in (*budgeted, *sweeps) if report.status == "finished"]
-    rules, window = [], {}
+    rules, window, across = [], {}, {}
     if done:
         clean, floor = 100 * (done[0].accuracy.clean or 0), measure.factor * (measure.floor(done[0]) or 0)
         rules = [
@@ -71,13 +71,15 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
                 before=floor == measure.factor,
             )
         ]
+        leaks = [floor, *(value for trace in traces for value in trace.x)]
+        across = {"range": [min(leaks) - 0.04 * measure.factor, max(leaks) + 0.04 * measure.factor]}
         accuracies = [value for trace in traces for value in trace.y] + [clean]
         # Settings that ruin accuracy would squash the part that matters.
         window = {"range": [max(min(accuracies), clean - 15) - 0.5, max(accuracies) + 0.5]}
     return figure(
         traces or [go.Scatter(x=[], y=[])],
         height=430,
-        xaxis=axis(measure.title),
+        xaxis=axis(measure.title, **across),
         yaxis=axis("Public accuracy (%)", **window),
         legend={"font": {"size": 13}},
         **ruled(*rules),

@@ -47,6 +47,7 @@ def latency(result: Partition, limits: Limits) -> go.Figure:
     return figure(
         [*bars, labels],
         barmode="stack",
+        legend_traceorder="normal",
         height=300,
         xaxis=axis("", type="category"),
         yaxis=axis("Latency (ms)", range=[0, top]),
@@ -93,7 +94,7 @@ def privacy_against_cost(cuts: Sequence[CutCost], method: Method) -> go.Figure:
             y=hidden,
             name="Against the attacker",
             mode="lines+markers+text",
-            textposition="top center",
+            textposition="top left",
             cliponaxis=False,
             line={"color": method.colour, "width": 2.5},
         ),
