@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "aims": defences.aims,
     "compare-fairface": lambda: defences.comparison("fairface"),
     "compare-cifar": lambda: defences.comparison("cifar10-living"),
+    "papers": defences.against_the_papers,
     "early": defences.early_cut,
     "speed": speed.default_run,
 }

@@ -59,6 +59,31 @@ def aims() -> str:
     )
 
 
+# Scenario, method, the attacker's accuracy as published, and where.
+PUBLISHED = (
+    ("lenet-mnist", "scrunch", 0.39, "Scrunch, Table 1 (a normalised drop of 60.56%)"),
+    ("fairface", "disco", 0.190, "DISCO, Table 1"),
+    ("fairface", "adversarial", 0.193, "DISCO, Table 1"),
+    ("fairface", "max-entropy", 0.236, "DISCO, Table 1"),
+    ("fairface", "dpfe", 0.319, "DISCO, Table 1 (Osia et al.'s hybrid architecture)"),
+    ("cifar10-living", "disco", 0.223, "DISCO, Table 1"),
+    ("cifar10-living", "adversarial", 0.526, "DISCO, Table 1"),
+    ("cifar10-living", "max-entropy", 0.358, "DISCO, Table 1"),
+)
+
+
+def against_the_papers() -> str:
+    cases = [(scenario, *rest) for name, *rest in PUBLISHED for scenario in present(name)]
+    reports = finished([make_request(scenario, method=str(method), budget=2) for scenario, method, _, _ in cases])
+    return table(
+        ["Scenario", "Method", "Our attacker", "Published", "Source"],
+        (
+            [f"`{report.scenario}`", f"`{report.method}`", percent(report.private.best), f"{case[2]:.1%}", case[3]]
+            for report, case in zip(reports, cases, strict=True)
+        ),
+    )
+
+
 def bottleneck() -> str:
     scenario = find_scenario("lenet-mnist")
     return table(
