@@ -8,6 +8,7 @@ from importlib import metadata
 from typing import Any
 
 import numpy as np
+import torch
 from pydantic import TypeAdapter
 
 from shredder_core import budget
@@ -20,7 +21,6 @@ from shredder_core.defences.wire import on_the_wire
 from shredder_core.files import digest
 from shredder_core.holdout import HoldOut
 from shredder_core.prepared import Prepared
-from shredder_core.runs import slots
 from shredder_core.spec.catalogue import find_method
 from shredder_core.spec.report import Budget, Cost, Epoch, Labels, Report, Trial
 from shredder_core.spec.request import ENGINE, Request
@@ -127,7 +127,7 @@ class _Experiment:
             }
 
         family = self._request.model_copy(update={"budget": None, "scenario": ""}).family
-        arrays = cached_arrays(digest(ENGINE, self._prepared.key, family, slots.threads()), recorded)
+        arrays = cached_arrays(digest(ENGINE, self._prepared.key, family, torch.get_num_threads()), recorded)
         report.history, seconds = _HISTORY.validate_json(arrays.pop("_history").tobytes()), arrays.pop("_seconds")
         self._recalled_seconds = 0 if self._learned_once else float(seconds[0])
         return arrays

@@ -1,10 +1,12 @@
 """Where Shredder's files live, and how they are written."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 import psutil
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from shredder_core.errors import ShredderError
@@ -20,6 +23,7 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the dashboard inside the package; a checkout, editable installs too, has it above.
 APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app" / "app.py").is_file() else _PACKAGE.parent
 ASSETS = APP_ROOT / "assets"
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def home() -> Path:
@@ -35,7 +39,7 @@ def scratch_in(folder: Path) -> Path:
 
 def sweep_scratch(root: Path) -> None:
     """Remove the unfinished work of processes that were killed."""
-    for path in (*root.glob("*/.*.*.partial"), *root.glob("uploads/*/.*.*.partial")):
+    for path in (*root.glob("*/.*.*.partial"), *root.glob("*/*/.*.*.partial")):
         writer = path.name.split(".")[1]
         with suppress(OSError):
             if writer.isdecimal() and not psutil.pid_exists(int(writer)):
@@ -70,9 +74,35 @@ def written(path: Path) -> Iterator[Path]:
 
 
 def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    """With a checksum for each array, which `stored_arrays` verifies."""
+    whole = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    sums = json.dumps({name: checksum(array) for name, array in whole.items()})
     # Written from here, because the library's own writer hides which error the system gave.
     with atomic(path) as scratch:
-        scratch.write_bytes(save({name: np.asarray(array, order="C") for name, array in arrays.items()}))
+        scratch.write_bytes(save(whole, {"crc32": sums}))
+
+
+def stored_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
+    """The arrays whose names start with `prefix`, without it. Raises OSError if the file is missing or damaged."""
+    try:
+        with safe_open(path, "numpy") as file:
+            names = list(file.keys())
+            arrays = {name: file.get_tensor(name) for name in names if name.startswith(prefix)}
+            sums = json.loads((file.metadata() or {})["crc32"])
+        if set(sums) != set(names) or any(sums[name] != checksum(array) for name, array in arrays.items()):
+            raise ValueError("a checksum does not match")
+    except (SafetensorError, ValueError, KeyError, TypeError) as error:
+        raise OSError(f"{path.name} is damaged: {error}") from error
+    return {name.removeprefix(prefix): array for name, array in arrays.items()}
+
+
+def checksum(array: np.ndarray) -> int:
+    return zlib.crc32(array.reshape(-1).view(np.uint8), checksum_start(array.dtype, array.shape))
+
+
+def checksum_start(dtype: np.dtype, shape: tuple[int, ...]) -> int:
+    """The checksum covers an array's form as well as its bytes."""
+    return zlib.crc32(f"{dtype.str}{shape}".encode())
 
 
 def digest(*parts: object) -> str:

@@ -10,6 +10,7 @@ from skimage import metrics
 from shredder_core import budget
 from shredder_core.audit import information, similarity, utility
 from shredder_core.audit.attribute import AttributeAttack
+from shredder_core.audit.information import Inputs
 from shredder_core.spec.catalogue import Knob
 from shredder_core.spec.report import Trial
 from shredder_core.tensors import generator
@@ -28,30 +29,43 @@ def test_the_estimate_is_the_formula_on_a_kd_tree():
     product = np.hstack([x[order[300:]], z[order[300:][again]]])
     rho, nu = cKDTree(joint).query(joint, 4)[0][:, 3], cKDTree(product).query(joint, 3)[0][:, 2]
     expected = 24 * np.log(nu / rho).mean() + math.log(300 / 299)
-    assert information.estimate(x, [z], generator(0, "order")) == pytest.approx([expected], rel=1e-5)
+    assert information.estimate(Inputs(x), z, [generator(0, "order")])[0] == pytest.approx([expected], rel=1e-5)
 
 
 @pytest.mark.parametrize("correlation", [0, 0.9])
 def test_in_one_dimension_it_finds_the_true_information(correlation):
     x, z = correlated(6000, correlation)
-    assert information.repeated(x, [z]).mean() == pytest.approx(-math.log(1 - correlation**2) / 2, abs=0.07)
+    assert information.repeated(Inputs(x), z).mean() == pytest.approx(-math.log(1 - correlation**2) / 2, abs=0.07)
+
+
+def test_shared_work_gives_what_each_estimate_gives_alone():
+    x, z = correlated(700, 0.8, width=12)
+    kept = Inputs(x, np.vstack(list(information.products(x))))
+    together = information.estimate(kept, z, [generator(seed, "order") for seed in range(2)], [1, 0.3])
+    alone = [
+        [information.estimate(Inputs(x), scale * z, [generator(seed, "order")])[0, 0] for scale in (1, 0.3)]
+        for seed in range(2)
+    ]
+    assert together == pytest.approx(np.array(alone), rel=1e-5)
 
 
 def test_duplicate_rows_leave_it_finite():
     x, z = (values.repeat(50, 1) for values in correlated(8, 0.9))
-    assert np.isfinite(information.repeated(x, [z, torch.zeros_like(z)])).all()
+    assert np.isfinite(information.repeated(Inputs(x), z, [1, 0])).all()
 
 
 def test_rescaling_moves_the_loss_but_not_the_rescaled_loss():
     x, z = correlated(1000, 0.99, width=10)
-    figures = information.measure(x, z / 10, float(z.square().mean().sqrt()), information.clean_figures(x, z))
+    figures = information.measure(
+        Inputs(x), z / 10, float(z.square().mean().sqrt()), information.clean_figures(Inputs(x), z)
+    )
     assert figures.loss > 0.5
     assert figures.rescaled_loss == pytest.approx(0, abs=1e-3)
 
 
 def test_the_loss_is_withheld_when_clean_pairs_look_unrelated():
     x, z = correlated(200, 0, width=50)
-    figures = information.measure(x, z, 1, information.clean_figures(x, z))
+    figures = information.measure(Inputs(x), z, 1, information.clean_figures(Inputs(x), z))
     assert figures.loss is None
     assert "200 test inputs" in figures.withheld
 

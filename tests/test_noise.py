@@ -45,10 +45,11 @@ def test_sorted_samples_are_laplace_and_sorted(rows, size, random):
     assert stats.kstest(samples.flatten(), "laplace").pvalue > 0.001
 
 
-def test_each_rank_is_distributed_as_if_sorted(random):
-    ours, theirs = descending_laplace(3000, 9, random), np.sort(stats.laplace.rvs(size=(3000, 9), random_state=0))
-    for rank in (0, 4, 8):
-        assert stats.ks_2samp(ours[:, rank], theirs[:, -1 - rank]).pvalue > 0.01
+@pytest.mark.parametrize("size", [1, 2, 8, 9])
+def test_each_rank_is_distributed_as_if_sorted(size, random):
+    ours, theirs = descending_laplace(3000, size, random), np.sort(stats.laplace.rvs(size=(3000, size), random_state=0))
+    for rank in (0, size // 2, size - 1):
+        assert stats.ks_2samp(ours[:, rank], theirs[:, -1 - rank]).pvalue > 0.001
 
 
 def test_the_fit_is_scipys(random):

@@ -25,7 +25,7 @@ from shredder_core.spec.report import (
     Private,
     Reconstruction,
 )
-from shredder_core.tensors import Mapped, apply, as_tensor, generator, mapped, prefixed
+from shredder_core.tensors import Mapped, apply, as_tensor, generator, mapped, prefixed, under
 from shredder_core.workload import sample_rows
 
 
@@ -37,7 +37,7 @@ class Auditor:
         self._device, self._samples = prepared.device, sample_rows(prepared.splits.test)
         self.traffic = traffic.intercept(prepared, defence, seed, draws=draws)
         self.kept: Arrays = {}
-        """What the run keeps: samples, the best attacker and the decoder."""
+        """What the run keeps: samples, and the best attacker and decoder with and without the defence."""
 
     def accuracy(self, rival: nn.Module | None = None) -> Accuracy:
         test = self._prepared.splits.test
@@ -109,7 +109,9 @@ class Auditor:
         scores = {name: attack.test_scores(guesser.learner, seen.test) for name, (guesser, seen) in attackers.items()}
         name = max(attackers, key=lambda name: attackers[name][0].validation)
         best, seen = attackers[name]
+        plain = best_of(baseline.guessers)
         self.kept |= prefixed("attacker", best.learner.arrays())
+        self.kept |= prefixed(f"clean_attacker.{plain.network}", plain.learner.arrays())
         accuracies = {name: attack.accuracy(values) for name, values in scores.items()}
         return Private(
             floor=attack.floor(),
@@ -135,7 +137,7 @@ class Auditor:
             rows = min(information.ROWS, len(self.traffic.test))
             return information.summarise(same, control, same, same, rows)
         chosen = clean["z"] if self._defence.same_representation else information.choose_features(self.traffic.test)
-        x = information.features(self._baseline.inputs, clean["x"])
+        x = self._baseline.measured_inputs(clean["x"])
         sent = information.features(self.traffic.test, chosen)
         figures = information.measure(x, sent, float(clean["rms"][0]), clean["figures"])
         figures.bound, figures.upper_bound_bits = self._bound, self._bound.bits if self._bound else None
@@ -150,6 +152,7 @@ class Auditor:
         trained = attack.train(seen.attack, CLEAN_SEED if self._undefended else self._seed, clean)
         kind, best = next(iter(trained.items()))
         guesses = Mapped(lambda sent: best(sent).cpu(), seen.test, self._device)
+        self.kept |= prefixed("clean_decoder", under("best", baseline.reconstruction))
         self.kept |= prefixed("decoder", best.arrays()) | {
             "sample.input": attack.shown_inputs(self._samples),
             "sample.from_clean": baseline.reconstruction["samples"],

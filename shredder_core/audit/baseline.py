@@ -7,10 +7,11 @@ import numpy as np
 
 from shredder_core.audit import classifiers, information
 from shredder_core.audit.attribute import AttributeAttack, Guesser, best_of
+from shredder_core.audit.information import Inputs
 from shredder_core.audit.learner import Learner
 from shredder_core.audit.reconstruction import Inversion, PictureAttack
 from shredder_core.audit.words import WordAttack
-from shredder_core.cache import cached_arrays
+from shredder_core.cache import cached_arrays, cached_rows
 from shredder_core.files import digest
 from shredder_core.prepared import Prepared
 from shredder_core.spec.request import ENGINE
@@ -75,7 +76,7 @@ class Baseline:
 
     @cached_property
     def reconstruction(self) -> Arrays:
-        """The `floor` and `clean` measures, `samples`, and every decoder's weights."""
+        """The `floor` and `clean` measures, `samples`, every decoder's weights, and the `best` one's."""
         return self._cached("reconstruction", self._attack_the_input)
 
     @cached_property
@@ -92,6 +93,12 @@ class Baseline:
     def information(self) -> Arrays:
         """The features chosen of `x` and `z`, the `rms` of the latter, and the estimates' `figures`."""
         return self._cached("information", self._estimate)
+
+    def measured_inputs(self, chosen: np.ndarray) -> Inputs:
+        """These features of the test inputs, with their distances from the cache."""
+        x = information.features(self.inputs, chosen)
+        key = digest("products", self._prepared.splits.test.inputs_key, chosen.tobytes(), x.shape)
+        return Inputs(x, cached_rows(key, len(x), lambda: information.products(x)))
 
     def _cached(self, part: str, compute: Callable[[], Arrays]) -> Arrays:
         return cached_arrays(digest(ENGINE, self._prepared.key, part), compute)
@@ -114,7 +121,7 @@ class Baseline:
         assert self.inversion is not None
         trained = self.inversion.train(self.attack, _SEED)
         # A run's decoder trains on from these, so the clean one must too, or noise would seem to help.
-        best = next(iter(self.inversion.train(self.attack, CLEAN_SEED, trained).values()))
+        chosen, best = next(iter(self.inversion.train(self.attack, CLEAN_SEED, trained).items()))
         shown = sample_rows(self._prepared.splits.test)
         guesses = Mapped(lambda sent: best(sent).cpu(), self.test, self._prepared.device)
         arrays = {
@@ -124,7 +131,7 @@ class Baseline:
         }
         for kind, learner in trained.items():
             arrays |= prefixed(kind, learner.arrays())
-        return arrays
+        return arrays | prefixed(f"best.{chosen}", best.arrays())
 
     def _estimate(self) -> Arrays:
         inputs = self.inputs
@@ -132,5 +139,5 @@ class Baseline:
             "x": information.choose_features(inputs, picture=self._prepared.scenario.kind == "picture"),
             "z": information.choose_features(self.test),
         }
-        x, z = information.features(inputs, chosen["x"]), information.features(self.test, chosen["z"])
+        x, z = self.measured_inputs(chosen["x"]), information.features(self.test, chosen["z"])
         return chosen | {"figures": information.clean_figures(x, z), "rms": np.array([root_mean_square(z)])}

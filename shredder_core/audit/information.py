@@ -5,7 +5,7 @@ sample, I = dim · mean ln(ν/ρ) + ln(m/(m−1)), in nats.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -19,54 +19,100 @@ ROWS = 10_000
 REPEATS = 3
 MOST_FEATURES = 2048
 COLLINEAR = 0.98
-_BLOCK = 1024
+# Rows are multiplied in blocks, and searched in smaller ones that fit a core's cache.
+_BLOCK, _QUERIES = 256, 32
 
 
-def estimate(x: Tensor, variants: Sequence[Tensor], random: torch.Generator) -> list[float]:
-    """I(x; z) for each z in `variants`, on one reshuffle of the rows of [n, features].
+def products(x: Tensor) -> Iterator[np.ndarray]:
+    """[n, n] in blocks of rows: each row's squared distance to each other, less its own squared norm.
 
-    Squared distances add over x and z, so the costly part, that of x, is computed once for all of them.
+    That is the same for all of a row's neighbours, so ranking can leave it out.
     """
-    half = len(x) // 2
-    order = torch.randperm(len(x), generator=random)
-    joint, rest = order[:half], order[half : 2 * half]
-    # The rest are in random order already, so one more permutation makes x and z independent.
-    rest_z = rest[torch.randperm(half, generator=random)]
-    rho = _neighbour_distances(x, variants, joint, joint, joint, NEIGHBOUR + 1)  # the first is the row itself
-    nu = _neighbour_distances(x, variants, joint, rest, rest_z, NEIGHBOUR)
-    figures = []
-    for z, within, across in zip(variants, rho, nu, strict=True):
-        # Duplicate rows are at distance zero, where a density estimate says nothing.
-        usable = (within > 0) & (across > 0)
-        ratio = float((across[usable] / within[usable]).log().mean()) if usable.any() else 0.0
-        figures.append((x.shape[1] + z.shape[1]) * ratio + math.log(half / (half - 1)))
-    return figures
+    centred = x - x.mean(0)
+    norms = centred.square().sum(1)
+    for block in centred.split(_BLOCK):
+        yield torch.addmm(norms, block, centred.T, alpha=-2).numpy()
 
 
-def _neighbour_distances(
-    x: Tensor, variants: Sequence[Tensor], queries: Tensor, x_rows: Tensor, z_rows: Tensor, rank: int
-) -> list[Tensor]:
-    """For each variant, each query's distance to its `rank`-th nearest among the pairs (x_rows, z_rows)."""
+class Inputs:
+    """The costly side of the estimate, which is the same for every cut and defence."""
 
-    def pool(values: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        centre = values.mean(0)
-        others = values[rows] - centre
-        return values[queries] - centre, others, others.square().sum(1)
+    def __init__(self, x: Tensor, kept: np.ndarray | None = None) -> None:
+        """`kept` are its `products`, if they are at hand."""
+        self.x, self._kept = x, kept
 
-    x_queries, x_others, x_norms = pool(x, x_rows)
-    pools = [pool(z, z_rows) for z in variants]
-    found: list[list[Tensor]] = [[] for _ in variants]
-    for start in range(0, len(queries), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        # A query's own norm is the same for all its neighbours, so ranking can leave it out.
-        x_part = torch.addmm(x_norms, x_queries[block], x_others.T, alpha=-2)
-        for distances, (z_queries, z_others, z_norms) in zip(found, pools, strict=True):
-            scores = (x_part + z_norms).addmm_(z_queries[block], z_others.T, alpha=-2)
-            nearest = scores.topk(rank, largest=False).indices[:, -1]
-            # Products lose small distances to rounding, so the chosen one is measured again directly.
-            gap = torch.cat([x_queries[block] - x_others[nearest], z_queries[block] - z_others[nearest]], 1)
-            distances.append(gap.double().norm(dim=1))
-    return [torch.cat(distances) for distances in found]
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def products(self) -> Iterator[np.ndarray]:
+        return products(self.x) if self._kept is None else iter(np.split(self._kept, range(_BLOCK, len(self), _BLOCK)))
+
+
+class _Reshuffle:
+    """One division of the rows into a joint and a product sample, and the neighbours found in each."""
+
+    def __init__(self, rows: int, scales: int, random: torch.Generator) -> None:
+        half, order = rows // 2, torch.randperm(rows, generator=random).numpy()
+        self.joint, rest = np.sort(order[:half]), order[half : 2 * half]
+        # The rest are in random order already, so one more permutation makes x and z independent.
+        partners = rest[torch.randperm(half, generator=random).numpy()]
+        # The rows of x and of z, and which neighbour is wanted. In the joint sample the first is the row itself.
+        self.samples = (self.joint, self.joint, NEIGHBOUR + 1), (np.sort(rest), partners[rest.argsort()], NEIGHBOUR)
+        self.nearest = np.empty((2, scales, half), np.int64)
+
+    def search(self, start: int, x_part: np.ndarray, z_part: np.ndarray, scales: Sequence[float]) -> None:
+        """Find the neighbours of the joint sample's rows among one block of `products`."""
+        first, last = np.searchsorted(self.joint, [start, start + len(x_part)])
+        for begin in range(first, last, _QUERIES):
+            queries = slice(begin, min(begin + _QUERIES, last))
+            x_own, z_own = (torch.from_numpy(part[self.joint[queries] - start]) for part in (x_part, z_part))
+            for found, (x_rows, z_rows, rank) in zip(self.nearest, self.samples, strict=True):
+                x_side, z_side = _columns(x_own, x_rows), _columns(z_own, z_rows)
+                for nearest, scale in zip(found, scales, strict=True):
+                    nearest[queries] = _ranked(x_side.add(z_side, alpha=scale**2).numpy(), rank)
+
+    def figures(self, x: Tensor, z: Tensor, scales: Sequence[float]) -> list[float]:
+        figures, half = [], len(self.joint)
+        for index, scale in enumerate(scales):
+            # Products lose small distances to rounding, so the chosen ones are measured again directly.
+            within, across = (
+                np.hypot(_apart(x, self.joint, x_rows[found]), scale * _apart(z, self.joint, z_rows[found]))
+                for found, (x_rows, z_rows, _) in zip(self.nearest[:, index], self.samples, strict=True)
+            )
+            # Duplicate rows are at distance zero, where a density estimate says nothing.
+            usable = (within > 0) & (across > 0)
+            ratio = float(np.log(across[usable] / within[usable]).mean()) if usable.any() else 0.0
+            figures.append((x.shape[1] + z.shape[1]) * ratio + math.log(half / (half - 1)))
+        return figures
+
+
+def _columns(values: Tensor, chosen: np.ndarray) -> Tensor:
+    return values.gather(1, torch.from_numpy(chosen).expand(len(values), -1))
+
+
+def _ranked(scores: np.ndarray, rank: int) -> np.ndarray:
+    """Where each row's `rank`-th least is. A few vectorised passes are far faster than a partial sort."""
+    for _ in range(rank - 1):
+        scores[np.arange(len(scores)), scores.argmin(1)] = np.inf
+    return scores.argmin(1)
+
+
+def _apart(values: Tensor, these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    pairs = zip(*(torch.from_numpy(rows).split(_QUERIES * 4) for rows in (these, those)), strict=True)
+    lengths = [values.index_select(0, one).sub_(values.index_select(0, other)).norm(dim=1) for one, other in pairs]
+    return torch.cat(lengths).double().numpy()
+
+
+def estimate(x: Inputs, z: Tensor, randoms: Sequence[torch.Generator], scales: Sequence[float] = (1,)) -> np.ndarray:
+    """[reshuffles, scales]: I(x; scale · z) from rows of [n, features], on one reshuffle for each generator.
+
+    Squared distances add over x and z, so one pass over all pairs of rows serves every reshuffle and scale.
+    """
+    reshuffles = [_Reshuffle(len(x), len(scales), random) for random in randoms]
+    for block, (x_part, z_part) in enumerate(zip(x.products(), products(z), strict=True)):
+        for reshuffle in reshuffles:
+            reshuffle.search(block * _BLOCK, x_part, z_part, scales)
+    return np.array([reshuffle.figures(x.x, z, scales) for reshuffle in reshuffles])
 
 
 def choose_features(rows: Rows, *, picture: bool = False) -> np.ndarray:
@@ -89,23 +135,25 @@ def choose_features(rows: Rows, *, picture: bool = False) -> np.ndarray:
 
 
 def features(rows: Rows, chosen: np.ndarray) -> Tensor:
-    return torch.cat([batch.flatten(1)[:, chosen].float() for batch in batches(rows[:ROWS])])
+    wanted = slice(None) if len(chosen) == math.prod(rows.shape[1:]) else chosen
+    return torch.cat([batch.flatten(1)[:, wanted].float() for batch in batches(rows[:ROWS])])
 
 
-def repeated(x: Tensor, variants: Sequence[Tensor]) -> np.ndarray:
-    """[repeats, variants]. Every run meets the same reshuffles, so clean and defended figures are paired."""
+def repeated(x: Inputs, z: Tensor, scales: Sequence[float] = (1,)) -> np.ndarray:
+    """[repeats, scales]. Every run meets the same reshuffles, so clean and defended figures are paired."""
     repeats = REPEATS if len(x) > ROWS // 2 else 3 * REPEATS
-    return np.array([estimate(x, variants, generator(repeat, "reshuffle")) for repeat in range(repeats)])
+    return estimate(x, z, [generator(repeat, "reshuffle") for repeat in range(repeats)], scales)
 
 
-def clean_figures(x: Tensor, clean: Tensor) -> np.ndarray:
+def clean_figures(x: Inputs, clean: Tensor) -> np.ndarray:
     """[repeats, 2]: the clean estimate, and the control in which pairs are shuffled apart."""
-    return repeated(x, [clean, clean[torch.randperm(len(clean), generator=generator(0, "control"))]])
+    shuffled = clean[torch.randperm(len(clean), generator=generator(0, "control"))]
+    return np.hstack([repeated(x, clean), repeated(x, shuffled)])
 
 
-def measure(x: Tensor, sent: Tensor, clean_rms: float, baseline: np.ndarray) -> Information:
+def measure(x: Inputs, sent: Tensor, clean_rms: float, baseline: np.ndarray) -> Information:
     sent_rms = float(sent.double().square().mean().sqrt())
-    figures = repeated(x, [sent, sent * (clean_rms / sent_rms if sent_rms else 1)])
+    figures = repeated(x, sent, [1, clean_rms / sent_rms if sent_rms else 1])
     return summarise(baseline[:, 0], baseline[:, 1], figures[:, 0], figures[:, 1], len(x))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from shredder_core.audit import decoders, similarity
 from shredder_core.audit.learner import Effort, Learner, train
@@ -111,7 +112,7 @@ class PictureAttack(Inversion):
         return decoders.build(kind, shape, self._shape)
 
     def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
-        return 10 * (guess - truth).square().mean() - similarity.trainable_ssim(guess, truth, sparse=True).mean()
+        return 10 * F.mse_loss(guess, truth) - similarity.trainable_ssim(guess, truth, sparse=True).mean()
 
     def merit(self, guess: Tensor, truth: Tensor) -> Tensor:
         return similarity.trainable_ssim(guess, truth)

@@ -46,13 +46,17 @@ def trainable_ssim(guess: Tensor, truth: Tensor, *, sparse: bool = False) -> Ten
     stride = 1 if not sparse else 2 if truth.shape[-1] <= 64 else window - 1
     down, across = (_averaging(side, window, stride, truth.device) for side in truth.shape[2:])
 
+    count, _, height, width = truth.shape
+    # With rows outermost, averaging every picture's windows takes two plain matrix products.
+    guess, truth = (pictures.permute(2, 0, 1, 3).reshape(height, -1) for pictures in (guess, truth))
+
     def local(values: Tensor) -> Tensor:
-        return (values @ across).transpose(-1, -2) @ down
+        return (down.T @ values).view(-1, width) @ across
 
     mean_guess, mean_truth = local(guess), local(truth)
-    product, squares = mean_guess * mean_truth, mean_guess.square() + mean_truth.square()
+    product, squares = mean_guess * mean_truth, torch.addcmul(mean_truth.square(), mean_guess, mean_guess)
     unbiased = window**2 / (window**2 - 1)
     covariance = (local(guess * truth) - product) * unbiased
-    variances = (local(guess.square() + truth.square()) - squares) * unbiased
+    variances = (local(torch.addcmul(truth.square(), guess, guess)) - squares) * unbiased
     ssim = (2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))
-    return ssim.mean((1, 2, 3))
+    return ssim.view(down.shape[1], count, -1).mean((0, 2))

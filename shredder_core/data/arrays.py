@@ -6,21 +6,26 @@ import zipfile
 from bisect import bisect_right
 from collections import defaultdict
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
+from shredder_core.cache import gathered
 from shredder_core.data import limits
 from shredder_core.data.raw import CLASS, Raw, part_named, split_column
 from shredder_core.data.tree import UNREADABLE
 from shredder_core.errors import ShredderError, unknown
+from shredder_core.files import DISK_FULL
 from shredder_core.spec.architectures import Kind
 
+_PIECE = 8 << 20
 _INPUTS = ("x", "images", "image", "inputs", "data", "features", "texts", "text", "arr_0")
 _LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
 _CLASS_NAMES = ("classes", "class_names", "label_names", "target_names")
 
 
-def read_arrays(content: bytes, name: str, wanted: str | None) -> Raw:
+def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> Raw:
     arrays = _load(content, name)
     listed = next((arrays.pop(key) for key in list(arrays) if key.lower() in _CLASS_NAMES), None)
     by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
@@ -69,18 +74,39 @@ def read_arrays(content: bytes, name: str, wanted: str | None) -> Raw:
     return raw
 
 
-def _load(content: bytes, name: str) -> dict[str, np.ndarray]:
+def _load(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(io.BytesIO(content) if isinstance(content, bytes) else content) as archive:
             limits.check(sum(e.file_size for e in archive.infolist()), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
-        with np.load(io.BytesIO(content), allow_pickle=False) as loaded:
-            return {key: array for key in loaded.files if isinstance(array := loaded[key], np.ndarray)}
+            members = (entry for entry in archive.infolist() if entry.filename.endswith(".npy"))
+            return {entry.filename.removesuffix(".npy"): _member(archive, entry) for entry in members}
     except (*UNREADABLE, ValueError, MemoryError) as error:
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            raise
         if "allow_pickle" in str(error):
             raise ShredderError(
                 f"{name} holds pickled objects, which could run code. Save numbers, or text with astype(str)."
             ) from error
         raise ShredderError(f"{name} is not a whole .npz file ({error}). Save it again with numpy.savez.") from error
+
+
+def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
+    """A large array goes through a file, so that memory does not grow with the data."""
+    with archive.open(entry) as file:
+        if entry.file_size > _PIECE and npy.read_magic(file) == (1, 0):
+            shape, transposed, dtype = npy.read_array_header_1_0(file)
+            if not dtype.hasobject:
+                content = gathered(np.frombuffer(piece, np.uint8) for piece in iter(lambda: file.read(_PIECE), b""))
+                return content.view(dtype).reshape(shape, order="F" if transposed else "C")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+
+
+def _converted(block: np.ndarray, dtype: type, white: float = 1) -> np.ndarray:
+    if block.dtype == dtype and white == 1:
+        return block
+    pieces = (piece.astype(dtype) for piece in np.array_split(block, 1 + block.nbytes // _PIECE))
+    return gathered(piece if white == 1 else piece / np.float32(white) for piece in pieces)
 
 
 def _inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:
@@ -101,7 +127,7 @@ def _inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:
         )
     (shape,) = shapes
     if len(shape) == 1:
-        return "values", [block.astype(np.float32) for block in blocks]
+        return "values", [_converted(block, np.float32) for block in blocks]
     if len(shape) == 2:
         blocks = [block[..., None] for block in blocks]
     elif shape[-1] not in (1, 3, 4):
@@ -113,8 +139,8 @@ def _inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:
     # Floats that are below zero, or only a little above one, are normalised already, and stay as they are.
     white = 1 if low < 0 or high <= (1 if whole else 16) else 255 if high <= 255 else max(65535, high)
     if whole and white == 255:
-        return "picture", [block.astype(np.uint8, copy=False) for block in blocks]
-    return "picture", [block.astype(np.float32) / np.float32(white) for block in blocks]
+        return "picture", [_converted(block, np.uint8) for block in blocks]
+    return "picture", [_converted(block, np.float32, white) for block in blocks]
 
 
 def _labels(array: np.ndarray | None, rows: int) -> list[str] | None:

@@ -8,8 +8,9 @@ from shredder_core.data import tables
 from shredder_core.data.arrays import read_arrays
 from shredder_core.data.images import SUFFIXES as PICTURES
 from shredder_core.data.raw import CLASS, Raw, part_named, some, split_column
-from shredder_core.data.tree import UNREADABLE, Tree, folder_tree, read_file, zip_tree
+from shredder_core.data.tree import UNREADABLE, Tree, folder_tree, ordinary, read_file, zip_tree
 from shredder_core.errors import ShredderError, quoted, unknown
+from shredder_core.files import DISK_FULL
 
 _FORMS = (
     "Give class folders of pictures, pictures with a CSV table of labels, an .npz, a CSV table of text, "
@@ -27,11 +28,13 @@ def read(path: Path, input_column: str | None = None) -> Raw:
         if name.endswith(".zip"):
             return _from_tree(zip_tree(path), path.name, input_column)
         if name.endswith(".npz"):
-            return read_arrays(read_file(path), path.name, input_column)
+            return read_arrays(ordinary(path), path.name, input_column)
         if name.endswith(tables.SUFFIXES):
             table = tables.read_table(read_file(path), path.name)
             return _from_tables({PurePosixPath(path.name): table}, lambda: folder_tree(path.parent), input_column)
     except UNREADABLE as error:
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            raise
         raise ShredderError(f"Cannot read {path.name}: {error}. Check that it is whole and may be read.") from error
     raise ShredderError(f"{path.name} is not in a form that Shredder reads. {_FORMS}")
 

@@ -74,11 +74,15 @@ def folder_tree(root: Path) -> Tree:
     return Tree(sorted(files), sorted(folders), lambda path: read_file(root / path))
 
 
-def read_file(path: Path) -> bytes:
+def ordinary(path: Path) -> Path:
     if not path.is_file():  # a pipe or a device would never end
         raise OSError("it is not an ordinary file")
     limits.check(path.stat().st_size, limits.IN_MEMORY, path.name, "bytes")
-    return path.read_bytes()
+    return path
+
+
+def read_file(path: Path) -> bytes:
+    return ordinary(path).read_bytes()
 
 
 def zip_tree(path: Path) -> Tree:

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem, Site
+from shredder_core.randomness import normal
 from shredder_core.spec.settings import NoiseSettings
 
 
 def normal_like(values: Tensor, random: torch.Generator) -> Tensor:
-    return torch.randn(values.shape, generator=random).to(values.device)
+    return normal(values.shape, random).to(values.device)
 
 
 @dataclass(frozen=True)

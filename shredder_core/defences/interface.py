@@ -151,7 +151,7 @@ class Problem(Site):
         return root_mean_square(self.train.activations[:2048]) or 1.0
 
     def read(self, values: np.ndarray, rows: np.ndarray) -> Tensor:
-        return as_tensor(values[rows], self.device)
+        return as_tensor(values.take(rows, 0), self.device)
 
     def utility(self, logits: Tensor, rows: np.ndarray) -> Tensor:
         """The cross-entropy of the cloud's answers to these rows of the training set."""

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.interface import Arrays, Defence, Fit, Mechanism, Problem, Site
+from shredder_core.randomness import uniform
 from shredder_core.spec.settings import PruningSettings
 
 
@@ -30,7 +31,7 @@ class RandomPruning(Mechanism):
     ratio: float
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        scores = torch.rand(activation.shape[:2], generator=random).to(activation.device)
+        scores = uniform(activation.shape[:2], random).to(activation.device)
         return by_channel(activation, highest(scores, self.ratio))
 
     def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:

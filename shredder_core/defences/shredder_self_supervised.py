@@ -19,16 +19,17 @@ def fit(problem: Problem, settings: SelfSupervisedSettings) -> Fit:
     def privacy(step: Step) -> Tensor:
         assert step.multiplier is not None
         # Each input is paired with its neighbour in the batch, which was dealt at random.
-        gap = step.activation - step.activation.roll(1, 1)
-        same = step.public == step.public.roll(1, 1)  # [members, batch]
-        distance = (gap.square() @ step.multiplier.square().mean(1)[..., None])[..., 0]
+        gap = step.activation.roll(1, 1).sub_(step.activation).square_()
+        public = problem.read(problem.train.public, step.rows).view(len(gap), -1)
+        same = public == public.roll(1, 1)  # [members, batch]
+        weights = (step.multiplier * step.multiplier).mean(1, keepdim=True)
+        distance = torch.bmm(weights, gap.mT).squeeze(1)
         if step.scale is None:  # as printed: n₂ cancels, and the term has no lower limit
-            distance = distance * problem.rms**2
             return settings.lambda_ * torch.where(same, distance, settings.margin - distance).sum(1).mean()
-        distance = distance / (problem.cut.size * 2 * step.scale[..., 0].square())  # in units of Var(n₂)
+        distance = distance * step.scale.view(-1, 1) ** -2 / (2 * problem.cut.size * problem.rms**2)  # over Var(n₂)
         # Each kind of pair is averaged alone, so that λ means the same for two classes as for twenty.
         pull = mean_where(same, distance)
         push = mean_where(~same, (settings.margin - distance).relu())
-        return settings.lambda_ * (pull + push) / 2
+        return (pull + push) * (settings.lambda_ / 2)
 
     return learn(problem, settings, privacy, multiply=True)

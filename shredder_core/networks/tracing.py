@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from shredder_core.errors import ShredderError
 from shredder_core.files import digest
@@ -102,6 +101,8 @@ def from_input(graph: fx.GraphModule) -> set[fx.Node]:
 
 def observe(graph: fx.GraphModule, example: Tensor) -> list[Step]:
     """Run the graph once on `example` and describe every node."""
+    from torch.utils.flop_counter import FlopCounterMode  # slow to import, and a run has no use for it
+
     steps: dict[fx.Node, Step] = {}
     varying = from_input(graph)
 

@@ -24,10 +24,19 @@ _SCHEMA = (
         progress REAL NOT NULL DEFAULT 0,
         created TEXT NOT NULL,
         ticket INTEGER NOT NULL,
+        turn INTEGER NOT NULL,
+        width INTEGER NOT NULL,
+        remote INTEGER NOT NULL,
         owner TEXT NOT NULL,
         cancel INTEGER NOT NULL DEFAULT 0
     )""",
-    "CREATE INDEX jobs_by_status ON jobs (status, ticket)",
+    "CREATE INDEX jobs_by_status ON jobs (status, turn, ticket)",
+    """CREATE TABLE askers (
+        job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+        visitor TEXT NOT NULL,
+        PRIMARY KEY (job, visitor)
+    )""",
+    "CREATE INDEX askers_by_visitor ON askers (visitor)",
     f"PRAGMA user_version = {FORMAT}",
 )
 
@@ -67,6 +76,7 @@ class Database:
                 if getattr(error.__cause__, "sqlite_errorname", "") != "SQLITE_BUSY" or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
+        self.query("PRAGMA foreign_keys = ON")
         if found == 0:
             with self.transaction():
                 for statement in _SCHEMA if self._format() == 0 else ():

@@ -4,23 +4,29 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs import slots
+from shredder_core.runs.kinds import RUN
 from shredder_core.runs.owners import Owner
 from shredder_core.runs.pool import Executor, Handle
-from shredder_core.runs.queue import Job, Task, Update
+from shredder_core.runs.queue import Job, Task, Update, Visitor
 from shredder_core.runs.store import Store
 from shredder_core.runs.work import Ending, explain
+
+if TYPE_CHECKING:
+    from shredder_core.runs.cluster import Cluster
 
 _BUSY_PAUSE, _IDLE_PAUSE, _RECOVERY_INTERVAL = 0.05, 0.5, 2.0
 
 
 class Dispatcher:
-    def __init__(self, store: Store, executor: Executor) -> None:
-        self.store, self._queue, self._executor = store, store.queue, executor
+    def __init__(self, store: Store, executor: Executor, cluster: "Cluster | None" = None) -> None:
+        """With a `cluster`, runs go there. Other jobs are about this machine and its files, so they stay."""
+        self.store, self._queue, self._executor, self._cluster = store, store.queue, executor, cluster
         self._slots = slots.slots()
         self._owner = Owner(store.folder)
         self._running: dict[str, Handle] = {}
@@ -35,8 +41,9 @@ class Dispatcher:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self.close(cancelled=isinstance(error, KeyboardInterrupt))
 
-    def submit(self, tasks: Sequence[Task]) -> None:
-        self._queue.submit(tasks, self._owner.name)
+    def submit(self, tasks: Sequence[Task], visitor: Visitor | None = None) -> None:
+        routed = [replace(task, remote=self._cluster is not None and task.kind == RUN) for task in tasks]
+        self._queue.submit(routed, self._owner.name, visitor)
         self._wake.set()
 
     def complete(self, tasks: Sequence[Task], watch: Callable[[list[Job]], None] = lambda jobs: None) -> list[Job]:
@@ -88,9 +95,10 @@ class Dispatcher:
             self._recovered = time.monotonic()
             self._queue.recover()
         # One start a round, so that a job done in this process is recorded before the next begins.
-        if task := self._queue.claim(owner, self._slots):
+        if task := self._queue.claim(owner, self._slots, self._cluster.slots() if self._cluster else 0):
+            executor = self._cluster if self._cluster and task.remote else self._executor
             try:
-                self._running[task.id] = self._executor.start(task)
+                self._running[task.id] = executor.start(task)
             except Exception as error:
                 self._unrecorded[task.id] = Ending("failed", error=explain(error))
 
@@ -108,6 +116,8 @@ class Dispatcher:
                 self._queue.abandon(self._owner.name, "interrupted", "Shredder was stopped before this job was done.")
         finally:
             self._executor.close()
+            if self._cluster:
+                self._cluster.close()
             self._owner.resign()
 
     def _serve(self) -> None:

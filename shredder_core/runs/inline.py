@@ -32,7 +32,7 @@ class InlineExecutor:
             self._watch(update)
 
         try:
-            return _Done(self._work(task, tell, slots.threads()))
+            return _Done(self._work(task, tell, slots.threads(task.width)))
         except _Cancelled:
             return _Done(Ending("cancelled"))
 

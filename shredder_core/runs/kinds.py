@@ -4,6 +4,7 @@ import platform
 import uuid
 from collections.abc import Iterable
 
+from shredder_core.errors import ShredderError
 from shredder_core.files import digest
 from shredder_core.runs import slots
 from shredder_core.runs.queue import ALONE, Task
@@ -12,29 +13,42 @@ from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.shelf import find_scenario
 
 RUN, TIMING, ADD, REPEATS, LIKELIHOOD = "run", ALONE, "add", "repeats", "likelihood"
 
 
 def run_task(request: Request) -> Task:
-    return Task(request.id, RUN, request.model_dump())
+    return Task(request.id, RUN, request.model_dump(), _width(request))
 
 
 def timing_task(scenario: Scenario) -> Task:
     """Finished once for each network on each machine."""
-    key = digest(scenario.fingerprint, platform.node(), platform.machine(), slots.threads())
-    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name})
+    key = digest(scenario.fingerprint, platform.node(), platform.machine(), slots.threads(slots.width()))
+    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name}, slots.width())
 
 
 def add_task(recipe: Recipe) -> Task:
     """Never answered from the store, because the files may have changed."""
-    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump())
+    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), slots.width())
 
 
 def repeats_task(report: Report) -> Task:
-    return Task(f"{report.id}-{REPEATS}", REPEATS, {"run": report.id})
+    return Task(f"{report.id}-{REPEATS}", REPEATS, {"run": report.id}, _width(report.request))
 
 
 def likelihood_task(report: Report, samples: Iterable[int]) -> Task:
     chosen = check_samples(report, samples)
-    return Task(f"{report.id}-{LIKELIHOOD}-{digest(chosen)[:8]}", LIKELIHOOD, {"run": report.id, "samples": chosen})
+    return Task(
+        f"{report.id}-{LIKELIHOOD}-{digest(chosen)[:8]}",
+        LIKELIHOOD,
+        {"run": report.id, "samples": chosen},
+        _width(report.request),
+    )
+
+
+def _width(request: Request) -> int:
+    try:
+        return slots.width(find_scenario(request.scenario))
+    except ShredderError:  # live objects, or a scenario that is gone, which the job itself will say
+        return slots.width()

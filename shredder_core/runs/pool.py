@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
@@ -13,6 +14,8 @@ from pebble import ProcessExpired, ProcessPool
 from shredder_core.runs import slots
 from shredder_core.runs.queue import Task, Update
 from shredder_core.runs.work import Ending, explain, perform
+
+_NICENESS = 10
 
 
 class Handle(Protocol):
@@ -56,29 +59,27 @@ class Workers:
 
 
 class LocalPool:
-    def __init__(self, device: str = "auto") -> None:
-        self._device, self._threads = device, slots.threads()
-        self._workers = Workers(slots.slots(), tasks_each=1)
+    def __init__(self, device: str = "auto", count: int | None = None) -> None:
+        self._device = device
+        self._workers = Workers(count or slots.slots(), tasks_each=1)
 
     def warm_up(self) -> None:
         """Have torch imported and a worker waiting before the first job comes."""
         self._workers.pool()
 
-    def start(self, task: Task) -> Handle:
-        return _LocalHandle(self, task)
-
-    def schedule(self, task: Task, sender: Connection) -> Future:
-        return self._workers.pool().schedule(_work, [task, sender, self._device, self._threads])
+    def start(self, task: Task, threads: int | None = None) -> Handle:
+        arguments = task, self._device, threads or slots.threads(task.width)
+        return _LocalHandle(lambda sender: self._workers.pool().schedule(_work, [sender, *arguments]))
 
     def close(self) -> None:
         self._workers.close()
 
 
 class _LocalHandle:
-    def __init__(self, pool: LocalPool, task: Task) -> None:
-        self._pool, self._task, self._may_restart = pool, task, True
+    def __init__(self, schedule: Callable[[Connection], Future]) -> None:
+        self._schedule, self._may_restart = schedule, True
         self._receiver, self._sender = multiprocessing.Pipe(duplex=False)
-        self._future = pool.schedule(task, self._sender)
+        self._future = schedule(self._sender)
         self._latest: Update | None = None
         # A thread of its own reads the pipe, since a worker that is killed may leave half a message in it.
         threading.Thread(target=self._listen, daemon=True).start()
@@ -98,7 +99,7 @@ class _LocalHandle:
             return latest
         error = self._future.exception()
         if isinstance(error, BrokenProcessPool) and self._may_restart:
-            self._future, self._may_restart = self._pool.schedule(self._task, self._sender), False
+            self._future, self._may_restart = self._schedule(self._sender), False
             return None
         self._sender.close()
         if isinstance(error, ProcessExpired | BrokenProcessPool):
@@ -118,7 +119,7 @@ def worker_context() -> multiprocessing.context.BaseContext:
     if "forkserver" not in multiprocessing.get_all_start_methods():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "shredder_core.runs.tasks"])
+    context.set_forkserver_preload(["shredder_core.runs.preload"])
     return context
 
 
@@ -134,5 +135,8 @@ def exit_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _work(task: Task, sender: Connection, device: str, threads: int) -> Ending:
+def _work(sender: Connection, task: Task, device: str, threads: int) -> Ending:
+    # Pages and single queries must not wait behind training.
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     return perform(task, sender.send, device, threads)

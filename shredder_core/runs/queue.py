@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from shredder_core.errors import ShredderError
 from shredder_core.runs.database import Database
 from shredder_core.runs.owners import is_alive
 from shredder_core.spec.report import ACTIVE, Status
 
 ALONE = "timing"
 """The kind of job that goes first in the queue, and runs only while nothing else does."""
+MOST_WAITING, MOST_PER_GUEST = 1000, 40
 _ACTIVE = "status IN ('queued', 'running')"
 
 
@@ -24,6 +26,19 @@ class Task:
     id: str
     kind: str
     payload: dict[str, Any]
+    width: int = 1
+    """The slots that it takes, and so the threads that it gets."""
+    remote: bool = False
+    """Is it for a cluster? It then takes none of this machine's slots."""
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Who asks for jobs. Visitors take turns."""
+
+    name: str
+    guest: bool = False
+    """A guest may cancel and delete only what nobody else has asked for."""
 
 
 @dataclass(frozen=True)
@@ -64,32 +79,85 @@ class Queue:
         self.database = Database(folder / "runs.sqlite")
         self._query = self.database.query
 
-    def submit(self, tasks: Sequence[Task], owner: str) -> None:
-        """Queue each task, unless it is finished or under way. One that stopped short starts afresh."""
+    def submit(self, tasks: Sequence[Task], owner: str, visitor: Visitor | None = None) -> None:
+        """Queue each task, unless it is finished or under way. One that stopped short starts afresh.
+
+        A visitor's tasks are all refused if they would overfill the queue. A command has no visitor, and no bound.
+        """
         self.recover()
+        asker = visitor.name if visitor else owner
         with self.database.transaction():
+            turn, added = self._next_turn(asker), 0
             for task in tasks:
                 self._query(
                     "DELETE FROM jobs WHERE id = ? AND status IN ('failed', 'cancelled', 'interrupted')", [task.id]
                 )
-                self._query(
-                    "INSERT OR IGNORE INTO jobs (id, kind, payload, status, created, ticket, owner) "
-                    "VALUES (?, ?, ?, 'queued', ?, (SELECT coalesce(max(ticket), 0) + 1 FROM jobs), ?)",
-                    [task.id, task.kind, json.dumps(task.payload), datetime.now(UTC).isoformat("T", "seconds"), owner],
+                now = datetime.now(UTC).isoformat("T", "seconds")
+                # A job that several ask for starts at the earliest of their turns.
+                added += len(
+                    self._query(
+                        "INSERT INTO jobs (id, kind, payload, status, created, ticket, turn, width, remote, owner) "
+                        "VALUES (?, ?, ?, 'queued', ?, (SELECT coalesce(max(ticket), 0) + 1 FROM jobs), ?, ?, ?, ?) "
+                        "ON CONFLICT DO UPDATE SET turn = min(turn, excluded.turn) WHERE status = 'queued' RETURNING 1",
+                        [
+                            task.id,
+                            task.kind,
+                            json.dumps(task.payload),
+                            now,
+                            turn + added,
+                            task.width,
+                            task.remote,
+                            owner,
+                        ],
+                    )
                 )
+                self._query("INSERT OR IGNORE INTO askers VALUES (?, ?)", [task.id, asker])
+            if visitor and added:
+                self._check_room(visitor)
 
-    def claim(self, owner: str, slots: int) -> Task | None:
-        """Start the owner's next job, if a slot is left once all who are ahead of it have theirs."""
+    def _next_turn(self, asker: str) -> int:
+        """The round that is being served, or the one after the asker's last: each gets one job a round."""
+        ((current, last),) = self._query(
+            "SELECT coalesce((SELECT min(turn) FROM jobs WHERE status = 'queued'), (SELECT max(turn) FROM jobs), 0), "
+            "(SELECT coalesce(max(turn), -1) FROM jobs JOIN askers ON job = id "
+            "WHERE visitor = ? AND status NOT IN ('cancelled', 'interrupted'))",
+            [asker],
+        )
+        return int(max(current, last + 1))
+
+    def _check_room(self, visitor: Visitor) -> None:
+        ((waiting, own),) = self._query(
+            "SELECT count(*), count(visitor) FROM jobs LEFT JOIN askers ON job = id AND visitor = ? "
+            "WHERE status = 'queued'",
+            [visitor.name],
+        )
+        if visitor.guest and own > MOST_PER_GUEST:
+            raise ShredderError(
+                f"That would give you {own} waiting jobs, and each visitor may have {MOST_PER_GUEST}. Nothing was "
+                "added. Ask for fewer, or wait for some to finish."
+            )
+        if waiting > MOST_WAITING:
+            raise ShredderError(
+                f"The queue holds at most {MOST_WAITING:,} jobs, and that would make {waiting:,}. Nothing was added. "
+                "Ask for fewer, or wait for some to finish."
+            )
+
+    def claim(self, owner: str, slots: int, cluster_slots: int = 0) -> Task | None:
+        """Start the owner's next job, if there is room for it once all who are ahead of it have theirs."""
         if not self._query("SELECT 1 FROM jobs WHERE status = 'queued' AND owner = ? LIMIT 1", [owner]):
             return None
         with self.database.transaction():
-            running = [row["kind"] for row in self._query("SELECT kind FROM jobs WHERE status = 'running'")]
-            waiting = self._waiting()
-            alone = ALONE in running or any(row["kind"] == ALONE for row in waiting)
-            for row in waiting[: max(0, (1 if alone else slots) - len(running))]:
-                if row["owner"] == owner:
-                    self._query("UPDATE jobs SET status = 'running', stage = 'Starting' WHERE id = ?", [row["id"]])
-                    return Task(row["id"], row["kind"], json.loads(row["payload"]))
+            running = self._query("SELECT kind, width, remote, owner FROM jobs WHERE status = 'running'")
+            free = slots - sum(_taken(row, slots) for row in running if not row["remote"])
+            cluster_free = cluster_slots > sum(row["remote"] for row in running if row["owner"] == owner)
+            for row in self._waiting():
+                free -= 0 if row["remote"] else _taken(row, slots)
+                if row["owner"] == owner and (cluster_free if row["remote"] else free >= 0):
+                    ((payload,),) = self._query(
+                        "UPDATE jobs SET status = 'running', stage = 'Starting' WHERE id = ? RETURNING payload",
+                        [row["id"]],
+                    )
+                    return Task(row["id"], row["kind"], json.loads(payload), row["width"], bool(row["remote"]))
         return None
 
     def update(self, job: str, owner: str, update: Update) -> None:
@@ -106,11 +174,31 @@ class Queue:
             [status, result, error, job, owner],
         )
 
-    def cancel(self, job: str) -> None:
-        """A queued job ends now. A running one is flagged, and its owner stops it."""
+    def cancel(self, job: str, visitor: Visitor | None = None) -> None:
+        """A queued job ends now. A running one is flagged, and its owner stops it.
+
+        A guest only withdraws from a job that others have asked for too.
+        """
         with self.database.transaction():
+            if visitor and not self.may_remove(job, visitor):
+                if not self._query("DELETE FROM askers WHERE job = ? AND visitor = ? RETURNING 1", [job, visitor.name]):
+                    raise ShredderError("That job is someone else's, so you cannot cancel it.")
+                return
             self._query("UPDATE jobs SET status = 'cancelled' WHERE id = ? AND status = 'queued'", [job])
             self._query("UPDATE jobs SET cancel = 1 WHERE id = ? AND status = 'running'", [job])
+
+    def askers(self, job: str) -> set[str]:
+        return {row["visitor"] for row in self._query("SELECT visitor FROM askers WHERE job = ?", [job])}
+
+    def may_cancel(self, job: str, visitor: Visitor) -> bool:
+        return not visitor.guest or visitor.name in self.askers(job)
+
+    def may_remove(self, job: str, visitor: Visitor) -> bool:
+        """Is the job, with all that were made of its result, the visitor's to end?"""
+        if not visitor.guest:
+            return True
+        rows = self._query("SELECT visitor FROM askers WHERE job = ?1 OR job BETWEEN ?1 || '-' AND ?1 || '.'", [job])
+        return {row["visitor"] for row in rows} == {visitor.name}
 
     def flagged(self, owner: str) -> set[str]:
         rows = self._query("SELECT id FROM jobs WHERE status = 'running' AND cancel AND owner = ?", [owner])
@@ -145,7 +233,8 @@ class Queue:
 
     def _waiting(self) -> list[sqlite3.Row]:
         return self._query(
-            "SELECT id, kind, payload, owner FROM jobs WHERE status = 'queued' ORDER BY kind != ?, ticket", [ALONE]
+            "SELECT id, kind, width, remote, owner FROM jobs WHERE status = 'queued' ORDER BY kind != ?, turn, ticket",
+            [ALONE],
         )
 
     def _jobs(self, condition: str, values: Sequence[Any]) -> list[Job]:
@@ -157,3 +246,7 @@ class Queue:
         waiting = self._waiting() if any(row["status"] == "queued" for row in rows) else []
         positions = {row["id"]: place for place, row in enumerate(waiting, 1)}
         return [Job(**row, position=positions.get(row["id"])) for row in rows]
+
+
+def _taken(row: sqlite3.Row, slots: int) -> int:
+    return slots if row["kind"] == ALONE else min(slots, int(row["width"]))

@@ -1,10 +1,16 @@
-"""How the machine's cores are shared among jobs."""
+"""How the machine's cores are shared among jobs.
+
+A job's threads depend on the job and the machine, never on how busy that is, because its last digits depend on them.
+"""
 
 import os
 
 from shredder_core.errors import ShredderError, quoted
+from shredder_core.spec.scenario import Scenario
 
-_MOST_SLOTS = 4
+_MOST_SLOTS = 16
+# The steps of a network with fewer operations than this are too short for a second thread to be worth its core.
+_LIGHT_OPERATIONS = 2e6
 
 
 def cores() -> int:
@@ -12,15 +18,21 @@ def cores() -> int:
 
 
 def slots() -> int:
-    """How many jobs may run at once, across every process that uses the store."""
+    """How many light jobs may run at once, across every process that uses the store."""
     chosen = os.environ.get("SHREDDER_SLOTS")
     if not chosen:
-        return max(1, min(_MOST_SLOTS, cores() // 2))
+        return min(_MOST_SLOTS, cores())
     if not (chosen.isascii() and chosen.isdigit() and 1 <= int(chosen[:9]) <= 256):
         raise ShredderError(f"SHREDDER_SLOTS must be a whole number from 1 to 256, not {quoted(chosen)}.")
     return int(chosen)
 
 
-def threads() -> int:
-    """A job always gets this many, busy machine or idle, because the last digits of its figures depend on it."""
-    return max(1, cores() // slots())
+def width(scenario: Scenario | None = None) -> int:
+    """The slots that a job on this scenario takes: one if it is light, else half of them but two at least."""
+    light = scenario and scenario.cuts[0].edge_operations + scenario.cuts[0].cloud_operations < _LIGHT_OPERATIONS
+    return 1 if light or os.environ.get("SHREDDER_SLOTS") else min(slots(), max(2, slots() // 2))
+
+
+def threads(taken: int) -> int:
+    """For a job that takes so many slots."""
+    return max(1, cores() // slots()) * taken

@@ -1,6 +1,5 @@
 """Runs as users see them: reports from the queue's database, and artefacts in a file each."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
@@ -8,12 +7,11 @@ from typing import Self
 
 import numpy as np
 from pydantic import ValidationError
-from safetensors import SafetensorError, safe_open
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.files import home, save_arrays, sweep_scratch
+from shredder_core.files import home, save_arrays, stored_arrays, sweep_scratch
 from shredder_core.runs.kinds import RUN
-from shredder_core.runs.queue import Job, Queue
+from shredder_core.runs.queue import Job, Queue, Visitor
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
@@ -62,12 +60,10 @@ class Store:
 
     def artefacts(self, run: str, prefix: str) -> dict[str, np.ndarray]:
         """A finished run's arrays under one prefix, without it."""
-        path, start = self._file(run), f"{prefix}."
+        path = self._file(run)
         try:
-            with safe_open(path, "numpy") as file:
-                names: Iterable[str] = file.keys()
-                return {name.removeprefix(start): file.get_tensor(name) for name in names if name.startswith(start)}
-        except (OSError, SafetensorError) as error:
+            return stored_arrays(path, f"{prefix}.")
+        except OSError as error:
             raise ShredderError(
                 f"The file of run {run} is missing or damaged ({path.name}). Its figures are intact. "
                 "To get its pictures and its noise back, delete the run and run it again."
@@ -76,8 +72,10 @@ class Store:
     def keep(self, run: str, artefacts: dict[str, np.ndarray]) -> None:
         save_arrays(self._file(run), artefacts)
 
-    def delete(self, run: str) -> None:
+    def delete(self, run: str, visitor: Visitor | None = None) -> None:
         with self.queue.database.transaction():
+            if visitor and not self.queue.may_remove(run, visitor):
+                raise ShredderError(f"Run {run} is not yours alone, so you cannot delete it.")
             if not self.queue.remove(run) and self.queue.find(run):
                 raise ShredderError(f"Run {run} is still under way. Cancel it first.")
             self._file(run).unlink(missing_ok=True)

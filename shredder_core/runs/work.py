@@ -1,6 +1,5 @@
 """What a worker does with a task. It never writes the store: all goes back to whoever submitted it."""
 
-import errno
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shredder_core.errors import ShredderError
-from shredder_core.files import home
+from shredder_core.files import DISK_FULL, home
 from shredder_core.runs.queue import Task, Update
 from shredder_core.spec.report import Status
 
@@ -41,7 +40,7 @@ def perform(task: Task, tell: Tell, device: str, threads: int, workload: "Worklo
 def explain(error: Exception) -> str:
     if isinstance(error, ShredderError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if isinstance(error, OSError) and error.errno in DISK_FULL:
         return f"The disk that holds {home()} is full. Free some space, or set SHREDDER_HOME to another disk."
     if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("allocate memory", "out of memory")):
         return "The job ran out of memory. Try a deeper cut, fewer tensors or a smaller batch size."

@@ -15,9 +15,9 @@ LONG = 30
 """Seconds beyond which a command says how long it expects to take."""
 
 
-def seconds_for(operations: float) -> float:
+def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
     # More threads help less and less.
-    return operations / (_OPERATIONS_PER_SECOND * slots.threads() ** 0.6)
+    return operations / (_OPERATIONS_PER_SECOND * slots.threads(slots.width(scenario)) ** 0.6)
 
 
 def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
@@ -48,7 +48,7 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
         + 2 * min(sizes["test"], 1e4) ** 2 * (1e3 + min(cut.size, 2048))
     )
     cold = 2 * audit + cut.edge_operations * sum(sizes.values()) if first else 0
-    return 1 + seconds_for(tries * learning + audit + cold)
+    return 1 + seconds_for(tries * learning + audit + cold, scenario)
 
 
 def repeats_seconds(report: Report) -> float:
@@ -67,7 +67,7 @@ def queue_seconds(requests: list[Request], scenario: Scenario, visited: set[str]
     for request in requests:
         times.append(run_seconds(request, scenario, first=request.cut not in seen))
         seen.add(request.cut)
-    return max([sum(times) / slots.slots(), *times])
+    return max([sum(times) / (slots.slots() // slots.width(scenario)), *times])
 
 
 def duration(seconds: float) -> str:

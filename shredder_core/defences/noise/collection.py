@@ -10,13 +10,21 @@ from torch import Tensor
 from shredder_core.defences.interface import Arrays, Defence, Mechanism, Site, Undo
 from shredder_core.defences.noise.distribution import descending_laplace, fit_laplace
 from shredder_core.defences.noise.undoing import UndoCollection
+from shredder_core.randomness import integers
 from shredder_core.spec.settings import Settings
 from shredder_core.tensors import Rows
 
 
 def descending_order(tensors: Tensor) -> Tensor:
     """For each row, the positions of its elements from largest to smallest."""
+    if tensors.is_cpu:  # NumPy's vectorised sort is several times faster
+        return torch.from_numpy(np.argsort(-tensors.detach().numpy(), axis=-1))
     return tensors.argsort(dim=-1, descending=True, stable=True)
+
+
+def inverse(orders: Tensor) -> Tensor:
+    places = torch.arange(orders.shape[-1], device=orders.device)
+    return torch.empty_like(orders).scatter_(-1, orders, places.expand_as(orders))
 
 
 def pack_orders(orders: np.ndarray) -> np.ndarray:
@@ -47,8 +55,16 @@ class Distributions:
     def sample(self, members: Tensor, random: torch.Generator) -> Tensor:
         """[len(members), d]: fresh samples, placed in each chosen member's order."""
         fresh = descending_laplace(len(members), self.order.shape[1], random)
-        fresh.mul_(self.scale[members]).add_(self.location[members])
-        return torch.empty_like(fresh).scatter_(1, self.order[members], fresh)
+        if len(members) == 1:  # a lone query need not copy its order
+            placed = fresh[0].index_select(0, self.ranks[int(members)])[None]
+        else:
+            placed = fresh.gather(1, self.ranks.index_select(0, members))
+        return placed.mul_(self.scale[members]).add_(self.location[members])
+
+    @cached_property
+    def ranks(self) -> Tensor:
+        """[members, d]: each element's place in the order."""
+        return inverse(self.order)
 
     def take(self, members: list[int]) -> "Distributions":
         return Distributions(self.location[members], self.scale[members], self.order[members])
@@ -68,14 +84,15 @@ class Collection(Mechanism):
         return self.send(activation, self.pick(len(activation), random), random)
 
     def pick(self, count: int, random: torch.Generator) -> Tensor:
-        return torch.randint(len(self), (count,), generator=random)
+        return integers(len(self), count, random)
 
     def send(self, activation: Tensor, members: Tensor, random: torch.Generator) -> Tensor:
         def drawn(noise: Distributions) -> Tensor:
             return noise.sample(members, random).to(activation.device).view(activation.shape)
 
-        scaled = activation if self.multiplier is None else activation * drawn(self.multiplier)
-        return scaled + drawn(self.additive)
+        if self.multiplier is None:
+            return drawn(self.additive).add_(activation)
+        return drawn(self.additive).addcmul_(activation, drawn(self.multiplier))
 
     def twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         members = self.pick(len(activation), random)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.randomness import exponential
 from shredder_core.spec.report import Histogram
 
 # The SSE compares the share of elements in each of these bins, in units of the fitted scale, so that one
@@ -14,26 +15,24 @@ from shredder_core.spec.report import Histogram
 _SSE_EDGES = np.concatenate([[-np.inf], np.arange(-4, 4.01, 0.5), [np.inf]])
 
 
-def _exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:
-    # The floor keeps every spacing above zero, and so every logarithm finite.
-    return torch.rand(tuple(shape), generator=random).neg_().log1p_().neg_().clamp_min_(1e-9)
-
-
 def standard_laplace(shape: Sequence[int], random: torch.Generator) -> Tensor:
-    return _exponential(shape, random) - _exponential(shape, random)
+    return exponential(shape, random) - exponential(shape, random)
 
 
 def descending_laplace(rows: int, size: int, random: torch.Generator) -> Tensor:
     """[rows, size]: independent standard Laplace samples, each row in descending order, without a sort.
 
-    Running sums of exponentials over their total are distributed as sorted uniforms. Each half is summed
+    Running sums of size + 1 exponentials over their total are distributed as sorted uniforms. Each half is summed
     from its own end, which keeps both tails precise in float32.
     """
-    spacings = _exponential((rows, size + 1), random)
-    above = spacings[:, :-1].cumsum(1)
-    below = spacings[:, 1:].flip(1).cumsum(1).flip(1)
-    half_total = (above[:, :1] + below[:, :1]) / 2
-    return torch.minimum(above, below).div_(half_total).log_().copysign_(below.sub_(above))
+    half = size // 2 + 1
+    sums = exponential((rows, 2, half), random).cumsum_(2)
+    upper = (size + 1) // 2
+    total = sums[:, 0, upper - 1] + sums[:, 1, -1]
+    beyond = sums.mul_((2 / total)[:, None, None])  # twice the share of the distribution that lies further out
+    inner = 2 - beyond
+    distances = torch.minimum(beyond, inner).clamp_min_(1e-30).log_().copysign_(inner.sub_(1))
+    return torch.cat([distances[:, 0, :upper], distances[:, 1, :-1].flip(1).neg_()], 1)
 
 
 def fit_laplace(tensors: Tensor) -> tuple[Tensor, Tensor]:

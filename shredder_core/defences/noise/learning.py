@@ -18,7 +18,7 @@ from shredder_core.optimising import CosineAdam
 from shredder_core.spec.report import Noise
 from shredder_core.spec.schedule import FEW_STEPS, Schedule, plan
 from shredder_core.spec.settings import CollectionSettings
-from shredder_core.tensors import as_tensor, generator, shuffled_batches
+from shredder_core.tensors import generator, shuffled_batches
 
 MULTIPLIER_SCALE = 0.1
 # Small tensors vary from draw to draw, so a step averages over a few draws. Large ones hardly vary.
@@ -31,8 +31,7 @@ class Step:
 
     number: int
     rows: np.ndarray  # [members × batch] positions in the training set
-    public: Tensor  # [members, batch]
-    activation: Tensor  # [members, batch, d], in units of its RMS
+    activation: Tensor  # [members, batch, d], in its own units
     sent: Tensor  # [members × batch, *shape], as the cloud receives it
     additive: Tensor  # [members, draws, d]
     multiplier: Tensor | None  # [members, draws, d]
@@ -94,20 +93,20 @@ def _step(
     draws: int,
 ) -> Step:
     members, size = schedule.members, problem.cut.size
-    activation = as_tensor(problem.train.activations[rows], problem.device).view(members, -1, size) / problem.rms
-    added = additive(draws)
-    factor = None if multiplier is None else multiplier(draws)
+    activation = problem.read(problem.train.activations, rows).view(members, -1, size)
+    added, scale = additive(draws)
+    factor = None if multiplier is None else multiplier(draws)[0]
     grouped = activation.view(members, added.shape[1], -1, size)  # inputs that share a draw
-    scaled = grouped if factor is None else grouped * factor[:, :, None]
+    offset = (added * problem.rms)[:, :, None]
+    sent = grouped + offset if factor is None else torch.addcmul(offset, grouped, factor[:, :, None])
     return Step(
         number=number,
         rows=rows,
-        public=as_tensor(problem.train.public[rows], problem.device).view(members, -1),
         activation=activation,
-        sent=((scaled + added[:, :, None]) * problem.rms).view(-1, *problem.cut.shape),
+        sent=sent.view(-1, *problem.cut.shape),
         additive=added,
         multiplier=factor,
-        scale=additive.scale if isinstance(additive, SampledNoise) else None,
+        scale=scale,
     )
 
 

@@ -1,11 +1,12 @@
 """A whole collection's noise as one batched, trainable tensor."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from shredder_core.defences.noise.collection import descending_order
+from shredder_core.defences.noise.collection import descending_order, inverse
 from shredder_core.defences.noise.distribution import descending_laplace, fit_laplace, standard_laplace
 
 # Tail ranks vary most from draw to draw, so moving an element outwards enlarges its fresh noise too. The
@@ -13,7 +14,7 @@ from shredder_core.defences.noise.distribution import descending_laplace, fit_la
 _TAIL_SLOPE = 2.0
 # Each step moves the shape this share of the way to a true Laplace's, so that equal steps pass equal ranks.
 _RELAXATION = 0.001
-_BANK_VALUES = 1 << 21
+_BANK_VALUES, _BANK_ROWS = 1 << 21, 4096
 
 
 class LiteralNoise(nn.Module):
@@ -23,11 +24,31 @@ class LiteralNoise(nn.Module):
         super().__init__()
         self.values = nn.Parameter(location + scale * standard_laplace((members, size), random))
 
-    def forward(self, draws: int) -> Tensor:
-        return self.values[:, None]
+    def forward(self, draws: int) -> tuple[Tensor, None]:
+        return self.values[:, None], None
 
     def tensors(self) -> Tensor:
         return self.values.detach()
+
+
+class _ThroughTheSampler(torch.autograd.Function):
+    """location + scale × samples. The shape gets the gradient of the samples that stand in for it."""
+
+    @staticmethod
+    def forward(
+        context: Any, location: Tensor, scale: Tensor, shape: Tensor, sampled: Tensor, typical: Tensor
+    ) -> Tensor:
+        context.kept = scale, sampled, typical
+        return (sampled * scale).add_(location)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+        scale, sampled, typical = context.kept
+        plain, weighted = gradient.sum(1, keepdim=True), (gradient * sampled).sum(1, keepdim=True)
+        # The sum over draws of gradient × (1 + tail slope × how much further out than usual the sample is).
+        outwards = torch.addcmul(weighted, plain, typical, value=-1)
+        shape = torch.addcmul(plain, typical.sign(), outwards, value=_TAIL_SLOPE).mul_(scale)
+        return plain.sum(2, keepdim=True), weighted.sum(2, keepdim=True), shape, None, None
 
 
 class SampledNoise(nn.Module):
@@ -49,32 +70,29 @@ class SampledNoise(nn.Module):
         self.log_scale = nn.Parameter(torch.full((members, 1, 1), math.log(scale) / stride))
         self.shape = nn.Parameter(standard_laplace((members, 1, size), random))
         # Drawing costs more than a step does, so training reuses draws. Queries never do.
-        self.register_buffer("bank", descending_laplace(max(16, _BANK_VALUES // size), size, random))
+        rows = max(16, min(_BANK_ROWS, _BANK_VALUES // size))
+        self.register_buffer("bank", descending_laplace(rows, size, random))
         self.register_buffer("typical", self.bank.mean(0))
         self._random = random
 
     @property
     def scale(self) -> Tensor:
-        return (self.log_scale * self._stride).exp()
+        return (self.log_scale if self._stride == 1 else self.log_scale * self._stride).exp()
 
-    def forward(self, draws: int) -> Tensor:
-        """[members, draws, d]"""
-        members, _, size = self.shape.shape
-        with torch.no_grad():
-            order = descending_order(self.shape)
-            self._standardise(self.shape.gather(2, order))
-            picks = torch.randint(len(self.bank), (members * draws,), generator=self._random)
-            fresh = self.bank.index_select(0, picks.to(self.bank.device)).view(members, draws, size)
-            sampled = torch.empty_like(fresh).scatter_(2, order.expand_as(fresh), fresh)
-            typical = torch.empty_like(self.shape).scatter_(2, order, self.typical.expand_as(order))
-            slope = 1 + _TAIL_SLOPE * typical.sign() * (sampled - typical)
-            self.shape.lerp_(typical, _RELAXATION)
-        return self.location + self.scale * torch.addcmul(sampled, slope, self.shape - self.shape.detach())
-
-    def _standardise(self, ordered: Tensor) -> None:
-        """Only the shape's order matters, so pin its spread: a step then means the same throughout."""
-        self.shape.sub_(ordered[..., ordered.shape[-1] // 2, None])
-        self.shape.div_(self.shape.abs().mean(-1, keepdim=True).clamp_min(1e-12))
+    def forward(self, draws: int) -> tuple[Tensor, Tensor]:
+        """The noise, [members, draws, d], and its scale."""
+        shape, bank, scale = self.shape.detach(), self.bank, self.scale
+        members, _, size = shape.shape
+        order = descending_order(shape)
+        # Only the shape's order matters, so pin its spread: a step then means the same throughout.
+        shape.sub_(shape.gather(2, order[..., size // 2, None]))
+        shape.div_(shape.abs().mean(-1, keepdim=True).clamp_min_(1e-12))
+        ranks = inverse(order)
+        picks = torch.randint(len(bank), (members * draws,), generator=self._random)
+        fresh = bank.index_select(0, picks.to(bank.device)).view(members, draws, size)
+        sampled, typical = fresh.gather(2, ranks.expand_as(fresh)), self.typical.take(ranks)
+        shape.lerp_(typical, _RELAXATION)
+        return _ThroughTheSampler.apply(self.location, scale, self.shape, sampled, typical), scale
 
     def tensors(self) -> Tensor:
         """[members, d], whose Laplace fits are exactly the trained locations and scales."""

@@ -28,8 +28,9 @@ class UndoCollection(Undo):
         rank_mean, rank_variance = draws.mean(0), draws.var(0)
 
         def spread(noise: "Distributions") -> tuple[Tensor, Tensor]:
-            ranks = noise.order.argsort(1)
-            return noise.location + noise.scale * rank_mean[ranks], noise.scale.square() * rank_variance[ranks]
+            return noise.location + noise.scale * rank_mean[noise.ranks], noise.scale.square() * rank_variance[
+                noise.ranks
+            ]
 
         mean, variance = (moment.flatten() for moment in moments(activations))
         offset, fresh = spread(collection.additive)  # [members, d]
@@ -72,7 +73,7 @@ def _matrix_gains(collection: "Collection", factor: Tensor, activations: Rows, d
     rank_covariance = draws.double().T.cov()
 
     def fresh(noise: "Distributions", member: int) -> Tensor:
-        ranks = noise.order[member].argsort()
+        ranks = noise.ranks[member]
         return noise.scale[member].double().square() * rank_covariance[ranks][:, ranks]
 
     gains = []

@@ -1,0 +1,46 @@
+"""Where a mechanism's draws come from: a seeded stream in an experiment, the system's entropy in deployment."""
+
+import math
+import os
+import ssl
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Entropy(torch.Generator):
+    """Takes the place of a seeded generator for one real query.
+
+    torch's own generator has a seed of 32 bits, which a cloud could search through. The functions below draw from
+    OpenSSL's cryptographic generator instead, reseeded here by the system. That is ten times as fast as asking the
+    system for every byte.
+    """
+
+    def __init__(self) -> None:
+        ssl.RAND_add(os.urandom(32), 32)
+        self.manual_seed(int.from_bytes(os.urandom(8)))  # for a defence that draws from torch directly
+
+
+def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
+    """In [0, 1)."""
+    if not isinstance(random, Entropy):
+        return torch.rand(tuple(shape), generator=random)
+    words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
+    return torch.from_numpy((words >> 8).view(np.int32).astype(np.float32)).mul_(2**-24).view(tuple(shape))
+
+
+def exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:
+    """Always above zero, so that its logarithm is finite."""
+    return uniform(shape, random).clamp_min_(2**-25).log_().neg_()
+
+
+def normal(shape: Sequence[int], random: torch.Generator) -> Tensor:
+    if not isinstance(random, Entropy):
+        return torch.randn(tuple(shape), generator=random)
+    return exponential(shape, random).mul_(2).sqrt_().mul_(uniform(shape, random).mul_(2 * math.pi).cos_())
+
+
+def integers(high: int, count: int, random: torch.Generator) -> Tensor:
+    return (uniform((count,), random).double() * high).long()
