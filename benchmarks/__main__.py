@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import defences, mnist, own_data, speed
+from benchmarks import classroom, defences, deployment, mnist, own_data, scale, speed
+from shredder_core.spec import shelf
 
 RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 SECTIONS: dict[str, Callable[[], str]] = {
@@ -26,7 +27,25 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "compare-cifar": lambda: defences.comparison("cifar10-living"),
     "papers": defences.against_the_papers,
     "early": defences.early_cut,
+    "served": deployment.split_inference,
+    "sampling": deployment.sampling,
     "speed": speed.default_run,
+    "effort": mnist.effort,
+    "learning": speed.learning,
+    "sweep": speed.sweep,
+    "estimator": speed.estimator,
+    "scale": scale.tenfold,
+    "classroom": classroom.visitors,
+}
+NEEDS = {
+    "sets": own_data.SETS,
+    "scans": own_data.SETS,
+    "unseen": ("imagenette",),
+    "large": ("imagenette", "imagenette-alexnet", "imagenette-vgg16"),
+    "compare-fairface": ("fairface",),
+    "compare-cifar": ("cifar10-living",),
+    "papers": ("fairface", "cifar10-living"),
+    "early": ("cifar10",),
 }
 
 
@@ -44,6 +63,9 @@ def main() -> None:
     if unknown := [section for section in chosen if section not in SECTIONS]:
         parser.error(f"unknown section {unknown[0]}. Choose from: {', '.join(SECTIONS)}")
     for section in chosen:
+        if missing := [name for name in NEEDS.get(section, ()) if name not in shelf.added()]:
+            print(f"Leaving {section} as it is: it needs {', '.join(missing)}. The page says how to add them.\n")
+            continue
         table = SECTIONS[section]()
         print(f"{section}\n\n{table}\n", flush=True)
         rewrite(section, table)

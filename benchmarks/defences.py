@@ -3,7 +3,8 @@
 import argparse
 
 from benchmarks.mnist import outside_attack
-from benchmarks.tables import finished, lost, present, table
+from benchmarks.tables import finished, lost, table
+from shredder_core.errors import ShredderError
 from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.comparison import budget_requests
 from shredder_core.spec.report import Report
@@ -19,8 +20,7 @@ def _as_table(reports: list[Report]) -> str:
 
 
 def comparison(name: str, cut: str | None = None, budget: float = 2, seeds: int = 1) -> str:
-    requests = [request for s in present(name) for request in budget_requests(s, cut=cut, budget=budget, seeds=seeds)]
-    return _as_table(finished(requests)) if requests else f"`{name}` has not been added."
+    return _as_table(finished(budget_requests(find_scenario(name), cut=cut, budget=budget, seeds=seeds)))
 
 
 def aims() -> str:
@@ -73,13 +73,12 @@ PUBLISHED = (
 
 
 def against_the_papers() -> str:
-    cases = [(scenario, *rest) for name, *rest in PUBLISHED for scenario in present(name)]
-    reports = finished([make_request(scenario, method=str(method), budget=2) for scenario, method, _, _ in cases])
+    reports = finished([make_request(find_scenario(name), method=method, budget=2) for name, method, *_ in PUBLISHED])
     return table(
         ["Scenario", "Method", "Our attacker", "Published", "Source"],
         (
             [f"`{report.scenario}`", f"`{report.method}`", percent(report.private.best), f"{case[2]:.1%}", case[3]]
-            for report, case in zip(reports, cases, strict=True)
+            for report, case in zip(reports, PUBLISHED, strict=True)
         ),
     )
 
@@ -114,23 +113,21 @@ def bottleneck() -> str:
 
 
 def early_cut() -> str:
-    rows = []
-    for scenario in present("cifar10"):
-        frozen = [method.name for method in suitable_methods(scenario) if not method.retrains]
-        rows += [
-            [
-                f"`{report.method}`",
-                report.setting.partition(", budget")[0]
-                + " (over budget)" * bool(report.budget and not report.budget.met),
-                percent(report.accuracy.defended),
-                lost(report),
-                rounded(report.reconstruction.ssim),
-                percent(report.accuracy.edge_only),
-                rounded(report.mutual_information.upper_bound_bits, 0),
-                operations(max(0, report.cost.edge_operations or 0)),
-            ]
-            for report in finished(budget_requests(scenario, cut="conv1", methods=frozen))
+    scenario = find_scenario("cifar10")
+    frozen = [method.name for method in suitable_methods(scenario) if not method.retrains]
+    rows = [
+        [
+            f"`{report.method}`",
+            report.setting.partition(", budget")[0] + " (over budget)" * bool(report.budget and not report.budget.met),
+            percent(report.accuracy.defended),
+            lost(report),
+            rounded(report.reconstruction.ssim),
+            percent(report.accuracy.edge_only),
+            rounded(report.mutual_information.upper_bound_bits, 0),
+            operations(max(0, report.cost.edge_operations or 0)),
         ]
+        for report in finished(budget_requests(scenario, cut="conv1", methods=frozen))
+    ]
     return table(
         ["Method", "Setting", "Accuracy", "Points lost", "SSIM", "Edge only", "Bound (bits)", "Extra edge operations"],
         rows,
@@ -143,7 +140,10 @@ def main() -> None:
     parser.add_argument("--cut")
     parser.add_argument("--budget", type=float, default=2)
     parser.add_argument("--seeds", type=int, default=1)
-    print(comparison(**vars(parser.parse_args())))
+    try:
+        print(comparison(**vars(parser.parse_args())))
+    except ShredderError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

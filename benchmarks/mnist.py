@@ -2,7 +2,10 @@
 
 import math
 import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier
@@ -11,11 +14,14 @@ from sklearn.preprocessing import StandardScaler
 
 import shredder_core
 from benchmarks.tables import finished, lost, table
+from shredder_core import experiment
+from shredder_core.audit import attribute, reconstruction
 from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
 from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.wording import percent, points, rounded
+from shredder_core.workload import load_workload
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
 SEEDS = 3
@@ -160,3 +166,26 @@ def outsider() -> str:
             for r in finished(requests)
         ),
     )
+
+
+def effort() -> str:
+    """A run's attackers start from those of the clean activation and train briefly. Does that leave much undone?"""
+    workload, rows = load_workload(LENET), []
+    for request in (make_request(LENET), make_request(LENET, method="laplace", settings={"scale": 1.5})):
+        usual = experiment.run(request, workload, device="cpu").report
+        with ExitStack() as patches:
+            for module in (attribute, reconstruction):
+                longer = replace(module.FROM_CLEAN, steps=5 * module.FROM_CLEAN.steps, operations=math.inf)
+                patches.enter_context(mock.patch.object(module, "FROM_CLEAN", longer))
+            patient = experiment.run(request, workload, device="cpu").report
+        rows += [
+            [
+                f"`{r.method}`, {r.setting}",
+                title,
+                percent(r.private.retrained),
+                percent(r.private.best),
+                rounded(r.reconstruction.ssim),
+            ]
+            for title, r in (("As shipped", usual), ("Five times the steps", patient))
+        ]
+    return table(["Run on `lenet-mnist`", "Attackers' training", "Retrained", "Best attacker", "SSIM"], rows)

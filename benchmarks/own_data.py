@@ -1,18 +1,12 @@
 """Scenarios that were added from public data. docs/results.md gives the commands that add them."""
 
-import json
-import subprocess
-import sys
-import time
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 
-from benchmarks.tables import finished, lost, present, table
+from benchmarks.processes import measured
+from benchmarks.tables import finished, lost, table
 from shredder_core import experiment
 from shredder_core.audit import utility
 from shredder_core.data.splits import Splits
@@ -22,6 +16,7 @@ from shredder_core.runs.store import Store
 from shredder_core.spec.partition import scan_requests
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
+from shredder_core.spec.shelf import find_scenario
 from shredder_core.tensors import generator, under
 from shredder_core.views.wording import percent, points, rounded
 from shredder_core.workload import load_workload
@@ -46,7 +41,7 @@ def _budget(report: Report) -> str:
 
 
 def added_sets() -> str:
-    scenarios = present(*SETS)
+    scenarios = map(find_scenario, SETS)
     reports = finished(
         [make_request(s, method=method, budget=2) for s in scenarios for method in ("shredder", "laplace")]
     )
@@ -87,7 +82,9 @@ def scans() -> str:
         "imagenette": ["layer2", "layer3", "layer4"],
     }
     requests = [
-        r for scenario in present(*SETS) for r in scan_requests(scenario, cuts=chosen.get(scenario.name, ()))[::-1]
+        r
+        for scenario in map(find_scenario, SETS)
+        for r in scan_requests(scenario, cuts=chosen.get(scenario.name, ()))[::-1]
     ]
     return table(
         ["Scenario", "Cut", "Points lost", "Budget", "1/SNR", "Best attacker", "SSIM or words"],
@@ -100,7 +97,7 @@ def scans() -> str:
 
 def unseen_classes() -> str:
     """Noise is learned, and its budget met, on five classes. The other five only ever get reported."""
-    (scenario,) = present("imagenette")
+    scenario = find_scenario("imagenette")
     whole = load_workload(scenario)
     seen = np.unique(whole.splits.test.public)[:5]
     parts = {
@@ -123,34 +120,20 @@ def unseen_classes() -> str:
     )
 
 
-def peak_memory(*arguments: str) -> tuple[Report, float]:
-    """A command's report, and the most bytes that its processes held that no file backs."""
-    peak = 0
-    command = [sys.executable, "-m", "shredder_core", *arguments, "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess, OSError, IndexError):
-                family = [process.pid, *(child.pid for child in psutil.Process(process.pid).children(recursive=True))]
-                statuses = (Path(f"/proc/{pid}/status").read_text() for pid in family)
-                peak = max(peak, sum(1024 * int(status.split("RssAnon:")[1].split()[0]) for status in statuses))
-            time.sleep(0.05)
-        output, _ = process.communicate()
-    return Report.model_validate(json.loads(output)), peak
-
-
 def large_networks() -> str:
     rows = []
     for name, cut in (("imagenette", "conv1"), ("imagenette-alexnet", None), ("imagenette-vgg16", None)):
-        for scenario in present(name):
-            request = make_request(scenario, cut=cut, method="shredder")
-            with Store() as store:
-                store.delete(request.id)
-            report, peak = peak_memory("run", name, "--cut", request.cut, "--method", "shredder")
-            figures = [
-                percent(report.accuracy.clean),
-                lost(report),
-                rounded(report.noise.inverse_snr, 2),
-                _leaks(report)[1],
-            ]
-            rows.append([f"`{scenario.architecture}`", f"`{request.cut}`", *figures, f"{peak / 1e9:.1f} GB"])
+        scenario = find_scenario(name)
+        request = make_request(scenario, cut=cut, method="shredder")
+        with Store() as store:
+            store.delete(request.id)
+        output, _, peak = measured("run", name, "--cut", request.cut, "--method", "shredder", "--json")
+        report = Report.model_validate_json(output)
+        figures = [
+            percent(report.accuracy.clean),
+            lost(report),
+            rounded(report.noise.inverse_snr, 2),
+            _leaks(report)[1],
+        ]
+        rows.append([f"`{scenario.architecture}`", f"`{request.cut}`", *figures, f"{peak / 1e9:.1f} GB"])
     return table(["Network", "Cut", "Clean", "Points lost", "1/SNR", "SSIM", "Peak memory"], rows)

@@ -1,80 +1,202 @@
-"""How long a run takes, against one epoch of plain PyTorch on the same machine."""
+"""How long runs and their parts take, each against a baseline on the same machine."""
 
+import math
 import statistics
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 
+import numpy as np
 import torch
+from scipy.spatial import cKDTree
 from torch.nn import functional as F
 
-from benchmarks.tables import finished, table
-from shredder_core.errors import ShredderError
+from benchmarks.processes import fresh_home, shredder
+from benchmarks.tables import table
+from shredder_core import cache
+from shredder_core.audit import information
+from shredder_core.defences import shredder as additive
 from shredder_core.networks.architectures import lenet
+from shredder_core.prepared import Prepared
+from shredder_core.runs import slots
 from shredder_core.runs.dispatcher import Dispatcher
 from shredder_core.runs.kinds import run_task
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.store import Store
-from shredder_core.spec.request import Request, make_request
+from shredder_core.runs.tasks import using_threads
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import Request, make_request, sweep_requests
+from shredder_core.spec.schedule import plan
+from shredder_core.spec.settings import ShredderSettings
 from shredder_core.spec.shelf import find_scenario
+from shredder_core.tensors import as_tensor, generator
+from shredder_core.workload import load_workload
 
-REPEATS = 3
-# Seeds that no one's own runs are likely to have, since these runs are deleted.
-_SEEDS = range(4_000_000_000, 4_000_000_000 + REPEATS)
+REPEATS = 5
+LENET = find_scenario("lenet-mnist")
 
 
-def yardstick() -> float:
-    """Seconds for one epoch of LeNet on 60,000 pictures held in memory, in batches of 128."""
-    pictures, labels, network = torch.rand(60_000, 1, 32, 32), torch.randint(10, (60_000,)), lenet(10)
-    optimiser = torch.optim.Adam(network.parameters())
+def seconds(work: Callable[[], object]) -> float:
     started = time.perf_counter()
-    for rows in torch.randperm(60_000).split(128):
-        optimiser.zero_grad()
-        F.cross_entropy(network(pictures[rows]), labels[rows]).backward()
-        optimiser.step()
+    work()
     return time.perf_counter() - started
 
 
-def _timed(store: Store, request: Request, work: Callable[[], object]) -> tuple[float, float]:
-    """Seconds until the first point of the history is in the store, and until the work ends."""
-    with suppress(ShredderError):
-        store.delete(request.id)
-    thread, first = threading.Thread(target=work), None
-    started = time.perf_counter()
+def yardstick() -> float:
+    """Seconds for one epoch of LeNet on 60,000 pictures held in memory, in batches of 128, on all cores."""
+    pictures, labels, network = torch.rand(60_000, 1, 32, 32), torch.randint(10, (60_000,)), lenet(10)
+    optimiser = torch.optim.Adam(network.parameters())
+
+    def epoch() -> None:
+        for rows in torch.randperm(60_000).split(128):
+            optimiser.zero_grad()
+            F.cross_entropy(network(pictures[rows]), labels[rows]).backward()
+            optimiser.step()
+
+    with using_threads(slots.cores()):
+        return seconds(epoch)
+
+
+def _milestones(store: Store, request: Request, work: Callable[[], object]) -> list[float]:
+    """Seconds until the first live point, the accuracy and the attackers are in the store, and until the end."""
+    signs: list[Callable[[Report], object]] = [
+        lambda report: report.history,
+        lambda report: report.accuracy.defended,
+        lambda report: report.private.best,
+    ]
+    thread, times, started = threading.Thread(target=work), [], time.perf_counter()
     thread.start()
     while thread.is_alive():
-        if first is None and (report := store.find(request.id)) and report.history:
-            first = time.perf_counter() - started
+        if signs[len(times) :] and (report := store.find(request.id)) and signs[len(times)](report):
+            times.append(time.perf_counter() - started)
         thread.join(0.02)
     total = time.perf_counter() - started
     store.delete(store.finished(request.id).id)
-    return first or total, total
+    return times + [total] * (len(signs) + 1 - len(times))
 
 
 def default_run() -> str:
-    scenario = find_scenario("lenet-mnist")
-    finished([make_request(scenario, seed=_SEEDS[-1] + 1)])  # warms the caches
-    requests = [make_request(scenario, seed=seed) for seed in _SEEDS]
-    unit = statistics.median(yardstick() for _ in range(REPEATS))
-    pool = LocalPool()
-    with Store() as store, Dispatcher(store, pool) as dispatcher:
-        store.delete(make_request(scenario, seed=_SEEDS[-1] + 1).id)
+    request = make_request(LENET)
+    with fresh_home(), Store() as store, Dispatcher(store, pool := LocalPool()) as dispatcher:
+        command = partial(_milestones, store, request, partial(shredder, "run", LENET.name))
+        cold = command()
         pool.warm_up()
+        # In turns, because the speed of a shared machine drifts.
+        rounds = [
+            (yardstick(), _milestones(store, request, lambda: dispatcher.complete([run_task(request)])), command())
+            for _ in range(REPEATS)
+        ]
+    units, in_pool, as_command = (np.median(column, 0) for column in zip(*rounds, strict=True))
+    rows = [["The yardstick", "", "", "", f"{units:.1f} s"]]
+    for title, times in (
+        ("In the dashboard's pool", in_pool),
+        ("`shredder run lenet-mnist`, start-up included", as_command),
+        ("The same with an empty cache", cold),
+    ):
+        rows.append([title, *(f"{time:.1f} s ({time / units:.2f})" for time in times)])
+    return table(["Seconds (yardsticks) until", "First live point", "Accuracy", "Attackers", "The end"], rows)
 
-        def in_pool(request: Request) -> tuple[float, float]:
-            return _timed(store, request, lambda: dispatcher.complete([run_task(request)]))
 
-        def as_command(request: Request) -> tuple[float, float]:
-            command = [sys.executable, "-m", "shredder_core", "run", "lenet-mnist", "--seed", str(request.seed)]
-            return _timed(store, request, lambda: subprocess.run(command, check=True, capture_output=True))
+def sweep() -> str:
+    requests = sweep_requests(LENET)
+    with fresh_home(), Store() as store, Dispatcher(store, LocalPool()) as dispatcher:
 
-        timings = {"In the dashboard's pool": list(map(in_pool, requests))}
-        timings["`shredder run lenet-mnist`, start-up included"] = list(map(as_command, requests))
-    rows = [["The yardstick", "", f"{unit:.1f} s"]]
-    for title, pairs in timings.items():
-        medians = map(statistics.median, zip(*pairs, strict=True))
-        rows.append([title, *(f"{seconds:.1f} s ({seconds / unit:.2f} yardsticks)" for seconds in medians)])
-    return table(["", "First live point", "Whole run with its audit"], rows)
+        def run(chosen: list[Request]) -> tuple[float, list[dict]]:
+            taken = seconds(lambda: dispatcher.complete([run_task(request) for request in chosen]))
+            reports = [store.finished(request.id).model_dump(exclude={"seconds", "created"}) for request in chosen]
+            for request in chosen:
+                store.delete(request.id)
+            return taken, reports
+
+        run(requests[:1])  # warms the cache
+        alone, (together, reports) = [run([request]) for request in requests], run(requests)
+    single = statistics.median(taken for taken, _ in alone)
+    same = sum(report == own for report, (_, (own,)) in zip(reports, alone, strict=True))
+    return table(
+        ["One run", f"A sweep of {len(requests)} values of λ", "Reports identical to the run alone"],
+        [[f"{single:.1f} s", f"{together:.1f} s ({together / single:.1f} runs)", f"{same} of {len(requests)}"]],
+    )
+
+
+def _papers_loop(prepared: Prepared, settings: ShredderSettings) -> None:
+    """One tensor at a time, with each batch of pictures going through the frozen edge half."""
+    train, network = prepared.splits.train, prepared.network
+    schedule, pictures, labels = (
+        plan(settings, prepared.cut, len(train)),
+        as_tensor(train.inputs),
+        as_tensor(train.public),
+    )
+    for _ in range(schedule.members):
+        noise = torch.distributions.Laplace(0, 1).sample(prepared.cut.shape).requires_grad_()
+        optimiser = torch.optim.Adam([noise], settings.learning_rate)
+        for rows in torch.randint(len(train), (schedule.steps, schedule.batch_size)):
+            optimiser.zero_grad()
+            with torch.no_grad():
+                activation = network.edge(pictures[rows])
+            loss = F.cross_entropy(network.cloud(activation + noise), labels[rows]) - settings.alpha * noise.abs().sum()
+            loss.backward()
+            optimiser.step()
+
+
+def learning() -> str:
+    literal = ShredderSettings(recipe="literal", alpha=0.001)
+    with fresh_home():
+        workload = load_workload(LENET)
+
+        def prepared() -> Prepared:
+            return Prepared(workload, LENET.cut(), torch.device("cpu"))
+
+        def ours(settings: ShredderSettings, *, cold: bool = False) -> float:
+            if cold:
+                cache.trim(0)
+            with using_threads(slots.threads(slots.width(LENET))):
+                return seconds(lambda: additive.fit(prepared().problem(), settings))
+
+        with using_threads(slots.cores()):
+            baseline = seconds(lambda: _papers_loop(prepared(), literal))
+        rows = [["The paper's loop", f"{baseline:.1f} s", ""]]
+        for title, settings in (
+            ("The paper's loss (`recipe=literal`)", literal),
+            ("Through the sampler (the default)", ShredderSettings()),
+        ):
+            cold, warm = (
+                statistics.median(ours(settings, cold=cold) for _ in range(REPEATS)) for cold in (True, False)
+            )
+            rows.append([title, *(f"{taken:.2f} s ({baseline / taken:.0f} times as fast)" for taken in (warm, cold))])
+    schedule = plan(literal, LENET.cut(), LENET.sizes["train"])
+    return table([f"{schedule.members} tensors, {schedule.steps} steps of {schedule.batch_size}", "Warm", "Cold"], rows)
+
+
+def estimator() -> str:
+    prepared = Prepared(load_workload(LENET), LENET.cut(), torch.device("cpu"))
+    test = prepared.splits.test
+    x, z = (as_tensor(rows).flatten(1) for rows in (test.inputs, prepared.activations(test)))
+    half, values = len(x) // 2, []
+
+    def on_a_tree() -> None:
+        random = generator(0, "reshuffle")
+        order, again = torch.randperm(len(x), generator=random), torch.randperm(half, generator=random)
+        joint = np.hstack([x[order[:half]], z[order[:half]]])
+        product = np.hstack([x[order[half:]], z[order[half:][again]]])
+        rho, nu = (cKDTree(rows).query(joint, k, workers=-1)[0][:, -1] for rows, k in ((joint, 4), (product, 3)))
+        values.append(joint.shape[1] * np.log(nu / rho).mean() + math.log(half / (half - 1)))
+
+    def ours(inputs: information.Inputs) -> None:
+        with using_threads(slots.cores()):
+            values.append(information.estimate(inputs, z, [generator(0, "reshuffle")])[0, 0])
+
+    kept = information.Inputs(x, np.vstack(list(information.products(x))))
+    times = {
+        "SciPy's k-d tree": seconds(on_a_tree),
+        "Ours": seconds(lambda: ours(information.Inputs(x))),
+        "Ours, with the inputs' distances cached": seconds(lambda: ours(kept)),
+    }
+    slowest = times["SciPy's k-d tree"]
+    return table(
+        [f"One estimate on {len(x):,} inputs, on all cores", "Seconds", "Times as fast", "Nats"],
+        (
+            [title, f"{taken:.2f}", f"{slowest / taken:.0f}", f"{value:.3f}"]
+            for (title, taken), value in zip(times.items(), values, strict=True)
+        ),
+    )

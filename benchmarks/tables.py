@@ -1,6 +1,5 @@
 """Running requests in the pool, and writing what comes back as Markdown."""
 
-import sys
 from collections.abc import Iterable, Sequence
 
 from shredder_core.cli.waiting import wait_for
@@ -8,8 +7,6 @@ from shredder_core.runs.kinds import run_task
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
-from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.shelf import scenarios
 from shredder_core.views.wording import points
 
 
@@ -17,14 +14,6 @@ def finished(requests: Sequence[Request]) -> list[Report]:
     with Store() as store:
         wait_for(store, [run_task(request) for request in requests])
         return [store.finished(request.id) for request in requests]
-
-
-def present(*names: str) -> list[Scenario]:
-    """Those of the scenarios that have been added. The others are named on standard error."""
-    known = {scenario.name: scenario for scenario in scenarios()}
-    for name in (name for name in names if name not in known):
-        print(f"Leaving out {name}, which has not been added.", file=sys.stderr)
-    return [known[name] for name in names if name in known]
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec import comparison
 from shredder_core.spec.catalogue import METHODS, find_method
@@ -14,8 +13,8 @@ from shredder_core.spec.estimate import duration
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import check_budget, check_suits, suitable_methods
 from shredder_core.views import backend, compare_charts, controls, history, markup, results
-from shredder_core.views.address import Reader, as_parameters
-from shredder_core.views.frame import action, download, plot, redraw_when
+from shredder_core.views.address import Reader, as_parameters, one_of
+from shredder_core.views.frame import action, download, plot, redraw_when, stop_button
 from shredder_core.views.league import as_latex, league
 from shredder_core.views.wording import literal
 
@@ -28,12 +27,6 @@ AXES = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered",
 def ask(**changes: object) -> None:
     state = {"scenario": scenario.name, "cut": cut.name, "methods": ",".join(methods), "budget": budget}
     st.query_params.from_dict(as_parameters(state | {"seeds": seeds, "sweeps": depth, "against": against} | changes))
-
-
-def one_of(options: list[str], value: str) -> str:
-    if value not in options:
-        raise ShredderError(f"{quoted(value)} is not one of: {', '.join(options)}.")
-    return value
 
 
 def listed(names: str) -> list[str]:
@@ -62,8 +55,8 @@ def sidebar() -> None:
         **controls.bound("depth", depth, lambda new: ask(sweeps=new)),
     )
     missing = [request for request in wanted if request.id not in known or known[request.id].status != "finished"]
-    if active:
-        st.button(f"Stop ({len(active)} left)", width="stretch", on_click=action(backend.cancel), args=[active])
+    if backend.mine(active):
+        stop_button(active, "Stop ({} left)", width="stretch")
     else:
         st.button(
             "Compare",
@@ -141,7 +134,7 @@ def table_panel() -> None:
 @st.cache_data(max_entries=64, show_spinner="Laying out the points")
 def laid_out(run: str, created: str | None) -> dict[str, np.ndarray]:
     arrays = store.artefacts(run, "layout")
-    return arrays and arrays | {"points": backend.helper().ask("shredder_core.audit.layout:tsne", arrays["points"])}
+    return arrays and arrays | {"points": backend.helper.ask("shredder_core.audit.layout:tsne", arrays["points"])}
 
 
 def layout_panel(firsts: dict[str, Report]) -> None:

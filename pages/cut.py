@@ -17,7 +17,7 @@ from shredder_core.views import backend, controls, cut_charts, markup, results
 from shredder_core.views.address import Choice
 from shredder_core.views.cut_address import Question, parse
 from shredder_core.views.diagram import network_diagram
-from shredder_core.views.frame import action, plot, redraw_when
+from shredder_core.views.frame import action, plot, redraw_when, stop_button
 from shredder_core.views.wording import cut_table, literal
 
 store = backend.store()
@@ -70,6 +70,9 @@ def sidebar() -> None:
 
 
 def retime() -> None:
+    job = store.queue.find(timing_task(scenario).id)
+    if job and job.status == "finished" and not backend.is_host():
+        raise ShredderError("Only the host may time the layers again, since that holds up all other jobs.")
     store.queue.remove(timing_task(scenario).id)
 
 
@@ -90,9 +93,7 @@ def scan_panel() -> None:
         binding = controls.bound("scan budget", question.budget, lambda new: ask(budget=new))
         st.number_input("Budget, points", min(0.1, question.budget), 100.0, step=0.5, format="%g", width=130, **binding)
         if active:
-            st.button(
-                f"Stop ({len(active)} left)", icon=":material/stop:", on_click=action(backend.cancel), args=[active]
-            )
+            stop_button(active, "Stop ({} left)", icon=":material/stop:")
         elif missing:
             label = (
                 f"Scan {len(missing)} {'cuts' if missing[1:] else 'cut'} "
@@ -155,7 +156,7 @@ for complaint in complaints:
     st.warning(literal(complaint), icon=":material/link_off:")
 scenario = controls.remember(question.scenario)
 if store.queue.find(timing_task(scenario).id) is None:
-    backend.dispatcher().submit([timing_task(scenario)])
+    backend.submit_tasks([timing_task(scenario)])
 seen, scanned, timed = states(), scan_runs(), store.queue.find(timing_task(scenario).id)
 with st.sidebar:
     sidebar()
@@ -204,6 +205,6 @@ if result:
     with st.expander("Every figure"):
         columns, rows = cut_table(result)
         st.dataframe(pd.DataFrame(rows, columns=columns), hide_index=True, height="content")
-        st.button("Time the layers again", on_click=action(retime))
+        st.button("Time the layers again", on_click=action(retime), disabled=not backend.is_host())
 if (timed and timed.active) or any(run.active for run in scanned.values()):
     redraw_when(states, seen)

@@ -14,7 +14,7 @@ from shredder_core.spec.verdict import EXPOSED, exposure
 from shredder_core.views import backend, charts, controls, deeper, markup, results
 from shredder_core.views.address import Choice, parse
 from shredder_core.views.diagram import network_diagram
-from shredder_core.views.frame import action, plot, redraw_when
+from shredder_core.views.frame import action, plot, redraw_when, stop_button
 from shredder_core.views.wording import literal, percent
 
 store = backend.store()
@@ -115,7 +115,7 @@ def curve_panel() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("MI loss against accuracy loss", anchor=False)
         if waiting:
-            st.button(f"Stop filling ({len(waiting)} left)", on_click=action(backend.cancel), args=[waiting])
+            stop_button(waiting, "Stop filling ({} left)")
         elif not pinned:
             cost = duration(seconds_left(store, choice.scenario, stops))
             hint = (
@@ -163,6 +163,7 @@ with st.sidebar:
         st.caption(
             f"Takes {duration(seconds_left(store, choice.scenario, [choice.request]))}.", text_alignment="center"
         )
+    outlet = st.container()
     controls.advanced_controls(choice)
 
 if pinned:
@@ -176,6 +177,9 @@ if report:
     results.status(report, None if pinned else run_chosen)
     if not pinned:
         offer_bottleneck(report)
+    if report.status == "finished":
+        with outlet:
+            results.take_away(report, None if pinned else choice.scenario)
 else:
     private = choice.scenario.private
     secret = f"the {private.name}" if private else "the input"

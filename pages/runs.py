@@ -2,13 +2,14 @@
 
 import streamlit as st
 
+from shredder_core import cache
 from shredder_core.errors import ShredderError
 from shredder_core.files import digest
 from shredder_core.spec.report import Report
 from shredder_core.spec.shelf import find_scenario
 from shredder_core.views import backend, charts, history, markup
-from shredder_core.views.frame import action, download, plot, redraw_when
-from shredder_core.views.wording import literal
+from shredder_core.views.frame import action, download, plot, redraw_when, stop_button
+from shredder_core.views.wording import literal, size
 
 store = backend.store()
 FORMATS = {"Points lost": "%.2f", "MI loss": "%.1f%%", "Attacker": "%.1f%%", "SSIM": "%.3f", "1/SNR": "%.2f"}
@@ -34,7 +35,7 @@ def confirm_deletion(reports: list[Report]) -> None:
     st.write(f"This removes the figures and the learned noise of: {', '.join(report.id for report in reports)}.")
     if st.button("Delete", key="confirm", type="primary"):
         for report in reports:
-            action(store.delete)(report.id)
+            action(store.delete)(report.id, backend.visitor())
         st.rerun()
 
 
@@ -45,8 +46,10 @@ def buttons(chosen: list[Report]) -> None:
         if st.button("Open", icon=":material/open_in_new:", type="primary", disabled=len(chosen) != 1):
             st.switch_page("pages/explore.py", query_params={"run": chosen[0].id})
         st.button("Retry", icon=":material/replay:", disabled=not stopped, on_click=action(retry), args=[stopped])
-        st.button("Cancel", icon=":material/stop:", disabled=not active, on_click=action(backend.cancel), args=[active])
-        if st.button("Delete", icon=":material/delete:", disabled=not chosen or bool(active)):
+        stop_button(active, "Cancel", icon=":material/stop:")
+        others = any(not store.queue.may_remove(report.id, backend.visitor()) for report in chosen)
+        hint = "Someone else asked for this run." if others else None
+        if st.button("Delete", icon=":material/delete:", disabled=not chosen or bool(active) or others, help=hint):
             confirm_deletion(chosen)
         st.space("stretch")
         wanted, which = (chosen, f"{len(chosen)} selected") if chosen else (reports, "all")
@@ -97,3 +100,10 @@ else:
         comparison(chosen)
     if any(report.active for report in reports):
         redraw_when(lambda: states(store.reports()), states(reports))
+if backend.is_host() and (used := cache.size()):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            f"The cache of activations holds {size(used)} of at most {size(cache.limit())}. Clearing it loses no run, "
+            "but makes the next ones slower."
+        )
+        st.button("Clear the cache", icon=":material/mop:", on_click=action(cache.trim), args=[0])

@@ -28,7 +28,7 @@ def start(recipe: Recipe) -> None:
     shelf.check_free(recipe.name, replace=False)
     if any(job.active and job.asked["name"].lower() == recipe.name.lower() for job in store.queue.jobs(ADD)):
         raise ShredderError(f"{recipe.name} is being added already.")
-    backend.dispatcher().submit([add_task(recipe)])
+    backend.submit_tasks([add_task(recipe)])
 
 
 def save(recipe: Recipe) -> None:
@@ -77,11 +77,10 @@ def files() -> dict[str, Any]:
         st.subheader("1. Data", anchor=False)
         forms = "A zip of class folders, or of pictures with a CSV table of labels; an .npz; or a CSV table of text."
         data = uploaded("Upload data", ["zip", "npz", "csv", "tsv", "gz"], forms)
-        if backend.is_local():
-            typed = st.text_input(
-                "Or give a path on this machine", key=f"path {form}", disabled=bool(data), placeholder="~/pictures"
-            )
-            data = data or typed.strip().strip("\"'")
+        typed = st.text_input(
+            "Or give a path on the server", key=f"path {form}", disabled=bool(data), placeholder="~/pictures"
+        )
+        data = data or typed.strip().strip("\"'")
         st.caption(forms)
     with right:
         st.subheader("2. Model", anchor=False)
@@ -148,7 +147,7 @@ def previewed(given: dict[str, Any]) -> Preview:
     )
     if key not in seen:
         with st.spinner("Reading a few rows"):
-            seen[key] = backend.helper().ask("shredder_core.adding.preview:preview", recipe)
+            seen[key] = backend.helper.ask("shredder_core.adding.preview:preview", recipe)
         for old in list(seen)[:-8]:
             del seen[old]
     return seen[key]
@@ -236,6 +235,8 @@ def added_scenarios() -> None:
                     )
 
 
+if not backend.is_host():
+    raise ShredderError("Only the host may add or remove scenarios.")
 form = st.session_state.get("form", 0)
 st.title("Your model", anchor=False)
 jobs = store.queue.jobs(ADD)

@@ -4,7 +4,6 @@ from shredder_core.api import (
     add_scenario,
     compare,
     cuts,
-    export_traffic,
     get_run,
     list_methods,
     list_runs,
@@ -14,6 +13,7 @@ from shredder_core.api import (
     sweep,
 )
 from shredder_core.errors import ShredderError
+from shredder_core.exports import connect, export_bundle, export_report, export_traffic
 from shredder_core.spec.report import Report
 
 __all__ = [
@@ -21,7 +21,10 @@ __all__ = [
     "ShredderError",
     "add_scenario",
     "compare",
+    "connect",
     "cuts",
+    "export_bundle",
+    "export_report",
     "export_traffic",
     "get_run",
     "list_methods",

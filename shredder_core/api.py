@@ -12,7 +12,7 @@ from shredder_core.data.tables import decode
 from shredder_core.data.tree import read_file
 from shredder_core.errors import ShredderError
 from shredder_core.runs import planning
-from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.dispatcher import Dispatcher, cluster_at
 from shredder_core.runs.inline import InlineExecutor
 from shredder_core.runs.kinds import add_task, run_task, timing_task
 from shredder_core.runs.planning import result_of
@@ -24,7 +24,7 @@ from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
 from shredder_core.spec.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.spec.recipe import Recipe, make_recipe
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import Request, check_device, check_precision, make_request, sweep_requests
+from shredder_core.spec.request import Request, check_precision, make_request, sweep_requests
 from shredder_core.spec.scenario import Scenario
 from shredder_core.spec.shelf import find_scenario, scenarios
 
@@ -58,7 +58,7 @@ def run(
         report = shredder_core.run("lenet-mnist", settings={"lambda": 2})
         print(report.verdict)
     """
-    manifest, workload = _resolve(scenario, data, test_data)
+    manifest, workload = resolve(scenario, data, test_data)
     request = make_request(
         manifest, cut=cut, method=method, settings=settings, budget=budget, seed=seed, precision=precision
     )
@@ -80,14 +80,18 @@ def sweep(
     seeds: int = 1,
     precision: str = "float32",
     device: str = "auto",
+    scheduler: str | None = None,
     progress: Callable[[Report], None] | None = None,
 ) -> list[Report]:
-    """One run for each cut, method, seed and value of the knob. A run that fails says so in its `status`."""
-    manifest, workload = _resolve(scenario, data, test_data)
+    """One run for each cut, method, seed and value of the knob. A run that fails says so in its `status`.
+
+    With a Dask `scheduler`, the runs go to its workers.
+    """
+    manifest, workload = resolve(scenario, data, test_data)
     requests = sweep_requests(
         manifest, cuts=cuts, methods=methods, settings=settings, values=values, seeds=seeds, precision=precision
     )
-    return _complete(requests, workload, device, progress)
+    return _complete(requests, workload, device, progress, scheduler)
 
 
 def compare(
@@ -100,13 +104,18 @@ def compare(
     budget: float = DEFAULT_BUDGET,
     seeds: int = 1,
     device: str = "auto",
+    scheduler: str | None = None,
     progress: Callable[[Report], None] | None = None,
 ) -> list[Report]:
     """`none`, then each defence tuned to the budget. By default, every one that suits the scenario."""
-    manifest, workload = _resolve(scenario, data, test_data)
+    manifest, workload = resolve(scenario, data, test_data)
     names = [methods] if isinstance(methods, str) else methods
     return _complete(
-        budget_requests(manifest, cut=cut, methods=names, budget=budget, seeds=seeds), workload, device, progress
+        budget_requests(manifest, cut=cut, methods=names, budget=budget, seeds=seeds),
+        workload,
+        device,
+        progress,
+        scheduler,
     )
 
 
@@ -131,7 +140,7 @@ def cuts(
     uplink, wire = partition.make_link(link, round_trip_ms), check_precision(precision)
     slowdown = partition.positive(edge_slowdown, "The edge's slowdown") or 1
     limits = partition.make_limits(max_latency_ms, max_loss, max_leak)
-    manifest, workload = _resolve(scenario, data, test_data)
+    manifest, workload = resolve(scenario, data, test_data)
     names = () if isinstance(scan, bool) else [scan] if isinstance(scan, str) else scan
     requests = partition.scan_requests(manifest, cuts=names, method=method, budget=budget, precision=wire)
     timing = partition.Timing.model_validate_json(result_of(*_perform([timing_task(manifest)], workload, "cpu")))
@@ -206,22 +215,6 @@ def remove_scenario(name: str) -> None:
         planning.remove_scenario(store, name)
 
 
-def export_traffic(
-    run: Report | str,
-    path: str | os.PathLike[str],
-    network: nn.Module | None = None,
-    data: Dataset | None = None,
-    *,
-    test_data: Dataset | None = None,
-) -> None:
-    """Write what a run sends as an .npz file. A run of live objects needs them again."""
-    from shredder_core.traffic_file import write_traffic
-
-    with Store() as store:
-        report = store.finished(run if isinstance(run, str) else run.id)
-        write_traffic(store, report, Path(path), None if network is None else _resolve(network, data, test_data)[1])
-
-
 def list_scenarios() -> list[dict[str, Any]]:
     """Those that can be run."""
     return [scenario.describe() for scenario in scenarios()]
@@ -243,7 +236,7 @@ def get_run(run: str) -> Report:
         return store.report(run).model_copy(deep=True)
 
 
-def _resolve(
+def resolve(
     scenario: str | nn.Module, data: Dataset | None, test_data: Dataset | None
 ) -> tuple[Scenario, Workload | None]:
     if isinstance(scenario, str):
@@ -257,21 +250,42 @@ def _resolve(
 
 
 def _complete(
-    requests: list[Request], workload: Workload | None, device: str, progress: Callable[[Report], None] | None
+    requests: list[Request],
+    workload: Workload | None,
+    device: str,
+    progress: Callable[[Report], None] | None,
+    scheduler: str | None = None,
 ) -> list[Report]:
+    if scheduler is not None and workload is not None:
+        raise ShredderError("Live objects run in this process only. Make a scenario of them to use a scheduler.")
+
     def watch(update: Update) -> None:
         if progress and update.result:
             progress(Report.model_validate_json(update.result))
 
-    _perform([run_task(request) for request in requests], workload, device, watch)
+    _perform([run_task(request) for request in requests], workload, device, watch, scheduler)
     return [get_run(request.id) for request in requests]
 
 
-def _perform(tasks: list[Task], workload: Workload | None, device: str, watch: Tell = lambda update: None) -> list[Job]:
-    check_device(device)
+def _perform(
+    tasks: list[Task],
+    workload: Workload | None,
+    device: str,
+    watch: Tell = lambda update: None,
+    scheduler: str | None = None,
+) -> list[Job]:
+    told: dict[str, Update] = {}
 
     def work(task: Task, tell: Tell, threads: int) -> Ending:
         return perform(task, tell, device, threads, workload)
 
-    with Store() as store, Dispatcher(store, InlineExecutor(store, work, watch)) as dispatcher:
-        return dispatcher.complete(tasks)
+    def watch_elsewhere(jobs: list[Job]) -> None:
+        for job in (job for job in jobs if job.status == "running"):
+            if (update := Update(job.stage, job.progress, job.result)) != told.get(job.id):
+                watch(update)
+                told[job.id] = update
+
+    with Store() as store:
+        executor = InlineExecutor(store, work, watch)
+        with Dispatcher(store, executor, cluster_at(scheduler, device)) as dispatcher:
+            return dispatcher.complete(tasks, watch_elsewhere if scheduler else lambda jobs: None)

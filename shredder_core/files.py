@@ -97,7 +97,7 @@ def stored_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
 
 
 def checksum(array: np.ndarray) -> int:
-    return zlib.crc32(array.reshape(-1).view(np.uint8), checksum_start(array.dtype, array.shape))
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum_start(array.dtype, array.shape))
 
 
 def checksum_start(dtype: np.dtype, shape: tuple[int, ...]) -> int:

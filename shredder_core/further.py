@@ -19,7 +19,7 @@ from shredder_core.pictures import data_uri
 from shredder_core.prepared import Prepared
 from shredder_core.spec.attacks import Likelihood, Recovered, Repeat, Repeats
 from shredder_core.spec.report import Report
-from shredder_core.tensors import as_tensor, choose_device, generator
+from shredder_core.tensors import Mapped, as_tensor, choose_device, generator
 from shredder_core.workload import Workload, sample_rows
 
 Progress = Callable[[str, float], None]
@@ -51,7 +51,13 @@ class Target:
             Prepared(workload, workload.scenario.cut(report.cut), choose_device(device)),
         )
         self.defence = restored(self.prepared.site, report, stored)
-        own = self.prepared.through_edge(self.defence, workload.splits.attack)
+        attack, retrained = workload.splits.attack, self.defence.edge is not self.prepared.network.edge
+        # Most mechanisms have nothing to undo, so a retrained edge runs only if its rows are read.
+        own = (
+            Mapped(self.defence.edge, attack.inputs, self.prepared.device)
+            if retrained
+            else self.prepared.activations(attack)
+        )
         self.undo = self.defence.mechanism.undo(own, generator(report.seed, "undoing"))
 
     def repeats(self, tell: Callable[[Repeats, str, float], None]) -> Repeats:

@@ -9,7 +9,6 @@ import torch
 from shredder_core.audit.traffic import intercept
 from shredder_core.cache import gathered
 from shredder_core.defences import restored
-from shredder_core.errors import ShredderError
 from shredder_core.files import written
 from shredder_core.prepared import Prepared
 from shredder_core.runs.store import Store
@@ -20,9 +19,7 @@ from shredder_core.workload import Workload, workload_for
 
 def write_traffic(store: Store, report: Report, path: Path, workload: Workload | None = None) -> dict[str, list[int]]:
     """Write the very draws that the audit saw first. Gives each array's shape."""
-    workload = workload or workload_for(report.request)
-    if workload.scenario.fingerprint != report.request.fingerprint:
-        raise ShredderError(f"This is not the network and data that run {report.id} was made with.")
+    workload = workload_for(report.request, workload)
     with written(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         prepared = Prepared(workload, workload.scenario.cut(report.cut), torch.device("cpu"))
         defence = restored(prepared.site, report, store.artefacts(report.id, "defence"))

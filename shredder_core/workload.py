@@ -22,6 +22,7 @@ from shredder_core.networks.own_code import build_from_code
 from shredder_core.networks.training import accuracy
 from shredder_core.pictures import data_uri
 from shredder_core.spec import shelf
+from shredder_core.spec.form import Form
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import LIVE, Cut, Preprocessing, Sample, Scenario
 from shredder_core.tensors import as_tensor, load_arrays, module_key, seeded, state_arrays
@@ -38,8 +39,17 @@ class Workload:
     splits: Splits
     vocabulary: Sequence[str] = ()
 
+    @property
+    def form(self) -> Form:
+        return Form.of(self.scenario, self.splits.test.inputs.dtype.name, len(self.vocabulary))
 
-def workload_for(request: Request) -> Workload:
+
+def workload_for(request: Request, live: Workload | None = None) -> Workload:
+    """The network and data that a request was made with: `live` objects if they are given, else from the shelf."""
+    if live is not None:
+        if live.scenario.fingerprint != request.fingerprint:
+            raise ShredderError(f"This is not the network and data that run {request.id} was made with.")
+        return live
     if request.scenario.startswith(LIVE):
         raise ShredderError(
             "This run was made from live Python objects, so only the Python API, given them, can use it."
@@ -53,9 +63,9 @@ def workload_for(request: Request) -> Workload:
     return load_workload(scenario)
 
 
-def load_workload(scenario: Scenario) -> Workload:
+def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
     if scenario.embedded_data is None:
-        return _load_added(scenario, shelf.folder() / scenario.name)
+        return _load_added(scenario, folder or shelf.folder() / scenario.name)
     splits = EMBEDDED[scenario.embedded_data]()
     network = _network(scenario, load_file(ASSETS / "weights" / f"{scenario.name}.safetensors"), 0)
     return Workload(scenario, cut_up(network, splits.train.inputs), splits)
@@ -148,16 +158,21 @@ def input_range(inputs: np.ndarray) -> tuple[float, float]:
     return (min(0.0, float(inputs.min())), max(1.0, float(inputs.max()))) if inputs.dtype.kind == "f" else (0.0, 1.0)
 
 
-def samples_of(rows: Split, kind: str, span: tuple[float, float], vocabulary: Sequence[str]) -> list[Sample]:
-    def shown(values: np.ndarray) -> dict[str, Any]:
-        if kind == "picture":
-            return {"picture": data_uri(((as_tensor(values) - span[0]) / (span[1] - span[0])).numpy())}
-        numbers = " ".join(f"{value:.3g}" for value in values.ravel()[:8])
-        return {"text": text.excerpt(values, vocabulary) if kind == "text" else numbers}
+def shown_input(values: np.ndarray, kind: str, span: tuple[float, float], vocabulary: Sequence[str]) -> dict[str, Any]:
+    if kind == "picture":
+        return {"picture": data_uri(((as_tensor(values) - span[0]) / (span[1] - span[0])).numpy())}
+    numbers = " ".join(f"{value:.3g}" for value in values.ravel()[:8])
+    return {"text": text.excerpt(values, vocabulary) if kind == "text" else numbers}
 
+
+def samples_of(rows: Split, kind: str, span: tuple[float, float], vocabulary: Sequence[str]) -> list[Sample]:
     private = [UNLABELLED] * len(rows) if rows.private is None else rows.private.tolist()
     return [
-        Sample(**shown(values), public=public, private=None if secret == UNLABELLED else secret)
+        Sample(
+            **shown_input(values, kind, span, vocabulary),
+            public=public,
+            private=None if secret == UNLABELLED else secret,
+        )
         for values, public, secret in zip(rows.inputs, rows.public.tolist(), private, strict=True)
     ]
 

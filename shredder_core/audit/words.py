@@ -79,12 +79,11 @@ class WordAttack(Inversion):
 
     def truth(self, split: Split) -> Rows:
         """[n, words]: 1 where the text holds the word. Token 0, no known word, is left out."""
+        return Mapped(self._bag, split.inputs, "cpu")
 
-        def bag(tokens: Tensor) -> Tensor:
-            present = torch.zeros(len(tokens), self._count + 2)
-            return present.scatter_(1, tokens.long().clamp(max=self._count + 1), 1.0)[:, 1:-1]
-
-        return Mapped(bag, split.inputs, "cpu")
+    def _bag(self, tokens: Tensor) -> Tensor:
+        present = torch.zeros(len(tokens), self._count + 2)
+        return present.scatter_(1, tokens.long().clamp(max=self._count + 1), 1.0)[:, 1:-1]
 
     def kinds(self, shape: tuple[int, ...]) -> list[str]:
         return ["dense", *(["matching"] if len(shape) == 2 and shape[1] > 1 else [])]
@@ -118,15 +117,15 @@ class WordAttack(Inversion):
         return _as_bytes([text.excerpt(tokens, self._vocabulary) for tokens in self._prepared.splits.test.inputs[rows]])
 
     def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
+        return _as_bytes(self.likeliest(guesses, as_tensor(self._prepared.splits.test.inputs[rows])))
+
+    def likeliest(self, guesses: Tensor, tokens: Tensor) -> list[str]:
         """The likeliest words, with a star before each that the text really holds."""
-        truth = as_tensor(self.truth(self._prepared.splits.test)[rows])
         likeliest = guesses.topk(min(_SHOWN_WORDS, self._count)).indices.tolist()
-        return _as_bytes(
-            [
-                " ".join("*" * int(present[word]) + self._vocabulary[word + 1] for word in words)
-                for words, present in zip(likeliest, truth, strict=True)
-            ]
-        )
+        return [
+            " ".join("*" * int(present[word]) + self._vocabulary[word + 1] for word in words)
+            for words, present in zip(likeliest, self._bag(tokens), strict=True)
+        ]
 
 
 def _as_bytes(lines: list[str]) -> np.ndarray:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shredder_core.cli import adding, comparing, cutting, dashboard, exporting, listing, running
+from shredder_core.cli import adding, comparing, cutting, dashboard, deploying, exporting, listing, running
 from shredder_core.errors import ShredderError
 from shredder_core.runs.work import explain
 
@@ -30,6 +30,9 @@ for command in (
     adding.add,
     adding.remove,
     exporting.export,
+    deploying.serve,
+    deploying.infer,
+    listing.cache,
 ):
     cli.command()(command)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.cli.options import Device, Json, RunId, ScenarioName
+from shredder_core.cli.options import Device, Json, RunId, ScenarioName, Scheduler
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.cli.running import complete, insist_on_finished
 from shredder_core.cli.waiting import announce, wait_for
@@ -30,11 +30,14 @@ def compare(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table as CSV.")] = None,
     latex: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table as LaTeX.")] = None,
     device: Device = "auto",
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Tune defences to one budget of accuracy, attack each, and tabulate."""
     found = find_scenario(scenario)
-    reports = complete(found, budget_requests(found, cut=cut, methods=method or (), budget=budget, seeds=seeds), device)
+    reports = complete(
+        found, budget_requests(found, cut=cut, methods=method or (), budget=budget, seeds=seeds), device, scheduler
+    )
     rows = league(reports)
     if as_json:
         print_json(reports)

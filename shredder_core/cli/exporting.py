@@ -1,10 +1,12 @@
 """`shredder export`."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from shredder_core import exports
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json
 from shredder_core.errors import ShredderError
@@ -16,17 +18,29 @@ def export(
     traffic: Annotated[
         Path | None, typer.Option(metavar="FILE.npz", help="Inputs, labels and exactly what is sent, to attack.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="One file for a privacy reviewer.")] = None,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The edge and cloud parts, for `serve` and `infer`. Or a .zip.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Take a finished run out of the store."""
-    if traffic is None:
-        raise ShredderError("Say what to export: --traffic FILE.npz.")
+    paths = {name: path for name, path in {"bundle": bundle, "report": report, "traffic": traffic}.items() if path}
+    if not paths:
+        raise ShredderError("Say what to export: --bundle DIR, --report FILE.html or --traffic FILE.npz.")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise ShredderError("Each export needs a path of its own.")
     with Store() as store:
-        report = store.finished(run)
-        from shredder_core.traffic_file import write_traffic  # torch comes with it
-
-        shapes = write_traffic(store, report, traffic)
-    if as_json:
-        print_json({"id": report.id, "traffic": str(traffic), "arrays": shapes})
-    else:
-        console().print(f"Wrote {traffic}: {', '.join(shapes)}.")
+        run = store.finished(run).id
+    result: dict[str, Any] = {"id": run} | {name: str(path) for name, path in paths.items()}
+    said = []
+    if bundle:
+        exports.export_bundle(run, bundle)
+        said.append(f"Wrote the bundle {bundle}. Serve it with: shredder serve {shlex.quote(str(bundle))}")
+    if report:
+        exports.export_report(run, report)
+        said.append(f"Wrote the report {report}. It shows some of the test inputs.")
+    if traffic:
+        result["arrays"] = exports.export_traffic(run, traffic)
+        said.append(f"Wrote {traffic}: {', '.join(result['arrays'])}.")
+    print_json(result) if as_json else console().print("\n".join(said))

@@ -1,15 +1,16 @@
-"""Commands that only look: `scenarios`, `methods`, `runs` and `show`."""
+"""Commands about what is on hand: `scenarios`, `methods`, `runs`, `show` and `cache`."""
 
 from typing import Annotated
 
 import typer
 
 from shredder_core import api
+from shredder_core import cache as disk_cache
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
 from shredder_core.spec import shelf
 from shredder_core.spec.catalogue import METHODS
-from shredder_core.views.wording import percent
+from shredder_core.views.wording import percent, size
 
 
 def scenarios(
@@ -69,3 +70,15 @@ def runs(as_json: Json = False) -> None:
 def show(run: RunId, as_json: Json = False) -> None:
     """Print one run's report."""
     (print_json if as_json else print_report)(api.get_run(run))
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Empty it. Runs and scenarios stay.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the size of the cache of activations, or clear it."""
+    limit, freed = disk_cache.limit(), disk_cache.trim(0) if clear else 0
+    used, folder = disk_cache.size(), disk_cache.folder()
+    if as_json:
+        return print_json({"folder": str(folder), "bytes": used, "limit_bytes": limit, "freed_bytes": freed})
+    console().print(f"Freed {size(freed)}. " * clear + f"The cache in {folder} holds {size(used)} of {size(limit)}.")

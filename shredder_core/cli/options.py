@@ -10,6 +10,7 @@ ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="See `shre
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send runs to this Dask scheduler.")]
 PrecisionName = Annotated[
     str, typer.Option("--precision", metavar="float32|float16|8-bit", help="How values are sent.")
 ]

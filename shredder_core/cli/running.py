@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, ScenarioName, settings_from
+from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, ScenarioName, Scheduler, settings_from
 from shredder_core.cli.output import print_json, print_report, print_reports
 from shredder_core.cli.waiting import announce, wait_for
 from shredder_core.errors import ShredderError
@@ -29,6 +29,7 @@ def run(
     seed: Annotated[str, typer.Option(metavar="N")] = "0",
     precision: PrecisionName = "float32",
     device: Device = "auto",
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Learn a defence, attack it, and report."""
@@ -42,7 +43,7 @@ def run(
         budget=budget,
         seed=seed,
     )
-    (report,) = complete(found, [request], device)
+    (report,) = complete(found, [request], device, scheduler)
     insist_on_finished([report])
     (print_json if as_json else print_report)(report)
 
@@ -58,6 +59,7 @@ def sweep(
     seeds: Annotated[int, typer.Option(metavar="N", help="Repeat with seeds 0 to N − 1.")] = 1,
     precision: PrecisionName = "float32",
     device: Device = "auto",
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Run a defence at each value of its knob."""
@@ -71,15 +73,16 @@ def sweep(
         values=None if values is None else [value.strip() for value in values.split(",")],
         seeds=seeds,
     )
-    reports = complete(found, requests, device)
+    reports = complete(found, requests, device, scheduler)
     (print_json if as_json else print_reports)(reports)
     insist_on_finished(reports)
 
 
-def complete(scenario: Scenario, requests: list[Request], device: str) -> list[Report]:
+def complete(scenario: Scenario, requests: list[Request], device: str, scheduler: str | None = None) -> list[Report]:
     with Store() as store:
-        announce(seconds_left(store, scenario, requests))
-        wait_for(store, [run_task(request) for request in requests], device)
+        if scheduler is None:
+            announce(seconds_left(store, scenario, requests))
+        wait_for(store, [run_task(request) for request in requests], device, scheduler)
         return [store.report(request.id) for request in requests]
 
 

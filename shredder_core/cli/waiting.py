@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.dispatcher import Dispatcher, cluster_at
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
 from shredder_core.spec.estimate import LONG, duration
-from shredder_core.spec.request import check_device
 from shredder_core.views.wording import job_state
 
 
@@ -20,8 +19,7 @@ def announce(seconds: float) -> None:
         print(f"This will take {duration(seconds)}.", file=sys.stderr)
 
 
-def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto") -> list[Job]:
-    check_device(device)
+def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto", scheduler: str | None = None) -> list[Job]:
     errors = Console(stderr=True)
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
@@ -40,5 +38,5 @@ def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto") -> list[
             print(text, file=sys.stderr, flush=True)
         said = text
 
-    with Dispatcher(store, LocalPool(device)) as dispatcher, progress:
+    with Dispatcher(store, LocalPool(device), cluster_at(scheduler, device)) as dispatcher, progress:
         return dispatcher.complete(tasks, watch)

@@ -5,6 +5,7 @@ import re
 import zipfile
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> Raw:
             "x_train, y_train, "
             "x_test and y_test), or choose the inputs with --input."
         )
-    kind, blocks = _inputs([group[inputs] for group in groups.values()], name)
+    kind, blocks = as_inputs([group[inputs] for group in groups.values()], name)
     starts = [0, *accumulate(map(len, blocks))]
 
     def item(row: int) -> object:
@@ -105,11 +106,11 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
 def _converted(block: np.ndarray, dtype: type, white: float = 1) -> np.ndarray:
     if block.dtype == dtype and white == 1:
         return block
-    pieces = (piece.astype(dtype) for piece in np.array_split(block, 1 + block.nbytes // _PIECE))
+    pieces: Iterator[np.ndarray] = (piece.astype(dtype) for piece in np.array_split(block, 1 + block.nbytes // _PIECE))
     return gathered(piece if white == 1 else piece / np.float32(white) for piece in pieces)
 
 
-def _inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:
+def as_inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:
     """Pictures as [n, height, width, channels]: bytes, or floats that are in [0, 1] if their range allows."""
     if all(block.dtype.kind in "US" and block.ndim == 1 for block in blocks):
         return "text", [_text(block) for block in blocks]

@@ -1,5 +1,6 @@
 """The precision in which values cross the network."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -11,16 +12,34 @@ from shredder_core.spec.request import Precision
 from shredder_core.tensors import Rows
 
 
-def rounded(sent: Tensor, precision: Precision) -> Tensor:
-    """What arrives. In 8 bits, each query's values take 256 even steps from its least to its greatest."""
+def packed(sent: Tensor, precision: Precision) -> dict[str, Tensor]:
+    """What crosses the network. In 8 bits, each query's values take 256 even steps from its least to its greatest."""
     if precision == "float16":
         most = torch.finfo(torch.float16).max
-        return sent.clamp(-most, most).half().float()
+        return {"sent": sent.clamp(-most, most).half()}
     if precision == "8-bit":
-        low, high = sent.flatten(1).aminmax(dim=1, keepdim=True)
-        step = ((high - low) / 255).clamp_min(1e-30)
-        return (((sent.flatten(1) - low) / step).round() * step + low).view(sent.shape)
-    return sent
+        ends = torch.stack(list(sent.flatten(1).aminmax(dim=1)), 1)
+        low, step = _steps(ends)
+        return {"sent": ((sent.flatten(1) - low) / step).round().to(torch.uint8).view(sent.shape), "range": ends}
+    return {"sent": sent}
+
+
+def unpacked(parts: Mapping[str, Tensor]) -> Tensor:
+    sent = parts["sent"].float()
+    if "range" not in parts:
+        return sent
+    low, step = _steps(parts["range"])
+    return (sent.flatten(1) * step + low).view(sent.shape)
+
+
+def _steps(ends: Tensor) -> tuple[Tensor, Tensor]:
+    low, high = ends.split(1, 1)
+    return low, ((high - low) / 255).clamp_min(1e-30)
+
+
+def rounded(sent: Tensor, precision: Precision) -> Tensor:
+    """What arrives."""
+    return unpacked(packed(sent, precision))
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,11 @@ class Database:
         with self._lock, self._explained():
             return self._connection.execute(statement, values).fetchall()
 
+    def version(self) -> tuple[int, int]:
+        """Changes whenever this process or another has written."""
+        with self._lock:
+            return self.query("PRAGMA data_version")[0][0], self._connection.total_changes
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """No other process writes between what is read and what is written in here."""

@@ -16,6 +16,7 @@ from shredder_core.runs.pool import Executor, Handle
 from shredder_core.runs.queue import Job, Task, Update, Visitor
 from shredder_core.runs.store import Store
 from shredder_core.runs.work import Ending, explain
+from shredder_core.spec.request import check_device
 
 if TYPE_CHECKING:
     from shredder_core.runs.cluster import Cluster
@@ -141,3 +142,13 @@ def record(store: Store, job: str, owner: str, ending: Ending) -> None:
     except OSError as error:
         ending = Ending("failed", error=explain(error))
     store.queue.end(job, owner, ending.status, result=ending.result, error=ending.error)
+
+
+def cluster_at(scheduler: str | None, device: str = "auto") -> "Cluster | None":
+    """Connect to the scheduler, if there is one. If not, the device must be one of this machine's."""
+    if scheduler is None:
+        check_device(device)
+        return None
+    from shredder_core.runs.cluster import Cluster
+
+    return Cluster(scheduler, device)

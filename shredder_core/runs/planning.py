@@ -1,5 +1,6 @@
 """What the store already knows about work that is being considered."""
 
+import math
 from collections.abc import Sequence
 
 from shredder_core.errors import ShredderError
@@ -7,9 +8,15 @@ from shredder_core.runs.kinds import ADD, RUN
 from shredder_core.runs.queue import Job
 from shredder_core.runs.store import Store
 from shredder_core.spec import shelf
-from shredder_core.spec.estimate import queue_seconds
+from shredder_core.spec.catalogue import find_method
+from shredder_core.spec.estimate import duration, queue_seconds, run_seconds
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.schedule import BATCH, MEMBERS
+
+_GUEST_SECONDS, _GUEST_VALUES = 600, 3e7
+# The settings that multiply the activation's size, each with its greatest automatic value.
+_SIZES = {"members": MEMBERS, "batch_size": BATCH}
 
 
 def seconds_left(store: Store, scenario: Scenario, requests: Sequence[Request]) -> float:
@@ -31,3 +38,18 @@ def remove_scenario(store: Store, name: str) -> None:
     if any(name in (job.asked.get("scenario"), job.asked.get("name")) for job in jobs):
         raise ShredderError(f"{name} has jobs under way. Cancel them first.")
     shelf.remove(name)
+
+
+def check_modest(request: Request) -> None:
+    """A guest's run must leave the machine to the others soon, and leave them its memory."""
+    scenario, method = shelf.find_scenario(request.scenario), find_method(request.method)
+    usual = request.model_copy(update={"settings": method.settings().model_dump()})
+    asked, allowed = (run_seconds(one, scenario, first=False) for one in (request, usual))
+    if asked > max(allowed, _GUEST_SECONDS):
+        raise ShredderError(
+            f"That run would take {duration(asked)}, and a visitor's may take {duration(_GUEST_SECONDS)}. "
+            "Lower the epochs, or reset the advanced settings."
+        )
+    sizes = {name: value for name, value in request.changed_settings.items() if name in _SIZES and value}
+    if sizes and math.prod((_SIZES | sizes).values()) * scenario.cut(request.cut).size > _GUEST_VALUES:
+        raise ShredderError(f"That run would take more memory than a visitor's may. Lower {' or '.join(sizes)}.")

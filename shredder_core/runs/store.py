@@ -1,5 +1,6 @@
 """Runs as users see them: reports from the queue's database, and artefacts in a file each."""
 
+import threading
 from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
@@ -20,6 +21,8 @@ class Store:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or home()
         self.queue = Queue(self.folder)
+        self._listing = threading.Lock()
+        self._listed: tuple[object, list[Report]] = None, []
         self.queue.recover()
         sweep_scratch(self.folder)
 
@@ -31,7 +34,11 @@ class Store:
 
     def reports(self) -> list[Report]:
         """Every run, the newest first."""
-        return [report for job in self.queue.jobs(RUN) if (report := _report(job))]
+        # All of a server's viewers ask this at each refresh, far more often than the answer changes.
+        with self._listing:
+            if (version := self.queue.database.version()) != self._listed[0]:
+                self._listed = version, [report for job in self.queue.jobs(RUN) if (report := _report(job))]
+            return list(self._listed[1])
 
     def find(self, run: str) -> Report | None:
         job = self.queue.find(run)

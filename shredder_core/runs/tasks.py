@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
@@ -18,7 +19,8 @@ from shredder_core.runs.work import Ending, Tell
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
-from shredder_core.spec.shelf import find_scenario
+from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.shelf import MANIFEST, find_scenario
 from shredder_core.tensors import choose_device
 from shredder_core.workload import Workload, load_workload, workload_for
 
@@ -46,14 +48,20 @@ def _run(job: Assignment) -> Ending:
     def progress(report: Report) -> None:
         job.tell(Update(report.stage, report.progress, report.model_dump_json()))
 
+    def workload() -> Workload:
+        if folder := job.task.payload.get("folder"):  # a copy that was sent to a cluster's worker
+            manifest = Scenario.model_validate_json(Path(folder, MANIFEST).read_bytes())
+            return load_workload(manifest.model_copy(update={"name": request.scenario}), Path(folder))
+        return job.workload or workload_for(request)
+
     request = Request.model_validate(job.task.payload)
     try:
-        outcome = experiment.run(request, job.workload or workload_for(request), progress, job.device)
+        outcome = experiment.run(request, workload(), progress, job.device)
     except (RuntimeError, TypeError) as error:
         # An accelerator may lack the memory or an operation, and the user never asked for it.
         if job.device != "auto" or (device := choose_device()).type == "cpu":
             raise
-        outcome = experiment.run(request, job.workload or workload_for(request), progress, "cpu")
+        outcome = experiment.run(request, workload(), progress, "cpu")
         outcome.report.warnings.append(f"This ran on the CPU, because {device} failed: {quoted(str(error), 200)}")
     return Ending("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
 

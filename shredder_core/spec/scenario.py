@@ -121,5 +121,9 @@ class Scenario(_Part):
         return [self.public.classes[sample.public], *private]
 
     @property
+    def shows_digits(self) -> bool:
+        return (self.embedded_data or "").startswith("mnist")
+
+    @property
     def natural_cuts(self) -> tuple[Cut, ...]:
         return tuple(cut for cut in self.cuts if cut.natural)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS, Method, find_method
 from shredder_core.spec.request import (
     Precision,
@@ -145,3 +145,9 @@ def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
 def _setting(method: Method, given: str, value: str) -> dict[str, Any]:
     name = setting_name(method, given)
     return {name: check_settings(method, {name: value})[name]}
+
+
+def one_of(options: list[str], value: str) -> str:
+    if value not in options:
+        raise ShredderError(f"{quoted(value)} is not one of: {', '.join(options)}.")
+    return value

@@ -1,71 +1,87 @@
 """The one store and pool that all of a server's visitors share."""
 
 import asyncio
-import ipaddress
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from shredder_core.errors import ShredderError
-from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.dispatcher import Dispatcher, cluster_at
 from shredder_core.runs.helper import Helper
 from shredder_core.runs.kinds import run_task
+from shredder_core.runs.planning import check_modest
 from shredder_core.runs.pool import LocalPool
+from shredder_core.runs.queue import Job, Task, Visitor
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
+from shredder_core.views import sharing
 
+Queued = TypeVar("Queued", bound=Report | Job)
 _lock = threading.Lock()
 _dispatcher: Dispatcher | None = None
-_helper = Helper()
+helper = Helper()
+"""For previews, layouts and exports."""
+answerer = Helper()
+"""For single inputs, which must not wait behind those either."""
 
 
-def dispatcher() -> Dispatcher:
+def start(scheduler: str | None = None, device: str = "auto") -> Dispatcher:
+    """The dispatcher. The first call starts it."""
     global _dispatcher
     with _lock:
         if _dispatcher is None:
-            pool = LocalPool()
-            _dispatcher = Dispatcher(Store(), pool)
+            pool = LocalPool(device)
+            _dispatcher = Dispatcher(Store(), pool, cluster_at(scheduler, device))
             _dispatcher.serve()
             threading.Thread(target=pool.warm_up, daemon=True).start()
         return _dispatcher
 
 
-def helper() -> Helper:
-    return _helper
-
-
-def is_local() -> bool:
-    """Does the server listen on this machine alone? Only then may a page name the machine's files."""
-    return is_loopback(st.get_option("server.address") or "")
-
-
-def is_loopback(address: str) -> bool:
-    try:
-        return address == "localhost" or ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return False
-
-
 def store() -> Store:
-    return dispatcher().store
+    return start().store
+
+
+def visitor() -> Visitor:
+    return sharing.visitor(st.context.cookies)
+
+
+def is_host() -> bool:
+    return not visitor().guest
 
 
 def submit(requests: Sequence[Request]) -> None:
-    dispatcher().submit([run_task(request) for request in requests])
+    if not is_host():
+        for request in requests:
+            check_modest(request)
+    submit_tasks([run_task(request) for request in requests])
 
 
-def cancel(runs: Sequence[Report]) -> None:
-    for run in runs:
-        store().queue.cancel(run.id)
+def submit_tasks(tasks: Sequence[Task]) -> None:
+    start().submit(tasks, visitor())
+
+
+def mine(jobs: Sequence[Queued]) -> list[Queued]:
+    """Those that this visitor may cancel."""
+    asking = visitor()
+    return [job for job in jobs if store().queue.may_cancel(job.id, asking)]
+
+
+def cancel(jobs: Sequence[Report | Job]) -> None:
+    queue, asking = store().queue, visitor()
+    if any(not queue.may_remove(job.id, asking) for job in mine(jobs)):
+        st.toast("What others have asked for too goes on.")
+    for job in jobs:
+        queue.cancel(job.id, asking)
 
 
 def shut_down() -> None:
     global _dispatcher
-    _helper.close()
+    helper.close()
+    answerer.close()
     with _lock:
         if _dispatcher is not None:
             with _dispatcher.store:
@@ -77,7 +93,7 @@ def shut_down() -> None:
 async def lifespan(app: Any) -> AsyncIterator[None]:
     # If the store cannot be opened, the server still starts, and each page says why.
     with suppress(ShredderError):
-        dispatcher()
+        start()
     try:
         yield
     finally:

@@ -14,6 +14,10 @@ from shredder_core.spec.scenario import Published
 
 GREY, LEAK = "#8A8F98", "#D55E00"
 HEIGHT = 360
+READING_ATTACKERS = (
+    "Longer is more private. The frozen attacker learned on clean activations (the papers' measure), the retrained "
+    "one on what is sent, and the informed one also undoes what the defence stores."
+)
 _TEXT = 14
 _PLACE = "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>"
 

@@ -12,7 +12,7 @@ from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.estimate import duration, likelihood_seconds, repeats_seconds
 from shredder_core.spec.report import Report
 from shredder_core.views import backend, compare_charts, markup, results
-from shredder_core.views.frame import action, plot, redraw_when
+from shredder_core.views.frame import action, plot, redraw_when, stop_button
 from shredder_core.views.wording import bound_facts, fairness_facts, literal, percent
 
 
@@ -66,14 +66,14 @@ def _result(task: Task, label: str, seconds: float) -> str | None:
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container():
                 results.progress(job.id)
-            st.button("Stop", key=f"stop {task.kind}", on_click=action(queue.cancel), args=[job.id])
+            stop_button([job], "Stop", key=f"stop {task.kind}")
         redraw_when(
             lambda: (now := queue.find(task.id)) and (now.active, now.result), (True, job.result), key=task.kind
         )
     elif job is None or job.status != "finished":
         if job and job.error:
             st.warning(literal(job.error))
-        st.button(f"{label} ({duration(seconds)})", on_click=action(backend.dispatcher().submit), args=[[task]])
+        st.button(f"{label} ({duration(seconds)})", on_click=action(backend.submit_tasks), args=[[task]])
     return job.result if job else None
 
 

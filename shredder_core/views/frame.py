@@ -10,6 +10,9 @@ import streamlit as st
 
 from shredder_core.errors import ShredderError
 from shredder_core.files import ASSETS
+from shredder_core.runs.queue import Job
+from shredder_core.spec.report import Report
+from shredder_core.views import backend
 from shredder_core.views.wording import literal
 
 Arguments = ParamSpec("Arguments")
@@ -59,7 +62,20 @@ def plot(figure: Any, key: str, **options: Any) -> Any:
     return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
 
 
-def download(label: str, content: Callable[[], str | bytes], name: str) -> None:
+def download(label: str, content: Callable[[], str | bytes], name: str, **options: Any) -> None:
     """A button whose file is made only when it is pressed."""
     kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    st.download_button(label, content, name, kind, icon=":material/download:", on_click="ignore")
+    st.download_button(label, content, name, kind, icon=":material/download:", on_click="ignore", **options)
+
+
+def stop_button(jobs: Sequence[Report | Job], label: str, **options: Any) -> None:
+    """Cancels those of the jobs that this visitor asked for. `label` may hold a {} for how many they are."""
+    own = backend.mine(jobs)
+    st.button(
+        label.format(len(own or jobs)),
+        disabled=not own,
+        help=None if own or not jobs else "Someone else asked for this.",
+        on_click=action(backend.cancel),
+        args=[own],
+        **options,
+    )

@@ -1,16 +1,24 @@
 """The panels that show one run. Each says what will appear there until its figures are in."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+import plotly.graph_objects as go
 import streamlit as st
 
 from shredder_core.errors import ShredderError
 from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.report import Report
-from shredder_core.views import backend, charts, markup
-from shredder_core.views.frame import REFRESH_SECONDS, action, download, plot
-from shredder_core.views.wording import MISSING, facts, job_state, literal, percent, points, rounded
+from shredder_core.spec.scenario import Scenario
+from shredder_core.views import backend, charts, markup, wording
+from shredder_core.views.document import document
+from shredder_core.views.frame import REFRESH_SECONDS, action, download, plot, stop_button
+from shredder_core.views.wording import facts, job_state, literal
+
+_MOST_DRAWN = 64
+_drawn: dict[tuple, go.Figure] = {}
+_drawing = threading.Lock()
 
 
 def status(report: Report, retry: Callable[[], None] | None) -> None:
@@ -23,7 +31,7 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container():
                 progress(report.id)
-            st.button("Cancel", icon=":material/stop:", on_click=action(backend.store().queue.cancel), args=[report.id])
+            stop_button([report], "Cancel", icon=":material/stop:")
     else:
         with st.container(horizontal=True, vertical_alignment="center"):
             opening = "This run failed." if report.status == "failed" else f"This run was {report.status}."
@@ -39,63 +47,7 @@ def progress(name: str, prefix: str = "") -> None:
 
 
 def headline(report: Report) -> None:
-    accuracy, information, private, redrawn = (
-        report.accuracy,
-        report.mutual_information,
-        report.private,
-        report.reconstruction,
-    )
-    cells = [
-        (
-            "Accuracy",
-            percent(accuracy.defended),
-            accuracy.loss is not None and f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)} points lost",
-            "How often the cloud's answer to the public question is right, with the defence on.",
-        ),
-        (
-            "MI loss",
-            "withheld" if information.withheld else percent(information.loss),
-            information.rescaled_loss is not None and f"{percent(information.rescaled_loss, 0)} once rescaled",
-            "The fall in the papers' estimate of mutual information. Mere rescaling moves it too, so the second "
-            "figure takes that out.",
-        ),
-        (
-            "Best attacker",
-            percent(private.best),
-            f"floor {percent(private.floor, 0)}, undefended {percent(private.clean, 0)}"
-            if private.best is not None
-            else report.status == "finished" and "no private label",
-            "How often the best attacker guesses the private label. The floor is what the answer itself gives away.",
-        ),
-        (
-            "Reconstruction SSIM",
-            rounded(redrawn.ssim, 2),
-            redrawn.ssim is not None and f"floor {redrawn.floor_ssim:.2f}, undefended {redrawn.clean_ssim:.2f}",
-            "How like the input an attacker's redrawing is: 1 is identical. The floor is the class's mean picture.",
-        )
-        if report.labels.kind != "text"
-        else (
-            "Words recovered",
-            percent(redrawn.words),
-            redrawn.words is not None and f"floor {redrawn.floor_words:.0%}, undefended {redrawn.clean_words:.0%}",
-            "The share of a text's words that an attacker names. The floor names the class's commonest words.",
-        ),
-        (
-            "1/SNR",
-            MISSING if report.noise.inverse_snr is None else f"{report.noise.inverse_snr:.3g}",
-            report.noise.fresh_share is not None and f"{percent(report.noise.fresh_share)} of it is fresh",
-            "The noise's power over the activation's. Only the fresh share is new on each query; an attacker "
-            "can subtract the rest.",
-        )
-        if information.bound is None
-        else (
-            "Upper bound",
-            f"{information.bound.bits:,.{2 if information.bound.bits < 100 else 0}f} bits",
-            private.ceiling is not None and f"no attacker above {percent(private.ceiling, 0)}",
-            "The most that one query tells of the input, on average over data like this, whoever attacks it. For "
-            f"any data it is at most {information.bound.guarantee:,.2f} bits.",
-        ),
-    ]
+    cells = wording.headline(report)
     for column, (title, value, note, meaning) in zip(st.columns(len(cells)), cells, strict=True):
         with column.container(gap=None):
             st.metric(title, value, help=meaning)
@@ -110,8 +62,8 @@ def learning(report: Report | None, plain: Report | None) -> None:
 
     @st.fragment(run_every=REFRESH_SECONDS if live else None)
     def chart() -> None:
-        now, beside = (run and (backend.store().find(run.id) if live else run) for run in (report, plain))
-        plot(charts.training(now or report, beside), "training")
+        known = {run.id: run for run in backend.store().reports()} if live else {}
+        plot(_training(known.get(report.id, report), plain and known.get(plain.id, plain)), "training")
 
     chart()
     if report.history and report.history[0].inverse_snr is None:
@@ -126,6 +78,17 @@ def learning(report: Report | None, plain: Report | None) -> None:
         )
 
 
+def _training(report: Report, plain: Report | None) -> go.Figure:
+    """Drawn once for all who watch the same runs."""
+    key = tuple((run.id, run.created, len(run.history), str(run.history[-1:])) for run in (report, plain) if run)
+    with _drawing:
+        if key not in _drawn:
+            _drawn[key] = charts.training(report, plain)
+            if len(_drawn) > _MOST_DRAWN:
+                del _drawn[next(iter(_drawn))]
+        return _drawn[key]
+
+
 def attackers(report: Report | None, *, has_private: bool) -> None:
     st.subheader("Private-label misclassification", anchor=False)
     if not has_private:
@@ -133,10 +96,7 @@ def attackers(report: Report | None, *, has_private: bool) -> None:
     if report is None or report.private.best is None:
         return placeholder("Once the noise is learned, attackers try to guess the private label.")
     plot(charts.attackers(report), "attackers")
-    st.caption(
-        "Longer is more private. **Frozen** learned on clean activations (the papers' measure), **retrained** on "
-        "what is sent, and **informed** also undoes what the defence stores."
-    )
+    st.caption(charts.READING_ATTACKERS)
 
 
 def noise(report: Report | None) -> None:
@@ -179,17 +139,33 @@ def _sample_stages(run: str, created: str | None) -> str:
     return markup.sample_stages(backend.store().report(run), backend.store().artefacts(run, "sample"))
 
 
+def take_away(report: Report, scenario: Scenario | None) -> None:
+    """`scenario` is None where the run's network is no longer on hand."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if scenario:
+            st.page_link("pages/try_it.py", label="Try it", icon=":material/send:", query_params={"run": report.id})
+        download(
+            "Report",
+            lambda: document(backend.store(), report),
+            f"shredder-{report.id}.html",
+            help="One HTML file for a privacy reviewer. It shows some of the test inputs.",
+        )
+        # A bundle holds the network's weights, which are the host's to hand out.
+        if scenario and (scenario.embedded_data or backend.is_host()):
+            download(
+                "Bundle",
+                lambda: backend.helper.ask("shredder_core.deploy.export:zipped_bundle", report.id),
+                f"shredder-{report.id}.zip",
+                help="The edge and cloud parts, for `shredder infer` and `shredder serve`.",
+            )
+
+
 def details(report: Report) -> None:
     with st.expander(f"Every figure of run {report.id}"):
         st.html(markup.fact_table({"": facts(report)}))
         if report.budget:
             st.caption("The budget's tries, on the hold-out split")
-            tries = {
-                f"{METHODS[report.method].symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
-                f"points lost: {'fits' if trial.fits else 'does not fit'}"
-                for trial in report.budget.trials
-            }
-            st.html(markup.fact_table({"": tries}))
+            st.html(markup.fact_table({"": wording.budget_tries(report)}))
         st.code(report.request.command, language="bash", wrap_lines=True)
         download("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
 

@@ -2,8 +2,10 @@
 
 import re
 import string
+from typing import NamedTuple
 
 from shredder_core.data.raw import some
+from shredder_core.spec.catalogue import METHODS
 from shredder_core.spec.partition import Partition
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.scenario import Scenario
@@ -199,3 +201,79 @@ def cut_table(result: Partition) -> tuple[list[str], list[list[str]]]:
     columns = ["Cut", "Sends", "Bytes", "Edge operations", "Edge ms", "Upload ms", "Cloud ms", "Total ms"]
     columns += ["Points lost", "MI loss", f"{measure or 'Leak'}, undefended", "Defended"] * scanned
     return columns, [row + [""] * (len(columns) - len(row)) for row in rows]
+
+
+class Figure(NamedTuple):
+    title: str
+    value: str
+    note: str | None
+    meaning: str
+
+
+def headline(report: Report) -> list[Figure]:
+    accuracy, information, private, redrawn = (
+        report.accuracy,
+        report.mutual_information,
+        report.private,
+        report.reconstruction,
+    )
+    cells = [
+        (
+            "Accuracy",
+            percent(accuracy.defended),
+            accuracy.loss is not None and f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)} points lost",
+            "How often the cloud's answer to the public question is right, with the defence on.",
+        ),
+        (
+            "MI loss",
+            "withheld" if information.withheld else percent(information.loss),
+            information.rescaled_loss is not None and f"{percent(information.rescaled_loss, 0)} once rescaled",
+            "The fall in the papers' estimate of mutual information. Mere rescaling moves it too, so the second "
+            "figure takes that out.",
+        ),
+        (
+            "Best attacker",
+            percent(private.best),
+            f"floor {percent(private.floor, 0)}, undefended {percent(private.clean, 0)}"
+            if private.best is not None
+            else report.status == "finished" and "no private label",
+            "How often the best attacker guesses the private label. The floor is what the answer itself gives away.",
+        ),
+        (
+            "Reconstruction SSIM",
+            rounded(redrawn.ssim, 2),
+            redrawn.ssim is not None and f"floor {redrawn.floor_ssim:.2f}, undefended {redrawn.clean_ssim:.2f}",
+            "How like the input an attacker's redrawing is: 1 is identical. The floor is the class's mean picture.",
+        )
+        if report.labels.kind != "text"
+        else (
+            "Words recovered",
+            percent(redrawn.words),
+            redrawn.words is not None and f"floor {redrawn.floor_words:.0%}, undefended {redrawn.clean_words:.0%}",
+            "The share of a text's words that an attacker names. The floor names the class's commonest words.",
+        ),
+        (
+            "1/SNR",
+            MISSING if report.noise.inverse_snr is None else f"{report.noise.inverse_snr:.3g}",
+            report.noise.fresh_share is not None and f"{percent(report.noise.fresh_share)} of it is fresh",
+            "The noise's power over the activation's. Only the fresh share is new on each query; an attacker "
+            "can subtract the rest.",
+        )
+        if information.bound is None
+        else (
+            "Upper bound",
+            f"{information.bound.bits:,.{2 if information.bound.bits < 100 else 0}f} bits",
+            private.ceiling is not None and f"no attacker above {percent(private.ceiling, 0)}",
+            "The most that one query tells of the input, on average over data like this, whoever attacks it. For "
+            f"any data it is at most {information.bound.guarantee:,.2f} bits.",
+        ),
+    ]
+    return [Figure(title, value, note or None, meaning) for title, value, note, meaning in cells]
+
+
+def budget_tries(report: Report) -> dict[str, str]:
+    return {
+        f"{METHODS[report.method].symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
+        f"points lost: {'fits' if trial.fits else 'does not fit'}"
+        for trial in (report.budget.trials if report.budget else ())
+    }

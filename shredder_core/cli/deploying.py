@@ -1,0 +1,67 @@
+"""`shredder serve` and `shredder infer`. Neither touches the store."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from shredder_core import addresses, exports
+from shredder_core.cli.options import Json
+from shredder_core.cli.output import print_json, print_table
+from shredder_core.errors import ShredderError, quoted
+from shredder_core.views.wording import percent
+
+Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="From `shredder export --bundle`, or its one part.")]
+Token = Annotated[str | None, typer.Option(envvar="SHREDDER_TOKEN", help="The secret that queries must carry.")]
+Network = Annotated[str | None, typer.Option(metavar="module:function", help="For an architecture of your own.")]
+
+
+def serve(
+    bundle: Bundle,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8600,
+    address: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = addresses.LOOPBACK,
+    token: Token = None,
+    network: Network = None,
+) -> None:
+    """Run a bundle's cloud half as an HTTP server."""
+    token = addresses.check_token(token) if token else None
+    if not (token or addresses.is_loopback(address)):
+        raise ShredderError(f"Serving on {quoted(address)} needs a token. Give one with --token or SHREDDER_TOKEN.")
+    import uvicorn
+
+    from shredder_core.deploy.halves import load_half
+    from shredder_core.deploy.server import make_app
+
+    cloud = load_half(bundle, "cloud", network)
+    with addresses.listen(address, port) as listener:
+        url = addresses.url(address, listener.getsockname()[1])
+        print(f"Serving bundle {cloud.manifest.id} ({cloud.manifest.method}) on {url}", file=sys.stderr, flush=True)
+        config = uvicorn.Config(make_app(cloud, token), log_level="warning", limit_concurrency=256, ws="none")
+        uvicorn.Server(config).run([listener])
+
+
+def infer(
+    bundle: Bundle,
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Pictures, texts, .npy files or folders.")],
+    cloud: Annotated[str, typer.Option(metavar="URL", help="Where `shredder serve` listens.")],
+    token: Token = None,
+    network: Network = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How long to wait for the cloud.")
+    ] = exports.TIMEOUT,
+    as_json: Json = False,
+) -> None:
+    """Run a bundle's edge half here, and send only the defended tensor to the cloud."""
+    with (
+        exports.connect(bundle, cloud, token=token, network=network, timeout=timeout) as client,
+        Console(stderr=True).status("Asking the cloud") as status,
+    ):
+        answers = client.infer(inputs, lambda done: status.update(f"{done:,} answered"))
+    if as_json:
+        return print_json(answers)
+    print_table(
+        ["Input", "Label", "Name", "Probability"],
+        ([answer.input[-70:], str(answer.label), answer.name, percent(answer.probability)] for answer in answers),
+    )

@@ -1,0 +1,62 @@
+"""Making a bundle of a finished run."""
+
+import numpy as np
+import torch
+from safetensors.numpy import save
+
+from shredder_core.defences import restored
+from shredder_core.defences.interface import Arrays, Site
+from shredder_core.deploy import files
+from shredder_core.deploy.halves import PROBE, probe
+from shredder_core.deploy.manifest import Manifest
+from shredder_core.files import digest
+from shredder_core.runs.store import Store
+from shredder_core.spec.report import Report
+from shredder_core.tensors import generator, prefixed, state_arrays
+from shredder_core.workload import Workload, workload_for
+
+
+@torch.no_grad()
+def bundle_files(store: Store, report: Report, workload: Workload | None = None) -> dict[str, bytes]:
+    workload = workload_for(report.request, workload)
+    scenario, cut = workload.scenario, workload.scenario.cut(report.cut)
+    site = Site(workload.network.at(cut), cut, scenario, torch.device("cpu"))
+    defence = restored(site, report, store.artefacts(report.id, "defence"))
+    handed_on = defence.edge(probe(workload.form.shape, workload.form.dtype))
+    sent_shape = tuple(defence.mechanism(handed_on, generator(0, "shape")).shape[1:])
+    edge = _serialised(
+        prefixed("half", state_arrays(defence.edge))
+        | prefixed("mechanism", defence.mechanism.arrays())
+        | {PROBE: handed_on.numpy()}
+    )
+    cloud = _serialised(
+        prefixed("half", state_arrays(defence.cloud)) | {PROBE: defence.cloud(probe(sent_shape)).numpy()}
+    )
+    manifest = Manifest(
+        part="cloud",
+        id=digest(edge, cloud, report.id)[:16],
+        run=report.id,
+        scenario=scenario.name,
+        architecture=None if scenario.code_folder else scenario.architecture or None,
+        input=workload.form,
+        classes=scenario.public.classes,
+        cut=cut,
+        method=report.method,
+        settings=report.settings,
+        changes_cloud=defence.cloud is not site.network.cloud,
+        precision=report.request.precision,
+        sent_shape=sent_shape,
+        accuracy=report.accuracy.defended,
+        verdict=report.verdict,
+    )
+    own = manifest.model_copy(update={"part": "edge", "vocabulary": tuple(workload.vocabulary)})
+    return files.part_files(own, edge) | files.part_files(manifest, cloud)
+
+
+def zipped_bundle(run: str) -> bytes:
+    with Store() as store:
+        return files.zipped(bundle_files(store, store.finished(run)))
+
+
+def _serialised(arrays: Arrays) -> bytes:
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()})
