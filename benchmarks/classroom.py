@@ -37,18 +37,19 @@ class Tab:
         if press:
             state.widget_states.widgets.add(id=self._buttons[press], trigger_value=True)
         await self._socket.send(message.SerializeToString())
+        announced = set()
         while True:
             reply = ForwardMsg.FromString(await self._socket.recv(decode=False))
             kind, element = reply.WhichOneof("type"), reply.delta.new_element
-            if kind == "new_session" and not reply.new_session.fragment_ids_this_run:
-                self.fragments.clear()
-            elif kind == "auto_rerun":
-                self.fragments.add(reply.auto_rerun.fragment_id)
+            if kind == "auto_rerun":
+                announced.add(reply.auto_rerun.fragment_id)
             elif element.WhichOneof("type") == "button":
                 self._buttons[element.button.label] = element.button.id
             elif element.WhichOneof("type") == "exception":
                 raise RuntimeError(element.exception.message)
             elif kind == "script_finished" and reply.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+                if reply.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # the whole page was drawn anew
+                    self.fragments = announced
                 return
 
     async def refresh(self) -> None:
@@ -58,7 +59,7 @@ class Tab:
                 await self.rerun(fragment=fragment)
 
 
-def _socket(port: int) -> connect:
+def open_socket(port: int) -> connect:
     return connect(f"ws://127.0.0.1:{port}/_stcore/stream", max_size=None, proxy=None, ping_interval=None)
 
 
@@ -67,7 +68,7 @@ async def _watch(port: int, store: Store, seeds: Iterable[int], until: float, ti
     await asyncio.sleep(random.random() * REFRESH_SECONDS)
     for seed in seeds:
         run = make_request(find_scenario("lenet-mnist"), settings={"epochs": EPOCHS}, seed=seed).id
-        async with _socket(port) as socket:
+        async with open_socket(port) as socket:
             await (tab := Tab(socket, f"epochs={EPOCHS}&seed={seed}")).rerun()
             await tab.rerun(press="Run")
             while (job := store.queue.find(run)) and job.active:
@@ -79,7 +80,7 @@ async def _watch(port: int, store: Store, seeds: Iterable[int], until: float, ti
 
 
 async def _send_again(port: int, run: str, until: float, times: list[float]) -> None:
-    async with _socket(port) as socket:
+    async with open_socket(port) as socket:
         await (tab := Tab(socket, f"run={run}", "try_it")).rerun()
         while (started := time.perf_counter()) < until:
             await tab.rerun(press="Send again")

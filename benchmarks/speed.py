@@ -65,7 +65,8 @@ def _milestones(store: Store, request: Request, work: Callable[[], object]) -> l
         lambda report: report.accuracy.defended,
         lambda report: report.private.best,
     ]
-    thread, times, started = threading.Thread(target=work), [], time.perf_counter()
+    times: list[float] = []
+    thread, started = threading.Thread(target=work), time.perf_counter()
     thread.start()
     while thread.is_alive():
         if signs[len(times) :] and (report := store.find(request.id)) and signs[len(times)](report):

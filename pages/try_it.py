@@ -39,7 +39,7 @@ def chosen_input() -> tuple[int | bytes | str | None, list[str]]:
     """The input, and its true classes if it is a sample."""
     if st.segmented_control("Input", [SAMPLE, OWN], default=SAMPLE, required=True, width="stretch") == SAMPLE:
         captions = [scenario.caption(sample) for sample in scenario.samples]
-        names = [f"{', '.join(caption[::-1])} (sample {number})" for number, caption in enumerate(captions)]
+        names = [f"Sample {number}: {', '.join(caption[::-1])}" for number, caption in enumerate(captions)]
         number = st.selectbox("Sample", range(len(names)), format_func=names.__getitem__, key=f"sample {scenario.name}")
         return number, captions[number]
     if scenario.kind != "picture":

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from torch import nn
 
-from shredder_core.cache import map_rows, write_rows
+from shredder_core.cache import UNREADABLE, checked_rows, write_rows
 from shredder_core.data import mnist, text
 from shredder_core.data.splits import SPLITS, UNLABELLED, Split, Splits
 from shredder_core.errors import ShredderError
-from shredder_core.files import ASSETS, digest, save_arrays
+from shredder_core.files import ASSETS, digest, save_arrays, stored_arrays
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork, Normalise
 from shredder_core.networks.own_code import build_from_code
@@ -73,10 +72,10 @@ def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
 
 def _load_added(scenario: Scenario, folder: Path) -> Workload:
     try:
-        labels, weights = (load_file(folder / f"{name}.safetensors") for name in ("labels", "weights"))
-        inputs = {name: map_rows(folder / f"{name}.npy") for name in SPLITS}
+        labels, weights = (stored_arrays(folder / f"{name}.safetensors") for name in ("labels", "weights"))
+        inputs = {name: checked_rows(folder / f"{name}.npy") for name in SPLITS}
         vocabulary = (folder / "vocabulary.txt").read_text("utf-8").split("\n") if scenario.kind == "text" else []
-    except (OSError, ValueError, EOFError, SafetensorError) as error:
+    except UNREADABLE as error:
         raise shelf.damaged(scenario.name, folder) from error
     splits = Splits(**{n: Split(inputs[n], labels[f"{n}.public"], labels.get(f"{n}.private")) for n in SPLITS})
     whole = cut_up(_network(scenario, weights, len(vocabulary)), splits.train.inputs, scenario.preprocessing)

@@ -4,6 +4,7 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["GOMP_SPINCOUNT"] = "2000"
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+import shredder_core
 from shredder_core.data.splits import Splits
 from shredder_core.prepared import Prepared
 from shredder_core.runs import slots
@@ -18,6 +20,7 @@ from shredder_core.runs.store import Store
 from shredder_core.spec.shelf import find_scenario
 from shredder_core.workload import load_workload
 
+pytest_plugins = ["browsing"]
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -25,7 +28,10 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def session_home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
-    (folder / "cache").mkdir()
+    # One cache for both of the processes that run tests.
+    shared = folder.parent.parent if "PYTEST_XDIST_WORKER" in os.environ else folder.parent
+    (shared / "cache").mkdir(exist_ok=True)
+    (folder / "cache").symlink_to(shared / "cache")
     os.environ["SHREDDER_HOME"] = str(folder)
     os.environ["SHREDDER_SLOTS"] = str(slots.cores())
     return folder
@@ -64,3 +70,21 @@ def prepared(lenet):
 @pytest.fixture(scope="session")
 def problem(prepared):
     return prepared.problem()
+
+
+@pytest.fixture(scope="session")
+def tiny_template(session_home, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SHREDDER_HOME", str(folder))
+        rows = np.random.default_rng(0).normal(size=(300, 6))
+        np.savez(folder / "rows.npz", x=rows, y=rows[:, 0] > 0, side=rows[:, 1] > 0)
+        shredder_core.add_scenario("tiny", folder / "rows.npz", private="side")
+    return folder / "scenarios"
+
+
+@pytest.fixture
+def tiny(home, tiny_template):
+    """The name of an added scenario of a few numbers a row, whose runs take about a second."""
+    shutil.copytree(tiny_template, home / "scenarios")
+    return "tiny"

@@ -88,6 +88,14 @@ def answers(url):
 
 
 @contextmanager
+def cloud(bundle, *arguments, **options):
+    with started("serve", bundle, "--port", 0, *arguments, stderr=subprocess.PIPE, **options) as server:
+        server.url = (line := server.stderr.readline()).split()[-1]
+        assert line.startswith("Serving"), line
+        yield server
+
+
+@contextmanager
 def dashboard(*arguments, port_flag="--port", **options):
     port = free_port()
     with started(*(arguments or ["app"]), port_flag, port, **options) as server:

@@ -5,6 +5,8 @@ import zipfile
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
+from skimage.morphology import skeletonize
 
 SHADES = {"dark": 40, "light": 210}
 TOPICS = {"sea": "wave boat sail fish tide salt", "sky": "cloud bird wing storm star moon"}
@@ -58,3 +60,24 @@ def zipped(path, files):
 
 def _bytes(content):
     return content.encode() if isinstance(content, str) else content
+
+
+def photograph(digit, seed=0, *, chalk=False):
+    """An MNIST digit as a phone would see it: a thin line, off centre, on unevenly lit paper, stored on its side."""
+    random = np.random.default_rng(seed)
+    side = random.integers(200, 420)
+    stroke = skeletonize(np.asarray(Image.fromarray(digit).resize((side, side), Image.Resampling.BICUBIC)) > 110)
+    ink = np.zeros((640, 480))
+    top, left = (room // 2 + random.integers(-room // 4, room // 4) for room in (640 - side, 480 - side))
+    ink[top : top + side, left : left + side] = ndimage.distance_transform_edt(~stroke) < random.uniform(2, 6)
+    ink[15:19, 20:24] = 1  # a speck
+    light = np.linspace(0.55, 0.9, 640)[:, None, None] * np.linspace(1, 0.85, 480)[:, None] * [1, 0.97, 0.9]
+    ink = ndimage.gaussian_filter(ink, 1)[..., None]
+    shades = light * (0.25 + 0.75 * ink if chalk else 1 - ink * [0.8, 0.75, 0.45]) + random.normal(
+        0, 0.015, light.shape
+    )
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return encoded(
+        Image.fromarray((255 * shades.clip(0, 1)).astype(np.uint8)).rotate(90, expand=True), "JPEG", exif=exif
+    )

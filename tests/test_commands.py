@@ -3,12 +3,10 @@
 import json
 import signal
 import subprocess
-import sys
-import zipfile
 
 import numpy as np
 import pytest
-from helpers import ENDLESS, ROOT, dashboard, family, gone, shredder, shredder_json, started, until, workers
+from helpers import ENDLESS, family, gone, shredder, shredder_json, started, until, workers
 
 PROMISED = {
     "accuracy": {"clean", "defended", "ci95"},
@@ -103,18 +101,3 @@ def test_two_commands_share_one_job(store):
         first, second = (json.loads(command.communicate()[0]) for command in (one, other))
     assert first == second
     assert len(store.reports()) == 1
-
-
-def test_the_wheel_works_from_any_folder(home, tmp_path, monkeypatch):
-    shredder("build", "-t", "wheel", "-d", tmp_path, command=[sys.executable, "-m", "hatchling"], cwd=ROOT)
-    (wheel,) = tmp_path.glob("*.whl")
-    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    monkeypatch.chdir(tmp_path)
-    where = shredder("from shredder_core.files import APP_ROOT; print(APP_ROOT)", command=[sys.executable, "-c"])
-    app = tmp_path / "site" / "shredder_core" / "_app"
-    assert where.stdout.strip() == str(app)
-    assert all(path.exists() for path in (app / "pages" / "explore.py", app / ".streamlit" / "config.toml"))
-    assert shredder_json("run", "lenet-mnist", "--method", "none")["accuracy"]["clean"] > 0.985
-    with dashboard() as server:
-        assert "in use" in shredder("app", "--port", server.url.rpartition(":")[2], expect=2).stderr

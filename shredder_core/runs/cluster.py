@@ -18,6 +18,7 @@ from shredder_core.spec.request import ENGINE
 
 try:
     import distributed
+    from distributed.comm import resolve_address
 
     from shredder_core.runs import remote
 except ImportError as missing:
@@ -52,6 +53,7 @@ class Cluster:
 
     def _connect(self) -> distributed.Client:
         try:
+            resolve_address(self.address)  # a client that is given a malformed one hangs as it closes
             client = distributed.Client(self.address, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except Exception as error:
             raise ShredderError(

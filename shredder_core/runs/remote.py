@@ -16,13 +16,15 @@ from typing import Any
 from distributed import get_worker
 
 from shredder_core import cache as disk_cache
+from shredder_core.data.splits import SPLITS
 from shredder_core.errors import ShredderError
-from shredder_core.files import scratch_in, sweep_scratch
+from shredder_core.files import scratch_in, stored_arrays, sweep_scratch
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Task
 from shredder_core.runs.work import Ending, explain
 from shredder_core.spec import shelf
 from shredder_core.spec.request import ENGINE
+from shredder_core.spec.scenario import Scenario
 
 Piece = tuple[str, bytes] | None
 """A file's name and its next bytes. None follows the last."""
@@ -82,10 +84,22 @@ def _scenario(name: str, fingerprint: str, tell: Callable[..., None]) -> Path | 
         if name in shelf.built_in() or shelf.find_scenario(name).fingerprint == fingerprint:
             return None
     folder = disk_cache.folder() / f"scenario-{fingerprint}"
-    if not (folder / shelf.MANIFEST).is_file():
+    if not _is_whole(folder):
         _fetch(folder, tell)
     disk_cache.mark_used(folder)
     return folder
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        Scenario.model_validate_json((folder / shelf.MANIFEST).read_bytes())
+        for name in SPLITS:
+            disk_cache.checked_rows(folder / f"{name}.npy")
+        for name in ("labels", "weights"):
+            stored_arrays(folder / f"{name}.safetensors")
+    except disk_cache.UNREADABLE:
+        return False
+    return True
 
 
 def _fetch(folder: Path, tell: Callable[..., None]) -> None:
@@ -98,9 +112,9 @@ def _fetch(folder: Path, tell: Callable[..., None]) -> None:
         while (piece := _inboxes[inbox].get(timeout=_PATIENCE)) is not None:
             with (scratch / Path(piece[0]).name).open("ab") as file:
                 file.write(piece[1])
-        if not (scratch / shelf.MANIFEST).is_file():
+        if not _is_whole(scratch):
             raise ShredderError("The scenario did not arrive whole. Try again.")
-        if not (folder / shelf.MANIFEST).is_file():  # another worker on this machine may have been quicker
+        if not _is_whole(folder):  # another worker on this machine may have been quicker
             shutil.rmtree(folder, ignore_errors=True)
             with suppress(OSError):
                 scratch.rename(folder)

@@ -9,7 +9,10 @@ PLAIN = make_request(SCENARIO, method="none")
 RANDOM = [make_request(SCENARIO, method="laplace", settings={"scale": scale}) for scale in (0.3, 1, 2.5)]
 LEARNED = [make_request(SCENARIO, settings={"lambda": weight}) for weight in (0, 0.1, 1)]
 CUTS = [make_request(SCENARIO, method="none", cut=cut.name) for cut in SCENARIO.natural_cuts]
-BOTTLENECKS = [make_request(SCENARIO, method="bottleneck", settings={"lambda": weight}) for weight in (0, 0.3, 10)]
+BOTTLENECKS = [
+    make_request(SCENARIO, method="bottleneck", settings=settings)
+    for settings in ({"lambda": 0, "code_size": 16, "epochs": 0.5}, {}, {"lambda": 10})
+]
 
 
 def requests() -> list[Request]:

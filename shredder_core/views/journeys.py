@@ -36,7 +36,9 @@ def table(journey: Journey, report: Report, truth: Truth, defence: str | None) -
     rows: list[markup.Row] = [("No defence", "", cells(journey.clean, _plain("none")))]
     if defence:
         noise = shown(journey.noise, "Noise") if journey.noise else _plain("This defence sends something else")
-        rows.append((defence, report.setting, cells(journey.defended, noise)))
+        rows.append(
+            (defence, ", ".join(filter(None, [report.setting, f"cut at {report.cut}"])), cells(journey.defended, noise))
+        )
     return f'<div class="shredder-journey">{markup.grid(columns, rows)}</div>'
 
 

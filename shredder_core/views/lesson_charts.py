@@ -35,7 +35,7 @@ def noise_against_accuracy(sweeps: Sequence[Sequence[Report]], chosen: Report) -
         mode="markers+text",
         marker={"size": 28, "symbol": "circle-open", "color": LEAK, "line": {"width": 3}},
         text=[f"{chosen.accuracy.defended:.1%}"],
-        textposition="bottom center",
+        textposition="top center",
         textfont=_LABEL,
         showlegend=False,
         hoverinfo="skip",
@@ -43,7 +43,7 @@ def noise_against_accuracy(sweeps: Sequence[Sequence[Report]], chosen: Report) -
     return figure(
         [*traces, ring],
         xaxis=axis("Amount of noise (1/SNR)", type="log", tickvals=[0.1, 0.3, 1, 3, 10, 30], range=[-1, 1.4]),
-        yaxis=axis("Accuracy (%)", range=[50, 105]),
+        yaxis=axis("Accuracy (%)", range=[50, 110], tickvals=list(range(50, 101, 10))),
         showlegend=True,
     )
 
@@ -56,7 +56,7 @@ def rates(values: dict[str, float], colours: Sequence[str], report: Report, *, f
         orientation="h",
         width=0.55,
         marker={"color": list(colours)},
-        text=[f"{value:.1%}" for value in values.values()],
+        text=[f"\u2003{value:.1%}" for value in values.values()],
         textposition="outside",
         textfont=_LABEL,
         cliponaxis=False,

@@ -49,7 +49,7 @@ def _random(runs: Sequence[Report]) -> str:
 
 def _learned(runs: Sequence[Report]) -> str:
     random, learned = runs[: len(lesson.RANDOM)], runs[len(lesson.RANDOM) :]
-    run = learned[_pick("λ, the weight of privacy", [f"λ = {run.knob:g}" for run in learned])]
+    run = learned[_pick("λ, the weight of privacy", [f"λ = {run.knob:g}" for run in learned], -1)]
     plot(lesson_charts.noise_against_accuracy([random, learned], run), "lesson chart")
     like = min(random, key=lambda other: abs((other.noise.inverse_snr or 0) - (run.noise.inverse_snr or 0)))
     return (
@@ -97,7 +97,7 @@ def _help(runs: Sequence[Report]) -> str:
 
 
 def _floor(runs: Sequence[Report]) -> str:
-    run = runs[_pick("The bottleneck's price of a bit", ["Free", "Fair", "Ruinous"], 1)]
+    run = runs[_pick("What the bottleneck lets through", ["Plenty", "Just the answer", "Nothing"], 1)]
     plot(lesson_charts.answer_and_guess(run), "lesson chart")
     return (
         f"With at most {run.mutual_information.upper_bound_bits:.1f} bits a query, the cloud is right "
@@ -131,8 +131,8 @@ STEPS = (
         "Learned noise does not",
         "Shredder leaves the network as it is and **learns** the noise instead, by the same gradient descent that "
         "trains networks. It finds noise that is loud in directions which the cloud's answer ignores.\n\n"
-        "**λ** (lambda) says how much the learning cares for privacy rather than accuracy. Raise it: the noise grows "
-        "as loud as before, and accuracy hardly moves.",
+        "**λ** (lambda) says how much the learning cares for privacy rather than accuracy. Change it: the noise can "
+        "be as loud as before, and accuracy hardly moves.",
         [*lesson.RANDOM, *lesson.LEARNED],
         _learned,
     ),
@@ -150,7 +150,8 @@ STEPS = (
         "Back to the loudest learned noise. The Shredder papers test it against a **frozen** attacker, who learned on "
         "activations without noise and never adapts. A real cloud would be **retrained** on the noisy ones. An "
         "**informed** one also has a copy of the app, and so of all that was learned.\n\nThe weakness is that "
-        "learned noise is nearly the same each time. Only its **fresh** part, drawn anew for each query, is a secret.",
+        "learned noise is nearly the same each time. Only its **fresh** part, drawn anew for each **query** "
+        "(one input sent), is a secret.",
         lesson.LEARNED[-1:],
         _retraining,
     ),
@@ -168,7 +169,7 @@ STEPS = (
         "What can never be hidden",
         "Whoever learns that the digit is above 5 has ruled out six digits of the ten. The **floor** is how often the "
         "private label can be guessed from the answer alone. To push an attacker below it, you must spoil the answer."
-        "\n\nThe bottleneck is trained with a price on each bit that it sends: raise it and see. One catch remains. A "
+        "\n\nWiden the bottleneck, then close it altogether, and see. One catch remains. A "
         "bottleneck that reaches the floor has worked out the answer on the device, and then the cloud adds nothing.",
         lesson.BOTTLENECKS,
         _floor,
