@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import classroom, defences, deployment, mnist, own_data, scale, speed
+from benchmarks import classroom, defences, deployment, mnist, own_data, published, scale, speed
 from shredder_core.spec import shelf
 
 RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 SECTIONS: dict[str, Callable[[], str]] = {
     "networks": mnist.networks,
+    "published": published.shredder_tables,
     "budgets": mnist.budgets,
     "slider": mnist.slider,
     "laplace": mnist.against_laplace,
@@ -38,6 +39,7 @@ SECTIONS: dict[str, Callable[[], str]] = {
     "classroom": classroom.visitors,
 }
 NEEDS = {
+    "published": ("cifar10", "newsgroups"),
     "sets": own_data.SETS,
     "scans": own_data.SETS,
     "unseen": ("imagenette",),

@@ -20,7 +20,7 @@ from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
 from shredder_core.spec.shelf import find_scenario
-from shredder_core.views.wording import percent, points, rounded
+from shredder_core.views.wording import percent, rounded
 from shredder_core.workload import load_workload
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
@@ -52,10 +52,6 @@ def budgets() -> str:
                     percent(report.private.best),
                 ]
             )
-        (paper,) = scenario.published
-        rows.append(
-            [f"*{paper.source}*", "", "", points(paper.accuracy_loss), percent(paper.information_loss), "", "", ""]
-        )
     return table(
         ["`shredder run …`", "Seed", "Knob", "Points lost", "MI loss", "Rescaled", "SSIM", "Best attacker"], rows
     )

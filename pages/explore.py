@@ -200,6 +200,8 @@ if not pinned:
     )
 if not choice.method.uses_cut and not pinned:
     st.caption(f"{choice.method.title} sends the input itself. The cut only says what the undefended figures refer to.")
+elif report and not pinned and (sent := report.cost.sent_values) not in (None, choice.cut.size):
+    st.caption(f"{choice.method.title} sends a code in the activation's place: {sent:,} value{'s' * (sent != 1)}.")
 if report:
     results.headline(report)
 else:

@@ -12,6 +12,7 @@ import torch
 from pydantic import TypeAdapter
 
 from shredder_core import budget
+from shredder_core.aside import aside
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.cache import cached_arrays
@@ -43,9 +44,14 @@ class Outcome:
 
 
 def run(
-    request: Request, workload: Workload, progress: Progress = lambda report: None, device: str = "auto"
+    request: Request,
+    workload: Workload,
+    progress: Progress = lambda report: None,
+    device: str = "auto",
+    spare_core: Callable[[], bool] = lambda: False,
 ) -> Outcome:
-    return _Experiment(request, workload, progress, device).run()
+    """If there is a `spare_core` when the audit begins, the decoder trains there. The report is the same."""
+    return _Experiment(request, workload, progress, device).run(spare_core)
 
 
 class _Experiment:
@@ -65,7 +71,7 @@ class _Experiment:
         )
         self._report.versions = _versions() | {"device": str(self._prepared.device)}
 
-    def run(self) -> Outcome:
+    def run(self, spare_core: Callable[[], bool]) -> Outcome:
         report, started = self._report, time.perf_counter()
         self._tell("Computing activations", 0)
         prepared = self._prepared
@@ -86,7 +92,7 @@ class _Experiment:
         report.seconds.prepare, report.seconds.learn = ready - started, learned - ready + self._recalled_seconds
         stored = fit.defence.arrays(prepared.network)
         report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
-        kept = self._audit(fit) | prefixed("map", fit.maps)
+        kept = self._audit(fit, prepared.device.type == "cpu" and spare_core()) | prefixed("map", fit.maps)
         report.seconds.audit = time.perf_counter() - learned
         report.status, report.stage, report.progress = "finished", None, 1
         conclude(report, prepared.scenario)
@@ -160,7 +166,7 @@ class _Experiment:
         report.budget.met, report.budget.shortfall = chosen.fits, fit.shortfall
         return fit
 
-    def _audit(self, fit: Fit) -> dict[str, np.ndarray]:
+    def _audit(self, fit: Fit, spare_core: bool) -> dict[str, np.ndarray]:
         report, start = self._report, self._report.progress
 
         def tell(stage: str, share: float) -> None:
@@ -170,22 +176,23 @@ class _Experiment:
         auditor = Auditor(
             self._prepared, self._baseline, on_the_wire(fit.defence, self._request.precision), self._request.seed
         )
-        report.accuracy = auditor.accuracy(fit.rival() if fit.rival else None)
-        report.fairness, report.geometry = auditor.fairness(), auditor.geometry()
-        report.cost = Cost(
-            trainable_parameters=fit.parameters,
-            edge_operations=fit.edge_operations,
-            clean_edge_operations=self._prepared.cut.edge_operations,
-            sent_values=auditor.traffic.test[0].size,
-        )
-        report.noise.inverse_snr, report.noise.fresh_share = auditor.noise()
-        tell("Attacking the private label", 0.1)
-        report.private = auditor.private()
-        tell("Estimating mutual information", 0.4)
-        report.mutual_information = auditor.information()
-        tell("Reconstructing inputs", 0.7)
-        report.reconstruction = auditor.reconstruction()
-        return auditor.kept
+        with aside(lambda: (auditor.reconstruction(), auditor.kept), spare_core=spare_core) as redrawn:
+            report.accuracy = auditor.accuracy(fit.rival() if fit.rival else None)
+            report.fairness, report.geometry = auditor.fairness(), auditor.geometry()
+            report.cost = Cost(
+                trainable_parameters=fit.parameters,
+                edge_operations=fit.edge_operations,
+                clean_edge_operations=self._prepared.cut.edge_operations,
+                sent_values=auditor.traffic.test[0].size,
+            )
+            report.noise.inverse_snr, report.noise.fresh_share = auditor.noise()
+            tell("Attacking the private label", 0.1)
+            report.private = auditor.private()
+            tell("Estimating mutual information", 0.4)
+            report.mutual_information = auditor.information()
+            tell("Reconstructing inputs", 0.7)
+            report.reconstruction, kept = redrawn()
+        return auditor.kept | kept
 
 
 def _versions() -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Real processes for tests: the command, and the dashboard's server."""
 
+import asyncio
 import json
 import signal
 import socket
@@ -11,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from benchmarks.classroom import Tab, open_socket
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "shredder_core"]
@@ -103,3 +106,12 @@ def dashboard(*arguments, port_flag="--port", **options):
         until(lambda: server.poll() is not None or answers(f"{server.url}/_stcore/health"))
         assert server.poll() is None
         yield server
+
+
+def press_run(url, query):
+    async def press():
+        async with open_socket(int(url.rpartition(":")[2])) as socket:
+            await (tab := Tab(socket, query)).rerun()
+            await tab.rerun(press="Run")
+
+    asyncio.run(press())

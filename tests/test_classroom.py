@@ -92,6 +92,17 @@ def test_a_guest_ends_only_what_is_theirs_alone(store, ask):
     assert store.queue.jobs("test") == store.queue.database.query("SELECT * FROM askers") == []
 
 
+@pytest.mark.parametrize("status", ["interrupted", "cancelled", "failed"])
+def test_retrying_a_run_does_not_take_it_from_its_asker(store, ask, status):
+    ask(ANN, "hers")
+    store.queue.end("hers", ask.owner, status)
+    ask(BOB, "hers")
+    assert store.queue.cancel("hers", BOB) == (status != "interrupted")
+    store.queue.end("hers", ask.owner, "finished")
+    with pytest.raises(ShredderError, match="not yours alone"):
+        store.delete("hers", BOB)
+
+
 def test_a_wide_job_waits_for_its_slots_and_a_remote_one_takes_none(store, ask):
     ask(HOST, "light")
     ask(HOST, "wide", width=2)
@@ -118,6 +129,10 @@ def test_a_guests_run_is_modest():
         check_modest(make_request(LENET, settings={"epochs": 1000, "members": 1, "batch_size": 2}))
     with pytest.raises(ShredderError, match="more memory"):
         check_modest(make_request(LENET, cut="conv1", settings={"members": 200, "batch_size": 1024, "epochs": 1}))
+    with pytest.raises(ShredderError, match="no wider than the activation"):
+        check_modest(
+            make_request(LENET, cut="conv1", method="bottleneck", settings={"encoder": "1x1", "code_size": 999})
+        )
 
 
 def behind_the_gate(client="127.0.0.1", host="127.0.0.1"):
@@ -173,3 +188,4 @@ def test_codes_cannot_be_guessed_quickly(shared):
     browser = behind_the_gate()
     assert {browser.post("/", data={"code": "é"}).status_code for _ in range(gate.WRONG_CODES_A_MINUTE)} == {401}
     assert browser.post("/", data={"code": "open sesame"}).status_code == 429
+    assert browser.post("/", data={"code": shared.host_code}).json()["guest"] is False

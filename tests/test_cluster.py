@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 from distributed import Client
-from helpers import family, free_port, gone, shredder, started, until
+from helpers import dashboard, family, free_port, gone, press_run, shredder, started, until
 
 import shredder_core
 from shredder_core.runs.store import Store
@@ -49,7 +49,7 @@ def figures(reports):
     return [{key: value for key, value in report.items() if key not in ("seconds", "created")} for report in reports]
 
 
-def test_a_sweep_outlives_a_worker_and_gives_the_local_results(tiny, store, cluster, tmp_path):
+def test_runs_outlive_a_worker_match_local_ones_and_stop_with_a_cancel_or_the_scheduler(tiny, store, cluster, tmp_path):
     address, scheduler, workers = cluster
     with started("sweep", tiny, *SWEEP, "--scheduler", address, "--json", stdout=subprocess.PIPE) as sweep:
         until(lambda: sum(report.status == "running" and bool(report.history) for report in store.reports()) == 2)
@@ -65,6 +65,11 @@ def test_a_sweep_outlives_a_worker_and_gives_the_local_results(tiny, store, clus
         store.delete(report["id"])
     local = shredder_core.sweep(tiny, values=[0, 0.1, 1, 5], settings={"epochs": 200, "members": 2})
     assert figures(remote) == figures(report.model_dump(mode="json") for report in local)
+
+    with dashboard("app", "--scheduler", address) as server:
+        press_run(server.url, "scenario=tiny&method=laplace")
+        until(lambda: [report.status for report in store.reports()] == ["finished"] * 5)
+    assert store.queue.database.query("SELECT remote FROM jobs ORDER BY ticket")[-1][0] == 1
 
     endless = "run", tiny, "--set", "epochs=1000", "--set", "members=1", "--set", "batch_size=2", "--scheduler", address
     for stop, status in ((store.queue.cancel, "cancelled"), (lambda run: scheduler.kill(), "interrupted")):

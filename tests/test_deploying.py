@@ -209,7 +209,10 @@ def test_a_users_architecture_is_asked_for_and_checked(home, tmp_path, monkeypat
     assert str(tmp_path).encode() not in (tmp_path / "own.zip").read_bytes()
     with pytest.raises(ShredderError, match="another output"):
         shredder_core.connect("own.zip", NOWHERE, network="mine:other")
-    assert len(shredder_core.connect("own.zip", NOWHERE, network="mine:make").message("1,2,3,4,5,6")) > 9 * 4
+    with cloud("own.zip", "--network", "mine:make") as server:
+        (answer,) = shredder_json("infer", "own.zip", "-90,0,0,0,0,0", "--cloud", server.url, "--network", "mine:make")
+        with shredder_core.connect("own.zip", server.url, network="mine:make") as client:
+            assert (answer["name"], client.infer([90, 0, 0, 0, 0, 0])[0].name) == ("False", "True")
 
 
 def test_other_addresses_need_a_token(bundle, monkeypatch):

@@ -47,6 +47,13 @@ def test_the_same_seed_gives_the_same_report_and_another_does_not(lenet, outcome
     assert other.history != again.history
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_spare_core_changes_nothing_but_the_time(lenet, outcome):
+    shared = experiment.run(make_request(lenet.scenario, settings=SMALL), lenet, device="cpu", spare_core=lambda: True)
+    assert shared.report.model_dump(exclude={"seconds"}) == outcome.report.model_dump(exclude={"seconds"})
+    np.testing.assert_equal(shared.artefacts, outcome.artefacts)
+
+
 def test_no_defence_loses_nothing_and_hides_nothing(lenet):
     report = run(lenet, method="none").report
     assert (report.accuracy.loss, report.mutual_information.loss, report.noise.inverse_snr) == (0, 0, 0)

@@ -1,6 +1,5 @@
 """Whatever goes wrong, finished runs stay whole and no process is left behind."""
 
-import asyncio
 import json
 import resource
 import signal
@@ -11,10 +10,9 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from helpers import dashboard, family, gone, shredder, shredder_json, started, until
+from helpers import dashboard, family, gone, press_run, shredder, shredder_json, started, until
 
 import shredder_core
-from benchmarks.classroom import Tab, open_socket
 from shredder_core import ShredderError, cache
 
 KILLED_WHILE_WRITING = """
@@ -103,15 +101,6 @@ def test_the_app_and_several_commands_write_at_once(earlier, store):
         until(lambda: gone(everyone), 30)
     assert [report.status for report in store.reports()] == ["finished"] * 5
     assert all(store.report(report["id"]).model_dump(mode="json") == report for report in printed)
-
-
-def press_run(url, query):
-    async def press():
-        async with open_socket(int(url.rpartition(":")[2])) as socket:
-            await (tab := Tab(socket, query)).rerun()
-            await tab.rerun(press="Run")
-
-    asyncio.run(press())
 
 
 def flip(path, position):

@@ -51,6 +51,15 @@ def test_batches_folders_and_texts_are_named_row_by_row(tmp_path):
     assert VALUES.one("[1, -2.5; 3]").tolist() == VALUES.one(torch.tensor([1, -2.5, 3])).tolist() == [1, -2.5, 3]
 
 
+def test_arrays_arrive_as_adding_them_stored_them():
+    assert VALUES.one(np.array([1, 2, 200], np.uint8)).tolist() == [1, 2, 200]
+    normalised = Intake(Form(kind="picture", shape=(3, 8, 8), range=(-2, 2)))
+    for shape in ((3, 8, 8), (5, 3, 8, 8), (5, 4, 4, 3), (4, 4)):
+        assert {(row.shape, row.min(), row.max()) for _, row in normalised(np.full(shape, -1.5))} == {
+            ((3, 8, 8), -1.5, -1.5)
+        }
+
+
 def test_typed_text_is_never_a_path(tmp_path):
     (tmp_path / "note.txt").write_text("sky")
     assert not TEXT.typed(str(tmp_path / "note.txt")).any()
@@ -65,6 +74,8 @@ def test_typed_text_is_never_a_path(tmp_path):
         (COLOUR, np.full((3, 8, 8), np.nan), "NaN"),
         (COLOUR, np.zeros(7), "has shape"),
         (COLOUR, None, "not a picture"),
+        (COLOUR, "~nobody_at_all/a.png", "no file"),
+        (COLOUR, [[1, 2], [3]], "one shape"),
         (TEXT, " ", "empty"),
         (TEXT, "absent.txt", "no file"),
         (TEXT, np.full(200, 7), "outside the vocabulary"),

@@ -34,7 +34,8 @@ for command in (
     deploying.infer,
     listing.cache,
 ):
-    cli.command()(command)
+    # A row of numbers may start with a minus, which must not be taken for an option.
+    cli.command(context_settings={"ignore_unknown_options": command is deploying.infer})(command)
 
 
 def invoke() -> None:

@@ -54,6 +54,8 @@ def infer(
     as_json: Json = False,
 ) -> None:
     """Run a bundle's edge half here, and send only the defended tensor to the cloud."""
+    if option := next((word for word in inputs if word.startswith("--")), None):
+        raise ShredderError(f"There is no option {quoted(option)}. See: shredder infer --help")
     with (
         exports.connect(bundle, cloud, token=token, network=network, timeout=timeout) as client,
         Console(stderr=True).status("Asking the cloud") as status,

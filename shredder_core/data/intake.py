@@ -33,13 +33,15 @@ class Intake:
         if isinstance(item, str) and self._form.kind != "picture" and not self._names_a_file(item):
             yield item, self.typed(item)
         elif isinstance(item, str | os.PathLike):
-            yield from self._from_path(Path(item).expanduser())
+            yield from self._from_path(Path(os.path.expanduser(item)))  # noqa: PTH111 (it raises for no such user)
         elif isinstance(item, bytes | Image.Image):
             yield str(index), self.picture(item, f"input {index}")
         else:
-            yield from self._from_array(
-                np.asarray(item.detach().cpu() if hasattr(item, "detach") else item), str(index)
-            )
+            try:
+                array = np.asarray(item.detach().cpu() if hasattr(item, "detach") else item)
+            except (ValueError, TypeError) as error:
+                raise ShredderError(f"Input {index} is not an array of one shape and a usual type.") from error
+            yield from self._from_array(array, str(index))
 
     def one(self, item: Any) -> np.ndarray:
         rows = list(self(item))
@@ -67,10 +69,10 @@ class Intake:
         form = self._form
         if form.kind != "picture":
             raise ShredderError(f"This network takes {form.kind}, and {name} is neither that nor an .npy file.")
-        if form.range != (0, 1):
+        if form.range != (0, 1) and not (isinstance(item, np.ndarray) and item.dtype.kind == "f"):
             raise ShredderError(
                 f"This network's data came normalised already, in a way that Shredder was not told, so it cannot "
-                f"prepare {name}. Give an array of shape {list(form.shape)}, prepared as that data was."
+                f"prepare {name}. Give an array of floats, normalised as that data was."
             )
         try:
             pixels = images.decode(item, name)
@@ -117,7 +119,9 @@ class Intake:
             return
         if array.dtype.kind not in "biuf" or not array.size:
             raise ShredderError(f"Input {name} is not a picture, a text or an array of numbers.")
-        loose = form.kind == "picture" and form.range == (0, 1)
+        # Floats that were normalised, and are in the network's shape, have nothing left to guess.
+        ready = form.range != (0, 1) and array.dtype.kind == "f" and array.shape[-3:] == form.shape
+        loose = form.kind == "picture" and not ready
         if loose:
             colours = array.ndim == 3 and (array.shape[-1] in (1, 3, 4) or len(array) == form.shape[0])
             single = array.ndim == 2 or colours
@@ -138,8 +142,4 @@ class Intake:
             raise ShredderError(f"{name} holds NaN or infinity.")
         if form.words and not 0 <= row.min() <= row.max() < form.words:
             raise ShredderError(f"{name} holds tokens outside the vocabulary, which runs from 0 to {form.words - 1}.")
-        return (
-            row.astype(form.dtype) / np.float32(255)
-            if row.dtype == np.uint8 and form.dtype == "float32"
-            else row.astype(form.dtype)
-        )
+        return row.astype(form.dtype) / np.float32(255) if form.from_bytes else row.astype(form.dtype)

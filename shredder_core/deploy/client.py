@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from numbers import Number
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
@@ -74,6 +75,7 @@ class Client:
 
     def _batches(self, inputs: Any) -> Iterator[tuple[list[str], np.ndarray]]:
         single = isinstance(inputs, str | bytes | np.ndarray | torch.Tensor) or not isinstance(inputs, Iterable)
+        single = single or (isinstance(inputs, list | tuple) and bool(inputs) and isinstance(inputs[0], Number))
         rows = (row for index, item in enumerate([inputs] if single else inputs) for row in self._intake(item, index))
         size = min(messages.most_rows(self.manifest), max(1, _INPUT_VALUES // int(np.prod(self.manifest.input.shape))))
         while batch := list(islice(rows, size)):

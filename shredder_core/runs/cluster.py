@@ -35,7 +35,8 @@ class Cluster:
         self.handles: dict[str, _RemoteHandle] = {}
         self._closing, self._threads = threading.Event(), 0
         # Dask would print a traceback for each of the failures that a run's error explains.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self.client = self._connect()
         threading.Thread(target=self._keep_count, daemon=True).start()
 

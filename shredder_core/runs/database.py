@@ -34,6 +34,7 @@ _SCHEMA = (
     """CREATE TABLE askers (
         job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
         visitor TEXT NOT NULL,
+        waiting INTEGER NOT NULL,
         PRIMARY KEY (job, visitor)
     )""",
     "CREATE INDEX askers_by_visitor ON askers (visitor)",

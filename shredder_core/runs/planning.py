@@ -53,3 +53,8 @@ def check_modest(request: Request) -> None:
     sizes = {name: value for name, value in request.changed_settings.items() if name in _SIZES and value}
     if sizes and math.prod((_SIZES | sizes).values()) * scenario.cut(request.cut).size > _GUEST_VALUES:
         raise ShredderError(f"That run would take more memory than a visitor's may. Lower {' or '.join(sizes)}.")
+    # A convolutional code has this many channels at every position, and the audit keeps all that is sent.
+    (channels, *sides), chosen = scenario.cut(request.cut).shape, request.settings
+    convolutional = math.prod(sides) > 1 and chosen.get("encoder", "linear") not in ("linear", "hidden")
+    if convolutional and (chosen["code_size"] or 0) > channels:
+        raise ShredderError(f"A visitor's code may be no wider than the activation. Keep code_size within {channels}.")

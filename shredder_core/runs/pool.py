@@ -6,13 +6,16 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from multiprocessing.connection import Connection
 from typing import Protocol
 
 from pebble import ProcessExpired, ProcessPool
 
+from shredder_core.files import home
 from shredder_core.runs import slots
-from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.lineage import exit_with_parent
+from shredder_core.runs.queue import Queue, Task, Update
 from shredder_core.runs.work import Ending, explain, perform
 
 _NICENESS = 10
@@ -123,20 +126,15 @@ def worker_context() -> multiprocessing.context.BaseContext:
     return context
 
 
-def exit_with_parent() -> None:
-    """However the submitter ends, its workers do not outlive it."""
-
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
 def _work(sender: Connection, task: Task, device: str, threads: int) -> Ending:
     # Pages and single queries must not wait behind training.
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    return perform(task, sender.send, device, threads)
+    return perform(task, sender.send, device, threads, spare_core=lambda: not task.remote and _half_idle())
+
+
+def _half_idle() -> bool:
+    """Could every job that is running or waiting here have a second core?"""
+    queue = Queue(home())
+    with closing(queue.database):
+        return 2 * queue.slots_wanted() <= min(slots.slots(), slots.cores())

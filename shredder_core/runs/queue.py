@@ -89,9 +89,7 @@ class Queue:
         with self.database.transaction():
             turn, added = self._next_turn(asker), 0
             for task in tasks:
-                self._query(
-                    "DELETE FROM jobs WHERE id = ? AND status IN ('failed', 'cancelled', 'interrupted')", [task.id]
-                )
+                askers = [*self._forget_if_stopped(task.id), (asker, True)]
                 now = datetime.now(UTC).isoformat("T", "seconds")
                 # A job that several ask for starts at the earliest of their turns.
                 added += len(
@@ -111,23 +109,34 @@ class Queue:
                         ],
                     )
                 )
-                self._query("INSERT OR IGNORE INTO askers VALUES (?, ?)", [task.id, asker])
+                for name, waiting in askers:
+                    self._query("INSERT OR REPLACE INTO askers VALUES (?, ?, ?)", [task.id, name, waiting])
             if visitor and added:
                 self._check_room(visitor)
+
+    def _forget_if_stopped(self, job: str) -> list[tuple[str, bool]]:
+        """Gives its askers, who keep their share in a retry, and whether each is still waiting for it."""
+        stopped = "id = ? AND status IN ('failed', 'cancelled', 'interrupted')"
+        askers = self._query(
+            f"SELECT visitor, waiting AND status = 'interrupted' FROM askers JOIN jobs ON job = id WHERE {stopped}",
+            [job],
+        )
+        self._query(f"DELETE FROM jobs WHERE {stopped}", [job])
+        return [(name, bool(waiting)) for name, waiting in askers]
 
     def _next_turn(self, asker: str) -> int:
         """The round that is being served, or the one after the asker's last: each gets one job a round."""
         ((current, last),) = self._query(
             "SELECT coalesce((SELECT min(turn) FROM jobs WHERE status = 'queued'), (SELECT max(turn) FROM jobs), 0), "
             "(SELECT coalesce(max(turn), -1) FROM jobs JOIN askers ON job = id "
-            "WHERE visitor = ? AND status NOT IN ('cancelled', 'interrupted'))",
+            "WHERE visitor = ? AND waiting AND status NOT IN ('cancelled', 'interrupted'))",
             [asker],
         )
         return int(max(current, last + 1))
 
     def _check_room(self, visitor: Visitor) -> None:
         ((waiting, own),) = self._query(
-            "SELECT count(*), count(visitor) FROM jobs LEFT JOIN askers ON job = id AND visitor = ? "
+            "SELECT count(*), count(visitor) FROM jobs LEFT JOIN askers ON job = id AND visitor = ? AND waiting "
             "WHERE status = 'queued'",
             [visitor.name],
         )
@@ -174,27 +183,30 @@ class Queue:
             [status, result, error, job, owner],
         )
 
-    def cancel(self, job: str, visitor: Visitor | None = None) -> None:
+    def cancel(self, job: str, visitor: Visitor | None = None) -> bool:
         """A queued job ends now. A running one is flagged, and its owner stops it.
 
-        A guest only withdraws from a job that others have asked for too.
+        A guest only withdraws from a job that others are waiting for too, and then gets False.
         """
         with self.database.transaction():
-            if visitor and not self.may_remove(job, visitor):
-                if not self._query("DELETE FROM askers WHERE job = ? AND visitor = ? RETURNING 1", [job, visitor.name]):
-                    raise ShredderError("That job is someone else's, so you cannot cancel it.")
-                return
+            if visitor and not self.may_cancel(job, visitor):
+                raise ShredderError("That job is someone else's, so you cannot cancel it.")
+            if visitor and visitor.guest and self.askers(job) != {visitor.name}:
+                self._query("DELETE FROM askers WHERE job = ? AND visitor = ?", [job, visitor.name])
+                return False
             self._query("UPDATE jobs SET status = 'cancelled' WHERE id = ? AND status = 'queued'", [job])
             self._query("UPDATE jobs SET cancel = 1 WHERE id = ? AND status = 'running'", [job])
+        return True
 
     def askers(self, job: str) -> set[str]:
-        return {row["visitor"] for row in self._query("SELECT visitor FROM askers WHERE job = ?", [job])}
+        """Those who are waiting for it."""
+        return {row["visitor"] for row in self._query("SELECT visitor FROM askers WHERE job = ? AND waiting", [job])}
 
     def may_cancel(self, job: str, visitor: Visitor) -> bool:
         return not visitor.guest or visitor.name in self.askers(job)
 
     def may_remove(self, job: str, visitor: Visitor) -> bool:
-        """Is the job, with all that were made of its result, the visitor's to end?"""
+        """Is the job, with all that were made of its result, the visitor's to delete?"""
         if not visitor.guest:
             return True
         rows = self._query("SELECT visitor FROM askers WHERE job = ?1 OR job BETWEEN ?1 || '-' AND ?1 || '.'", [job])
@@ -230,6 +242,9 @@ class Queue:
 
     def active(self) -> list[Job]:
         return self._jobs(_ACTIVE, [])
+
+    def slots_wanted(self) -> int:
+        return int(self._query(f"SELECT total(width) FROM jobs WHERE {_ACTIVE} AND NOT remote")[0][0])
 
     def _waiting(self) -> list[sqlite3.Row]:
         return self._query(

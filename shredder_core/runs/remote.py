@@ -1,6 +1,5 @@
 """What runs on a Dask worker. It hands the job to a pool of its own, so that the job can be stopped or die alone."""
 
-import multiprocessing
 import queue
 import shutil
 import threading
@@ -19,6 +18,7 @@ from shredder_core import cache as disk_cache
 from shredder_core.data.splits import SPLITS
 from shredder_core.errors import ShredderError
 from shredder_core.files import scratch_in, stored_arrays, sweep_scratch
+from shredder_core.runs.lineage import allow_children
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Task
 from shredder_core.runs.work import Ending, explain
@@ -73,8 +73,7 @@ def work(task: Task, key: str, topic: str, device: str, threads: int, submitters
 
 @cache
 def _pool(device: str, count: int) -> LocalPool:
-    # Dask's workers are daemons, which may have no children for fear of orphans. Ours exit with their parent.
-    multiprocessing.current_process().daemon = False
+    allow_children()
     return LocalPool(device, count)
 
 

@@ -32,6 +32,7 @@ class Assignment:
     device: str
     workload: Workload | None
     """Live objects, where the scenario cannot be loaded by its name."""
+    spare_core: Callable[[], bool]
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def _run(job: Assignment) -> Ending:
 
     request = Request.model_validate(job.task.payload)
     try:
-        outcome = experiment.run(request, workload(), progress, job.device)
+        outcome = experiment.run(request, workload(), progress, job.device, job.spare_core)
     except (RuntimeError, TypeError) as error:
         # An accelerator may lack the memory or an operation, and the user never asked for it.
         if job.device != "auto" or (device := choose_device()).type == "cpu":

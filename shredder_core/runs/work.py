@@ -26,13 +26,21 @@ class Ending:
     artefacts: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def perform(task: Task, tell: Tell, device: str, threads: int, workload: "Workload | None" = None) -> Ending:
+def perform(
+    task: Task,
+    tell: Tell,
+    device: str,
+    threads: int,
+    workload: "Workload | None" = None,
+    *,
+    spare_core: Callable[[], bool] = lambda: False,
+) -> Ending:
     """Carry out a task. Whatever goes wrong becomes an ending that says so."""
     from shredder_core.runs import tasks  # torch comes with it, and the submitter's process does without
 
     try:
         with tasks.using_threads(threads):
-            return tasks.KINDS[task.kind](tasks.Assignment(task, tell, device, workload))
+            return tasks.KINDS[task.kind](tasks.Assignment(task, tell, device, workload, spare_core))
     except Exception as error:
         return Ending("failed", error=explain(error))
 

@@ -14,6 +14,8 @@ class Form(BaseModel):
     kind: Kind
     shape: tuple[int, ...]
     dtype: Literal["float32", "int32", "int64"] = "float32"
+    from_bytes: bool = False
+    """Were the inputs bytes, which the network reads as values from 0 to 1?"""
     range: tuple[float, float] = (0, 1)
     preprocessing: Preprocessing = Preprocessing()
     handwritten_digit: bool = False
@@ -27,6 +29,7 @@ class Form(BaseModel):
             kind=scenario.kind,
             shape=scenario.input_shape,
             dtype="int32" if stored_as == "int32" else "int64" if stored_as.startswith("int") else "float32",
+            from_bytes=stored_as == "uint8",
             range=scenario.input_range,
             preprocessing=scenario.preprocessing,
             handwritten_digit=scenario.shows_digits,

@@ -72,10 +72,9 @@ def mine(jobs: Sequence[Queued]) -> list[Queued]:
 
 def cancel(jobs: Sequence[Report | Job]) -> None:
     queue, asking = store().queue, visitor()
-    if any(not queue.may_remove(job.id, asking) for job in mine(jobs)):
+    ended = [queue.cancel(job.id, asking) for job in jobs]
+    if not all(ended):
         st.toast("What others have asked for too goes on.")
-    for job in jobs:
-        queue.cancel(job.id, asking)
 
 
 def shut_down() -> None:

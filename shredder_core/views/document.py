@@ -76,7 +76,8 @@ def _threat_model(report: Report) -> dict[str, str]:
         "The attacker": "The cloud, or anyone who reads its traffic. It knows the network, the defence and all that "
         "is stored for it, and has labelled data of its own. It does not know a query's random draw.",
         "How it was measured": "Attackers were trained anew on what is sent, and chosen on their own validation data. "
-        "Every figure is of sampled noise on a test split that chose nothing. ± is a 95% margin.",
+        "Every figure is of sampled noise on a test split that chose nothing. "
+        "± is a 95% margin, except for MI, where it is the spread over reshuffles.",
         "What this does not show": "An attack gives a lower limit: one with more data or time may learn more. The "
         "figures are averages, for one query of each input; repeated queries leak more. Other private labels, other "
         "data, a compromised device, and the timing of queries were not examined. MI loss is the Shredder papers' "

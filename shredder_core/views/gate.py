@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
+from starlette.formparsers import MultiPartParser
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -29,6 +30,8 @@ _NOT_SHARED = "This dashboard serves its own machine only. To open it to others,
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
+        # Starlette would put an upload of over 1 MB, which is most photographs, in a temporary file.
+        MultiPartParser.spool_max_size = 2 * GUEST_MEGABYTES * 10**6
         self._wrong: deque[tuple[float, str]] = deque(maxlen=100_000)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -74,7 +77,8 @@ class Gate:
                 code = parse_qs((await request.body()).decode(errors="replace")).get("code", [""])[0]
         while self._wrong and self._wrong[0][0] < time.monotonic() - 60:
             self._wrong.popleft()
-        if sum(other == sender for _, other in self._wrong) >= WRONG_CODES_A_MINUTE:
+        # The host's code is too long to guess, and nobody behind the same address should be able to lock them out.
+        if sum(other == sender for _, other in self._wrong) >= WRONG_CODES_A_MINUTE and not shared.is_hosts(code):
             return _form("Too many wrong codes. Wait a minute.", 429)
         if (earned := shared.admit(code, identity)) is None:
             self._wrong.append((time.monotonic(), sender))

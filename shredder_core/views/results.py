@@ -141,14 +141,17 @@ def _sample_stages(run: str, created: str | None) -> str:
 
 def take_away(report: Report, scenario: Scenario | None) -> None:
     """`scenario` is None where the run's network is no longer on hand."""
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if scenario:
-            st.page_link("pages/try_it.py", label="Try it", icon=":material/send:", query_params={"run": report.id})
+    if scenario and st.button(
+        "Try it", icon=":material/send:", width="stretch", help="Follow one input through this run."
+    ):
+        st.switch_page("pages/try_it.py", query_params={"run": report.id})
+    with st.container(horizontal=True, gap="xsmall"):
         download(
             "Report",
             lambda: document(backend.store(), report),
             f"shredder-{report.id}.html",
             help="One HTML file for a privacy reviewer. It shows some of the test inputs.",
+            width="stretch",
         )
         # A bundle holds the network's weights, which are the host's to hand out.
         if scenario and (scenario.embedded_data or backend.is_host()):
@@ -157,6 +160,7 @@ def take_away(report: Report, scenario: Scenario | None) -> None:
                 lambda: backend.helper.ask("shredder_core.deploy.export:zipped_bundle", report.id),
                 f"shredder-{report.id}.zip",
                 help="The edge and cloud parts, for `shredder infer` and `shredder serve`.",
+                width="stretch",
             )
 
 

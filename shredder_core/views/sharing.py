@@ -42,6 +42,9 @@ class Sharing:
                 return self._pass(role, identity)
         return None
 
+    def is_hosts(self, code: str) -> bool:
+        return hmac.compare_digest(_typed(code), _typed(self.host_code))
+
     def role(self, cookies: Mapping[str, str]) -> str | None:
         shown, identity = cookies.get(PASS, "").encode(errors="replace"), cookies.get(IDENTITY, "")
         return next(

@@ -1,0 +1,42 @@
+"""Doing one part of a job on a spare core, in a fork that shares all that the job has computed so far."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+from pebble import ProcessExpired, concurrent
+
+from shredder_core.runs.lineage import allow_children, exit_with_parent
+
+Result = TypeVar("Result")
+
+
+@contextmanager
+def aside(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[[], Result]]:
+    """Yields a function that gives the result. That is the same whether or not the work could start early."""
+    # A fork is safe only without OpenMP's threads, and without macOS's frameworks.
+    if not (spare_core and sys.platform == "linux" and torch.get_num_threads() == 1):
+        yield work
+        return
+
+    def forked() -> Result:
+        exit_with_parent()
+        os.nice(19)  # the core was spare, and a job that arrives now should have it
+        return work()
+
+    def result() -> Result:
+        try:
+            return future.result()
+        except ProcessExpired:
+            return work()
+
+    allow_children()
+    future = concurrent.process(mp_context=multiprocessing.get_context("fork"))(forked)()
+    try:
+        yield result
+    finally:
+        future.cancel()
