@@ -60,6 +60,11 @@ def test_arrays_arrive_as_adding_them_stored_them():
         }
 
 
+def test_other_spellings_mean_the_same():
+    assert VALUES.one('"1.5","−2","３"').tolist() == [1.5, -2, 3]
+    assert Intake(Form(kind="text", shape=(200,), words=2), ["…", "caf\u00e9"]).one("Cafe\u0301")[0] == 1
+
+
 def test_typed_text_is_never_a_path(tmp_path):
     (tmp_path / "note.txt").write_text("sky")
     assert not TEXT.typed(str(tmp_path / "note.txt")).any()

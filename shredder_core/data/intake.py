@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,11 @@ class Intake:
             raise ShredderError("The input is empty. Give some text.")
         if self._form.kind == "text":
             return self._tokenise(content)
+        plain = unicodedata.normalize("NFKC", content).replace("−", "-")
         try:
-            numbers = np.array(re.split(r"[,;\s]+", content.strip("[]() \r\n,;")), np.float64)
+            numbers = np.array(
+                re.split(r"[,;\s]+", re.sub(r'"([^",]*)"', r"\1", plain).strip("[]() \r\n,;")), np.float64
+            )
         except ValueError:
             raise ShredderError(
                 f"This network takes numbers with commas between them, not {quoted(content)}."

@@ -1,6 +1,7 @@
 """Turning text into a fixed number of tokens."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -18,7 +19,7 @@ _TOO_COMMON = 0.2
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+    return _WORD.findall(unicodedata.normalize("NFC", text.casefold()))
 
 
 def build_vocabulary(texts: Iterable[str]) -> list[str]:
