@@ -4,11 +4,10 @@ import multiprocessing
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import torch
-from pebble import ProcessExpired, concurrent
 
 from shredder_core.runs.lineage import allow_children, exit_with_parent
 
@@ -23,20 +22,27 @@ def aside(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[
         yield work
         return
 
-    def forked() -> Result:
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def forked() -> None:
         exit_with_parent()
         os.nice(19)  # the core was spare, and a job that arrives now should have it
-        return work()
+        with suppress(Exception, KeyboardInterrupt):
+            sender.send(work())
 
     def result() -> Result:
         try:
-            return future.result()
-        except ProcessExpired:
+            return receiver.recv()
+        except (EOFError, OSError):  # it failed or was killed; if the work is at fault, it will say so here
             return work()
 
     allow_children()
-    future = concurrent.process(mp_context=multiprocessing.get_context("fork"))(forked)()
+    child = multiprocessing.get_context("fork").Process(target=forked, daemon=True)
+    with sender:
+        child.start()
     try:
         yield result
     finally:
-        future.cancel()
+        child.kill()
+        child.join()
+        receiver.close()

@@ -154,9 +154,11 @@ class _Experiment:
             except Diverged as error:
                 tried.append(Trial(value=value, loss=1, margin=0, fits=False))
                 return tried[-1], error
-            loss, margin = holdout.loss(fit.defence)
-            fits = fit.shortfall is None and 100 * (loss + margin * conclusive) <= points
-            tried.append(Trial(value=value, loss=loss, margin=margin, fits=fits))
+            loss, margin, changed = holdout.loss(fit.defence)
+            # On few rows, lucky gains hide losses. No noise can lose more answers than it changes.
+            strict = not conclusive and fit.defence.same_representation
+            fits = fit.shortfall is None and 100 * (changed if strict else loss + margin * conclusive) <= points
+            tried.append(Trial(value=value, loss=loss, margin=margin, changed=changed, fits=fits))
             return tried[-1], (fit, report.settings, report.history)
 
         _, chosen, result = budget.search(knob, points, tries, attempt)

@@ -53,13 +53,14 @@ class HoldOut:
             private_accuracy=accuracy(self._frozen, private) if same and self._frozen and private is not None else None,
         )
 
-    def loss(self, defence: Defence, *, draws: int | None = None) -> tuple[float, float]:
-        """The accuracy that a defence loses, and the margin of that."""
+    def loss(self, defence: Defence, *, draws: int | None = None) -> tuple[float, float, float]:
+        """The accuracy that a defence loses, the margin of that, and the share of answers that it changes."""
         prepared, labels = self._prepared, self._split.public
         draws = draws or utility.affordable_draws(defence, prepared.cut, len(self))
         rows = prepared.through_edge(defence, self._split)
         answers = utility.answers(
             on_the_wire(defence, self._precision), rows, generator(self._seed, "gate"), prepared.device, draws
         )
-        differences = (prepared.scores(self._split).argmax(1) == labels) - (answers == labels).mean(0)
-        return float(differences.mean()), utility.paired_margin(differences)
+        clean = prepared.scores(self._split).argmax(1)
+        differences = (clean == labels) - (answers == labels).mean(0)
+        return float(differences.mean()), utility.paired_margin(differences), float((answers != clean).mean())

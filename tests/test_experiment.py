@@ -1,5 +1,6 @@
 """Whole runs, on a part of MNIST."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from shredder_core import experiment
+from shredder_core.aside import aside
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.data.splits import Split
@@ -45,6 +47,16 @@ def test_the_same_seed_gives_the_same_report_and_another_does_not(lenet, outcome
     again, other = (run(lenet, settings=SMALL, seed=seed).report for seed in (0, 1))
     assert again.model_dump(exclude={"seconds"}) == outcome.report.model_dump(exclude={"seconds"})
     assert other.history != again.history
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_work_aside_is_done_elsewhere_or_else_here():
+    here = os.getpid()
+    with (
+        aside(os.getpid, spare_core=True) as done,
+        aside(lambda: os.getpid() == here or os._exit(1), spare_core=True) as redone,
+    ):
+        assert (done() != here, redone()) == (True, True)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -88,6 +100,15 @@ def test_a_budget_holds_and_never_looks_at_the_test_split(lenet):
         lenet, splits=replace(lenet.splits, test=Split(test.inputs[:200], 1 - test.public[:200], test.private[:200]))
     )
     assert run(spoiled, method="laplace", budget=3).report.budget.trials == report.budget.trials
+
+
+def test_on_a_small_hold_out_noise_may_change_only_as_many_answers_as_the_budget(lenet):
+    few = lenet.splits.holdout.take(np.arange(60))
+    # Half of these labels are wrong, so that any noise gains as much as it loses.
+    muddled = replace(lenet, splits=replace(lenet.splits, holdout=Split(few.inputs, np.arange(60) % 2, few.private)))
+    report = run(muddled, method="laplace", budget=2).report
+    assert (report.budget.conclusive, report.accuracy.loss < 0.04) == (False, True)
+    assert all(trial.fits == (trial.changed <= 0.02) for trial in report.budget.trials)
 
 
 def test_a_budget_out_of_reach_shows_the_nearest(lenet):

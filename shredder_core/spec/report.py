@@ -180,6 +180,8 @@ class Trial(BaseModel):
     value: float
     loss: float
     margin: float
+    changed: float | None = None
+    """The share of answers that differ from the clean network's."""
     fits: bool
 
 

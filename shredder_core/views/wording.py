@@ -274,6 +274,6 @@ def headline(report: Report) -> list[Figure]:
 def budget_tries(report: Report) -> dict[str, str]:
     return {
         f"{METHODS[report.method].symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
-        f"points lost: {'fits' if trial.fits else 'does not fit'}"
+        f"points lost, {percent(trial.changed)} of answers changed: {'fits' if trial.fits else 'does not fit'}"
         for trial in (report.budget.trials if report.budget else ())
     }
