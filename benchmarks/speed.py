@@ -4,8 +4,10 @@ import math
 import statistics
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle, islice, product
 
 import numpy as np
 import torch
@@ -120,17 +122,18 @@ def sweep() -> str:
     )
 
 
-def _papers_loop(prepared: Prepared, settings: ShredderSettings) -> None:
-    """One tensor at a time, with each batch of pictures going through the frozen edge half."""
+def _papers_loop(prepared: Prepared, settings: ShredderSettings) -> float:
+    """Seconds for one tensor, with each batch of pictures going through the frozen edge half."""
     train, network = prepared.splits.train, prepared.network
     schedule, pictures, labels = (
         plan(settings, prepared.cut, len(train)),
         as_tensor(train.inputs),
         as_tensor(train.public),
     )
-    for _ in range(schedule.members):
-        noise = torch.distributions.Laplace(0, 1).sample(prepared.cut.shape).requires_grad_()
-        optimiser = torch.optim.Adam([noise], settings.learning_rate)
+    noise = torch.distributions.Laplace(0, 1).sample(prepared.cut.shape).requires_grad_()
+    optimiser = torch.optim.Adam([noise], settings.learning_rate)
+
+    def learn() -> None:
         for rows in torch.randint(len(train), (schedule.steps, schedule.batch_size)):
             optimiser.zero_grad()
             with torch.no_grad():
@@ -139,33 +142,32 @@ def _papers_loop(prepared: Prepared, settings: ShredderSettings) -> None:
             loss.backward()
             optimiser.step()
 
+    with using_threads(slots.cores()):
+        return seconds(learn)
+
 
 def learning() -> str:
     literal = ShredderSettings(recipe="literal", alpha=0.001)
+    recipes = {"The paper's loss (`recipe=literal`)": literal, "Through the sampler (the default)": ShredderSettings()}
+    schedule, baseline = plan(literal, LENET.cut(), LENET.sizes["train"]), 0.0
+    times: dict[tuple[str, bool], list[float]] = defaultdict(list)
     with fresh_home():
-        workload = load_workload(LENET)
+        prepared = partial(Prepared, load_workload(LENET), LENET.cut(), torch.device("cpu"))
 
-        def prepared() -> Prepared:
-            return Prepared(workload, LENET.cut(), torch.device("cpu"))
-
-        def ours(settings: ShredderSettings, *, cold: bool = False) -> float:
-            if cold:
-                cache.trim(0)
+        def ours(settings: ShredderSettings) -> float:
             with using_threads(slots.threads(slots.width(LENET))):
                 return seconds(lambda: additive.fit(prepared().problem(), settings))
 
-        with using_threads(slots.cores()):
-            baseline = seconds(lambda: _papers_loop(prepared(), literal))
-        rows = [["The paper's loop", f"{baseline:.1f} s", ""]]
-        for title, settings in (
-            ("The paper's loss (`recipe=literal`)", literal),
-            ("Through the sampler (the default)", ShredderSettings()),
-        ):
-            cold, warm = (
-                statistics.median(ours(settings, cold=cold) for _ in range(REPEATS)) for cold in (True, False)
-            )
-            rows.append([title, *(f"{taken:.2f} s ({baseline / taken:.0f} times as fast)" for taken in (warm, cold))])
-    schedule = plan(literal, LENET.cut(), LENET.sizes["train"])
+        # Ours is timed between the loop's tensors, because the speed of a shared machine drifts.
+        for title, cold in islice(cycle(product(recipes, (True, False))), schedule.members):
+            baseline += _papers_loop(prepared(), literal)
+            if cold:
+                cache.trim(0)
+            times[title, cold].append(ours(recipes[title]))
+    rows = [["The paper's loop", f"{baseline:.1f} s", ""]]
+    for title in recipes:
+        medians = (statistics.median(times[title, cold]) for cold in (False, True))
+        rows.append([title, *(f"{taken:.2f} s ({baseline / taken:.0f} times as fast)" for taken in medians)])
     return table([f"{schedule.members} tensors, {schedule.steps} steps of {schedule.batch_size}", "Warm", "Cold"], rows)
 
 
@@ -179,8 +181,8 @@ def estimator() -> str:
         random = generator(0, "reshuffle")
         order, again = torch.randperm(len(x), generator=random), torch.randperm(half, generator=random)
         joint = np.hstack([x[order[:half]], z[order[:half]]])
-        product = np.hstack([x[order[half:]], z[order[half:][again]]])
-        rho, nu = (cKDTree(rows).query(joint, k, workers=-1)[0][:, -1] for rows, k in ((joint, 4), (product, 3)))
+        shuffled = np.hstack([x[order[half:]], z[order[half:][again]]])
+        rho, nu = (cKDTree(rows).query(joint, k, workers=-1)[0][:, -1] for rows, k in ((joint, 4), (shuffled, 3)))
         values.append(joint.shape[1] * np.log(nu / rho).mean() + math.log(half / (half - 1)))
 
     def ours(inputs: information.Inputs) -> None:

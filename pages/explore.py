@@ -174,7 +174,7 @@ if pinned:
         )
     )
 if report:
-    results.status(report, None if pinned else run_chosen)
+    results.status(report, None if pinned else run_chosen, lambda: milestones(runs_here()) != milestones(runs))
     if not pinned:
         offer_bottleneck(report)
     if report.status == "finished":
@@ -226,5 +226,6 @@ if report and report.status == "finished":
     results.details(report)
 if choice.scenario.credit and not pinned:
     st.caption(literal(f"Data: {choice.scenario.credit}."))
-if any(run.active for run in runs):
+# The progress bar keeps watch where there is one, since each part that refreshes costs the server a request.
+if any(run.active for run in runs) and not (report and report.active):
     redraw_when(lambda: milestones(runs_here()), milestones(runs))

@@ -17,7 +17,10 @@ def is_loopback(address: str) -> bool:
 
 def listen(address: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+        # Its connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except (OSError, TypeError) as error:
         place = f"{quoted(address)}, port {port}" if port else quoted(address)
         raise ShredderError(f"Cannot listen on {place}: {error}. Choose another --port or --address.") from error

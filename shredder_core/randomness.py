@@ -28,7 +28,9 @@ def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
     if not isinstance(random, Entropy):
         return torch.rand(tuple(shape), generator=random)
     words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
-    return torch.from_numpy((words >> 8).view(np.int32).astype(np.float32)).mul_(2**-24).view(tuple(shape))
+    bits = words >> 9
+    bits |= 0x3F800000  # the exponent of [1, 2)
+    return torch.from_numpy(bits.view(np.float32)).sub_(1).view(tuple(shape))
 
 
 def exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:

@@ -20,6 +20,7 @@ from scipy import stats
 
 import shredder_core
 from shredder_core import ShredderError, randomness
+from shredder_core.addresses import listen
 from shredder_core.defences.wire import rounded
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import load_half
@@ -213,6 +214,15 @@ def test_a_users_architecture_is_asked_for_and_checked(home, tmp_path, monkeypat
         (answer,) = shredder_json("infer", "own.zip", "-90,0,0,0,0,0", "--cloud", server.url, "--network", "mine:make")
         with shredder_core.connect("own.zip", server.url, network="mine:make") as client:
             assert (answer["name"], client.infer([90, 0, 0, 0, 0, 0])[0].name) == ("False", "True")
+
+
+def test_the_server_sends_its_answers_at_once():
+    with (
+        listen("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as own,
+    ):
+        assert own.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_other_addresses_need_a_token(bundle, monkeypatch):

@@ -1,7 +1,9 @@
 """Imported by the fork server, so that each worker starts with all that a job needs."""
 
+import atexit
 import gc
 import importlib
+import os
 
 # Collecting while torch loads only wastes time, and a worker that collected what it inherits would copy it all.
 gc.disable()
@@ -11,3 +13,5 @@ try:
 finally:
     gc.freeze()
     gc.enable()
+# Taking torch apart at exit would keep the command's output open for another half second.
+atexit.register(os._exit, 0)

@@ -16,7 +16,7 @@ from shredder_core.views import backend
 from shredder_core.views.wording import literal
 
 Arguments = ParamSpec("Arguments")
-REFRESH_SECONDS = 0.7
+REFRESH_SECONDS = 1.0
 STYLE = Path(__file__).with_name("style.css")
 
 

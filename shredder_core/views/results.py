@@ -21,8 +21,8 @@ _drawn: dict[tuple, go.Figure] = {}
 _drawing = threading.Lock()
 
 
-def status(report: Report, retry: Callable[[], None] | None) -> None:
-    """The verdict, or how far the run has come, or why it stopped."""
+def status(report: Report, retry: Callable[[], None] | None, outdated: Callable[[], bool] = lambda: False) -> None:
+    """The verdict, or how far the run has come, or why it stopped. An active run redraws a page that is `outdated`."""
     if report.status == "finished":
         st.html(markup.banner(report.verdict or ""))
         for warning in report.warnings:
@@ -30,7 +30,7 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
     elif report.active:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container():
-                progress(report.id)
+                progress(report.id, outdated=outdated)
             stop_button([report], "Cancel", icon=":material/stop:")
     else:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -41,7 +41,9 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
-def progress(name: str, prefix: str = "") -> None:
+def progress(name: str, prefix: str = "", outdated: Callable[[], bool] = lambda: False) -> None:
+    if outdated():
+        st.rerun()
     if job := backend.store().queue.find(name):
         st.progress(min(1.0, job.progress), literal(prefix + job_state(job.stage, job.position)))
 

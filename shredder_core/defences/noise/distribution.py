@@ -30,9 +30,13 @@ def descending_laplace(rows: int, size: int, random: torch.Generator) -> Tensor:
     upper = (size + 1) // 2
     total = sums[:, 0, upper - 1] + sums[:, 1, -1]
     beyond = sums.mul_((2 / total)[:, None, None])  # twice the share of the distribution that lies further out
-    inner = 2 - beyond
-    distances = torch.minimum(beyond, inner).clamp_min_(1e-30).log_().copysign_(inner.sub_(1))
-    return torch.cat([distances[:, 0, :upper], distances[:, 1, :-1].flip(1).neg_()], 1)
+    # Only ranks within a few times √size of the middle can fall on the other side of it.
+    sure = max(0, half - 8 * math.isqrt(size) - 32)
+    outer, middle = beyond[..., :sure], beyond[..., sure:]
+    inner = 2 - middle
+    middle.copy_(torch.minimum(middle, inner).clamp_min_(1e-30).log_().copysign_(inner.sub_(1)).neg_())
+    outer.log_()
+    return torch.cat([beyond[:, 0, :upper].neg_(), beyond[:, 1, :-1].flip(1)], 1)
 
 
 def fit_laplace(tensors: Tensor) -> tuple[Tensor, Tensor]:
