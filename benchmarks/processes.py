@@ -32,26 +32,27 @@ def shredder(*arguments: object) -> tuple[str, float]:
     return done.stdout, time.perf_counter() - started
 
 
-def anonymous_bytes(pid: int) -> int:
-    """Memory that no file backs. Linux only."""
+def anonymous_bytes(pid: int, *, apportioned: bool = False) -> int:
+    """Memory that no file backs, with pages that forks share counted whole or `apportioned`. Linux only."""
+    file, field = ("smaps_rollup", "Pss_Anon:") if apportioned else ("status", "RssAnon:")
     with suppress(OSError, IndexError):
-        return 1024 * int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0])
+        return 1024 * int(Path(f"/proc/{pid}/{file}").read_text().split(field)[1].split()[0])
     return 0
 
 
-def family_bytes(pid: int) -> int:
+def _family(pid: int) -> list[int]:
     with suppress(psutil.NoSuchProcess):
-        return sum(map(anonymous_bytes, [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]))
-    return 0
+        return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+    return []
 
 
-def measured(*arguments: object) -> tuple[str, float, int]:
+def measured(*arguments: object, apportioned: bool = False) -> tuple[str, float, int]:
     """What the command prints, its seconds, and the most that its processes held together."""
     peak, started = 0, time.perf_counter()
     with tempfile.TemporaryFile("w+") as output:
         with subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None:
-                peak = max(peak, family_bytes(process.pid))
+                peak = max(peak, sum(anonymous_bytes(pid, apportioned=apportioned) for pid in _family(process.pid)))
                 time.sleep(0.05)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)

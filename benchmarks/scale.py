@@ -24,8 +24,10 @@ def tenfold() -> str:
         with fresh_home() as home:
             np.savez(home / "digits.npz", allow_pickle=False, **_digits(count))
             model = "--network", "lenet", "--weights", ASSETS / "weights" / "lenet-mnist.safetensors"
-            added = measured("add", "digits", "--data", home / "digits.npz", *model, "--group", "high=6,7,8,9")
-            ran = measured("run", "digits")
+            added = measured(
+                "add", "digits", "--data", home / "digits.npz", *model, "--group", "high=6,7,8,9", apportioned=True
+            )
+            ran = measured("run", "digits", apportioned=True)
         now = np.array([added[1], added[2] / 1e6, ran[1], ran[2] / 1e6])
         cells = [f"{value:,.0f} {unit}" for value, unit in zip(now, ["s", "MB"] * 2, strict=True)]
         if before is not None:

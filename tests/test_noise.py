@@ -72,6 +72,13 @@ def test_each_query_gets_new_samples_in_a_stored_order(random):
     )
 
 
+@given(st.integers(1, 300))
+def test_a_lone_query_is_sampled_as_one_of_a_batch_is(size):
+    noise = Distributions.fitted_to(standard_laplace((3, size), generator(0, "tensors")) + 2)
+    alone, together = (noise.sample(torch.tensor(members), generator(0, "draw")) for members in ([2], [2, 0]))
+    assert torch.allclose(alone[0], together[0], atol=1e-5)
+
+
 def test_inverse_snr_of_known_noise(random):
     clean = torch.full((2000, 100), 2.0)
     # A Laplace of scale 3 has variance 18, and the signal's power is 4. A constant offset is no variance.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.interface import Arrays, Defence, Mechanism, Site, Undo
-from shredder_core.defences.noise.distribution import descending_laplace, fit_laplace
+from shredder_core.defences.noise.distribution import fit_laplace, from_both_ends, place_of
 from shredder_core.defences.noise.undoing import UndoCollection
 from shredder_core.randomness import integers
 from shredder_core.spec.settings import Settings
@@ -54,12 +54,17 @@ class Distributions:
 
     def sample(self, members: Tensor, random: torch.Generator) -> Tensor:
         """[len(members), d]: fresh samples, placed in each chosen member's order."""
-        fresh = descending_laplace(len(members), self.order.shape[1], random)
-        if len(members) == 1:  # a lone query need not copy its order
-            placed = fresh[0].index_select(0, self.ranks[int(members)])[None]
-        else:
-            placed = fresh.gather(1, self.ranks.index_select(0, members))
+        fresh = from_both_ends(len(members), self.order.shape[1], random)
+        if len(members) == 1:  # a lone query is worth sparing every copy
+            member = int(members)
+            placed = fresh[0].index_select(0, self._places[member])
+            return torch.add(self.location[member], placed, alpha=float(self.scale[member]), out=placed)[None]
+        placed = fresh.gather(1, self._places.index_select(0, members).long())
         return placed.mul_(self.scale[members]).add_(self.location[members])
+
+    @cached_property
+    def _places(self) -> Tensor:
+        return place_of(self.ranks, self.order.shape[1]).int()
 
     @cached_property
     def ranks(self) -> Tensor:

@@ -20,7 +20,17 @@ def standard_laplace(shape: Sequence[int], random: torch.Generator) -> Tensor:
 
 
 def descending_laplace(rows: int, size: int, random: torch.Generator) -> Tensor:
-    """[rows, size]: independent standard Laplace samples, each row in descending order, without a sort.
+    """[rows, size]: independent standard Laplace samples, each row in descending order."""
+    return from_both_ends(rows, size, random).index_select(1, place_of(torch.arange(size), size))
+
+
+def place_of(ranks: Tensor, size: int) -> Tensor:
+    """Where `from_both_ends` puts the samples of these ranks, 0 being the largest."""
+    return torch.where(ranks < (size + 1) // 2, ranks, size // 2 + size - ranks)
+
+
+def from_both_ends(rows: int, size: int, random: torch.Generator) -> Tensor:
+    """Rows of sorted standard Laplace samples, made without a sort: the largest first, then the smallest.
 
     Running sums of size + 1 exponentials over their total are distributed as sorted uniforms. Each half is summed
     from its own end, which keeps both tails precise in float32.
@@ -36,7 +46,8 @@ def descending_laplace(rows: int, size: int, random: torch.Generator) -> Tensor:
     inner = 2 - middle
     middle.copy_(torch.minimum(middle, inner).clamp_min_(1e-30).log_().copysign_(inner.sub_(1)).neg_())
     outer.log_()
-    return torch.cat([beyond[:, 0, :upper].neg_(), beyond[:, 1, :-1].flip(1)], 1)
+    beyond[:, 0].neg_()
+    return beyond.flatten(1)
 
 
 def fit_laplace(tensors: Tensor) -> tuple[Tensor, Tensor]:
