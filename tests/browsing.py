@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=300_000)
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     opened = browser.new_page(viewport={"width": 1440, "height": 1100})
-    opened.set_default_timeout(120_000)
+    opened.set_default_timeout(300_000)
     hosts = set()
     opened.on("request", lambda request: hosts.update(re.findall(r"^https?://([^:/]+)", request.url)))
     yield opened

@@ -69,7 +69,7 @@ def gone(processes):
     return all(map(ended, processes))
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"

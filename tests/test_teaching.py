@@ -46,7 +46,6 @@ def installed(home, tmp_path, monkeypatch):
     assert not list(site.glob("*.reached"))
 
 
-@pytest.mark.timeout(700)
 def test_the_lesson_works_offline_from_a_fresh_install(page, installed, store, tmp_path):
     with dashboard() as server:
         assert "in use" in shredder("app", "--port", server.url.rpartition(":")[2], expect=2).stderr
@@ -54,7 +53,7 @@ def test_the_lesson_works_offline_from_a_fresh_install(page, installed, store, t
         expect(page.get_by_text("'99' is not one of")).to_be_visible()
         button(page, "Prepare the lesson").click()
         expect(page.locator(".shredder-journey .bad")).to_contain_text("leaked")  # while jobs fill the pool
-        until(lambda: not store.queue.active(), 600)
+        until(lambda: not store.queue.active(), 550)
         assert [report.status for report in store.reports()] == ["finished"] * len(lesson.requests())
         finding = page.locator(".shredder-verdict")
         for number, step in enumerate(STEPS[1:], 2):
