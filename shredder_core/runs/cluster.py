@@ -150,8 +150,7 @@ class _RemoteHandle:
         try:
             if shelf.find_scenario(name).fingerprint != self._task.payload["fingerprint"]:
                 raise ShredderError(f"The network or the data of {name} has changed since this run was asked for.")
-            # The manifest goes last: it marks the copy as whole.
-            for path in sorted((shelf.folder() / name).iterdir(), key=lambda path: path.name == shelf.MANIFEST):
+            for path in (shelf.folder() / name).iterdir():
                 with path.open("rb") as file:
                     while content := file.read(_PIECE):
                         if self._ending or not send((path.name, content)):
