@@ -4,7 +4,7 @@
 def main() -> None:
     import streamlit as st
 
-    from shredder_core.views import backend, frame
+    from shredder_core.dashboard import backend, frame
 
     own = st.Page("pages/your_model.py", title="Your model", icon=":material/upload:")
     frame.show(
@@ -25,7 +25,7 @@ if __name__ != "__mp_main__":
     import streamlit
     from starlette.middleware import Middleware
 
-    from shredder_core.views.backend import lifespan
-    from shredder_core.views.gate import Gate
+    from shredder_core.dashboard.backend import lifespan
+    from shredder_core.dashboard.gate import Gate
 
     app = streamlit.App(main, lifespan=lifespan, middleware=[Middleware(Gate)])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import classroom, defences, deployment, mnist, own_data, published, scale, speed
-from shredder_core.spec import shelf
+from shredder_core.scenarios import registry as shelf
 
 RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 SECTIONS: dict[str, Callable[[], str]] = {

@@ -14,11 +14,11 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from benchmarks.processes import anonymous_bytes, fresh_home, server, shredder
 from benchmarks.tables import table
-from shredder_core.runs import slots
+from shredder_core.dashboard.frame import REFRESH_SECONDS
 from shredder_core.runs.store import Store
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
-from shredder_core.spec.shelf import find_scenario
-from shredder_core.views.frame import REFRESH_SECONDS
+from shredder_core.system import cores as slots
 
 VISITORS, MINUTES, EPOCHS = 30, 10, 150
 

@@ -4,13 +4,13 @@ import argparse
 
 from benchmarks.mnist import outside_attack
 from benchmarks.tables import finished, lost, table
+from shredder_core.analysis.comparison import budget_requests
 from shredder_core.errors import ShredderError
-from shredder_core.spec.catalogue import METHODS
-from shredder_core.spec.comparison import budget_requests
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, suitable_methods
-from shredder_core.spec.shelf import find_scenario
-from shredder_core.views.league import league
+from shredder_core.views.comparison_table import league
 from shredder_core.views.wording import operations, percent, rounded
 
 

@@ -13,15 +13,15 @@ import shredder_core
 from benchmarks.processes import fresh_home, server, shredder
 from benchmarks.speed import seconds
 from benchmarks.tables import table
-from shredder_core.defences.noise.collection import Collection, Distributions
-from shredder_core.defences.noise.distribution import standard_laplace
-from shredder_core.files import ASSETS
+from shredder_core.defences.shared.laplace_distribution import standard_laplace
+from shredder_core.defences.shredder.collection import Collection, Distributions
+from shredder_core.ml.batches import generator
+from shredder_core.ml.randomness import Entropy
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
-from shredder_core.randomness import Entropy
-from shredder_core.runs import slots
-from shredder_core.runs.tasks import using_threads
-from shredder_core.tensors import generator
+from shredder_core.runs.handlers import using_threads
+from shredder_core.system import cores as slots
+from shredder_core.system.files import ASSETS
 from shredder_core.views.wording import percent
 
 QUERIES, IMAGES = 300, 1000

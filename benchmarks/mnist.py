@@ -14,14 +14,14 @@ from sklearn.preprocessing import StandardScaler
 
 import shredder_core
 from benchmarks.tables import finished, lost, table
-from shredder_core import experiment
 from shredder_core.audit import attribute, reconstruction
-from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS
+from shredder_core.experiment import pipeline as experiment
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.scenarios.workload import load_workload
+from shredder_core.spec.methods import DEFAULT_METHOD, METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
-from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.wording import percent, rounded
-from shredder_core.workload import load_workload
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
 SEEDS = 3

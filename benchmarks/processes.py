@@ -13,7 +13,7 @@ from unittest import mock
 
 import psutil
 
-from shredder_core import addresses
+from shredder_core.system import sockets as addresses
 
 COMMAND = [sys.executable, "-m", "shredder_core"]
 

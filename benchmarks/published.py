@@ -1,10 +1,10 @@
 """The Shredder papers' summary tables, beside the same methods here."""
 
 from benchmarks.tables import finished, table
-from shredder_core.spec.catalogue import DEFAULT_METHOD
-from shredder_core.spec.comparison import Spread
+from shredder_core.analysis.comparison import Spread
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.methods import DEFAULT_METHOD
 from shredder_core.spec.request import make_request
-from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.wording import percent, points
 
 SEEDS = 3

@@ -16,24 +16,24 @@ from torch.nn import functional as F
 
 from benchmarks.processes import fresh_home, shredder
 from benchmarks.tables import table
-from shredder_core import cache
 from shredder_core.audit import information
-from shredder_core.defences import shredder as additive
+from shredder_core.defences.shredder import additive
+from shredder_core.ml.batches import as_tensor, generator
 from shredder_core.networks.architectures import lenet
-from shredder_core.prepared import Prepared
-from shredder_core.runs import slots
 from shredder_core.runs.dispatcher import Dispatcher
-from shredder_core.runs.kinds import run_task
+from shredder_core.runs.handlers import using_threads
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import using_threads
+from shredder_core.runs.tasks import run_task
+from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.scenarios.workload import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
 from shredder_core.spec.schedule import plan
 from shredder_core.spec.settings import ShredderSettings
-from shredder_core.spec.shelf import find_scenario
-from shredder_core.tensors import as_tensor, generator
-from shredder_core.workload import load_workload
+from shredder_core.system import cache
+from shredder_core.system import cores as slots
 
 REPEATS = 5
 LENET = find_scenario("lenet-mnist")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from shredder_core.cli.waiting import wait_for
-from shredder_core.runs.kinds import run_task
 from shredder_core.runs.store import Store
+from shredder_core.runs.tasks import run_task
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.views.wording import points

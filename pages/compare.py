@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from shredder_core.analysis import comparison
+from shredder_core.analysis.time_estimate import duration
+from shredder_core.dashboard import backend, controls
+from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard.explore_url import Reader, as_parameters, one_of
+from shredder_core.dashboard.frame import action, download, plot, redraw_when, stop_button
 from shredder_core.runs.planning import seconds_left
-from shredder_core.spec import comparison
-from shredder_core.spec.catalogue import METHODS, find_method
-from shredder_core.spec.estimate import duration
+from shredder_core.spec.methods import METHODS, find_method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import check_budget, check_suits, suitable_methods
-from shredder_core.views import backend, compare_charts, controls, history, markup, results
-from shredder_core.views.address import Reader, as_parameters, one_of
-from shredder_core.views.frame import action, download, plot, redraw_when, stop_button
-from shredder_core.views.league import as_latex, league
+from shredder_core.views import compare_charts, markup
+from shredder_core.views import run_table as history
+from shredder_core.views.comparison_table import as_latex, league
 from shredder_core.views.wording import literal
 
 store = backend.store()
@@ -134,7 +137,7 @@ def table_panel() -> None:
 @st.cache_data(max_entries=64, show_spinner="Laying out the points")
 def laid_out(run: str, created: str | None) -> dict[str, np.ndarray]:
     arrays = store.artefacts(run, "layout")
-    return arrays and arrays | {"points": backend.helper.ask("shredder_core.audit.layout:tsne", arrays["points"])}
+    return arrays and arrays | {"points": backend.helper.ask("shredder_core.audit.tsne:tsne", arrays["points"])}
 
 
 def layout_panel(firsts: dict[str, Report]) -> None:

@@ -5,19 +5,21 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
+from shredder_core.analysis import partition as p
+from shredder_core.analysis.time_estimate import duration
+from shredder_core.dashboard import backend, controls
+from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard.cut_url import Question, parse
+from shredder_core.dashboard.diagram import network_diagram
+from shredder_core.dashboard.explore_url import Choice
+from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
 from shredder_core.errors import ShredderError
-from shredder_core.runs.kinds import timing_task
 from shredder_core.runs.planning import seconds_left
-from shredder_core.spec import partition as p
-from shredder_core.spec.catalogue import METHODS
-from shredder_core.spec.estimate import duration
+from shredder_core.runs.tasks import timing_task
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import PRECISIONS, suitable_methods
-from shredder_core.views import backend, controls, cut_charts, markup, results
-from shredder_core.views.address import Choice
-from shredder_core.views.cut_address import Question, parse
-from shredder_core.views.diagram import network_diagram
-from shredder_core.views.frame import action, plot, redraw_when, stop_button
+from shredder_core.views import cut_charts, markup
 from shredder_core.views.wording import cut_table, literal
 
 store = backend.store()

@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import streamlit as st
 
+from shredder_core.analysis.time_estimate import duration
+from shredder_core.analysis.verdict import EXPOSED, exposure
+from shredder_core.dashboard import attack_panel as deeper
+from shredder_core.dashboard import backend, controls
+from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard.diagram import network_diagram
+from shredder_core.dashboard.explore_url import Choice, parse
+from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
-from shredder_core.spec.catalogue import METHODS
-from shredder_core.spec.estimate import duration
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import sweep_requests
-from shredder_core.spec.verdict import EXPOSED, exposure
-from shredder_core.views import backend, charts, controls, deeper, markup, results
-from shredder_core.views.address import Choice, parse
-from shredder_core.views.diagram import network_diagram
-from shredder_core.views.frame import action, plot, redraw_when, stop_button
+from shredder_core.views import charts, markup
 from shredder_core.views.wording import literal, percent
 
 store = backend.store()

@@ -2,13 +2,15 @@
 
 import streamlit as st
 
-from shredder_core import cache
+from shredder_core.dashboard import backend
+from shredder_core.dashboard.frame import action, download, plot, redraw_when, stop_button
 from shredder_core.errors import ShredderError
-from shredder_core.files import digest
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
-from shredder_core.spec.shelf import find_scenario
-from shredder_core.views import backend, charts, history, markup
-from shredder_core.views.frame import action, download, plot, redraw_when, stop_button
+from shredder_core.system import cache
+from shredder_core.system.files import digest
+from shredder_core.views import charts, markup
+from shredder_core.views import run_table as history
 from shredder_core.views.wording import literal, size
 
 store = backend.store()

@@ -2,15 +2,18 @@
 
 import streamlit as st
 
+from shredder_core.dashboard import backend, controls
+from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard.explore_url import Reader
+from shredder_core.dashboard.frame import action, redraw_when
+from shredder_core.dashboard.gate import GUEST_MEGABYTES
 from shredder_core.data.images import SUFFIXES
 from shredder_core.errors import ShredderError
-from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.views import backend, controls, journeys, markup, results
-from shredder_core.views.address import Reader
-from shredder_core.views.frame import action, redraw_when
-from shredder_core.views.gate import GUEST_MEGABYTES
+from shredder_core.views import markup
+from shredder_core.views import query_trace as journeys
 from shredder_core.views.wording import literal, percent
 
 store = backend.store()

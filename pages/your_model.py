@@ -6,18 +6,20 @@ from typing import Any
 
 import streamlit as st
 
+from shredder_core.analysis.time_estimate import duration
+from shredder_core.dashboard import backend, uploads
+from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard.frame import action, download, redraw_when
 from shredder_core.data.labels import NO_LABEL, parse_classes
 from shredder_core.data.tables import decode
 from shredder_core.errors import ShredderError
-from shredder_core.runs.kinds import ADD, add_task
 from shredder_core.runs.planning import remove_scenario
 from shredder_core.runs.queue import Job
-from shredder_core.spec import shelf
+from shredder_core.runs.tasks import ADD, add_task
+from shredder_core.scenarios import registry as shelf
 from shredder_core.spec.architectures import ARCHITECTURES
-from shredder_core.spec.estimate import duration
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe, make_recipe, parse_groups
-from shredder_core.views import backend, markup, results, uploads
-from shredder_core.views.frame import action, download, redraw_when
+from shredder_core.views import markup
 from shredder_core.views.wording import literal, percent, scenario_facts
 
 store = backend.store()
@@ -147,7 +149,7 @@ def previewed(given: dict[str, Any]) -> Preview:
     )
     if key not in seen:
         with st.spinner("Reading a few rows"):
-            seen[key] = backend.helper.ask("shredder_core.adding.preview:preview", recipe)
+            seen[key] = backend.helper.ask("shredder_core.scenarios.importing.preview:preview", recipe)
         for old in list(seen)[:-8]:
             del seen[old]
     return seen[key]

@@ -1,6 +1,7 @@
 """Learn noise that hides what a split network's activation leaks, then attack it."""
 
-from shredder_core.api import (
+from shredder_core.api.exports import connect, export_bundle, export_report, export_traffic
+from shredder_core.api.runs import (
     add_scenario,
     compare,
     cuts,
@@ -13,7 +14,6 @@ from shredder_core.api import (
     sweep,
 )
 from shredder_core.errors import ShredderError
-from shredder_core.exports import connect, export_bundle, export_report, export_traffic
 from shredder_core.spec.report import Report
 
 __all__ = [

@@ -14,11 +14,11 @@ from hypothesis import settings
 
 import shredder_core
 from shredder_core.data.splits import Splits
-from shredder_core.prepared import Prepared
-from shredder_core.runs import slots
 from shredder_core.runs.store import Store
-from shredder_core.spec.shelf import find_scenario
-from shredder_core.workload import load_workload
+from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.scenarios.workload import load_workload
+from shredder_core.system import cores as slots
 
 pytest_plugins = ["browsing"]
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from shredder_core.audit import classifiers
 from shredder_core.audit.learner import Effort, Learner, train, validation_start
 from shredder_core.data.splits import UNLABELLED, take_rows
-from shredder_core.prepared import Prepared
-from shredder_core.tensors import Rows, apply, seeded
+from shredder_core.ml.batches import Rows, apply, seeded
+from shredder_core.scenarios.prepared_cut import Prepared
 
 FROM_SCRATCH = Effort(batch=256, steps=800, fewest_steps=300, operations=3e11)
 # An attacker that starts from its twin on clean activations has had that one's training already.

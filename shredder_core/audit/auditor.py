@@ -11,10 +11,11 @@ from shredder_core.audit.baseline import CLEAN_SEED, EXPECTED_ROWS, Arrays, Base
 from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.fairness import gaps
 from shredder_core.audit.traffic import Traffic
-from shredder_core.cache import gathered
-from shredder_core.defences.interface import Defence, Undo
+from shredder_core.ml.batches import Mapped, apply, as_tensor, generator, mapped, prefixed, under
+from shredder_core.ml.defence import Defence, Undo
 from shredder_core.networks.training import accuracy
-from shredder_core.prepared import Prepared
+from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.workload import sample_rows
 from shredder_core.spec.report import (
     Accuracy,
     Attacker,
@@ -25,8 +26,7 @@ from shredder_core.spec.report import (
     Private,
     Reconstruction,
 )
-from shredder_core.tensors import Mapped, apply, as_tensor, generator, mapped, prefixed, under
-from shredder_core.workload import sample_rows
+from shredder_core.system.cache import gathered
 
 
 class Auditor:

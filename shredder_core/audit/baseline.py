@@ -11,12 +11,12 @@ from shredder_core.audit.information import Inputs
 from shredder_core.audit.learner import Learner
 from shredder_core.audit.reconstruction import Inversion, PictureAttack
 from shredder_core.audit.words import WordAttack
-from shredder_core.cache import cached_arrays, cached_rows
-from shredder_core.files import digest
-from shredder_core.prepared import Prepared
+from shredder_core.ml.batches import Mapped, Rows, prefixed, root_mean_square, seeded, under
+from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.workload import sample_rows
 from shredder_core.spec.request import ENGINE
-from shredder_core.tensors import Mapped, Rows, prefixed, root_mean_square, seeded, under
-from shredder_core.workload import sample_rows
+from shredder_core.system.cache import cached_arrays, cached_rows
+from shredder_core.system.files import digest
 
 Arrays = dict[str, np.ndarray]
 _SEED = 0

@@ -5,9 +5,9 @@ import math
 
 from torch import Tensor, nn
 
-from shredder_core.audit.layers import Restore, Standardise, as_vectors, is_spatial
 from shredder_core.audit.learner import Learner
-from shredder_core.tensors import Rows, as_tensor
+from shredder_core.ml.batches import Rows, as_tensor
+from shredder_core.ml.layers import Restore, Standardise, as_vectors, is_spatial
 
 # Beyond either of these, the cloud half's layers are used as they are and only a new head is trained.
 _TUNED_OPERATIONS, _TUNED_PARAMETERS = 3e7, 2e6

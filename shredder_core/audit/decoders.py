@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.layers import Standardise, as_vectors, is_spatial
 from shredder_core.audit.learner import Learner
+from shredder_core.ml.layers import Standardise, as_vectors, is_spatial
 
 # A dense decoder draws at most this many pixels a side, and stretches the result.
 _DENSE_SIDE = 32

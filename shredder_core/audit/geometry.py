@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.defences.linear import principal_axes
-from shredder_core.tensors import Rows, as_tensor
+from shredder_core.ml.batches import Rows, as_tensor
+from shredder_core.ml.linear import principal_axes
 
 _MOST_ROWS, _MOST_VALUES = 600, 1 << 24
 _BUCKETS, _PLOTTED_AXES = 2048, 30

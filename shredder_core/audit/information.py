@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.ml.batches import Rows, batches, generator
 from shredder_core.spec.report import Information
-from shredder_core.tensors import Rows, batches, generator
 
 NEIGHBOUR = 3
 ROWS = 10_000

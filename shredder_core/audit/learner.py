@@ -10,10 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.audit.layers import NARROW, Fitted, Restore
-from shredder_core.cache import gathered
-from shredder_core.optimising import CosineAdam
-from shredder_core.tensors import Mapped, Rows, as_tensor, load_arrays, mapped, shuffled_batches, slices, state_arrays
+from shredder_core.ml.batches import (
+    Mapped,
+    Rows,
+    as_tensor,
+    load_arrays,
+    mapped,
+    shuffled_batches,
+    slices,
+    state_arrays,
+)
+from shredder_core.ml.layers import NARROW, Fitted, Restore
+from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.system.cache import gathered
 
 VALIDATION_SHARE, MOST_VALIDATION = 0.15, 1500
 _CHECKS = 4

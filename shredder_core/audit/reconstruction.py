@@ -12,9 +12,9 @@ from torch.nn import functional as F
 from shredder_core.audit import decoders, similarity
 from shredder_core.audit.learner import Effort, Learner, train
 from shredder_core.data.splits import Split
-from shredder_core.pictures import thumbnails
-from shredder_core.prepared import Prepared
-from shredder_core.tensors import Mapped, Rows, as_tensor, moments, seeded, slices
+from shredder_core.ml.batches import Mapped, Rows, as_tensor, moments, seeded, slices
+from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.system.pictures import thumbnails
 
 FROM_SCRATCH = Effort(batch=64, steps=1500, fewest_steps=300, operations=5e11)
 FROM_CLEAN = Effort(batch=64, steps=300, fewest_steps=120, operations=1.5e11)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from shredder_core.cache import gathered
-from shredder_core.defences.interface import Defence, Mechanism
-from shredder_core.prepared import Prepared
-from shredder_core.tensors import Rows, batches, generator, mapped
+from shredder_core.ml.batches import Rows, batches, generator, mapped
+from shredder_core.ml.defence import Defence, Mechanism
+from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.system.cache import gathered
 
 # An attacker can send its own inputs as often as it likes. It gets this many draws of each, by size.
 _MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_VALUES = 4, 2, 6e7

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from shredder_core.defences.interface import Defence
+from shredder_core.ml.batches import Rows, apply
+from shredder_core.ml.defence import Defence
 from shredder_core.spec.report import Accuracy, ClassAccuracy
 from shredder_core.spec.scenario import Cut
-from shredder_core.tensors import Rows, apply
 
 Z95 = 1.959964
 _MOST_DRAWS, _FEWEST_DRAWS, _OPERATIONS = 5, 2, 2e11

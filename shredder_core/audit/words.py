@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.layers import Fitted, Standardise, as_vectors
 from shredder_core.audit.learner import Learner, validation_start
 from shredder_core.audit.reconstruction import Inversion
 from shredder_core.data import text
 from shredder_core.data.splits import Split
-from shredder_core.prepared import Prepared
-from shredder_core.tensors import Mapped, Rows, as_tensor, slices
+from shredder_core.ml.batches import Mapped, Rows, as_tensor, slices
+from shredder_core.ml.layers import Fitted, Standardise, as_vectors
+from shredder_core.scenarios.prepared_cut import Prepared
 
 WORDS = 2000
 """The attacker is graded on this many of the vocabulary's commonest words."""

@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from shredder_core import api
+from shredder_core.analysis.time_estimate import duration
+from shredder_core.api import runs as api
 from shredder_core.cli.options import Device, Json
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.cli.waiting import wait_for
 from shredder_core.errors import ShredderError
-from shredder_core.runs.kinds import add_task
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
-from shredder_core.spec import shelf
-from shredder_core.spec.estimate import duration
+from shredder_core.runs.tasks import add_task
+from shredder_core.scenarios import registry as shelf
 from shredder_core.spec.recipe import Recipe, parse_groups
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import scenario_facts
@@ -95,7 +95,7 @@ def add(
 
 
 def _preview(recipe: Recipe, as_json: bool) -> None:
-    from shredder_core.adding.preview import preview  # torch comes with it
+    from shredder_core.scenarios.importing.preview import preview  # torch comes with it
 
     found = preview(recipe)
     if found.problem:

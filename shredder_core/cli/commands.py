@@ -6,7 +6,7 @@ import typer
 
 from shredder_core.cli import adding, comparing, cutting, dashboard, deploying, exporting, listing, running
 from shredder_core.errors import ShredderError
-from shredder_core.runs.work import explain
+from shredder_core.runs.worker import explain
 
 cli = typer.Typer(
     help="Learn noise that hides what a split network's activation leaks, then attack it.",

@@ -5,19 +5,19 @@ from typing import Annotated
 
 import typer
 
+from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
+from shredder_core.analysis.time_estimate import likelihood_seconds, repeats_seconds
 from shredder_core.cli.options import Device, Json, RunId, ScenarioName, Scheduler
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.cli.running import complete, insist_on_finished
 from shredder_core.cli.waiting import announce, wait_for
-from shredder_core.files import written
-from shredder_core.runs.kinds import likelihood_task, repeats_task
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
-from shredder_core.spec.attacks import DEFAULT_SAMPLES, Likelihood, Repeats
-from shredder_core.spec.comparison import DEFAULT_BUDGET, budget_requests
-from shredder_core.spec.estimate import likelihood_seconds, repeats_seconds
-from shredder_core.spec.shelf import find_scenario
-from shredder_core.views.league import as_latex, league
+from shredder_core.runs.tasks import likelihood_task, repeats_task
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Repeats
+from shredder_core.system.files import written
+from shredder_core.views.comparison_table import as_latex, league
 from shredder_core.views.wording import percent, rounded
 
 
@@ -46,7 +46,7 @@ def compare(
     if csv:
         import pandas as pd  # half a second that other commands can save
 
-        from shredder_core.views.history import csv_bytes
+        from shredder_core.views.run_table import csv_bytes
 
         with written(csv) as scratch:
             scratch.write_bytes(csv_bytes(pd.DataFrame(league(reports, exact=True))))

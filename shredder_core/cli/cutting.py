@@ -4,16 +4,16 @@ from typing import Annotated
 
 import typer
 
+from shredder_core.analysis import partition as p
 from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.cli.running import complete, insist_on_finished
 from shredder_core.cli.waiting import wait_for
-from shredder_core.runs.kinds import timing_task
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
-from shredder_core.spec import partition as p
+from shredder_core.runs.tasks import timing_task
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import check_precision
-from shredder_core.spec.shelf import find_scenario
 from shredder_core.views.wording import cut_table
 
 

@@ -8,13 +8,14 @@ from typing import Annotated
 import psutil
 import typer
 
-from shredder_core import addresses, cache
 from shredder_core.cli.options import Device, Scheduler
+from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.files import APP_ROOT
-from shredder_core.runs import slots
 from shredder_core.runs.store import Store
-from shredder_core.views import sharing
+from shredder_core.system import cache
+from shredder_core.system import cores as slots
+from shredder_core.system import sockets as addresses
+from shredder_core.system.files import APP_ROOT
 
 _FIRST_PORT = 8501
 _EVERY_ADDRESS = "0.0.0.0"
@@ -47,7 +48,7 @@ def app(
     port = _free_port(address, port)
     from streamlit.web import cli as streamlit
 
-    from shredder_core.views import backend
+    from shredder_core.dashboard import backend
 
     backend.start(scheduler, device)
     flags = {"server.address": address, "server.port": port}

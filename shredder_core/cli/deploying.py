@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from shredder_core import addresses, exports
+from shredder_core.api import exports
 from shredder_core.cli.options import Json
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.errors import ShredderError, quoted
+from shredder_core.system import sockets as addresses
 from shredder_core.views.wording import percent
 
 Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="From `shredder export --bundle`, or its one part.")]

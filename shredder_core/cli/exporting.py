@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shredder_core import exports
+from shredder_core.api import exports
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json
 from shredder_core.errors import ShredderError

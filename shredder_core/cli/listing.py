@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
-from shredder_core import api
-from shredder_core import cache as disk_cache
+from shredder_core.api import runs as api
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
-from shredder_core.spec import shelf
-from shredder_core.spec.catalogue import METHODS
+from shredder_core.scenarios import registry as shelf
+from shredder_core.spec.methods import METHODS
+from shredder_core.system import cache as disk_cache
 from shredder_core.views.wording import percent, size
 
 

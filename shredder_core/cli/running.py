@@ -8,14 +8,14 @@ from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, 
 from shredder_core.cli.output import print_json, print_report, print_reports
 from shredder_core.cli.waiting import announce, wait_for
 from shredder_core.errors import ShredderError
-from shredder_core.runs.kinds import run_task
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.store import Store
-from shredder_core.spec.catalogue import DEFAULT_METHOD
+from shredder_core.runs.tasks import run_task
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.methods import DEFAULT_METHOD
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.shelf import find_scenario
 
 
 def run(

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from shredder_core.analysis.time_estimate import LONG, duration
 from shredder_core.runs.dispatcher import Dispatcher, cluster_at
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
-from shredder_core.spec.estimate import LONG, duration
 from shredder_core.views.wording import job_state
 
 

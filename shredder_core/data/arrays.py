@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from shredder_core.cache import gathered
-from shredder_core.data import limits
 from shredder_core.data.raw import CLASS, Raw, part_named, split_column
 from shredder_core.data.tree import UNREADABLE
 from shredder_core.errors import ShredderError, unknown
-from shredder_core.files import DISK_FULL
 from shredder_core.spec.architectures import Kind
+from shredder_core.system import limits
+from shredder_core.system.cache import gathered
+from shredder_core.system.files import DISK_FULL
 
 _PIECE = 8 << 20
 _INPUTS = ("x", "images", "image", "inputs", "data", "features", "texts", "text", "arr_0")

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from shredder_core.cache import UNREADABLE
 from shredder_core.data import images, text
 from shredder_core.data.arrays import as_inputs
 from shredder_core.data.digits import as_mnist
 from shredder_core.data.tables import decode
 from shredder_core.data.tree import ordinary, read_file
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.pictures import to_bytes
-from shredder_core.spec.form import Form
+from shredder_core.spec.input_format import Form
+from shredder_core.system.cache import UNREADABLE
+from shredder_core.system.pictures import to_bytes
 
 Row = tuple[str, np.ndarray]
 """An input's name, and its values."""

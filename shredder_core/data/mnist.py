@@ -6,9 +6,9 @@ from functools import cache, partial
 import numpy as np
 from PIL import Image
 
-from shredder_core.cache import cached_rows
 from shredder_core.data.splits import Split, Splits, divide
-from shredder_core.files import ASSETS, digest
+from shredder_core.system.cache import cached_rows
+from shredder_core.system.files import ASSETS, digest
 
 CREDIT = "MNIST, by LeCun, Cortes and Burges (CC BY-SA 3.0)"
 SIDE = 32

@@ -10,7 +10,7 @@ from shredder_core.data.images import SUFFIXES as PICTURES
 from shredder_core.data.raw import CLASS, Raw, part_named, some, split_column
 from shredder_core.data.tree import UNREADABLE, Tree, folder_tree, ordinary, read_file, zip_tree
 from shredder_core.errors import ShredderError, quoted, unknown
-from shredder_core.files import DISK_FULL
+from shredder_core.system.files import DISK_FULL
 
 _FORMS = (
     "Give class folders of pictures, pictures with a CSV table of labels, an .npz, a CSV table of text, "

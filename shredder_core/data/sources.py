@@ -15,10 +15,10 @@ from sklearn.datasets import _twenty_newsgroups, fetch_20newsgroups
 from torchvision import datasets
 from torchvision.datasets.utils import extract_archive
 
-from shredder_core.data.download import Progress, Remote, fetch
 from shredder_core.data.raw import CLASS, Raw
 from shredder_core.errors import ShredderError
 from shredder_core.spec.recipe import SOURCES
+from shredder_core.system.download import Progress, Remote, fetch
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from shredder_core.cache import gathered
 from shredder_core.errors import ShredderError
-from shredder_core.files import digest
+from shredder_core.system.cache import gathered
+from shredder_core.system.files import digest
 
 SPLITS = ("train", "holdout", "attack", "test")
 ATTACK_SHARE = 0.2

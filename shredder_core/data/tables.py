@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from shredder_core.data import limits
 from shredder_core.data.tree import UNREADABLE
 from shredder_core.errors import ShredderError, quoted
+from shredder_core.system import limits
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _DELIMITERS = ",;\t|"

@@ -3,9 +3,9 @@
 import importlib
 from typing import cast
 
-from shredder_core.defences.interface import Arrays, Defence, Implementation, Site
 from shredder_core.defences.wire import on_the_wire
-from shredder_core.spec.catalogue import Method, find_method
+from shredder_core.ml.defence import Arrays, Defence, Implementation, Site
+from shredder_core.spec.methods import Method, find_method
 from shredder_core.spec.report import Report
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from shredder_core.defences.interface import Arrays, Defence, Mechanism, Undo
+from shredder_core.ml.batches import Rows
+from shredder_core.ml.defence import Arrays, Defence, Mechanism, Undo
 from shredder_core.spec.report import Bound
 from shredder_core.spec.request import Precision
-from shredder_core.tensors import Rows
 
 
 def packed(sent: Tensor, precision: Precision) -> dict[str, Tensor]:

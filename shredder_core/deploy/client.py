@@ -13,13 +13,13 @@ import numpy as np
 import torch
 from pydantic import BaseModel, TypeAdapter
 
-from shredder_core.addresses import check_token, is_loopback
 from shredder_core.data.intake import Intake
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import Network, load_half
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.randomness import Entropy
-from shredder_core.tensors import as_tensor
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.randomness import Entropy
+from shredder_core.system.sockets import check_token, is_loopback
 
 _INPUT_VALUES = 1 << 20
 

@@ -5,15 +5,15 @@ import torch
 from safetensors.numpy import save
 
 from shredder_core.defences import restored
-from shredder_core.defences.interface import Arrays, Site
 from shredder_core.deploy import files
 from shredder_core.deploy.halves import PROBE, probe
 from shredder_core.deploy.manifest import Manifest
-from shredder_core.files import digest
+from shredder_core.ml.batches import generator, prefixed, state_arrays
+from shredder_core.ml.defence import Arrays, Site
 from shredder_core.runs.store import Store
+from shredder_core.scenarios.workload import Workload, workload_for
 from shredder_core.spec.report import Report
-from shredder_core.tensors import generator, prefixed, state_arrays
-from shredder_core.workload import Workload, workload_for
+from shredder_core.system.files import digest
 
 
 @torch.no_grad()

@@ -15,10 +15,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
-from shredder_core.data import limits
 from shredder_core.deploy.manifest import FORMAT, SIDES, Manifest, Side
 from shredder_core.errors import ShredderError
-from shredder_core.files import written
+from shredder_core.system import limits
+from shredder_core.system.files import written
 
 MANIFEST, WEIGHTS, SUMS = "manifest.json", "weights.safetensors", "SHA256SUMS"
 _UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)

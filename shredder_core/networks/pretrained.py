@@ -4,8 +4,8 @@ import io
 from pathlib import Path
 from typing import Any
 
-from shredder_core.data.download import Progress, Remote, fetch
 from shredder_core.errors import ShredderError
+from shredder_core.system.download import Progress, Remote, fetch
 
 _REMEDY = "give a copy of the file with --weights"
 _HUB_FILE = "model.safetensors"

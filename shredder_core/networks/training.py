@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.optimising import CosineAdam
-from shredder_core.tensors import Mapped, Rows, apply, as_tensor, moments, shuffled_batches
+from shredder_core.ml.batches import Mapped, Rows, apply, as_tensor, moments, shuffled_batches
+from shredder_core.ml.optimiser import CosineAdam
 
 BATCH = 128
 

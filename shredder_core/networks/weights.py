@@ -13,9 +13,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from shredder_core.data import limits
 from shredder_core.data.raw import some
 from shredder_core.errors import ShredderError
+from shredder_core.system import limits
 
 State = dict[str, Tensor]
 _HOW = 'Save only the weights: torch.save(model.state_dict(), "weights.pt"), or safetensors.torch.save_model.'

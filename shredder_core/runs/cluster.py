@@ -9,18 +9,18 @@ from functools import partial
 from typing import Any
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.runs import slots
 from shredder_core.runs.pool import Handle
 from shredder_core.runs.queue import Task, Update
-from shredder_core.runs.work import Ending, explain
-from shredder_core.spec import shelf
+from shredder_core.runs.worker import Ending, explain
+from shredder_core.scenarios import registry as shelf
 from shredder_core.spec.request import ENGINE
+from shredder_core.system import cores as slots
 
 try:
     import distributed
     from distributed.comm import resolve_address
 
-    from shredder_core.runs import remote
+    from shredder_core.runs import cluster_worker as remote
 except ImportError as missing:
     raise ShredderError("A scheduler needs Dask. Install it with: pip install 'shredder-core[dask]'") from missing
 

@@ -9,14 +9,14 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from shredder_core.errors import ShredderError
-from shredder_core.runs import slots
-from shredder_core.runs.kinds import RUN
-from shredder_core.runs.owners import Owner
 from shredder_core.runs.pool import Executor, Handle
 from shredder_core.runs.queue import Job, Task, Update, Visitor
 from shredder_core.runs.store import Store
-from shredder_core.runs.work import Ending, explain
+from shredder_core.runs.tasks import RUN
+from shredder_core.runs.worker import Ending, explain
 from shredder_core.spec.request import check_device
+from shredder_core.system import cores as slots
+from shredder_core.system.locks import Owner
 
 if TYPE_CHECKING:
     from shredder_core.runs.cluster import Cluster

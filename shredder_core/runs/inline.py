@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from shredder_core.runs import slots
 from shredder_core.runs.pool import Handle
 from shredder_core.runs.queue import Task, Update
 from shredder_core.runs.store import Store
-from shredder_core.runs.work import Ending, Tell
+from shredder_core.runs.worker import Ending, Tell
+from shredder_core.system import cores as slots
 
 
 class _Cancelled(BaseException):

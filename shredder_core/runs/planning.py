@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 
+from shredder_core.analysis.time_estimate import duration, queue_seconds, run_seconds
 from shredder_core.errors import ShredderError
-from shredder_core.runs.kinds import ADD, RUN
 from shredder_core.runs.queue import Job
 from shredder_core.runs.store import Store
-from shredder_core.spec import shelf
-from shredder_core.spec.catalogue import find_method
-from shredder_core.spec.estimate import duration, queue_seconds, run_seconds
+from shredder_core.runs.tasks import ADD, RUN
+from shredder_core.scenarios import registry as shelf
+from shredder_core.spec.methods import find_method
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.spec.schedule import BATCH, MEMBERS

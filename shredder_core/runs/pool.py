@@ -12,11 +12,11 @@ from typing import Protocol
 
 from pebble import ProcessExpired, ProcessPool
 
-from shredder_core.files import home
-from shredder_core.runs import slots
-from shredder_core.runs.lineage import exit_with_parent
 from shredder_core.runs.queue import Queue, Task, Update
-from shredder_core.runs.work import Ending, explain, perform
+from shredder_core.runs.worker import Ending, explain, perform
+from shredder_core.system import cores as slots
+from shredder_core.system.files import home
+from shredder_core.system.parent_watch import exit_with_parent
 
 _NICENESS = 10
 

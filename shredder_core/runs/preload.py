@@ -8,7 +8,7 @@ import os
 # Collecting while torch loads only wastes time, and a worker that collected what it inherits would copy it all.
 gc.disable()
 try:
-    for module in ("shredder_core.runs.pool", "shredder_core.runs.tasks"):
+    for module in ("shredder_core.runs.pool", "shredder_core.runs.handlers"):
         importlib.import_module(module)
 finally:
     gc.freeze()

@@ -10,8 +10,8 @@ from typing import Any
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.database import Database
-from shredder_core.runs.owners import is_alive
 from shredder_core.spec.report import ACTIVE, Status
+from shredder_core.system.locks import is_alive
 
 ALONE = "timing"
 """The kind of job that goes first in the queue, and runs only while nothing else does."""

@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.files import home, save_arrays, stored_arrays, sweep_scratch
-from shredder_core.runs.kinds import RUN
 from shredder_core.runs.queue import Job, Queue, Visitor
+from shredder_core.runs.tasks import RUN
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
+from shredder_core.system.files import home, save_arrays, stored_arrays, sweep_scratch
 
 
 class Store:

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import Request
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]

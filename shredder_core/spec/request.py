@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 
 from shredder_core.errors import ShredderError, quoted, unknown
-from shredder_core.files import digest
-from shredder_core.spec.catalogue import DEFAULT_METHOD, METHODS, Method, find_method
+from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
 from shredder_core.spec.scenario import Scenario
+from shredder_core.system.files import digest
 
 # Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
 ENGINE = 1
@@ -237,7 +237,7 @@ def check_seed(seed: int | str) -> int:
 
 def check_device(name: str) -> None:
     if name not in ("auto", "cpu"):
-        from shredder_core.tensors import choose_device  # only torch knows which others there are
+        from shredder_core.ml.batches import choose_device  # only torch knows which others there are
 
         choose_device(name)
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from shredder_core.spec.catalogue import Method
+from shredder_core.spec.methods import Method
 from shredder_core.spec.scenario import Cut
 from shredder_core.spec.settings import MOST_EPOCHS, CollectionSettings, TrainingSettings
 

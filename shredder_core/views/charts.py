@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.scenario import Published
 

@@ -6,9 +6,9 @@ from html import escape
 import numpy as np
 import plotly.graph_objects as go
 
-from shredder_core.spec.attacks import Repeats
-from shredder_core.spec.catalogue import METHODS
-from shredder_core.spec.comparison import Measure, by_method, frontier
+from shredder_core.analysis.comparison import Measure, by_method, frontier
+from shredder_core.spec.extra_attacks import Repeats
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
 

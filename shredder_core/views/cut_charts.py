@@ -5,8 +5,8 @@ from html import escape
 
 import plotly.graph_objects as go
 
-from shredder_core.spec.catalogue import Method
-from shredder_core.spec.partition import CutCost, Limits, Partition, milliseconds
+from shredder_core.analysis.partition import CutCost, Limits, Partition, milliseconds
+from shredder_core.spec.methods import Method
 from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
 
 EDGE, CLOUD = "#2F86CF", "#E0762B"

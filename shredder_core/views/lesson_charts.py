@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
 

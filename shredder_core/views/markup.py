@@ -6,12 +6,12 @@ from statistics import fmean
 
 import numpy as np
 
-from shredder_core.pictures import data_uri, diverging
-from shredder_core.spec.attacks import Likelihood
-from shredder_core.spec.catalogue import METHODS
+from shredder_core.spec.extra_attacks import Likelihood
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
+from shredder_core.system.pictures import data_uri, diverging
 from shredder_core.views.wording import MISSING
 
 Row = tuple[str, str, Sequence[str]]

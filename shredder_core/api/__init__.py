@@ -1,0 +1,1 @@
+"""All that `shredder_core.__all__` offers."""

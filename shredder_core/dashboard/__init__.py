@@ -1,0 +1,1 @@
+"""The dashboard's URL state, panels, widgets and access control. Nothing here imports torch."""

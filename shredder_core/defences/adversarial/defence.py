@@ -1,0 +1,32 @@
+"""Adversarial training: the edge is retrained to raise the loss of a proxy attacker that keeps up with it.
+
+loss = CE − λ · CE(private)
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from torch import Tensor
+
+from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
+from shredder_core.ml.defence import Fit, Problem
+from shredder_core.spec.schedule import plan_training
+from shredder_core.spec.settings import AdversarialSettings
+
+restore = restore_retrained
+
+
+def fit(
+    problem: Problem,
+    settings: AdversarialSettings,
+    confusion: Callable[[Sparring, Tensor, np.ndarray], Tensor] = Sparring.confusion,
+) -> Fit:
+    defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
+    proxy = Sparring(problem, schedule.steps)
+
+    def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
+        proxy.practise(activation, rows)
+        return problem.utility(defence.cloud(activation), rows) - settings.lambda_ * confusion(proxy, activation, rows)
+
+    return Fit(defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss))

@@ -1,0 +1,34 @@
+"""Independent Gaussian noise. Nothing is learned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shredder_core.ml.defence import Arrays, Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.randomness import normal
+from shredder_core.spec.settings import NoiseSettings
+
+
+def normal_like(values: Tensor, random: torch.Generator) -> Tensor:
+    return normal(values.shape, random).to(values.device)
+
+
+@dataclass(frozen=True)
+class GaussianNoise(Mechanism):
+    deviation: float
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return activation + self.deviation * normal_like(activation, random)
+
+    def arrays(self) -> Arrays:
+        return {"deviation": np.array([self.deviation])}
+
+
+def fit(problem: Problem, settings: NoiseSettings) -> Fit:
+    return Fit(problem.defended_by(GaussianNoise(settings.scale * problem.rms)), edge_operations=2 * problem.cut.size)
+
+
+def restore(site: Site, settings: NoiseSettings, arrays: Arrays) -> Defence:
+    return site.defended_by(GaussianNoise(float(arrays["deviation"][0])))

@@ -1,0 +1,35 @@
+"""Independent Laplace noise: what Shredder's learned noise has to beat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shredder_core.defences.shared.laplace_distribution import histogram, standard_laplace
+from shredder_core.ml.batches import generator
+from shredder_core.ml.defence import Arrays, Defence, Fit, Mechanism, Problem, Site
+from shredder_core.spec.report import Noise
+from shredder_core.spec.settings import NoiseSettings, Settings
+
+
+@dataclass(frozen=True)
+class LaplaceNoise(Mechanism):
+    scale: float
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return activation + self.scale * standard_laplace(activation.shape, random).to(activation.device)
+
+    def arrays(self) -> Arrays:
+        return {"scale": np.array([self.scale])}
+
+
+def fit(problem: Problem, settings: NoiseSettings) -> Fit:
+    mechanism = LaplaceNoise(settings.scale * problem.rms)
+    draw = mechanism(torch.zeros(problem.cut.size), generator(problem.seed, "histogram"))
+    histograms = [histogram("One draw of the noise", draw)] if settings.scale else []
+    return Fit(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)
+
+
+def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:
+    return site.defended_by(LaplaceNoise(float(arrays["scale"][0])))

@@ -1,0 +1,24 @@
+"""Maximum entropy (Roy and Boddeti, CVPR 2019): the edge is retrained to leave a proxy attacker undecided.
+
+loss = CE − λ · entropy(the proxy's guess)
+"""
+
+import numpy as np
+from torch import Tensor
+
+from shredder_core.defences.adversarial import defence as adversarial
+from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.training import restore_retrained
+from shredder_core.ml.defence import Fit, Problem
+from shredder_core.spec.settings import AdversarialSettings
+
+restore = restore_retrained
+
+
+def _entropy(proxy: Sparring, activation: Tensor, rows: np.ndarray) -> Tensor:
+    guess = proxy.network(activation).log_softmax(1)
+    return -(guess.exp() * guess).sum(1).mean()
+
+
+def fit(problem: Problem, settings: AdversarialSettings) -> Fit:
+    return adversarial.fit(problem, settings, _entropy)

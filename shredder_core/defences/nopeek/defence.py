@@ -1,0 +1,25 @@
+"""NoPeek (Vepakomma et al., 2020): retrain so that the activation's distances say little of the input's.
+
+loss = (1 − α) · CE + α · distance correlation(input, activation)
+"""
+
+import numpy as np
+from torch import Tensor
+
+from shredder_core.audit.geometry import as_points, distance_correlation
+from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
+from shredder_core.ml.defence import Fit, Problem
+from shredder_core.spec.schedule import plan_training
+from shredder_core.spec.settings import NoPeekSettings
+
+restore = restore_retrained
+
+
+def fit(problem: Problem, settings: NoPeekSettings) -> Fit:
+    defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
+
+    def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
+        dependence = distance_correlation(as_points(problem.read(problem.train.inputs, rows)), activation.flatten(1))
+        return (1 - settings.alpha) * problem.utility(defence.cloud(activation), rows) + settings.alpha * dependence
+
+    return Fit(defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss))

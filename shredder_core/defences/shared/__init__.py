@@ -1,0 +1,1 @@
+"""What several defences have in common."""

@@ -1,0 +1,34 @@
+"""Shredder with private labels (ASPLOS 2020, equation 5).
+
+sent = a + n        loss = CE(public) − γ · CE(private) − α · mean |n|
+"""
+
+import math
+
+from torch import Tensor
+from torch.nn import functional as F
+
+from shredder_core.data.splits import UNLABELLED
+from shredder_core.defences.shared.proxy import private_proxy
+from shredder_core.defences.shredder import additive as shredder
+from shredder_core.defences.shredder.collection import restore
+from shredder_core.defences.shredder.learning import Step
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.defence import Fit, Problem
+from shredder_core.spec.settings import PrivateSettings
+
+__all__ = ["fit", "restore"]
+
+
+def fit(problem: Problem, settings: PrivateSettings) -> Fit:
+    proxy, labels = private_proxy(problem)
+    # Past chance there is nothing more to hide, and an uncapped term grows without limit.
+    cap = math.inf if settings.recipe == "literal" else math.log(int(labels.max()) + 1)
+
+    def confusion(step: Step) -> Tensor:
+        private = F.cross_entropy(
+            proxy(step.sent), as_tensor(labels[step.rows], problem.device), ignore_index=UNLABELLED, reduction="none"
+        )
+        return -settings.gamma * private.clamp(max=cap).mean()
+
+    return shredder.fit(problem, settings, confusion)

@@ -1,0 +1,1 @@
+"""Files, the cache, downloads, locks, processes, sockets and cores. Nothing here knows about networks or defences."""

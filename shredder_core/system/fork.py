@@ -1,0 +1,48 @@
+"""Doing one part of a job on a spare core, in a fork that shares all that the job has computed so far."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import torch
+
+from shredder_core.system.parent_watch import allow_children, exit_with_parent
+
+Result = TypeVar("Result")
+
+
+@contextmanager
+def aside(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[[], Result]]:
+    """Yields a function that gives the result. That is the same whether or not the work could start early."""
+    # A fork is safe only without OpenMP's threads, and without macOS's frameworks.
+    if not (spare_core and sys.platform == "linux" and torch.get_num_threads() == 1):
+        yield work
+        return
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def forked() -> None:
+        exit_with_parent()
+        os.nice(19)  # the core was spare, and a job that arrives now should have it
+        with suppress(Exception, KeyboardInterrupt):
+            sender.send(work())
+
+    def result() -> Result:
+        try:
+            return receiver.recv()
+        except (EOFError, OSError):  # it failed or was killed; if the work is at fault, it will say so here
+            return work()
+
+    allow_children()
+    child = multiprocessing.get_context("fork").Process(target=forked, daemon=True)
+    with sender:
+        child.start()
+    try:
+        yield result
+    finally:
+        child.kill()
+        child.join()
+        receiver.close()

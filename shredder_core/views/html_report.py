@@ -1,0 +1,143 @@
+"""One run as a single HTML file that needs no network, for a privacy reviewer."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from html import escape
+from pathlib import Path
+
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from shredder_core.errors import ShredderError
+from shredder_core.runs.store import Store
+from shredder_core.runs.tasks import repeats_task
+from shredder_core.scenarios.registry import scenarios
+from shredder_core.spec.extra_attacks import Repeats
+from shredder_core.spec.methods import METHODS
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import bytes_sent
+from shredder_core.spec.scenario import LIVE, Scenario
+from shredder_core.views import charts, compare_charts, markup
+from shredder_core.views.wording import budget_tries, facts, headline, scenario_facts, size
+
+_POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+_SHEETS = ("style.css", "document.css")
+
+
+def document(store: Store, report: Report) -> str:
+    scenario = next((found for found in scenarios() if found.fingerprint == report.request.fingerprint), None)
+    title = f"{METHODS[report.method].title} on {report.scenario}, cut at {report.cut}"
+    tiles = "".join(
+        f"<div><span>{escape(figure.title)}</span><strong>{escape(figure.value)}</strong>"
+        f"<span>{escape(figure.note or '')}</span><small>{escape(figure.meaning)}</small></div>"
+        for figure in headline(report)
+    )
+    warnings = "".join(f'<p class="warning">{escape(warning)}</p>' for warning in report.warnings)
+    sections = {
+        "Verdict": f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>',
+        "Threat model": _table(_threat_model(report)),
+        "What an attacker recovers": _samples(store, report),
+        "Charts": f'<div class="charts">{"".join(_charts(store, report, scenario))}</div>',
+        "Every figure": _table(facts(report)),
+        "Network and data": _table(scenario_facts(scenario) | {"Credit": scenario.credit}) if scenario else "",
+        "Settings": _table(_settings(report)),
+        "The budget's tries, on the hold-out split": _table(budget_tries(report)) if report.budget else "",
+        "Versions": _table(report.versions),
+        "To reproduce": _reproduction(report),
+    }
+    body = "".join(
+        f"<section><h2>{escape(name)}</h2>{content}</section>" for name, content in sections.items() if content
+    )
+    style = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in _SHEETS)
+    return (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>Privacy report: {escape(title)}</title><style>{style}</style><script>{get_plotlyjs()}</script></head>"
+        f'<body><header><p class="note">Shredder privacy report · run {escape(report.id)} · written '
+        f"{datetime.now(UTC):%Y-%m-%d}</p><h1>{escape(title)}</h1><p>{escape(METHODS[report.method].summary)}</p>"
+        f"</header>{body}</body></html>"
+    )
+
+
+def _table(rows: Mapping[str, str]) -> str:
+    return markup.fact_table({"": {name: value for name, value in rows.items() if value}})
+
+
+def _threat_model(report: Report) -> dict[str, str]:
+    labels, values = report.labels, report.cost.sent_values or 0
+    secret = f"The private label ({labels.private}) and the input itself" if labels.private else "The input itself"
+    return {
+        "What is sent": f"For each query, {values:,} values as {report.request.precision} "
+        f"({size(bytes_sent(values, report.request.precision))}), from the device to the cloud.",
+        "What the cloud should learn": f"The public label ({labels.public}), and nothing else.",
+        "What should stay hidden": f"{secret}. What the answer itself gives away of that is the floor. No defence "
+        "can hide it.",
+        "The attacker": "The cloud, or anyone who reads its traffic. It knows the network, the defence and all that "
+        "is stored for it, and has labelled data of its own. It does not know a query's random draw.",
+        "How it was measured": "Attackers were trained anew on what is sent, and chosen on their own validation data. "
+        "Every figure is of sampled noise on a test split that chose nothing. "
+        "± is a 95% margin, except for MI, where it is the spread over reshuffles.",
+        "What this does not show": "An attack gives a lower limit: one with more data or time may learn more. The "
+        "figures are averages, for one query of each input; repeated queries leak more. Other private labels, other "
+        "data, a compromised device, and the timing of queries were not examined. MI loss is the Shredder papers' "
+        "index, not a guarantee.",
+    }
+
+
+def _samples(store: Store, report: Report) -> str:
+    try:
+        grid = markup.sample_stages(report, store.artefacts(report.id, "sample"))
+    except ShredderError as error:
+        return f'<p class="warning">{escape(str(error))}</p>'
+    return (
+        f'{grid}<p class="note">Each column is a real test input, the first of its class. The last row is what an '
+        "attacker recovers of it from what is sent.</p>"
+    )
+
+
+def _charts(store: Store, report: Report, scenario: Scenario | None) -> list[str]:
+    drawn: list[tuple[go.Figure, str]] = []
+    if report.private.best is not None:
+        drawn += [(charts.attackers(report), charts.READING_ATTACKERS)]
+    if report.mutual_information.loss is not None:
+        kin = [
+            run for run in store.reports() if run.status == "finished" and run.request.family == report.request.family
+        ]
+        papers = [paper for paper in scenario.published if paper.cut == report.cut] if scenario else []
+        note = "This run is ringed, among those that differ only in the knob. Up and to the left is better."
+        drawn += [(charts.trade_off(kin, report.id, papers, report.method), note)]
+    drawn += [(charts.training(report), "While the defence was learned, measured on the hold-out split.")]
+    if report.noise.histograms:
+        drawn += [
+            (charts.noise_histogram(report), "One tensor of the noise, and the Laplace distribution fitted to it.")
+        ]
+    if (job := store.queue.find(repeats_task(report).id)) and job.status == "finished" and job.result:
+        note = "Averaging repeated queries of one input removes fresh noise. The dotted lines are undefended."
+        drawn += [(compare_charts.repeats(Repeats.model_validate_json(job.result), report), note)]
+    return [
+        "<figure>"
+        + figure.update_layout(template="plotly_white").to_html(
+            {"displayModeBar": False}, full_html=False, include_plotlyjs=False, div_id=f"chart{number}"
+        )
+        + f'<figcaption class="note">{escape(note)}</figcaption></figure>'
+        for number, (figure, note) in enumerate(drawn)
+    ]
+
+
+def _settings(report: Report) -> dict[str, str]:
+    asked = {"method": report.method, "cut": report.cut, "budget": report.request.budget, "seed": report.seed}
+    values = asked | {"precision": report.request.precision} | report.settings
+    return {name: str(value) for name, value in values.items() if value is not None}
+
+
+def _reproduction(report: Report) -> str:
+    request, command = report.request, report.request.command
+    if report.scenario.startswith(LIVE):
+        given = request.model_dump(include={"cut", "method", "budget", "seed", "precision"})
+        options = (f"{name}={value!r}" for name, value in (given | {"settings": request.changed_settings}).items())
+        command = f"shredder_core.run(network, data, {', '.join(options)})"
+    return (
+        f'<pre>{escape(command)}</pre><p class="note">It needs the same network and data, whose fingerprint is '
+        f"{escape(request.fingerprint[:16])}. Another kind of processor may change the last digits.</p>"
+    )
