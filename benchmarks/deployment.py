@@ -15,13 +15,12 @@ from benchmarks.speed import seconds
 from benchmarks.tables import table
 from shredder_core.defences.shared.laplace_distribution import standard_laplace
 from shredder_core.defences.shredder.collection import Collection, Distributions
-from shredder_core.ml.batches import generator
-from shredder_core.ml.randomness import Entropy
+from shredder_core.ml.randomness import Entropy, generator
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.runs.handlers import using_threads
 from shredder_core.system import cores as slots
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 from shredder_core.views.wording import percent
 
 QUERIES, IMAGES = 300, 1000

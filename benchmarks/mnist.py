@@ -17,7 +17,7 @@ from benchmarks.tables import finished, lost, table
 from shredder_core.audit import attribute, reconstruction
 from shredder_core.experiment import pipeline as experiment
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.workload import load_workload
+from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests

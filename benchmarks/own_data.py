@@ -7,18 +7,19 @@ import torch
 
 from benchmarks.processes import measured
 from benchmarks.tables import finished, lost, table
-from shredder_core.analysis.partition import scan_requests
+from shredder_core.analysis.scan import scan_requests
 from shredder_core.audit import utility
 from shredder_core.data.splits import Splits
-from shredder_core.defences import restored
+from shredder_core.defences.restoring import restored
 from shredder_core.experiment import pipeline as experiment
-from shredder_core.ml.batches import generator, under
+from shredder_core.ml.randomness import generator
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.prepared_cut import Prepared
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.workload import load_workload
+from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
+from shredder_core.system.arrays import under
 from shredder_core.views.wording import percent, points, rounded
 
 SETS = ("cifar10", "fairface", "newsgroups", "imagenette")

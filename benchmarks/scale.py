@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.processes import fresh_home, measured
 from benchmarks.tables import table
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 
 SIZES = (7_000, 70_000, 700_000)
 

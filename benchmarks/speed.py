@@ -16,9 +16,11 @@ from torch.nn import functional as F
 
 from benchmarks.processes import fresh_home, shredder
 from benchmarks.tables import table
+from shredder_core.analysis.job_size import width
 from shredder_core.audit import information
 from shredder_core.defences.shredder import additive
-from shredder_core.ml.batches import as_tensor, generator
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.randomness import generator
 from shredder_core.networks.architectures import lenet
 from shredder_core.runs.dispatcher import Dispatcher
 from shredder_core.runs.handlers import using_threads
@@ -27,7 +29,7 @@ from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
 from shredder_core.scenarios.prepared_cut import Prepared
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.workload import load_workload
+from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
 from shredder_core.spec.schedule import plan
@@ -155,7 +157,7 @@ def learning() -> str:
         prepared = partial(Prepared, load_workload(LENET), LENET.cut(), torch.device("cpu"))
 
         def ours(settings: ShredderSettings) -> float:
-            with using_threads(slots.threads(slots.width(LENET))):
+            with using_threads(slots.threads(width(LENET))):
                 return seconds(lambda: additive.fit(prepared().problem(), settings))
 
         # Ours is timed between the loop's tensors, because the speed of a shared machine drifts.

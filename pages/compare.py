@@ -10,8 +10,8 @@ from shredder_core.analysis import comparison
 from shredder_core.analysis.time_estimate import duration
 from shredder_core.dashboard import backend, controls
 from shredder_core.dashboard import run_panels as results
-from shredder_core.dashboard.explore_url import Reader, as_parameters, one_of
 from shredder_core.dashboard.frame import action, download, plot, redraw_when, stop_button
+from shredder_core.dashboard.url import Reader, as_parameters, one_of
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.methods import METHODS, find_method
 from shredder_core.spec.report import Report

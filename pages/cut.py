@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from shredder_core.analysis import partition as p
+from shredder_core.analysis.scan import cuts_to_scan
 from shredder_core.analysis.time_estimate import duration
 from shredder_core.dashboard import backend, controls
 from shredder_core.dashboard import run_panels as results
@@ -17,8 +18,10 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.tasks import timing_task
 from shredder_core.spec.methods import METHODS
+from shredder_core.spec.precision import PRECISIONS
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import PRECISIONS, suitable_methods
+from shredder_core.spec.request import suitable_methods
+from shredder_core.spec.timing import Timing
 from shredder_core.views import cut_charts, markup
 from shredder_core.views.wording import cut_table, literal
 
@@ -167,7 +170,7 @@ result = None
 if timed and timed.status == "finished" and timed.result:
     result = p.partition(
         scenario,
-        p.Timing.model_validate_json(timed.result),
+        Timing.model_validate_json(timed.result),
         question.link,
         edge_slowdown=question.edge_slowdown,
         precision=question.precision,
@@ -187,7 +190,7 @@ else:
 
 recommended = next((cost.name for cost in result.cuts if cost.recommended), None) if result else None
 cut = question.cut or scenario.cut(recommended)
-requests = question.requests([*(chosen.name for chosen in p.cuts_to_scan(scenario)), cut.name])
+requests = question.requests([*(chosen.name for chosen in cuts_to_scan(scenario)), cut.name])
 network_diagram(scenario, cut, action(lambda name: ask(cut=name)), precision=question.precision)
 if result:
     plot(cut_charts.latency(result, question.limits), "latency")

@@ -9,6 +9,7 @@ from shredder_core.analysis.verdict import EXPOSED, exposure
 from shredder_core.dashboard import attack_panel as deeper
 from shredder_core.dashboard import backend, controls
 from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard.defence_panel import particulars
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.explore_url import Choice, parse
 from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
@@ -223,7 +224,7 @@ with right:
 if report and report.status == "finished":
     with st.container(border=True):
         results.samples(report)
-    deeper.particulars(report, runs)
+    particulars(report, runs)
     if not pinned:
         deeper.attacks(report)
     results.details(report)

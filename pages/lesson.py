@@ -8,9 +8,9 @@ from shredder_core.analysis.time_estimate import duration
 from shredder_core.dashboard import backend
 from shredder_core.dashboard import lesson_runs as lesson
 from shredder_core.dashboard import run_panels as results
-from shredder_core.dashboard.explore_url import Reader, one_of
 from shredder_core.dashboard.frame import action, redraw_when, stop_button
 from shredder_core.dashboard.lesson_steps import STEPS
+from shredder_core.dashboard.url import Reader, one_of
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.report import Report
 from shredder_core.views import markup

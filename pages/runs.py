@@ -8,7 +8,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.system import cache
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 from shredder_core.views import charts, markup
 from shredder_core.views import run_table as history
 from shredder_core.views.wording import literal, size

@@ -4,9 +4,10 @@ import streamlit as st
 
 from shredder_core.dashboard import backend, controls
 from shredder_core.dashboard import run_panels as results
-from shredder_core.dashboard.explore_url import Reader
+from shredder_core.dashboard.backend import follow
 from shredder_core.dashboard.frame import action, redraw_when
 from shredder_core.dashboard.gate import GUEST_MEGABYTES
+from shredder_core.dashboard.url import Reader
 from shredder_core.data.images import SUFFIXES
 from shredder_core.errors import ShredderError
 from shredder_core.spec.methods import METHODS
@@ -58,7 +59,7 @@ def journey_panel(report: Report, item: int | bytes | str, truth: list[str]) -> 
         st.title("Try it", anchor=False)
         st.button("Send again", type="primary", icon=":material/refresh:", help="The same input, with new noise.")
     with st.spinner("Loading the run's attackers"):
-        (journey,) = journeys.follow(report, [item])
+        (journey,) = follow(report, [item])
     st.html(journeys.table(journey, report, truth, METHODS[report.method].title))
     reading = "Words in bold are really in the text" if scenario.kind == "text" else "SSIM is 1 for a perfect copy"
     st.caption(

@@ -17,8 +17,10 @@ from shredder_core.runs.planning import remove_scenario
 from shredder_core.runs.queue import Job
 from shredder_core.runs.tasks import ADD, add_task
 from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios.presets import setting_up
+from shredder_core.scenarios.recipes import make_recipe, parse_groups
 from shredder_core.spec.architectures import ARCHITECTURES
-from shredder_core.spec.recipe import RANDOM, Preview, Recipe, make_recipe, parse_groups
+from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 from shredder_core.views import markup
 from shredder_core.views.wording import literal, percent, scenario_facts
 
@@ -201,7 +203,7 @@ def benchmarks() -> None:
                     width=190,
                 )
             else:
-                st.caption(shelf.setting_up(preset.name), width="content")
+                st.caption(setting_up(preset.name), width="content")
 
 
 def added_scenarios() -> None:

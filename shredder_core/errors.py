@@ -1,7 +1,7 @@
 """Errors whose message is written for the user."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class ShredderError(Exception):
@@ -22,3 +22,8 @@ def quoted(value: object, limit: int = 60) -> str:
     """A user's value, short enough for a message."""
     text = repr(value)
     return text if len(text) <= limit else text[:limit] + "…"
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    more = f", and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -17,7 +17,7 @@ from shredder_core.data.splits import Splits
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.prepared_cut import Prepared
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.workload import load_workload
+from shredder_core.scenarios.storage import load_workload
 from shredder_core.system import cores as slots
 
 pytest_plugins = ["browsing"]

@@ -1,22 +1,19 @@
 """The ASPLOS partitioner: what each cut costs, and which to choose."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.precision import Precision, bytes_sent
 from shredder_core.spec.report import Cost, Report
-from shredder_core.spec.request import Precision, Request, bytes_sent, make_request
-from shredder_core.spec.scenario import Cut, Scenario
-from shredder_core.spec.schedule import is_heavy
+from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.timing import Timing
 
-SCAN_METHOD, SCAN_BUDGET = "shredder", 2.0
 EDGE_SLOWDOWN = 10.0
-MOST_SCANNED = 6
 
 
 @dataclass(frozen=True)
@@ -32,14 +29,6 @@ class Link:
 
 # Assumptions, not measurements: typical upload speeds and round trips.
 LINKS = {"wifi": Link("Wi-Fi", 20, 10), "lte": Link("LTE", 6, 50), "3g": Link("3G", 1, 150)}
-
-
-class Timing(BaseModel):
-    """Measured on this machine, one input at a time."""
-
-    edge_ms: dict[str, float]
-    whole_ms: float
-    input_bytes: int
 
 
 @dataclass(frozen=True)
@@ -123,44 +112,6 @@ def make_limits(latency_ms: float | str | None, points_lost: float | str | None,
         positive(points_lost, "The limit on points lost", 100, zero=True),
         positive(leak, "The limit on the leak", 1, zero=True),
     )
-
-
-def cuts_to_scan(scenario: Scenario) -> list[Cut]:
-    """All natural cuts if they are few. Otherwise the ends of stages, thinned evenly from first to last."""
-    cuts = list(scenario.natural_cuts)
-    ends = [cut for cut in cuts if "." not in cut.name]
-    cuts = ends if len(cuts) > MOST_SCANNED and len(ends) >= 4 else cuts
-    count = min(len(cuts), MOST_SCANNED)
-    return [cuts[round(index * (len(cuts) - 1) / max(1, count - 1))] for index in range(count)]
-
-
-def scan_requests(
-    scenario: Scenario,
-    *,
-    cuts: Iterable[str] = (),
-    method: str = SCAN_METHOD,
-    budget: float | str = SCAN_BUDGET,
-    precision: str = "float32",
-) -> list[Request]:
-    """A run with a small collection at each cut. The deepest come first, since they finish soonest."""
-    chosen = {scenario.cut(name).name for name in cuts} or {cut.name for cut in cuts_to_scan(scenario)}
-    if not find_method(method).uses_cut:
-        raise ShredderError(
-            f"{method} works on the input, whatever the cut, so a scan would show nothing. Choose another."
-        )
-    collects = "members" in find_method(method).fields
-    return [
-        make_request(
-            scenario,
-            cut=cut.name,
-            method=method,
-            settings={"members": 1 if is_heavy(cut) else 2} if collects else {},
-            budget=budget,
-            precision=precision,
-        )
-        for cut in reversed(scenario.cuts)
-        if cut.name in chosen
-    ]
 
 
 def partition(

@@ -2,6 +2,7 @@
 
 import math
 
+from shredder_core.analysis.job_size import width
 from shredder_core.spec.methods import find_method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -17,7 +18,7 @@ LONG = 30
 
 def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
     # More threads help less and less.
-    return operations / (_OPERATIONS_PER_SECOND * slots.threads(slots.width(scenario)) ** 0.6)
+    return operations / (_OPERATIONS_PER_SECOND * slots.threads(width(scenario)) ** 0.6)
 
 
 def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
@@ -67,7 +68,7 @@ def queue_seconds(requests: list[Request], scenario: Scenario, visited: set[str]
     for request in requests:
         times.append(run_seconds(request, scenario, first=request.cut not in seen))
         seen.add(request.cut)
-    return max([sum(times) / (slots.slots() // slots.width(scenario)), *times])
+    return max([sum(times) / (slots.slots() // width(scenario)), *times])
 
 
 def duration(seconds: float) -> str:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shredder_core.api.runs import resolve
+from shredder_core.api.jobs import resolve
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.system.files import written

@@ -11,9 +11,11 @@ from torch.nn import functional as F
 
 from shredder_core.audit import classifiers
 from shredder_core.audit.learner import Effort, Learner, train, validation_start
-from shredder_core.data.splits import UNLABELLED, take_rows
-from shredder_core.ml.batches import Rows, apply, seeded
+from shredder_core.data.splits import take_rows
+from shredder_core.ml.batches import Rows, apply
+from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.spec.scenario import UNLABELLED
 
 FROM_SCRATCH = Effort(batch=256, steps=800, fewest_steps=300, operations=3e11)
 # An attacker that starts from its twin on clean activations has had that one's training already.

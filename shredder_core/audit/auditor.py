@@ -11,11 +11,14 @@ from shredder_core.audit.baseline import CLEAN_SEED, EXPECTED_ROWS, Arrays, Base
 from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.fairness import gaps
 from shredder_core.audit.traffic import Traffic
-from shredder_core.ml.batches import Mapped, apply, as_tensor, generator, mapped, prefixed, under
+from shredder_core.ml.batches import Mapped, apply, as_tensor, mapped
 from shredder_core.ml.defence import Defence, Undo
+from shredder_core.ml.distances import as_points, distance_correlation
+from shredder_core.ml.randomness import generator
+from shredder_core.ml.statistics import margin
 from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.prepared_cut import Prepared
-from shredder_core.scenarios.workload import sample_rows
+from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.report import (
     Accuracy,
     Attacker,
@@ -26,6 +29,7 @@ from shredder_core.spec.report import (
     Private,
     Reconstruction,
 )
+from shredder_core.system.arrays import prefixed, under
 from shredder_core.system.cache import gathered
 
 
@@ -62,12 +66,12 @@ class Auditor:
         test = self._prepared.splits.test
         figures: dict[str, float] = {}
         count = geometry.rows_to_use(test.inputs, self._baseline.test, self.traffic.test)
-        inputs = geometry.as_points(as_tensor(test.inputs[:count]))
+        inputs = as_points(as_tensor(test.inputs[:count]))
         for prefix, rows in (("clean_", self._baseline.test), ("", self.traffic.test)):
             points = as_tensor(rows[:count]).flatten(1)
             distance, share = geometry.intra_class(points, test.public[:count])
             figures |= {f"{prefix}intra_class_distance": distance, f"{prefix}intra_class_share": share}
-            figures[f"{prefix}distance_correlation"] = float(geometry.distance_correlation(inputs, points))
+            figures[f"{prefix}distance_correlation"] = float(distance_correlation(inputs, points))
         self.kept |= {
             "layout.points": geometry.for_plotting(self.traffic.test[:count]),
             "layout.public": test.public[:count],
@@ -123,7 +127,7 @@ class Auditor:
             best_attacker=name,
             validation=best.validation,
             best_network=best.network,
-            ci95=utility.margin(accuracies[name], len(scores[name])),
+            ci95=margin(accuracies[name], len(scores[name])),
             ceiling=self._bound and fano_ceiling(self._bound.bits, attack.commonest),
             member_identified=self._undo and self._undo.identified,
             clean_bits=baseline.private["bits"][0],

@@ -11,12 +11,15 @@ from shredder_core.audit.information import Inputs
 from shredder_core.audit.learner import Learner
 from shredder_core.audit.reconstruction import Inversion, PictureAttack
 from shredder_core.audit.words import WordAttack
-from shredder_core.ml.batches import Mapped, Rows, prefixed, root_mean_square, seeded, under
+from shredder_core.ml.batches import Mapped, Rows
+from shredder_core.ml.randomness import seeded
+from shredder_core.ml.statistics import root_mean_square
 from shredder_core.scenarios.prepared_cut import Prepared
-from shredder_core.scenarios.workload import sample_rows
+from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.request import ENGINE
+from shredder_core.system.arrays import prefixed, under
 from shredder_core.system.cache import cached_arrays, cached_rows
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 Arrays = dict[str, np.ndarray]
 _SEED = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shredder_core.data.splits import UNLABELLED
+from shredder_core.spec.scenario import UNLABELLED
 
 _FEWEST = 20
 

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.ml.batches import Rows, batches, generator
+from shredder_core.ml.batches import Rows, batches
+from shredder_core.ml.randomness import generator
 from shredder_core.spec.report import Information
 
 NEIGHBOUR = 3

@@ -10,17 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.ml.batches import (
-    Mapped,
-    Rows,
-    as_tensor,
-    load_arrays,
-    mapped,
-    shuffled_batches,
-    slices,
-    state_arrays,
-)
+from shredder_core.ml.batches import Mapped, Rows, as_tensor, mapped, shuffled_batches, slices
 from shredder_core.ml.layers import NARROW, Fitted, Restore
+from shredder_core.ml.modules import load_arrays, state_arrays
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.system.cache import gathered
 

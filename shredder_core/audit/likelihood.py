@@ -9,9 +9,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from shredder_core.ml.batches import seeded
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.randomness import seeded
 
 STEPS = 400
 _WIDTH = 16

@@ -12,7 +12,9 @@ from torch.nn import functional as F
 from shredder_core.audit import decoders, similarity
 from shredder_core.audit.learner import Effort, Learner, train
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import Mapped, Rows, as_tensor, moments, seeded, slices
+from shredder_core.ml.batches import Mapped, Rows, as_tensor, slices
+from shredder_core.ml.randomness import seeded
+from shredder_core.ml.statistics import moments
 from shredder_core.scenarios.prepared_cut import Prepared
 from shredder_core.system.pictures import thumbnails
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from shredder_core.ml.batches import Rows, batches, generator, mapped
+from shredder_core.ml.batches import Rows, batches, mapped
 from shredder_core.ml.defence import Defence, Mechanism
+from shredder_core.ml.randomness import generator
 from shredder_core.scenarios.prepared_cut import Prepared
 from shredder_core.system.cache import gathered
 

@@ -1,6 +1,5 @@
 """What a defence costs the public answer, with margins of error."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,26 +7,12 @@ import torch
 
 from shredder_core.ml.batches import Rows, apply
 from shredder_core.ml.defence import Defence
+from shredder_core.ml.statistics import margin, paired_margin
 from shredder_core.spec.report import Accuracy, ClassAccuracy
 from shredder_core.spec.scenario import Cut
 
-Z95 = 1.959964
 _MOST_DRAWS, _FEWEST_DRAWS, _OPERATIONS = 5, 2, 2e11
 _WORST_CLASSES = 3
-
-
-def margin(rate: float, count: int) -> float:
-    """Half the width of Wilson's 95% interval for a rate measured on `count` inputs."""
-    return Z95 * math.sqrt(rate * (1 - rate) / count + (Z95 / count / 2) ** 2) / (1 + Z95**2 / count)
-
-
-def paired_margin(differences: np.ndarray) -> float:
-    """The 95% margin of a mean of per-input differences in [−1, 1].
-
-    One gain and one loss are added (Bonett and Price), so that few inputs never give a margin of zero.
-    """
-    padded = np.concatenate([differences, [-1, 1]])
-    return Z95 * float(padded.std()) / math.sqrt(len(padded))
 
 
 def affordable_draws(defence: Defence, cut: Cut, rows: int) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shredder_core.analysis.time_estimate import duration
-from shredder_core.api import runs as api
+from shredder_core.api.scenarios import remove_scenario
 from shredder_core.cli.options import Device, Json
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.cli.waiting import wait_for
@@ -15,7 +15,8 @@ from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
 from shredder_core.scenarios import registry as shelf
-from shredder_core.spec.recipe import Recipe, parse_groups
+from shredder_core.scenarios.recipes import parse_groups, recipe_from
+from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import scenario_facts
 
@@ -54,7 +55,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Make a scenario from your own model and data, or from a public data set."""
-    recipe = api.recipe_from(
+    recipe = recipe_from(
         name,
         data=data,
         network=network,
@@ -110,5 +111,5 @@ def _preview(recipe: Recipe, as_json: bool) -> None:
 
 def remove(name: Annotated[str, typer.Argument(help="An added scenario.")], as_json: Json = False) -> None:
     """Remove a scenario that was added. Its runs are kept."""
-    api.remove_scenario(name)
+    remove_scenario(name)
     print_json({"name": name, "removed": True}) if as_json else console().print(f"Removed {name}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from shredder_core.analysis import partition as p
+from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.cli.running import complete, insist_on_finished
@@ -13,7 +14,8 @@ from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import timing_task
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.request import check_precision
+from shredder_core.spec.precision import check_precision
+from shredder_core.spec.timing import Timing
 from shredder_core.views.wording import cut_table
 
 
@@ -27,8 +29,8 @@ def cuts(
     precision: PrecisionName = "float32",
     scan: Annotated[bool, typer.Option("--scan", help="Also learn a defence at each cut, and attack it.")] = False,
     cut: Annotated[list[str] | None, typer.Option(help="A cut to scan. Repeatable; by default up to six.")] = None,
-    method: Annotated[str, typer.Option(help="The scan's defence.")] = p.SCAN_METHOD,
-    budget: Annotated[str, typer.Option(metavar="POINTS", help="The scan's budget.")] = f"{p.SCAN_BUDGET:g}",
+    method: Annotated[str, typer.Option(help="The scan's defence.")] = SCAN_METHOD,
+    budget: Annotated[str, typer.Option(metavar="POINTS", help="The scan's budget.")] = f"{SCAN_BUDGET:g}",
     max_latency: Annotated[str | None, typer.Option(metavar="MS")] = None,
     max_loss: Annotated[str | None, typer.Option(metavar="POINTS")] = None,
     max_leak: Annotated[str | None, typer.Option(metavar="0..1", help="Of the scan's leak measure.")] = None,
@@ -42,11 +44,11 @@ def cuts(
         p.positive(edge_slowdown, "The edge's slowdown") or 1,
         p.make_limits(max_latency, max_loss, max_leak),
     )
-    requests = p.scan_requests(found, cuts=cut or (), method=method, budget=budget, precision=wire)
+    requests = scan_requests(found, cuts=cut or (), method=method, budget=budget, precision=wire)
     with Store() as store:
         if remeasure:
             store.queue.remove(timing_task(found).id)
-        timing = p.Timing.model_validate_json(result_of(*wait_for(store, [timing_task(found)])))
+        timing = Timing.model_validate_json(result_of(*wait_for(store, [timing_task(found)])))
         reports = (
             complete(found, requests, device) if scan else list(filter(None, (store.find(r.id) for r in requests)))
         )

@@ -15,7 +15,7 @@ from shredder_core.runs.store import Store
 from shredder_core.system import cache
 from shredder_core.system import cores as slots
 from shredder_core.system import sockets as addresses
-from shredder_core.system.files import APP_ROOT
+from shredder_core.system.paths import APP_ROOT
 
 _FIRST_PORT = 8501
 _EVERY_ADDRESS = "0.0.0.0"

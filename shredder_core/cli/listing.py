@@ -4,10 +4,13 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.api import runs as api
+from shredder_core.api.methods import list_methods
+from shredder_core.api.scenarios import list_scenarios
+from shredder_core.api.stored_runs import get_run, list_runs
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
 from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios.presets import describe_preset
 from shredder_core.spec.methods import METHODS
 from shredder_core.system import cache as disk_cache
 from shredder_core.views.wording import percent, size
@@ -18,7 +21,7 @@ def scenarios(
     as_json: Json = False,
 ) -> None:
     """List the networks and their data."""
-    found, presets = api.list_scenarios(), [shelf.describe_preset(preset) for preset in shelf.presets_to_add()]
+    found, presets = list_scenarios(), [describe_preset(preset) for preset in shelf.presets_to_add()]
     if as_json:
         return print_json(found + presets * everything)
     print_table(
@@ -42,7 +45,7 @@ def scenarios(
 def methods(as_json: Json = False) -> None:
     """List the defences and their settings."""
     if as_json:
-        return print_json(api.list_methods())
+        return print_json(list_methods())
     print_table(
         ["Method", "What it does", "Settings (the knob first)"],
         (
@@ -58,7 +61,7 @@ def methods(as_json: Json = False) -> None:
 
 def runs(as_json: Json = False) -> None:
     """List the runs in the store, the newest first."""
-    reports = api.list_runs()
+    reports = list_runs()
     if as_json:
         print_json(reports)
     elif reports:
@@ -69,7 +72,7 @@ def runs(as_json: Json = False) -> None:
 
 def show(run: RunId, as_json: Json = False) -> None:
     """Print one run's report."""
-    (print_json if as_json else print_report)(api.get_run(run))
+    (print_json if as_json else print_report)(get_run(run))
 
 
 def cache(

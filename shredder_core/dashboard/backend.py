@@ -17,6 +17,7 @@ from shredder_core.runs.queue import Job, Task, Visitor
 from shredder_core.runs.side_worker import Helper
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
+from shredder_core.spec.query_trace import Journey
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
@@ -97,3 +98,7 @@ async def lifespan(app: Any) -> AsyncIterator[None]:
         yield
     finally:
         await asyncio.to_thread(shut_down)
+
+
+def follow(report: Report, items: Sequence[int | bytes | str]) -> list[Journey]:
+    return list(answerer.ask("shredder_core.experiment.single_query:follow", report.id, report.created, items))

@@ -11,8 +11,10 @@ from shredder_core.dashboard.explore_url import Choice
 from shredder_core.dashboard.frame import action
 from shredder_core.scenarios.registry import find_scenario, scenarios
 from shredder_core.spec.methods import METHODS
-from shredder_core.spec.request import MAX_SEED, PRECISIONS, bounds, check_settings, choices, is_whole, suitable_methods
+from shredder_core.spec.precision import PRECISIONS
+from shredder_core.spec.request import MAX_SEED, check_settings, suitable_methods
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
+from shredder_core.spec.settings import bounds, choices, is_whole
 from shredder_core.views.wording import shape
 
 DEFAULT_BUDGET = 2.0

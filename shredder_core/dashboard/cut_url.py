@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shredder_core.analysis import partition as p
-from shredder_core.dashboard.explore_url import Reader, as_parameters
+from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
+from shredder_core.dashboard.url import Reader, as_parameters
 from shredder_core.spec.methods import METHODS, Method
-from shredder_core.spec.request import Precision, Request, check_budget, check_precision
+from shredder_core.spec.precision import Precision, check_precision
+from shredder_core.spec.request import Request, check_budget
 from shredder_core.spec.scenario import Cut, Scenario
 
 
@@ -27,7 +29,7 @@ class Question:
         return next((name for name, link in p.LINKS.items() if link.title == self.link.title), None)
 
     def requests(self, cuts: list[str]) -> list[Request]:
-        return p.scan_requests(
+        return scan_requests(
             self.scenario, cuts=cuts, method=self.method.name, budget=self.budget, precision=self.precision
         )
 
@@ -53,15 +55,15 @@ def parse(parameters: Mapping[str, str]) -> tuple[Question, list[str]]:
     read = Reader(parameters)
     scenario, link = read.scenario(), read("link", p.make_link, p.LINKS["wifi"])
     named = parameters["link"] if "link" in parameters and link != p.LINKS["wifi"] else "wifi"
-    method = read.method(scenario, p.SCAN_METHOD)
+    method = read.method(scenario, SCAN_METHOD)
     question = Question(
         scenario,
         read("cut", scenario.cut, None),
         read("round_trip", lambda value: p.make_link(named, value), link),
         read("edge_slowdown", lambda value: p.positive(value, "The edge's slowdown"), None) or p.EDGE_SLOWDOWN,
         read("precision", check_precision, "float32"),
-        method if method.knob and method.uses_cut else METHODS[p.SCAN_METHOD],
-        read("budget", check_budget, None) or p.SCAN_BUDGET,
+        method if method.knob and method.uses_cut else METHODS[SCAN_METHOD],
+        read("budget", check_budget, None) or SCAN_BUDGET,
         p.Limits(
             read("max_latency", lambda value: p.make_limits(value, None, None).latency_ms, None),
             read("max_loss", lambda value: p.make_limits(None, value, None).points_lost, None),

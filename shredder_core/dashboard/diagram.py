@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from shredder_core.spec.request import Precision, bytes_sent
+from shredder_core.spec.precision import Precision, bytes_sent
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.views.wording import shape, size
 

@@ -1,27 +1,18 @@
 """Explore's state, as the URL holds it. Whatever cannot be used is named, and the rest is kept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.dashboard.url import Reader, as_parameters
+from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
-from shredder_core.spec.request import (
-    Precision,
-    Request,
-    check_budget,
-    check_precision,
-    check_seed,
-    check_settings,
-    check_suits,
-    make_request,
-    setting_name,
-)
-from shredder_core.spec.scenario import DEFAULT_SCENARIO, Cut, Scenario
+from shredder_core.spec.precision import Precision, check_precision
+from shredder_core.spec.request import Request, check_budget, check_seed, check_settings, make_request, setting_name
+from shredder_core.spec.scenario import Cut, Scenario
 
-Value = TypeVar("Value")
 _NOT_SETTINGS = {"scenario", "cut", "method", "budget", "seed", "precision", "plain", "run", "embed", "embed_options"}
 
 
@@ -94,36 +85,6 @@ class Choice:
         return replace(self, method=method, settings={})
 
 
-def as_parameters(values: Mapping[str, object]) -> dict[str, str]:
-    chosen = {name: value for name, value in values.items() if value is not None}
-    return {name: str(value).removesuffix(".0" * isinstance(value, float)) for name, value in chosen.items()}
-
-
-class Reader:
-    """Reads a URL's parameters, with a complaint for each that it has to leave out."""
-
-    def __init__(self, parameters: Mapping[str, str]) -> None:
-        self._parameters = parameters
-        self.complaints: list[str] = []
-
-    def __call__(self, name: str, check: Callable[[str], Value], fallback: Value) -> Value:
-        try:
-            return check(self._parameters[name]) if name in self._parameters else fallback
-        except ShredderError as error:
-            self.complaints.append(f"Part of the address was ignored. {error}")
-            return fallback
-
-    def scenario(self) -> Scenario:
-        return self("scenario", find_scenario, find_scenario(DEFAULT_SCENARIO))
-
-    def method(self, scenario: Scenario, fallback: str) -> Method:
-        def suitable(name: str) -> Method:
-            check_suits(find_method(name), scenario)
-            return METHODS[name]
-
-        return self("method", suitable, METHODS[fallback])
-
-
 def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
     read = Reader(parameters)
     scenario = read.scenario()
@@ -145,9 +106,3 @@ def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
 def _setting(method: Method, given: str, value: str) -> dict[str, Any]:
     name = setting_name(method, given)
     return {name: check_settings(method, {name: value})[name]}
-
-
-def one_of(options: list[str], value: str) -> str:
-    if value not in options:
-        raise ShredderError(f"{quoted(value)} is not one of: {', '.join(options)}.")
-    return value

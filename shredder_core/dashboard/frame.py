@@ -8,16 +8,17 @@ from typing import Any, ParamSpec
 
 import streamlit as st
 
+from shredder_core import views
 from shredder_core.dashboard import backend
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
 from shredder_core.spec.report import Report
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 from shredder_core.views.wording import literal
 
 Arguments = ParamSpec("Arguments")
 REFRESH_SECONDS = 1.0
-STYLE = Path(__file__).with_name("style.css")
+STYLE = Path(views.__file__).with_name("style.css")
 
 
 def show(pages: Sequence[Any]) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 
 from shredder_core.dashboard import backend
 from shredder_core.dashboard import lesson_runs as lesson
+from shredder_core.dashboard.backend import follow
 from shredder_core.dashboard.frame import plot
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.request import Request
@@ -32,7 +33,7 @@ def _pick(label: str, options: Iterable[str], default: int = 0) -> int:
 def _leak(runs: Sequence[Report]) -> str:
     (run,) = runs
     sample = _pick("Send this digit", [caption[-1] for caption in run.labels.samples], 3)
-    (journey,) = journeys.follow(run, [sample])
+    (journey,) = follow(run, [sample])
     st.html(journeys.table(journey, run, run.labels.samples[sample], None))
     return (
         f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
@@ -89,7 +90,7 @@ def _retraining(runs: Sequence[Report]) -> str:
 
 def _help(runs: Sequence[Report]) -> str:
     run = runs[_pick("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"])]
-    st.html(journeys.strip(journeys.follow(run, range(len(run.labels.samples))), run))
+    st.html(journeys.strip(follow(run, range(len(run.labels.samples))), run))
     bits = run.mutual_information.upper_bound_bits
     return (
         f"Over the whole test set, the cloud is right {percent(run.accuracy.defended)} of the time and the best "

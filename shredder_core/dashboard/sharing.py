@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Visitor
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 IDENTITY, PASS = "shredder_visitor", "shredder_pass"
 SHORTEST_CODE = 6

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from shredder_core.runs.queue import Job
-from shredder_core.system.files import atomic, digest, home
+from shredder_core.system.digest import digest
+from shredder_core.system.files import atomic
+from shredder_core.system.paths import home
 
 _KEPT_SECONDS = 6 * 3600
 

@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from shredder_core.data.raw import CLASS, Raw, some
-from shredder_core.data.splits import UNLABELLED
+from shredder_core.data.raw import CLASS, Raw
 from shredder_core.data.tables import decode
 from shredder_core.data.tree import read_file
-from shredder_core.errors import ShredderError, quoted, unknown
-from shredder_core.spec.scenario import Label
+from shredder_core.errors import ShredderError, quoted, some, unknown
+from shredder_core.spec.scenario import UNLABELLED, Label
 
 FEWEST_PER_PRIVATE_CLASS = 20
 NO_LABEL = "none"

@@ -10,7 +10,7 @@ from PIL import Image
 from torch.utils.data import Dataset, IterableDataset
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.ml.batches import seeded
+from shredder_core.ml.randomness import seeded
 from shredder_core.system.cache import gathered
 
 _FORM = "Each item must be (input, public label) or (input, public label, private label)."

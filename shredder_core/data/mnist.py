@@ -8,7 +8,8 @@ from PIL import Image
 
 from shredder_core.data.splits import Split, Splits, divide
 from shredder_core.system.cache import cached_rows
-from shredder_core.system.files import ASSETS, digest
+from shredder_core.system.digest import digest
+from shredder_core.system.paths import ASSETS
 
 CREDIT = "MNIST, by LeCun, Cortes and Burges (CC BY-SA 3.0)"
 SIDE = 32

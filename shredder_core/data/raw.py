@@ -42,11 +42,6 @@ def part_named(word: str) -> str | None:
     return next((part for part, spellings in _PARTS.items() if plain in spellings), None)
 
 
-def some(names: Sequence[str], most: int = 8) -> str:
-    more = f", and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
-
-
 def split_column(columns: dict[str, list[str]], places: Sequence[str]) -> list[str] | None:
     """Takes the column that names each row's split out of `columns`, if there is one."""
 

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from shredder_core.data import tables
 from shredder_core.data.arrays import read_arrays
 from shredder_core.data.images import SUFFIXES as PICTURES
-from shredder_core.data.raw import CLASS, Raw, part_named, some, split_column
+from shredder_core.data.raw import CLASS, Raw, part_named, split_column
 from shredder_core.data.tree import UNREADABLE, Tree, folder_tree, ordinary, read_file, zip_tree
-from shredder_core.errors import ShredderError, quoted, unknown
+from shredder_core.errors import ShredderError, quoted, some, unknown
 from shredder_core.system.files import DISK_FULL
 
 _FORMS = (

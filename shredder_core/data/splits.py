@@ -6,15 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from shredder_core.errors import ShredderError
+from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.system.cache import gathered
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 SPLITS = ("train", "holdout", "attack", "test")
 ATTACK_SHARE = 0.2
 HOLDOUT_SHARE = 0.1
 TEST_SHARE = 0.2
-UNLABELLED = -1
-"""The private label of a row that has none, or whose class is too rare to attack."""
 FEWEST_FOR_TESTING, FEWEST_FOR_LEARNING = 20, 80
 
 

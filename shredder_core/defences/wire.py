@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from shredder_core.ml.batches import Rows
-from shredder_core.ml.defence import Arrays, Defence, Mechanism, Undo
+from shredder_core.ml.defence import Defence, Mechanism, Undo
+from shredder_core.spec.precision import Precision
 from shredder_core.spec.report import Bound
-from shredder_core.spec.request import Precision
+from shredder_core.system.arrays import Arrays
 
 
 def packed(sent: Tensor, precision: Precision) -> dict[str, Tensor]:

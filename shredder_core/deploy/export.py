@@ -4,16 +4,19 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from shredder_core.defences import restored
+from shredder_core.defences.restoring import restored
 from shredder_core.deploy import files
 from shredder_core.deploy.halves import PROBE, probe
 from shredder_core.deploy.manifest import Manifest
-from shredder_core.ml.batches import generator, prefixed, state_arrays
-from shredder_core.ml.defence import Arrays, Site
+from shredder_core.ml.defence import Site
+from shredder_core.ml.modules import state_arrays
+from shredder_core.ml.randomness import generator
 from shredder_core.runs.store import Store
-from shredder_core.scenarios.workload import Workload, workload_for
+from shredder_core.scenarios.storage import workload_for
+from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.report import Report
-from shredder_core.system.files import digest
+from shredder_core.system.arrays import Arrays, prefixed
+from shredder_core.system.digest import digest
 
 
 @torch.no_grad()

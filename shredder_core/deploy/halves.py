@@ -8,19 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.defences import implementation
-from shredder_core.defences.none.defence import Unchanged
+from shredder_core.defences.restoring import implementation
 from shredder_core.deploy import files
 from shredder_core.deploy.manifest import Manifest, Side
 from shredder_core.errors import ShredderError
-from shredder_core.ml.batches import load_arrays, seeded, under
-from shredder_core.ml.defence import Defence, Mechanism, Site
+from shredder_core.ml.defence import Defence, Mechanism, Site, Unchanged
+from shredder_core.ml.modules import load_arrays
+from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.own_code import build_from_code
 from shredder_core.scenarios.workload import normaliser
 from shredder_core.spec.architectures import is_code
 from shredder_core.spec.methods import find_method
+from shredder_core.system.arrays import under
 
 PROBE = "probe"
 """Names a half's output for `probe`, by which the loader knows that it has rebuilt the same function."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from shredder_core.spec.input_format import Form
-from shredder_core.spec.request import Precision
+from shredder_core.spec.precision import Precision
 from shredder_core.spec.scenario import Cut, Label, Scenario
 
 FORMAT = 1

@@ -10,7 +10,7 @@ from torch import Tensor
 from shredder_core.defences.wire import packed, unpacked
 from shredder_core.deploy.manifest import Manifest
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.spec.request import Precision, bytes_sent
+from shredder_core.spec.precision import Precision, bytes_sent
 
 INFER, ABOUT, BUNDLE_HEADER = "/v1/infer", "/v1/bundle", "X-Shredder-Bundle"
 _MOST_ROWS, _MOST_BYTES, _HEADER_BYTES = 256, 16 << 20, 1024

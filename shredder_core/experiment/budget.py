@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from shredder_core.audit.utility import paired_margin
+from shredder_core.ml.statistics import paired_margin
 from shredder_core.spec.methods import Knob
 from shredder_core.spec.report import Trial
 

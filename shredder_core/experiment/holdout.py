@@ -6,13 +6,15 @@ import numpy as np
 from torch import Tensor, nn
 
 from shredder_core.audit import traffic, utility
-from shredder_core.data.splits import UNLABELLED
 from shredder_core.defences.wire import on_the_wire
-from shredder_core.ml.batches import apply, generator
+from shredder_core.ml.batches import apply
 from shredder_core.ml.defence import Defence
+from shredder_core.ml.randomness import generator
+from shredder_core.ml.statistics import paired_margin
 from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.spec.precision import Precision
 from shredder_core.spec.report import Epoch
-from shredder_core.spec.request import Precision
+from shredder_core.spec.scenario import UNLABELLED
 
 # A point of the history looks at up to this many rows, fewer where they are costly.
 _MOST_WATCHED, _FEWEST_WATCHED, _WATCH_OPERATIONS = 2000, 12, 4e9
@@ -63,4 +65,4 @@ class HoldOut:
         )
         clean = prepared.scores(self._split).argmax(1)
         differences = (clean == labels) - (answers == labels).mean(0)
-        return float(differences.mean()), utility.paired_margin(differences), float((answers != clean).mean())
+        return float(differences.mean()), paired_margin(differences), float((answers != clean).mean())

@@ -14,20 +14,21 @@ from pydantic import TypeAdapter
 from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
-from shredder_core.defences import implementation
+from shredder_core.defences.restoring import implementation
 from shredder_core.defences.wire import on_the_wire
 from shredder_core.experiment import budget
 from shredder_core.experiment.holdout import HoldOut
-from shredder_core.ml.batches import choose_device, prefixed
-from shredder_core.ml.defence import Arrays, Defence, Diverged, Fit, Problem
+from shredder_core.ml.defence import Defence, Diverged, Fit, Problem
+from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios.prepared_cut import Prepared
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.methods import find_method
 from shredder_core.spec.report import Budget, Cost, Epoch, Labels, Report, Trial
 from shredder_core.spec.request import ENGINE, Request
 from shredder_core.spec.schedule import budget_tries
+from shredder_core.system.arrays import Arrays, prefixed
 from shredder_core.system.cache import cached_arrays
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 from shredder_core.system.fork import aside
 
 Progress = Callable[[Report], None]

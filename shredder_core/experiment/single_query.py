@@ -12,15 +12,16 @@ from shredder_core.audit import samples, similarity
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.words import WordAttack
 from shredder_core.data.intake import Intake
-from shredder_core.defences.none.defence import Unchanged
 from shredder_core.errors import ShredderError
-from shredder_core.experiment.extra_attacks import Target
-from shredder_core.ml.batches import as_tensor, under
-from shredder_core.ml.defence import Arrays, Defence, Undo
+from shredder_core.experiment.finished_run import Target
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.defence import Defence, Unchanged, Undo
 from shredder_core.ml.randomness import Entropy
 from shredder_core.runs.store import Store
-from shredder_core.scenarios.workload import sample_rows, shown_input, workload_for
+from shredder_core.scenarios.samples import sample_rows, shown_input
+from shredder_core.scenarios.storage import workload_for
 from shredder_core.spec.query_trace import Choice, Journey, Passage, Shown
+from shredder_core.system.arrays import Arrays, under
 from shredder_core.system.pictures import data_uri, diverging
 
 Item = int | bytes | str

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import fx
 
-from shredder_core.analysis.partition import Timing
 from shredder_core.ml.batches import as_tensor
 from shredder_core.scenarios.workload import Workload
+from shredder_core.spec.timing import Timing
 from shredder_core.system.pictures import as_image
 
 _SECONDS, _FEWEST_PASSES, _MOST_PASSES = 1.5, 5, 200

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from shredder_core.audit.traffic import intercept
-from shredder_core.defences import restored
+from shredder_core.defences.restoring import restored
 from shredder_core.ml.batches import mapped
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.prepared_cut import Prepared
-from shredder_core.scenarios.workload import Workload, workload_for
+from shredder_core.scenarios.storage import workload_for
+from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.report import Report
 from shredder_core.system.cache import gathered
 from shredder_core.system.files import written

@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.errors import ShredderError
-from shredder_core.ml.batches import Rows, as_tensor, prefixed, root_mean_square, state_arrays, under
-from shredder_core.networks.cutting import Halves
+from shredder_core.ml.batches import Rows, as_tensor
+from shredder_core.ml.modules import state_arrays
+from shredder_core.ml.statistics import root_mean_square
 from shredder_core.spec.report import Bound, Noise
 from shredder_core.spec.scenario import Cut, Scenario
-
-Arrays = dict[str, np.ndarray]
+from shredder_core.system.arrays import Arrays, prefixed, under
 
 
 class Diverged(ShredderError):
@@ -71,6 +71,19 @@ class Learned(nn.Module, Mechanism):
 
     def arrays(self) -> Arrays:
         return state_arrays(self)
+
+
+@dataclass(frozen=True)
+class Halves:
+    edge: nn.Module
+    cloud: nn.Module
+
+
+class Unchanged(Mechanism):
+    random = False
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return activation
 
 
 @dataclass(frozen=True)

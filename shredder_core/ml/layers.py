@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.ml.batches import Rows, batches, moments
+from shredder_core.ml.batches import Rows, batches
+from shredder_core.ml.statistics import moments
 
 NARROW = 4096
 """The most values that a dense network is given."""

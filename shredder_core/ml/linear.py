@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from shredder_core.ml.batches import Rows, as_tensor, seeded
+from shredder_core.ml.batches import Rows, as_tensor
+from shredder_core.ml.randomness import seeded
 
 _VALUES = 1 << 24
 

@@ -3,11 +3,14 @@
 import math
 import os
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from shredder_core.system.digest import digest
 
 
 class Entropy(torch.Generator):
@@ -46,3 +49,21 @@ def normal(shape: Sequence[int], random: torch.Generator) -> Tensor:
 
 def integers(high: int, count: int, random: torch.Generator) -> Tensor:
     return (uniform((count,), random).double() * high).long()
+
+
+def generator(seed: int, purpose: str) -> torch.Generator:
+    """A stream of its own for each purpose, so that adding a draw in one place moves no other."""
+    return torch.Generator().manual_seed(int(digest(seed, purpose)[:15], 16))
+
+
+@contextmanager
+def seeded(seed: int, purpose: str) -> Iterator[torch.Generator]:
+    """Seed what draws from torch's global stream (new layers, dropout), and put that stream back after."""
+    random = generator(seed, purpose)
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(random.initial_seed() + 1)
+        yield random
+
+
+def normal_like(values: Tensor, random: torch.Generator) -> Tensor:
+    return normal(values.shape, random).to(values.device)

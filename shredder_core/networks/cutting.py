@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -10,15 +9,10 @@ import torch
 from torch import Tensor, fx, nn
 
 from shredder_core.errors import ShredderError
+from shredder_core.ml.defence import Halves
 from shredder_core.networks.naming import Stop, name_cuts
 from shredder_core.networks.tracing import Step, from_input, observe, trace
 from shredder_core.spec.scenario import Cut
-
-
-@dataclass(frozen=True)
-class Halves:
-    edge: nn.Module
-    cloud: nn.Module
 
 
 class Normalise(nn.Module):

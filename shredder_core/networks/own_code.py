@@ -9,7 +9,7 @@ from types import ModuleType
 from torch import nn
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 
 def build_from_code(reference: str, folder: str) -> nn.Module:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.ml.batches import Mapped, Rows, apply, as_tensor, moments, shuffled_batches
+from shredder_core.ml.batches import Mapped, Rows, apply, as_tensor, shuffled_batches
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.statistics import moments
 
 BATCH = 128
 

@@ -13,8 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from shredder_core.data.raw import some
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, some
 from shredder_core.system import limits
 
 State = dict[str, Tensor]

@@ -23,7 +23,8 @@ from shredder_core.scenarios import registry as shelf
 from shredder_core.spec.request import ENGINE
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system import cache as disk_cache
-from shredder_core.system.files import scratch_in, stored_arrays, sweep_scratch
+from shredder_core.system.arrays import stored_arrays
+from shredder_core.system.files import scratch_in, sweep_scratch
 from shredder_core.system.parent_watch import allow_children
 
 Piece = tuple[str, bytes] | None

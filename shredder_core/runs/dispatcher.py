@@ -14,7 +14,6 @@ from shredder_core.runs.queue import Job, Task, Update, Visitor
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import RUN
 from shredder_core.runs.worker import Ending, explain
-from shredder_core.spec.request import check_device
 from shredder_core.system import cores as slots
 from shredder_core.system.locks import Owner
 
@@ -152,3 +151,10 @@ def cluster_at(scheduler: str | None, device: str = "auto") -> "Cluster | None":
     from shredder_core.runs.cluster import Cluster
 
     return Cluster(scheduler, device)
+
+
+def check_device(name: str) -> None:
+    if name not in ("auto", "cpu"):
+        from shredder_core.ml.devices import choose_device  # only torch knows which others there are
+
+        choose_device(name)

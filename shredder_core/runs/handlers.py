@@ -9,16 +9,17 @@ import torch
 
 from shredder_core.errors import quoted
 from shredder_core.experiment import pipeline as experiment
-from shredder_core.experiment.extra_attacks import Target
+from shredder_core.experiment.finished_run import Target
 from shredder_core.experiment.timing import measure
-from shredder_core.ml.batches import choose_device
+from shredder_core.ml.devices import choose_device
 from shredder_core.runs.queue import Task, Update
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, LIKELIHOOD, REPEATS, RUN, TIMING
 from shredder_core.runs.worker import Ending, Tell
 from shredder_core.scenarios.importing.build import add
 from shredder_core.scenarios.registry import MANIFEST, find_scenario
-from shredder_core.scenarios.workload import Workload, load_workload, workload_for
+from shredder_core.scenarios.storage import load_workload, workload_for
+from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request

@@ -15,8 +15,8 @@ from pebble import ProcessExpired, ProcessPool
 from shredder_core.runs.queue import Queue, Task, Update
 from shredder_core.runs.worker import Ending, explain, perform
 from shredder_core.system import cores as slots
-from shredder_core.system.files import home
 from shredder_core.system.parent_watch import exit_with_parent
+from shredder_core.system.paths import home
 
 _NICENESS = 10
 

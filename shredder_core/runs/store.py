@@ -14,7 +14,9 @@ from shredder_core.runs.queue import Job, Queue, Visitor
 from shredder_core.runs.tasks import RUN
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
-from shredder_core.system.files import home, save_arrays, stored_arrays, sweep_scratch
+from shredder_core.system.arrays import save_arrays, stored_arrays
+from shredder_core.system.files import sweep_scratch
+from shredder_core.system.paths import home
 
 
 class Store:

@@ -4,6 +4,7 @@ import platform
 import uuid
 from collections.abc import Iterable
 
+from shredder_core.analysis.job_size import width
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import ALONE, Task
 from shredder_core.scenarios.registry import find_scenario
@@ -13,7 +14,7 @@ from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system import cores as slots
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 RUN, TIMING, ADD, REPEATS, LIKELIHOOD = "run", ALONE, "add", "repeats", "likelihood"
 
@@ -24,13 +25,13 @@ def run_task(request: Request) -> Task:
 
 def timing_task(scenario: Scenario) -> Task:
     """Finished once for each network on each machine."""
-    key = digest(scenario.fingerprint, platform.node(), platform.machine(), slots.threads(slots.width()))
-    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name}, slots.width())
+    key = digest(scenario.fingerprint, platform.node(), platform.machine(), slots.threads(width()))
+    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name}, width())
 
 
 def add_task(recipe: Recipe) -> Task:
     """Never answered from the store, because the files may have changed."""
-    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), slots.width())
+    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), width())
 
 
 def repeats_task(report: Report) -> Task:
@@ -49,6 +50,6 @@ def likelihood_task(report: Report, samples: Iterable[int]) -> Task:
 
 def _width(request: Request) -> int:
     try:
-        return slots.width(find_scenario(request.scenario))
+        return width(find_scenario(request.scenario))
     except ShredderError:  # live objects, or a scenario that is gone, which the job itself will say
-        return slots.width()
+        return width()

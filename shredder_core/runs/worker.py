@@ -10,7 +10,8 @@ import numpy as np
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Task, Update
 from shredder_core.spec.report import Status
-from shredder_core.system.files import DISK_FULL, home
+from shredder_core.system.files import DISK_FULL
+from shredder_core.system.paths import home
 
 if TYPE_CHECKING:
     from shredder_core.scenarios.workload import Workload

@@ -10,12 +10,14 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from shredder_core.data import mnist
-from shredder_core.ml.batches import apply, seeded
+from shredder_core.ml.batches import apply
+from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.training import jitter, train_network
-from shredder_core.scenarios.workload import cut_up, describe
+from shredder_core.scenarios.manifest import describe
+from shredder_core.scenarios.workload import cut_up
 from shredder_core.spec.scenario import Label, Published
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 
 DIGIT = Label(name="digit", classes=tuple("0123456789"))
 ABOVE_FIVE = Label(name="digit above 5", classes=("5 or less", "above 5"))

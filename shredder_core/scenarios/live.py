@@ -12,7 +12,8 @@ from shredder_core.data.splits import Split, Splits, places
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.networks.cutting import CutNetwork
-from shredder_core.scenarios.workload import Workload, describe
+from shredder_core.scenarios.manifest import describe
+from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import LIVE, Label
 
 

@@ -8,12 +8,13 @@ import torch
 from torch import nn
 
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import mapped, module_key
+from shredder_core.ml.batches import mapped
 from shredder_core.ml.defence import Defence, Examples, Problem, Site
+from shredder_core.ml.modules import module_key
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import Cut
 from shredder_core.system.cache import cached_rows, gathered
-from shredder_core.system.files import digest
+from shredder_core.system.digest import digest
 
 
 class Prepared:

@@ -4,12 +4,13 @@ import json
 import shutil
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 from shredder_core.errors import ShredderError, unknown
-from shredder_core.spec.recipe import PRESETS, Recipe
+from shredder_core.scenarios.presets import PRESETS, setting_up
+from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import FORMAT, Scenario
-from shredder_core.system.files import ASSETS, home, scratch_in
+from shredder_core.system.files import scratch_in
+from shredder_core.system.paths import ASSETS, home
 
 MANIFEST = "scenario.json"
 
@@ -68,20 +69,6 @@ def scenarios() -> list[Scenario]:
 def presets_to_add() -> list[Recipe]:
     present = added()
     return [Recipe(name=name, **preset) for name, preset in PRESETS.items() if name not in present]
-
-
-def describe_preset(preset: Recipe) -> dict[str, Any]:
-    facts = {"name": preset.name, "title": preset.title, "ready": False}
-    return facts | {"download_megabytes": sum(preset.downloads.values()), "setup": setting_up(preset.name)}
-
-
-def setting_up(name: str) -> str:
-    preset = Recipe(name=name, **PRESETS[name])
-    if preset.source is None:
-        return f"`shredder add {name} --data PATH` reads it from a local copy."
-    return (
-        f"`shredder add {name}` downloads {sum(preset.downloads.values()):,} MB, or add --data PATH for a local copy."
-    )
 
 
 def check_free(name: str, *, replace: bool) -> None:

@@ -1,13 +1,10 @@
 """How to make a scenario from a user's files or a public data set, and the preview that comes before."""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.architectures import Kind, find_architecture, is_code
 from shredder_core.spec.scenario import Sample
 
@@ -78,37 +75,6 @@ class Recipe(BaseModel):
         return wanted
 
 
-_LIVING = ["bird", "cat", "deer", "dog", "frog", "horse"]
-PRESETS: dict[str, dict[str, Any]] = {
-    "fashion-mnist": {"title": "LeNet: Fashion-MNIST", "source": "fashion-mnist", "network": "lenet"},
-    "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10", "network": "cifar"},
-    "cifar10-living": {
-        "title": "CIFAR-10: living or not?",
-        "source": "cifar10",
-        "network": "cifar",
-        "groups": {"living": _LIVING},
-    },
-    "svhn": {"title": "SVHN: which digit?", "source": "svhn", "network": "svhn"},
-    "imagenette": {"title": "ResNet-18: Imagenette", "source": "imagenette", "network": "resnet18"},
-    "imagenette-alexnet": {"title": "AlexNet: Imagenette", "source": "imagenette", "network": "alexnet"},
-    "imagenette-vgg16": {"title": "VGG-16: Imagenette", "source": "imagenette", "network": "vgg16"},
-    "celeba": {
-        "title": "CelebA: smiling?",
-        "source": "celeba",
-        "public": "Smiling",
-        "private": "Male",
-        "resize": "crop",
-    },
-    "fairface": {
-        "title": "FairFace: gender",
-        "public": "gender",
-        "private": "race",
-        "credit": "FairFace, by Kärkkäinen and Joo (CC BY 4.0)",
-    },
-    "newsgroups": {"title": "20 Newsgroups: which group?", "source": "newsgroups", "network": "text"},
-}
-
-
 class Preview(BaseModel):
     """What a recipe would make. Nothing has been saved."""
 
@@ -126,71 +92,3 @@ class Preview(BaseModel):
     facts: dict[str, str] = {}
     notices: list[str] = []
     seconds: float = 0
-
-
-def check_name(name: str) -> str:
-    reserved = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
-    if reserved or not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,58}[A-Za-z0-9])?", name):
-        raise ShredderError(
-            f"{quoted(name)} cannot be a scenario's name. Use up to 60 letters, digits, dots, hyphens and "
-            "underscores, with a letter or digit at each end."
-        )
-    return name
-
-
-def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
-    """Check what was given, with a preset of the same name filling the gaps. Paths become absolute."""
-    chosen = {key: value for key, value in given.items() if value not in (None, "", {})}
-    check_name(name)
-    preset = dict(PRESETS.get(name, {})) if use_preset else {}
-    if chosen.keys() & {"network", "public", "groups"}:
-        preset.pop("title", None)
-    if "public" in chosen:
-        preset.pop("private", None)
-    values = preset | chosen
-    if (data := values.get("data")) in SOURCES and not Path(data).exists():
-        values |= {"source": data, "data": None}
-    elif data is not None:
-        values["data"] = _existing(data, "data")
-    elif "source" not in values:
-        raise ShredderError(
-            f"Say where the data of {name} is, with --data PATH. These need no path, and are downloaded: "
-            f"{', '.join(key for key, entry in PRESETS.items() if 'source' in entry)}."
-        )
-    if (weights := str(values.get("weights", RANDOM))) not in (PRETRAINED, RANDOM) and not weights.startswith("hf:"):
-        values["weights"] = _existing(weights, "weights file")
-    if network := values.get("network"):
-        if not isinstance(network, str):
-            raise ShredderError("A stored scenario needs its network as a name or as 'module:function', not live.")
-        values |= {"code_folder": str(Path.cwd())} if is_code(network) else {"network": find_architecture(network).name}
-    elif "weights" in values:
-        raise ShredderError("Weights need their architecture. Name it with --network.")
-    if isinstance(size := values.get("size"), int | str):
-        sides = re.split(r"\s*[x×,]\s*", str(size).strip().lower())
-        values["size"] = sides * 2 if len(sides) == 1 else sides
-    for key in ("mean", "std"):
-        if isinstance(values.get(key), int | float | str):
-            values[key] = re.split(r"[,;\s]+", str(values[key]).strip(" []()"))
-    try:
-        return Recipe(name=name, **values)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = str(problem["loc"][0])
-        raise ShredderError(f"{key} cannot be {quoted(given.get(key))}: {problem['msg'].lower()}.") from None
-
-
-def parse_groups(assignments: list[str]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for assignment in filter(str.strip, assignments):
-        name, _, members = (part.strip() for part in assignment.partition("="))
-        if not (name and members):
-            raise ShredderError(f"A group is NAME=CLASS,CLASS, such as living=cat,dog, not {quoted(assignment)}.")
-        groups.setdefault(name, []).extend(member.strip() for member in members.split(",") if member.strip())
-    return groups
-
-
-def _existing(path: str | Path, what: str) -> str:
-    try:
-        return str(Path(path).expanduser().resolve(strict=True))
-    except (OSError, ValueError, RuntimeError):
-        raise ShredderError(f"There is no {what} at {quoted(str(path), 200)}. Check the path.") from None

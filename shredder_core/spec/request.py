@@ -3,22 +3,21 @@
 import math
 import shlex
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic.fields import FieldInfo
 
 from shredder_core.errors import ShredderError, quoted, unknown
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
+from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.scenario import Scenario
-from shredder_core.system.files import digest
+from shredder_core.spec.settings import allowed
+from shredder_core.system.digest import digest
 
 # Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
 ENGINE = 1
 MAX_SEED = 2**32 - 1
 MOST_SEEDS = 100
-Precision = Literal["float32", "float16", "8-bit"]
-PRECISIONS: tuple[Precision, ...] = ("float32", "float16", "8-bit")
 
 
 class Request(BaseModel):
@@ -190,30 +189,6 @@ def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value + 0.0 if isinstance(value, float) else value for name, value in checked.items()}
 
 
-def bounds(info: FieldInfo) -> dict[str, float]:
-    """A numeric setting's limits, under pydantic's names: ge or gt, and le."""
-    return {key: getattr(rule, key) for rule in info.metadata for key in ("ge", "gt", "le") if hasattr(rule, key)}
-
-
-def choices(info: FieldInfo) -> tuple[str, ...]:
-    options = [inner for option in get_args(info.annotation) for inner in get_args(option) or [option]]
-    return tuple(option for option in options if isinstance(option, str))
-
-
-def is_whole(info: FieldInfo) -> bool:
-    return int in getattr(info.annotation, "__args__", (info.annotation,))
-
-
-def allowed(info: FieldInfo) -> str:
-    """What a setting accepts, in words."""
-    if options := choices(info):
-        return f"one of {', '.join(options)}" + (", or auto" if info.default is None else "")
-    limits = {key: f"{value:,.10g}" for key, value in bounds(info).items()}
-    lower = f"from {limits['ge']} to" if "ge" in limits else f"above {limits['gt']} and up to"
-    number = "a whole number" if is_whole(info) else "a number"
-    return f"{number} {lower} {limits['le']}" + (", or auto" if info.default is None else "")
-
-
 def check_budget(budget: float | str | None) -> float | None:
     if budget is None:
         return None
@@ -233,23 +208,3 @@ def check_seed(seed: int | str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= MAX_SEED):
         raise ShredderError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
     return int(text)
-
-
-def check_device(name: str) -> None:
-    if name not in ("auto", "cpu"):
-        from shredder_core.ml.batches import choose_device  # only torch knows which others there are
-
-        choose_device(name)
-
-
-def check_precision(name: str) -> Precision:
-    spelled = {"int8": "8-bit", "uint8": "8-bit", "8bit": "8-bit"}.get(name.lower(), name.lower())
-    for precision in PRECISIONS:
-        if spelled == precision:
-            return precision
-    raise unknown("precision", name, PRECISIONS)
-
-
-def bytes_sent(values: int, precision: Precision) -> int:
-    """In 8 bits, the least and the greatest value go along as float32."""
-    return {"float32": 4 * values, "float16": 2 * values, "8-bit": values + 8}[precision]

@@ -127,3 +127,7 @@ class Scenario(_Part):
     @property
     def natural_cuts(self) -> tuple[Cut, ...]:
         return tuple(cut for cut in self.cuts if cut.natural)
+
+
+UNLABELLED = -1
+"""The private label of a row that has none, or whose class is too rare to attack."""

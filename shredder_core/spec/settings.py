@@ -1,8 +1,9 @@
 """Each defence's settings. Their types give the validation, the widgets and the help text."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.fields import FieldInfo
 
 MOST_EPOCHS = 1000
 
@@ -213,3 +214,27 @@ class BottleneckSettings(TrainingSettings):
         description="The code's limit, in units of the noise's deviation. Automatic: 4, or 8 for a spatial code.",
     )
     learning_rate: Rate = 0.01
+
+
+def bounds(info: FieldInfo) -> dict[str, float]:
+    """A numeric setting's limits, under pydantic's names: ge or gt, and le."""
+    return {key: getattr(rule, key) for rule in info.metadata for key in ("ge", "gt", "le") if hasattr(rule, key)}
+
+
+def choices(info: FieldInfo) -> tuple[str, ...]:
+    options = [inner for option in get_args(info.annotation) for inner in get_args(option) or [option]]
+    return tuple(option for option in options if isinstance(option, str))
+
+
+def is_whole(info: FieldInfo) -> bool:
+    return int in getattr(info.annotation, "__args__", (info.annotation,))
+
+
+def allowed(info: FieldInfo) -> str:
+    """What a setting accepts, in words."""
+    if options := choices(info):
+        return f"one of {', '.join(options)}" + (", or auto" if info.default is None else "")
+    limits = {key: f"{value:,.10g}" for key, value in bounds(info).items()}
+    lower = f"from {limits['ge']} to" if "ge" in limits else f"above {limits['gt']} and up to"
+    number = "a whole number" if is_whole(info) else "a number"
+    return f"{number} {lower} {limits['le']}" + (", or auto" if info.default is None else "")

@@ -15,7 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.system.files import atomic, checksum, checksum_start, home, save_arrays, stored_arrays
+from shredder_core.system.arrays import checksum, checksum_start, save_arrays, stored_arrays
+from shredder_core.system.files import atomic
+from shredder_core.system.paths import home
 
 DEFAULT_GIGABYTES = 20
 UNREADABLE = (OSError, ValueError, EOFError, SyntaxError, TypeError, TokenError)

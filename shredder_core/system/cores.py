@@ -6,11 +6,8 @@ A job's threads depend on the job and the machine, never on how busy that is, be
 import os
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.spec.scenario import Scenario
 
 _MOST_SLOTS = 16
-# The steps of a network with fewer operations than this are too short for a second thread to be worth its core.
-_LIGHT_OPERATIONS = 2e6
 
 
 def cores() -> int:
@@ -25,12 +22,6 @@ def slots() -> int:
     if not (chosen.isascii() and chosen.isdigit() and 1 <= int(chosen[:9]) <= 256):
         raise ShredderError(f"SHREDDER_SLOTS must be a whole number from 1 to 256, not {quoted(chosen)}.")
     return int(chosen)
-
-
-def width(scenario: Scenario | None = None) -> int:
-    """The slots that a job on this scenario takes: one if it is light, else half of them but two at least."""
-    light = scenario and scenario.cuts[0].edge_operations + scenario.cuts[0].cloud_operations < _LIGHT_OPERATIONS
-    return 1 if light or os.environ.get("SHREDDER_SLOTS") else min(slots(), max(2, slots() // 2))
 
 
 def threads(taken: int) -> int:

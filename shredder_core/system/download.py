@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.files import atomic, home
+from shredder_core.system.files import atomic
+from shredder_core.system.paths import home
 
 Progress = Callable[[str, float], None]
 _TIMEOUT, _CHUNK = 30, 1 << 18

@@ -14,8 +14,8 @@ from shredder_core.runs.tasks import repeats_task
 from shredder_core.scenarios.registry import scenarios
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.methods import METHODS
+from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import bytes_sent
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.views import charts, compare_charts, markup
 from shredder_core.views.wording import budget_tries, facts, headline, scenario_facts, size

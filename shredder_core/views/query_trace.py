@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from html import escape
 
-from shredder_core.dashboard import backend
 from shredder_core.spec.query_trace import Choice, Journey, Passage, Shown
 from shredder_core.spec.report import Report
 from shredder_core.views import markup
 
 Truth = Sequence[str]
 """An input's public class and its private one, as far as they are known."""
-
-
-def follow(report: Report, items: Sequence[int | bytes | str]) -> list[Journey]:
-    return list(backend.answerer.ask("shredder_core.experiment.single_query:follow", report.id, report.created, items))
 
 
 def table(journey: Journey, report: Report, truth: Truth, defence: str | None) -> str:

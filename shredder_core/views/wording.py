@@ -5,7 +5,7 @@ import string
 from typing import NamedTuple
 
 from shredder_core.analysis.partition import Partition
-from shredder_core.data.raw import some
+from shredder_core.errors import some
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.scenario import Scenario

@@ -6,7 +6,8 @@ from torch.utils.data import TensorDataset
 
 import shredder_core
 from shredder_core import ShredderError
-from shredder_core.ml.batches import module_key, seeded
+from shredder_core.ml.modules import module_key
+from shredder_core.ml.randomness import seeded
 
 
 @pytest.fixture

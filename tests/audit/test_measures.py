@@ -11,7 +11,8 @@ from shredder_core.audit import information, similarity, utility
 from shredder_core.audit.attribute import AttributeAttack
 from shredder_core.audit.information import Inputs
 from shredder_core.experiment import budget
-from shredder_core.ml.batches import generator
+from shredder_core.ml.randomness import generator
+from shredder_core.ml.statistics import margin
 from shredder_core.spec.methods import Knob
 from shredder_core.spec.report import Trial
 
@@ -93,7 +94,7 @@ def test_picture_measures_are_scikit_images():
 
 def test_the_margin_is_wilsons():
     interval = stats.binomtest(970, 1000).proportion_ci(method="wilson")
-    assert utility.margin(0.97, 1000) == pytest.approx((interval.high - interval.low) / 2)
+    assert margin(0.97, 1000) == pytest.approx((interval.high - interval.low) / 2)
 
 
 def test_accuracy_by_hand():

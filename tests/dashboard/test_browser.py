@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from samples import posts, sheet
 
 import shredder_core
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 
 
 def test_a_new_user_clicks_through_a_run(page, store):

@@ -15,7 +15,7 @@ from samples import photograph
 import shredder_core
 from shredder_core.dashboard import lesson_runs as lesson
 from shredder_core.dashboard.lesson_steps import STEPS
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 
 # Loaded by every Python process of the server, which then cannot reach or look up another machine.
 OFFLINE = """

@@ -10,9 +10,9 @@ from shredder_core import ShredderError
 from shredder_core.data import mnist
 from shredder_core.data.intake import Intake
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.workload import load_workload
+from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.input_format import Form
-from shredder_core.system.files import ASSETS
+from shredder_core.system.paths import ASSETS
 
 DIGITS = Intake(Form(kind="picture", shape=(1, 32, 32), handwritten_digit=True))
 COLOUR = Intake(Form(kind="picture", shape=(3, 8, 8)))

@@ -7,27 +7,29 @@ import pytest
 import torch
 from test_cutting import transformer
 
-from shredder_core.data.splits import UNLABELLED, Split, Splits, places
-from shredder_core.defences import implementation
+from shredder_core.data.splits import Split, Splits, places
+from shredder_core.defences.restoring import implementation
 from shredder_core.deploy import files
 from shredder_core.deploy.export import bundle_files
 from shredder_core.deploy.halves import load_half
 from shredder_core.experiment import pipeline as experiment
 from shredder_core.experiment import single_query as following
 from shredder_core.experiment.holdout import HoldOut
-from shredder_core.ml.batches import as_tensor, generator, prefixed, seeded
+from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.randomness import Entropy
+from shredder_core.ml.randomness import Entropy, generator, seeded
 from shredder_core.networks.architectures import build
 from shredder_core.runs.dispatcher import record
 from shredder_core.runs.tasks import run_task
 from shredder_core.runs.worker import Ending
+from shredder_core.scenarios.manifest import describe
 from shredder_core.scenarios.prepared_cut import Prepared
-from shredder_core.scenarios.workload import cut_up, describe
+from shredder_core.scenarios.workload import cut_up
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.spec.scenario import Label, Preprocessing
+from shredder_core.spec.scenario import UNLABELLED, Label, Preprocessing
+from shredder_core.system.arrays import prefixed
 
 ROWS = 150
 RANDOM = np.random.default_rng(0)

@@ -12,9 +12,10 @@ from scipy.spatial.distance import pdist, squareform
 
 from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.fairness import gaps
-from shredder_core.audit.geometry import distance_correlation, intra_class
+from shredder_core.audit.geometry import intra_class
 from shredder_core.defences.bottleneck.bounds import data_bound, guarantee_bits, training_bound
-from shredder_core.ml.batches import generator
+from shredder_core.ml.distances import distance_correlation
+from shredder_core.ml.randomness import generator
 
 
 def true_bits(levels):

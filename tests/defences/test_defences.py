@@ -10,12 +10,15 @@ from torch import nn
 from shredder_core.audit import geometry
 from shredder_core.audit.attribute import AttributeAttack
 from shredder_core.audit.traffic import intercept, inverse_snr, send
-from shredder_core.defences import implementation
 from shredder_core.defences.disco.defence import Decoupler
+from shredder_core.defences.restoring import implementation
 from shredder_core.defences.shared.proxy import Sparring
 from shredder_core.experiment.holdout import HoldOut
-from shredder_core.ml.batches import apply, as_tensor, generator, module_key
+from shredder_core.ml.batches import apply, as_tensor
 from shredder_core.ml.defence import Diverged
+from shredder_core.ml.distances import distance_correlation
+from shredder_core.ml.modules import module_key
+from shredder_core.ml.randomness import generator
 from shredder_core.spec.methods import METHODS
 
 CPU = torch.device("cpu")
@@ -101,7 +104,7 @@ def test_scrunch_sees_a_wide_cut_through_its_autoencoder(learn, sent, prepared):
 def test_nopeek_lowers_the_distance_correlation(learn, sent, lost, prepared):
     inputs = as_tensor(prepared.splits.test.inputs[:400]).flatten(1)
     without, with_term = learn("nopeek", alpha=0), learn("nopeek", alpha=0.8)
-    before, after = (geometry.distance_correlation(inputs, sent(fit)[:400]) for fit in (without, with_term))
+    before, after = (distance_correlation(inputs, sent(fit)[:400]) for fit in (without, with_term))
     assert (after < before - 0.15, lost(with_term) < 0.03) == (True, True)
 
 

@@ -22,8 +22,8 @@ from shredder_core.defences.shredder.collection import (
     pack_orders,
     unpack_orders,
 )
-from shredder_core.ml.batches import generator
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.randomness import generator
 
 
 @pytest.fixture

@@ -9,10 +9,11 @@ import torch
 
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.traffic import inverse_snr, send
-from shredder_core.defences import implementation
+from shredder_core.defences.restoring import implementation
 from shredder_core.experiment.holdout import HoldOut
-from shredder_core.ml.batches import generator, module_key
 from shredder_core.ml.defence import Diverged
+from shredder_core.ml.modules import module_key
+from shredder_core.ml.randomness import generator
 from shredder_core.spec.methods import METHODS
 
 

@@ -25,7 +25,7 @@ from shredder_core.deploy import messages
 from shredder_core.deploy.halves import load_half
 from shredder_core.deploy.server import make_app
 from shredder_core.ml import randomness
-from shredder_core.ml.batches import generator
+from shredder_core.ml.randomness import generator
 from shredder_core.system.sockets import listen
 
 OWN_NETWORK = """

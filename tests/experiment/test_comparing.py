@@ -9,11 +9,11 @@ from helpers import shredder, shredder_json
 
 from shredder_core.analysis import comparison
 from shredder_core.experiment import pipeline as experiment
-from shredder_core.experiment.extra_attacks import Target
-from shredder_core.ml.batches import under
+from shredder_core.experiment.finished_run import Target
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
+from shredder_core.system.arrays import under
 from shredder_core.views.comparison_table import as_latex, league
 
 LENET = find_scenario("lenet-mnist")

@@ -7,12 +7,15 @@ from torchvision import models
 
 from shredder_core import ShredderError
 from shredder_core.analysis import partition as p
+from shredder_core.analysis.scan import cuts_to_scan, scan_requests
 from shredder_core.defences.wire import rounded
-from shredder_core.ml.batches import module_key, seeded
+from shredder_core.ml.modules import module_key
+from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork, Normalise
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Budget, Report, Trial
+from shredder_core.spec.timing import Timing
 
 LENET = find_scenario("lenet-mnist")
 
@@ -94,13 +97,13 @@ def test_what_arrives_in_fewer_bits():
     assert (rounded(ramp, "8-bit") - ramp).abs().max() <= 8 / 255 / 2 + 1e-6
 
 
-TIMING = p.Timing(edge_ms={"conv1": 10, "conv2": 11, "conv3": 20, "fc1": 90}, whole_ms=100, input_bytes=500)
+TIMING = Timing(edge_ms={"conv1": 10, "conv2": 11, "conv3": 20, "fc1": 90}, whole_ms=100, input_bytes=500)
 SLOW_LINK = p.make_link(1, 5)
 
 
 def scanned(**leaks):
     reports = {}
-    for request in p.scan_requests(LENET, cuts=leaks):
+    for request in scan_requests(LENET, cuts=leaks):
         reports[request.cut] = report = Report.pending(request).model_copy(update={"status": "finished"})
         report.private.best, report.private.clean, report.private.floor = leaks[request.cut], 0.99, 0.2
         report.accuracy.loss, report.private.validation, report.settings["alpha"] = 0.001, leaks[request.cut] + 0.05, 1
@@ -166,7 +169,7 @@ def test_code_and_attributes_that_tracing_cannot_see_are_part_of_a_networks_key(
 
 
 def test_a_scan_keeps_to_a_few_cuts_from_first_to_last():
-    assert [cut.name for cut in p.cuts_to_scan(find_scenario("resnet-mnist"))] == [
+    assert [cut.name for cut in cuts_to_scan(find_scenario("resnet-mnist"))] == [
         "conv1",
         "layer1",
         "layer2",

@@ -12,6 +12,7 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
 from shredder_core import ShredderError
+from shredder_core.analysis.job_size import width
 from shredder_core.dashboard import gate, sharing
 from shredder_core.dashboard import lesson_runs as lesson
 from shredder_core.runs import queue
@@ -119,8 +120,8 @@ def test_workers_never_have_more_threads_than_there_are_cores(cores, name):
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SHREDDER_SLOTS")
         patch.setattr(slots, "cores", lambda: cores)
-        width = slots.width(find_scenario(name))
-        assert 1 <= slots.slots() // width * slots.threads(width) <= cores
+        taken = width(find_scenario(name))
+        assert 1 <= slots.slots() // taken * slots.threads(taken) <= cores
 
 
 def test_a_guests_run_is_modest():

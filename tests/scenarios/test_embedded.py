@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from shredder_core.data import mnist
 from shredder_core.data.splits import divide, set_aside
-from shredder_core.ml.batches import as_tensor, module_key
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.modules import module_key
 from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.workload import load_workload
-from shredder_core.system.files import digest
+from shredder_core.scenarios.storage import load_workload
+from shredder_core.system.digest import digest
 
 
 @pytest.mark.parametrize("name", ["lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits"])

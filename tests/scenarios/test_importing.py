@@ -19,8 +19,8 @@ from shredder_core.networks.pretrained import imagenet_outputs
 from shredder_core.networks.weights import load_weights, read_weights
 from shredder_core.scenarios import registry as shelf
 from shredder_core.scenarios.prepared_cut import Prepared
-from shredder_core.scenarios.workload import load_workload
-from shredder_core.system.files import ASSETS
+from shredder_core.scenarios.storage import load_workload
+from shredder_core.system.paths import ASSETS
 
 WEIGHTS = ASSETS / "weights" / "lenet-mnist-digits.safetensors"
 

@@ -6,7 +6,7 @@ import warnings
 import torch
 from torch import Tensor
 
-from shredder_core.audit.utility import Z95
+from shredder_core.ml.statistics import Z95
 from shredder_core.spec.report import Bound
 
 _SMALL, _MOST_FULL = 16, 256

@@ -11,13 +11,14 @@ from torch import Tensor, nn
 
 from shredder_core.defences.bottleneck.bounds import data_bound, training_bound
 from shredder_core.defences.bottleneck.coders import Design
-from shredder_core.defences.gaussian.defence import normal_like
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, trainable
-from shredder_core.ml.batches import Rows, apply, generator, seeded
-from shredder_core.ml.defence import Arrays, Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.batches import Rows, apply
+from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.randomness import generator, normal_like, seeded
 from shredder_core.spec.report import Bound
 from shredder_core.spec.schedule import Schedule, plan_training
 from shredder_core.spec.settings import BottleneckSettings
+from shredder_core.system.arrays import Arrays
 
 _MOST_CODES, _MOST_VALUES = 10_000, 1 << 23
 # The privacy term comes in over this share of the steps, or it would close the channel before it is of use.

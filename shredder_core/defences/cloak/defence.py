@@ -12,12 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.defences.gaussian.defence import normal_like
 from shredder_core.defences.shared.training import descend, fast_layout, resolved
-from shredder_core.ml.batches import generator, moments
-from shredder_core.ml.defence import Arrays, Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.randomness import generator, normal_like
+from shredder_core.ml.statistics import moments
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import CloakSettings
+from shredder_core.system.arrays import Arrays
 
 _FINDING = 0.6
 """The share of the steps that find the features. The rest learn the constants."""

@@ -13,14 +13,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.defences.random_pruning.defence import by_channel, highest, where_sent
 from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, retrainable, trainable
 from shredder_core.errors import ShredderError
-from shredder_core.ml.batches import generator, seeded
-from shredder_core.ml.defence import Arrays, Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.randomness import generator, seeded
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import DiscoSettings
+from shredder_core.system.arrays import Arrays
 
 _FIRST_PHASE = 0.3
 _WATCHED_RATIO = 0.6

@@ -8,14 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.data.splits import UNLABELLED
-from shredder_core.defences.gaussian.defence import normal_like
 from shredder_core.defences.shared.training import count, resolved, retrain, retrainable
-from shredder_core.ml.batches import apply, mean_where, seeded
-from shredder_core.ml.defence import Arrays, Defence, Fit, Learned, Problem, Site
+from shredder_core.ml.batches import apply
+from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
 from shredder_core.ml.linear import principal_axes, sample
+from shredder_core.ml.randomness import normal_like, seeded
+from shredder_core.ml.statistics import mean_where
+from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import DpfeSettings
+from shredder_core.system.arrays import Arrays
 
 
 class ShapedNoise(Learned):

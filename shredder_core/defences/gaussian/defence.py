@@ -6,13 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.ml.defence import Arrays, Defence, Fit, Mechanism, Problem, Site
-from shredder_core.ml.randomness import normal
+from shredder_core.ml.defence import Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.randomness import normal_like
 from shredder_core.spec.settings import NoiseSettings
-
-
-def normal_like(values: Tensor, random: torch.Generator) -> Tensor:
-    return normal(values.shape, random).to(values.device)
+from shredder_core.system.arrays import Arrays
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import histogram, standard_laplace
-from shredder_core.ml.batches import generator
-from shredder_core.ml.defence import Arrays, Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.randomness import generator
 from shredder_core.spec.report import Noise
 from shredder_core.spec.settings import NoiseSettings, Settings
+from shredder_core.system.arrays import Arrays
 
 
 @dataclass(frozen=True)

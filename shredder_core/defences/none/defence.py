@@ -1,17 +1,8 @@
 """No defence: the baseline that shows what the activation leaks."""
 
-import torch
-from torch import Tensor
-
-from shredder_core.ml.defence import Arrays, Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, Fit, Problem, Site, Unchanged
 from shredder_core.spec.settings import Settings
-
-
-class Unchanged(Mechanism):
-    random = False
-
-    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return activation
+from shredder_core.system.arrays import Arrays
 
 
 def fit(problem: Problem, settings: Settings) -> Fit:

@@ -6,9 +6,9 @@ loss = (1 − α) · CE + α · distance correlation(input, activation)
 import numpy as np
 from torch import Tensor
 
-from shredder_core.audit.geometry import as_points, distance_correlation
 from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
 from shredder_core.ml.defence import Fit, Problem
+from shredder_core.ml.distances import as_points, distance_correlation
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import NoPeekSettings
 

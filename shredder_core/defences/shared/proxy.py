@@ -6,14 +6,15 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.geometry import as_points
-from shredder_core.data.splits import UNLABELLED, take_rows
+from shredder_core.data.splits import take_rows
 from shredder_core.errors import ShredderError
-from shredder_core.ml.batches import seeded
 from shredder_core.ml.defence import Problem
+from shredder_core.ml.distances import as_points
 from shredder_core.ml.layers import Narrow
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.randomness import seeded
 from shredder_core.networks.training import BATCH, train_network
+from shredder_core.spec.scenario import UNLABELLED
 
 _STEPS = 800
 

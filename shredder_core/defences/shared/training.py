@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.defences.none.defence import Unchanged
-from shredder_core.ml.batches import generator, shuffled_batches
-from shredder_core.ml.defence import Defence, Diverged, Problem, Site
+from shredder_core.ml.batches import shuffled_batches
+from shredder_core.ml.defence import Defence, Diverged, Problem, Site, Unchanged
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.randomness import generator
 from shredder_core.spec.schedule import Schedule
 from shredder_core.spec.settings import TrainingSettings
 

@@ -10,9 +10,10 @@ from torch import Tensor
 from shredder_core.defences.shared.laplace_distribution import fit_laplace, from_both_ends, place_of
 from shredder_core.defences.shredder.undoing import UndoCollection
 from shredder_core.ml.batches import Rows
-from shredder_core.ml.defence import Arrays, Defence, Mechanism, Site, Undo
+from shredder_core.ml.defence import Defence, Mechanism, Site, Undo
 from shredder_core.ml.randomness import integers
 from shredder_core.spec.settings import Settings
+from shredder_core.system.arrays import Arrays
 
 
 def descending_order(tensors: Tensor) -> Tensor:

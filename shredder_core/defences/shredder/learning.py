@@ -13,9 +13,10 @@ from torch import Tensor
 from shredder_core.defences.shared.laplace_distribution import histogram, laplace_sse
 from shredder_core.defences.shredder.collection import Collection, Distributions
 from shredder_core.defences.shredder.trainable import LiteralNoise, SampledNoise
-from shredder_core.ml.batches import generator, shuffled_batches
+from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Diverged, Fit, Problem
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.randomness import generator
 from shredder_core.spec.report import Noise
 from shredder_core.spec.schedule import FEW_STEPS, Schedule, plan
 from shredder_core.spec.settings import CollectionSettings

@@ -8,13 +8,13 @@ import math
 from torch import Tensor
 from torch.nn import functional as F
 
-from shredder_core.data.splits import UNLABELLED
 from shredder_core.defences.shared.proxy import private_proxy
 from shredder_core.defences.shredder import additive as shredder
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import Step
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Fit, Problem
+from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.spec.settings import PrivateSettings
 
 __all__ = ["fit", "restore"]

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import descending_laplace
-from shredder_core.ml.batches import Rows, as_tensor, batches, moments
+from shredder_core.ml.batches import Rows, as_tensor, batches
 from shredder_core.ml.defence import Undo
+from shredder_core.ml.statistics import moments
 
 if TYPE_CHECKING:
     from shredder_core.defences.shredder.collection import Collection, Distributions

@@ -11,15 +11,19 @@ from torch import nn
 
 from shredder_core.analysis.time_estimate import duration, seconds_for
 from shredder_core.data import labels, text
-from shredder_core.data.raw import some
 from shredder_core.data.splits import Split, Splits, places
-from shredder_core.ml.batches import Mapped, Rows, as_tensor, choose_device, mapped, seeded
+from shredder_core.errors import some
+from shredder_core.ml.batches import Mapped, Rows, as_tensor, mapped
+from shredder_core.ml.devices import choose_device
+from shredder_core.ml.randomness import seeded
 from shredder_core.networks import training
 from shredder_core.networks.pretrained import fetch_weights
 from shredder_core.networks.weights import read_weights
 from shredder_core.scenarios import registry as shelf
 from shredder_core.scenarios.importing.draft import Draft, read_data
-from shredder_core.scenarios.workload import beats_chance, cut_up, describe, normaliser, save_workload
+from shredder_core.scenarios.manifest import beats_chance, describe
+from shredder_core.scenarios.storage import save_workload
+from shredder_core.scenarios.workload import cut_up, normaliser
 from shredder_core.spec.recipe import RANDOM, SOURCES, Recipe
 from shredder_core.spec.scenario import Label, Scenario
 from shredder_core.system.cache import gathered

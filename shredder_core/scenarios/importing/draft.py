@@ -10,12 +10,12 @@ import torch
 from torch import nn
 
 from shredder_core.data import images, labels, text
-from shredder_core.data.raw import Raw, some
+from shredder_core.data.raw import Raw
 from shredder_core.data.reading import read
-from shredder_core.data.splits import UNLABELLED
 from shredder_core.data.tree import UNREADABLE
-from shredder_core.errors import ShredderError
-from shredder_core.ml.batches import as_tensor, seeded
+from shredder_core.errors import ShredderError, some
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
 from shredder_core.networks.own_code import build_from_code
@@ -23,7 +23,7 @@ from shredder_core.networks.weights import State, aligned, load_weights, read_we
 from shredder_core.scenarios.workload import cut_up
 from shredder_core.spec.architectures import IMAGENET_MEAN, IMAGENET_STD, SUITABLE, find_architecture, is_code
 from shredder_core.spec.recipe import PRETRAINED, RANDOM, Recipe
-from shredder_core.spec.scenario import Preprocessing
+from shredder_core.spec.scenario import UNLABELLED, Preprocessing
 from shredder_core.system import limits
 from shredder_core.system.download import Progress
 

@@ -8,14 +8,15 @@ import numpy as np
 
 from shredder_core.analysis.time_estimate import seconds_for
 from shredder_core.data import labels, text
-from shredder_core.data.raw import some
 from shredder_core.data.reading import read
 from shredder_core.data.splits import Split, places
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, some
 from shredder_core.ml.batches import apply
 from shredder_core.scenarios.importing.build import automatic_epochs
 from shredder_core.scenarios.importing.draft import Draft
-from shredder_core.scenarios.workload import SAMPLES, cut_up, input_range, samples_of
+from shredder_core.scenarios.manifest import input_range
+from shredder_core.scenarios.samples import SAMPLES, samples_of
+from shredder_core.scenarios.workload import cut_up
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 
 _SECONDS_PER_ROW = 3e-4

@@ -1,0 +1,49 @@
+"""The papers' benchmarks, which can be set up by name."""
+
+from typing import Any
+
+from shredder_core.spec.recipe import Recipe
+
+_LIVING = ["bird", "cat", "deer", "dog", "frog", "horse"]
+PRESETS: dict[str, dict[str, Any]] = {
+    "fashion-mnist": {"title": "LeNet: Fashion-MNIST", "source": "fashion-mnist", "network": "lenet"},
+    "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10", "network": "cifar"},
+    "cifar10-living": {
+        "title": "CIFAR-10: living or not?",
+        "source": "cifar10",
+        "network": "cifar",
+        "groups": {"living": _LIVING},
+    },
+    "svhn": {"title": "SVHN: which digit?", "source": "svhn", "network": "svhn"},
+    "imagenette": {"title": "ResNet-18: Imagenette", "source": "imagenette", "network": "resnet18"},
+    "imagenette-alexnet": {"title": "AlexNet: Imagenette", "source": "imagenette", "network": "alexnet"},
+    "imagenette-vgg16": {"title": "VGG-16: Imagenette", "source": "imagenette", "network": "vgg16"},
+    "celeba": {
+        "title": "CelebA: smiling?",
+        "source": "celeba",
+        "public": "Smiling",
+        "private": "Male",
+        "resize": "crop",
+    },
+    "fairface": {
+        "title": "FairFace: gender",
+        "public": "gender",
+        "private": "race",
+        "credit": "FairFace, by Kärkkäinen and Joo (CC BY 4.0)",
+    },
+    "newsgroups": {"title": "20 Newsgroups: which group?", "source": "newsgroups", "network": "text"},
+}
+
+
+def describe_preset(preset: Recipe) -> dict[str, Any]:
+    facts = {"name": preset.name, "title": preset.title, "ready": False}
+    return facts | {"download_megabytes": sum(preset.downloads.values()), "setup": setting_up(preset.name)}
+
+
+def setting_up(name: str) -> str:
+    preset = Recipe(name=name, **PRESETS[name])
+    if preset.source is None:
+        return f"`shredder add {name} --data PATH` reads it from a local copy."
+    return (
+        f"`shredder add {name}` downloads {sum(preset.downloads.values()):,} MB, or add --data PATH for a local copy."
+    )
