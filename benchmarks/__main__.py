@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import classroom, defences, deployment, mnist, own_data, published, scale, speed
-from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios import registry
 
 RESULTS = Path(__file__).resolve().parent.parent / "docs" / "results.md"
 SECTIONS: dict[str, Callable[[], str]] = {
@@ -65,7 +65,7 @@ def main() -> None:
     if unknown := [section for section in chosen if section not in SECTIONS]:
         parser.error(f"unknown section {unknown[0]}. Choose from: {', '.join(SECTIONS)}")
     for section in chosen:
-        if missing := [name for name in NEEDS.get(section, ()) if name not in shelf.added()]:
+        if missing := [name for name in NEEDS.get(section, ()) if name not in registry.added()]:
             print(f"Leaving {section} as it is: it needs {', '.join(missing)}. The page says how to add them.\n")
             continue
         table = SECTIONS[section]()

@@ -18,7 +18,7 @@ from shredder_core.dashboard.frame import REFRESH_SECONDS
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
-from shredder_core.system import cores as slots
+from shredder_core.system import cores
 
 VISITORS, MINUTES, EPOCHS = 30, 10, 150
 
@@ -89,7 +89,7 @@ async def _send_again(port: int, run: str, until: float, times: list[float]) -> 
 
 
 async def _lesson(pid: int, port: int, store: Store, visitors: int, minutes: int, first_seed: int) -> list[str]:
-    until, runs = time.perf_counter() + 60 * minutes, slots.slots()
+    until, runs = time.perf_counter() + 60 * minutes, cores.slot_count()
     refreshes: list[float] = []
     sendings: list[float] = []
     memory = []

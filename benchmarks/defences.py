@@ -10,12 +10,12 @@ from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, suitable_methods
-from shredder_core.views.comparison_table import league
-from shredder_core.views.wording import operations, percent, rounded
+from shredder_core.views.comparison_table import comparison_rows
+from shredder_core.views.wording import format_count, percent, rounded
 
 
 def _as_table(reports: list[Report]) -> str:
-    rows = league(reports)
+    rows = comparison_rows(reports)
     return table(list(rows[0]), (list(row.values()) for row in rows))
 
 
@@ -124,7 +124,7 @@ def early_cut() -> str:
             rounded(report.reconstruction.ssim),
             percent(report.accuracy.edge_only),
             rounded(report.mutual_information.upper_bound_bits, 0),
-            operations(max(0, report.cost.edge_operations or 0)),
+            format_count(max(0, report.cost.edge_operations or 0)),
         ]
         for report in finished(budget_requests(scenario, cut="conv1", methods=frozen))
     ]

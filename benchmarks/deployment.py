@@ -15,11 +15,11 @@ from benchmarks.speed import seconds
 from benchmarks.tables import table
 from shredder_core.defences.shared.laplace_distribution import standard_laplace
 from shredder_core.defences.shredder.collection import Collection, Distributions
-from shredder_core.ml.randomness import Entropy, generator
+from shredder_core.ml.randomness import SecureGenerator, seeded_generator
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.runs.handlers import using_threads
-from shredder_core.system import cores as slots
+from shredder_core.system import cores
 from shredder_core.system.paths import ASSETS
 from shredder_core.views.wording import percent
 
@@ -32,17 +32,20 @@ def sampling() -> str:
     picture = torch.rand(1, 3, 224, 224)
     whole = CutNetwork(build("resnet18", 1000), picture.repeat(2, 1, 1, 1))
     cut = next(cut for cut in whole.cuts if "layer2" in (cut.name, *cut.aliases))
-    edge, noise = whole.at(cut).edge, Distributions.fitted_to(standard_laplace((20, cut.size), generator(0, "noise")))
-    other = Distributions.fitted_to(standard_laplace((20, cut.size), generator(1, "noise")))
+    edge, noise = (
+        whole.at(cut).edge,
+        Distributions.fitted_to(standard_laplace((20, cut.size), seeded_generator(0, "noise"))),
+    )
+    other = Distributions.fitted_to(standard_laplace((20, cut.size), seeded_generator(1, "noise")))
 
     def query(collection: Collection) -> tuple[float, float]:
         made = []
-        return seconds(lambda: made.append(edge(picture))), seconds(lambda: collection(made[0], Entropy()))
+        return seconds(lambda: made.append(edge(picture))), seconds(lambda: collection(made[0], SecureGenerator()))
 
     rows = []
     for name, collection in (("shredder", Collection(noise)), ("shredder-self-supervised", Collection(noise, other))):
         stored = 8 * collection.arrays()["additive.order"].nbytes / (len(collection) * cut.size)
-        for threads in sorted({1, slots.cores()}):
+        for threads in sorted({1, cores.core_count()}):
             with using_threads(threads):
                 half, added = (
                     1e3 * statistics.median(t) for t in zip(*(query(collection) for _ in range(QUERIES)), strict=True)

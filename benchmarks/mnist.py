@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import shredder_core
 from benchmarks.tables import finished, lost, table
 from shredder_core.audit import attribute, reconstruction
-from shredder_core.experiment import pipeline as experiment
+from shredder_core.experiment import pipeline
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS
@@ -39,7 +39,7 @@ def budgets() -> str:
     rows = []
     for scenario, method, budget in ((DIGITS, "shredder", 1.5), (LENET, DEFAULT_METHOD, 2)):
         for report in finished([make_request(scenario, method=method, budget=budget, seed=s) for s in range(SEEDS)]):
-            estimate, redrawn = report.mutual_information, report.reconstruction
+            estimate, reconstruction = report.mutual_information, report.reconstruction
             rows.append(
                 [
                     f"`{scenario.name} --method {method} --budget {budget}`" if report.seed == 0 else "",
@@ -48,7 +48,7 @@ def budgets() -> str:
                     lost(report),
                     f"{percent(estimate.loss)} ± {rounded(100 * (estimate.loss_spread or 0), 1)}",
                     percent(estimate.rescaled_loss),
-                    f"{rounded(redrawn.clean_ssim)} → {rounded(redrawn.ssim)}",
+                    f"{rounded(reconstruction.clean_ssim)} → {rounded(reconstruction.ssim)}",
                     percent(report.private.best),
                 ]
             )
@@ -168,12 +168,12 @@ def effort() -> str:
     """A run's attackers start from those of the clean activation and train briefly. Does that leave much undone?"""
     workload, rows = load_workload(LENET), []
     for request in (make_request(LENET), make_request(LENET, method="laplace", settings={"scale": 1.5})):
-        usual = experiment.run(request, workload, device="cpu").report
+        usual = pipeline.run(request, workload, device="cpu").report
         with ExitStack() as patches:
             for module in (attribute, reconstruction):
                 longer = replace(module.FROM_CLEAN, steps=5 * module.FROM_CLEAN.steps, operations=math.inf)
                 patches.enter_context(mock.patch.object(module, "FROM_CLEAN", longer))
-            patient = experiment.run(request, workload, device="cpu").report
+            patient = pipeline.run(request, workload, device="cpu").report
         rows += [
             [
                 f"`{r.method}`, {r.setting}",

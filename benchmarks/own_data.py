@@ -10,16 +10,16 @@ from benchmarks.tables import finished, lost, table
 from shredder_core.analysis.scan import scan_requests
 from shredder_core.audit import utility
 from shredder_core.data.splits import Splits
-from shredder_core.defences.restoring import restored
-from shredder_core.experiment import pipeline as experiment
-from shredder_core.ml.randomness import generator
+from shredder_core.defences.restoring import restore_defence
+from shredder_core.experiment import pipeline
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.runs.store import Store
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.system.arrays import under
+from shredder_core.system.arrays import select_prefix
 from shredder_core.views.wording import percent, points, rounded
 
 SETS = ("cifar10", "fairface", "newsgroups", "imagenette")
@@ -30,9 +30,13 @@ def _change(before: float | None, after: float | None, digits: int = 2) -> str:
 
 
 def _leaks(report: Report) -> list[str]:
-    private, redrawn = report.private, report.reconstruction
+    private, reconstruction = report.private, report.reconstruction
     attacker = "–" if private.best is None else f"{percent(private.clean)} → {percent(private.best)}"
-    recovered = (redrawn.clean_words, redrawn.words) if redrawn.ssim is None else (redrawn.clean_ssim, redrawn.ssim)
+    recovered = (
+        (reconstruction.clean_words, reconstruction.words)
+        if reconstruction.ssim is None
+        else (reconstruction.clean_ssim, reconstruction.ssim)
+    )
     return [attacker, _change(*recovered, 3)]
 
 
@@ -105,11 +109,11 @@ def unseen_classes() -> str:
         name: split.take(np.flatnonzero(np.isin(split.public, seen))) for name, split in whole.splits.named().items()
     }
     five = replace(whole, splits=Splits(**parts))
-    outcome = experiment.run(make_request(scenario, method="shredder", budget=2), five, device="cpu")
-    prepared = Prepared(whole, scenario.cut(), torch.device("cpu"))
+    outcome = pipeline.run(make_request(scenario, method="shredder", budget=2), five, device="cpu")
+    prepared = PreparedCut(whole, scenario.cut(), torch.device("cpu"))
     others = whole.splits.test.take(np.flatnonzero(~np.isin(whole.splits.test.public, seen)))
-    defence = restored(prepared.site, outcome.report, under("defence", outcome.artefacts))
-    answers = utility.answers(defence, prepared.activations(others), generator(0, "unseen"), prepared.device, 5)
+    defence = restore_defence(prepared.site, outcome.report, select_prefix("defence", outcome.artefacts))
+    answers = utility.answers(defence, prepared.activations(others), seeded_generator(0, "unseen"), prepared.device, 5)
     unseen = utility.compare(prepared.scores(others).argmax(1), answers, others.public, scenario.public.classes)
     noise = rounded(outcome.report.noise.inverse_snr, 2)
     return table(

@@ -13,7 +13,7 @@ from unittest import mock
 
 import psutil
 
-from shredder_core.system import sockets as addresses
+from shredder_core.system import sockets
 
 COMMAND = [sys.executable, "-m", "shredder_core"]
 
@@ -63,13 +63,13 @@ def measured(*arguments: object, apportioned: bool = False) -> tuple[str, float,
 @contextmanager
 def server(*arguments: object) -> Iterator[tuple[int, int]]:
     """The process id and the port of a command that listens on loopback."""
-    with addresses.listen(addresses.LOOPBACK, 0) as free:
+    with sockets.listen(sockets.LOOPBACK, 0) as free:
         port = free.getsockname()[1]
     command = [*COMMAND, *map(str, arguments), "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
-                with suppress(OSError), socket.create_connection((addresses.LOOPBACK, port)):
+                with suppress(OSError), socket.create_connection((sockets.LOOPBACK, port)):
                     break
                 time.sleep(0.2)
             yield process.pid, port

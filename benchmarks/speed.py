@@ -16,26 +16,25 @@ from torch.nn import functional as F
 
 from benchmarks.processes import fresh_home, shredder
 from benchmarks.tables import table
-from shredder_core.analysis.job_size import width
+from shredder_core.analysis.job_size import slots_needed
 from shredder_core.audit import information
 from shredder_core.defences.shredder import additive
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.networks.architectures import lenet
 from shredder_core.runs.dispatcher import Dispatcher
 from shredder_core.runs.handlers import using_threads
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
-from shredder_core.spec.schedule import plan
+from shredder_core.spec.schedule import plan_collection
 from shredder_core.spec.settings import ShredderSettings
-from shredder_core.system import cache
-from shredder_core.system import cores as slots
+from shredder_core.system import cache, cores
 
 REPEATS = 5
 LENET = find_scenario("lenet-mnist")
@@ -58,7 +57,7 @@ def yardstick() -> float:
             F.cross_entropy(network(pictures[rows]), labels[rows]).backward()
             optimiser.step()
 
-    with using_threads(slots.cores()):
+    with using_threads(cores.core_count()):
         return seconds(epoch)
 
 
@@ -124,11 +123,11 @@ def sweep() -> str:
     )
 
 
-def _papers_loop(prepared: Prepared, settings: ShredderSettings) -> float:
+def _papers_loop(prepared: PreparedCut, settings: ShredderSettings) -> float:
     """Seconds for one tensor, with each batch of pictures going through the frozen edge half."""
     train, network = prepared.splits.train, prepared.network
     schedule, pictures, labels = (
-        plan(settings, prepared.cut, len(train)),
+        plan_collection(settings, prepared.cut, len(train)),
         as_tensor(train.inputs),
         as_tensor(train.public),
     )
@@ -144,20 +143,20 @@ def _papers_loop(prepared: Prepared, settings: ShredderSettings) -> float:
             loss.backward()
             optimiser.step()
 
-    with using_threads(slots.cores()):
+    with using_threads(cores.core_count()):
         return seconds(learn)
 
 
 def learning() -> str:
     literal = ShredderSettings(recipe="literal", alpha=0.001)
     recipes = {"The paper's loss (`recipe=literal`)": literal, "Through the sampler (the default)": ShredderSettings()}
-    schedule, baseline = plan(literal, LENET.cut(), LENET.sizes["train"]), 0.0
+    schedule, baseline = plan_collection(literal, LENET.cut(), LENET.sizes["train"]), 0.0
     times: dict[tuple[str, bool], list[float]] = defaultdict(list)
     with fresh_home():
-        prepared = partial(Prepared, load_workload(LENET), LENET.cut(), torch.device("cpu"))
+        prepared = partial(PreparedCut, load_workload(LENET), LENET.cut(), torch.device("cpu"))
 
         def ours(settings: ShredderSettings) -> float:
-            with using_threads(slots.threads(width(LENET))):
+            with using_threads(cores.thread_count(slots_needed(LENET))):
                 return seconds(lambda: additive.fit(prepared().problem(), settings))
 
         # Ours is timed between the loop's tensors, because the speed of a shared machine drifts.
@@ -174,13 +173,13 @@ def learning() -> str:
 
 
 def estimator() -> str:
-    prepared = Prepared(load_workload(LENET), LENET.cut(), torch.device("cpu"))
+    prepared = PreparedCut(load_workload(LENET), LENET.cut(), torch.device("cpu"))
     test = prepared.splits.test
     x, z = (as_tensor(rows).flatten(1) for rows in (test.inputs, prepared.activations(test)))
     half, values = len(x) // 2, []
 
     def on_a_tree() -> None:
-        random = generator(0, "reshuffle")
+        random = seeded_generator(0, "reshuffle")
         order, again = torch.randperm(len(x), generator=random), torch.randperm(half, generator=random)
         joint = np.hstack([x[order[:half]], z[order[:half]]])
         shuffled = np.hstack([x[order[half:]], z[order[half:][again]]])
@@ -188,8 +187,8 @@ def estimator() -> str:
         values.append(joint.shape[1] * np.log(nu / rho).mean() + math.log(half / (half - 1)))
 
     def ours(inputs: information.Inputs) -> None:
-        with using_threads(slots.cores()):
-            values.append(information.estimate(inputs, z, [generator(0, "reshuffle")])[0, 0])
+        with using_threads(cores.core_count()):
+            values.append(information.estimate(inputs, z, [seeded_generator(0, "reshuffle")])[0, 0])
 
     kept = information.Inputs(x, np.vstack(list(information.products(x))))
     times = {

@@ -7,22 +7,20 @@ import pandas as pd
 import streamlit as st
 
 from shredder_core.analysis import comparison
-from shredder_core.analysis.time_estimate import duration
-from shredder_core.dashboard import backend, controls
-from shredder_core.dashboard import run_panels as results
+from shredder_core.analysis.time_estimate import describe_duration
+from shredder_core.dashboard import backend, controls, run_panels
 from shredder_core.dashboard.frame import action, download, plot, redraw_when, stop_button
-from shredder_core.dashboard.url import Reader, as_parameters, one_of
+from shredder_core.dashboard.url import UrlReader, as_parameters, one_of
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.methods import METHODS, find_method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import check_budget, check_suits, suitable_methods
-from shredder_core.views import compare_charts, markup
-from shredder_core.views import run_table as history
-from shredder_core.views.comparison_table import as_latex, league
-from shredder_core.views.wording import literal
+from shredder_core.views import compare_charts, markup, run_table
+from shredder_core.views.comparison_table import as_latex, comparison_rows
+from shredder_core.views.wording import escape_markdown
 
 store = backend.store()
-MOST_SEEDS = 5
+MAX_SEEDS = 5
 DEPTHS = {"table": "None: the table only", "short": "4 settings each", "full": "8 settings each"}
 AXES = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered", "mi": "MI loss"}
 
@@ -50,7 +48,7 @@ def sidebar() -> None:
     left, right = st.columns(2)
     binding = controls.bound("budget", budget, lambda new: ask(budget=new))
     left.number_input("Budget, points", min(0.1, budget), 100.0, step=0.5, format="%g", **binding)
-    right.number_input("Seeds", 1, MOST_SEEDS, **controls.bound("seeds", seeds, lambda new: ask(seeds=new)))
+    right.number_input("Seeds", 1, MAX_SEEDS, **controls.bound("seeds", seeds, lambda new: ask(seeds=new)))
     st.selectbox(
         "Sweeps",
         list(DEPTHS),
@@ -70,7 +68,7 @@ def sidebar() -> None:
             args=[missing],
         )
         note = (
-            f"{len(missing)} runs, {duration(seconds_left(store, scenario, missing))}."
+            f"{len(missing)} runs, {describe_duration(seconds_left(store, scenario, missing))}."
             if missing
             else "All runs are done."
         )
@@ -125,10 +123,12 @@ def table_panel() -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(f"At a budget of {budget:g} points", anchor=False)
         download(
-            "CSV", lambda: history.csv_bytes(pd.DataFrame(league(budgeted, exact=True))), "shredder-comparison.csv"
+            "CSV",
+            lambda: run_table.csv_bytes(pd.DataFrame(comparison_rows(budgeted, exact=True))),
+            "shredder-comparison.csv",
         )
-        download("LaTeX", lambda: as_latex(league(budgeted)), "shredder-comparison.tex")
-    st.html(markup.wide_table(league(budgeted)))
+        download("LaTeX", lambda: as_latex(comparison_rows(budgeted)), "shredder-comparison.tex")
+    st.html(markup.wide_table(comparison_rows(budgeted)))
     st.caption(
         "Each knob was chosen on the hold-out split; the figures are from the test split. Seconds include the search."
     )
@@ -154,7 +154,7 @@ def layout_panel(firsts: dict[str, Report]) -> None:
     labels = {"public": scenario.public} | ({"private": scenario.private} if scenario.private else {})
     for column, (kind, label) in zip(st.columns(len(labels)), labels.items(), strict=True):
         with column:
-            st.markdown(literal(f"Coloured by the {kind} label ({label.name})"))
+            st.markdown(escape_markdown(f"Coloured by the {kind} label ({label.name})"))
             if arrays:
                 plot(compare_charts.layout(arrays["points"], arrays[kind], label.classes), f"layout {kind}")
     st.caption(
@@ -168,15 +168,15 @@ def states() -> dict[str, str]:
     return {run.id: run.status for run in store.reports() if run.id in ids}
 
 
-read = Reader(st.query_params.to_dict() or {"scenario": controls.last_scenario()})
+read = UrlReader(st.query_params.to_dict() or {"scenario": controls.last_scenario()})
 scenario = controls.remember(read.scenario())
 cut, methods = read("cut", scenario.cut, scenario.cut()), read("methods", listed, list(comparison.DEFAULT_METHODS))
 budget = read("budget", check_budget, None) or comparison.DEFAULT_BUDGET
-seeds = int(read("seeds", partial(one_of, [str(count) for count in range(1, MOST_SEEDS + 1)]), "1"))
+seeds = int(read("seeds", partial(one_of, [str(count) for count in range(1, MAX_SEEDS + 1)]), "1"))
 depth = read("sweeps", partial(one_of, list(DEPTHS)), "short")
 against = read("against", partial(one_of, comparison.measures_for(scenario)), comparison.measures_for(scenario)[0])
 for complaint in read.complaints:
-    st.warning(literal(complaint), icon=":material/link_off:")
+    st.warning(escape_markdown(complaint), icon=":material/link_off:")
 
 at_budget = comparison.budget_requests(scenario, cut=cut.name, methods=["none", *methods], budget=budget, seeds=seeds)
 stops = partial(comparison.frontier_requests, scenario, cut.name, methods, seeds)
@@ -190,9 +190,9 @@ with st.sidebar:
 st.html(markup.banner(summary(), quiet=len(comparison.by_method(budgeted)) < 2))
 if active:
     current = min(active, key=lambda run: run.queue_position or 0)
-    results.progress(current.id, f"{METHODS[current.method].title}, {current.setting}: " if current.setting else "")
+    run_panels.progress(current.id, f"{METHODS[current.method].title}, {current.setting}: " if current.setting else "")
 for run in (run for run in (*budgeted, *swept) if run.status in ("failed", "interrupted")):
-    st.warning(literal(f"{METHODS[run.method].title} ({run.setting}) did not finish. {run.error}"))
+    st.warning(escape_markdown(f"{METHODS[run.method].title} ({run.setting}) did not finish. {run.error}"))
 with st.container(border=True):
     frontier_panel()
 if firsts := {name: runs[0] for name, runs in comparison.by_method(budgeted).items()}:

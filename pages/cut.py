@@ -5,14 +5,13 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
-from shredder_core.analysis import partition as p
+from shredder_core.analysis import partition
 from shredder_core.analysis.scan import cuts_to_scan
-from shredder_core.analysis.time_estimate import duration
-from shredder_core.dashboard import backend, controls
-from shredder_core.dashboard import run_panels as results
-from shredder_core.dashboard.cut_url import Question, parse
+from shredder_core.analysis.time_estimate import describe_duration
+from shredder_core.dashboard import backend, controls, run_panels
+from shredder_core.dashboard.cut_url import CutState, parse
 from shredder_core.dashboard.diagram import network_diagram
-from shredder_core.dashboard.explore_url import Choice
+from shredder_core.dashboard.explore_url import ExploreState
 from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
@@ -23,7 +22,7 @@ from shredder_core.spec.report import Report
 from shredder_core.spec.request import suitable_methods
 from shredder_core.spec.timing import Timing
 from shredder_core.views import cut_charts, markup
-from shredder_core.views.wording import cut_table, literal
+from shredder_core.views.wording import cut_table, escape_markdown
 
 store = backend.store()
 
@@ -48,8 +47,8 @@ def sidebar() -> None:
     controls.scenario_picker(scenario, lambda chosen: ask(scenario=chosen.name, cut=None, method=None, max_leak=None))
     st.segmented_control(
         "Link",
-        list(p.LINKS),
-        format_func=lambda name: p.LINKS[name].title,
+        list(partition.LINKS),
+        format_func=lambda name: partition.LINKS[name].title,
         help="Typical figures, not measurements. Change them below.",
         width="stretch",
         **controls.bound("link", question.preset, lambda name: ask(link=name, round_trip=None)),
@@ -102,18 +101,18 @@ def scan_panel() -> None:
         elif missing:
             label = (
                 f"Scan {len(missing)} {'cuts' if missing[1:] else 'cut'} "
-                f"({duration(seconds_left(store, scenario, missing))})"
+                f"({describe_duration(seconds_left(store, scenario, missing))})"
             )
             st.button(label, type="primary", on_click=action(backend.submit), args=[missing])
     if active:
         current = min(active, key=lambda run: run.queue_position or 0)
-        results.progress(current.id, f"{current.cut}: ")
+        run_panels.progress(current.id, f"{current.cut}: ")
     for run in scanned.values():
         if run.status in ("failed", "interrupted"):
-            st.warning(literal(f"The scan of {run.cut} did not finish. {run.error}"))
+            st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
 
 
-def leak_panels(result: p.Partition) -> None:
+def leak_panels(result: partition.Partition) -> None:
     known = [cost for cost in result.cuts if cost.leak is not None]
     if not known:
         st.caption(
@@ -133,7 +132,7 @@ def leak_panels(result: p.Partition) -> None:
     runs = [scanned[cost.name] for cost in known]
     if warned := [run.cut for run in runs if run.budget and not (run.budget.met and run.budget.conclusive)]:
         st.caption(
-            literal(
+            escape_markdown(
                 f"At {', '.join(warned)} the budget was not met, or the data is too small to tell. Open the cut to see."
             )
         )
@@ -142,7 +141,7 @@ def leak_panels(result: p.Partition) -> None:
             st.html(strip)
             st.caption("What an attacker recovers of the same inputs, from the shallowest cut to the deepest.")
     except ShredderError as error:
-        st.warning(literal(str(error)))
+        st.warning(escape_markdown(str(error)))
 
 
 def scan_runs() -> dict[str, Report]:
@@ -155,10 +154,10 @@ def states() -> list[object]:
     return [job and job.status, *((run.id, run.status) for run in scan_runs().values())]
 
 
-question: Question
+question: CutState
 question, complaints = parse(st.query_params.to_dict() or {"scenario": controls.last_scenario()})
 for complaint in complaints:
-    st.warning(literal(complaint), icon=":material/link_off:")
+    st.warning(escape_markdown(complaint), icon=":material/link_off:")
 scenario = controls.remember(question.scenario)
 if store.queue.find(timing_task(scenario).id) is None:
     backend.submit_tasks([timing_task(scenario)])
@@ -168,7 +167,7 @@ with st.sidebar:
 
 result = None
 if timed and timed.status == "finished" and timed.result:
-    result = p.partition(
+    result = partition.partition(
         scenario,
         Timing.model_validate_json(timed.result),
         question.link,
@@ -185,7 +184,7 @@ elif timed is None or timed.active:
         )
     )
 else:
-    st.error(literal(f"The timing did not finish. {timed.error or ''}"))
+    st.error(escape_markdown(f"The timing did not finish. {timed.error or ''}"))
     st.button("Try again", on_click=action(retime))
 
 recommended = next((cost.name for cost in result.cuts if cost.recommended), None) if result else None
@@ -198,8 +197,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.caption(
         "One input, end to end: lower is faster, and ★ is the recommended cut. The hatched bars are the baselines."
     )
-    if st.button(literal(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
-        fresh = Choice(scenario, cut, question.method, budget=question.budget, precision=question.precision)
+    if st.button(escape_markdown(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
+        fresh = ExploreState(scenario, cut, question.method, budget=question.budget, precision=question.precision)
         choice = replace(fresh, settings=scanned[cut.name].request.changed_settings) if cut.name in scanned else fresh
         st.switch_page("pages/explore.py", query_params=choice.parameters())
 with st.container(border=True):

@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import streamlit as st
 
-from shredder_core.analysis.time_estimate import duration
+from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.analysis.verdict import EXPOSED, exposure
-from shredder_core.dashboard import attack_panel as deeper
-from shredder_core.dashboard import backend, controls
-from shredder_core.dashboard import run_panels as results
+from shredder_core.dashboard import attack_panel, backend, controls, run_panels
 from shredder_core.dashboard.defence_panel import particulars
 from shredder_core.dashboard.diagram import network_diagram
-from shredder_core.dashboard.explore_url import Choice, parse
+from shredder_core.dashboard.explore_url import ExploreState, parse
 from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
@@ -19,7 +17,7 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import sweep_requests
 from shredder_core.views import charts, markup
-from shredder_core.views.wording import literal, percent
+from shredder_core.views.wording import escape_markdown, percent
 
 store = backend.store()
 
@@ -30,7 +28,7 @@ def last_visit() -> dict[str, str]:
     return parameters if parameters.get("scenario") == scenario else {"scenario": scenario}
 
 
-def read_address() -> tuple[Choice, Report | None]:
+def read_address() -> tuple[ExploreState, Report | None]:
     """The choice in the URL, and the run that it names if no choice leads to that run any more."""
     parameters = st.query_params.to_dict() or last_visit()
     choice, complaints = parse(parameters)
@@ -38,12 +36,12 @@ def read_address() -> tuple[Choice, Report | None]:
     if "run" in parameters:
         try:
             pinned = store.report(parameters["run"])
-            choice = replace(Choice.of(pinned.request), plain=choice.plain)
+            choice = replace(ExploreState.of(pinned.request), plain=choice.plain)
             pinned = None if choice.request.id == pinned.id else pinned
         except ShredderError as error:
             complaints += [] if pinned else [f"Part of the address was ignored. {error}"]
     for complaint in complaints:
-        st.warning(literal(complaint), icon=":material/link_off:")
+        st.warning(escape_markdown(complaint), icon=":material/link_off:")
     st.session_state["explored"] = {"run": pinned.id} if pinned else choice.parameters()
     if not complaints and st.query_params.to_dict() != st.session_state["explored"]:
         st.query_params.from_dict(st.session_state["explored"])
@@ -90,7 +88,7 @@ def offer_bottleneck(report: Report) -> None:
             f"The {report.labels.private} is still exposed. Bottleneck sends only a small, noisy code, and bounds "
             "what it leaks."
         )
-        st.markdown(f":orange[:material/visibility:] {literal(words)}", width="stretch")
+        st.markdown(f":orange[:material/visibility:] {escape_markdown(words)}", width="stretch")
         st.button(f"Try Bottleneck within {budget:g} points", on_click=action(switch))
 
 
@@ -121,7 +119,7 @@ def curve_panel() -> None:
         if waiting:
             stop_button(waiting, "Stop filling ({} left)")
         elif not pinned:
-            cost = duration(seconds_left(store, choice.scenario, stops))
+            cost = describe_duration(seconds_left(store, choice.scenario, stops))
             hint = (
                 f"Runs this method at each stop of its slider: {len(missing)} more runs, {cost}." if missing else None
             )
@@ -148,7 +146,7 @@ def learning_panel() -> None:
                 help="Also trains with no privacy term, as in Figure 5 of the ASPLOS paper. The noise then shrinks.",
                 **controls.bound("plain", choice.plain, show_plain),
             )
-    results.learning(report, by_id.get(choice.plain_request.id) if choice.plain_request and not pinned else None)
+    run_panels.learning(report, by_id.get(choice.plain_request.id) if choice.plain_request and not pinned else None)
 
 
 choice, pinned = read_address()
@@ -165,25 +163,26 @@ with st.sidebar:
     st.button("Run", key="run", type="primary", width="stretch", disabled=under_way, on_click=action(run_chosen))
     if not (report and (report.active or report.status == "finished")):
         st.caption(
-            f"Takes {duration(seconds_left(store, choice.scenario, [choice.request]))}.", text_alignment="center"
+            f"Takes {describe_duration(seconds_left(store, choice.scenario, [choice.request]))}.",
+            text_alignment="center",
         )
     outlet = st.container()
     controls.advanced_controls(choice)
 
 if pinned:
     st.info(
-        literal(
+        escape_markdown(
             f"This is run {pinned.id}: {pinned.scenario}, cut at {pinned.cut}, {pinned.method}. The controls cannot "
             "reach it, because it came from live Python objects, another version, or a scenario that has changed."
         )
     )
 if report:
-    results.status(report, None if pinned else run_chosen, lambda: milestones(runs_here()) != milestones(runs))
+    run_panels.status(report, None if pinned else run_chosen, lambda: milestones(runs_here()) != milestones(runs))
     if not pinned:
         offer_bottleneck(report)
     if report.status == "finished":
         with outlet:
-            results.take_away(report, None if pinned else choice.scenario)
+            run_panels.take_away(report, None if pinned else choice.scenario)
 else:
     private = choice.scenario.private
     secret = f"the {private.name}" if private else "the input"
@@ -195,7 +194,7 @@ else:
     st.html(markup.banner(invitation, quiet=True))
 if not pinned:
     for notice in (notice for notice in choice.scenario.notices if notice.startswith("Warning")):
-        st.warning(literal(notice))
+        st.warning(escape_markdown(notice))
     network_diagram(
         choice.scenario,
         choice.cut,
@@ -207,7 +206,7 @@ if not choice.method.uses_cut and not pinned:
 elif report and not pinned and (sent := report.cost.sent_values) not in (None, choice.cut.size):
     st.caption(f"{choice.method.title} sends a code in the activation's place: {sent:,} value{'s' * (sent != 1)}.")
 if report:
-    results.headline(report)
+    run_panels.headline(report)
 else:
     st.html(markup.sample_inputs(choice.scenario))
 
@@ -218,18 +217,18 @@ with right:
     learning_panel()
 left, right = st.columns(2, border=True)
 with left:
-    results.attackers(report, has_private=bool(pinned.labels.private if pinned else choice.scenario.private))
+    run_panels.attackers(report, has_private=bool(pinned.labels.private if pinned else choice.scenario.private))
 with right:
-    results.noise(report)
+    run_panels.noise(report)
 if report and report.status == "finished":
     with st.container(border=True):
-        results.samples(report)
+        run_panels.samples(report)
     particulars(report, runs)
     if not pinned:
-        deeper.attacks(report)
-    results.details(report)
+        attack_panel.attacks(report)
+    run_panels.details(report)
 if choice.scenario.credit and not pinned:
-    st.caption(literal(f"Data: {choice.scenario.credit}."))
+    st.caption(escape_markdown(f"Data: {choice.scenario.credit}."))
 # The progress bar keeps watch where there is one, since each part that refreshes costs the server a request.
 if any(run.active for run in runs) and not (report and report.active):
     redraw_when(lambda: milestones(runs_here()), milestones(runs))

@@ -9,9 +9,8 @@ from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.system import cache
 from shredder_core.system.digest import digest
-from shredder_core.views import charts, markup
-from shredder_core.views import run_table as history
-from shredder_core.views.wording import literal, size
+from shredder_core.views import charts, markup, run_table
+from shredder_core.views.wording import escape_markdown, format_bytes
 
 store = backend.store()
 FORMATS = {"Points lost": "%.2f", "MI loss": "%.1f%%", "Attacker": "%.1f%%", "SSIM": "%.3f", "1/SNR": "%.2f"}
@@ -55,16 +54,16 @@ def buttons(chosen: list[Report]) -> None:
             confirm_deletion(chosen)
         st.space("stretch")
         wanted, which = (chosen, f"{len(chosen)} selected") if chosen else (reports, "all")
-        download(f"CSV ({which})", lambda: history.as_csv(wanted), "shredder-runs.csv")
-        download(f"JSON ({which})", lambda: history.as_json(wanted), "shredder-runs.json")
+        download(f"CSV ({which})", lambda: run_table.as_csv(wanted), "shredder-runs.csv")
+        download(f"JSON ({which})", lambda: run_table.as_json(wanted), "shredder-runs.json")
 
 
 def comparison(pair: list[Report]) -> None:
     st.subheader("Side by side", anchor=False)
-    st.html(markup.fact_table({report.id: history.side_by_side(report) for report in pair}))
+    st.html(markup.fact_table({report.id: run_table.side_by_side(report) for report in pair}))
     for column, report in zip(st.columns(2, border=True), pair, strict=True):
         with column:
-            st.markdown(literal(", ".join(filter(None, [report.id, report.method, report.setting]))))
+            st.markdown(escape_markdown(", ".join(filter(None, [report.id, report.method, report.setting]))))
             plot(charts.training(report), f"training {report.id}")
             if report.private.best is not None:
                 plot(charts.attackers(report), f"attackers {report.id}")
@@ -83,7 +82,7 @@ else:
         st.button(f"Retry the {len(interrupted)} interrupted", on_click=action(retry), args=[interrupted])
     toolbar = st.container()
     event = st.dataframe(
-        history.table(reports),
+        run_table.table(reports),
         # A selection is a list of positions, so it must not outlive the order of the rows.
         key=f"history {digest([report.id for report in reports])}",
         hide_index=True,
@@ -105,7 +104,7 @@ else:
 if backend.is_host() and (used := cache.size()):
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            f"The cache of activations holds {size(used)} of at most {size(cache.limit())}. Clearing it loses no run, "
+            f"The cache of activations holds {format_bytes(used)} of at most {format_bytes(cache.limit())}. Clearing it loses no run, "
             "but makes the next ones slower."
         )
         st.button("Clear the cache", icon=":material/mop:", on_click=action(cache.trim), args=[0])

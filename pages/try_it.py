@@ -2,20 +2,18 @@
 
 import streamlit as st
 
-from shredder_core.dashboard import backend, controls
-from shredder_core.dashboard import run_panels as results
-from shredder_core.dashboard.backend import follow
+from shredder_core.dashboard import backend, controls, run_panels
+from shredder_core.dashboard.backend import trace_queries
 from shredder_core.dashboard.frame import action, redraw_when
 from shredder_core.dashboard.gate import GUEST_MEGABYTES
-from shredder_core.dashboard.url import Reader
+from shredder_core.dashboard.url import UrlReader
 from shredder_core.data.images import SUFFIXES
 from shredder_core.errors import ShredderError
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.views import markup
-from shredder_core.views import query_trace as journeys
-from shredder_core.views.wording import literal, percent
+from shredder_core.views import markup, query_trace
+from shredder_core.views.wording import escape_markdown, percent
 
 store = backend.store()
 SAMPLE, OWN = "A sample", "Your own"
@@ -32,7 +30,7 @@ def first_run() -> None:
         markup.banner("To follow an input, this network needs a finished run: a defence and its attackers.", quiet=True)
     )
     if (report := store.find(request.id)) and report.status != "finished":
-        results.status(report, lambda: backend.submit([request]))
+        run_panels.status(report, lambda: backend.submit([request]))
     else:
         st.button("Make the default run", type="primary", on_click=action(backend.submit), args=[[request]])
     if any(run.active for run in runs):
@@ -59,8 +57,8 @@ def journey_panel(report: Report, item: int | bytes | str, truth: list[str]) -> 
         st.title("Try it", anchor=False)
         st.button("Send again", type="primary", icon=":material/refresh:", help="The same input, with new noise.")
     with st.spinner("Loading the run's attackers"):
-        (journey,) = follow(report, [item])
-    st.html(journeys.table(journey, report, truth, METHODS[report.method].title))
+        (journey,) = trace_queries(report, [item])
+    st.html(query_trace.table(journey, report, truth, METHODS[report.method].title))
     reading = "Words in bold are really in the text" if scenario.kind == "text" else "SSIM is 1 for a perfect copy"
     st.caption(
         f"Activations are blue below zero and red above. {reading}. Each row faces the best attacker that was trained "
@@ -78,9 +76,9 @@ def journey_panel(report: Report, item: int | bytes | str, truth: list[str]) -> 
 
 
 parameters = st.query_params.to_dict() or {"scenario": controls.last_scenario()}
-read = Reader(parameters)
+read = UrlReader(parameters)
 named = read("run", store.finished, None)
-read_scenario = Reader({"scenario": named.scenario}) if named else read
+read_scenario = UrlReader({"scenario": named.scenario}) if named else read
 scenario = controls.remember(read_scenario.scenario())
 everything = store.reports()
 runs = [run for run in everything if (run.scenario, run.request.fingerprint) == (scenario.name, scenario.fingerprint)]
@@ -88,7 +86,7 @@ finished = {run.id: run for run in sorted(runs, key=lambda run: run.method == "n
 if named and named.id not in finished:
     read.complaints.append(f"Run {named.id} cannot be tried, because its network is no longer on hand.")
 for complaint in read.complaints:
-    st.warning(literal(complaint), icon=":material/link_off:")
+    st.warning(escape_markdown(complaint), icon=":material/link_off:")
 
 with st.sidebar:
     controls.scenario_picker(scenario, lambda chosen: st.query_params.from_dict({"scenario": chosen.name}))
@@ -118,4 +116,4 @@ else:
         try:
             journey_panel(report, item, truth)
         except ShredderError as error:
-            st.error(literal(str(error)))
+            st.error(escape_markdown(str(error)))

@@ -6,9 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from shredder_core.analysis.time_estimate import duration
-from shredder_core.dashboard import backend, uploads
-from shredder_core.dashboard import run_panels as results
+from shredder_core.analysis.time_estimate import describe_duration
+from shredder_core.dashboard import backend, run_panels, uploads
 from shredder_core.dashboard.frame import action, download, redraw_when
 from shredder_core.data.labels import NO_LABEL, parse_classes
 from shredder_core.data.tables import decode
@@ -16,20 +15,20 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import remove_scenario
 from shredder_core.runs.queue import Job
 from shredder_core.runs.tasks import ADD, add_task
-from shredder_core.scenarios import registry as shelf
-from shredder_core.scenarios.presets import setting_up
+from shredder_core.scenarios import registry
+from shredder_core.scenarios.presets import setup_instructions
 from shredder_core.scenarios.recipes import make_recipe, parse_groups
 from shredder_core.spec.architectures import ARCHITECTURES
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 from shredder_core.views import markup
-from shredder_core.views.wording import literal, percent, scenario_facts
+from shredder_core.views.wording import escape_markdown, percent, scenario_facts
 
 store = backend.store()
 AUTOMATIC = "automatic"
 
 
 def start(recipe: Recipe) -> None:
-    shelf.check_free(recipe.name, replace=False)
+    registry.check_name_is_free(recipe.name, replace=False)
     if any(job.active and job.asked["name"].lower() == recipe.name.lower() for job in store.queue.jobs(ADD)):
         raise ShredderError(f"{recipe.name} is being added already.")
     backend.submit_tasks([add_task(recipe)])
@@ -45,11 +44,11 @@ def job_panel(job: Job) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container():
             if job.active:
-                results.progress(job.id, f"{name}: ")
+                run_panels.progress(job.id, f"{name}: ")
             elif job.status == "finished":
-                st.markdown(literal(f"{name} is ready."))
+                st.markdown(escape_markdown(f"{name} is ready."))
             else:
-                st.error(literal(f"{name} was not added. {job.error or 'It was cancelled.'}"))
+                st.error(escape_markdown(f"{name} was not added. {job.error or 'It was cancelled.'}"))
         if job.active:
             st.button("Cancel", key=f"cancel {job.id}", on_click=action(store.queue.cancel), args=[job.id])
             return
@@ -60,9 +59,9 @@ def job_panel(job: Job) -> None:
         else:
             st.button("Retry", key=f"retry {job.id}", on_click=action(retry), args=[job])
         st.button("Dismiss", key=f"dismiss {job.id}", on_click=action(store.queue.remove), args=[job.id])
-    if job.status == "finished" and name in shelf.added():
-        for notice in shelf.find_scenario(name).notices:
-            (st.warning if notice.startswith("Warning") else st.caption)(literal(notice))
+    if job.status == "finished" and name in registry.added():
+        for notice in registry.find_scenario(name).notices:
+            (st.warning if notice.startswith("Warning") else st.caption)(escape_markdown(notice))
 
 
 def retry(job: Job) -> None:
@@ -172,25 +171,28 @@ def bring_your_own() -> None:
         given |= labels_and_preprocessing(columns)
         preview = previewed(given)
         if preview.problem:
-            st.warning(literal(preview.problem.replace("with --public", "above")))
+            st.warning(escape_markdown(preview.problem.replace("with --public", "above")))
             return
         st.html(markup.preview_grid(preview))
         st.html(markup.fact_table({"": preview.facts}))
         for notice in preview.notices:
-            st.info(literal(notice))
+            st.info(escape_markdown(notice))
         with st.container(horizontal=True, vertical_alignment="bottom"):
             stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(given["data"]).name.partition(".")[0]).strip("-")[:40]
             name = st.text_input("Name", stem or "mine", key=f"name {form} {stem}", width=300)
             # A preset of the same name would fill in choices that the preview did not show.
             recipe = make_recipe(name.strip(), use_preset=False, **given)
             st.button(
-                f"Add the scenario ({duration(preview.seconds)})", type="primary", on_click=action(save), args=[recipe]
+                f"Add the scenario ({describe_duration(preview.seconds)})",
+                type="primary",
+                on_click=action(save),
+                args=[recipe],
             )
 
 
 def benchmarks() -> None:
     st.caption("The papers' networks on public data. Each is downloaded and trained once, in the background, and kept.")
-    for preset in shelf.presets_to_add():
+    for preset in registry.presets_to_add():
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.markdown(f"**{preset.title}**", width="stretch")
             if preset.source:
@@ -203,24 +205,24 @@ def benchmarks() -> None:
                     width=190,
                 )
             else:
-                st.caption(setting_up(preset.name), width="content")
+                st.caption(setup_instructions(preset.name), width="content")
 
 
 def added_scenarios() -> None:
-    if not shelf.added():
+    if not registry.added():
         st.caption("Scenarios that you add appear here.")
-    for name in shelf.added():
+    for name in registry.added():
         try:
-            scenario = shelf.find_scenario(name)
+            scenario = registry.find_scenario(name)
         except ShredderError as error:
-            st.error(literal(str(error)))
+            st.error(escape_markdown(str(error)))
             st.button("Remove", key=f"remove {name}", on_click=action(remove_scenario), args=[store, name])
             continue
-        with st.expander(literal(f"{scenario.title}: {percent(scenario.clean_accuracy)} accurate")):
+        with st.expander(escape_markdown(f"{scenario.title}: {percent(scenario.clean_accuracy)} accurate")):
             st.html(markup.sample_inputs(scenario))
             st.html(markup.fact_table({"": scenario_facts(scenario)}))
             for notice in scenario.notices:
-                st.caption(literal(notice))
+                st.caption(escape_markdown(notice))
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.page_link(
                     "pages/cut.py",
@@ -254,6 +256,6 @@ for tab, content in zip(
         try:
             content()
         except ShredderError as error:
-            st.error(literal(str(error)))
+            st.error(escape_markdown(str(error)))
 if any(job.active for job in jobs):
     redraw_when(lambda: [job.active for job in store.queue.jobs(ADD)], [job.active for job in jobs])

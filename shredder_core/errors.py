@@ -8,7 +8,7 @@ class ShredderError(Exception):
     """Something cannot be done. The message names the cause and the remedy."""
 
 
-def unknown(what: str, given: object, choices: Iterable[str], *, where: str = "") -> ShredderError:
+def unknown_name(what: str, given: object, choices: Iterable[str], *, where: str = "") -> ShredderError:
     """The error for a name that is not among `choices`, which it lists."""
     valid = list(choices)
     close = difflib.get_close_matches(str(given), valid, n=1, cutoff=0.7)
@@ -24,6 +24,6 @@ def quoted(value: object, limit: int = 60) -> str:
     return text if len(text) <= limit else text[:limit] + "…"
 
 
-def some(names: Sequence[str], most: int = 8) -> str:
+def short_list(names: Sequence[str], most: int = 8) -> str:
     more = f", and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

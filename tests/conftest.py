@@ -15,10 +15,10 @@ from hypothesis import settings
 import shredder_core
 from shredder_core.data.splits import Splits
 from shredder_core.runs.store import Store
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
-from shredder_core.system import cores as slots
+from shredder_core.system import cores
 
 pytest_plugins = ["browsing"]
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -33,7 +33,7 @@ def session_home(tmp_path_factory):
     (shared / "cache").mkdir(exist_ok=True)
     (folder / "cache").symlink_to(shared / "cache")
     os.environ["SHREDDER_HOME"] = str(folder)
-    os.environ["SHREDDER_SLOTS"] = str(slots.cores())
+    os.environ["SHREDDER_SLOTS"] = str(cores.core_count())
     return folder
 
 
@@ -64,7 +64,7 @@ def lenet(session_home):
 
 @pytest.fixture(scope="session")
 def prepared(lenet):
-    return Prepared(lenet, lenet.scenario.cut("conv3"), torch.device("cpu"))
+    return PreparedCut(lenet, lenet.scenario.cut("conv3"), torch.device("cpu"))
 
 
 @pytest.fixture(scope="session")

@@ -9,15 +9,15 @@ from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.spec.schedule import is_heavy
 
 SCAN_METHOD, SCAN_BUDGET = "shredder", 2.0
-MOST_SCANNED = 6
+MAX_SCANNED = 6
 
 
 def cuts_to_scan(scenario: Scenario) -> list[Cut]:
     """All natural cuts if they are few. Otherwise the ends of stages, thinned evenly from first to last."""
     cuts = list(scenario.natural_cuts)
     ends = [cut for cut in cuts if "." not in cut.name]
-    cuts = ends if len(cuts) > MOST_SCANNED and len(ends) >= 4 else cuts
-    count = min(len(cuts), MOST_SCANNED)
+    cuts = ends if len(cuts) > MAX_SCANNED and len(ends) >= 4 else cuts
+    count = min(len(cuts), MAX_SCANNED)
     return [cuts[round(index * (len(cuts) - 1) / max(1, count - 1))] for index in range(count)]
 
 

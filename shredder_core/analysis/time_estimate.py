@@ -2,14 +2,14 @@
 
 import math
 
-from shredder_core.analysis.job_size import width
+from shredder_core.analysis.job_size import slots_needed
 from shredder_core.spec.methods import find_method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.schedule import budget_tries, plan, plan_training
+from shredder_core.spec.schedule import budget_tries, plan_collection, plan_training
 from shredder_core.spec.settings import CollectionSettings, TrainingSettings
-from shredder_core.system import cores as slots
+from shredder_core.system import cores
 
 _OPERATIONS_PER_SECOND = 4.5e10
 LONG = 30
@@ -18,7 +18,7 @@ LONG = 30
 
 def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
     # More threads help less and less.
-    return operations / (_OPERATIONS_PER_SECOND * slots.threads(width(scenario)) ** 0.6)
+    return operations / (_OPERATIONS_PER_SECOND * cores.thread_count(slots_needed(scenario)) ** 0.6)
 
 
 def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
@@ -28,7 +28,7 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
     each = cut.cloud_operations + 1000 * cut.size
     learning = 2.0 * each * sizes["holdout"]
     if isinstance(settings, CollectionSettings):
-        schedule = plan(settings, cut, sizes["train"])
+        schedule = plan_collection(settings, cut, sizes["train"])
         learning += schedule.steps * (
             1e8 + schedule.members * schedule.batch_size * (2 * cut.cloud_operations + 400 * cut.size)
         )
@@ -68,10 +68,10 @@ def queue_seconds(requests: list[Request], scenario: Scenario, visited: set[str]
     for request in requests:
         times.append(run_seconds(request, scenario, first=request.cut not in seen))
         seen.add(request.cut)
-    return max([sum(times) / (slots.slots() // width(scenario)), *times])
+    return max([sum(times) / (cores.slot_count() // slots_needed(scenario)), *times])
 
 
-def duration(seconds: float) -> str:
+def describe_duration(seconds: float) -> str:
     if seconds < 55:
         return f"about {max(5, 5 * round(seconds / 5))} seconds"
     if seconds < 90:

@@ -66,14 +66,14 @@ def _label_leak(report: Report, scenario: Scenario) -> str:
 
 
 def _input_leak(report: Report) -> str:
-    redrawn = report.reconstruction
-    if redrawn.words is not None:
-        clean = "" if METHODS[report.method].knob is None else f"{redrawn.clean_words:.0%} undefended, "
-        return f"a decoder recovers {redrawn.words:.0%} of a text's words ({clean}floor {redrawn.floor_words:.0%})"
-    if redrawn.ssim is None:
+    reconstruction = report.reconstruction
+    if reconstruction.words is not None:
+        clean = "" if METHODS[report.method].knob is None else f"{reconstruction.clean_words:.0%} undefended, "
+        return f"a decoder recovers {reconstruction.words:.0%} of a text's words ({clean}floor {reconstruction.floor_words:.0%})"
+    if reconstruction.ssim is None:
         return ""
-    clean = "" if METHODS[report.method].knob is None else f"{redrawn.clean_ssim:.2f} undefended, "
-    return f"a decoder redraws inputs at SSIM {redrawn.ssim:.2f} ({clean}floor {redrawn.floor_ssim:.2f})"
+    clean = "" if METHODS[report.method].knob is None else f"{reconstruction.clean_ssim:.2f} undefended, "
+    return f"a decoder redraws inputs at SSIM {reconstruction.ssim:.2f} ({clean}floor {reconstruction.floor_ssim:.2f})"
 
 
 def _warnings(report: Report, scenario: Scenario) -> list[str]:
@@ -121,10 +121,10 @@ def _normalised(report: Report) -> Normalised:
         ratio = over(value, clean)
         return None if ratio is None else 1 - ratio
 
-    private, redrawn = report.private, report.reconstruction
+    private, reconstruction = report.private, report.reconstruction
     return Normalised(
         accuracy=over(report.accuracy.defended, report.accuracy.clean),
         frozen_misclassification=drop(private.frozen, private.clean),
         best_misclassification=drop(private.best, private.clean),
-        ssim_p95_drop=drop(redrawn.ssim_p95, redrawn.clean_ssim_p95),
+        ssim_p95_drop=drop(reconstruction.ssim_p95, reconstruction.clean_ssim_p95),
     )

@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shredder_core.api.jobs import resolve
+from shredder_core.api.jobs import resolve_scenario
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
-from shredder_core.system.files import written
+from shredder_core.system.files import atomic_output
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,7 +32,7 @@ def export_traffic(
     from shredder_core.experiment.traffic_file import write_traffic
 
     with Store() as store:
-        live = None if network is None else resolve(network, data, test_data)[1]
+        live = None if network is None else resolve_scenario(network, data, test_data)[1]
         return write_traffic(store, _finished(store, run), Path(path), live)
 
 
@@ -48,17 +48,17 @@ def export_bundle(
     from shredder_core.deploy import export, files
 
     with Store() as store:
-        live = None if network is None else resolve(network, data, test_data)[1]
+        live = None if network is None else resolve_scenario(network, data, test_data)[1]
         files.write(export.bundle_files(store, _finished(store, run), live), Path(path))
 
 
 def export_report(run: Report | str, path: str | os.PathLike[str]) -> None:
     """Write a run's report as one self-contained HTML file."""
-    from shredder_core.views.html_report import document
+    from shredder_core.views.html_report import report_html
 
     with Store() as store:
-        content = document(store, _finished(store, run))
-    with written(Path(path)) as scratch:
+        content = report_html(store, _finished(store, run))
+    with atomic_output(Path(path)) as scratch:
         scratch.write_text(content, "utf-8")
 
 

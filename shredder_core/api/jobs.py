@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shredder_core.errors import ShredderError
-from shredder_core.runs.dispatcher import Dispatcher, cluster_at
+from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
 from shredder_core.runs.inline import InlineExecutor
-from shredder_core.runs.queue import Job, Task, Update
+from shredder_core.runs.queue import Job, ProgressUpdate, Task
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
-from shredder_core.runs.worker import Ending, Tell, perform
+from shredder_core.runs.worker import JobResult, OnProgress, run_job
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 from shredder_core.api.stored_runs import get_run
 
 
-def resolve(
+def resolve_scenario(
     scenario: str | nn.Module, data: Dataset | None, test_data: Dataset | None
 ) -> tuple[Scenario, Workload | None]:
     if isinstance(scenario, str):
@@ -38,7 +38,7 @@ def resolve(
     return workload.scenario, workload
 
 
-def _complete(
+def complete_runs(
     requests: list[Request],
     workload: Workload | None,
     device: str,
@@ -48,33 +48,33 @@ def _complete(
     if scheduler is not None and workload is not None:
         raise ShredderError("Live objects run in this process only. Make a scenario of them to use a scheduler.")
 
-    def watch(update: Update) -> None:
+    def watch(update: ProgressUpdate) -> None:
         if progress and update.result:
             progress(Report.model_validate_json(update.result))
 
-    _perform([run_task(request) for request in requests], workload, device, watch, scheduler)
+    run_tasks([run_task(request) for request in requests], workload, device, watch, scheduler)
     return [get_run(request.id) for request in requests]
 
 
-def _perform(
+def run_tasks(
     tasks: list[Task],
     workload: Workload | None,
     device: str,
-    watch: Tell = lambda update: None,
+    watch: OnProgress = lambda update: None,
     scheduler: str | None = None,
 ) -> list[Job]:
-    told: dict[str, Update] = {}
+    told: dict[str, ProgressUpdate] = {}
 
-    def work(task: Task, tell: Tell, threads: int) -> Ending:
-        return perform(task, tell, device, threads, workload)
+    def work(task: Task, on_progress: OnProgress, threads: int) -> JobResult:
+        return run_job(task, on_progress, device, threads, workload)
 
     def watch_elsewhere(jobs: list[Job]) -> None:
         for job in (job for job in jobs if job.status == "running"):
-            if (update := Update(job.stage, job.progress, job.result)) != told.get(job.id):
+            if (update := ProgressUpdate(job.stage, job.progress, job.result)) != told.get(job.id):
                 watch(update)
                 told[job.id] = update
 
     with Store() as store:
         executor = InlineExecutor(store, work, watch)
-        with Dispatcher(store, executor, cluster_at(scheduler, device)) as dispatcher:
+        with Dispatcher(store, executor, connect_cluster(scheduler, device)) as dispatcher:
             return dispatcher.complete(tasks, watch_elsewhere if scheduler else lambda jobs: None)

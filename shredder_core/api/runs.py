@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from shredder_core.analysis import partition
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
-from shredder_core.api.jobs import _complete, _perform, resolve
+from shredder_core.api.jobs import complete_runs, resolve_scenario, run_tasks
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.tasks import run_task, timing_task
@@ -46,11 +46,11 @@ def run(
         report = shredder_core.run("lenet-mnist", settings={"lambda": 2})
         print(report.verdict)
     """
-    manifest, workload = resolve(scenario, data, test_data)
+    manifest, workload = resolve_scenario(scenario, data, test_data)
     request = make_request(
         manifest, cut=cut, method=method, settings=settings, budget=budget, seed=seed, precision=precision
     )
-    (report,) = _complete([request], workload, device, progress)
+    (report,) = complete_runs([request], workload, device, progress)
     if report.status != "finished":
         raise ShredderError(report.error or f"Run {report.id} was {report.status}.")
     return report
@@ -75,11 +75,11 @@ def sweep(
 
     With a Dask `scheduler`, the runs go to its workers.
     """
-    manifest, workload = resolve(scenario, data, test_data)
+    manifest, workload = resolve_scenario(scenario, data, test_data)
     requests = sweep_requests(
         manifest, cuts=cuts, methods=methods, settings=settings, values=values, seeds=seeds, precision=precision
     )
-    return _complete(requests, workload, device, progress, scheduler)
+    return complete_runs(requests, workload, device, progress, scheduler)
 
 
 def compare(
@@ -96,9 +96,9 @@ def compare(
     progress: Callable[[Report], None] | None = None,
 ) -> list[Report]:
     """`none`, then each defence tuned to the budget. By default, every one that suits the scenario."""
-    manifest, workload = resolve(scenario, data, test_data)
+    manifest, workload = resolve_scenario(scenario, data, test_data)
     names = [methods] if isinstance(methods, str) else methods
-    return _complete(
+    return complete_runs(
         budget_requests(manifest, cut=cut, methods=names, budget=budget, seeds=seeds),
         workload,
         device,
@@ -128,11 +128,11 @@ def cuts(
     uplink, wire = partition.make_link(link, round_trip_ms), check_precision(precision)
     slowdown = partition.positive(edge_slowdown, "The edge's slowdown") or 1
     limits = partition.make_limits(max_latency_ms, max_loss, max_leak)
-    manifest, workload = resolve(scenario, data, test_data)
+    manifest, workload = resolve_scenario(scenario, data, test_data)
     names = () if isinstance(scan, bool) else [scan] if isinstance(scan, str) else scan
     requests = scan_requests(manifest, cuts=names, method=method, budget=budget, precision=wire)
-    timing = Timing.model_validate_json(result_of(*_perform([timing_task(manifest)], workload, "cpu")))
-    jobs = _perform([run_task(request) for request in requests if scan], workload, device)
+    timing = Timing.model_validate_json(result_of(*run_tasks([timing_task(manifest)], workload, "cpu")))
+    jobs = run_tasks([run_task(request) for request in requests if scan], workload, device)
     reports = [Report.model_validate_json(result_of(job)) for job in jobs]
     scanned = {report.cut: report for report in reports}
     return partition.partition(

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shredder_core.api.jobs import _perform
+from shredder_core.api.jobs import run_tasks
 from shredder_core.runs import planning
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
@@ -60,7 +60,7 @@ def add_scenario(
         epochs=epochs,
         replace=replace,
     )
-    (job,) = _perform([add_task(recipe)], None, device)
+    (job,) = run_tasks([add_task(recipe)], None, device)
     with Store() as store:
         store.queue.remove(job.id)
     return Scenario.model_validate_json(result_of(job)).describe()

@@ -12,18 +12,18 @@ from torch.nn import functional as F
 from shredder_core.audit import classifiers
 from shredder_core.audit.learner import Effort, Learner, train, validation_start
 from shredder_core.data.splits import take_rows
-from shredder_core.ml.batches import Rows, apply
+from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.randomness import seeded
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.scenario import UNLABELLED
 
-FROM_SCRATCH = Effort(batch=256, steps=800, fewest_steps=300, operations=3e11)
+FROM_SCRATCH = Effort(batch=256, steps=800, min_steps=300, operations=3e11)
 # An attacker that starts from its twin on clean activations has had that one's training already.
-FROM_CLEAN = Effort(batch=256, steps=300, fewest_steps=120, operations=1e11)
+FROM_CLEAN = Effort(batch=256, steps=300, min_steps=120, operations=1e11)
 
 
 @dataclass(frozen=True)
-class Guesser:
+class AttributeAttacker:
     network: str
     learner: Learner
     validation: float
@@ -31,7 +31,7 @@ class Guesser:
 
 
 class AttributeAttack:
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: PreparedCut) -> None:
         attack, test, label = prepared.splits.attack, prepared.splits.test, prepared.scenario.private
         assert label is not None and attack.private is not None and test.private is not None
         self._prepared, self._classes = prepared, len(label.classes)
@@ -66,8 +66,13 @@ class AttributeAttack:
         return builder(tuple(expected.shape[1:]), self._classes)
 
     def train(
-        self, sent: np.ndarray, cloud: nn.Module, expected: Rows, seed: int, clean: Mapping[str, Guesser] | None = None
-    ) -> dict[str, Guesser]:
+        self,
+        sent: np.ndarray,
+        cloud: nn.Module,
+        expected: Rows,
+        seed: int,
+        clean: Mapping[str, AttributeAttacker] | None = None,
+    ) -> dict[str, AttributeAttacker]:
         """One guesser of every kind that suits what is sent, each starting from its `clean` twin if it has one."""
         guessers, sent = {}, self._labelled(sent)
         for network in classifiers.kinds(tuple(sent.shape[1:])):
@@ -80,12 +85,12 @@ class AttributeAttack:
                     sent,
                     self._known,
                     loss=lambda scores, labels: F.cross_entropy(scores, labels, label_smoothing=0.02),
-                    merit=lambda scores, labels: scores.argmax(1) == labels,
+                    validation_score=lambda scores, labels: scores.argmax(1) == labels,
                     effort=FROM_CLEAN if clean else FROM_SCRATCH,
                     random=random,
                     device=self._prepared.device,
                 )
-            guessers[network] = Guesser(network, learner, validation)
+            guessers[network] = AttributeAttacker(network, learner, validation)
         return guessers
 
     def _labelled(self, sent: np.ndarray) -> np.ndarray:
@@ -95,7 +100,7 @@ class AttributeAttack:
         return take_rows(sent, np.concatenate([start + self._attack_rows for start in range(0, len(sent), count)]))
 
     def _scores(self, learner: Learner, sent: np.ndarray, rows: np.ndarray) -> Tensor:
-        return apply(learner, sent if len(rows) == len(sent) else take_rows(sent, rows), self._prepared.device)
+        return map_all(learner, sent if len(rows) == len(sent) else take_rows(sent, rows), self._prepared.device)
 
     def validation_scores(self, learner: Learner, sent: np.ndarray) -> Tensor:
         return self._scores(learner, sent, self._attack_rows[validation_start(len(self._known)) :])
@@ -126,5 +131,5 @@ class AttributeAttack:
         return max(0.0, without - told)
 
 
-def best_of(guessers: Mapping[str, Guesser]) -> Guesser:
+def best_of(guessers: Mapping[str, AttributeAttacker]) -> AttributeAttacker:
     return max(guessers.values(), key=lambda guesser: guesser.validation)

@@ -6,18 +6,18 @@ import numpy as np
 from torch import nn
 
 from shredder_core.audit import geometry, information, samples, traffic, utility
-from shredder_core.audit.attribute import Guesser, best_of
+from shredder_core.audit.attribute import AttributeAttacker, best_of
 from shredder_core.audit.baseline import CLEAN_SEED, EXPECTED_ROWS, Arrays, Baseline
 from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.fairness import gaps
 from shredder_core.audit.traffic import Traffic
-from shredder_core.ml.batches import Mapped, apply, as_tensor, mapped
+from shredder_core.ml.batches import LazyRows, as_tensor, map_all, map_batches
 from shredder_core.ml.defence import Defence, Undo
 from shredder_core.ml.distances import as_points, distance_correlation
-from shredder_core.ml.randomness import generator
-from shredder_core.ml.statistics import margin
+from shredder_core.ml.randomness import seeded_generator
+from shredder_core.ml.statistics import wilson_margin
 from shredder_core.networks.training import accuracy
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.report import (
     Accuracy,
@@ -29,13 +29,13 @@ from shredder_core.spec.report import (
     Private,
     Reconstruction,
 )
-from shredder_core.system.arrays import prefixed, under
-from shredder_core.system.cache import gathered
+from shredder_core.system.arrays import add_prefix, select_prefix
+from shredder_core.system.cache import concatenate_batches
 
 
 class Auditor:
     def __init__(
-        self, prepared: Prepared, baseline: Baseline, defence: Defence, seed: int, *, draws: int | None = None
+        self, prepared: PreparedCut, baseline: Baseline, defence: Defence, seed: int, *, draws: int | None = None
     ) -> None:
         self._prepared, self._baseline, self._defence, self._seed = prepared, baseline, defence, seed
         self._device, self._samples = prepared.device, sample_rows(prepared.splits.test)
@@ -43,12 +43,14 @@ class Auditor:
         self.kept: Arrays = {}
         """What the run keeps: samples, and the best attacker and decoder with and without the defence."""
 
-    def accuracy(self, rival: nn.Module | None = None) -> Accuracy:
+    def accuracy(self, edge_only_baseline: nn.Module | None = None) -> Accuracy:
         test = self._prepared.splits.test
         figures = utility.compare(
             self._clean_answers, self._answers, test.public, self._prepared.scenario.public.classes
         )
-        figures.edge_only = accuracy(rival, self._baseline.test, test.public, self._device) if rival else None
+        figures.edge_only = (
+            accuracy(edge_only_baseline, self._baseline.test, test.public, self._device) if edge_only_baseline else None
+        )
         return figures
 
     def fairness(self) -> Fairness:
@@ -87,7 +89,7 @@ class Auditor:
             return None, None
         self.kept["sample.noise"] = samples.tiles(sent - clean)
         fresh = traffic.fresh_share(
-            self._defence.mechanism, self._baseline.test, generator(self._seed, "fresh"), self._device
+            self._defence.mechanism, self._baseline.test, seeded_generator(self._seed, "fresh"), self._device
         )
         return traffic.inverse_snr(self._baseline.test, self.traffic.test), fresh
 
@@ -98,24 +100,24 @@ class Auditor:
         same = defence.same_representation
         expected = (baseline.attack if same else self.traffic.attack)[:EXPECTED_ROWS]
 
-        def trained(seen: Traffic) -> tuple[Guesser, Traffic]:
+        def trained(seen: Traffic) -> tuple[AttributeAttacker, Traffic]:
             if self._undefended:
                 return best_of(baseline.guessers), seen
             clean = baseline.guessers if same else None
             return best_of(attack.train(seen.attack, defence.cloud, expected, self._seed, clean)), seen
 
-        attackers: dict[Attacker, tuple[Guesser, Traffic]] = {"retrained": trained(self.traffic)}
+        attackers: dict[Attacker, tuple[AttributeAttacker, Traffic]] = {"retrained": trained(self.traffic)}
         if self._undo is not None:
             attackers["informed"] = trained(self._undone)
         if same:
             validation = attack.validation_accuracy(attack.validation_scores(baseline.frozen, self.traffic.attack))
-            attackers["frozen"] = Guesser("cloud-shaped", baseline.frozen, validation), self.traffic
+            attackers["frozen"] = AttributeAttacker("cloud-shaped", baseline.frozen, validation), self.traffic
         scores = {name: attack.test_scores(guesser.learner, seen.test) for name, (guesser, seen) in attackers.items()}
         name = max(attackers, key=lambda name: attackers[name][0].validation)
         best, seen = attackers[name]
         plain = best_of(baseline.guessers)
-        self.kept |= prefixed("attacker", best.learner.arrays())
-        self.kept |= prefixed(f"clean_attacker.{plain.network}", plain.learner.arrays())
+        self.kept |= add_prefix("attacker", best.learner.arrays())
+        self.kept |= add_prefix(f"clean_attacker.{plain.network}", plain.learner.arrays())
         accuracies = {name: attack.accuracy(values) for name, values in scores.items()}
         return Private(
             floor=attack.floor(),
@@ -127,7 +129,7 @@ class Auditor:
             best_attacker=name,
             validation=best.validation,
             best_network=best.network,
-            ci95=margin(accuracies[name], len(scores[name])),
+            ci95=wilson_margin(accuracies[name], len(scores[name])),
             ceiling=self._bound and fano_ceiling(self._bound.bits, attack.commonest),
             member_identified=self._undo and self._undo.identified,
             clean_bits=baseline.private["bits"][0],
@@ -155,9 +157,9 @@ class Auditor:
         clean = baseline.decoders if self._defence.same_representation else None
         trained = attack.train(seen.attack, CLEAN_SEED if self._undefended else self._seed, clean)
         kind, best = next(iter(trained.items()))
-        guesses = Mapped(lambda sent: best(sent).cpu(), seen.test, self._device)
-        self.kept |= prefixed("clean_decoder", under("best", baseline.reconstruction))
-        self.kept |= prefixed("decoder", best.arrays()) | {
+        guesses = LazyRows(lambda sent: best(sent).cpu(), seen.test, self._device)
+        self.kept |= add_prefix("clean_decoder", select_prefix("best", baseline.reconstruction))
+        self.kept |= add_prefix("decoder", best.arrays()) | {
             "sample.input": attack.shown_inputs(self._samples),
             "sample.from_clean": baseline.reconstruction["samples"],
             "sample.from_sent": attack.shown(guesses[self._samples], self._samples),
@@ -172,7 +174,7 @@ class Auditor:
             for prefix, values in grades.items()
             for measure, value in zip(attack.measures, values.tolist(), strict=True)
         }
-        return Reconstruction(**figures, validation=best.merit, decoder=kind, rows=attack.rows)
+        return Reconstruction(**figures, validation=best.validation_score, decoder=kind, rows=attack.rows)
 
     @cached_property
     def _clean_answers(self) -> np.ndarray:
@@ -182,18 +184,25 @@ class Auditor:
     def _answers(self) -> np.ndarray:
         """[draws, n]. The first draw is the traffic that the attackers get."""
         defence = self._defence
-        first = apply(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
+        first = map_all(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
         more = utility.affordable_draws(defence, self._prepared.cut, len(first)) - 1
         return np.vstack(
-            [first, utility.answers(defence, self._before_noise, generator(self._seed, "accuracy"), self._device, more)]
+            [
+                first,
+                utility.answers(
+                    defence, self._before_noise, seeded_generator(self._seed, "accuracy"), self._device, more
+                ),
+            ]
         )
 
     @cached_property
     def _bound(self) -> Bound | None:
-        fitting = Mapped(self._defence.edge, self._prepared.splits.train.inputs, self._device)
+        fitting = LazyRows(self._defence.edge, self._prepared.splits.train.inputs, self._device)
         own = self._defence.edge is self._prepared.network.edge
         rows = self._prepared.activations(self._prepared.splits.train) if own else fitting
-        return self._defence.mechanism.bound(rows, self._before_noise, generator(self._seed, "bound"), self._device)
+        return self._defence.mechanism.bound(
+            rows, self._before_noise, seeded_generator(self._seed, "bound"), self._device
+        )
 
     @cached_property
     def _before_noise(self) -> np.ndarray:
@@ -208,12 +217,13 @@ class Auditor:
     @cached_property
     def _undo(self) -> Undo | None:
         own = self._prepared.through_edge(self._defence, self._prepared.splits.attack)
-        return self._defence.mechanism.undo(own, generator(self._seed, "undoing"))
+        return self._defence.mechanism.undo(own, seeded_generator(self._seed, "undoing"))
 
     @cached_property
     def _undone(self) -> Traffic:
         """The traffic as the informed attacker restores it."""
         assert self._undo is not None
         return Traffic(
-            gathered(mapped(self._undo, self.traffic.attack)), gathered(mapped(self._undo, self.traffic.test))
+            concatenate_batches(map_batches(self._undo, self.traffic.attack)),
+            concatenate_batches(map_batches(self._undo, self.traffic.test)),
         )

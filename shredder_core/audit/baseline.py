@@ -6,18 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from shredder_core.audit import classifiers, information
-from shredder_core.audit.attribute import AttributeAttack, Guesser, best_of
+from shredder_core.audit.attribute import AttributeAttack, AttributeAttacker, best_of
 from shredder_core.audit.information import Inputs
 from shredder_core.audit.learner import Learner
 from shredder_core.audit.reconstruction import Inversion, PictureAttack
 from shredder_core.audit.words import WordAttack
-from shredder_core.ml.batches import Mapped, Rows
+from shredder_core.ml.batches import LazyRows, Rows
 from shredder_core.ml.randomness import seeded
 from shredder_core.ml.statistics import root_mean_square
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.request import ENGINE
-from shredder_core.system.arrays import prefixed, under
+from shredder_core.system.arrays import add_prefix, select_prefix
 from shredder_core.system.cache import cached_arrays, cached_rows
 from shredder_core.system.digest import digest
 
@@ -32,7 +32,7 @@ EXPECTED_ROWS = 2000
 class Baseline:
     """Each part is computed, or read from the cache, when it is first asked for."""
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: PreparedCut) -> None:
         self._prepared, scenario = prepared, prepared.scenario
         self.attribute = AttributeAttack(prepared) if scenario.private else None
         self.inversion: Inversion | None = None
@@ -61,15 +61,15 @@ class Baseline:
         return self._cached("private", self._attack_the_label)
 
     @cached_property
-    def guessers(self) -> dict[str, Guesser]:
+    def guessers(self) -> dict[str, AttributeAttacker]:
         assert self.attribute is not None
         found = {}
         for network in classifiers.kinds(self._prepared.cut.shape):
             with seeded(_SEED, "replaced weights"):
                 learner = self.attribute.build(network, self._prepared.network.cloud, self.attack[:2])
-            learner.load(under(network, self.private))
+            learner.load(select_prefix(network, self.private))
             validation = float(self.private[f"validation {network}"][0])
-            found[network] = Guesser(network, learner.to(self._prepared.device), validation)
+            found[network] = AttributeAttacker(network, learner.to(self._prepared.device), validation)
         return found
 
     @property
@@ -89,7 +89,7 @@ class Baseline:
         for kind in self.inversion.kinds(self._prepared.cut.shape):
             with seeded(_SEED, "replaced weights"):
                 found[kind] = self.inversion.build(kind, self._prepared.cut.shape).to(self._prepared.device)
-            found[kind].load(under(kind, self.reconstruction))
+            found[kind].load(select_prefix(kind, self.reconstruction))
         return found
 
     @cached_property
@@ -116,7 +116,7 @@ class Baseline:
             "bits": np.array([self.attribute.bits(self.attribute.validation_scores(best, self.attack), scores)]),
         }
         for network, guesser in guessers.items():
-            arrays |= prefixed(network, guesser.learner.arrays())
+            arrays |= add_prefix(network, guesser.learner.arrays())
             arrays[f"validation {network}"] = np.array([guesser.validation])
         return arrays
 
@@ -126,15 +126,15 @@ class Baseline:
         # A run's decoder trains on from these, so the clean one must too, or noise would seem to help.
         chosen, best = next(iter(self.inversion.train(self.attack, CLEAN_SEED, trained).items()))
         shown = sample_rows(self._prepared.splits.test)
-        guesses = Mapped(lambda sent: best(sent).cpu(), self.test, self._prepared.device)
+        guesses = LazyRows(lambda sent: best(sent).cpu(), self.test, self._prepared.device)
         arrays = {
             "floor": self.inversion.grade(self.inversion.floor()),
             "clean": self.inversion.grade(guesses),
             "samples": self.inversion.shown(guesses[shown], shown),
         }
         for kind, learner in trained.items():
-            arrays |= prefixed(kind, learner.arrays())
-        return arrays | prefixed(f"best.{chosen}", best.arrays())
+            arrays |= add_prefix(kind, learner.arrays())
+        return arrays | add_prefix(f"best.{chosen}", best.arrays())
 
     def _estimate(self) -> Arrays:
         inputs = self.inputs

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from shredder_core.audit.learner import Learner
 from shredder_core.ml.batches import Rows, as_tensor
-from shredder_core.ml.layers import Restore, Standardise, as_vectors, is_spatial
+from shredder_core.ml.layers import RestoreMoments, Standardise, as_vectors, is_spatial
 
 # Beyond either of these, the cloud half's layers are used as they are and only a new head is trained.
 _TUNED_OPERATIONS, _TUNED_PARAMETERS = 3e7, 2e6
@@ -61,7 +61,7 @@ def cloud_shaped(cloud: nn.Module, operations: int, expected: Rows, classes: int
         width = trunk(example).flatten(1).shape[1]
     except RuntimeError:  # what follows the last layer needs its shape, so the scores must serve as features
         trunk = copy.deepcopy(cloud).cpu()
-    front: list[nn.Module] = [Standardise(shape), Restore(expected)]
+    front: list[nn.Module] = [Standardise(shape), RestoreMoments(expected)]
     if operations > _TUNED_OPERATIONS or sum(p.numel() for p in trunk.parameters()) > _TUNED_PARAMETERS:
         vectors, size = as_vectors((width,))
         return Learner([*front, Steady(trunk).requires_grad_(False), *vectors], *_perceptron(size, classes))

@@ -8,12 +8,12 @@ from torch import Tensor
 from shredder_core.ml.batches import Rows, as_tensor
 from shredder_core.ml.linear import principal_axes
 
-_MOST_ROWS, _MOST_VALUES = 600, 1 << 24
+_MAX_ROWS, _MAX_VALUES = 600, 1 << 24
 _PLOTTED_AXES = 30
 
 
 def rows_to_use(*sets: Rows) -> int:
-    return min(_MOST_ROWS, *(max(16, _MOST_VALUES // math.prod(rows.shape[1:])) for rows in sets), len(sets[0]))
+    return min(_MAX_ROWS, *(max(16, _MAX_VALUES // math.prod(rows.shape[1:])) for rows in sets), len(sets[0]))
 
 
 def intra_class(points: Tensor, labels: np.ndarray) -> tuple[float, float]:

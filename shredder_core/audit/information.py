@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from shredder_core.ml.batches import Rows, batches
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Information
 
 NEIGHBOUR = 3
 ROWS = 10_000
 REPEATS = 3
-MOST_FEATURES = 2048
+MAX_FEATURES = 2048
 COLLINEAR = 0.98
 # Rows are multiplied in blocks, and searched in smaller ones that fit a core's cache.
 _BLOCK, _QUERIES = 256, 32
@@ -123,10 +123,10 @@ def choose_features(rows: Rows, *, picture: bool = False) -> np.ndarray:
     features. They are first thinned at random to a number whose correlations can be computed.
     """
     size = math.prod(rows.shape[1:])
-    if size <= MOST_FEATURES:
+    if size <= MAX_FEATURES:
         return np.arange(size)
     size = size // rows.shape[1] if picture else size
-    kept = np.sort(np.random.default_rng(0).permutation(size)[:MOST_FEATURES])
+    kept = np.sort(np.random.default_rng(0).permutation(size)[:MAX_FEATURES])
     values = features(rows[:2000], kept)
     varying = values.std(0) > 0
     if varying.sum() < 2:
@@ -143,12 +143,12 @@ def features(rows: Rows, chosen: np.ndarray) -> Tensor:
 def repeated(x: Inputs, z: Tensor, scales: Sequence[float] = (1,)) -> np.ndarray:
     """[repeats, scales]. Every run meets the same reshuffles, so clean and defended figures are paired."""
     repeats = REPEATS if len(x) > ROWS // 2 else 3 * REPEATS
-    return estimate(x, z, [generator(repeat, "reshuffle") for repeat in range(repeats)], scales)
+    return estimate(x, z, [seeded_generator(repeat, "reshuffle") for repeat in range(repeats)], scales)
 
 
 def clean_figures(x: Inputs, clean: Tensor) -> np.ndarray:
     """[repeats, 2]: the clean estimate, and the control in which pairs are shuffled apart."""
-    shuffled = clean[torch.randperm(len(clean), generator=generator(0, "control"))]
+    shuffled = clean[torch.randperm(len(clean), generator=seeded_generator(0, "control"))]
     return np.hstack([repeated(x, clean), repeated(x, shuffled)])
 
 

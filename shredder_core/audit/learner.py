@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.ml.batches import Mapped, Rows, as_tensor, mapped, shuffled_batches, slices
-from shredder_core.ml.layers import NARROW, Fitted, Restore
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices, map_batches, shuffled_batches
+from shredder_core.ml.layers import MAX_DENSE_INPUTS, FittedLayer, RestoreMoments
 from shredder_core.ml.modules import load_arrays, state_arrays
 from shredder_core.ml.optimiser import CosineAdam
-from shredder_core.system.cache import gathered
+from shredder_core.system.cache import concatenate_batches
 
-VALIDATION_SHARE, MOST_VALIDATION = 0.15, 1500
+VALIDATION_SHARE, MAX_VALIDATION = 0.15, 1500
 _CHECKS = 4
 
 
@@ -27,7 +27,7 @@ class Learner(nn.Module):
         super().__init__()
         self.front, self.body = nn.Sequential(*front), body
         self.operations, self.rate = operations, rate
-        self.merit = -math.inf
+        self.validation_score = -math.inf
         """On validation data, once it is trained."""
 
     def forward(self, sent: Tensor) -> Tensor:
@@ -36,11 +36,11 @@ class Learner(nn.Module):
     def features(self, rows: Rows, device: torch.device) -> Rows:
         """Fit the front to `rows`, layer by layer, and give what the body will see of them."""
         for layer in self.front.to(device):
-            if isinstance(layer, Fitted):
+            if isinstance(layer, FittedLayer):
                 layer.fit(rows)
-            rows = Mapped(layer, rows, device)
-            if math.prod(rows.shape[1:]) <= NARROW:
-                rows = gathered(mapped(lambda batch: batch, rows))
+            rows = LazyRows(layer, rows, device)
+            if math.prod(rows.shape[1:]) <= MAX_DENSE_INPUTS:
+                rows = concatenate_batches(map_batches(lambda batch: batch, rows))
         return rows
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -55,7 +55,7 @@ class Learner(nn.Module):
         self.body.load_state_dict(other.body.state_dict())
 
     def _own(self) -> nn.Module:
-        fitted = [layer for layer in self.front if isinstance(layer, Fitted | Restore)]
+        fitted = [layer for layer in self.front if isinstance(layer, FittedLayer | RestoreMoments)]
         return nn.ModuleList([*fitted, self.body])
 
 
@@ -63,22 +63,22 @@ class Learner(nn.Module):
 class Effort:
     batch: int
     steps: int
-    fewest_steps: int
+    min_steps: int
     operations: float
-    """What the steps may cost in all. A heavy network gets fewer, down to `fewest_steps`."""
-    most_passes: int = 60
+    """What the steps may cost in all. A heavy network gets fewer, down to `min_steps`."""
+    max_passes: int = 60
 
     def plan(self, learner: Learner, rows: int) -> tuple[int, int]:
         """The batch size and the number of steps."""
         affordable = self.operations / (3 * learner.operations)
-        wanted = min(self.steps * self.batch, self.most_passes * rows, affordable)
-        batch = int(max(4, min(self.batch, wanted / self.fewest_steps)))
-        return batch, max(self.fewest_steps, int(wanted / batch))
+        wanted = min(self.steps * self.batch, self.max_passes * rows, affordable)
+        batch = int(max(4, min(self.batch, wanted / self.min_steps)))
+        return batch, max(self.min_steps, int(wanted / batch))
 
 
 def validation_start(count: int) -> int:
     """The attack split's rows from here on are the attacker's validation data."""
-    return count - max(1, min(MOST_VALIDATION, round(count * VALIDATION_SHARE)))
+    return count - max(1, min(MAX_VALIDATION, round(count * VALIDATION_SHARE)))
 
 
 def train(
@@ -87,14 +87,14 @@ def train(
     targets: Rows,
     *,
     loss: Callable[[Tensor, Tensor], Tensor],
-    merit: Callable[[Tensor, Tensor], Tensor],
+    validation_score: Callable[[Tensor, Tensor], Tensor],
     effort: Effort,
     random: torch.Generator,
     device: torch.device,
 ) -> float:
     """Train on `sent`, which holds one or more draws of each target's row. Gives the validation merit.
 
-    `merit` scores each row of a batch, higher for better. The best of a few checkpoints is kept.
+    `validation_score` scores each row of a batch, higher for better. The best of a few checkpoints is kept.
     """
     count, start = len(targets), validation_start(len(targets))
     features, body = (learner.features(sent, device), learner.body.to(device).to(memory_format=torch.channels_last))
@@ -108,9 +108,9 @@ def train(
 
     @torch.no_grad()
     def validate() -> float:
-        parts = slices(start, count, math.prod(features.shape[1:]) + math.prod(targets.shape[1:]))
-        merits = [merit(body(read(part)), as_tensor(targets[part], device)) for part in parts]
-        return float(torch.cat(merits).cpu().double().mean())
+        parts = batch_slices(start, count, math.prod(features.shape[1:]) + math.prod(targets.shape[1:]))
+        scores = [validation_score(body(read(part)), as_tensor(targets[part], device)) for part in parts]
+        return float(torch.cat(scores).cpu().double().mean())
 
     best, kept = -math.inf, copy.deepcopy(body.state_dict())
     checks = {round(steps * (check + 1) / _CHECKS) for check in range(_CHECKS)}
@@ -125,5 +125,5 @@ def train(
                 best, kept = score, copy.deepcopy(body.state_dict())
             body.train()
     body.load_state_dict(kept)
-    learner.eval().merit = best
+    learner.eval().validation_score = best
     return best

@@ -49,7 +49,7 @@ def maximise_likelihood(
         return prior(noise).reshape(len(seen), *shape)  # type: ignore[operator]
 
     for step in range(steps):
-        residuals = defence.mechanism.mismatch(defence.edge(span[0] + (span[1] - span[0]) * pictures()), seen)
+        residuals = defence.mechanism.residuals(defence.edge(span[0] + (span[1] - span[0]) * pictures()), seen)
         optimiser.minimise(residuals.square().flatten(1).mean(1).add(1e-12).log().sum())
         if step % 20 == 0:
             progress(step / steps)

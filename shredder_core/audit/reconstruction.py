@@ -12,17 +12,17 @@ from torch.nn import functional as F
 from shredder_core.audit import decoders, similarity
 from shredder_core.audit.learner import Effort, Learner, train
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import Mapped, Rows, as_tensor, slices
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
 from shredder_core.ml.randomness import seeded
 from shredder_core.ml.statistics import moments
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.system.pictures import thumbnails
 
-FROM_SCRATCH = Effort(batch=64, steps=1500, fewest_steps=300, operations=5e11)
-FROM_CLEAN = Effort(batch=64, steps=300, fewest_steps=120, operations=1.5e11)
+FROM_SCRATCH = Effort(batch=64, steps=1500, min_steps=300, operations=5e11)
+FROM_CLEAN = Effort(batch=64, steps=300, min_steps=120, operations=1.5e11)
 # Pictures are graded until this many values are reached, and never fewer than so many pictures.
-_GRADED_VALUES, _FEWEST_GRADED = 1 << 21, 100
-_MOST_PER_CLASS = 2000
+_GRADED_VALUES, _MIN_GRADED = 1 << 21, 100
+_MAX_PER_CLASS = 2000
 
 
 class Inversion(ABC):
@@ -30,7 +30,7 @@ class Inversion(ABC):
 
     measures: tuple[str, ...]
 
-    def __init__(self, prepared: Prepared, rows: int) -> None:
+    def __init__(self, prepared: PreparedCut, rows: int) -> None:
         self._prepared, self.rows = prepared, rows
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Inversion(ABC):
     def loss(self, guess: Tensor, truth: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def merit(self, guess: Tensor, truth: Tensor) -> Tensor: ...
+    def validation_score(self, guess: Tensor, truth: Tensor) -> Tensor: ...
 
     @abstractmethod
     def grade(self, guesses: Rows) -> np.ndarray:
@@ -73,13 +73,13 @@ class Inversion(ABC):
                     sent,
                     self.truth(self._prepared.splits.attack),
                     loss=self.loss,
-                    merit=self.merit,
+                    validation_score=self.validation_score,
                     effort=FROM_CLEAN if clean else FROM_SCRATCH,
                     random=random,
                     device=self._prepared.device,
                 )
             trained[kind] = learner
-        return dict(sorted(trained.items(), key=lambda entry: -entry[1].merit))
+        return dict(sorted(trained.items(), key=lambda entry: -entry[1].validation_score))
 
     def floor(self) -> Rows:
         """For each test input, the mean of its public class: what the answer itself gives away."""
@@ -88,24 +88,24 @@ class Inversion(ABC):
 
         def mean(label: int) -> Tensor:
             rows = np.flatnonzero(attack.public == label)
-            chosen = (rows if len(rows) else np.arange(len(attack)))[:_MOST_PER_CLASS]
+            chosen = (rows if len(rows) else np.arange(len(attack)))[:_MAX_PER_CLASS]
             return moments(self.truth(attack.take(chosen)))[0]
 
         means = torch.stack([mean(label) for label in present])
-        return Mapped(lambda index: means[index], positions, "cpu")
+        return LazyRows(lambda index: means[index], positions, "cpu")
 
 
 class PictureAttack(Inversion):
     measures = ("ssim", "psnr", "l1", "ssim_p95")
 
-    def __init__(self, prepared: Prepared) -> None:
+    def __init__(self, prepared: PreparedCut) -> None:
         self._shape = prepared.scenario.input_shape
-        graded = max(_FEWEST_GRADED, _GRADED_VALUES // math.prod(self._shape))
+        graded = max(_MIN_GRADED, _GRADED_VALUES // math.prod(self._shape))
         super().__init__(prepared, rows=min(len(prepared.splits.test), graded))
 
     def truth(self, split: Split) -> Rows:
         low, high = self._prepared.scenario.input_range
-        return Mapped(lambda batch: ((batch - low) / (high - low)).clamp(0, 1), split.inputs, "cpu")
+        return LazyRows(lambda batch: ((batch - low) / (high - low)).clamp(0, 1), split.inputs, "cpu")
 
     def kinds(self, shape: tuple[int, ...]) -> list[str]:
         return decoders.kinds(shape, self._shape)
@@ -116,7 +116,7 @@ class PictureAttack(Inversion):
     def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
         return 10 * F.mse_loss(guess, truth) - similarity.trainable_ssim(guess, truth, sparse=True).mean()
 
-    def merit(self, guess: Tensor, truth: Tensor) -> Tensor:
+    def validation_score(self, guess: Tensor, truth: Tensor) -> Tensor:
         return similarity.trainable_ssim(guess, truth)
 
     def grade(self, guesses: Rows) -> np.ndarray:
@@ -124,7 +124,7 @@ class PictureAttack(Inversion):
         each = np.concatenate(
             [
                 similarity.compare(as_tensor(truth[part]).numpy(), as_tensor(guesses[part]).numpy())
-                for part in slices(0, self.rows, math.prod(self._shape))
+                for part in batch_slices(0, self.rows, math.prod(self._shape))
             ]
         )
         return np.append(each.mean(0), np.percentile(each[:, 0], 95))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-_MOST_CHANNELS, _MOST_SIDE, _MOST_VALUES = 16, 56, 1024
+_MAX_CHANNELS, _MAX_SIDE, _MAX_VALUES = 16, 56, 1024
 
 
 def tiles(activations: Tensor) -> np.ndarray:
@@ -15,11 +15,11 @@ def tiles(activations: Tensor) -> np.ndarray:
     values = activations.detach().cpu().float()
     if values.ndim == 4 and min(values.shape[2:]) > 1:
         # Thinned, not averaged: an average would hide the noise.
-        count = min(values.shape[1], _MOST_CHANNELS if values.shape[2] < 14 else 9 if values.shape[2] < 28 else 4)
-        stride = math.ceil(max(values.shape[2:]) / _MOST_SIDE)
+        count = min(values.shape[1], _MAX_CHANNELS if values.shape[2] < 14 else 9 if values.shape[2] < 28 else 4)
+        stride = math.ceil(max(values.shape[2:]) / _MAX_SIDE)
         planes = F.pad(values[:, :count, ::stride, ::stride], (0, 1, 0, 1), value=math.nan)
         return _fold(planes)[:, :-1, :-1].numpy()
-    return _fold(values.flatten(1)[:, :_MOST_VALUES, None, None]).numpy()
+    return _fold(values.flatten(1)[:, :_MAX_VALUES, None, None]).numpy()
 
 
 def _fold(planes: Tensor) -> Tensor:

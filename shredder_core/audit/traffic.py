@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from shredder_core.ml.batches import Rows, batches, mapped
+from shredder_core.ml.batches import Rows, batches, map_batches
 from shredder_core.ml.defence import Defence, Mechanism
-from shredder_core.ml.randomness import generator
-from shredder_core.scenarios.prepared_cut import Prepared
-from shredder_core.system.cache import gathered
+from shredder_core.ml.randomness import seeded_generator
+from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.system.cache import concatenate_batches
 
 # An attacker can send its own inputs as often as it likes. It gets this many draws of each, by size.
-_MOST_DRAWS, _FEWEST_DRAWS, _DRAWN_VALUES = 4, 2, 6e7
+_MAX_DRAWS, _MIN_DRAWS, _DRAWN_VALUES = 4, 2, 6e7
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,18 @@ class Traffic:
 
 
 def send(mechanism: Mechanism, rows: Rows, random: torch.Generator, device: torch.device, draws: int = 1) -> np.ndarray:
-    return gathered(
-        batch for _ in range(draws) for batch in mapped(lambda clean: mechanism(clean, random), rows, device)
+    return concatenate_batches(
+        batch for _ in range(draws) for batch in map_batches(lambda clean: mechanism(clean, random), rows, device)
     )
 
 
-def intercept(prepared: Prepared, defence: Defence, seed: int, *, draws: int | None = None) -> Traffic:
+def intercept(prepared: PreparedCut, defence: Defence, seed: int, *, draws: int | None = None) -> Traffic:
     attack, test = (prepared.through_edge(defence, split) for split in (prepared.splits.attack, prepared.splits.test))
-    affordable = max(_FEWEST_DRAWS, min(_MOST_DRAWS, round(_DRAWN_VALUES / math.prod(attack.shape))))
+    affordable = max(_MIN_DRAWS, min(_MAX_DRAWS, round(_DRAWN_VALUES / math.prod(attack.shape))))
     draws = draws or (affordable if defence.mechanism.random else 1)
     return Traffic(
-        send(defence.mechanism, attack, generator(seed, "attack traffic"), prepared.device, draws),
-        send(defence.mechanism, test, generator(seed, "test traffic"), prepared.device),
+        send(defence.mechanism, attack, seeded_generator(seed, "attack traffic"), prepared.device, draws),
+        send(defence.mechanism, test, seeded_generator(seed, "test traffic"), prepared.device),
     )
 
 
@@ -53,6 +53,6 @@ def fresh_share(mechanism: Mechanism, clean: Rows, random: torch.Generator, devi
     """The share of the noise's variance that is new on each query. The rest follows from what is stored."""
     activation = next(batches(clean, device))
     with torch.no_grad():
-        first, second = mechanism.twice(activation, random)
+        first, second = mechanism.send_twice(activation, random)
     total = float((first - activation).cpu().double().var())
     return min(1.0, float((first - second).cpu().double().square().mean()) / 2 / total) if total else None

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from shredder_core.ml.batches import Rows, apply
+from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.statistics import margin, paired_margin
+from shredder_core.ml.statistics import paired_margin, wilson_margin
 from shredder_core.spec.report import Accuracy, ClassAccuracy
 from shredder_core.spec.scenario import Cut
 
-_MOST_DRAWS, _FEWEST_DRAWS, _OPERATIONS = 5, 2, 2e11
+_MAX_DRAWS, _MIN_DRAWS, _OPERATIONS = 5, 2, 2e11
 _WORST_CLASSES = 3
 
 
 def affordable_draws(defence: Defence, cut: Cut, rows: int) -> int:
     if not defence.mechanism.random:
         return 1
-    return max(_FEWEST_DRAWS, min(_MOST_DRAWS, int(_OPERATIONS / (rows * (cut.cloud_operations + 1)))))
+    return max(_MIN_DRAWS, min(_MAX_DRAWS, int(_OPERATIONS / (rows * (cut.cloud_operations + 1)))))
 
 
 def answers(defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int) -> np.ndarray:
     """[draws, n]: the cloud's answers, with new noise for every query."""
     ask = lambda clean: defence.cloud(defence.mechanism(clean, random)).argmax(1)  # noqa: E731
-    return np.array([apply(ask, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
+    return np.array([map_all(ask, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
 
 
 def compare(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Accuracy:
@@ -38,7 +38,7 @@ def compare(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes
     return Accuracy(
         clean=before.mean(),
         defended=after.mean(),
-        ci95=margin(after.mean(), len(labels)),
+        ci95=wilson_margin(after.mean(), len(labels)),
         loss=(before - after).mean(),
         loss_ci95=paired_margin(before - after),
         agreement=(defended == clean).mean(),

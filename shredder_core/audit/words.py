@@ -12,9 +12,9 @@ from shredder_core.audit.learner import Learner, validation_start
 from shredder_core.audit.reconstruction import Inversion
 from shredder_core.data import text
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import Mapped, Rows, as_tensor, slices
-from shredder_core.ml.layers import Fitted, Standardise, as_vectors
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
+from shredder_core.ml.layers import FittedLayer, Standardise, as_vectors
+from shredder_core.scenarios.prepared_cut import PreparedCut
 
 WORDS = 2000
 """The attacker is graded on this many of the vocabulary's commonest words."""
@@ -27,7 +27,7 @@ def recovered(scores: Tensor, present: Tensor) -> Tensor:
     return (hits * (torch.arange(hits.shape[1], device=hits.device) < counts[:, None])).sum(1) / counts
 
 
-class _Matches(Fitted):
+class _Matches(FittedLayer):
     """For each word, how like its usual trace the most similar position of [n, channels, positions] is."""
 
     traces: Tensor
@@ -44,7 +44,7 @@ class _Matches(Fitted):
         sums, covariance = torch.zeros(words + 2, channels), torch.zeros(channels, channels)
         position = torch.arange(self._tokens.shape[1]) * length // self._tokens.shape[1]
         # The first half only, so that the rest shows the body what a match on an unseen text is worth.
-        for part in slices(0, max(1, validation_start(len(self._tokens)) // 2), math.prod(rows.shape[1:]) * 8):
+        for part in batch_slices(0, max(1, validation_start(len(self._tokens)) // 2), math.prod(rows.shape[1:]) * 8):
             sent = as_tensor(rows[part]).transpose(1, 2)
             covariance += sent.flatten(0, 1).T @ sent.flatten(0, 1)
             tokens = as_tensor(self._tokens[part]).long().clamp(max=words + 1)
@@ -73,13 +73,13 @@ class _Weigh(nn.Module):
 class WordAttack(Inversion):
     measures = ("words",)
 
-    def __init__(self, prepared: Prepared, vocabulary: Sequence[str]) -> None:
+    def __init__(self, prepared: PreparedCut, vocabulary: Sequence[str]) -> None:
         self._vocabulary, self._count = vocabulary, min(WORDS, len(vocabulary) - 1)
         super().__init__(prepared, rows=min(len(prepared.splits.test), 2000))
 
     def truth(self, split: Split) -> Rows:
         """[n, words]: 1 where the text holds the word. Token 0, no known word, is left out."""
-        return Mapped(self._bag, split.inputs, "cpu")
+        return LazyRows(self._bag, split.inputs, "cpu")
 
     def _bag(self, tokens: Tensor) -> Tensor:
         present = torch.zeros(len(tokens), self._count + 2)
@@ -103,13 +103,14 @@ class WordAttack(Inversion):
     def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
         return 100 * F.binary_cross_entropy_with_logits(guess, truth)
 
-    def merit(self, guess: Tensor, truth: Tensor) -> Tensor:
+    def validation_score(self, guess: Tensor, truth: Tensor) -> Tensor:
         return recovered(guess, truth).nan_to_num()
 
     def grade(self, guesses: Rows) -> np.ndarray:
         truth = self.truth(self._prepared.splits.test)
         shares = [
-            recovered(as_tensor(guesses[part]), as_tensor(truth[part])) for part in slices(0, self.rows, 50 * WORDS)
+            recovered(as_tensor(guesses[part]), as_tensor(truth[part]))
+            for part in batch_slices(0, self.rows, 50 * WORDS)
         ]
         return np.array([float(torch.cat(shares).nanmean().nan_to_num())])
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.analysis.time_estimate import duration
+from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.api.scenarios import remove_scenario
 from shredder_core.cli.options import Device, Json
 from shredder_core.cli.output import console, print_json, print_table
@@ -14,7 +14,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
-from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios import registry
 from shredder_core.scenarios.recipes import parse_groups, recipe_from
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import Scenario
@@ -76,7 +76,7 @@ def add(
     )
     if preview:
         return _preview(recipe, as_json)
-    shelf.check_free(name, replace=replace)
+    registry.check_name_is_free(name, replace=replace)
     if recipe.downloads:
         sizes = " and ".join(f"{what} ({megabytes:,} MB)" for what, megabytes in recipe.downloads.items())
         print(f"This downloads {sizes}, unless already here.", file=sys.stderr)
@@ -104,7 +104,7 @@ def _preview(recipe: Recipe, as_json: bool) -> None:
     if as_json:
         return print_json(found)
     labels = {"Public label": found.public or "", "Private label": found.private or "none"}
-    print_table(["", ""], (labels | found.facts | {"Adding it takes": duration(found.seconds)}).items())
+    print_table(["", ""], (labels | found.facts | {"Adding it takes": describe_duration(found.seconds)}).items())
     for notice in found.notices:
         console().print(notice)
 

@@ -6,7 +6,7 @@ import typer
 
 from shredder_core.cli import adding, comparing, cutting, dashboard, deploying, exporting, listing, running
 from shredder_core.errors import ShredderError
-from shredder_core.runs.worker import explain
+from shredder_core.runs.worker import error_message
 
 cli = typer.Typer(
     help="Learn noise that hides what a split network's activation leaks, then attack it.",
@@ -45,5 +45,5 @@ def invoke() -> None:
     try:
         cli(prog_name="shredder")
     except (ShredderError, OSError) as error:
-        print(f"Error: {explain(error)}", file=sys.stderr)
+        print(f"Error: {error_message(error)}", file=sys.stderr)
         sys.exit(2)

@@ -16,8 +16,8 @@ from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import likelihood_task, repeats_task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Repeats
-from shredder_core.system.files import written
-from shredder_core.views.comparison_table import as_latex, league
+from shredder_core.system.files import atomic_output
+from shredder_core.views.comparison_table import as_latex, comparison_rows
 from shredder_core.views.wording import percent, rounded
 
 
@@ -38,7 +38,7 @@ def compare(
     reports = complete(
         found, budget_requests(found, cut=cut, methods=method or (), budget=budget, seeds=seeds), device, scheduler
     )
-    rows = league(reports)
+    rows = comparison_rows(reports)
     if as_json:
         print_json(reports)
     elif rows:
@@ -48,10 +48,10 @@ def compare(
 
         from shredder_core.views.run_table import csv_bytes
 
-        with written(csv) as scratch:
-            scratch.write_bytes(csv_bytes(pd.DataFrame(league(reports, exact=True))))
+        with atomic_output(csv) as scratch:
+            scratch.write_bytes(csv_bytes(pd.DataFrame(comparison_rows(reports, exact=True))))
     if latex:
-        with written(latex) as scratch:
+        with atomic_output(latex) as scratch:
             scratch.write_text(as_latex(rows), "utf-8")
     insist_on_finished(reports)
 

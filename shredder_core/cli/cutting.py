@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.analysis import partition as p
+from shredder_core.analysis import partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
@@ -25,7 +25,7 @@ def cuts(
     round_trip: Annotated[str | None, typer.Option(metavar="MS", help="By default, the link's.")] = None,
     edge_slowdown: Annotated[
         str, typer.Option(metavar="FACTOR", help="How many times slower the device is than this machine.")
-    ] = f"{p.EDGE_SLOWDOWN:g}",
+    ] = f"{partition.EDGE_SLOWDOWN:g}",
     precision: PrecisionName = "float32",
     scan: Annotated[bool, typer.Option("--scan", help="Also learn a defence at each cut, and attack it.")] = False,
     cut: Annotated[list[str] | None, typer.Option(help="A cut to scan. Repeatable; by default up to six.")] = None,
@@ -39,10 +39,10 @@ def cuts(
     as_json: Json = False,
 ) -> None:
     """Give each cut's costs, and recommend one."""
-    found, uplink, wire = find_scenario(scenario), p.make_link(link, round_trip), check_precision(precision)
+    found, uplink, wire = find_scenario(scenario), partition.make_link(link, round_trip), check_precision(precision)
     slowdown, limits = (
-        p.positive(edge_slowdown, "The edge's slowdown") or 1,
-        p.make_limits(max_latency, max_loss, max_leak),
+        partition.positive(edge_slowdown, "The edge's slowdown") or 1,
+        partition.make_limits(max_latency, max_loss, max_leak),
     )
     requests = scan_requests(found, cuts=cut or (), method=method, budget=budget, precision=wire)
     with Store() as store:
@@ -53,7 +53,9 @@ def cuts(
             complete(found, requests, device) if scan else list(filter(None, (store.find(r.id) for r in requests)))
         )
     scanned = {report.cut: report for report in reports}
-    result = p.partition(found, timing, uplink, edge_slowdown=slowdown, precision=wire, scanned=scanned, limits=limits)
+    result = partition.partition(
+        found, timing, uplink, edge_slowdown=slowdown, precision=wire, scanned=scanned, limits=limits
+    )
     if as_json:
         print_json(result.cuts)
     else:

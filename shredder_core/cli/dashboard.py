@@ -12,9 +12,7 @@ from shredder_core.cli.options import Device, Scheduler
 from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.store import Store
-from shredder_core.system import cache
-from shredder_core.system import cores as slots
-from shredder_core.system import sockets as addresses
+from shredder_core.system import cache, cores, sockets
 from shredder_core.system.paths import APP_ROOT
 
 _FIRST_PORT = 8501
@@ -34,8 +32,8 @@ def app(
     device: Device = "auto",
 ) -> None:
     """Start the dashboard."""
-    address = address or (_EVERY_ADDRESS if share else addresses.LOOPBACK)
-    if not (share or addresses.is_loopback(address)):
+    address = address or (_EVERY_ADDRESS if share else sockets.LOOPBACK)
+    if not (share or sockets.is_loopback(address)):
         raise ShredderError(
             f"Listening on {quoted(address)} opens the dashboard to other machines. Add --share to do that: "
             "visitors will then need an access code."
@@ -44,7 +42,7 @@ def app(
         sharing.current = sharing.Sharing(sharing.new_code(2) if access_code is None else access_code)
     # What would stop every page is better said here, once.
     with Store():
-        slots.slots(), cache.limit()
+        cores.slot_count(), cache.limit()
     port = _free_port(address, port)
     from streamlit.web import cli as streamlit
 
@@ -54,7 +52,7 @@ def app(
     flags = {"server.address": address, "server.port": port}
     if sharing.current:
         print(
-            f"Visitors open: {' or '.join(addresses.url(own, port) for own in _reachable(address))}\n"
+            f"Visitors open: {' or '.join(sockets.url(own, port) for own in _reachable(address))}\n"
             f"Access code: {sharing.current.access_code}\n"
             f"Host code: {sharing.current.host_code} (yours alone; it also adds models and deletes anyone's runs)",
             file=sys.stderr,
@@ -69,9 +67,9 @@ def app(
 def _free_port(address: str, chosen: int | None) -> int:
     *others, last = [chosen] if chosen else range(_FIRST_PORT, _FIRST_PORT + 100)
     for port in others:
-        with suppress(ShredderError), addresses.listen(address, port):
+        with suppress(ShredderError), sockets.listen(address, port):
             return port
-    addresses.listen(address, last).close()
+    sockets.listen(address, last).close()
     return last
 
 
@@ -79,4 +77,4 @@ def _reachable(address: str) -> list[str]:
     if address not in (_EVERY_ADDRESS, "::"):
         return [address]
     own = (entry.address for card in psutil.net_if_addrs().values() for entry in card if entry.family == socket.AF_INET)
-    return [found for found in own if not addresses.is_loopback(found)] or [addresses.LOOPBACK]
+    return [found for found in own if not sockets.is_loopback(found)] or [sockets.LOOPBACK]

@@ -11,7 +11,7 @@ from shredder_core.api import exports
 from shredder_core.cli.options import Json
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.system import sockets as addresses
+from shredder_core.system import sockets
 from shredder_core.views.wording import percent
 
 Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="From `shredder export --bundle`, or its one part.")]
@@ -22,13 +22,13 @@ Network = Annotated[str | None, typer.Option(metavar="module:function", help="Fo
 def serve(
     bundle: Bundle,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8600,
-    address: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = addresses.LOOPBACK,
+    address: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = sockets.LOOPBACK,
     token: Token = None,
     network: Network = None,
 ) -> None:
     """Run a bundle's cloud half as an HTTP server."""
-    token = addresses.check_token(token) if token else None
-    if not (token or addresses.is_loopback(address)):
+    token = sockets.check_token(token) if token else None
+    if not (token or sockets.is_loopback(address)):
         raise ShredderError(f"Serving on {quoted(address)} needs a token. Give one with --token or SHREDDER_TOKEN.")
     import uvicorn
 
@@ -36,8 +36,8 @@ def serve(
     from shredder_core.deploy.server import make_app
 
     cloud = load_half(bundle, "cloud", network)
-    with addresses.listen(address, port) as listener:
-        url = addresses.url(address, listener.getsockname()[1])
+    with sockets.listen(address, port) as listener:
+        url = sockets.url(address, listener.getsockname()[1])
         print(f"Serving bundle {cloud.manifest.id} ({cloud.manifest.method}) on {url}", file=sys.stderr, flush=True)
         config = uvicorn.Config(make_app(cloud, token), log_level="warning", limit_concurrency=256, ws="none")
         uvicorn.Server(config).run([listener])

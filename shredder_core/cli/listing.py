@@ -9,11 +9,11 @@ from shredder_core.api.scenarios import list_scenarios
 from shredder_core.api.stored_runs import get_run, list_runs
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
-from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import describe_preset
 from shredder_core.spec.methods import METHODS
 from shredder_core.system import cache as disk_cache
-from shredder_core.views.wording import percent, size
+from shredder_core.views.wording import format_bytes, percent
 
 
 def scenarios(
@@ -21,7 +21,7 @@ def scenarios(
     as_json: Json = False,
 ) -> None:
     """List the networks and their data."""
-    found, presets = list_scenarios(), [describe_preset(preset) for preset in shelf.presets_to_add()]
+    found, presets = list_scenarios(), [describe_preset(preset) for preset in registry.presets_to_add()]
     if as_json:
         return print_json(found + presets * everything)
     print_table(
@@ -84,4 +84,7 @@ def cache(
     used, folder = disk_cache.size(), disk_cache.folder()
     if as_json:
         return print_json({"folder": str(folder), "bytes": used, "limit_bytes": limit, "freed_bytes": freed})
-    console().print(f"Freed {size(freed)}. " * clear + f"The cache in {folder} holds {size(used)} of {size(limit)}.")
+    console().print(
+        f"Freed {format_bytes(freed)}. " * clear
+        + f"The cache in {folder} holds {format_bytes(used)} of {format_bytes(limit)}."
+    )

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shredder_core.spec.report import Report
-from shredder_core.views.wording import facts, percent, points, rounded
+from shredder_core.views.wording import percent, points, report_facts, rounded
 
 
 def console() -> Console:
@@ -40,7 +40,7 @@ def print_report(report: Report) -> None:
         out.print(" ".join(filter(None, [f"It is {report.status}.", report.stage, report.error])))
         return
     out.print(f"\n{report.verdict}\n")
-    print_table(["", ""], facts(report).items())
+    print_table(["", ""], report_facts(report).items())
     for warning in report.warnings:
         out.print(f"\nWarning: {warning}", style="yellow")
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from shredder_core.analysis.time_estimate import LONG, duration
-from shredder_core.runs.dispatcher import Dispatcher, cluster_at
+from shredder_core.analysis.time_estimate import LONG, describe_duration
+from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
@@ -16,7 +16,7 @@ from shredder_core.views.wording import job_state
 
 def announce(seconds: float) -> None:
     if seconds > LONG:
-        print(f"This will take {duration(seconds)}.", file=sys.stderr)
+        print(f"This will take {describe_duration(seconds)}.", file=sys.stderr)
 
 
 def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto", scheduler: str | None = None) -> list[Job]:
@@ -38,5 +38,5 @@ def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto", schedule
             print(text, file=sys.stderr, flush=True)
         said = text
 
-    with Dispatcher(store, LocalPool(device), cluster_at(scheduler, device)) as dispatcher, progress:
+    with Dispatcher(store, LocalPool(device), connect_cluster(scheduler, device)) as dispatcher, progress:
         return dispatcher.complete(tasks, watch)

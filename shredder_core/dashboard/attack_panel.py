@@ -2,16 +2,15 @@
 
 import streamlit as st
 
-from shredder_core.analysis.time_estimate import duration, likelihood_seconds, repeats_seconds
-from shredder_core.dashboard import backend
-from shredder_core.dashboard import run_panels as results
+from shredder_core.analysis.time_estimate import describe_duration, likelihood_seconds, repeats_seconds
+from shredder_core.dashboard import backend, run_panels
 from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
 from shredder_core.runs.queue import Task
 from shredder_core.runs.tasks import likelihood_task, repeats_task
 from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Repeats
 from shredder_core.spec.report import Report
 from shredder_core.views import compare_charts, markup
-from shredder_core.views.wording import literal
+from shredder_core.views.wording import escape_markdown
 
 
 def _result(task: Task, label: str, seconds: float) -> str | None:
@@ -21,15 +20,15 @@ def _result(task: Task, label: str, seconds: float) -> str | None:
     if job and job.active:
         with st.container(horizontal=True, vertical_alignment="center"):
             with st.container():
-                results.progress(job.id)
+                run_panels.progress(job.id)
             stop_button([job], "Stop", key=f"stop {task.kind}")
         redraw_when(
             lambda: (now := queue.find(task.id)) and (now.active, now.result), (True, job.result), key=task.kind
         )
     elif job is None or job.status != "finished":
         if job and job.error:
-            st.warning(literal(job.error))
-        st.button(f"{label} ({duration(seconds)})", on_click=action(backend.submit_tasks), args=[[task]])
+            st.warning(escape_markdown(job.error))
+        st.button(f"{label} ({describe_duration(seconds)})", on_click=action(backend.submit_tasks), args=[[task]])
     return job.result if job else None
 
 

@@ -10,23 +10,23 @@ import streamlit as st
 
 from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError
-from shredder_core.runs.dispatcher import Dispatcher, cluster_at
-from shredder_core.runs.planning import check_modest
+from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
+from shredder_core.runs.planning import check_guest_limits
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task, Visitor
-from shredder_core.runs.side_worker import Helper
+from shredder_core.runs.side_worker import SideWorker
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
-from shredder_core.spec.query_trace import Journey
+from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
 Queued = TypeVar("Queued", bound=Report | Job)
 _lock = threading.Lock()
 _dispatcher: Dispatcher | None = None
-helper = Helper()
+helper = SideWorker()
 """For previews, layouts and exports."""
-answerer = Helper()
+answerer = SideWorker()
 """For single inputs, which must not wait behind those either."""
 
 
@@ -36,7 +36,7 @@ def start(scheduler: str | None = None, device: str = "auto") -> Dispatcher:
     with _lock:
         if _dispatcher is None:
             pool = LocalPool(device)
-            _dispatcher = Dispatcher(Store(), pool, cluster_at(scheduler, device))
+            _dispatcher = Dispatcher(Store(), pool, connect_cluster(scheduler, device))
             _dispatcher.serve()
             threading.Thread(target=pool.warm_up, daemon=True).start()
         return _dispatcher
@@ -57,7 +57,7 @@ def is_host() -> bool:
 def submit(requests: Sequence[Request]) -> None:
     if not is_host():
         for request in requests:
-            check_modest(request)
+            check_guest_limits(request)
     submit_tasks([run_task(request) for request in requests])
 
 
@@ -100,5 +100,5 @@ async def lifespan(app: Any) -> AsyncIterator[None]:
         await asyncio.to_thread(shut_down)
 
 
-def follow(report: Report, items: Sequence[int | bytes | str]) -> list[Journey]:
-    return list(answerer.ask("shredder_core.experiment.single_query:follow", report.id, report.created, items))
+def trace_queries(report: Report, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
+    return list(answerer.ask("shredder_core.experiment.single_query:trace_queries", report.id, report.created, items))

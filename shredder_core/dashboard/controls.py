@@ -7,20 +7,20 @@ from typing import Any
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from shredder_core.dashboard.explore_url import Choice
+from shredder_core.dashboard.explore_url import ExploreState
 from shredder_core.dashboard.frame import action
 from shredder_core.scenarios.registry import find_scenario, scenarios
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import PRECISIONS
 from shredder_core.spec.request import MAX_SEED, check_settings, suitable_methods
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
-from shredder_core.spec.settings import bounds, choices, is_whole
-from shredder_core.views.wording import shape
+from shredder_core.spec.settings import is_integer, numeric_bounds, string_choices
+from shredder_core.views.wording import format_shape
 
 DEFAULT_BUDGET = 2.0
 
 
-def go_to(choice: Choice) -> None:
+def go_to(choice: ExploreState) -> None:
     st.query_params.from_dict(choice.parameters())
 
 
@@ -48,7 +48,11 @@ def scenario_picker(current: Scenario, changed: Callable[[Scenario], None]) -> N
 
 
 def cut_picker(scenario: Scenario, current: str, changed: Callable[[str], None]) -> None:
-    cuts = {cut.name: f"{cut.name} ({shape(cut.shape)})" for cut in scenario.cuts if cut.natural or cut.name == current}
+    cuts = {
+        cut.name: f"{cut.name} ({format_shape(cut.shape)})"
+        for cut in scenario.cuts
+        if cut.natural or cut.name == current
+    }
     st.selectbox(
         "Cut",
         list(cuts),
@@ -58,7 +62,7 @@ def cut_picker(scenario: Scenario, current: str, changed: Callable[[str], None])
     )
 
 
-def main_controls(choice: Choice) -> None:
+def main_controls(choice: ExploreState) -> None:
     scenario, method = choice.scenario, choice.method
     scenario_picker(scenario, lambda chosen: go_to(choice.with_scenario(chosen)))
     cut_picker(scenario, choice.cut.name, lambda name: go_to(replace(choice, cut=scenario.cut(name))))
@@ -101,7 +105,7 @@ def main_controls(choice: Choice) -> None:
     )
 
 
-def advanced_controls(choice: Choice) -> None:
+def advanced_controls(choice: ExploreState) -> None:
     values = choice.request.settings
     with st.expander("Advanced"):
         st.number_input(
@@ -128,13 +132,13 @@ def advanced_controls(choice: Choice) -> None:
         )
 
 
-def _setting_widget(choice: Choice, name: str, info: FieldInfo, value: Any) -> None:
+def _setting_widget(choice: ExploreState, name: str, info: FieldInfo, value: Any) -> None:
     common = {"label": info.title, "help": info.description}
     common |= bound(f"setting {choice.method.name} {name}", value, lambda new: _set(choice, name, new))
-    if options := choices(info):
+    if options := string_choices(info):
         st.selectbox(options=options, index=None if info.default is None else 0, placeholder="automatic", **common)  # type: ignore[call-overload]
         return
-    number, limits = int if is_whole(info) else float, bounds(info)
+    number, limits = int if is_integer(info) else float, numeric_bounds(info)
     st.number_input(  # type: ignore[call-overload]
         min_value=number(limits.get("ge", limits.get("gt", 0))),
         max_value=number(limits["le"]),
@@ -145,7 +149,7 @@ def _setting_widget(choice: Choice, name: str, info: FieldInfo, value: Any) -> N
     )
 
 
-def _set(choice: Choice, name: str, value: Any) -> None:
+def _set(choice: ExploreState, name: str, value: Any) -> None:
     """An emptied field goes back to its default."""
     settings = {other: kept for other, kept in choice.settings.items() if other != name}
     if value is not None:

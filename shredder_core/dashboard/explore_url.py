@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from shredder_core.dashboard.url import Reader, as_parameters
+from shredder_core.dashboard.url import UrlReader, as_parameters
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
@@ -17,7 +17,7 @@ _NOT_SETTINGS = {"scenario", "cut", "method", "budget", "seed", "precision", "pl
 
 
 @dataclass(frozen=True)
-class Choice:
+class ExploreState:
     scenario: Scenario
     cut: Cut
     method: Method
@@ -30,7 +30,7 @@ class Choice:
     """Is plain cross-entropy training shown beside the run?"""
 
     @classmethod
-    def of(cls, request: Request) -> "Choice":
+    def of(cls, request: Request) -> "ExploreState":
         scenario = find_scenario(request.scenario)
         cut, method = scenario.cut(request.cut), find_method(request.method)
         return cls(scenario, cut, method, request.changed_settings, request.budget, request.seed, request.precision)
@@ -65,7 +65,7 @@ class Choice:
         values |= {"budget": self.budget, "seed": self.seed or None, "plain": 1 if self.plain else None}
         return as_parameters(values | {"precision": None if self.precision == "float32" else self.precision})
 
-    def with_scenario(self, scenario: Scenario) -> "Choice":
+    def with_scenario(self, scenario: Scenario) -> "ExploreState":
         """The same choice on another network, as far as it makes sense there."""
         names = [cut.name for cut in scenario.natural_cuts]
         same_network = scenario.architecture == self.scenario.architecture and self.cut.name in names
@@ -81,12 +81,12 @@ class Choice:
             return str(error)
         return None
 
-    def with_method(self, method: Method) -> "Choice":
+    def with_method(self, method: Method) -> "ExploreState":
         return replace(self, method=method, settings={})
 
 
-def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
-    read = Reader(parameters)
+def parse(parameters: Mapping[str, str]) -> tuple[ExploreState, list[str]]:
+    read = UrlReader(parameters)
     scenario = read.scenario()
     cut, method = read("cut", scenario.cut, scenario.cut()), read.method(scenario, DEFAULT_METHOD)
     settings: dict[str, Any] = {}
@@ -94,7 +94,7 @@ def parse(parameters: Mapping[str, str]) -> tuple[Choice, list[str]]:
         settings |= read(given, partial(_setting, method, given), settings)
     budget, seed = read("budget", check_budget, None), read("seed", check_seed, 0)
     precision: Precision = read("precision", check_precision, "float32")
-    choice = Choice(scenario, cut, method, settings, budget, seed, precision, parameters.get("plain") == "1")
+    choice = ExploreState(scenario, cut, method, settings, budget, seed, precision, parameters.get("plain") == "1")
     if choice.refusal:
         return replace(choice, settings={}), [
             *read.complaints,

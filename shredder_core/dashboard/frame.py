@@ -14,7 +14,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
 from shredder_core.spec.report import Report
 from shredder_core.system.paths import ASSETS
-from shredder_core.views.wording import literal
+from shredder_core.views.wording import escape_markdown
 
 Arguments = ParamSpec("Arguments")
 REFRESH_SECONDS = 1.0
@@ -27,11 +27,11 @@ def show(pages: Sequence[Any]) -> None:
     st.html(STYLE)
     page = st.navigation(pages, position="top")
     if refusal := st.session_state.pop("refusal", None):
-        st.error(literal(refusal))
+        st.error(escape_markdown(refusal))
     try:
         page.run()
     except ShredderError as error:
-        st.error(literal(str(error)))
+        st.error(escape_markdown(str(error)))
 
 
 def action(callback: Callable[Arguments, object]) -> Callable[Arguments, None]:

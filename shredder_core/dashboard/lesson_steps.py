@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import streamlit as st
 
-from shredder_core.dashboard import backend
-from shredder_core.dashboard import lesson_runs as lesson
-from shredder_core.dashboard.backend import follow
+from shredder_core.dashboard import backend, lesson_runs
+from shredder_core.dashboard.backend import trace_queries
 from shredder_core.dashboard.frame import plot
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.request import Request
-from shredder_core.views import lesson_charts, markup
-from shredder_core.views import query_trace as journeys
+from shredder_core.views import lesson_charts, markup, query_trace
 from shredder_core.views.wording import percent
 
 
@@ -33,8 +31,8 @@ def _pick(label: str, options: Iterable[str], default: int = 0) -> int:
 def _leak(runs: Sequence[Report]) -> str:
     (run,) = runs
     sample = _pick("Send this digit", [caption[-1] for caption in run.labels.samples], 3)
-    (journey,) = follow(run, [sample])
-    st.html(journeys.table(journey, run, run.labels.samples[sample], None))
+    (journey,) = trace_queries(run, [sample])
+    st.html(query_trace.table(journey, run, run.labels.samples[sample], None))
     return (
         f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
         f"numbers, the attacker reads the digit {percent(run.private.clean)} of the time, and redraws the handwriting."
@@ -51,7 +49,7 @@ def _random(runs: Sequence[Report]) -> str:
 
 
 def _learned(runs: Sequence[Report]) -> str:
-    random, learned = runs[: len(lesson.RANDOM)], runs[len(lesson.RANDOM) :]
+    random, learned = runs[: len(lesson_runs.RANDOM)], runs[len(lesson_runs.RANDOM) :]
     run = learned[_pick("λ, the weight of privacy", [f"λ = {run.knob:g}" for run in learned], -1)]
     plot(lesson_charts.noise_against_accuracy([random, learned], run), "lesson chart")
     like = min(random, key=lambda other: abs((other.noise.inverse_snr or 0) - (run.noise.inverse_snr or 0)))
@@ -69,7 +67,7 @@ def _depth(runs: Sequence[Report]) -> str:
         for key, title in (("input", "Input"), ("from_clean", "Reconstruction"))
     ]
     st.html(f'<div class="shredder-strip">{markup.grid([[]] * len(found["input"]), rows)}</div>')
-    cut = lesson.SCENARIO.cut(run.cut)
+    cut = lesson_runs.SCENARIO.cut(run.cut)
     share = cut.edge_operations / (cut.edge_operations + cut.cloud_operations)
     return (
         f"After {run.cut} the edge has done {share:.1%} of the work "
@@ -90,7 +88,7 @@ def _retraining(runs: Sequence[Report]) -> str:
 
 def _help(runs: Sequence[Report]) -> str:
     run = runs[_pick("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"])]
-    st.html(journeys.strip(follow(run, range(len(run.labels.samples))), run))
+    st.html(query_trace.strip(trace_queries(run, range(len(run.labels.samples))), run))
     bits = run.mutual_information.upper_bound_bits
     return (
         f"Over the whole test set, the cloud is right {percent(run.accuracy.defended)} of the time and the best "
@@ -118,7 +116,7 @@ STEPS = (
         "The answer that you want (above 5 or not) is the **public label**, and the digit itself is the **private "
         "label**. An **attacker** is a second network, trained by the cloud to guess the private label or to redraw "
         "the picture. **SSIM** says how alike two pictures are: 1 is identical.",
-        [lesson.PLAIN],
+        [lesson_runs.PLAIN],
         _leak,
     ),
     Step(
@@ -127,7 +125,7 @@ STEPS = (
         "the noise's power over the activation's: at 1 they are equally loud, and at 10 the noise is ten times as "
         "loud.\n\nRandom noise hits the useful and the private alike. Turn it up, and watch the **accuracy**: how "
         "often the cloud's answer is right. A coin would get 50%.",
-        lesson.RANDOM,
+        lesson_runs.RANDOM,
         _random,
     ),
     Step(
@@ -136,7 +134,7 @@ STEPS = (
         "trains networks. It finds noise that is loud in directions which the cloud's answer ignores.\n\n"
         "**λ** (lambda) says how much the learning cares for privacy rather than accuracy. Change it: the noise can "
         "be as loud as before, and accuracy hardly moves.",
-        [*lesson.RANDOM, *lesson.LEARNED],
+        [*lesson_runs.RANDOM, *lesson_runs.LEARNED],
         _learned,
     ),
     Step(
@@ -145,7 +143,7 @@ STEPS = (
         "answer does not need, so a deeper cut leaks less of the picture, with no noise at all. The price is that "
         "the device does more of the work.\n\nMove the cut, and compare the **reconstructions**, the attacker's "
         "redrawings, with the inputs. Does the digit itself ever disappear?",
-        lesson.CUTS,
+        lesson_runs.CUTS,
         _depth,
     ),
     Step(
@@ -155,7 +153,7 @@ STEPS = (
         "**informed** one also has a copy of the app, and so of all that was learned.\n\nThe weakness is that "
         "learned noise is nearly the same each time. Only its **fresh** part, drawn anew for each **query** "
         "(one input sent), is a secret.",
-        lesson.LEARNED[-1:],
+        lesson_runs.LEARNED[-1:],
         _retraining,
     ),
     Step(
@@ -165,7 +163,7 @@ STEPS = (
         "message can hold only so many **bits** (one bit is one yes or no), which limits every attacker, even those "
         "not yet invented. The ten digits below have just been sent, with new noise. "
         "Orange marks a leak or a wrong answer.",
-        [lesson.LEARNED[-1], lesson.RANDOM[-1], lesson.BOTTLENECKS[1]],
+        [lesson_runs.LEARNED[-1], lesson_runs.RANDOM[-1], lesson_runs.BOTTLENECKS[1]],
         _help,
     ),
     Step(
@@ -174,7 +172,7 @@ STEPS = (
         "private label can be guessed from the answer alone. To push an attacker below it, you must spoil the answer."
         "\n\nWiden the bottleneck, then close it altogether, and see. One catch remains. A "
         "bottleneck that reaches the floor has worked out the answer on the device, and then the cloud adds nothing.",
-        lesson.BOTTLENECKS,
+        lesson_runs.BOTTLENECKS,
         _floor,
     ),
 )

@@ -14,10 +14,10 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, markup, wording
-from shredder_core.views.html_report import document
-from shredder_core.views.wording import facts, job_state, literal
+from shredder_core.views.html_report import report_html
+from shredder_core.views.wording import escape_markdown, job_state, report_facts
 
-_MOST_DRAWN = 64
+_MAX_DRAWN = 64
 _drawn: dict[tuple, go.Figure] = {}
 _drawing = threading.Lock()
 
@@ -27,7 +27,7 @@ def status(report: Report, retry: Callable[[], None] | None, outdated: Callable[
     if report.status == "finished":
         st.html(markup.banner(report.verdict or ""))
         for warning in report.warnings:
-            st.warning(literal(warning), icon=":material/warning:")
+            st.warning(escape_markdown(warning), icon=":material/warning:")
     elif report.active:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             with st.container():
@@ -36,7 +36,7 @@ def status(report: Report, retry: Callable[[], None] | None, outdated: Callable[
     else:
         with st.container(horizontal=True, vertical_alignment="center"):
             opening = "This run failed." if report.status == "failed" else f"This run was {report.status}."
-            (st.error if report.status == "failed" else st.warning)(literal(f"{opening} {report.error or ''}"))
+            (st.error if report.status == "failed" else st.warning)(escape_markdown(f"{opening} {report.error or ''}"))
             if retry:
                 st.button("Retry", icon=":material/replay:", on_click=action(retry))
 
@@ -46,7 +46,7 @@ def progress(name: str, prefix: str = "", outdated: Callable[[], bool] = lambda:
     if outdated():
         st.rerun()
     if job := backend.store().queue.find(name):
-        st.progress(min(1.0, job.progress), literal(prefix + job_state(job.stage, job.position)))
+        st.progress(min(1.0, job.progress), escape_markdown(prefix + job_state(job.stage, job.position)))
 
 
 def headline(report: Report) -> None:
@@ -87,7 +87,7 @@ def _training(report: Report, plain: Report | None) -> go.Figure:
     with _drawing:
         if key not in _drawn:
             _drawn[key] = charts.training(report, plain)
-            if len(_drawn) > _MOST_DRAWN:
+            if len(_drawn) > _MAX_DRAWN:
                 del _drawn[next(iter(_drawn))]
         return _drawn[key]
 
@@ -127,7 +127,7 @@ def samples(report: Report) -> None:
     try:
         st.html(_sample_stages(report.id, report.created))
     except ShredderError as error:
-        st.warning(literal(str(error)))
+        st.warning(escape_markdown(str(error)))
         return
     ending = (
         "Words in bold are really in the text."
@@ -151,7 +151,7 @@ def take_away(report: Report, scenario: Scenario | None) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         download(
             "Report",
-            lambda: document(backend.store(), report),
+            lambda: report_html(backend.store(), report),
             f"shredder-{report.id}.html",
             help="One HTML file for a privacy reviewer. It shows some of the test inputs.",
             width="stretch",
@@ -169,7 +169,7 @@ def take_away(report: Report, scenario: Scenario | None) -> None:
 
 def details(report: Report) -> None:
     with st.expander(f"Every figure of run {report.id}"):
-        st.html(markup.fact_table({"": facts(report)}))
+        st.html(markup.fact_table({"": report_facts(report)}))
         if report.budget:
             st.caption("The budget's tries, on the hold-out split")
             st.html(markup.fact_table({"": wording.budget_tries(report)}))

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from shredder_core.runs.queue import Job
 from shredder_core.system.digest import digest
-from shredder_core.system.files import atomic
+from shredder_core.system.files import atomic_path
 from shredder_core.system.paths import home
 
 _KEPT_SECONDS = 6 * 3600
@@ -23,7 +23,7 @@ def saved(upload: BinaryIO, name: str, identity: str) -> Path:
     path = folder() / digest(identity)[:24] / (re.sub(r"[^\w. -]", "_", name)[-80:].lstrip(". ") or "upload")
     if not path.exists():
         upload.seek(0)
-        with atomic(path) as scratch, scratch.open("wb") as file:
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
             shutil.copyfileobj(upload, file)
     return path
 

@@ -19,7 +19,7 @@ def as_parameters(values: Mapping[str, object]) -> dict[str, str]:
     return {name: str(value).removesuffix(".0" * isinstance(value, float)) for name, value in chosen.items()}
 
 
-class Reader:
+class UrlReader:
     """Reads a URL's parameters, with a complaint for each that it has to leave out."""
 
     def __init__(self, parameters: Mapping[str, str]) -> None:

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
-from shredder_core.data.raw import CLASS, Raw, part_named, split_column
-from shredder_core.data.tree import UNREADABLE
-from shredder_core.errors import ShredderError, unknown
+from shredder_core.data.raw import CLASS, RawData, part_named, split_column
+from shredder_core.data.tree import READ_ERRORS
+from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.spec.architectures import Kind
 from shredder_core.system import limits
-from shredder_core.system.cache import gathered
+from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.files import DISK_FULL
 
 _PIECE = 8 << 20
@@ -26,7 +26,7 @@ _LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
 _CLASS_NAMES = ("classes", "class_names", "label_names", "target_names")
 
 
-def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> Raw:
+def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> RawData:
     arrays = _load(content, name)
     listed = next((arrays.pop(key) for key in list(arrays) if key.lower() in _CLASS_NAMES), None)
     by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
@@ -36,7 +36,7 @@ def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> Raw:
         by_part[part]["_".join(word for word in words if not part_named(word))] = array
     names = {key for group in by_part.values() for key in group}
     if wanted and wanted.lower() not in names:
-        raise unknown("array", wanted, sorted(names), where=f"in {name}")
+        raise unknown_name("array", wanted, sorted(names), where=f"in {name}")
     inputs = wanted.lower() if wanted else next((key for key in _INPUTS if key in names), None)
     groups = {part: group for part, group in by_part.items() if inputs in group and group[inputs].ndim}
     if inputs is None or not groups:
@@ -53,7 +53,7 @@ def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> Raw:
         return blocks[block][row - starts[block]]
 
     sizes = {part: len(group[inputs]) for part, group in groups.items()}
-    raw = Raw(kind, item, [f"{part} row {row}".strip() for part, size in sizes.items() for row in range(size)], {})
+    raw = RawData(kind, item, [f"{part} row {row}".strip() for part, size in sizes.items() for row in range(size)], {})
     raw.parts = [part or "train" for part, size in sizes.items() for _ in range(size)]
     main = next((key for key in _LABELS if key in names), None)
     for key in sorted(names - {inputs}):
@@ -81,7 +81,7 @@ def _load(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
             limits.check(sum(e.file_size for e in archive.infolist()), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
             members = (entry for entry in archive.infolist() if entry.filename.endswith(".npy"))
             return {entry.filename.removesuffix(".npy"): _member(archive, entry) for entry in members}
-    except (*UNREADABLE, ValueError, MemoryError) as error:
+    except (*READ_ERRORS, ValueError, MemoryError) as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         if "allow_pickle" in str(error):
@@ -97,7 +97,9 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
         if entry.file_size > _PIECE and npy.read_magic(file) == (1, 0):
             shape, transposed, dtype = npy.read_array_header_1_0(file)
             if not dtype.hasobject:
-                content = gathered(np.frombuffer(piece, np.uint8) for piece in iter(lambda: file.read(_PIECE), b""))
+                content = concatenate_batches(
+                    np.frombuffer(piece, np.uint8) for piece in iter(lambda: file.read(_PIECE), b"")
+                )
                 return content.view(dtype).reshape(shape, order="F" if transposed else "C")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)
@@ -107,7 +109,7 @@ def _converted(block: np.ndarray, dtype: type, white: float = 1) -> np.ndarray:
     if block.dtype == dtype and white == 1:
         return block
     pieces: Iterator[np.ndarray] = (piece.astype(dtype) for piece in np.array_split(block, 1 + block.nbytes // _PIECE))
-    return gathered(piece if white == 1 else piece / np.float32(white) for piece in pieces)
+    return concatenate_batches(piece if white == 1 else piece / np.float32(white) for piece in pieces)
 
 
 def as_inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:

@@ -51,7 +51,7 @@ def is_grey(pixels: np.ndarray) -> bool:
 
 
 @dataclass(frozen=True)
-class Framing:
+class Resizer:
     shape: tuple[int, ...]
     """[channels, height, width]"""
     crop: bool

@@ -16,8 +16,8 @@ from shredder_core.data.digits import as_mnist
 from shredder_core.data.tables import decode
 from shredder_core.data.tree import ordinary, read_file
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.spec.input_format import Form
-from shredder_core.system.cache import UNREADABLE
+from shredder_core.spec.input_format import InputFormat
+from shredder_core.system.cache import NPY_ERRORS
 from shredder_core.system.pictures import to_bytes
 
 Row = tuple[str, np.ndarray]
@@ -25,8 +25,8 @@ Row = tuple[str, np.ndarray]
 _SUFFIXES = {"picture": (*images.SUFFIXES, ".npy"), "text": (".txt", ".npy"), "values": (".npy",)}
 
 
-class Intake:
-    def __init__(self, form: Form, vocabulary: Sequence[str] = ()) -> None:
+class InputReader:
+    def __init__(self, form: InputFormat, vocabulary: Sequence[str] = ()) -> None:
         self._form, self._tokenise = form, text.Tokeniser(vocabulary)
 
     def __call__(self, item: Any, index: int = 0) -> Iterator[Row]:
@@ -84,7 +84,7 @@ class Intake:
             raise ShredderError(f"{name} is not a whole picture. Give a PNG, JPEG, WebP, BMP, GIF or TIFF.") from error
         if form.handwritten_digit:
             pixels = as_mnist(to_bytes(pixels), name)
-        framed = images.Framing(form.shape, form.preprocessing.resize == "crop")(pixels)
+        framed = images.Resizer(form.shape, form.preprocessing.resize == "crop")(pixels)
         return framed.astype(np.float32) / np.float32(255 if framed.dtype == np.uint8 else 1)
 
     def _names_a_file(self, item: str) -> bool:
@@ -104,7 +104,7 @@ class Intake:
             return
         try:
             content = np.load(ordinary(path), allow_pickle=False) if path.suffix.lower() == ".npy" else read_file(path)
-        except UNREADABLE as error:
+        except NPY_ERRORS as error:
             raise ShredderError(f"Cannot read {path}: {error}. Check that it is whole and may be read.") from error
         if not isinstance(content, bytes):
             yield from self._from_array(np.asarray(content), str(path))

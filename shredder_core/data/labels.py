@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shredder_core.data.raw import CLASS, Raw
+from shredder_core.data.raw import CLASS, RawData
 from shredder_core.data.tables import decode
 from shredder_core.data.tree import read_file
-from shredder_core.errors import ShredderError, quoted, some, unknown
+from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
 from shredder_core.spec.scenario import UNLABELLED, Label
 
-FEWEST_PER_PRIVATE_CLASS = 20
+MIN_PER_PRIVATE_CLASS = 20
 NO_LABEL = "none"
 _USUAL = ("public", CLASS, "label", "labels", "category", "target", "y", "group", "topic")
 _BLANK = {"", "nan", "n/a", "null", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
@@ -50,11 +50,11 @@ def _key(name: str) -> str:
     return text if len(text) == 1 else text.casefold()
 
 
-def column(raw: Raw, name: str) -> Column:
+def column(raw: RawData, name: str) -> Column:
     titles = {_key(title).casefold(): title for title in raw.columns}
     title = titles.get(_key(name).casefold()) or (titles.get(CLASS) if name.lower() in _USUAL[1:6] else None)
     if title is None:
-        raise unknown("column", name, raw.columns)
+        raise unknown_name("column", name, raw.columns)
     counts, listed = Counter(raw.columns[title]), raw.orders.get(title)
     spellings: dict[str, str] = {}
     for name in [*(cell for cell, _ in counts.most_common()), *(listed or ())]:
@@ -72,7 +72,7 @@ def column(raw: Raw, name: str) -> Column:
 
 
 def choose(
-    raw: Raw, public: str | None, private: str | None, groups: Mapping[str, list[str]]
+    raw: RawData, public: str | None, private: str | None, groups: Mapping[str, list[str]]
 ) -> tuple[Column, Column | None]:
     folded = {title.casefold(): title for title in raw.columns}
     others = [title for key, title in folded.items() if key not in ((private or "private").casefold(), "id", "index")]
@@ -101,7 +101,7 @@ def _grouped(fine: Column, groups: Mapping[str, list[str]]) -> Column:
     for group, members in groups.items():
         for member in members:
             if _key(member) not in classes:
-                raise unknown("class", member, fine.order[:50], where=f"in the group {group}")
+                raise unknown_name("class", member, fine.order[:50], where=f"in the group {group}")
             if homes.setdefault(classes[_key(member)], group) != group:
                 raise ShredderError(f"The class {quoted(member)} is in two groups. Keep it in one.")
     rest = f"not {next(iter(groups))}" if len(groups) == 1 else "other"
@@ -132,7 +132,7 @@ def public_label(public: Column, named: Outputs | None, count: int | None) -> tu
     present = public.present
     if len(present) < 2:
         raise ShredderError(
-            f"The public label ({public.name}) has only one class: {some(present) or 'none'}. Give two or more."
+            f"The public label ({public.name}) has only one class: {short_list(present) or 'none'}. Give two or more."
         )
     if named and count not in (None, len(named)):
         raise ShredderError(f"{len(named):,} classes are listed, but the network has {count:,} outputs. List them all.")
@@ -150,7 +150,7 @@ def public_label(public: Column, named: Outputs | None, count: int | None) -> tu
         raise ShredderError(
             f"The network has {len(named):,} outputs and the data has {len(present):,} classes, and it is not "
             "known which "
-            f"output means {some(strangers)}. Check the weights, or list the outputs' names in order with --classes."
+            f"output means {short_list(strangers)}. Check the weights, or list the outputs' names in order with --classes."
         )
     return Label(name=public.name, classes=tuple(names[-1] for names in named)), public.numbered(numbers)
 
@@ -158,17 +158,17 @@ def public_label(public: Column, named: Outputs | None, count: int | None) -> tu
 def private_label(private: Column, kept: np.ndarray) -> tuple[Label, np.ndarray, list[str]]:
     """The label of the `kept` rows, and a notice of the classes too rare to attack, whose rows go unlabelled."""
     counts = Counter(private.cells[row] for row in kept)
-    common = [name for name in private.order if counts[name] >= FEWEST_PER_PRIVATE_CLASS]
-    rare = [name for name in private.order if 0 < counts[name] < FEWEST_PER_PRIVATE_CLASS]
+    common = [name for name in private.order if counts[name] >= MIN_PER_PRIVATE_CLASS]
+    rare = [name for name in private.order if 0 < counts[name] < MIN_PER_PRIVATE_CLASS]
     if len(common) < 2:
         raise ShredderError(
-            f"The private label ({private.name}) needs two classes of {FEWEST_PER_PRIVATE_CLASS} rows or more, and has "
+            f"The private label ({private.name}) needs two classes of {MIN_PER_PRIVATE_CLASS} rows or more, and has "
             f"{len(common)}: too few rows to audit. Choose another --private, or none."
         )
     notice = (
-        f"{len(rare):,} classes of {private.name} have under {FEWEST_PER_PRIVATE_CLASS} rows, too rare to "
+        f"{len(rare):,} classes of {private.name} have under {MIN_PER_PRIVATE_CLASS} rows, too rare to "
         "attack, and are "
-        f"set aside: {some(rare)}. Their {sum(counts[name] for name in rare):,} rows still serve the public label."
+        f"set aside: {short_list(rare)}. Their {sum(counts[name] for name in rare):,} rows still serve the public label."
     )
     numbers = private.numbered({name: index for index, name in enumerate(common)})[kept]
     return Label(name=private.name, classes=tuple(common)), numbers, [notice] if rare else []

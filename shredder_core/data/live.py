@@ -11,7 +11,7 @@ from torch.utils.data import Dataset, IterableDataset
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.ml.randomness import seeded
-from shredder_core.system.cache import gathered
+from shredder_core.system.cache import concatenate_batches
 
 _FORM = "Each item must be (input, public label) or (input, public label, private label)."
 
@@ -48,7 +48,7 @@ def read(*datasets: Dataset) -> Rows:
 
     # Seeded, so that a data set with random transforms is the same data each time.
     with seeded(0, "reading"):
-        return Rows(gathered(inputs()), np.array(labels), np.array(parts))
+        return Rows(concatenate_batches(inputs()), np.array(labels), np.array(parts))
 
 
 def _items(dataset: Any) -> Iterator[Any]:

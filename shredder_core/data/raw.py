@@ -20,7 +20,7 @@ _PARTS = {
 
 
 @dataclass
-class Raw:
+class RawData:
     kind: Kind
     item: Callable[[int], Any]
     """A row's encoded picture, array or text. Raises OSError if it cannot be had."""

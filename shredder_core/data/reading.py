@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from shredder_core.data import tables
 from shredder_core.data.arrays import read_arrays
 from shredder_core.data.images import SUFFIXES as PICTURES
-from shredder_core.data.raw import CLASS, Raw, part_named, split_column
-from shredder_core.data.tree import UNREADABLE, Tree, folder_tree, ordinary, read_file, zip_tree
-from shredder_core.errors import ShredderError, quoted, some, unknown
+from shredder_core.data.raw import CLASS, RawData, part_named, split_column
+from shredder_core.data.tree import READ_ERRORS, FileTree, folder_tree, ordinary, read_file, zip_tree
+from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
 from shredder_core.system.files import DISK_FULL
 
 _FORMS = (
@@ -20,7 +20,7 @@ _TEXT = ("text", "body", "content", "message", "review", "sentence", "document",
 _NOT_DATA = ("readme", "license", "licence", "notice", "citation")
 
 
-def read(path: Path, input_column: str | None = None) -> Raw:
+def read(path: Path, input_column: str | None = None) -> RawData:
     name = path.name.lower()
     try:
         if path.is_dir():
@@ -32,14 +32,14 @@ def read(path: Path, input_column: str | None = None) -> Raw:
         if name.endswith(tables.SUFFIXES):
             table = tables.read_table(read_file(path), path.name)
             return _from_tables({PurePosixPath(path.name): table}, lambda: folder_tree(path.parent), input_column)
-    except UNREADABLE as error:
+    except READ_ERRORS as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         raise ShredderError(f"Cannot read {path.name}: {error}. Check that it is whole and may be read.") from error
     raise ShredderError(f"{path.name} is not in a form that Shredder reads. {_FORMS}")
 
 
-def _from_tree(tree: Tree, name: str, input_column: str | None) -> Raw:
+def _from_tree(tree: FileTree, name: str, input_column: str | None) -> RawData:
     def having(suffixes: tuple[str, ...]) -> list[PurePosixPath]:
         return [path for path in tree.files if path.name.lower().endswith(suffixes)]
 
@@ -49,7 +49,9 @@ def _from_tree(tree: Tree, name: str, input_column: str | None) -> Raw:
     sheets = [path for path in candidates if ".txt" not in path.suffixes] or candidates[: 2 * (len(candidates) < 3)]
     if arrays and len(pictures) < 10:
         if len(arrays) > 1:
-            raise ShredderError(f"{name} holds several .npz files: {some(list(map(str, arrays)))}. Give one of them.")
+            raise ShredderError(
+                f"{name} holds several .npz files: {short_list(list(map(str, arrays)))}. Give one of them."
+            )
         return read_arrays(tree.read(arrays[0]), arrays[0].name, input_column)
     found, refusal = {}, None
     for path in sheets:
@@ -69,7 +71,7 @@ def _from_tree(tree: Tree, name: str, input_column: str | None) -> Raw:
     raise ShredderError(f"{name} holds no pictures, table or .npz. {_FORMS}")
 
 
-def _from_folders(tree: Tree, pictures: list[PurePosixPath], name: str) -> Raw:
+def _from_folders(tree: FileTree, pictures: list[PurePosixPath], name: str) -> RawData:
     # Folders that wrap nearly everything, as zipping a folder makes them, are not classes.
     depth = 0
     while len(tops := {path.parts[depth] for path in pictures if len(path.parts) > depth + 1}) == 1:
@@ -79,8 +81,8 @@ def _from_folders(tree: Tree, pictures: list[PurePosixPath], name: str) -> Raw:
     split = bool(tops) and all(map(part_named, tops)) and any(len(path.parts) > depth + 2 for path in pictures)
     if not split and (splits := sorted(filter(part_named, tops))) and any(len(p.parts) > depth + 2 for p in pictures):
         raise ShredderError(
-            f"{name} has splits ({some(splits)}) beside other folders of pictures "
-            f"({some(sorted(tops - set(splits)))}). "
+            f"{name} has splits ({short_list(splits)}) beside other folders of pictures "
+            f"({short_list(sorted(tops - set(splits)))}). "
             "Move those into a split, or away."
         )
     level = depth + split
@@ -92,7 +94,9 @@ def _from_folders(tree: Tree, pictures: list[PurePosixPath], name: str) -> Raw:
     labels = [path.parts[level] for path in rows]
     homes = {PurePosixPath(*path.parts[:level]) for path in rows}
     order = sorted({folder.name for folder in tree.folders if folder.parent in homes})
-    raw = Raw("picture", lambda row: tree.read(rows[row]), list(map(str, rows)), {CLASS: labels}, orders={CLASS: order})
+    raw = RawData(
+        "picture", lambda row: tree.read(rows[row]), list(map(str, rows)), {CLASS: labels}, orders={CLASS: order}
+    )
     raw.parts = [part_named(path.parts[depth]) or "train" for path in rows] if split else None
     raw.skipped = [f"{path} (in no class folder)" for path in pictures if len(path.parts) <= level + 1]
     listed = set(pictures)
@@ -107,7 +111,7 @@ def _named(columns: Iterable[str], names: Sequence[str]) -> str | None:
     return next((folded[name] for name in names if name in folded), None)
 
 
-def _file_column(table: tables.Table, tree: Tree | None) -> str | None:
+def _file_column(table: tables.Table, tree: FileTree | None) -> str | None:
     def share(cells: list[str]) -> tuple[float, float]:
         start = cells[:200]
         named = sum(cell.lower().endswith(PICTURES) and len(cell) < 300 for cell in start) / len(start)
@@ -124,7 +128,7 @@ def _joined(found: dict[PurePosixPath, tables.Table]) -> tuple[tables.Table, lis
     parts = {path: next(filter(None, map(part_named, re.split(r"[\W_]+", str(path))[::-1])), None) for path in found}
     if len(found) > 1 and None in parts.values():
         raise ShredderError(
-            f"There are several tables: {some(list(map(str, found)))}. Keep one, or put train and test in their names."
+            f"There are several tables: {short_list(list(map(str, found)))}. Keep one, or put train and test in their names."
         )
     titles = {title.casefold(): title for table in found.values() for title in table.columns}
     columns: dict[str, list[str]] = {title: [] for title in titles.values()}
@@ -137,11 +141,13 @@ def _joined(found: dict[PurePosixPath, tables.Table]) -> tuple[tables.Table, lis
     return tables.Table(columns, []), places, splits if len(found) > 1 else None
 
 
-def _from_tables(found: dict[PurePosixPath, tables.Table], open_tree: Callable[[], Tree], wanted: str | None) -> Raw:
+def _from_tables(
+    found: dict[PurePosixPath, tables.Table], open_tree: Callable[[], FileTree], wanted: str | None
+) -> RawData:
     table, places, parts = _joined(found)
     columns = table.columns
     if wanted and not _named(columns, [wanted.casefold()]):
-        raise unknown("column", wanted, columns)
+        raise unknown_name("column", wanted, columns)
     chosen = _named(columns, [wanted.casefold()]) if wanted else None
     inputs = tables.Table({chosen: columns[chosen]}, []) if chosen else table
     wordy = max(inputs.columns, key=lambda column: sum(cell.count(" ") for cell in columns[column][:500]))
@@ -154,7 +160,7 @@ def _from_tables(found: dict[PurePosixPath, tables.Table], open_tree: Callable[[
             f"No column names pictures or holds text. The columns are: {', '.join(columns)}. Choose one with --input."
         )
     cells = columns.pop(source)
-    raw = Raw("text", cells.__getitem__, places, columns, parts or split_column(columns, places))
+    raw = RawData("text", cells.__getitem__, places, columns, parts or split_column(columns, places))
     if tree and files:
         paths = [
             tree.find(cell) or (tree.find(f"{part}/{cell}") if part else None)
@@ -173,7 +179,7 @@ def _from_tables(found: dict[PurePosixPath, tables.Table], open_tree: Callable[[
     return raw
 
 
-def _picture(tree: Tree, path: PurePosixPath | None) -> bytes:
+def _picture(tree: FileTree, path: PurePosixPath | None) -> bytes:
     if path is None:
         raise FileNotFoundError
     return tree.read(path)

@@ -15,30 +15,30 @@ from sklearn.datasets import _twenty_newsgroups, fetch_20newsgroups
 from torchvision import datasets
 from torchvision.datasets.utils import extract_archive
 
-from shredder_core.data.raw import CLASS, Raw
+from shredder_core.data.raw import CLASS, RawData
 from shredder_core.errors import ShredderError
 from shredder_core.spec.recipe import SOURCES
-from shredder_core.system.download import Progress, Remote, fetch
+from shredder_core.system.download import Progress, RemoteFile, fetch
 
 
 @dataclass(frozen=True)
 class _Loader:
-    files: Callable[[], list[Remote]]
-    read: Callable[[Path], Raw]
+    files: Callable[[], list[RemoteFile]]
+    read: Callable[[Path], RawData]
     below: str = ""
     """Where under its root the library expects the files."""
     unpacked: str | None = None
     """What shows that a root holds the data, ready to read. None where the library unpacks it."""
 
 
-def _pictures(parts: Mapping[str, Any], labels: Callable[[Any], Sequence[int]], classes: Sequence[str]) -> Raw:
+def _pictures(parts: Mapping[str, Any], labels: Callable[[Any], Sequence[int]], classes: Sequence[str]) -> RawData:
     sets, starts = list(parts.values()), [0, *accumulate(map(len, parts.values()))]
 
     def item(row: int) -> object:
         index = bisect_right(starts, row) - 1
         return sets[index][row - starts[index]][0]
 
-    return Raw(
+    return RawData(
         "picture",
         item,
         [f"{part} picture {row}" for part, found in parts.items() for row in range(len(found))],
@@ -48,22 +48,22 @@ def _pictures(parts: Mapping[str, Any], labels: Callable[[Any], Sequence[int]], 
     )
 
 
-def _train_and_test(kind: Any, root: Path) -> Raw:
+def _train_and_test(kind: Any, root: Path) -> RawData:
     parts = {"train": kind(root, train=True), "test": kind(root, train=False)}
     return _pictures(parts, lambda found: found.targets, parts["train"].classes)
 
 
-def _svhn(root: Path) -> Raw:
+def _svhn(root: Path) -> RawData:
     parts = {part: datasets.SVHN(root, part) for part in ("train", "test")}
     return _pictures(parts, lambda found: found.labels, "0123456789")
 
 
-def _imagenette(root: Path) -> Raw:
+def _imagenette(root: Path) -> RawData:
     parts = {part: datasets.Imagenette(root, part, "320px") for part in ("train", "val")}
     return _pictures(parts, lambda found: [label for _, label in found._samples], parts["train"].wnids)
 
 
-def _celeba(root: Path) -> Raw:
+def _celeba(root: Path) -> RawData:
     parts = {
         name: datasets.CelebA(root, split) for name, split in (("train", "train"), ("val", "valid"), ("test", "test"))
     }
@@ -76,7 +76,7 @@ def _celeba(root: Path) -> Raw:
     return raw
 
 
-def _newsgroups(root: Path) -> Raw:
+def _newsgroups(root: Path) -> RawData:
     # Headers name the group outright, and signatures the author.
     parts = {
         part: fetch_20newsgroups(data_home=root, subset=part, remove=("headers", "footers"))
@@ -85,11 +85,11 @@ def _newsgroups(root: Path) -> Raw:
     texts = [text for found in parts.values() for text in found.data]
     groups = [found.target_names[label] for found in parts.values() for label in found.target]
     splits = [part for part, found in parts.items() for _ in found.data]
-    return Raw("text", texts.__getitem__, [f"post {row}" for row in range(len(texts))], {"group": groups}, splits)
+    return RawData("text", texts.__getitem__, [f"post {row}" for row in range(len(texts))], {"group": groups}, splits)
 
 
-def _at(url: str, checksum: str) -> Remote:
-    return Remote(url.rpartition("/")[2], url, checksum)
+def _at(url: str, checksum: str) -> RemoteFile:
+    return RemoteFile(url.rpartition("/")[2], url, checksum)
 
 
 _POSTS = _twenty_newsgroups.ARCHIVE
@@ -97,7 +97,8 @@ _DRIVE = "https://drive.usercontent.google.com/download?export=download&confirm=
 LOADERS = {
     "fashion-mnist": _Loader(
         lambda: [
-            Remote(name, datasets.FashionMNIST.mirrors[0] + name, md5) for name, md5 in datasets.FashionMNIST.resources
+            RemoteFile(name, datasets.FashionMNIST.mirrors[0] + name, md5)
+            for name, md5 in datasets.FashionMNIST.resources
         ],
         lambda root: _train_and_test(datasets.FashionMNIST, root),
         "FashionMNIST/raw",
@@ -117,18 +118,18 @@ LOADERS = {
         lambda: [_at(*datasets.Imagenette._ARCHIVES["320px"])], _imagenette, unpacked="imagenette2-320"
     ),
     "celeba": _Loader(
-        lambda: [Remote(name, _DRIVE + key, md5) for key, md5, name in datasets.CelebA.file_list],
+        lambda: [RemoteFile(name, _DRIVE + key, md5) for key, md5, name in datasets.CelebA.file_list],
         _celeba,
         "celeba",
         "celeba/img_align_celeba",
     ),
     "newsgroups": _Loader(
-        lambda: [Remote(_POSTS.filename, _POSTS.url, _POSTS.checksum, "sha256")], _newsgroups, "20news_home"
+        lambda: [RemoteFile(_POSTS.filename, _POSTS.url, _POSTS.checksum, "sha256")], _newsgroups, "20news_home"
     ),
 }
 
 
-def load(source: str, local: Path | None, scratch: Path, progress: Progress) -> Raw | None:
+def load(source: str, local: Path | None, scratch: Path, progress: Progress) -> RawData | None:
     """A source from its `local` copy, or downloaded. None if `local` is not in the source's own format."""
     loader, title = LOADERS[source], SOURCES[source].title
     remotes = loader.files()
@@ -156,7 +157,7 @@ def load(source: str, local: Path | None, scratch: Path, progress: Progress) -> 
     return _read(loader, scratch, title)
 
 
-def _read(loader: _Loader, root: Path, title: str) -> Raw:
+def _read(loader: _Loader, root: Path, title: str) -> RawData:
     try:
         return loader.read(root)
     except (RuntimeError, OSError) as error:

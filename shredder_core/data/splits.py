@@ -7,14 +7,14 @@ import numpy as np
 
 from shredder_core.errors import ShredderError
 from shredder_core.spec.scenario import UNLABELLED
-from shredder_core.system.cache import gathered
+from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.digest import digest
 
 SPLITS = ("train", "holdout", "attack", "test")
 ATTACK_SHARE = 0.2
 HOLDOUT_SHARE = 0.1
 TEST_SHARE = 0.2
-FEWEST_FOR_TESTING, FEWEST_FOR_LEARNING = 20, 80
+MIN_FOR_TESTING, MIN_FOR_LEARNING = 20, 80
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Splits:
 def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`values[rows]`, on disk if it is large."""
     pieces = 1 + len(rows) * values[:1].nbytes // (8 << 20)
-    return gathered(values[piece] for piece in np.array_split(rows, pieces))
+    return concatenate_batches(values[piece] for piece in np.array_split(rows, pieces))
 
 
 def set_aside(strata: np.ndarray, share: float, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +86,7 @@ def divide(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
     return {"train": defender[train], "holdout": defender[holdout], "attack": attack}
 
 
-def places(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) -> dict[str, np.ndarray]:
+def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) -> dict[str, np.ndarray]:
     """The rows of each of the four splits, honouring the `parts` (train, val, test) that the data came in.
 
     Test rows are the test split, or else the val rows are, or else a stratified share. Beside test rows, val
@@ -103,12 +103,12 @@ def places(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) ->
         holdout, test = test, holdout
     if not (len(test) and len(rest)):
         (rest, test), holdout = set_aside(strata, TEST_SHARE), holdout[:0]
-    if len(holdout) < FEWEST_FOR_TESTING:
+    if len(holdout) < MIN_FOR_TESTING:
         rest, holdout = np.concatenate([rest, holdout]), holdout[:0]
-    if len(test) < FEWEST_FOR_TESTING or len(rest) < FEWEST_FOR_LEARNING:
+    if len(test) < MIN_FOR_TESTING or len(rest) < MIN_FOR_LEARNING:
         raise ShredderError(
             f"There are too few rows to audit: {len(rest):,} to learn from and {len(test):,} to test on. At least "
-            f"{FEWEST_FOR_LEARNING} and {FEWEST_FOR_TESTING} are needed, and thousands give useful margins."
+            f"{MIN_FOR_LEARNING} and {MIN_FOR_TESTING} are needed, and thousands give useful margins."
         )
     found = {name: rest[rows] for name, rows in divide(strata[rest]).items()} | {"test": test}
     if len(holdout):

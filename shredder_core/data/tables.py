@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-from shredder_core.data.tree import UNREADABLE
+from shredder_core.data.tree import READ_ERRORS
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
@@ -43,7 +43,7 @@ def read_table(content: bytes, name: str) -> Table:
     if content.startswith(b"\x1f\x8b"):
         try:
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.IN_MEMORY + 1)
-        except UNREADABLE as error:
+        except READ_ERRORS as error:
             raise ShredderError(f"{name} is damaged or cut short ({error}). Compress or download it again.") from error
         limits.check(len(content), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
     text = re.sub(r"\r\n?", "\n", decode(content)).replace("\0", "").rstrip("\x1a")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 TOKENS = 200
-MOST_WORDS = 20_000
+MAX_WORDS = 20_000
 UNKNOWN = "…"
 # Chinese and Japanese put no spaces between words, so each of their characters is one.
 _WORD = re.compile(
@@ -28,7 +28,7 @@ def build_vocabulary(texts: Iterable[str]) -> list[str]:
     counts = Counter(word for document in documents for word in document)
     ranked = sorted(counts, key=lambda word: (-counts[word], word))
     telling = [word for word in ranked if 1 < counts[word] <= _TOO_COMMON * len(documents)]
-    return [UNKNOWN, *(telling if len(telling) > 2000 else ranked)][:MOST_WORDS]
+    return [UNKNOWN, *(telling if len(telling) > 2000 else ranked)][:MAX_WORDS]
 
 
 class Tokeniser:

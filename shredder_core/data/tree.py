@@ -16,11 +16,11 @@ from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
 _JUNK = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
-UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
 
 
 @dataclass(frozen=True)
-class Tree:
+class FileTree:
     files: list[PurePosixPath]
     folders: list[PurePosixPath]
     read: Callable[[PurePosixPath], bytes]
@@ -58,7 +58,7 @@ def _is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _JUNK
 
 
-def folder_tree(root: Path) -> Tree:
+def folder_tree(root: Path) -> FileTree:
     files: list[PurePosixPath] = []
     folders, visited, total = [], set(), 0
     for place, below, names in os.walk(root, followlinks=True):
@@ -71,7 +71,7 @@ def folder_tree(root: Path) -> Tree:
             total += Path(place, name).stat().st_size if Path(place, name).is_file() else 0
         limits.check(len(files), limits.FILES, f"The folder {root.name}", "files")
         limits.check(total, limits.BYTES, f"The folder {root.name}", "bytes")
-    return Tree(sorted(files), sorted(folders), lambda path: read_file(root / path))
+    return FileTree(sorted(files), sorted(folders), lambda path: read_file(root / path))
 
 
 def ordinary(path: Path) -> Path:
@@ -85,10 +85,10 @@ def read_file(path: Path) -> bytes:
     return ordinary(path).read_bytes()
 
 
-def zip_tree(path: Path) -> Tree:
+def zip_tree(path: Path) -> FileTree:
     try:
         archive = zipfile.ZipFile(path)
-    except UNREADABLE as error:
+    except READ_ERRORS as error:
         raise ShredderError(f"{path.name} is not a whole zip archive ({error}). Zip or download it again.") from error
     entries = archive.infolist()
     limits.check(len(entries), limits.FILES, path.name, "files")
@@ -117,7 +117,7 @@ def zip_tree(path: Path) -> Tree:
         with archive.open(members[name]) as member:
             return member.read(members[name].file_size + 1)
 
-    return Tree(sorted(members), sorted(folders), read)
+    return FileTree(sorted(members), sorted(folders), read)
 
 
 def _spelling(entry: zipfile.ZipInfo) -> str:

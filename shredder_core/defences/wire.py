@@ -13,7 +13,7 @@ from shredder_core.spec.report import Bound
 from shredder_core.system.arrays import Arrays
 
 
-def packed(sent: Tensor, precision: Precision) -> dict[str, Tensor]:
+def pack(sent: Tensor, precision: Precision) -> dict[str, Tensor]:
     """What crosses the network. In 8 bits, each query's values take 256 even steps from its least to its greatest."""
     if precision == "float16":
         most = torch.finfo(torch.float16).max
@@ -25,7 +25,7 @@ def packed(sent: Tensor, precision: Precision) -> dict[str, Tensor]:
     return {"sent": sent}
 
 
-def unpacked(parts: Mapping[str, Tensor]) -> Tensor:
+def unpack(parts: Mapping[str, Tensor]) -> Tensor:
     sent = parts["sent"].float()
     if "range" not in parts:
         return sent
@@ -38,9 +38,9 @@ def _steps(ends: Tensor) -> tuple[Tensor, Tensor]:
     return low, ((high - low) / 255).clamp_min(1e-30)
 
 
-def rounded(sent: Tensor, precision: Precision) -> Tensor:
+def round_to_precision(sent: Tensor, precision: Precision) -> Tensor:
     """What arrives."""
-    return unpacked(packed(sent, precision))
+    return unpack(pack(sent, precision))
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ class _Rounded(Mechanism):
         return self.inner.random
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return rounded(self.inner(activation, random), self.precision)
+        return round_to_precision(self.inner(activation, random), self.precision)
 
-    def twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        first, second = self.inner.twice(activation, random)
-        return rounded(first, self.precision), rounded(second, self.precision)
+    def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        first, second = self.inner.send_twice(activation, random)
+        return round_to_precision(first, self.precision), round_to_precision(second, self.precision)
 
     def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
         return self.inner.undo(activations, random)
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
-        return self.inner.mismatch(activation, seen)
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
+        return self.inner.residuals(activation, seen)
 
     def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound | None:
         return self.inner.bound(fitting, held_out, random, device)  # rounding cannot add information
@@ -72,5 +72,5 @@ class _Rounded(Mechanism):
         return self.inner.arrays()
 
 
-def on_the_wire(defence: Defence, precision: Precision) -> Defence:
+def with_precision(defence: Defence, precision: Precision) -> Defence:
     return defence if precision == "float32" else replace(defence, mechanism=_Rounded(defence.mechanism, precision))

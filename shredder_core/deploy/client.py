@@ -13,12 +13,12 @@ import numpy as np
 import torch
 from pydantic import BaseModel, TypeAdapter
 
-from shredder_core.data.intake import Intake
+from shredder_core.data.intake import InputReader
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import Network, load_half
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.randomness import Entropy
+from shredder_core.ml.randomness import SecureGenerator
 from shredder_core.system.sockets import check_token, is_loopback
 
 _INPUT_VALUES = 1 << 20
@@ -47,7 +47,7 @@ class Client:
         self._edge = load_half(bundle, "edge", network)
         self.manifest = self._edge.manifest
         self._headers[messages.BUNDLE_HEADER] = self.manifest.id
-        self._intake = Intake(self.manifest.input, self.manifest.vocabulary)
+        self._intake = InputReader(self.manifest.input, self.manifest.vocabulary)
         self._connections: dict[int, httpx.Client] = {}
 
     def __enter__(self) -> Self:
@@ -83,7 +83,7 @@ class Client:
 
     @torch.no_grad()
     def _message(self, rows: np.ndarray) -> bytes:
-        sent = self._edge.mechanism(self._edge.module(as_tensor(rows)), Entropy())
+        sent = self._edge.mechanism(self._edge.module(as_tensor(rows)), SecureGenerator())
         return messages.encode(sent, self.manifest.precision)
 
     def _ask(self, body: bytes, count: int) -> list[Answer]:

@@ -4,18 +4,18 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from shredder_core.defences.restoring import restored
+from shredder_core.defences.restoring import restore_defence
 from shredder_core.deploy import files
 from shredder_core.deploy.halves import PROBE, probe
 from shredder_core.deploy.manifest import Manifest
 from shredder_core.ml.defence import Site
 from shredder_core.ml.modules import state_arrays
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.storage import workload_for
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.report import Report
-from shredder_core.system.arrays import Arrays, prefixed
+from shredder_core.system.arrays import Arrays, add_prefix
 from shredder_core.system.digest import digest
 
 
@@ -24,16 +24,16 @@ def bundle_files(store: Store, report: Report, workload: Workload | None = None)
     workload = workload_for(report.request, workload)
     scenario, cut = workload.scenario, workload.scenario.cut(report.cut)
     site = Site(workload.network.at(cut), cut, scenario, torch.device("cpu"))
-    defence = restored(site, report, store.artefacts(report.id, "defence"))
+    defence = restore_defence(site, report, store.artefacts(report.id, "defence"))
     handed_on = defence.edge(probe(workload.form.shape, workload.form.dtype))
-    sent_shape = tuple(defence.mechanism(handed_on, generator(0, "shape")).shape[1:])
+    sent_shape = tuple(defence.mechanism(handed_on, seeded_generator(0, "shape")).shape[1:])
     edge = _serialised(
-        prefixed("half", state_arrays(defence.edge))
-        | prefixed("mechanism", defence.mechanism.arrays())
+        add_prefix("half", state_arrays(defence.edge))
+        | add_prefix("mechanism", defence.mechanism.arrays())
         | {PROBE: handed_on.numpy()}
     )
     cloud = _serialised(
-        prefixed("half", state_arrays(defence.cloud)) | {PROBE: defence.cloud(probe(sent_shape)).numpy()}
+        add_prefix("half", state_arrays(defence.cloud)) | {PROBE: defence.cloud(probe(sent_shape)).numpy()}
     )
     manifest = Manifest(
         part="cloud",

@@ -18,7 +18,7 @@ from safetensors.numpy import load
 from shredder_core.deploy.manifest import FORMAT, SIDES, Manifest, Side
 from shredder_core.errors import ShredderError
 from shredder_core.system import limits
-from shredder_core.system.files import written
+from shredder_core.system.files import atomic_output
 
 MANIFEST, WEIGHTS, SUMS = "manifest.json", "weights.safetensors", "SHA256SUMS"
 _UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
@@ -57,7 +57,7 @@ def write(files: Mapping[str, bytes], path: Path) -> None:
         contents = {path / name: content for name, content in files.items()}
     with ExitStack() as pending:
         for target, content in contents.items():
-            pending.enter_context(written(target)).write_bytes(content)
+            pending.enter_context(atomic_output(target)).write_bytes(content)
 
 
 def read(path: Path, side: Side) -> Part:

@@ -21,7 +21,7 @@ from shredder_core.networks.own_code import build_from_code
 from shredder_core.scenarios.workload import normaliser
 from shredder_core.spec.architectures import is_code
 from shredder_core.spec.methods import find_method
-from shredder_core.system.arrays import under
+from shredder_core.system.arrays import select_prefix
 
 PROBE = "probe"
 """Names a half's output for `probe`, by which the loader knows that it has rebuilt the same function."""
@@ -54,7 +54,7 @@ def load_half(path: Path, side: Side, network: Network = None) -> Half:
             site = Site(whole.at(manifest.cut), manifest.cut, manifest.as_scenario(), torch.device("cpu"))
             defence = _defence(site, part)
             module = defence.edge if side == "edge" else defence.cloud
-            load_arrays(module, under("half", part.arrays))
+            load_arrays(module, select_prefix("half", part.arrays))
             output = module(example if side == "edge" else probe(manifest.sent_shape)).numpy()
             expected = part.arrays[PROBE]
             if output.shape != expected.shape or not np.abs(output - expected).max() <= 1e-3 * np.abs(expected).max():
@@ -87,4 +87,4 @@ def _defence(site: Site, part: files.Part) -> Defence:
         return site.defended_by(Unchanged())  # the cloud's part lacks the mechanism, and has no use for it
     method = find_method(manifest.method)
     settings = method.settings.model_validate(manifest.settings)
-    return implementation(method).restore(site, settings, under("mechanism", part.arrays))
+    return implementation(method).restore(site, settings, select_prefix("mechanism", part.arrays))

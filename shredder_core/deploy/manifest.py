@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from shredder_core.spec.input_format import Form
+from shredder_core.spec.input_format import InputFormat
 from shredder_core.spec.precision import Precision
 from shredder_core.spec.scenario import Cut, Label, Scenario
 
@@ -24,7 +24,7 @@ class Manifest(BaseModel):
     scenario: str
     architecture: str | None
     """One that Shredder knows by name. None for a user's own, which the user must supply again."""
-    input: Form
+    input: InputFormat
     classes: tuple[str, ...]
     cut: Cut
     method: str

@@ -7,13 +7,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from shredder_core.defences.wire import packed, unpacked
+from shredder_core.defences.wire import pack, unpack
 from shredder_core.deploy.manifest import Manifest
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.precision import Precision, bytes_sent
 
 INFER, ABOUT, BUNDLE_HEADER = "/v1/infer", "/v1/bundle", "X-Shredder-Bundle"
-_MOST_ROWS, _MOST_BYTES, _HEADER_BYTES = 256, 16 << 20, 1024
+_MAX_ROWS, _MAX_BYTES, _HEADER_BYTES = 256, 16 << 20, 1024
 _TYPES = {"float32": torch.float32, "float16": torch.float16, "8-bit": torch.uint8}
 
 
@@ -24,7 +24,7 @@ class Refusal(ShredderError):
 
 
 def most_rows(manifest: Manifest) -> int:
-    return max(1, min(_MOST_ROWS, _MOST_BYTES // (4 * math.prod(manifest.sent_shape))))
+    return max(1, min(_MAX_ROWS, _MAX_BYTES // (4 * math.prod(manifest.sent_shape))))
 
 
 def most_bytes(manifest: Manifest) -> int:
@@ -33,7 +33,7 @@ def most_bytes(manifest: Manifest) -> int:
 
 
 def encode(sent: Tensor, precision: Precision) -> bytes:
-    return save({name: part.contiguous() for name, part in packed(sent, precision).items()})
+    return save({name: part.contiguous() for name, part in pack(sent, precision).items()})
 
 
 def decode(body: bytes, manifest: Manifest) -> Tensor:
@@ -56,7 +56,7 @@ def decode(body: bytes, manifest: Manifest) -> Tensor:
         raise Refusal(413, f"The body is too large: {len(sent):,} inputs, and the limit is {most_rows(manifest)}.")
     if "range" in parts and (parts["range"].dtype, parts["range"].shape) != (torch.float32, (len(sent), 2)):
         raise Refusal(422, f"Wrong shape or type: `range` must be float32 of shape [{len(sent)}, 2].")
-    values = unpacked(parts)
+    values = unpack(parts)
     if not values.isfinite().all():
         raise Refusal(422, "The tensor holds NaN or infinity.")
     return values

@@ -10,7 +10,7 @@ from shredder_core.ml.defence import Mechanism, Undo
 
 Progress = Callable[[str, float], None]
 # Queries are averaged up to 64 at a time, or fewer where that would draw more values than this.
-_QUERIES, _MOST_VALUES = (1, 4, 16, 64), 2e9
+_QUERIES, _MAX_VALUES = (1, 4, 16, 64), 2e9
 
 
 @dataclass(frozen=True)

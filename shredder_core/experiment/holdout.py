@@ -6,23 +6,23 @@ import numpy as np
 from torch import Tensor, nn
 
 from shredder_core.audit import traffic, utility
-from shredder_core.defences.wire import on_the_wire
-from shredder_core.ml.batches import apply
+from shredder_core.defences.wire import with_precision
+from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import paired_margin
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.precision import Precision
 from shredder_core.spec.report import Epoch
 from shredder_core.spec.scenario import UNLABELLED
 
 # A point of the history looks at up to this many rows, fewer where they are costly.
-_MOST_WATCHED, _FEWEST_WATCHED, _WATCH_OPERATIONS = 2000, 12, 4e9
+MAX_HISTORY_ROWS, MIN_HISTORY_ROWS, _WATCH_OPERATIONS = 2000, 12, 4e9
 
 
 class HoldOut:
     def __init__(
-        self, prepared: Prepared, seed: int, frozen: nn.Module | None, precision: Precision = "float32"
+        self, prepared: PreparedCut, seed: int, frozen: nn.Module | None, precision: Precision = "float32"
     ) -> None:
         self._prepared, self._seed, self._frozen = prepared, seed, frozen
         self._split, self._precision = prepared.splits.holdout, precision
@@ -35,15 +35,18 @@ class HoldOut:
         cost = (
             cut.cloud_operations + 2000 * cut.size + cut.edge_operations * (defence.edge is not prepared.network.edge)
         )
-        rows = max(_FEWEST_WATCHED, min(_MOST_WATCHED, math.ceil(_WATCH_OPERATIONS / cost)))
+        rows = max(MIN_HISTORY_ROWS, min(MAX_HISTORY_ROWS, math.ceil(_WATCH_OPERATIONS / cost)))
         clean = prepared.through_edge(defence, self._split, rows)
         # The same draw at every point, so that the curves move only because the defence does.
         sent = traffic.send(
-            on_the_wire(defence, self._precision).mechanism, clean, generator(self._seed, "history"), prepared.device
+            with_precision(defence, self._precision).mechanism,
+            clean,
+            seeded_generator(self._seed, "history"),
+            prepared.device,
         )
 
         def accuracy(network: nn.Module, labels: np.ndarray) -> float:
-            scores: Tensor = apply(network, sent, prepared.device)
+            scores: Tensor = map_all(network, sent, prepared.device)
             labelled = max(1, (labels[:rows] != UNLABELLED).sum())
             return float((scores.argmax(1).numpy() == labels[:rows]).sum() / labelled)
 
@@ -61,7 +64,7 @@ class HoldOut:
         draws = draws or utility.affordable_draws(defence, prepared.cut, len(self))
         rows = prepared.through_edge(defence, self._split)
         answers = utility.answers(
-            on_the_wire(defence, self._precision), rows, generator(self._seed, "gate"), prepared.device, draws
+            with_precision(defence, self._precision), rows, seeded_generator(self._seed, "gate"), prepared.device, draws
         )
         clean = prepared.scores(self._split).argmax(1)
         differences = (clean == labels) - (answers == labels).mean(0)

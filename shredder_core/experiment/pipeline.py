@@ -15,21 +15,21 @@ from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.defences.restoring import implementation
-from shredder_core.defences.wire import on_the_wire
+from shredder_core.defences.wire import with_precision
 from shredder_core.experiment import budget
 from shredder_core.experiment.holdout import HoldOut
-from shredder_core.ml.defence import Defence, Diverged, Fit, Problem
+from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.devices import choose_device
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.methods import find_method
 from shredder_core.spec.report import Budget, Cost, Epoch, Labels, Report, Trial
 from shredder_core.spec.request import ENGINE, Request
 from shredder_core.spec.schedule import budget_tries
-from shredder_core.system.arrays import Arrays, prefixed
+from shredder_core.system.arrays import Arrays, add_prefix
 from shredder_core.system.cache import cached_arrays
 from shredder_core.system.digest import digest
-from shredder_core.system.fork import aside
+from shredder_core.system.fork import run_in_fork
 
 Progress = Callable[[Report], None]
 """Told of the report so far. It may raise, to stop the run."""
@@ -39,7 +39,7 @@ _HISTORY = TypeAdapter(list[Epoch])
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     report: Report
     artefacts: dict[str, np.ndarray]
 
@@ -50,7 +50,7 @@ def run(
     progress: Progress = lambda report: None,
     device: str = "auto",
     spare_core: Callable[[], bool] = lambda: False,
-) -> Outcome:
+) -> RunResult:
     """If there is a `spare_core` when the audit begins, the decoder trains there. The report is the same."""
     return _Experiment(request, workload, progress, device).run(spare_core)
 
@@ -58,7 +58,7 @@ def run(
 class _Experiment:
     def __init__(self, request: Request, workload: Workload, progress: Progress, device: str) -> None:
         self._request, self._progress, self._method = request, progress, find_method(request.method)
-        self._prepared = Prepared(workload, workload.scenario.cut(request.cut), choose_device(device))
+        self._prepared = PreparedCut(workload, workload.scenario.cut(request.cut), choose_device(device))
         self._baseline = Baseline(self._prepared)
         self._report = Report.pending(request)
         self._recalled_seconds, self._learned_once = 0.0, False
@@ -72,12 +72,12 @@ class _Experiment:
         )
         self._report.versions = _versions() | {"device": str(self._prepared.device)}
 
-    def run(self, spare_core: Callable[[], bool]) -> Outcome:
+    def run(self, spare_core: Callable[[], bool]) -> RunResult:
         report, started = self._report, time.perf_counter()
-        self._tell("Computing activations", 0)
+        self._report_progress("Computing activations", 0)
         prepared = self._prepared
         problem = prepared.problem(self._request.seed)
-        self._tell("Training the frozen attacker", 0.02)
+        self._report_progress("Training the frozen attacker", 0.02)
         holdout = HoldOut(
             prepared,
             self._request.seed,
@@ -93,34 +93,34 @@ class _Experiment:
         report.seconds.prepare, report.seconds.learn = ready - started, learned - ready + self._recalled_seconds
         stored = fit.defence.arrays(prepared.network)
         report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
-        kept = self._audit(fit, prepared.device.type == "cpu" and spare_core()) | prefixed("map", fit.maps)
+        kept = self._audit(fit, prepared.device.type == "cpu" and spare_core()) | add_prefix("map", fit.maps)
         report.seconds.audit = time.perf_counter() - learned
         report.status, report.stage, report.progress = "finished", None, 1
         conclude(report, prepared.scenario)
-        return Outcome(report, prefixed("defence", stored) | kept)
+        return RunResult(report, add_prefix("defence", stored) | kept)
 
-    def _tell(self, stage: str, progress: float) -> None:
+    def _report_progress(self, stage: str, progress: float) -> None:
         self._report.stage, self._report.progress = stage, progress
         self._progress(self._report)
 
     def _learn(
         self, problem: Problem, holdout: HoldOut, values: dict[str, Any], stage: str, start: float, end: float
-    ) -> Fit:
+    ) -> FitResult:
         report = self._report
         report.settings, report.history = dict(values), []
-        self._tell(stage, start)
+        self._report_progress(stage, start)
 
         def watch(epoch: float, fraction: float, defence: Defence) -> None:
             report.history.append(holdout.watch(epoch, defence))
-            self._tell(stage, start + fraction * (end - start))
+            self._report_progress(stage, start + fraction * (end - start))
 
-        watched = replace(problem, watch=watch, once=self._once)
+        watched = replace(problem, on_epoch=watch, learn_once=self._learn_once)
         fit = implementation(self._method).fit(watched, self._method.settings.model_validate(values))
         report.settings |= fit.resolved
         report.history = report.history or [holdout.watch(0, fit.defence)]
         return fit
 
-    def _once(self, learn: Callable[[], Arrays]) -> Arrays:
+    def _learn_once(self, learn: Callable[[], Arrays]) -> Arrays:
         """Its history and its time are kept with it, so that a report does not depend on what ran before."""
         report = self._report
 
@@ -139,7 +139,7 @@ class _Experiment:
         self._recalled_seconds = 0 if self._learned_once else float(seconds[0])
         return arrays
 
-    def _meet_budget(self, problem: Problem, holdout: HoldOut, points: float) -> Fit:
+    def _meet_budget(self, problem: Problem, holdout: HoldOut, points: float) -> FitResult:
         knob, report = self._method.knob, self._report
         assert knob is not None
         conclusive = budget.can_tell(len(holdout), points)
@@ -147,7 +147,7 @@ class _Experiment:
         tried, tries = report.budget.trials, budget_tries(problem.cut, self._method)
         gated = replace(problem, within_budget=lambda member: 100 * holdout.loss(member, draws=1)[0] <= points)
 
-        def attempt(value: float) -> tuple[Trial, tuple[Fit, dict[str, Any], list[Epoch]] | Diverged]:
+        def attempt(value: float) -> tuple[Trial, tuple[FitResult, dict[str, Any], list[Epoch]] | Diverged]:
             stage = f"Trying {self._method.symbol} = {value:g} (try {len(tried) + 1} of at most {tries})"
             span = np.interp([len(tried), len(tried) + 1], [0, tries], [_LEARNING[0], 0.8])
             try:
@@ -169,18 +169,18 @@ class _Experiment:
         report.budget.met, report.budget.shortfall = chosen.fits, fit.shortfall
         return fit
 
-    def _audit(self, fit: Fit, spare_core: bool) -> dict[str, np.ndarray]:
+    def _audit(self, fit: FitResult, spare_core: bool) -> dict[str, np.ndarray]:
         report, start = self._report, self._report.progress
 
-        def tell(stage: str, share: float) -> None:
-            self._tell(stage, start + share * (1 - start))
+        def on_progress(stage: str, share: float) -> None:
+            self._report_progress(stage, start + share * (1 - start))
 
-        tell("Measuring accuracy", 0)
+        on_progress("Measuring accuracy", 0)
         auditor = Auditor(
-            self._prepared, self._baseline, on_the_wire(fit.defence, self._request.precision), self._request.seed
+            self._prepared, self._baseline, with_precision(fit.defence, self._request.precision), self._request.seed
         )
-        with aside(lambda: (auditor.reconstruction(), auditor.kept), spare_core=spare_core) as redrawn:
-            report.accuracy = auditor.accuracy(fit.rival() if fit.rival else None)
+        with run_in_fork(lambda: (auditor.reconstruction(), auditor.kept), spare_core=spare_core) as reconstruction:
+            report.accuracy = auditor.accuracy(fit.edge_only_baseline() if fit.edge_only_baseline else None)
             report.fairness, report.geometry = auditor.fairness(), auditor.geometry()
             report.cost = Cost(
                 trainable_parameters=fit.parameters,
@@ -189,12 +189,12 @@ class _Experiment:
                 sent_values=auditor.traffic.test[0].size,
             )
             report.noise.inverse_snr, report.noise.fresh_share = auditor.noise()
-            tell("Attacking the private label", 0.1)
+            on_progress("Attacking the private label", 0.1)
             report.private = auditor.private()
-            tell("Estimating mutual information", 0.4)
+            on_progress("Estimating mutual information", 0.4)
             report.mutual_information = auditor.information()
-            tell("Reconstructing inputs", 0.7)
-            report.reconstruction, kept = redrawn()
+            on_progress("Reconstructing inputs", 0.7)
+            report.reconstruction, kept = reconstruction()
         return auditor.kept | kept
 
 

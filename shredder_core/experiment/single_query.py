@@ -11,18 +11,18 @@ from torch import Tensor, nn
 from shredder_core.audit import samples, similarity
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.words import WordAttack
-from shredder_core.data.intake import Intake
+from shredder_core.data.intake import InputReader
 from shredder_core.errors import ShredderError
-from shredder_core.experiment.finished_run import Target
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence, Unchanged, Undo
-from shredder_core.ml.randomness import Entropy
+from shredder_core.ml.randomness import SecureGenerator
 from shredder_core.runs.store import Store
-from shredder_core.scenarios.samples import sample_rows, shown_input
+from shredder_core.scenarios.samples import display_input, sample_rows
 from shredder_core.scenarios.storage import workload_for
-from shredder_core.spec.query_trace import Choice, Journey, Passage, Shown
-from shredder_core.system.arrays import Arrays, under
-from shredder_core.system.pictures import data_uri, diverging
+from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
+from shredder_core.system.arrays import Arrays, select_prefix
+from shredder_core.system.pictures import data_uri, diverging_colours
 
 Item = int | bytes | str
 """The number of one of the scenario's samples, a picture's file, or typed text."""
@@ -30,7 +30,7 @@ _Kept = tuple[str, Arrays]
 """An attacker's kind of network, and its weights."""
 
 
-def follow(run: str, created: str | None, items: Sequence[Item]) -> list[Journey]:
+def trace_queries(run: str, created: str | None, items: Sequence[Item]) -> list[QueryTrace]:
     """Each call draws new noise, as a real query would."""
     return _route(run, created).follow(items)
 
@@ -50,9 +50,9 @@ class _Route:
     def __init__(self, store: Store, run: str) -> None:
         report = store.finished(run)
         workload = workload_for(report.request)
-        target = Target(report, workload, store.artefacts(run, "defence"), "cpu")
+        target = FinishedRun(report, workload, store.artefacts(run, "defence"), "cpu")
         self._scenario, self._vocabulary = workload.scenario, workload.vocabulary
-        self._intake, self._attacks = Intake(workload.form, workload.vocabulary), Baseline(target.prepared)
+        self._intake, self._attacks = InputReader(workload.form, workload.vocabulary), Baseline(target.prepared)
         self._samples = as_tensor(workload.splits.test.inputs[sample_rows(workload.splits.test)])
         kept = {name: store.artefacts(run, name) for name in ("attacker", "decoder", "clean_attacker", "clean_decoder")}
         plain, private = target.prepared.site.defended_by(Unchanged()), report.private
@@ -65,7 +65,7 @@ class _Route:
         self._defended = replace(defended, undo=target.undo, informed=private.best_attacker == "informed")
 
     def _side(self, defence: Defence, guessing: _Kept, decoding: _Kept) -> _Side:
-        sent, guesser, decoder = defence.mechanism(defence.edge(self._samples[:2]), Entropy()), None, None
+        sent, guesser, decoder = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator()), None, None
         if attribute := self._attacks.attribute:
             guesser = attribute.build(guessing[0], defence.cloud, sent)
             guesser.load(guessing[1])
@@ -75,7 +75,7 @@ class _Route:
         return _Side(defence, guesser, decoder)
 
     @torch.no_grad()
-    def follow(self, items: Sequence[Item]) -> list[Journey]:
+    def follow(self, items: Sequence[Item]) -> list[QueryTrace]:
         inputs, scenario, defence = (
             torch.stack([self._row(item) for item in items]),
             self._scenario,
@@ -83,15 +83,15 @@ class _Route:
         )
         activation = self._clean.defence.edge(inputs)
         sent = defence.mechanism(
-            activation if defence.edge is self._clean.defence.edge else defence.edge(inputs), Entropy()
+            activation if defence.edge is self._clean.defence.edge else defence.edge(inputs), SecureGenerator()
         )
         if not (activation.isfinite().all() and sent.isfinite().all()):
             raise ShredderError("That input is so large that the network overflows.")
         noises = _tiles(sent - activation) if defence.same_representation else [None] * len(inputs)
-        shown = (shown_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary) for row in inputs)
+        shown = (display_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary) for row in inputs)
         passages = self._passages(self._clean, inputs, activation), self._passages(self._defended, inputs, sent)
         return [
-            Journey(input=Shown(**first), activation=clean.sent, noise=noise, clean=clean, defended=defended)
+            QueryTrace(input=Display(**first), activation=clean.sent, noise=noise, clean=clean, defended=defended)
             for first, noise, clean, defended in zip(shown, noises, *passages, strict=True)
         ]
 
@@ -103,28 +103,32 @@ class _Route:
             raise ShredderError("The network knows none of these words. Try a longer text, on its subjects.")
         return as_tensor(row)
 
-    def _passages(self, side: _Side, inputs: Tensor, sent: Tensor) -> list[Passage]:
+    def _passages(self, side: _Side, inputs: Tensor, sent: Tensor) -> list[QueryOutcome]:
         scenario, undone = self._scenario, side.undo(sent) if side.undo else sent
         answers = _choices(side.defence.cloud(sent), scenario.public.classes)
-        guesses: Sequence[Choice | None] = [None] * len(sent)
+        guesses: Sequence[Prediction | None] = [None] * len(sent)
         if side.guesser is not None and scenario.private:
             guesses = _choices(side.guesser(undone if side.informed else sent), scenario.private.classes)
         recovered = (
             [(None, None)] * len(sent) if side.decoder is None else self._recovered(side.decoder(undone), inputs)
         )
         return [
-            Passage(sent=tile, first_values=row[:4].tolist(), answer=answer, guess=guess, recovered=found, ssim=ssim)
+            QueryOutcome(
+                sent=tile, first_values=row[:4].tolist(), answer=answer, guess=guess, recovered=found, ssim=ssim
+            )
             for tile, row, answer, guess, (found, ssim) in zip(
                 _tiles(sent), sent.flatten(1), answers, guesses, recovered, strict=True
             )
         ]
 
-    def _recovered(self, guesses: Tensor, inputs: Tensor) -> Sequence[tuple[Shown | None, float | None]]:
+    def _recovered(self, guesses: Tensor, inputs: Tensor) -> Sequence[tuple[Display | None, float | None]]:
         if isinstance(attack := self._attacks.inversion, WordAttack):
-            return [(Shown(text=line), None) for line in attack.likeliest(guesses, inputs)]
+            return [(Display(text=line), None) for line in attack.likeliest(guesses, inputs)]
         low, high = self._scenario.input_range
         grades = similarity.compare(((inputs - low) / (high - low)).clamp(0, 1).numpy(), guesses.numpy())
-        return [(Shown(picture=data_uri(g)), float(grade[0])) for g, grade in zip(guesses.numpy(), grades, strict=True)]
+        return [
+            (Display(picture=data_uri(g)), float(grade[0])) for g, grade in zip(guesses.numpy(), grades, strict=True)
+        ]
 
 
 @lru_cache(maxsize=8)
@@ -135,19 +139,19 @@ def _route(run: str, created: str | None) -> _Route:
 
 def _named(arrays: Arrays) -> _Kept:
     kind = next(iter(arrays), "").partition(".")[0]
-    return kind, under(kind, arrays)
+    return kind, select_prefix(kind, arrays)
 
 
-def _choices(scores: Tensor, classes: Sequence[str]) -> list[Choice]:
+def _choices(scores: Tensor, classes: Sequence[str]) -> list[Prediction]:
     probabilities, labels = scores.softmax(1).max(1)
     return [
-        Choice(name=classes[label], probability=p)
+        Prediction(name=classes[label], probability=p)
         for label, p in zip(labels.tolist(), probabilities.tolist(), strict=True)
     ]
 
 
-def _tiles(activations: Tensor) -> list[Shown]:
+def _tiles(activations: Tensor) -> list[Display]:
     tiles = samples.tiles(activations)
     # A code of a value or two is measured against a unit of noise, or its colour would say nothing but its sign.
     reach = float(np.nanpercentile(np.abs(tiles), 99)) if tiles[0].size > 8 else max(6, float(np.nanmax(np.abs(tiles))))
-    return [Shown(picture=data_uri(tile)) for tile in diverging(tiles, reach)]
+    return [Display(picture=data_uri(tile)) for tile in diverging_colours(tiles, reach)]

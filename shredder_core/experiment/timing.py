@@ -16,7 +16,7 @@ from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.timing import Timing
 from shredder_core.system.pictures import as_image
 
-_SECONDS, _FEWEST_PASSES, _MOST_PASSES = 1.5, 5, 200
+_SECONDS, _MIN_PASSES, _MAX_PASSES = 1.5, 5, 200
 _INPUTS = 50
 
 
@@ -35,8 +35,8 @@ def measure(workload: Workload) -> Timing:
     with torch.no_grad():
         whole(example.clone())  # the first pass sets up its kernels
         deadline = time.perf_counter() + _SECONDS
-        for done in range(_MOST_PASSES):
-            if done >= _FEWEST_PASSES and time.perf_counter() > deadline:
+        for done in range(_MAX_PASSES):
+            if done >= _MIN_PASSES and time.perf_counter() > deadline:
                 break
             Stopwatch(whole).run(example.clone())
     elapsed = dict(zip(times, accumulate(1000 * statistics.median(each) for each in times.values()), strict=True))

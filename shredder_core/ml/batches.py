@@ -10,7 +10,7 @@ from torch import Tensor
 _VALUES_PER_BATCH = 1 << 20
 
 
-class Mapped:
+class LazyRows:
     """Rows that are computed from other rows each time they are read, and so take no memory."""
 
     def __init__(self, function: Callable[[Tensor], Tensor], rows: "Rows", device: torch.device | str) -> None:
@@ -26,12 +26,12 @@ class Mapped:
         return self._function(as_tensor(self._rows[index], self._device))
 
 
-Rows = np.ndarray | Tensor | Mapped
+Rows = np.ndarray | Tensor | LazyRows
 
 
 def _width(rows: Rows) -> int:
     """The most values that reading one row holds in memory."""
-    return rows.width if isinstance(rows, Mapped) else math.prod(rows.shape[1:])
+    return rows.width if isinstance(rows, LazyRows) else math.prod(rows.shape[1:])
 
 
 def as_tensor(rows: np.ndarray | Tensor, device: torch.device | str = "cpu") -> Tensor:
@@ -40,7 +40,7 @@ def as_tensor(rows: np.ndarray | Tensor, device: torch.device | str = "cpu") -> 
     return tensor / 255 if tensor.dtype == torch.uint8 else tensor
 
 
-def slices(start: int, stop: int, width: int) -> Iterator[slice]:
+def batch_slices(start: int, stop: int, width: int) -> Iterator[slice]:
     """The range from `start` to `stop` in batches that suit rows of `width` values."""
     size = max(1, min(2048, _VALUES_PER_BATCH // width))
     return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
@@ -48,18 +48,18 @@ def slices(start: int, stop: int, width: int) -> Iterator[slice]:
 
 def batches(rows: Rows, device: torch.device | str = "cpu") -> Iterator[Tensor]:
     """All of `rows` in order, in batches whose memory does not grow with the data."""
-    for part in slices(0, len(rows), _width(rows)):
+    for part in batch_slices(0, len(rows), _width(rows)):
         yield as_tensor(rows[part], device)
 
 
 @torch.no_grad()
-def apply(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device | str = "cpu") -> Tensor:
+def map_all(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device | str = "cpu") -> Tensor:
     """`function` of every row, gathered on the CPU."""
     return torch.cat([function(batch).cpu() for batch in batches(rows, device)])
 
 
 @torch.no_grad()
-def mapped(
+def map_batches(
     function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device | str = "cpu"
 ) -> Iterator[np.ndarray]:
     for batch in batches(rows, device):

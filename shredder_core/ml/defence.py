@@ -17,7 +17,7 @@ from shredder_core.ml.modules import state_arrays
 from shredder_core.ml.statistics import root_mean_square
 from shredder_core.spec.report import Bound, Noise
 from shredder_core.spec.scenario import Cut, Scenario
-from shredder_core.system.arrays import Arrays, prefixed, under
+from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 
 class Diverged(ShredderError):
@@ -45,7 +45,7 @@ class Mechanism(ABC):
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
         """What is sent for a batch, with a draw of its own for each row."""
 
-    def twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+    def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         """Two sendings that share whatever is stored, and so differ only by what is fresh."""
         return self(activation, random), self(activation, random)
 
@@ -53,7 +53,7 @@ class Mechanism(ABC):
         """The informed attacker's tool, fitted on its own clean `activations`. None if nothing is stored."""
         return None
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         """Residuals whose squares say how unlikely `activation` makes what was seen, after `undo` if there is one."""
         return activation - seen
 
@@ -66,7 +66,7 @@ class Mechanism(ABC):
         return {}
 
 
-class Learned(nn.Module, Mechanism):
+class LearnedMechanism(nn.Module, Mechanism):
     """A mechanism with weights. Its `forward` takes the activation and the generator."""
 
     def arrays(self) -> Arrays:
@@ -102,15 +102,15 @@ class Defence:
         stored = self.mechanism.arrays()
         for name, half in (("edge", self.edge), ("cloud", self.cloud)):
             own = {key: value for key, value in half.state_dict().items() if value.data_ptr() not in borrowed}
-            stored |= prefixed(name, {key: value.cpu().numpy().copy() for key, value in own.items()})
+            stored |= add_prefix(name, {key: value.cpu().numpy().copy() for key, value in own.items()})
         return stored
 
     def loaded(self, arrays: Arrays) -> "Defence":
         """This newly built defence, given the weights that `arrays` gave of a trained one."""
         rest = {name: array for name, array in arrays.items() if not name.startswith(("edge.", "cloud."))}
         for part, state in (
-            (self.edge, under("edge", arrays)),
-            (self.cloud, under("cloud", arrays)),
+            (self.edge, select_prefix("edge", arrays)),
+            (self.cloud, select_prefix("cloud", arrays)),
             (self.mechanism, rest),
         ):
             if isinstance(part, nn.Module):
@@ -120,7 +120,7 @@ class Defence:
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingData:
     inputs: np.ndarray
     activations: np.ndarray
     public: np.ndarray
@@ -147,15 +147,15 @@ class Site:
 
 @dataclass(frozen=True)
 class Problem(Site):
-    """What a defender may see: the training split. The hold-out is behind `within_budget` and `watch`."""
+    """What a defender may see: the training split. The hold-out is behind `within_budget` and `on_epoch`."""
 
-    train: Examples
+    train: TrainingData
     seed: int = 0
     within_budget: Callable[[Defence], bool] | None = None
     """The hold-out gate. None without a budget."""
-    watch: Callable[[float, float, Defence], None] = lambda epoch, fraction, defence: None
+    on_epoch: Callable[[float, float, Defence], None] = lambda epoch, fraction, defence: None
     """Told of the defence as it stands while it is learned."""
-    once: Callable[[Callable[[], Arrays]], Arrays] = lambda learn: learn()
+    learn_once: Callable[[Callable[[], Arrays]], Arrays] = lambda learn: learn()
     """Runs learning that does not depend on the knob, or recalls it from a run that differed only in that."""
 
     @cached_property
@@ -172,7 +172,7 @@ class Problem(Site):
 
 
 @dataclass(frozen=True)
-class Fit:
+class FitResult:
     defence: Defence
     noise: Noise = field(default_factory=Noise)
     resolved: dict[str, Any] = field(default_factory=dict)
@@ -183,13 +183,13 @@ class Fit:
     """How many numbers were trained."""
     edge_operations: int = 0
     """What the defence adds to the edge's work for each input. Negative where it takes work off."""
-    rival: Callable[[], nn.Module] | None = None
+    edge_only_baseline: Callable[[], nn.Module] | None = None
     """Trains a head on the activation that costs the edge as much as the defence does, and needs no cloud."""
     maps: Arrays = field(default_factory=dict)
     """Pictures of the defence itself, [height, width] in [0, 1]."""
 
 
 class Implementation(Protocol):
-    def fit(self, problem: Problem, settings: Any) -> Fit: ...
+    def fit(self, problem: Problem, settings: Any) -> FitResult: ...
 
     def restore(self, site: Site, settings: Any, arrays: Arrays) -> Defence: ...

@@ -11,21 +11,21 @@ from torch.nn import functional as F
 from shredder_core.ml.batches import Rows, batches
 from shredder_core.ml.statistics import moments
 
-NARROW = 4096
+MAX_DENSE_INPUTS = 4096
 """The most values that a dense network is given."""
-_MOST_WHITENED = 1024
+_MAX_WHITENED = 1024
 # Units that almost never fire would otherwise give a few enormous values.
 _CLIP = 12.0
 
 
-class Fitted(nn.Module, ABC):
+class FittedLayer(nn.Module, ABC):
     """A layer that is worked out from the attacker's data in one pass, rather than trained."""
 
     @abstractmethod
     def fit(self, rows: Rows) -> None: ...
 
 
-class Standardise(Fitted):
+class Standardise(FittedLayer):
     """Remove each element's mean and each channel's scale, so that no shift or shrinking hides anything."""
 
     mean: Tensor
@@ -46,7 +46,7 @@ class Standardise(Fitted):
         return ((sent - self.mean) / self.spread).clamp_(-_CLIP, _CLIP)
 
 
-class Restore(nn.Module):
+class RestoreMoments(nn.Module):
     """Give standardised values the moments of `rows`, which is what a trained network expects."""
 
     def __init__(self, rows: Rows) -> None:
@@ -58,7 +58,7 @@ class Restore(nn.Module):
         return torch.addcmul(self.moments.mean, sent, self.moments.spread)
 
 
-class Whiten(Fitted):
+class Whiten(FittedLayer):
     """Even out the directions of standardised vectors, so that a few loud ones cannot drown the rest."""
 
     matrix: Tensor
@@ -80,14 +80,14 @@ class Whiten(Fitted):
         return sent @ self.matrix
 
 
-class Narrow(nn.Module):
-    """Flatten, having averaged neighbouring positions if there would be more than `NARROW` values."""
+class PooledFlatten(nn.Module):
+    """Flatten, having averaged neighbouring positions if there would be more than `MAX_DENSE_INPUTS` values."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        positions = max(1, NARROW // shape[0])
+        positions = max(1, MAX_DENSE_INPUTS // shape[0])
         sides = (math.isqrt(positions),) * 2 if len(shape) == 3 else (positions,)
-        wide = math.prod(shape) > NARROW and len(shape) in (2, 3)
+        wide = math.prod(shape) > MAX_DENSE_INPUTS and len(shape) in (2, 3)
         self._grid = tuple(min(pair) for pair in zip(sides, shape[1:], strict=True)) if wide else None
         self.size = math.prod(shape) if self._grid is None else shape[0] * math.prod(self._grid)
 
@@ -100,8 +100,8 @@ class Narrow(nn.Module):
 
 def as_vectors(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
     """Layers that turn rows of `shape` into well-conditioned vectors, and the length of those."""
-    narrow = Narrow(shape)
-    whiten = [Whiten(narrow.size)] if narrow.size <= _MOST_WHITENED else []
+    narrow = PooledFlatten(shape)
+    whiten = [Whiten(narrow.size)] if narrow.size <= _MAX_WHITENED else []
     return [narrow, Standardise((narrow.size,)), *whiten], narrow.size
 
 

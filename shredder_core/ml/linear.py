@@ -9,7 +9,7 @@ from shredder_core.ml.randomness import seeded
 _VALUES = 1 << 24
 
 
-def sample(rows: Rows) -> Tensor:
+def first_rows(rows: Rows) -> Tensor:
     """As many of the first rows as fit comfortably in memory."""
     return as_tensor(rows[: max(16, min(4096, _VALUES // as_tensor(rows[:1]).numel()))])
 

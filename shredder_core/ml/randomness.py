@@ -13,7 +13,7 @@ from torch import Tensor
 from shredder_core.system.digest import digest
 
 
-class Entropy(torch.Generator):
+class SecureGenerator(torch.Generator):
     """Takes the place of a seeded generator for one real query.
 
     torch's own generator has a seed of 32 bits, which a cloud could search through. The functions below draw from
@@ -28,7 +28,7 @@ class Entropy(torch.Generator):
 
 def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
     """In [0, 1)."""
-    if not isinstance(random, Entropy):
+    if not isinstance(random, SecureGenerator):
         return torch.rand(tuple(shape), generator=random)
     words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
     bits = words >> 9
@@ -42,7 +42,7 @@ def exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:
 
 
 def normal(shape: Sequence[int], random: torch.Generator) -> Tensor:
-    if not isinstance(random, Entropy):
+    if not isinstance(random, SecureGenerator):
         return torch.randn(tuple(shape), generator=random)
     return exponential(shape, random).mul_(2).sqrt_().mul_(uniform(shape, random).mul_(2 * math.pi).cos_())
 
@@ -51,7 +51,7 @@ def integers(high: int, count: int, random: torch.Generator) -> Tensor:
     return (uniform((count,), random).double() * high).long()
 
 
-def generator(seed: int, purpose: str) -> torch.Generator:
+def seeded_generator(seed: int, purpose: str) -> torch.Generator:
     """A stream of its own for each purpose, so that adding a draw in one place moves no other."""
     return torch.Generator().manual_seed(int(digest(seed, purpose)[:15], 16))
 
@@ -59,7 +59,7 @@ def generator(seed: int, purpose: str) -> torch.Generator:
 @contextmanager
 def seeded(seed: int, purpose: str) -> Iterator[torch.Generator]:
     """Seed what draws from torch's global stream (new layers, dropout), and put that stream back after."""
-    random = generator(seed, purpose)
+    random = seeded_generator(seed, purpose)
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(random.initial_seed() + 1)
         yield random

@@ -32,7 +32,7 @@ def root_mean_square(rows: Rows) -> float:
 Z95 = 1.959964
 
 
-def margin(rate: float, count: int) -> float:
+def wilson_margin(rate: float, count: int) -> float:
     """Half the width of Wilson's 95% interval for a rate measured on `count` inputs."""
     return Z95 * math.sqrt(rate * (1 - rate) / count + (Z95 / count / 2) ** 2) / (1 + Z95**2 / count)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.download import Progress, Remote, fetch
+from shredder_core.system.download import Progress, RemoteFile, fetch
 
 _REMEDY = "give a copy of the file with --weights"
 _HUB_FILE = "model.safetensors"
@@ -20,7 +20,7 @@ def fetch_weights(origin: str, architecture: str, progress: Progress) -> Path:
     url = get_model_weights(architecture).DEFAULT.url
     name = url.rpartition("/")[2]
     # torchvision ends each file's name with the start of its SHA-256.
-    return fetch(Remote(name, url, Path(name).stem.rpartition("-")[2], "sha256"), progress, _REMEDY)
+    return fetch(RemoteFile(name, url, Path(name).stem.rpartition("-")[2], "sha256"), progress, _REMEDY)
 
 
 def _from_hub(repository: str, progress: Progress) -> Path:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.ml.batches import Mapped, Rows, apply, as_tensor, shuffled_batches
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_all, shuffled_batches
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.statistics import moments
 
@@ -75,7 +75,7 @@ def fit_last_layer(
     mean, variance = moments(rows)
     spread = (variance + 0.1 * variance.mean()).sqrt().clamp_min(1e-12) * math.sqrt(len(mean) / 128)
     layer = nn.Linear(len(mean), classes)
-    standard = Mapped(lambda batch: (batch - mean) / spread, rows, "cpu")
+    standard = LazyRows(lambda batch: (batch - mean) / spread, rows, "cpu")
     train_network(layer, standard, labels, epochs=max(5, 400 * BATCH / len(labels)), random=random)
     with torch.no_grad():
         layer.bias.sub_(layer.weight.div_(spread) @ mean)
@@ -108,5 +108,5 @@ def train_network(
 
 
 def accuracy(network: nn.Module, inputs: Rows, labels: Rows, device: torch.device | str = "cpu") -> float:
-    answers = apply(lambda batch: network(batch).argmax(1), inputs, device)
+    answers = map_all(lambda batch: network(batch).argmax(1), inputs, device)
     return float((answers == torch.as_tensor(labels)).double().mean())

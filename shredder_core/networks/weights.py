@@ -13,7 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from shredder_core.errors import ShredderError, some
+from shredder_core.errors import ShredderError, short_list
 from shredder_core.system import limits
 
 State = dict[str, Tensor]
@@ -52,7 +52,7 @@ def read_weights(path: Path) -> State:
     if not state:
         raise ShredderError(f"{path.name} holds no named tensors. {_HOW}")
     if spoiled := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
-        raise ShredderError(f"{path.name} holds NaN or infinity, in {some(spoiled)}. Use an earlier checkpoint.")
+        raise ShredderError(f"{path.name} holds NaN or infinity, in {short_list(spoiled)}. Use an earlier checkpoint.")
     for wrapper in _WRAPPERS * 2:
         if all(name.startswith(wrapper) for name in state):
             state = {name.removeprefix(wrapper): tensor for name, tensor in state.items()}
@@ -91,11 +91,11 @@ def load_weights(network: nn.Module, state: State, title: str) -> None:
         for name, tensor in expected.items()
         if name in given and given[name].shape != tensor.shape
     ]
-    problems = [f"Of the wrong shape: {some(problems)}."] if problems else []
+    problems = [f"Of the wrong shape: {short_list(problems)}."] if problems else []
     if missing := [name for name in expected if name not in given]:
-        problems.append(f"Missing: {some(missing)}.")
+        problems.append(f"Missing: {short_list(missing)}.")
     if extra := [name for name in given if name not in expected]:
-        problems.append(f"Not in the network: {some(extra)}.")
+        problems.append(f"Not in the network: {short_list(extra)}.")
     if problems:
         raise ShredderError(f"The weights do not fit {title}. {' '.join(problems)} Check --network and --size.")
     network.load_state_dict(given, strict=False)

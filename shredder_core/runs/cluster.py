@@ -10,17 +10,17 @@ from typing import Any
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.pool import Handle
-from shredder_core.runs.queue import Task, Update
-from shredder_core.runs.worker import Ending, explain
-from shredder_core.scenarios import registry as shelf
+from shredder_core.runs.queue import ProgressUpdate, Task
+from shredder_core.runs.worker import JobResult, error_message
+from shredder_core.scenarios import registry
 from shredder_core.spec.request import ENGINE
-from shredder_core.system import cores as slots
+from shredder_core.system import cores
 
 try:
     import distributed
     from distributed.comm import resolve_address
 
-    from shredder_core.runs import cluster_worker as remote
+    from shredder_core.runs import cluster_worker
 except ImportError as missing:
     raise ShredderError("A scheduler needs Dask. Install it with: pip install 'shredder-core[dask]'") from missing
 
@@ -62,7 +62,7 @@ class Cluster:
                 "Start one with `dask scheduler`, and give the address that it prints."
             ) from error
         try:
-            client.run_on_scheduler(remote.engine)
+            client.run_on_scheduler(cluster_worker.engine)
             client.subscribe_topic(self.topic, self._hear)
             self._threads = sum(client.nthreads().values())
         except Exception as error:
@@ -87,22 +87,22 @@ class _RemoteHandle:
 
     def __init__(self, cluster: Cluster, task: Task) -> None:
         self._cluster, self._task = cluster, task
-        self._latest: Update | None = Update("Waiting for a worker of the cluster", 0)
-        self._ending: Ending | None = None
+        self._latest: ProgressUpdate | None = ProgressUpdate("Waiting for a worker of the cluster", 0)
+        self._ending: JobResult | None = None
         threading.Thread(target=self._follow, daemon=True).start()
 
-    def news(self) -> Update | Ending | None:
+    def news(self) -> ProgressUpdate | JobResult | None:
         latest, self._latest = self._latest, None
         return self._ending or latest
 
     def stop(self) -> None:
-        self._ending = Ending("cancelled")
+        self._ending = JobResult("cancelled")
 
     def hear(self, news: dict[str, Any]) -> None:
         if "update" in news:
-            self._latest = Update(**news["update"])
+            self._latest = ProgressUpdate(**news["update"])
         else:
-            self._latest = Update("Sending the scenario to the worker", 0)
+            self._latest = ProgressUpdate("Sending the scenario to the worker", 0)
             threading.Thread(target=self._send_scenario, args=[news["worker"], news["inbox"]], daemon=True).start()
 
     def _follow(self) -> None:
@@ -113,23 +113,25 @@ class _RemoteHandle:
                 if ending.status != "interrupted":
                     break
         except distributed.KilledWorker:
-            ending = Ending(
+            ending = JobResult(
                 "interrupted", error="Each worker that was given this run died, perhaps for lack of memory."
             )
         except (CancelledError, OSError, distributed.client.ClosedClientError):
-            ending = Ending("interrupted", error=f"The connection to the scheduler {self._cluster.address} was lost.")
+            ending = JobResult(
+                "interrupted", error=f"The connection to the scheduler {self._cluster.address} was lost."
+            )
         except Exception as error:
-            ending = Ending("failed", error=f"The cluster failed: {quoted(error, 200)}. {_SAME_EVERYWHERE}")
+            ending = JobResult("failed", error=f"The cluster failed: {quoted(error, 200)}. {_SAME_EVERYWHERE}")
         self._ending = self._ending or ending
 
-    def _attempt(self) -> Ending:
+    def _attempt(self) -> JobResult:
         cluster, task = self._cluster, self._task
         # A key of its own, or Dask would take a retry for the attempt that was cancelled.
         key = f"shredder-{task.id}-{uuid.uuid4().hex}"
         cluster.handles[key] = self
-        arguments = task, key, cluster.topic, cluster.device, slots.threads(task.width), ENGINE
+        arguments = task, key, cluster.topic, cluster.device, cores.thread_count(task.width), ENGINE
         # Bound beforehand, because Dask would search plain arguments for the names of tasks.
-        future = cluster.client.submit(partial(remote.work, *arguments), key=key, pure=False)
+        future = cluster.client.submit(partial(cluster_worker.work, *arguments), key=key, pure=False)
         try:
             while self._ending is None:
                 with suppress(TimeoutError):
@@ -140,22 +142,22 @@ class _RemoteHandle:
             future.release()
 
     def _send_scenario(self, worker: str, inbox: str) -> None:
-        def send(piece: remote.Piece) -> bool:
+        def send(piece: cluster_worker.Piece) -> bool:
             try:
-                return bool(self._cluster.client.run(remote.receive, inbox, piece, workers=[worker]))
+                return bool(self._cluster.client.run(cluster_worker.receive, inbox, piece, workers=[worker]))
             except Exception:  # the worker has gone, and the one that takes its place will ask again
                 return False
 
         name = self._task.payload["scenario"]
         try:
-            if shelf.find_scenario(name).fingerprint != self._task.payload["fingerprint"]:
+            if registry.find_scenario(name).fingerprint != self._task.payload["fingerprint"]:
                 raise ShredderError(f"The network or the data of {name} has changed since this run was asked for.")
-            for path in (shelf.folder() / name).iterdir():
+            for path in (registry.folder() / name).iterdir():
                 with path.open("rb") as file:
                     while content := file.read(_PIECE):
                         if self._ending or not send((path.name, content)):
                             return
         except (ShredderError, OSError) as error:
-            self._ending = Ending("failed", error=explain(error))
+            self._ending = JobResult("failed", error=error_message(error))
         finally:
             send(None)

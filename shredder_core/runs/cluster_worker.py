@@ -18,13 +18,13 @@ from shredder_core.data.splits import SPLITS
 from shredder_core.errors import ShredderError
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Task
-from shredder_core.runs.worker import Ending, explain
-from shredder_core.scenarios import registry as shelf
+from shredder_core.runs.worker import JobResult, error_message
+from shredder_core.scenarios import registry
 from shredder_core.spec.request import ENGINE
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system import cache as disk_cache
-from shredder_core.system.arrays import stored_arrays
-from shredder_core.system.files import scratch_in, sweep_scratch
+from shredder_core.system.arrays import load_arrays_file
+from shredder_core.system.files import remove_orphaned_scratch, scratch_path
 from shredder_core.system.parent_watch import allow_children
 
 Piece = tuple[str, bytes] | None
@@ -43,10 +43,10 @@ def receive(inbox: str, piece: Piece) -> None:
         _inboxes[inbox].put(piece)
 
 
-def work(task: Task, key: str, topic: str, device: str, threads: int, submitters_engine: int) -> Ending:
+def work(task: Task, key: str, topic: str, device: str, threads: int, submitters_engine: int) -> JobResult:
     worker = get_worker()
 
-    def tell(**news: Any) -> None:
+    def on_progress(**news: Any) -> None:
         worker.log_event(topic, news | {"key": key, "worker": worker.address})
 
     def wanted() -> bool:
@@ -57,17 +57,17 @@ def work(task: Task, key: str, topic: str, device: str, threads: int, submitters
         if submitters_engine != ENGINE:
             raise ShredderError(f"The worker {worker.address} has another version of Shredder. Install the same one.")
         with _preparing:
-            folder = _scenario(task.payload["scenario"], task.payload["fingerprint"], tell)
+            folder = _scenario(task.payload["scenario"], task.payload["fingerprint"], on_progress)
             pool = _pool(device, worker.state.nthreads)
         handle = pool.start(replace(task, payload=task.payload | {"folder": folder and str(folder)}), threads)
     except Exception as error:
-        return Ending("failed", error=f"On the worker {worker.address}: {explain(error)}")
-    while not isinstance(news := handle.news(), Ending):
+        return JobResult("failed", error=f"On the worker {worker.address}: {error_message(error)}")
+    while not isinstance(news := handle.news(), JobResult):
         if not wanted():
             handle.stop()
-            return Ending("interrupted", error=f"The worker {worker.address} was stopped.")
+            return JobResult("interrupted", error=f"The worker {worker.address} was stopped.")
         if news is not None:
-            tell(update=asdict(news))
+            on_progress(update=asdict(news))
         time.sleep(_PAUSE)
     return news
 
@@ -78,37 +78,37 @@ def _pool(device: str, count: int) -> LocalPool:
     return LocalPool(device, count)
 
 
-def _scenario(name: str, fingerprint: str, tell: Callable[..., None]) -> Path | None:
+def _scenario(name: str, fingerprint: str, on_progress: Callable[..., None]) -> Path | None:
     """Where the scenario's files are, once the submitter has sent them. None if this machine has it anyway."""
     with suppress(ShredderError):
-        if name in shelf.built_in() or shelf.find_scenario(name).fingerprint == fingerprint:
+        if name in registry.built_in() or registry.find_scenario(name).fingerprint == fingerprint:
             return None
     folder = disk_cache.folder() / f"scenario-{fingerprint}"
     if not _is_whole(folder):
-        _fetch(folder, tell)
+        _fetch(folder, on_progress)
     disk_cache.mark_used(folder)
     return folder
 
 
 def _is_whole(folder: Path) -> bool:
     try:
-        Scenario.model_validate_json((folder / shelf.MANIFEST).read_bytes())
+        Scenario.model_validate_json((folder / registry.MANIFEST).read_bytes())
         for name in SPLITS:
-            disk_cache.checked_rows(folder / f"{name}.npy")
+            disk_cache.load_rows(folder / f"{name}.npy")
         for name in ("labels", "weights"):
-            stored_arrays(folder / f"{name}.safetensors")
-    except disk_cache.UNREADABLE:
+            load_arrays_file(folder / f"{name}.safetensors")
+    except disk_cache.NPY_ERRORS:
         return False
     return True
 
 
-def _fetch(folder: Path, tell: Callable[..., None]) -> None:
-    sweep_scratch(folder.parent.parent)
-    inbox, scratch = uuid.uuid4().hex, scratch_in(folder.parent)
+def _fetch(folder: Path, on_progress: Callable[..., None]) -> None:
+    remove_orphaned_scratch(folder.parent.parent)
+    inbox, scratch = uuid.uuid4().hex, scratch_path(folder.parent)
     _inboxes[inbox] = queue.Queue()
     try:
         scratch.mkdir(parents=True)
-        tell(inbox=inbox)
+        on_progress(inbox=inbox)
         while (piece := _inboxes[inbox].get(timeout=_PATIENCE)) is not None:
             with (scratch / Path(piece[0]).name).open("ab") as file:
                 file.write(piece[1])

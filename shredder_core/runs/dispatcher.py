@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Self
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.pool import Executor, Handle
-from shredder_core.runs.queue import Job, Task, Update, Visitor
+from shredder_core.runs.queue import Job, ProgressUpdate, Task, Visitor
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import RUN
-from shredder_core.runs.worker import Ending, explain
-from shredder_core.system import cores as slots
+from shredder_core.runs.worker import JobResult, error_message
+from shredder_core.system import cores
 from shredder_core.system.locks import Owner
 
 if TYPE_CHECKING:
@@ -27,10 +27,10 @@ class Dispatcher:
     def __init__(self, store: Store, executor: Executor, cluster: "Cluster | None" = None) -> None:
         """With a `cluster`, runs go there. Other jobs are about this machine and its files, so they stay."""
         self.store, self._queue, self._executor, self._cluster = store, store.queue, executor, cluster
-        self._slots = slots.slots()
+        self._slots = cores.slot_count()
         self._owner = Owner(store.folder)
         self._running: dict[str, Handle] = {}
-        self._unrecorded: dict[str, Ending] = {}
+        self._unrecorded: dict[str, JobResult] = {}
         self._recovered = time.monotonic()
         self._wake, self._closing = threading.Event(), False
         self._thread: threading.Thread | None = None
@@ -79,13 +79,13 @@ class Dispatcher:
         cancelled = self._queue.flagged(owner) if self._running else set()
         for job, handle in list(self._running.items()):
             news = handle.news()
-            if job in cancelled and not isinstance(news, Ending):
+            if job in cancelled and not isinstance(news, JobResult):
                 handle.stop()
-                news = Ending("cancelled")
-            if isinstance(news, Ending):
+                news = JobResult("cancelled")
+            if isinstance(news, JobResult):
                 del self._running[job]
                 self._unrecorded[job] = news
-            elif isinstance(news, Update):
+            elif isinstance(news, ProgressUpdate):
                 self._queue.update(job, owner, news)
         # An ending stays here until the store has taken it, which a full disk may delay.
         for job, ending in list(self._unrecorded.items()):
@@ -100,7 +100,7 @@ class Dispatcher:
             try:
                 self._running[task.id] = executor.start(task)
             except Exception as error:
-                self._unrecorded[task.id] = Ending("failed", error=explain(error))
+                self._unrecorded[task.id] = JobResult("failed", error=error_message(error))
 
     def close(self, *, cancelled: bool = False) -> None:
         self._closing = True
@@ -133,17 +133,17 @@ class Dispatcher:
             self._wake.wait(_BUSY_PAUSE if self._running else _IDLE_PAUSE)
 
 
-def record(store: Store, job: str, owner: str, ending: Ending) -> None:
+def record(store: Store, job: str, owner: str, ending: JobResult) -> None:
     """Artefacts go to disk first, so that a job is never finished without them."""
     try:
         if ending.artefacts:
             store.keep(job, ending.artefacts)
     except OSError as error:
-        ending = Ending("failed", error=explain(error))
+        ending = JobResult("failed", error=error_message(error))
     store.queue.end(job, owner, ending.status, result=ending.result, error=ending.error)
 
 
-def cluster_at(scheduler: str | None, device: str = "auto") -> "Cluster | None":
+def connect_cluster(scheduler: str | None, device: str = "auto") -> "Cluster | None":
     """Connect to the scheduler, if there is one. If not, the device must be one of this machine's."""
     if scheduler is None:
         check_device(device)

@@ -8,14 +8,14 @@ from pathlib import Path
 import torch
 
 from shredder_core.errors import quoted
-from shredder_core.experiment import pipeline as experiment
-from shredder_core.experiment.finished_run import Target
+from shredder_core.experiment import pipeline
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.timing import measure
 from shredder_core.ml.devices import choose_device
-from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, LIKELIHOOD, REPEATS, RUN, TIMING
-from shredder_core.runs.worker import Ending, Tell
+from shredder_core.runs.worker import JobResult, OnProgress
 from shredder_core.scenarios.importing.build import add
 from shredder_core.scenarios.registry import MANIFEST, find_scenario
 from shredder_core.scenarios.storage import load_workload, workload_for
@@ -27,9 +27,9 @@ from shredder_core.spec.scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Assignment:
+class JobContext:
     task: Task
-    tell: Tell
+    on_progress: OnProgress
     device: str
     workload: Workload | None
     """Live objects, where the scenario cannot be loaded by its name."""
@@ -46,9 +46,9 @@ def using_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def _run(job: Assignment) -> Ending:
+def _run(job: JobContext) -> JobResult:
     def progress(report: Report) -> None:
-        job.tell(Update(report.stage, report.progress, report.model_dump_json()))
+        job.on_progress(ProgressUpdate(report.stage, report.progress, report.model_dump_json()))
 
     def workload() -> Workload:
         if folder := job.task.payload.get("folder"):  # a copy that was sent to a cluster's worker
@@ -58,49 +58,54 @@ def _run(job: Assignment) -> Ending:
 
     request = Request.model_validate(job.task.payload)
     try:
-        outcome = experiment.run(request, workload(), progress, job.device, job.spare_core)
+        outcome = pipeline.run(request, workload(), progress, job.device, job.spare_core)
     except (RuntimeError, TypeError) as error:
         # An accelerator may lack the memory or an operation, and the user never asked for it.
         if job.device != "auto" or (device := choose_device()).type == "cpu":
             raise
-        outcome = experiment.run(request, workload(), progress, "cpu")
+        outcome = pipeline.run(request, workload(), progress, "cpu")
         outcome.report.warnings.append(f"This ran on the CPU, because {device} failed: {quoted(str(error), 200)}")
-    return Ending("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
+    return JobResult("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
 
 
-def _time(job: Assignment) -> Ending:
-    job.tell(Update("Timing each layer", 0.3))
+def _time(job: JobContext) -> JobResult:
+    job.on_progress(ProgressUpdate("Timing each layer", 0.3))
     workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]))
-    return Ending("finished", measure(workload).model_dump_json())
+    return JobResult("finished", measure(workload).model_dump_json())
 
 
-def _add(job: Assignment) -> Ending:
+def _add(job: JobContext) -> JobResult:
     recipe = Recipe.model_validate(job.task.payload)
-    return Ending(
-        "finished", add(recipe, lambda stage, done: job.tell(Update(stage, done)), job.device).model_dump_json()
+    return JobResult(
+        "finished",
+        add(recipe, lambda stage, done: job.on_progress(ProgressUpdate(stage, done)), job.device).model_dump_json(),
     )
 
 
-def _target(job: Assignment) -> Target:
-    job.tell(Update("Restoring the defence", 0))
+def _target(job: JobContext) -> FinishedRun:
+    job.on_progress(ProgressUpdate("Restoring the defence", 0))
     with Store() as store:
         report = store.finished(job.task.payload["run"])
-        return Target(
+        return FinishedRun(
             report, job.workload or workload_for(report.request), store.artefacts(report.id, "defence"), job.device
         )
 
 
-def _repeats(job: Assignment) -> Ending:
-    result = _target(job).repeats(lambda so_far, stage, done: job.tell(Update(stage, done, so_far.model_dump_json())))
-    return Ending("finished", result.model_dump_json())
+def _repeats(job: JobContext) -> JobResult:
+    result = _target(job).repeats(
+        lambda so_far, stage, done: job.on_progress(ProgressUpdate(stage, done, so_far.model_dump_json()))
+    )
+    return JobResult("finished", result.model_dump_json())
 
 
-def _likelihood(job: Assignment) -> Ending:
-    result = _target(job).likelihood(job.task.payload["samples"], lambda stage, done: job.tell(Update(stage, done)))
-    return Ending("finished", result.model_dump_json())
+def _likelihood(job: JobContext) -> JobResult:
+    result = _target(job).likelihood(
+        job.task.payload["samples"], lambda stage, done: job.on_progress(ProgressUpdate(stage, done))
+    )
+    return JobResult("finished", result.model_dump_json())
 
 
-KINDS: dict[str, Callable[[Assignment], Ending]] = {
+HANDLERS: dict[str, Callable[[JobContext], JobResult]] = {
     RUN: _run,
     TIMING: _time,
     ADD: _add,

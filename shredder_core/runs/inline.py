@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from shredder_core.runs.pool import Handle
-from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.runs.store import Store
-from shredder_core.runs.worker import Ending, Tell
-from shredder_core.system import cores as slots
+from shredder_core.runs.worker import JobResult, OnProgress
+from shredder_core.system import cores
 
 
 class _Cancelled(BaseException):
@@ -17,7 +17,7 @@ class InlineExecutor:
     """Does the whole job when it is started. `work` is given the task, where to tell, and its threads."""
 
     def __init__(
-        self, store: Store, work: Callable[[Task, Tell, int], Ending], watch: Tell = lambda update: None
+        self, store: Store, work: Callable[[Task, OnProgress, int], JobResult], watch: OnProgress = lambda update: None
     ) -> None:
         self._queue, self._work, self._watch = store.queue, work, watch
 
@@ -25,26 +25,26 @@ class InlineExecutor:
         job = self._queue.find(task.id)
         assert job is not None
 
-        def tell(update: Update) -> None:
+        def on_progress(update: ProgressUpdate) -> None:
             if task.id in self._queue.flagged(job.owner):
                 raise _Cancelled
             self._queue.update(task.id, job.owner, update)
             self._watch(update)
 
         try:
-            return _Done(self._work(task, tell, slots.threads(task.width)))
+            return _Done(self._work(task, on_progress, cores.thread_count(task.width)))
         except _Cancelled:
-            return _Done(Ending("cancelled"))
+            return _Done(JobResult("cancelled"))
 
     def close(self) -> None:
         """There is nothing to shut down."""
 
 
 class _Done:
-    def __init__(self, ending: Ending) -> None:
+    def __init__(self, ending: JobResult) -> None:
         self._ending = ending
 
-    def news(self) -> Ending:
+    def news(self) -> JobResult:
         return self._ending
 
     def stop(self) -> None:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from shredder_core.analysis.time_estimate import duration, queue_seconds, run_seconds
+from shredder_core.analysis.time_estimate import describe_duration, queue_seconds, run_seconds
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, RUN
-from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios import registry
 from shredder_core.spec.methods import find_method
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
@@ -37,17 +37,17 @@ def remove_scenario(store: Store, name: str) -> None:
     jobs = (job for job in store.queue.active() if job.kind in (RUN, ADD))
     if any(name in (job.asked.get("scenario"), job.asked.get("name")) for job in jobs):
         raise ShredderError(f"{name} has jobs under way. Cancel them first.")
-    shelf.remove(name)
+    registry.remove(name)
 
 
-def check_modest(request: Request) -> None:
+def check_guest_limits(request: Request) -> None:
     """A guest's run must leave the machine to the others soon, and leave them its memory."""
-    scenario, method = shelf.find_scenario(request.scenario), find_method(request.method)
+    scenario, method = registry.find_scenario(request.scenario), find_method(request.method)
     usual = request.model_copy(update={"settings": method.settings().model_dump()})
     asked, allowed = (run_seconds(one, scenario, first=False) for one in (request, usual))
     if asked > max(allowed, _GUEST_SECONDS):
         raise ShredderError(
-            f"That run would take {duration(asked)}, and a visitor's may take {duration(_GUEST_SECONDS)}. "
+            f"That run would take {describe_duration(asked)}, and a visitor's may take {describe_duration(_GUEST_SECONDS)}. "
             "Lower the epochs, or reset the advanced settings."
         )
     sizes = {name: value for name, value in request.changed_settings.items() if name in _SIZES and value}

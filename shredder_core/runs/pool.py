@@ -12,9 +12,9 @@ from typing import Protocol
 
 from pebble import ProcessExpired, ProcessPool
 
-from shredder_core.runs.queue import Queue, Task, Update
-from shredder_core.runs.worker import Ending, explain, perform
-from shredder_core.system import cores as slots
+from shredder_core.runs.queue import ProgressUpdate, Queue, Task
+from shredder_core.runs.worker import JobResult, error_message, run_job
+from shredder_core.system import cores
 from shredder_core.system.parent_watch import exit_with_parent
 from shredder_core.system.paths import home
 
@@ -24,7 +24,7 @@ _NICENESS = 10
 class Handle(Protocol):
     """A job that has been handed to a worker."""
 
-    def news(self) -> Update | Ending | None:
+    def news(self) -> ProgressUpdate | JobResult | None:
         """The latest that has happened since the last call."""
 
     def stop(self) -> None: ...
@@ -64,14 +64,14 @@ class Workers:
 class LocalPool:
     def __init__(self, device: str = "auto", count: int | None = None) -> None:
         self._device = device
-        self._workers = Workers(count or slots.slots(), tasks_each=1)
+        self._workers = Workers(count or cores.slot_count(), tasks_each=1)
 
     def warm_up(self) -> None:
         """Have torch imported and a worker waiting before the first job comes."""
         self._workers.pool()
 
     def start(self, task: Task, threads: int | None = None) -> Handle:
-        arguments = task, self._device, threads or slots.threads(task.width)
+        arguments = task, self._device, threads or cores.thread_count(task.width)
         return _LocalHandle(lambda sender: self._workers.pool().schedule(_work, [sender, *arguments]))
 
     def close(self) -> None:
@@ -83,7 +83,7 @@ class _LocalHandle:
         self._schedule, self._may_restart = schedule, True
         self._receiver, self._sender = multiprocessing.Pipe(duplex=False)
         self._future = schedule(self._sender)
-        self._latest: Update | None = None
+        self._latest: ProgressUpdate | None = None
         # A thread of its own reads the pipe, since a worker that is killed may leave half a message in it.
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -96,7 +96,7 @@ class _LocalHandle:
             except (EOFError, OSError):
                 return
 
-    def news(self) -> Update | Ending | None:
+    def news(self) -> ProgressUpdate | JobResult | None:
         if not self._future.done():
             latest, self._latest = self._latest, None
             return latest
@@ -106,8 +106,10 @@ class _LocalHandle:
             return None
         self._sender.close()
         if isinstance(error, ProcessExpired | BrokenProcessPool):
-            return Ending("interrupted", error="The worker was killed, perhaps by the system for lack of memory.")
-        return Ending("failed", error=explain(error)) if isinstance(error, Exception) else self._future.result()
+            return JobResult("interrupted", error="The worker was killed, perhaps by the system for lack of memory.")
+        return (
+            JobResult("failed", error=error_message(error)) if isinstance(error, Exception) else self._future.result()
+        )
 
     def stop(self) -> None:
         self._future.cancel()
@@ -126,15 +128,15 @@ def worker_context() -> multiprocessing.context.BaseContext:
     return context
 
 
-def _work(sender: Connection, task: Task, device: str, threads: int) -> Ending:
+def _work(sender: Connection, task: Task, device: str, threads: int) -> JobResult:
     # Pages and single queries must not wait behind training.
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    return perform(task, sender.send, device, threads, spare_core=lambda: not task.remote and _half_idle())
+    return run_job(task, sender.send, device, threads, spare_core=lambda: not task.remote and _half_idle())
 
 
 def _half_idle() -> bool:
     """Could every job that is running or waiting here have a second core?"""
     queue = Queue(home())
     with closing(queue.database):
-        return 2 * queue.slots_wanted() <= min(slots.slots(), slots.cores())
+        return 2 * queue.slots_wanted() <= min(cores.slot_count(), cores.core_count())

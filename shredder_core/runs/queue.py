@@ -13,9 +13,9 @@ from shredder_core.runs.database import Database
 from shredder_core.spec.report import ACTIVE, Status
 from shredder_core.system.locks import is_alive
 
-ALONE = "timing"
+EXCLUSIVE_KIND = "timing"
 """The kind of job that goes first in the queue, and runs only while nothing else does."""
-MOST_WAITING, MOST_PER_GUEST = 1000, 40
+MAX_WAITING, MAX_PER_GUEST = 1000, 40
 _ACTIVE = "status IN ('queued', 'running')"
 
 
@@ -42,7 +42,7 @@ class Visitor:
 
 
 @dataclass(frozen=True)
-class Update:
+class ProgressUpdate:
     stage: str | None
     progress: float
     result: str | None = None
@@ -140,14 +140,14 @@ class Queue:
             "WHERE status = 'queued'",
             [visitor.name],
         )
-        if visitor.guest and own > MOST_PER_GUEST:
+        if visitor.guest and own > MAX_PER_GUEST:
             raise ShredderError(
-                f"That would give you {own} waiting jobs, and each visitor may have {MOST_PER_GUEST}. Nothing was "
+                f"That would give you {own} waiting jobs, and each visitor may have {MAX_PER_GUEST}. Nothing was "
                 "added. Ask for fewer, or wait for some to finish."
             )
-        if waiting > MOST_WAITING:
+        if waiting > MAX_WAITING:
             raise ShredderError(
-                f"The queue holds at most {MOST_WAITING:,} jobs, and that would make {waiting:,}. Nothing was added. "
+                f"The queue holds at most {MAX_WAITING:,} jobs, and that would make {waiting:,}. Nothing was added. "
                 "Ask for fewer, or wait for some to finish."
             )
 
@@ -169,7 +169,7 @@ class Queue:
                     return Task(row["id"], row["kind"], json.loads(payload), row["width"], bool(row["remote"]))
         return None
 
-    def update(self, job: str, owner: str, update: Update) -> None:
+    def update(self, job: str, owner: str, update: ProgressUpdate) -> None:
         self._query(
             "UPDATE jobs SET stage = ?, progress = ?, result = coalesce(?, result) "
             "WHERE id = ? AND owner = ? AND status = 'running'",
@@ -249,7 +249,7 @@ class Queue:
     def _waiting(self) -> list[sqlite3.Row]:
         return self._query(
             "SELECT id, kind, width, remote, owner FROM jobs WHERE status = 'queued' ORDER BY kind != ?, turn, ticket",
-            [ALONE],
+            [EXCLUSIVE_KIND],
         )
 
     def _jobs(self, condition: str, values: Sequence[Any]) -> list[Job]:
@@ -264,4 +264,4 @@ class Queue:
 
 
 def _taken(row: sqlite3.Row, slots: int) -> int:
-    return slots if row["kind"] == ALONE else min(slots, int(row["width"]))
+    return slots if row["kind"] == EXCLUSIVE_KIND else min(slots, int(row["width"]))

@@ -9,12 +9,12 @@ from pebble import ProcessExpired
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.pool import Workers
-from shredder_core.runs.worker import explain
+from shredder_core.runs.worker import error_message
 
 _SECONDS = 180
 
 
-class Helper:
+class SideWorker:
     def __init__(self) -> None:
         self._workers, self._turn = Workers(1, tasks_each=0), threading.Lock()
 
@@ -42,4 +42,4 @@ def _call(function: str, arguments: tuple[Any, ...]) -> Any:
     try:
         return getattr(importlib.import_module(module), name)(*arguments)
     except Exception as error:
-        raise ShredderError(explain(error)) from None
+        raise ShredderError(error_message(error)) from None

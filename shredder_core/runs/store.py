@@ -14,8 +14,8 @@ from shredder_core.runs.queue import Job, Queue, Visitor
 from shredder_core.runs.tasks import RUN
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
-from shredder_core.system.arrays import save_arrays, stored_arrays
-from shredder_core.system.files import sweep_scratch
+from shredder_core.system.arrays import load_arrays_file, save_arrays_file
+from shredder_core.system.files import remove_orphaned_scratch
 from shredder_core.system.paths import home
 
 
@@ -26,7 +26,7 @@ class Store:
         self._listing = threading.Lock()
         self._listed: tuple[object, list[Report]] = None, []
         self.queue.recover()
-        sweep_scratch(self.folder)
+        remove_orphaned_scratch(self.folder)
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +71,7 @@ class Store:
         """A finished run's arrays under one prefix, without it."""
         path = self._file(run)
         try:
-            return stored_arrays(path, f"{prefix}.")
+            return load_arrays_file(path, f"{prefix}.")
         except OSError as error:
             raise ShredderError(
                 f"The file of run {run} is missing or damaged ({path.name}). Its figures are intact. "
@@ -79,7 +79,7 @@ class Store:
             ) from error
 
     def keep(self, run: str, artefacts: dict[str, np.ndarray]) -> None:
-        save_arrays(self._file(run), artefacts)
+        save_arrays_file(self._file(run), artefacts)
 
     def delete(self, run: str, visitor: Visitor | None = None) -> None:
         with self.queue.database.transaction():

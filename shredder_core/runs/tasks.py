@@ -4,19 +4,19 @@ import platform
 import uuid
 from collections.abc import Iterable
 
-from shredder_core.analysis.job_size import width
+from shredder_core.analysis.job_size import slots_needed
 from shredder_core.errors import ShredderError
-from shredder_core.runs.queue import ALONE, Task
+from shredder_core.runs.queue import EXCLUSIVE_KIND, Task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.extra_attacks import check_samples
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.system import cores as slots
+from shredder_core.system import cores
 from shredder_core.system.digest import digest
 
-RUN, TIMING, ADD, REPEATS, LIKELIHOOD = "run", ALONE, "add", "repeats", "likelihood"
+RUN, TIMING, ADD, REPEATS, LIKELIHOOD = "run", EXCLUSIVE_KIND, "add", "repeats", "likelihood"
 
 
 def run_task(request: Request) -> Task:
@@ -25,13 +25,13 @@ def run_task(request: Request) -> Task:
 
 def timing_task(scenario: Scenario) -> Task:
     """Finished once for each network on each machine."""
-    key = digest(scenario.fingerprint, platform.node(), platform.machine(), slots.threads(width()))
-    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name}, width())
+    key = digest(scenario.fingerprint, platform.node(), platform.machine(), cores.thread_count(slots_needed()))
+    return Task(f"timing-{key[:16]}", TIMING, {"scenario": scenario.name}, slots_needed())
 
 
 def add_task(recipe: Recipe) -> Task:
     """Never answered from the store, because the files may have changed."""
-    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), width())
+    return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), slots_needed())
 
 
 def repeats_task(report: Report) -> Task:
@@ -50,6 +50,6 @@ def likelihood_task(report: Report, samples: Iterable[int]) -> Task:
 
 def _width(request: Request) -> int:
     try:
-        return width(find_scenario(request.scenario))
+        return slots_needed(find_scenario(request.scenario))
     except ShredderError:  # live objects, or a scenario that is gone, which the job itself will say
-        return width()
+        return slots_needed()

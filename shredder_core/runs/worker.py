@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shredder_core.errors import ShredderError
-from shredder_core.runs.queue import Task, Update
+from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.spec.report import Status
 from shredder_core.system.files import DISK_FULL
 from shredder_core.system.paths import home
@@ -16,37 +16,37 @@ from shredder_core.system.paths import home
 if TYPE_CHECKING:
     from shredder_core.scenarios.workload import Workload
 
-Tell = Callable[[Update], None]
+OnProgress = Callable[[ProgressUpdate], None]
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobResult:
     status: Status
     result: str | None = None
     error: str | None = None
     artefacts: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def perform(
+def run_job(
     task: Task,
-    tell: Tell,
+    on_progress: OnProgress,
     device: str,
     threads: int,
     workload: "Workload | None" = None,
     *,
     spare_core: Callable[[], bool] = lambda: False,
-) -> Ending:
+) -> JobResult:
     """Carry out a task. Whatever goes wrong becomes an ending that says so."""
-    from shredder_core.runs import handlers as tasks  # torch comes with it, and the submitter's process does without
+    from shredder_core.runs import handlers  # torch comes with it, and the submitter's process does without
 
     try:
-        with tasks.using_threads(threads):
-            return tasks.KINDS[task.kind](tasks.Assignment(task, tell, device, workload, spare_core))
+        with handlers.using_threads(threads):
+            return handlers.HANDLERS[task.kind](handlers.JobContext(task, on_progress, device, workload, spare_core))
     except Exception as error:
-        return Ending("failed", error=explain(error))
+        return JobResult("failed", error=error_message(error))
 
 
-def explain(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     if isinstance(error, ShredderError):
         return str(error)
     if isinstance(error, OSError) and error.errno in DISK_FULL:

@@ -10,12 +10,12 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from shredder_core.data import mnist
-from shredder_core.ml.batches import apply
+from shredder_core.ml.batches import map_all
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.training import jitter, train_network
-from shredder_core.scenarios.manifest import describe
-from shredder_core.scenarios.workload import cut_up
+from shredder_core.scenarios.manifest import build_workload
+from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.scenario import Label, Published
 from shredder_core.system.paths import ASSETS
 
@@ -49,7 +49,7 @@ def _above_five_network(architecture: str, digits: nn.Module) -> nn.Module:
         depth = [name for name, _ in layers].index("flatten") + 1
         features = nn.Sequential(OrderedDict(list(digits.named_children())[:depth])).eval()
         head = nn.Sequential(OrderedDict(layers[depth:]))
-        train_network(head, apply(features, train.inputs), train.public, epochs=5, random=random)
+        train_network(head, map_all(features, train.inputs), train.public, epochs=5, random=random)
     return nn.Sequential(OrderedDict([*features.named_children(), *head.named_children()]))
 
 
@@ -71,8 +71,8 @@ def main() -> None:
         ):
             network = build(architecture, len(public.classes))
             network.load_state_dict(load_file(_weights(name)))
-            scenario = describe(
-                cut_up(network, splits.train.inputs),
+            scenario = build_workload(
+                trace_network(network, splits.train.inputs),
                 splits,
                 name=name,
                 title=f"{title}: {question}",

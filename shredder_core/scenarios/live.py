@@ -8,11 +8,11 @@ from torch import nn
 from torch.utils.data import Dataset
 
 from shredder_core.data import live
-from shredder_core.data.splits import Split, Splits, places
+from shredder_core.data.splits import Split, Splits, split_indices
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.networks.cutting import CutNetwork
-from shredder_core.scenarios.manifest import describe
+from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import LIVE, Label
 
@@ -31,7 +31,7 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
             raise ShredderError("The private label has only one class, so there is nothing to guess. Leave it out.")
         secret = Label(name="private label", classes=tuple(map(str, values)))
     everything, parts = Split(inputs, public, private), np.array(["train", "test"])[rows.parts]
-    splits = Splits(**{name: everything.take(found) for name, found in places(public, private, parts).items()})
+    splits = Splits(**{name: everything.take(found) for name, found in split_indices(public, private, parts).items()})
     example = as_tensor(inputs[:3])
     whole = CutNetwork(network, example)
     with torch.no_grad():
@@ -44,7 +44,7 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     names = getattr(data, "classes", ())
     is_picture = inputs.ndim == 4 and inputs.shape[1] in (1, 3) and min(inputs.shape[2:]) >= 3
     name = re.sub(r"\W", "", type(network).__name__).lower()
-    return describe(
+    return build_workload(
         whole,
         splits,
         name=LIVE + name,

@@ -16,7 +16,7 @@ from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.digest import digest
 
 
-def describe(whole: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), **facts: Any) -> Workload:
+def build_workload(whole: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), **facts: Any) -> Workload:
     """Measure a network on its data. `facts` are the manifest's fields that cannot be measured."""
     if not whole.cuts:
         raise ShredderError(

@@ -8,16 +8,16 @@ import torch
 from torch import nn
 
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import mapped
-from shredder_core.ml.defence import Defence, Examples, Problem, Site
+from shredder_core.ml.batches import map_batches
+from shredder_core.ml.defence import Defence, Problem, Site, TrainingData
 from shredder_core.ml.modules import module_key
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import Cut
-from shredder_core.system.cache import cached_rows, gathered
+from shredder_core.system.cache import cached_rows, concatenate_batches
 from shredder_core.system.digest import digest
 
 
-class Prepared:
+class PreparedCut:
     def __init__(self, workload: Workload, cut: Cut, device: torch.device) -> None:
         self.scenario, self.splits, self.cut, self.device = workload.scenario, workload.splits, cut, device
         self.vocabulary = workload.vocabulary
@@ -46,20 +46,20 @@ class Prepared:
         """What a defence's edge hands to its mechanism, for the first `most` rows."""
         if defence.edge is self.network.edge:
             return self.activations(split)[:most]
-        return gathered(mapped(defence.edge, split.inputs[:most], self.device))
+        return concatenate_batches(map_batches(defence.edge, split.inputs[:most], self.device))
 
     def problem(self, seed: int = 0) -> Problem:
         return Problem(self.network, self.cut, self.scenario, self.device, self.examples(), seed)
 
-    def examples(self) -> Examples:
+    def examples(self) -> TrainingData:
         train = self.splits.train
         targets = train.public
         # Given labels, noise would learn which classes are present, and spoil the answers for the others.
         if len(np.unique(train.public)) < len(self.scenario.public.classes):
-            targets = gathered(mapped(lambda scores: scores.softmax(1), self.scores(train)))
-        return Examples(train.inputs, self.activations(train), train.public, train.private, targets)
+            targets = concatenate_batches(map_batches(lambda scores: scores.softmax(1), self.scores(train)))
+        return TrainingData(train.inputs, self.activations(train), train.public, train.private, targets)
 
     def _cached(self, key: str, half: nn.Module, rows: Callable[[], np.ndarray], count: int) -> np.ndarray:
         if key not in self._held:
-            self._held[key] = cached_rows(key, count, lambda: mapped(half, rows(), self.device))
+            self._held[key] = cached_rows(key, count, lambda: map_batches(half, rows(), self.device))
         return self._held[key]

@@ -37,10 +37,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 def describe_preset(preset: Recipe) -> dict[str, Any]:
     facts = {"name": preset.name, "title": preset.title, "ready": False}
-    return facts | {"download_megabytes": sum(preset.downloads.values()), "setup": setting_up(preset.name)}
+    return facts | {"download_megabytes": sum(preset.downloads.values()), "setup": setup_instructions(preset.name)}
 
 
-def setting_up(name: str) -> str:
+def setup_instructions(name: str) -> str:
     preset = Recipe(name=name, **PRESETS[name])
     if preset.source is None:
         return f"`shredder add {name} --data PATH` reads it from a local copy."

@@ -5,11 +5,11 @@ import shutil
 from functools import cache, lru_cache
 from pathlib import Path
 
-from shredder_core.errors import ShredderError, unknown
-from shredder_core.scenarios.presets import PRESETS, setting_up
+from shredder_core.errors import ShredderError, unknown_name
+from shredder_core.scenarios.presets import PRESETS, setup_instructions
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import FORMAT, Scenario
-from shredder_core.system.files import scratch_in
+from shredder_core.system.files import scratch_path
 from shredder_core.system.paths import ASSETS, home
 
 MANIFEST = "scenario.json"
@@ -37,10 +37,10 @@ def _read(path: Path, version: tuple[int, int]) -> Scenario:
             raise ShredderError(f"The scenario {path.parent.name} was added by a newer Shredder. Upgrade to use it.")
         return Scenario.model_validate(content | {"name": path.parent.name})
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged(path.parent.name, path) from error
+        raise damaged_error(path.parent.name, path) from error
 
 
-def damaged(name: str, path: Path) -> ShredderError:
+def damaged_error(name: str, path: Path) -> ShredderError:
     return ShredderError(f"The scenario {name} is damaged ({path}). Add it again with --replace, or remove it.")
 
 
@@ -51,8 +51,8 @@ def find_scenario(name: str) -> Scenario:
         status = (path := folder() / name / MANIFEST).stat()
         return _read(path, (status.st_ino, status.st_mtime_ns))
     if name in PRESETS:
-        raise ShredderError(f"The scenario {name} is not set up yet. {setting_up(name)}")
-    raise unknown("scenario", name, [*built_in(), *added()])
+        raise ShredderError(f"The scenario {name} is not set up yet. {setup_instructions(name)}")
+    raise unknown_name("scenario", name, [*built_in(), *added()])
 
 
 def scenarios() -> list[Scenario]:
@@ -71,7 +71,7 @@ def presets_to_add() -> list[Recipe]:
     return [Recipe(name=name, **preset) for name, preset in PRESETS.items() if name not in present]
 
 
-def check_free(name: str, *, replace: bool) -> None:
+def check_name_is_free(name: str, *, replace: bool) -> None:
     """Names that differ only in case are one folder on some systems, so they count as taken."""
     for taken in [*built_in(), *added()]:
         if taken.lower() == name.lower() and (taken in built_in() or taken != name or not replace):
@@ -81,8 +81,8 @@ def check_free(name: str, *, replace: bool) -> None:
 
 def install(name: str, finished: Path, *, replace: bool) -> None:
     """Move a finished folder onto the shelf in one step."""
-    check_free(name, replace=replace)
-    old = scratch_in(folder())
+    check_name_is_free(name, replace=replace)
+    old = scratch_path(folder())
     if (folder() / name).exists():
         (folder() / name).rename(old)
     finished.rename(folder() / name)
@@ -93,5 +93,5 @@ def remove(name: str) -> None:
     if name in built_in():
         raise ShredderError(f"{name} is built in and cannot be removed.")
     if name not in added():
-        raise unknown("added scenario", name, added())
-    shutil.rmtree((folder() / name).rename(scratch_in(folder())))
+        raise unknown_name("added scenario", name, added())
+    shutil.rmtree((folder() / name).rename(scratch_path(folder())))

@@ -14,7 +14,9 @@ from shredder_core.system.pictures import data_uri
 SAMPLES = 10
 
 
-def shown_input(values: np.ndarray, kind: str, span: tuple[float, float], vocabulary: Sequence[str]) -> dict[str, Any]:
+def display_input(
+    values: np.ndarray, kind: str, span: tuple[float, float], vocabulary: Sequence[str]
+) -> dict[str, Any]:
     if kind == "picture":
         return {"picture": data_uri(((as_tensor(values) - span[0]) / (span[1] - span[0])).numpy())}
     numbers = " ".join(f"{value:.3g}" for value in values.ravel()[:8])
@@ -25,7 +27,7 @@ def samples_of(rows: Split, kind: str, span: tuple[float, float], vocabulary: Se
     private = [UNLABELLED] * len(rows) if rows.private is None else rows.private.tolist()
     return [
         Sample(
-            **shown_input(values, kind, span, vocabulary),
+            **display_input(values, kind, span, vocabulary),
             public=public,
             private=None if secret == UNLABELLED else secret,
         )

@@ -17,12 +17,12 @@ from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.own_code import build_from_code
-from shredder_core.scenarios import registry as shelf
-from shredder_core.scenarios.workload import _EXAMPLES, Workload, cut_up
+from shredder_core.scenarios import registry
+from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import LIVE, Scenario
-from shredder_core.system.arrays import save_arrays, stored_arrays
-from shredder_core.system.cache import UNREADABLE, checked_rows, write_rows
+from shredder_core.system.arrays import load_arrays_file, save_arrays_file
+from shredder_core.system.cache import NPY_ERRORS, load_rows, write_rows
 from shredder_core.system.paths import ASSETS
 
 EMBEDDED: dict[str, Callable[[], Splits]] = {"mnist-digits": mnist.digits, "mnist-above-five": mnist.above_five}
@@ -38,7 +38,7 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
         raise ShredderError(
             "This run was made from live Python objects, so only the Python API, given them, can use it."
         )
-    scenario = shelf.find_scenario(request.scenario)
+    scenario = registry.find_scenario(request.scenario)
     if scenario.fingerprint != request.fingerprint:
         raise ShredderError(
             f"The network or the data of {scenario.name} has changed since this run was asked for. "
@@ -49,21 +49,21 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
 
 def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
     if scenario.embedded_data is None:
-        return _load_added(scenario, folder or shelf.folder() / scenario.name)
+        return _load_added(scenario, folder or registry.folder() / scenario.name)
     splits = EMBEDDED[scenario.embedded_data]()
     network = _network(scenario, load_file(ASSETS / "weights" / f"{scenario.name}.safetensors"), 0)
-    return Workload(scenario, cut_up(network, splits.train.inputs), splits)
+    return Workload(scenario, trace_network(network, splits.train.inputs), splits)
 
 
 def _load_added(scenario: Scenario, folder: Path) -> Workload:
     try:
-        labels, weights = (stored_arrays(folder / f"{name}.safetensors") for name in ("labels", "weights"))
-        inputs = {name: checked_rows(folder / f"{name}.npy") for name in SPLITS}
+        labels, weights = (load_arrays_file(folder / f"{name}.safetensors") for name in ("labels", "weights"))
+        inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLITS}
         vocabulary = (folder / "vocabulary.txt").read_text("utf-8").split("\n") if scenario.kind == "text" else []
-    except UNREADABLE as error:
-        raise shelf.damaged(scenario.name, folder) from error
+    except NPY_ERRORS as error:
+        raise registry.damaged_error(scenario.name, folder) from error
     splits = Splits(**{n: Split(inputs[n], labels[f"{n}.public"], labels.get(f"{n}.private")) for n in SPLITS})
-    whole = cut_up(_network(scenario, weights, len(vocabulary)), splits.train.inputs, scenario.preprocessing)
+    whole = trace_network(_network(scenario, weights, len(vocabulary)), splits.train.inputs, scenario.preprocessing)
     if scenario.code_folder and not np.allclose(_scores(whole, splits), labels["scores"], rtol=1e-3, atol=1e-3):
         raise _changed(scenario)
     return Workload(scenario, whole, splits, vocabulary)
@@ -76,11 +76,11 @@ def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:
         write_rows(folder / f"{name}.npy", len(split), np.array_split(split.inputs, 1 + split.inputs.nbytes // 2**24))
         labels[f"{name}.public"] = split.public
         labels |= {} if split.private is None else {f"{name}.private": split.private}
-    save_arrays(folder / "labels.safetensors", labels)
-    save_arrays(folder / "weights.safetensors", state_arrays(network))
+    save_arrays_file(folder / "labels.safetensors", labels)
+    save_arrays_file(folder / "weights.safetensors", state_arrays(network))
     if workload.vocabulary:
         (folder / "vocabulary.txt").write_text("\n".join(workload.vocabulary), "utf-8")
-    (folder / shelf.MANIFEST).write_text(workload.scenario.model_dump_json(indent=1), "utf-8")
+    (folder / registry.MANIFEST).write_text(workload.scenario.model_dump_json(indent=1), "utf-8")
 
 
 def _network(scenario: Scenario, weights: dict[str, np.ndarray], words: int) -> nn.Module:
@@ -105,4 +105,4 @@ def _changed(scenario: Scenario) -> ShredderError:
 
 @torch.no_grad()
 def _scores(whole: CutNetwork, splits: Splits) -> np.ndarray:
-    return whole.whole(as_tensor(splits.train.inputs[:_EXAMPLES]).clone()).numpy()
+    return whole.whole(as_tensor(splits.train.inputs[:EXAMPLE_ROWS]).clone()).numpy()

@@ -9,10 +9,10 @@ from torch import nn
 from shredder_core.data.splits import Splits
 from shredder_core.ml.batches import as_tensor
 from shredder_core.networks.cutting import CutNetwork, Normalise
-from shredder_core.spec.input_format import Form
+from shredder_core.spec.input_format import InputFormat
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
-_EXAMPLES = 3
+EXAMPLE_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Workload:
     vocabulary: Sequence[str] = ()
 
     @property
-    def form(self) -> Form:
-        return Form.of(self.scenario, self.splits.test.inputs.dtype.name, len(self.vocabulary))
+    def form(self) -> InputFormat:
+        return InputFormat.of(self.scenario, self.splits.test.inputs.dtype.name, len(self.vocabulary))
 
 
-def cut_up(network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None) -> CutNetwork:
-    return CutNetwork(network, as_tensor(inputs[:_EXAMPLES]), normaliser(preprocessing or Preprocessing()))
+def trace_network(network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None) -> CutNetwork:
+    return CutNetwork(network, as_tensor(inputs[:EXAMPLE_ROWS]), normaliser(preprocessing or Preprocessing()))
 
 
 def normaliser(preprocessing: Preprocessing) -> Normalise | None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from shredder_core.errors import unknown
+from shredder_core.errors import unknown_name
 
 Kind = Literal["picture", "text", "values"]
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -38,7 +38,7 @@ ARCHITECTURES = {
         Architecture("mlp", "Three dense layers", kind="values"),
     )
 }
-SUITABLE: dict[Kind, str] = {"picture": "cifar", "text": "text", "values": "mlp"}
+DEFAULT_ARCHITECTURES: dict[Kind, str] = {"picture": "cifar", "text": "text", "values": "mlp"}
 _ALIASES = {"cifar10": "cifar", "cifarnet": "cifar", "lenet5": "lenet", "newsgroups": "text", "vit": "vit_b_16"}
 
 
@@ -53,5 +53,5 @@ def find_architecture(name: str) -> Architecture:
 
     known = {plain(key): key for key in ARCHITECTURES} | _ALIASES
     if plain(name) not in known:
-        raise unknown("network", name, [*ARCHITECTURES, "module:function"])
+        raise unknown_name("network", name, [*ARCHITECTURES, "module:function"])
     return ARCHITECTURES[known[plain(name)]]

@@ -8,7 +8,7 @@ from shredder_core.spec.architectures import Kind
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
 
-class Form(BaseModel):
+class InputFormat(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     kind: Kind
@@ -24,7 +24,7 @@ class Form(BaseModel):
     """The size of a text network's vocabulary."""
 
     @classmethod
-    def of(cls, scenario: Scenario, stored_as: str, words: int) -> "Form":
+    def of(cls, scenario: Scenario, stored_as: str, words: int) -> "InputFormat":
         return cls(
             kind=scenario.kind,
             shape=scenario.input_shape,

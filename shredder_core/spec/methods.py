@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic.fields import FieldInfo
 
-from shredder_core.errors import unknown
+from shredder_core.errors import unknown_name
 from shredder_core.spec import settings as s
 
 DEFAULT_METHOD = "shredder-self-supervised"
@@ -260,5 +260,5 @@ METHODS = {method.name: method for method in _METHODS}
 
 def find_method(name: str) -> Method:
     if name not in METHODS:
-        raise unknown("method", name, METHODS)
+        raise unknown_name("method", name, METHODS)
     return METHODS[name]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from shredder_core.errors import unknown
+from shredder_core.errors import unknown_name
 
 Precision = Literal["float32", "float16", "8-bit"]
 PRECISIONS: tuple[Precision, ...] = ("float32", "float16", "8-bit")
@@ -13,7 +13,7 @@ def check_precision(name: str) -> Precision:
     for precision in PRECISIONS:
         if spelled == precision:
             return precision
-    raise unknown("precision", name, PRECISIONS)
+    raise unknown_name("precision", name, PRECISIONS)
 
 
 def bytes_sent(values: int, precision: Precision) -> int:

@@ -3,32 +3,32 @@
 from pydantic import BaseModel
 
 
-class Shown(BaseModel):
+class Display(BaseModel):
     picture: str | None = None
     """A PNG as a data URI."""
     text: str | None = None
     """A star before a word says that the input really holds it."""
 
 
-class Choice(BaseModel):
+class Prediction(BaseModel):
     name: str
     probability: float
 
 
-class Passage(BaseModel):
-    sent: Shown
+class QueryOutcome(BaseModel):
+    sent: Display
     first_values: list[float]
-    answer: Choice
-    guess: Choice | None
+    answer: Prediction
+    guess: Prediction | None
     """The attacker's, at the private label."""
-    recovered: Shown | None
+    recovered: Display | None
     ssim: float | None = None
 
 
-class Journey(BaseModel):
-    input: Shown
-    activation: Shown
-    noise: Shown | None
+class QueryTrace(BaseModel):
+    input: Display
+    activation: Display
+    noise: Display | None
     """None where the defence does more than disturb the activation."""
-    clean: Passage
-    defended: Passage
+    clean: QueryOutcome
+    defended: QueryOutcome

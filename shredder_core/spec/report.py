@@ -270,11 +270,11 @@ class Report(BaseModel):
     @property
     def leaks(self) -> list[Leak]:
         """Those that apply, the most telling first."""
-        private, redrawn = self.private, self.reconstruction
+        private, reconstruction = self.private, self.reconstruction
         measures = (
             ("Best attacker's accuracy", private.best, private.clean, private.floor),
-            ("Reconstruction SSIM", redrawn.ssim, redrawn.clean_ssim, redrawn.floor_ssim),
-            ("Share of words recovered", redrawn.words, redrawn.clean_words, redrawn.floor_words),
+            ("Reconstruction SSIM", reconstruction.ssim, reconstruction.clean_ssim, reconstruction.floor_ssim),
+            ("Share of words recovered", reconstruction.words, reconstruction.clean_words, reconstruction.floor_words),
         )
         return [Leak(name, now, clean or 0, floor or 0) for name, now, clean, floor in measures if now is not None]
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from shredder_core.errors import ShredderError, quoted, unknown
+from shredder_core.errors import ShredderError, quoted, unknown_name
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
 from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.settings import allowed
+from shredder_core.spec.settings import describe_allowed
 from shredder_core.system.digest import digest
 
 # Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
 ENGINE = 1
 MAX_SEED = 2**32 - 1
-MOST_SEEDS = 100
+MAX_SEEDS = 100
 
 
 class Request(BaseModel):
@@ -120,8 +120,8 @@ def sweep_requests(
 ) -> list[Request]:
     """One request per cut, method, seed and value of the knob. A setting goes to the methods that have it."""
     entries = [find_method(name) for name in _listed(methods) or [DEFAULT_METHOD]]
-    if isinstance(seeds, int) and not 1 <= seeds <= MOST_SEEDS:
-        raise ShredderError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds}.")
+    if isinstance(seeds, int) and not 1 <= seeds <= MAX_SEEDS:
+        raise ShredderError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
     shared: list[dict[str, Any]] = [{} for _ in entries]
     for name, value in (settings or {}).items():
         takers = [index for index, entry in enumerate(entries) if _resolve(entry, name)]
@@ -173,7 +173,7 @@ def setting_name(method: Method, name: str) -> str:
     """The catalogue's name for a setting: `λ` and `lambda_` both mean `lambda`."""
     if found := _resolve(method, name):
         return found
-    raise unknown("setting", name, method.fields, where=f"for {method.name}")
+    raise unknown_name("setting", name, method.fields, where=f"for {method.name}")
 
 
 def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -183,7 +183,9 @@ def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
         checked = method.settings.model_validate(values).model_dump()
     except ValidationError as error:
         names = dict.fromkeys(str(problem["loc"][0]) for problem in error.errors())
-        problems = [f"{name} must be {allowed(method.fields[name])}, not {quoted(given[name])}." for name in names]
+        problems = [
+            f"{name} must be {describe_allowed(method.fields[name])}, not {quoted(given[name])}." for name in names
+        ]
         raise ShredderError(" ".join(problems)) from None
     # Adding zero turns -0.0 into 0.0, which would otherwise be another request.
     return {name: value + 0.0 if isinstance(value, float) else value for name, value in checked.items()}

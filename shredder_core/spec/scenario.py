@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from shredder_core.errors import unknown
+from shredder_core.errors import unknown_name
 from shredder_core.spec.architectures import Kind
 
 FORMAT = 1
@@ -103,7 +103,7 @@ class Scenario(_Part):
         for cut in self.cuts:
             if wanted == cut.name or wanted in cut.aliases:
                 return cut
-        raise unknown("cut", name, (cut.name for cut in self.natural_cuts), where=f"in {self.name}")
+        raise unknown_name("cut", name, (cut.name for cut in self.natural_cuts), where=f"in {self.name}")
 
     def describe(self) -> dict[str, Any]:
         facts = {"name", "title", "architecture", "credit", "input_shape", "sizes", "clean_accuracy", "default_cut"}

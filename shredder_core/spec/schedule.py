@@ -6,18 +6,18 @@ from functools import cached_property
 
 from shredder_core.spec.methods import Method
 from shredder_core.spec.scenario import Cut
-from shredder_core.spec.settings import MOST_EPOCHS, CollectionSettings, TrainingSettings
+from shredder_core.spec.settings import MAX_EPOCHS, CollectionSettings, TrainingSettings
 
-MEMBERS, FEWEST_MEMBERS = 20, 2
+MEMBERS, MIN_MEMBERS = 20, 2
 BATCH, SMALLEST_BATCH = 32, 4
-STEPS, FEW_STEPS, FEWEST_STEPS = 900, 300, 60
+STEPS, FEW_STEPS, MIN_STEPS = 900, 300, 60
 TRIES, FEW_TRIES = 6, 4
 # Operations that automatic settings spend on one collection: some ten seconds of a laptop's time.
 _WORK = 1.5e11
 _TRAINING_WORK = 5e11
 # Drawing and applying noise costs about this many operations for each element.
 _PER_ELEMENT = 200
-_MOST_POINTS, _FEWEST_POINTS = 40, 12
+_MAX_POINTS, _MIN_POINTS = 40, 12
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Schedule:
     @cached_property
     def checkpoints(self) -> frozenset[int]:
         """Steps after which to measure: each epoch, within epochs if they are few, and the last."""
-        if self.epochs < _FEWEST_POINTS:
-            interval = 1 / math.ceil(_FEWEST_POINTS / self.epochs)
+        if self.epochs < _MIN_POINTS:
+            interval = 1 / math.ceil(_MIN_POINTS / self.epochs)
         else:
-            interval = math.ceil(self.epochs / _MOST_POINTS)
+            interval = math.ceil(self.epochs / _MAX_POINTS)
         points = range(1, math.ceil(self.epochs / interval))
         return frozenset({self.steps, *(round(point * interval * self.steps_per_epoch) for point in points)})
 
@@ -48,7 +48,7 @@ def _affordable_rows(cut: Cut) -> float:
 
 def is_heavy(cut: Cut) -> bool:
     """Does even the smallest automatic collection cost more than it should?"""
-    return _affordable_rows(cut) < FEWEST_MEMBERS * SMALLEST_BATCH * FEWEST_STEPS
+    return _affordable_rows(cut) < MIN_MEMBERS * SMALLEST_BATCH * MIN_STEPS
 
 
 def budget_tries(cut: Cut, method: Method) -> int:
@@ -56,18 +56,16 @@ def budget_tries(cut: Cut, method: Method) -> int:
     return FEW_TRIES if is_heavy(cut) or each_retrains else TRIES
 
 
-def plan(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
+def plan_collection(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
     """The settings' own sizes, or automatic ones. A costly cut gives up members, then steps, then its batch."""
     affordable = _affordable_rows(cut)
-    members = settings.members or _within(
-        FEWEST_MEMBERS, affordable / (STEPS * (settings.batch_size or BATCH)), MEMBERS
-    )
+    members = settings.members or _within(MIN_MEMBERS, affordable / (STEPS * (settings.batch_size or BATCH)), MEMBERS)
     each = affordable / min(members, MEMBERS)
     batch = settings.batch_size or _within(SMALLEST_BATCH, 2 ** math.floor(math.log2(each / FEW_STEPS)), BATCH)
     steps_per_epoch = rows / (members * batch)
-    epochs = _within(FEWEST_STEPS, each / batch, STEPS) / steps_per_epoch
+    epochs = _within(MIN_STEPS, each / batch, STEPS) / steps_per_epoch
     automatic = math.ceil(epochs) if epochs > 5 else float(f"{epochs:.2g}")
-    return Schedule(members, batch, settings.epochs or float(min(automatic, MOST_EPOCHS)), steps_per_epoch)
+    return Schedule(members, batch, settings.epochs or float(min(automatic, MAX_EPOCHS)), steps_per_epoch)
 
 
 def plan_training(

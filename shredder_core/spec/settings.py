@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.fields import FieldInfo
 
-MOST_EPOCHS = 1000
+MAX_EPOCHS = 1000
 
 
 class Settings(BaseModel):
@@ -40,7 +40,7 @@ class CollectionSettings(Settings):
     epochs: float | None = Field(
         None,
         gt=0,
-        le=MOST_EPOCHS,
+        le=MAX_EPOCHS,
         title="Epochs",
         description="Passes over the training set, which is dealt out among the tensors. "
         "Automatic: about 900 steps, or as few as 60 where the cloud half is heavy.",
@@ -127,7 +127,7 @@ class TrainingSettings(Settings):
     epochs: float | None = Field(
         None,
         gt=0,
-        le=MOST_EPOCHS,
+        le=MAX_EPOCHS,
         title="Epochs",
         description="Passes over the training set. Automatic: sized to the cost.",
     )
@@ -216,25 +216,25 @@ class BottleneckSettings(TrainingSettings):
     learning_rate: Rate = 0.01
 
 
-def bounds(info: FieldInfo) -> dict[str, float]:
+def numeric_bounds(info: FieldInfo) -> dict[str, float]:
     """A numeric setting's limits, under pydantic's names: ge or gt, and le."""
     return {key: getattr(rule, key) for rule in info.metadata for key in ("ge", "gt", "le") if hasattr(rule, key)}
 
 
-def choices(info: FieldInfo) -> tuple[str, ...]:
+def string_choices(info: FieldInfo) -> tuple[str, ...]:
     options = [inner for option in get_args(info.annotation) for inner in get_args(option) or [option]]
     return tuple(option for option in options if isinstance(option, str))
 
 
-def is_whole(info: FieldInfo) -> bool:
+def is_integer(info: FieldInfo) -> bool:
     return int in getattr(info.annotation, "__args__", (info.annotation,))
 
 
-def allowed(info: FieldInfo) -> str:
+def describe_allowed(info: FieldInfo) -> str:
     """What a setting accepts, in words."""
-    if options := choices(info):
+    if options := string_choices(info):
         return f"one of {', '.join(options)}" + (", or auto" if info.default is None else "")
-    limits = {key: f"{value:,.10g}" for key, value in bounds(info).items()}
+    limits = {key: f"{value:,.10g}" for key, value in numeric_bounds(info).items()}
     lower = f"from {limits['ge']} to" if "ge" in limits else f"above {limits['gt']} and up to"
-    number = "a whole number" if is_whole(info) else "a number"
+    number = "a whole number" if is_integer(info) else "a number"
     return f"{number} {lower} {limits['le']}" + (", or auto" if info.default is None else "")

@@ -8,19 +8,19 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from shredder_core.system.files import atomic
+from shredder_core.system.files import atomic_path
 
 
-def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    """With a checksum for each array, which `stored_arrays` verifies."""
+def save_arrays_file(path: Path, arrays: dict[str, np.ndarray]) -> None:
+    """With a checksum for each array, which `load_arrays_file` verifies."""
     whole = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     sums = json.dumps({name: checksum(array) for name, array in whole.items()})
     # Written from here, because the library's own writer hides which error the system gave.
-    with atomic(path) as scratch:
+    with atomic_path(path) as scratch:
         scratch.write_bytes(save(whole, {"crc32": sums}))
 
 
-def stored_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
+def load_arrays_file(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
     """The arrays whose names start with `prefix`, without it. Raises OSError if the file is missing or damaged."""
     try:
         with safe_open(path, "numpy") as file:
@@ -46,11 +46,11 @@ def checksum_start(dtype: np.dtype, shape: tuple[int, ...]) -> int:
 Arrays = dict[str, np.ndarray]
 
 
-def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def add_prefix(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The arrays that `prefixed` put under `prefix`."""
+def select_prefix(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays that `add_prefix` put under `prefix`."""
     start = f"{prefix}."
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.system.arrays import checksum, checksum_start, save_arrays, stored_arrays
-from shredder_core.system.files import atomic
+from shredder_core.system.arrays import checksum, checksum_start, load_arrays_file, save_arrays_file
+from shredder_core.system.files import atomic_path
 from shredder_core.system.paths import home
 
 DEFAULT_GIGABYTES = 20
-UNREADABLE = (OSError, ValueError, EOFError, SyntaxError, TypeError, TokenError)
+NPY_ERRORS = (OSError, ValueError, EOFError, SyntaxError, TypeError, TokenError)
 """What NumPy raises for a damaged .npy file."""
 _IN_MEMORY = 32 << 20
 
@@ -79,20 +79,20 @@ def mark_used(path: Path) -> None:
 def cached_rows(key: str, count: int, batches: Callable[[], Iterable[np.ndarray]]) -> np.ndarray:
     """`count` rows, memory-mapped. `batches` is called only when the cache lacks them."""
     path = folder() / f"{key}.npy"
-    with suppress(*UNREADABLE):
-        rows = checked_rows(path)
+    with suppress(*NPY_ERRORS):
+        rows = load_rows(path)
         mark_used(path)
         return rows
     write_rows(path, count, batches())
     try:
         return map_rows(path)
     except FileNotFoundError:  # the cache was cleared this very moment
-        return gathered(batches())
+        return concatenate_batches(batches())
     finally:
         trim()
 
 
-def checked_rows(path: Path) -> np.ndarray:
+def load_rows(path: Path) -> np.ndarray:
     rows = map_rows(path)
     with path.open("rb") as file:
         file.seek(-4, os.SEEK_END)
@@ -111,7 +111,7 @@ def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
 
     Plain writes make a full disk an error, where a map would crash.
     """
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
         written = total = 0
         for batch in batches:
             if not file.tell():
@@ -126,7 +126,7 @@ def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
             raise ValueError(f"Expected {count} rows for {path.name}, got {written}.")
 
 
-def gathered(batches: Iterable[np.ndarray]) -> np.ndarray:
+def concatenate_batches(batches: Iterable[np.ndarray]) -> np.ndarray:
     """Batches as one array. A large one is mapped from a nameless file, which no crash can leave behind."""
     remaining, held, size = iter(batches), [], 0
     for batch in remaining:
@@ -147,9 +147,9 @@ def gathered(batches: Iterable[np.ndarray]) -> np.ndarray:
 def cached_arrays(key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     path = folder() / f"{key}.safetensors"
     try:
-        arrays = stored_arrays(path)
+        arrays = load_arrays_file(path)
         mark_used(path)
     except OSError:
-        save_arrays(path, arrays := compute())
+        save_arrays_file(path, arrays := compute())
         trim()
     return arrays

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.files import atomic
+from shredder_core.system.files import atomic_path
 from shredder_core.system.paths import home
 
 Progress = Callable[[str, float], None]
@@ -17,7 +17,7 @@ _TIMEOUT, _CHUNK = 30, 1 << 18
 
 
 @dataclass(frozen=True)
-class Remote:
+class RemoteFile:
     name: str
     url: str
     checksum: str
@@ -34,7 +34,7 @@ def folder() -> Path:
     return home() / "downloads"
 
 
-def fetch(remote: Remote, progress: Progress, remedy: str) -> Path:
+def fetch(remote: RemoteFile, progress: Progress, remedy: str) -> Path:
     """The file, downloaded unless it is there already. `remedy` says how to use a local copy instead."""
     path = folder() / remote.name
     if path.is_file() and remote.matches(path):
@@ -52,7 +52,7 @@ def fetch(remote: Remote, progress: Progress, remedy: str) -> Path:
         response = urllib.request.urlopen(url, timeout=_TIMEOUT)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise failure(f"{getattr(error, 'reason', error)} (are you offline?)") from error
-    with response, atomic(path) as scratch:
+    with response, atomic_path(path) as scratch:
         length = response.headers.get("Content-Length", "")
         total, done = int(length) if length.isdecimal() else 0, 0
         stage = f"Downloading {remote.name}" + (f" ({total / 1e6:,.1f} MB)" if total else "")

@@ -15,12 +15,12 @@ from shredder_core.errors import ShredderError
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def scratch_in(folder: Path) -> Path:
-    """A new hidden name for unfinished work. It holds the process's id, for `sweep_scratch`."""
+def scratch_path(folder: Path) -> Path:
+    """A new hidden name for unfinished work. It holds the process's id, for `remove_orphaned_scratch`."""
     return folder / f".{os.getpid()}.{uuid.uuid4().hex}.partial"
 
 
-def sweep_scratch(root: Path) -> None:
+def remove_orphaned_scratch(root: Path) -> None:
     """Remove the unfinished work of processes that were killed."""
     for path in (*root.glob("*/.*.*.partial"), *root.glob("*/*/.*.*.partial")):
         writer = path.name.split(".")[1]
@@ -30,10 +30,10 @@ def sweep_scratch(root: Path) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it is wholly on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = scratch_in(path.parent)
+    scratch = scratch_path(path.parent)
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -45,12 +45,12 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def written(path: Path) -> Iterator[Path]:
-    """`atomic`, for a file that the user named: a failure says which, and leaves the old one whole."""
+def atomic_output(path: Path) -> Iterator[Path]:
+    """`atomic_path`, for a file that the user named: a failure says which, and leaves the old one whole."""
     try:
         if path.is_dir():
             raise ShredderError(f"Cannot write {path}: it is a folder. Give a file's name.")
-        with atomic(path) as scratch:
+        with atomic_path(path) as scratch:
             yield scratch
     except OSError as error:
         raise ShredderError(f"Cannot write {path}: {error.strerror or error}. Choose another place.") from error

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def aside(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[[], Result]]:
+def run_in_fork(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[[], Result]]:
     """Yields a function that gives the result. That is the same whether or not the work could start early."""
     # A fork is safe only without OpenMP's threads, and without macOS's frameworks.
     if not (spare_core and sys.platform == "linux" and torch.get_num_threads() == 1):

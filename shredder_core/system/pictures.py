@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image
 
-_MOST_SIDE = 128
+_MAX_SIDE = 128
 
 
 def to_bytes(pictures: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def as_image(picture: np.ndarray) -> Image.Image:
 
 def _small(picture: np.ndarray) -> Image.Image:
     image = as_image(picture)
-    image.thumbnail((_MOST_SIDE, _MOST_SIDE))
+    image.thumbnail((_MAX_SIDE, _MAX_SIDE))
     return image
 
 
@@ -40,7 +40,7 @@ def data_uri(picture: np.ndarray) -> str:
     return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
 
 
-def diverging(tiles: np.ndarray, reach: float) -> np.ndarray:
+def diverging_colours(tiles: np.ndarray, reach: float) -> np.ndarray:
     """[n, height, width] values as RGBA: blue at −`reach`, pale at zero, red at +`reach`, clear where NaN."""
     share = np.nan_to_num(tiles / (reach or 1))
     stops = np.array([(33, 102, 172), (240, 240, 240), (178, 24, 43)])

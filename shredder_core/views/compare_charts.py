@@ -113,15 +113,15 @@ def layout(points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> go.F
 def repeats(result: Repeats, report: Report) -> go.Figure:
     """What averaging more queries of one input gives an attacker, with the undefended figures dotted."""
     queries, traces = [point.queries for point in result.points], []
-    redrawn = report.reconstruction
+    reconstruction = report.reconstruction
     series: Mapping[str, tuple[str, str, float | None]] = {
         "private": ("Best attacker's accuracy", LEAK, report.private.clean),
         "ssim": (
             "SSIM",
             METHODS[report.method].colour if METHODS[report.method].colour != LEAK else GREY,
-            redrawn.clean_ssim,
+            reconstruction.clean_ssim,
         ),
-        "words": ("Words recovered", GREY, redrawn.clean_words),
+        "words": ("Words recovered", GREY, reconstruction.clean_words),
     }
     for field, (name, colour, clean) in series.items():
         if clean is not None:

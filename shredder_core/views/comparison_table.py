@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from shredder_core.analysis.comparison import Spread, by_method
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
-from shredder_core.views.wording import MISSING, operations, size
+from shredder_core.views.wording import MISSING, format_bytes, format_count
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
 _LATEX |= {"λ": r"$\lambda$", "α": r"$\alpha$", "γ": r"$\gamma$", "−": "$-$", "<": "$<$", ">": "$>$"}
@@ -26,7 +26,7 @@ def _hundred(rate: float | None) -> float | None:
 
 
 def _signed(count: float) -> str:
-    return ("−" if count < 0 else "") + operations(abs(count))
+    return ("−" if count < 0 else "") + format_count(abs(count))
 
 
 _FIGURES = (
@@ -38,8 +38,8 @@ _FIGURES = (
     _Column("Bound (bits)", lambda r: r.mutual_information.upper_bound_bits, "{:,.2f}".format),
 )
 _COSTS = (
-    _Column("Trained parameters", lambda r: r.cost.trainable_parameters, operations, False),
-    _Column("Stored bytes", lambda r: r.noise.stored_bytes, size, False),
+    _Column("Trained parameters", lambda r: r.cost.trainable_parameters, format_count, False),
+    _Column("Stored bytes", lambda r: r.noise.stored_bytes, format_bytes, False),
     _Column("Extra edge operations", lambda r: r.cost.edge_operations, _signed, False),
     _Column("Seconds to learn", lambda r: r.seconds.learn, "{:.0f}".format, False),
 )
@@ -52,7 +52,7 @@ def _setting(runs: Sequence[Report]) -> str:
     return (f"{METHODS[runs[0].method].symbol} = {span}" if span else MISSING) + " (over budget)" * missed
 
 
-def league(reports: Sequence[Report], *, exact: bool = False) -> list[dict[str, object]]:
+def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[dict[str, object]]:
     """A row for each defence, averaged over seeds, then the floor. `exact` gives numbers in place of text."""
     groups = by_method(reports)
     used = [c for c in (*_FIGURES, *_COSTS) if any(c.of(run) is not None for runs in groups.values() for run in runs)]

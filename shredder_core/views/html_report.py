@@ -18,13 +18,13 @@ from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.views import charts, compare_charts, markup
-from shredder_core.views.wording import budget_tries, facts, headline, scenario_facts, size
+from shredder_core.views.wording import budget_tries, format_bytes, headline, report_facts, scenario_facts
 
 _POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 _SHEETS = ("style.css", "document.css")
 
 
-def document(store: Store, report: Report) -> str:
+def report_html(store: Store, report: Report) -> str:
     scenario = next((found for found in scenarios() if found.fingerprint == report.request.fingerprint), None)
     title = f"{METHODS[report.method].title} on {report.scenario}, cut at {report.cut}"
     tiles = "".join(
@@ -38,7 +38,7 @@ def document(store: Store, report: Report) -> str:
         "Threat model": _table(_threat_model(report)),
         "What an attacker recovers": _samples(store, report),
         "Charts": f'<div class="charts">{"".join(_charts(store, report, scenario))}</div>',
-        "Every figure": _table(facts(report)),
+        "Every figure": _table(report_facts(report)),
         "Network and data": _table(scenario_facts(scenario) | {"Credit": scenario.credit}) if scenario else "",
         "Settings": _table(_settings(report)),
         "The budget's tries, on the hold-out split": _table(budget_tries(report)) if report.budget else "",
@@ -69,7 +69,7 @@ def _threat_model(report: Report) -> dict[str, str]:
     secret = f"The private label ({labels.private}) and the input itself" if labels.private else "The input itself"
     return {
         "What is sent": f"For each query, {values:,} values as {report.request.precision} "
-        f"({size(bytes_sent(values, report.request.precision))}), from the device to the cloud.",
+        f"({format_bytes(bytes_sent(values, report.request.precision))}), from the device to the cloud.",
         "What the cloud should learn": f"The public label ({labels.public}), and nothing else.",
         "What should stay hidden": f"{secret}. What the answer itself gives away of that is the floor. No defence "
         "can hide it.",

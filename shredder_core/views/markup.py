@@ -11,7 +11,7 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
-from shredder_core.system.pictures import data_uri, diverging
+from shredder_core.system.pictures import data_uri, diverging_colours
 from shredder_core.views.wording import MISSING
 
 Row = tuple[str, str, Sequence[str]]
@@ -88,7 +88,7 @@ def preview_grid(preview: Preview) -> str:
 
 def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
     """The same inputs at each stage, from the device to what the attacker recovers."""
-    redrawn, shown = report.reconstruction, _fitting(report.labels.kind)
+    reconstruction, shown = report.reconstruction, _fitting(report.labels.kind)
     verb = "Redrawn" if report.labels.kind == "picture" else "Words"
     rows: list[Row] = []
     for key, title, note in (
@@ -96,15 +96,15 @@ def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
         ("clean", "Clean activation", ""),
         ("noise", "Noise", ""),
         ("sent", "Sent activation", ""),
-        ("from_clean", f"{verb} from clean", _grade(redrawn.clean_ssim, redrawn.clean_words)),
-        ("from_sent", f"{verb} from sent", _grade(redrawn.ssim, redrawn.words)),
+        ("from_clean", f"{verb} from clean", _grade(reconstruction.clean_ssim, reconstruction.clean_words)),
+        ("from_sent", f"{verb} from sent", _grade(reconstruction.ssim, reconstruction.words)),
     ):
         if key not in samples:
             continue
         values = samples[key][shown]
         if values.dtype != np.uint8:
             reach = float(np.nanpercentile(np.abs(values), 99))
-            values, note = diverging(values, reach), f"colours span ±{reach:.3g}"
+            values, note = diverging_colours(values, reach), f"colours span ±{reach:.3g}"
         rows.append((title, note, [stored(value, title) for value in values]))
     return grid(report.labels.samples[shown], rows, _corner(report.labels.public, report.labels.private))
 

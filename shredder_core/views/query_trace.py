@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from shredder_core.spec.query_trace import Choice, Journey, Passage, Shown
+from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.views import markup
 
@@ -11,7 +11,7 @@ Truth = Sequence[str]
 """An input's public class and its private one, as far as they are known."""
 
 
-def table(journey: Journey, report: Report, truth: Truth, defence: str | None) -> str:
+def table(journey: QueryTrace, report: Report, truth: Truth, defence: str | None) -> str:
     """The stages from left to right: undefended, and below it under the `defence`, if one is named."""
     labels = report.labels
     columns = [["Input", "on the device"], ["Edge's output", "the activation"]]
@@ -20,7 +20,7 @@ def table(journey: Journey, report: Report, truth: Truth, defence: str | None) -
     columns += [["Attacker's guess", labels.private or ""]] if journey.clean.guess else []
     columns += [["Attacker's reconstruction", ""]] if journey.clean.recovered else []
 
-    def cells(passage: Passage, noise: str) -> list[str]:
+    def cells(passage: QueryOutcome, noise: str) -> list[str]:
         values = " ".join(f"{value:z.2f}" for value in passage.first_values) + " …" * (len(passage.first_values) > 3)
         row = [shown(journey.input, "Input"), shown(journey.activation, "Activation")]
         row += [noise, shown(passage.sent, "Sent", values)] if defence else []
@@ -38,7 +38,7 @@ def table(journey: Journey, report: Report, truth: Truth, defence: str | None) -
     return f'<div class="shredder-journey">{markup.grid(columns, rows)}</div>'
 
 
-def strip(journeys: Sequence[Journey], report: Report) -> str:
+def strip(journeys: Sequence[QueryTrace], report: Report) -> str:
     """Every sample in a column of its own, under the run's defence."""
     pairs = list(zip((journey.defended for journey in journeys), report.labels.samples, strict=True))
     rows: list[markup.Row] = [
@@ -50,12 +50,12 @@ def strip(journeys: Sequence[Journey], report: Report) -> str:
     return f'<div class="shredder-strip">{markup.grid([[]] * len(pairs), rows)}</div>'
 
 
-def shown(item: Shown, description: str, note: str = "") -> str:
+def shown(item: Display, description: str, note: str = "") -> str:
     cell = markup.picture(item.picture, description) if item.picture else markup.words(item.text or "")
     return cell.removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
 
 
-def choice(made: Choice, truth: Truth, *, secret: bool = False) -> str:
+def choice(made: Prediction, truth: Truth, *, secret: bool = False) -> str:
     """A right answer is good news, and so is a wrong guess at the secret."""
     right = bool(truth) and made.name == truth[0]
     tone = "" if not truth else " good" if right != secret else " bad"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from shredder_core.spec.report import Report
-from shredder_core.views.wording import facts
+from shredder_core.views.wording import report_facts
 
 
 def _hundred(rate: float | None) -> float | None:
@@ -39,7 +39,7 @@ def side_by_side(report: Report) -> dict[str, str]:
     """All that a comparison shows of one run."""
     asked = {"Scenario": report.scenario, "Cut": report.cut, "Method": report.method, "Seed": str(report.seed)}
     settings = ", ".join(f"{name}={value}" for name, value in report.settings.items())
-    figures = facts(report) if report.status == "finished" else {"Status": report.status}
+    figures = report_facts(report) if report.status == "finished" else {"Status": report.status}
     return {"Verdict": report.verdict or ""} | asked | {"Settings": settings} | figures
 
 

@@ -5,7 +5,7 @@ import string
 from typing import NamedTuple
 
 from shredder_core.analysis.partition import Partition
-from shredder_core.errors import some
+from shredder_core.errors import short_list
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.scenario import Scenario
@@ -25,7 +25,7 @@ def rounded(value: float | None, digits: int = 3) -> str:
     return MISSING if value is None else f"{value:z.{digits}f}"
 
 
-def size(count: float) -> str:
+def format_bytes(count: float) -> str:
     for unit in ("B", "kB", "MB"):
         if count < 999.5:
             return f"{count:.3g} {unit}"
@@ -33,7 +33,7 @@ def size(count: float) -> str:
     return f"{count:.3g} GB"
 
 
-def shape(sides: tuple[int, ...]) -> str:
+def format_shape(sides: tuple[int, ...]) -> str:
     return "×".join(map(str, sides))
 
 
@@ -41,13 +41,13 @@ def job_state(stage: str | None, position: int | None) -> str:
     return f"Waiting: number {position} in the queue" if position else stage or "Starting"
 
 
-def literal(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Markdown that shows `text` as it is. A zero-width space stops `:name:` and links from being read."""
     escaped = re.sub(f"([{re.escape(string.punctuation)}])", r"\\\1", text)
     return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u200b", escaped).replace("\n", "  \n")
 
 
-def facts(report: Report) -> dict[str, str]:
+def report_facts(report: Report) -> dict[str, str]:
     """Every measure of a finished run that applies to it, by name."""
     accuracy, noise = report.accuracy, report.noise
     lines = {
@@ -61,7 +61,7 @@ def facts(report: Report) -> dict[str, str]:
         "1/SNR": "" if noise.inverse_snr is None else f"{noise.inverse_snr:.3g}",
         "Fresh share of the noise": "" if noise.fresh_share is None else percent(noise.fresh_share, 2),
         "Tensors admitted": "" if noise.members is None else f"{noise.admitted} of {noise.members}",
-        "Stored for the defence": size(noise.stored_bytes) if noise.stored_bytes else "",
+        "Stored for the defence": format_bytes(noise.stored_bytes) if noise.stored_bytes else "",
         **_private(report),
         **_reconstruction(report),
         **bound_facts(report),
@@ -158,22 +158,24 @@ def _geometry(report: Report) -> dict[str, str]:
 def scenario_facts(scenario: Scenario) -> dict[str, str]:
     steps, public, private = scenario.preprocessing, scenario.public, scenario.private
     mean, std = (", ".join(f"{value:g}" for value in values) for values in (steps.mean, steps.std))
-    picture = f"{shape(scenario.input_shape)} ({steps.resize}), values from 0 to 1, then mean {mean} and std {std}"
+    picture = (
+        f"{format_shape(scenario.input_shape)} ({steps.resize}), values from 0 to 1, then mean {mean} and std {std}"
+    )
     return {
         "Network": scenario.architecture,
         "Input": picture
         if scenario.kind == "picture"
         else f"{scenario.input_shape[0]} {'words' if scenario.kind == 'text' else 'values'}",
-        "Public label": f"{public.name}: {some(public.classes, 20)}",
-        "Private label": f"{private.name}: {some(private.classes)}" if private else "none",
+        "Public label": f"{public.name}: {short_list(public.classes, 20)}",
+        "Private label": f"{private.name}: {short_list(private.classes)}" if private else "none",
         "Splits": ", ".join(f"{count:,} {name}" for name, count in scenario.sizes.items()),
         "Clean accuracy": percent(scenario.clean_accuracy),
         "Cuts": ", ".join(cut.name for cut in scenario.natural_cuts),
     }
 
 
-def operations(count: float) -> str:
-    return size(count).removesuffix("B").strip()
+def format_count(count: float) -> str:
+    return format_bytes(count).removesuffix("B").strip()
 
 
 def cut_table(result: Partition) -> tuple[list[str], list[list[str]]]:
@@ -185,19 +187,25 @@ def cut_table(result: Partition) -> tuple[list[str], list[list[str]]]:
         return [f"{value:,.2f}" for value in (*values, sum(values))]
 
     rows = [
-        ["cloud only", "the input", size(result.input_bytes), "0", *times(0, result.input_upload_ms, result.whole_ms)]
+        [
+            "cloud only",
+            "the input",
+            format_bytes(result.input_bytes),
+            "0",
+            *times(0, result.input_upload_ms, result.whole_ms),
+        ]
     ]
     for cost in result.cuts:
         row = [
             cost.name + " *" * cost.recommended,
-            shape(cost.shape),
-            size(cost.bytes),
-            operations(cost.edge_operations),
+            format_shape(cost.shape),
+            format_bytes(cost.bytes),
+            format_count(cost.edge_operations),
         ]
         leak = [rounded(cost.points_lost, 2), percent(cost.mi_loss), rounded(cost.clean_leak), rounded(cost.leak)]
         rows.append(row + times(cost.edge_ms, cost.upload_ms, cost.cloud_ms) + leak * scanned)
-    whole = operations(first.edge_operations + first.cloud_operations)
-    rows.append(["device only", "nothing", size(0), whole, *times(first.edge_only_ms, 0, 0)])
+    whole = format_count(first.edge_operations + first.cloud_operations)
+    rows.append(["device only", "nothing", format_bytes(0), whole, *times(first.edge_only_ms, 0, 0)])
     columns = ["Cut", "Sends", "Bytes", "Edge operations", "Edge ms", "Upload ms", "Cloud ms", "Total ms"]
     columns += ["Points lost", "MI loss", f"{measure or 'Leak'}, undefended", "Defended"] * scanned
     return columns, [row + [""] * (len(columns) - len(row)) for row in rows]
@@ -211,7 +219,7 @@ class Figure(NamedTuple):
 
 
 def headline(report: Report) -> list[Figure]:
-    accuracy, information, private, redrawn = (
+    accuracy, information, private, reconstruction = (
         report.accuracy,
         report.mutual_information,
         report.private,
@@ -241,15 +249,17 @@ def headline(report: Report) -> list[Figure]:
         ),
         (
             "Reconstruction SSIM",
-            rounded(redrawn.ssim, 2),
-            redrawn.ssim is not None and f"floor {redrawn.floor_ssim:.2f}, undefended {redrawn.clean_ssim:.2f}",
+            rounded(reconstruction.ssim, 2),
+            reconstruction.ssim is not None
+            and f"floor {reconstruction.floor_ssim:.2f}, undefended {reconstruction.clean_ssim:.2f}",
             "How like the input an attacker's redrawing is: 1 is identical. The floor is the class's mean picture.",
         )
         if report.labels.kind != "text"
         else (
             "Words recovered",
-            percent(redrawn.words),
-            redrawn.words is not None and f"floor {redrawn.floor_words:.0%}, undefended {redrawn.clean_words:.0%}",
+            percent(reconstruction.words),
+            reconstruction.words is not None
+            and f"floor {reconstruction.floor_words:.0%}, undefended {reconstruction.clean_words:.0%}",
             "The share of a text's words that an attacker names. The floor names the class's commonest words.",
         ),
         (

@@ -11,26 +11,26 @@ from shredder_core.audit import information, similarity, utility
 from shredder_core.audit.attribute import AttributeAttack
 from shredder_core.audit.information import Inputs
 from shredder_core.experiment import budget
-from shredder_core.ml.randomness import generator
-from shredder_core.ml.statistics import margin
+from shredder_core.ml.randomness import seeded_generator
+from shredder_core.ml.statistics import wilson_margin
 from shredder_core.spec.methods import Knob
 from shredder_core.spec.report import Trial
 
 
 def correlated(rows, correlation, width=1):
-    x, other = torch.randn(2, rows, width, generator=generator(0, "pairs"))
+    x, other = torch.randn(2, rows, width, generator=seeded_generator(0, "pairs"))
     return x, correlation * x + math.sqrt(1 - correlation**2) * other
 
 
 def test_the_estimate_is_the_formula_on_a_kd_tree():
     x, z = correlated(600, 0.8, width=12)
-    random = generator(0, "order")
+    random = seeded_generator(0, "order")
     order, again = torch.randperm(600, generator=random), torch.randperm(300, generator=random)
     joint = np.hstack([x[order[:300]], z[order[:300]]])
     product = np.hstack([x[order[300:]], z[order[300:][again]]])
     rho, nu = cKDTree(joint).query(joint, 4)[0][:, 3], cKDTree(product).query(joint, 3)[0][:, 2]
     expected = 24 * np.log(nu / rho).mean() + math.log(300 / 299)
-    assert information.estimate(Inputs(x), z, [generator(0, "order")])[0] == pytest.approx([expected], rel=1e-5)
+    assert information.estimate(Inputs(x), z, [seeded_generator(0, "order")])[0] == pytest.approx([expected], rel=1e-5)
 
 
 @pytest.mark.parametrize("correlation", [0, 0.9])
@@ -42,9 +42,9 @@ def test_in_one_dimension_it_finds_the_true_information(correlation):
 def test_shared_work_gives_what_each_estimate_gives_alone():
     x, z = correlated(700, 0.8, width=12)
     kept = Inputs(x, np.vstack(list(information.products(x))))
-    together = information.estimate(kept, z, [generator(seed, "order") for seed in range(2)], [1, 0.3])
+    together = information.estimate(kept, z, [seeded_generator(seed, "order") for seed in range(2)], [1, 0.3])
     alone = [
-        [information.estimate(Inputs(x), scale * z, [generator(seed, "order")])[0, 0] for scale in (1, 0.3)]
+        [information.estimate(Inputs(x), scale * z, [seeded_generator(seed, "order")])[0, 0] for scale in (1, 0.3)]
         for seed in range(2)
     ]
     assert together == pytest.approx(np.array(alone), rel=1e-5)
@@ -72,7 +72,7 @@ def test_the_loss_is_withheld_when_clean_pairs_look_unrelated():
 
 
 def test_wide_inputs_lose_their_constant_and_repeated_features():
-    base = torch.randn(300, 10, generator=generator(0, "wide"))
+    base = torch.randn(300, 10, generator=seeded_generator(0, "wide"))
     assert len(information.choose_features(torch.cat([base.repeat(1, 200), torch.ones(300, 500)], 1))) == 10
 
 
@@ -94,7 +94,7 @@ def test_picture_measures_are_scikit_images():
 
 def test_the_margin_is_wilsons():
     interval = stats.binomtest(970, 1000).proportion_ci(method="wilson")
-    assert margin(0.97, 1000) == pytest.approx((interval.high - interval.low) / 2)
+    assert wilson_margin(0.97, 1000) == pytest.approx((interval.high - interval.low) / 2)
 
 
 def test_accuracy_by_hand():
@@ -111,7 +111,7 @@ def test_private_bits_run_from_nothing_to_all_that_the_answer_leaves(prepared):
         prepared.splits.test.private,
     )
     certain = [30 * torch.eye(10)[labels] for labels in (known, secret)]
-    blind = [torch.randn(len(labels), 10, generator=generator(0, "blind")) for labels in (known, secret)]
+    blind = [torch.randn(len(labels), 10, generator=seeded_generator(0, "blind")) for labels in (known, secret)]
     # Six digits in ten are one of six, and the rest one of four.
     assert attack.bits(*certain) == pytest.approx(0.6 * math.log2(6) + 0.4 * 2, abs=0.03)
     assert attack.bits(*blind) == pytest.approx(0, abs=0.01)

@@ -7,8 +7,7 @@ from shredder_core.dashboard import backend
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.views import charts, markup
-from shredder_core.views import run_table as history
+from shredder_core.views import charts, markup, run_table
 
 LENET = find_scenario("lenet-mnist")
 
@@ -58,5 +57,5 @@ def test_text_stays_text():
         markup.grid([[hostile]], [], [hostile]),
     )
     assert not any("<img" in piece for piece in pieces)
-    sheet = history.csv_bytes(pd.DataFrame({"name": ["=1+1", "λ"], "value": [-1.5, 2]}))
+    sheet = run_table.csv_bytes(pd.DataFrame({"name": ["=1+1", "λ"], "value": [-1.5, 2]}))
     assert sheet.decode("utf-8-sig").splitlines() == ["name,value", "'=1+1,-1.5", "λ,2.0"]

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from samples import photograph
 
 import shredder_core
-from shredder_core.dashboard import lesson_runs as lesson
+from shredder_core.dashboard import lesson_runs
 from shredder_core.dashboard.lesson_steps import STEPS
 from shredder_core.system.paths import ASSETS
 
@@ -54,7 +54,7 @@ def test_the_lesson_works_offline_from_a_fresh_install(page, installed, store, t
         button(page, "Prepare the lesson").click()
         expect(page.locator(".shredder-journey .bad")).to_contain_text("leaked")  # while jobs fill the pool
         until(lambda: not store.queue.active(), 550)
-        assert [report.status for report in store.reports()] == ["finished"] * len(lesson.requests())
+        assert [report.status for report in store.reports()] == ["finished"] * len(lesson_runs.requests())
         finding = page.locator(".shredder-verdict")
         for number, step in enumerate(STEPS[1:], 2):
             button(page, "Next").click()
@@ -83,7 +83,7 @@ def test_the_lesson_works_offline_from_a_fresh_install(page, installed, store, t
                 button(page, name).click()
             download.value.save_as(path := tmp_path / download.value.suggested_filename)
             saved[name] = path
-    assert shredder_core.connect(saved["Bundle"], "127.0.0.1:1").manifest.run == lesson.LEARNED[-1].id
+    assert shredder_core.connect(saved["Bundle"], "127.0.0.1:1").manifest.run == lesson_runs.LEARNED[-1].id
     page.goto(saved["Report"].as_uri())
     expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
     expect(page.locator(".js-plotly-plot")).to_have_count(4)
@@ -92,10 +92,16 @@ def test_the_lesson_works_offline_from_a_fresh_install(page, installed, store, t
     def done(requests):
         return [store.report(request.id) for request in requests]
 
-    random, learned, (free, fair, ruinous) = done(lesson.RANDOM), done(lesson.LEARNED), done(lesson.BOTTLENECKS)
+    random, learned, (free, fair, ruinous) = (
+        done(lesson_runs.RANDOM),
+        done(lesson_runs.LEARNED),
+        done(lesson_runs.BOTTLENECKS),
+    )
     assert random[-1].accuracy.defended < 0.75 < 0.98 < learned[-1].accuracy.defended
     assert learned[-1].noise.inverse_snr == pytest.approx(random[-1].noise.inverse_snr, rel=0.3)
-    assert (redrawn := [report.reconstruction.ssim for report in done(lesson.CUTS)]) == sorted(redrawn, reverse=True)
+    assert (reconstruction := [report.reconstruction.ssim for report in done(lesson_runs.CUTS)]) == sorted(
+        reconstruction, reverse=True
+    )
     assert learned[-1].private.frozen < 0.7 < 0.95 < learned[-1].private.retrained
     assert ruinous.private.best < fair.private.floor - 0.03 < fair.private.best < free.private.best
     assert ruinous.accuracy.defended < 0.9 < 0.98 < fair.accuracy.defended

@@ -8,16 +8,16 @@ from samples import encoded, folder, photograph
 
 from shredder_core import ShredderError
 from shredder_core.data import mnist
-from shredder_core.data.intake import Intake
+from shredder_core.data.intake import InputReader
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
-from shredder_core.spec.input_format import Form
+from shredder_core.spec.input_format import InputFormat
 from shredder_core.system.paths import ASSETS
 
-DIGITS = Intake(Form(kind="picture", shape=(1, 32, 32), handwritten_digit=True))
-COLOUR = Intake(Form(kind="picture", shape=(3, 8, 8)))
-TEXT = Intake(Form(kind="text", shape=(200,), dtype="int32", words=3), ["…", "sea", "sky"])
-VALUES = Intake(Form(kind="values", shape=(3,), range=(-2, 2)))
+DIGITS = InputReader(InputFormat(kind="picture", shape=(1, 32, 32), handwritten_digit=True))
+COLOUR = InputReader(InputFormat(kind="picture", shape=(3, 8, 8)))
+TEXT = InputReader(InputFormat(kind="text", shape=(200,), dtype="int32", words=3), ["…", "sea", "sky"])
+VALUES = InputReader(InputFormat(kind="values", shape=(3,), range=(-2, 2)))
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_batches_folders_and_texts_are_named_row_by_row(tmp_path):
 
 def test_arrays_arrive_as_adding_them_stored_them():
     assert VALUES.one(np.array([1, 2, 200], np.uint8)).tolist() == [1, 2, 200]
-    normalised = Intake(Form(kind="picture", shape=(3, 8, 8), range=(-2, 2)))
+    normalised = InputReader(InputFormat(kind="picture", shape=(3, 8, 8), range=(-2, 2)))
     for shape in ((3, 8, 8), (5, 3, 8, 8), (5, 4, 4, 3), (4, 4)):
         assert {(row.shape, row.min(), row.max()) for _, row in normalised(np.full(shape, -1.5))} == {
             ((3, 8, 8), -1.5, -1.5)
@@ -62,7 +62,7 @@ def test_arrays_arrive_as_adding_them_stored_them():
 
 def test_other_spellings_mean_the_same():
     assert VALUES.one('"1.5","−2","３"').tolist() == [1.5, -2, 3]
-    assert Intake(Form(kind="text", shape=(200,), words=2), ["…", "caf\u00e9"]).one("Cafe\u0301")[0] == 1
+    assert InputReader(InputFormat(kind="text", shape=(200,), words=2), ["…", "caf\u00e9"]).one("Cafe\u0301")[0] == 1
 
 
 def test_typed_text_is_never_a_path(tmp_path):
@@ -87,7 +87,11 @@ def test_typed_text_is_never_a_path(tmp_path):
         (VALUES, "1,2", r"shape \[2\], and the network takes \[3\]"),
         (VALUES, "1,nan,2", "NaN"),
         (VALUES, "one", "takes numbers"),
-        (Intake(Form(kind="picture", shape=(1, 8, 8), range=(-1, 1))), Image.new("L", (8, 8)), "normalised already"),
+        (
+            InputReader(InputFormat(kind="picture", shape=(1, 8, 8), range=(-1, 1))),
+            Image.new("L", (8, 8)),
+            "normalised already",
+        ),
     ],
 )
 def test_what_cannot_be_used_is_refused_with_its_cause(intake, item, message):

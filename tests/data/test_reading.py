@@ -14,7 +14,7 @@ from samples import encoded, folder, label_rows, pictures, sheet, zipped
 from shredder_core import ShredderError
 from shredder_core.data import images, labels
 from shredder_core.data.reading import read
-from shredder_core.data.splits import places
+from shredder_core.data.splits import split_indices
 from shredder_core.data.tables import read_table
 from shredder_core.system import limits
 
@@ -147,8 +147,8 @@ def test_pictures_of_every_kind(content, expected):
 
 def test_cropping_keeps_the_middle_and_stretching_keeps_all():
     wide = np.repeat(np.array([[0, 100, 100, 100, 250]], dtype=np.uint8), 16, 1).repeat(16, 0)[..., None]
-    assert np.unique(images.Framing((3, 8, 8), crop=True)(wide)).tolist() == [100]
-    assert images.Framing((1, 8, 8), crop=False)(wide)[0, 0, [0, -1]].tolist() == [0, 250]
+    assert np.unique(images.Resizer((3, 8, 8), crop=True)(wide)).tolist() == [100]
+    assert images.Resizer((1, 8, 8), crop=False)(wide)[0, 0, [0, -1]].tolist() == [0, 250]
 
 
 GREY = np.arange(4 * 36, dtype=np.uint8).reshape(4, 6, 6)
@@ -225,9 +225,9 @@ def test_limits(tmp_path, monkeypatch, pack, limit, unit):
 
 def test_existing_splits_are_kept():
     parts, public = np.array(["train"] * 200 + ["val"] * 30 + ["test"] * 40), np.arange(270) % 2
-    found = places(public, None, parts)
+    found = split_indices(public, None, parts)
     assert (sorted(found["holdout"]), sorted(found["test"])) == (list(range(200, 230)), list(range(230, 270)))
-    assert sorted(places(public[:230], None, parts[:230])["test"]) == list(range(200, 230))
+    assert sorted(split_indices(public[:230], None, parts[:230])["test"]) == list(range(200, 230))
 
 
 @pytest.mark.parametrize(

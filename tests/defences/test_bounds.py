@@ -15,7 +15,7 @@ from shredder_core.audit.fairness import gaps
 from shredder_core.audit.geometry import intra_class
 from shredder_core.defences.bottleneck.bounds import data_bound, guarantee_bits, training_bound
 from shredder_core.ml.distances import distance_correlation
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 
 
 def true_bits(levels):
@@ -31,19 +31,19 @@ def true_bits(levels):
 
 
 def codes(levels, rows=8000):
-    choice = torch.randint(len(levels), (2, rows, 1), generator=generator(0, "levels"))
+    choice = torch.randint(len(levels), (2, rows, 1), generator=seeded_generator(0, "levels"))
     return torch.tensor(levels, dtype=torch.float32)[choice]
 
 
 @pytest.mark.parametrize("levels", [[0.0], [-1, 1], [-4, 4], [-4, -1.3, 1.3, 4], [0, 0, 0, 0, 3]])
 def test_the_bound_is_just_above_a_discrete_channels_information(levels):
-    bound = data_bound(*codes(levels), 4, generator(0, "bound"))
+    bound = data_bound(*codes(levels), 4, seeded_generator(0, "bound"))
     assert true_bits(levels) - 1e-6 <= bound.bits <= true_bits(levels) + 0.05
 
 
 @pytest.mark.parametrize(("size", "rank"), [(3, 3), (40, 40), (40, 2), (600, 5)])
 def test_the_bound_is_just_above_a_gaussian_channels_information(size, rank):
-    random = generator(0, "gaussian")
+    random = seeded_generator(0, "gaussian")
     axes = torch.linalg.qr(torch.randn(size, rank, generator=random))[0].T
     truth = rank / 2 * math.log2(1 + 2**2)
     bound = data_bound(*(2 * torch.randn(2, 4000, rank, generator=random) @ axes), 100, random)
@@ -51,13 +51,13 @@ def test_the_bound_is_just_above_a_gaussian_channels_information(size, rank):
 
 
 def test_a_bad_fit_can_only_loosen_it_and_never_past_the_guarantee():
-    bound = data_bound(codes([0.0])[0], codes([-4, 4])[0], 4, generator(0, "bound"))
+    bound = data_bound(codes([0.0])[0], codes([-4, 4])[0], 4, seeded_generator(0, "bound"))
     assert bound.bits == bound.guarantee == pytest.approx(math.log2(17) / 2) == guarantee_bits(1, 4)
 
 
 def test_the_bound_that_is_trained_on_is_near_the_truth_too():
     batch = codes([-1, 1], 1000)[0]
-    nats = training_bound(batch, batch + torch.randn(batch.shape, generator=generator(0, "noise")))
+    nats = training_bound(batch, batch + torch.randn(batch.shape, generator=seeded_generator(0, "noise")))
     assert nats / math.log(2) == pytest.approx(true_bits([-1, 1]), abs=0.06)
 
 
@@ -67,7 +67,9 @@ def test_not_even_the_best_possible_attacker_passes_the_ceiling(classes, amplitu
     optimal = 1 - 2 * (classes - 1) / classes * stats.norm.sf((levels[1] - levels[0]) / 2)
     assert (
         optimal
-        <= fano_ceiling(data_bound(*codes(levels.tolist(), 1500), amplitude, generator(0, "b")).bits, 1 / classes)
+        <= fano_ceiling(
+            data_bound(*codes(levels.tolist(), 1500), amplitude, seeded_generator(0, "b")).bits, 1 / classes
+        )
         + 1e-3
     )
 
@@ -85,7 +87,7 @@ def test_fairness_by_hand():
 
 
 def test_distance_correlation_is_szekelys():
-    x, z = torch.randn(2, 60, 3, generator=generator(0, "points"))
+    x, z = torch.randn(2, 60, 3, generator=seeded_generator(0, "points"))
     a, b = (squareform(pdist(points)) for points in (x, x.square() + z))
     a, b = (m - m.mean(0) - m.mean(1)[:, None] + m.mean() for m in (a, b))
     expected = math.sqrt((a * b).mean() / math.sqrt((a * a).mean() * (b * b).mean()))

@@ -12,13 +12,13 @@ from shredder_core.audit.attribute import AttributeAttack
 from shredder_core.audit.traffic import intercept, inverse_snr, send
 from shredder_core.defences.disco.defence import Decoupler
 from shredder_core.defences.restoring import implementation
-from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.experiment.holdout import HoldOut
-from shredder_core.ml.batches import apply, as_tensor
+from shredder_core.ml.batches import as_tensor, map_all
 from shredder_core.ml.defence import Diverged
 from shredder_core.ml.distances import distance_correlation
 from shredder_core.ml.modules import module_key
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.methods import METHODS
 
 CPU = torch.device("cpu")
@@ -66,12 +66,12 @@ def outsider(prepared):
 
 def test_gaussian_noise_has_the_power_asked_for(learn, problem):
     clean = problem.train.activations[:2048]
-    noisy = send(learn("gaussian", scale=0.7).defence.mechanism, clean, generator(0, "q"), CPU)
+    noisy = send(learn("gaussian", scale=0.7).defence.mechanism, clean, seeded_generator(0, "q"), CPU)
     assert inverse_snr(clean, noisy) == pytest.approx(0.49, rel=0.02)
 
 
 def test_random_pruning_zeroes_other_whole_channels_each_time(learn):
-    pruned = learn("random-pruning", ratio=0.3).defence.mechanism(torch.ones(50, 10, 2, 2), generator(0, "q"))
+    pruned = learn("random-pruning", ratio=0.3).defence.mechanism(torch.ones(50, 10, 2, 2), seeded_generator(0, "q"))
     assert ((pruned.sum((2, 3)) == 0).sum(1) == 3).all()
     assert (pruned.sum() == 50 * 7 * 4, len(pruned.unique(dim=0)) > 30) == (True, True)
 
@@ -127,8 +127,8 @@ def test_dpfe_mixes_private_classes_and_shapes_its_noise_like_the_code(learn, se
 def test_discos_filter_hides_more_than_one_trained_for_accuracy_alone(learn, problem, mode):
     def left_to_learn(fit):
         """The loss that a new proxy reaches on what is sent."""
-        pruned = apply(lambda x: fit.defence.mechanism(fit.defence.edge(x), None), problem.train.inputs[:3000])
-        proxy = Sparring(problem, 200, of_input=mode == "input")
+        pruned = map_all(lambda x: fit.defence.mechanism(fit.defence.edge(x), None), problem.train.inputs[:3000])
+        proxy = ProxyAdversary(problem, 200, of_input=mode == "input")
         for rows in np.random.default_rng(0).integers(0, 2500, (200, 64)):
             proxy.practise(pruned[rows], rows)
         return proxy.losses(pruned[2500:], np.arange(2500, 3000)).mean()
@@ -148,7 +148,7 @@ def test_discos_ratio_is_set_after_training(learn, problem, sent, lost):
 def test_the_decoupler_is_the_papers_tiles_convolved_and_averaged():
     convolution, pictures = (
         nn.Conv2d(3, 4, 3, padding=1, bias=False),
-        torch.rand(2, 3, 8, 8, generator=generator(0, "x")),
+        torch.rand(2, 3, 8, 8, generator=seeded_generator(0, "x")),
     )
     enlarged = nn.functional.interpolate(pictures, scale_factor=2, mode="bilinear")
     tiles = [enlarged[..., row : row + 8, column : column + 8] for row in (0, 8) for column in (0, 8)]
@@ -159,7 +159,7 @@ def test_the_decoupler_is_the_papers_tiles_convolved_and_averaged():
 def test_the_bottleneck_pays_for_information(learn, problem, prepared, lost):
     def bits(fit):
         return fit.defence.mechanism.bound(
-            problem.train.activations, prepared.activations(prepared.splits.test), generator(0, "b"), CPU
+            problem.train.activations, prepared.activations(prepared.splits.test), seeded_generator(0, "b"), CPU
         ).bits
 
     without, with_term = (learn("bottleneck", lambda_=value, code_size=4, epochs=8) for value in (0, 0.3))
@@ -184,7 +184,7 @@ def test_the_original_is_untouched_and_what_is_stored_answers_the_same(learn, pr
     stored = fit.defence.arrays(problem.network)
     restored = implementation(METHODS[method]).restore(problem, settings_of(method, **values | fit.resolved), stored)
     inputs = as_tensor(problem.train.inputs[:20])
-    first, second = (d.cloud(d.mechanism(d.edge(inputs), generator(0, "q"))) for d in (fit.defence, restored))
+    first, second = (d.cloud(d.mechanism(d.edge(inputs), seeded_generator(0, "q"))) for d in (fit.defence, restored))
     assert torch.equal(first, second)
     assert any(name.startswith("edge.") for name in stored) == METHODS[method].retrains
 

@@ -23,12 +23,12 @@ from shredder_core.defences.shredder.collection import (
     unpack_orders,
 )
 from shredder_core.ml.optimiser import CosineAdam
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 
 
 @pytest.fixture
 def random():
-    return generator(0, "test")
+    return seeded_generator(0, "test")
 
 
 def test_the_order_of_the_papers_example():
@@ -79,8 +79,8 @@ def test_each_query_gets_new_samples_in_a_stored_order(random):
 
 @given(st.integers(1, 300))
 def test_a_lone_query_is_sampled_as_one_of_a_batch_is(size):
-    noise = Distributions.fitted_to(standard_laplace((3, size), generator(0, "tensors")) + 2)
-    alone, together = (noise.sample(torch.tensor(members), generator(0, "draw")) for members in ([2], [2, 0]))
+    noise = Distributions.fitted_to(standard_laplace((3, size), seeded_generator(0, "tensors")) + 2)
+    alone, together = (noise.sample(torch.tensor(members), seeded_generator(0, "draw")) for members in ([2], [2, 0]))
     assert torch.allclose(alone[0], together[0], atol=1e-5)
 
 

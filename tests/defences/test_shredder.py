@@ -13,7 +13,7 @@ from shredder_core.defences.restoring import implementation
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Diverged
 from shredder_core.ml.modules import module_key
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.methods import METHODS
 
 
@@ -28,7 +28,7 @@ def learn(problem, holdout):
     def learned(method, gate=None, **values):
         history, entry = [], METHODS[method]
         watched = replace(
-            problem, within_budget=gate, watch=lambda epoch, _, defence: history.append(holdout.watch(epoch, defence))
+            problem, within_budget=gate, on_epoch=lambda epoch, _, defence: history.append(holdout.watch(epoch, defence))
         )
         small = {"members": 4, "epochs": 14} if entry.plain else {}
         fit = implementation(entry).fit(watched, entry.settings.model_validate(small | values))
@@ -111,6 +111,8 @@ def test_what_is_stored_sends_the_same_again(learn, problem, method):
     defence = learn(method)[0].defence
     restored = implementation(METHODS[method]).restore(problem, None, defence.arrays(problem.network))
     clean = problem.train.activations[:50]
-    first, second = (send(d.mechanism, clean, generator(0, "q"), torch.device("cpu")) for d in (defence, restored))
+    first, second = (
+        send(d.mechanism, clean, seeded_generator(0, "q"), torch.device("cpu")) for d in (defence, restored)
+    )
     assert np.array_equal(first, second)
     assert (inverse_snr(clean, first) > 0) == (method != "none")

@@ -20,12 +20,12 @@ from scipy import stats
 
 import shredder_core
 from shredder_core import ShredderError
-from shredder_core.defences.wire import rounded
+from shredder_core.defences.wire import round_to_precision
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import load_half
 from shredder_core.deploy.server import make_app
 from shredder_core.ml import randomness
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.system.sockets import listen
 
 OWN_NETWORK = """
@@ -96,7 +96,9 @@ def test_noise_is_new_for_each_query_whatever_is_seeded_or_forked(bundle, lenet)
 
 @pytest.mark.parametrize(("draw", "law"), [("uniform", "uniform"), ("normal", "norm"), ("exponential", "expon")])
 def test_entropy_has_the_right_distribution_and_ignores_its_seed(draw, law):
-    first, second = (getattr(randomness, draw)((20_000,), randomness.Entropy().manual_seed(0)) for _ in range(2))
+    first, second = (
+        getattr(randomness, draw)((20_000,), randomness.SecureGenerator().manual_seed(0)) for _ in range(2)
+    )
     assert stats.kstest(first, law).pvalue > 1e-7
     assert not torch.equal(first, second)
 
@@ -140,9 +142,9 @@ def test_the_server_names_each_fault_and_keeps_serving(bundle):
 @pytest.mark.parametrize(("precision", "size"), [("float32", 4), ("float16", 2), ("8-bit", 1)])
 def test_what_arrives_is_what_the_audit_saw(bundle, precision, size):
     manifest = load_half(bundle, "cloud").manifest.model_copy(update={"precision": precision})
-    sent = torch.randn(30, 120, 1, 1, generator=generator(0, "sent"))
+    sent = torch.randn(30, 120, 1, 1, generator=seeded_generator(0, "sent"))
     body = messages.encode(sent, precision)
-    assert torch.equal(messages.decode(body, manifest), rounded(sent, precision))
+    assert torch.equal(messages.decode(body, manifest), round_to_precision(sent, precision))
     assert len(body) // sent.numel() == size
 
 

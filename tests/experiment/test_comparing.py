@@ -8,24 +8,24 @@ import pytest
 from helpers import shredder, shredder_json
 
 from shredder_core.analysis import comparison
-from shredder_core.experiment import pipeline as experiment
-from shredder_core.experiment.finished_run import Target
+from shredder_core.experiment import pipeline
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.system.arrays import under
-from shredder_core.views.comparison_table import as_latex, league
+from shredder_core.system.arrays import select_prefix
+from shredder_core.views.comparison_table import as_latex, comparison_rows
 
 LENET = find_scenario("lenet-mnist")
 
 
 def run(workload, **request):
-    return experiment.run(make_request(workload.scenario, **request), workload, device="cpu")
+    return pipeline.run(make_request(workload.scenario, **request), workload, device="cpu")
 
 
 def target(workload, **request):
     outcome = run(workload, **request)
-    return Target(outcome.report, workload, under("defence", outcome.artefacts), "cpu")
+    return FinishedRun(outcome.report, workload, select_prefix("defence", outcome.artefacts), "cpu")
 
 
 def test_the_bottleneck_hides_the_digit_and_no_attacker_beats_its_bound(lenet):
@@ -59,7 +59,7 @@ def test_averaging_queries_undoes_fresh_noise(lenet):
 
 def test_an_image_prior_recovers_a_shallow_activation_without_data(lenet):
     report = Report.pending(make_request(lenet.scenario, cut="conv1", method="gaussian"))
-    loud = Target(report, lenet, {"deviation": [30.0]}, "cpu").likelihood([2, 7], lambda *news: None)
+    loud = FinishedRun(report, lenet, {"deviation": [30.0]}, "cpu").likelihood([2, 7], lambda *news: None)
     assert all(found.clean_ssim > 0.7 > 0.3 > found.ssim for found in loud.samples)
 
 
@@ -78,7 +78,7 @@ def test_seeds_are_averaged_in_frontiers_and_tables():
     ]
     weak, strong = comparison.frontier(runs, comparison.MEASURES["attacker"])
     assert (weak.leak.mean, strong.leak.mean, strong.leak.deviation) == pytest.approx((0.9, 0.6, 0.1414), abs=1e-4)
-    row, floor = league(runs[:2])
+    row, floor = comparison_rows(runs[:2])
     assert (row["Best attacker (%)"], row["Retrains"], floor["Best attacker (%)"]) == ("60.0 ± 14.1", "yes", "20.0")
     assert r"Scrunch & $\lambda$ = 0.9 & 1.00 $\pm$ 0.00 & 60.0 $\pm$ 14.1 & yes & no \\" in as_latex([row, floor])
     assert r"Best attacker (\%)" in as_latex([row])

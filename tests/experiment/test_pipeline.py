@@ -14,17 +14,17 @@ from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.data.splits import Split
-from shredder_core.experiment import pipeline as experiment
+from shredder_core.experiment import pipeline
 from shredder_core.experiment.traffic_file import write_traffic
 from shredder_core.ml.defence import Mechanism
 from shredder_core.spec.request import make_request
-from shredder_core.system.fork import aside
+from shredder_core.system.fork import run_in_fork
 
 SMALL = {"members": 6, "epochs": 16}
 
 
 def run(workload, **request):
-    return experiment.run(make_request(workload.scenario, **request), workload, device="cpu")
+    return pipeline.run(make_request(workload.scenario, **request), workload, device="cpu")
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,8 @@ def test_the_papers_measures_look_good_but_a_capable_attacker_wins(outcome):
     assert report.mutual_information.loss > 0.7
     assert report.private.frozen < 0.7 < 0.9 < report.private.retrained <= report.private.informed + 0.01
     assert report.private.best == getattr(report.private, report.private.best_attacker)
-    redrawn = report.reconstruction
-    assert redrawn.floor_ssim + 0.3 < redrawn.ssim < redrawn.clean_ssim
+    reconstruction = report.reconstruction
+    assert reconstruction.floor_ssim + 0.3 < reconstruction.ssim < reconstruction.clean_ssim
     assert f"still reads the digit {report.private.best:.0%} of the time" in report.verdict
 
 
@@ -53,15 +53,15 @@ def test_the_same_seed_gives_the_same_report_and_another_does_not(lenet, outcome
 def test_work_aside_is_done_elsewhere_or_else_here():
     here = os.getpid()
     with (
-        aside(os.getpid, spare_core=True) as done,
-        aside(lambda: os.getpid() == here or os._exit(1), spare_core=True) as redone,
+        run_in_fork(os.getpid, spare_core=True) as done,
+        run_in_fork(lambda: os.getpid() == here or os._exit(1), spare_core=True) as redone,
     ):
         assert (done() != here, redone()) == (True, True)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_spare_core_changes_nothing_but_the_time(lenet, outcome):
-    shared = experiment.run(make_request(lenet.scenario, settings=SMALL), lenet, device="cpu", spare_core=lambda: True)
+    shared = pipeline.run(make_request(lenet.scenario, settings=SMALL), lenet, device="cpu", spare_core=lambda: True)
     assert shared.report.model_dump(exclude={"seconds"}) == outcome.report.model_dump(exclude={"seconds"})
     np.testing.assert_equal(shared.artefacts, outcome.artefacts)
 

@@ -6,9 +6,9 @@ from torch import nn
 from torchvision import models
 
 from shredder_core import ShredderError
-from shredder_core.analysis import partition as p
+from shredder_core.analysis import partition
 from shredder_core.analysis.scan import cuts_to_scan, scan_requests
-from shredder_core.defences.wire import rounded
+from shredder_core.defences.wire import round_to_precision
 from shredder_core.ml.modules import module_key
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
@@ -90,15 +90,15 @@ def test_a_cut_is_found_again_if_torch_renames_its_nodes(lenet):
 
 def test_what_arrives_in_fewer_bits():
     sent = torch.tensor([[0.0, 0.1, 1e6], [2.0, 2.0, 2.0]])
-    assert rounded(sent, "float16")[0].tolist() == [0, pytest.approx(0.1, rel=1e-3), 65504]
-    assert rounded(sent, "8-bit").tolist() == [[0, 0, pytest.approx(1e6)], [2, 2, 2]]
+    assert round_to_precision(sent, "float16")[0].tolist() == [0, pytest.approx(0.1, rel=1e-3), 65504]
+    assert round_to_precision(sent, "8-bit").tolist() == [[0, 0, pytest.approx(1e6)], [2, 2, 2]]
     ramp = torch.linspace(-3, 5, 5000)[None]
-    assert len(rounded(ramp, "8-bit").unique()) == 256
-    assert (rounded(ramp, "8-bit") - ramp).abs().max() <= 8 / 255 / 2 + 1e-6
+    assert len(round_to_precision(ramp, "8-bit").unique()) == 256
+    assert (round_to_precision(ramp, "8-bit") - ramp).abs().max() <= 8 / 255 / 2 + 1e-6
 
 
 TIMING = Timing(edge_ms={"conv1": 10, "conv2": 11, "conv3": 20, "fc1": 90}, whole_ms=100, input_bytes=500)
-SLOW_LINK = p.make_link(1, 5)
+SLOW_LINK = partition.make_link(1, 5)
 
 
 def scanned(**leaks):
@@ -113,7 +113,7 @@ def scanned(**leaks):
 
 
 def test_costs_by_hand():
-    result = p.partition(LENET, TIMING, SLOW_LINK, edge_slowdown=3, precision="float16")
+    result = partition.partition(LENET, TIMING, SLOW_LINK, edge_slowdown=3, precision="float16")
     conv2 = result.cuts[1]
     # 400 values of 2 bytes take 6.4 ms at one megabit a second.
     assert (conv2.bytes, conv2.edge_ms, conv2.upload_ms, conv2.cloud_ms) == (800, 33, pytest.approx(11.4), 89)
@@ -125,16 +125,16 @@ def test_costs_by_hand():
 @pytest.mark.parametrize(
     ("limits", "slowdown", "outcome", "cut", "words"),
     [
-        (p.Limits(leak=0.6), 3, "cut", "conv3", "there is 0.50"),
-        (p.Limits(leak=0.6, latency_ms=145), 3, "none", None, "conv2 is too leaky"),
-        (p.Limits(leak=0.52), 3, "device", None, "conv2, conv3 are too leaky"),  # by validation, not the test
-        (p.Limits(leak=0.1), 3, "device", None, "conv1, fc1 are not scanned"),
-        (p.Limits(points_lost=0.5), 3, "device", None, "too inaccurate"),
-        (p.Limits(), 1, "device", "fc1", "Run it all on the device"),
+        (partition.Limits(leak=0.6), 3, "cut", "conv3", "there is 0.50"),
+        (partition.Limits(leak=0.6, latency_ms=145), 3, "none", None, "conv2 is too leaky"),
+        (partition.Limits(leak=0.52), 3, "device", None, "conv2, conv3 are too leaky"),  # by validation, not the test
+        (partition.Limits(leak=0.1), 3, "device", None, "conv1, fc1 are not scanned"),
+        (partition.Limits(points_lost=0.5), 3, "device", None, "too inaccurate"),
+        (partition.Limits(), 1, "device", "fc1", "Run it all on the device"),
     ],
 )
 def test_the_recommendation_keeps_the_limits(limits, slowdown, outcome, cut, words):
-    result = p.partition(
+    result = partition.partition(
         LENET, TIMING, SLOW_LINK, edge_slowdown=slowdown, scanned=scanned(conv2=0.9, conv3=0.5), limits=limits
     )
     assert (result.outcome, next((cost.name for cost in result.cuts if cost.recommended), None)) == (outcome, cut)
@@ -144,13 +144,13 @@ def test_the_recommendation_keeps_the_limits(limits, slowdown, outcome, cut, wor
 @pytest.mark.parametrize("link", ["5g", "0", "-1", "nan", "inf"])
 def test_a_bad_link_names_the_good_ones(link):
     with pytest.raises(ShredderError, match="wifi, lte, 3g"):
-        p.make_link(link)
+        partition.make_link(link)
 
 
 def test_a_scanned_cut_is_charged_for_what_its_defence_sends_and_computes():
     reports = scanned(conv1=0.2)
     reports["conv1"].cost.sent_values, reports["conv1"].cost.edge_operations = 1, 83_169.6  # a tenth of the network
-    first = p.partition(LENET, TIMING, SLOW_LINK, edge_slowdown=3, scanned=reports).cuts[0]
+    first = partition.partition(LENET, TIMING, SLOW_LINK, edge_slowdown=3, scanned=reports).cuts[0]
     assert (first.bytes, first.edge_ms, first.recommended) == (4, pytest.approx(60), False)
 
 

@@ -12,15 +12,13 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
 from shredder_core import ShredderError
-from shredder_core.analysis.job_size import width
-from shredder_core.dashboard import gate, sharing
-from shredder_core.dashboard import lesson_runs as lesson
+from shredder_core.analysis.job_size import slots_needed
+from shredder_core.dashboard import gate, lesson_runs, sharing
 from shredder_core.runs import queue
-from shredder_core.runs.planning import check_modest
+from shredder_core.runs.planning import check_guest_limits
 from shredder_core.runs.queue import Task, Visitor
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
-from shredder_core.system import cores as slots
 from shredder_core.system.locks import Owner
 
 ANN, BOB, HOST = Visitor("a", guest=True), Visitor("b", guest=True), Visitor("h")
@@ -116,23 +114,23 @@ def test_a_wide_job_waits_for_its_slots_and_a_remote_one_takes_none(store, ask):
 
 
 @given(st.integers(1, 200), st.sampled_from(["lenet-mnist", "resnet-mnist"]))
-def test_workers_never_have_more_threads_than_there_are_cores(cores, name):
+def test_workers_never_have_more_threads_than_there_are_cores(count, name):
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("SHREDDER_SLOTS")
-        patch.setattr(slots, "cores", lambda: cores)
-        taken = width(find_scenario(name))
-        assert 1 <= slots.slots() // taken * slots.threads(taken) <= cores
+        patch.setattr(cores, "core_count", lambda: count)
+        taken = slots_needed(find_scenario(name))
+        assert 1 <= cores.slot_count() // taken * cores.thread_count(taken) <= count
 
 
 def test_a_guests_run_is_modest():
-    for request in lesson.requests():
-        check_modest(request)
+    for request in lesson_runs.requests():
+        check_guest_limits(request)
     with pytest.raises(ShredderError, match="a visitor's may take"):
-        check_modest(make_request(LENET, settings={"epochs": 1000, "members": 1, "batch_size": 2}))
+        check_guest_limits(make_request(LENET, settings={"epochs": 1000, "members": 1, "batch_size": 2}))
     with pytest.raises(ShredderError, match="more memory"):
-        check_modest(make_request(LENET, cut="conv1", settings={"members": 200, "batch_size": 1024, "epochs": 1}))
+        check_guest_limits(make_request(LENET, cut="conv1", settings={"members": 200, "batch_size": 1024, "epochs": 1}))
     with pytest.raises(ShredderError, match="no wider than the activation"):
-        check_modest(
+        check_guest_limits(
             make_request(LENET, cut="conv1", method="bottleneck", settings={"encoder": "1x1", "code_size": 999})
         )
 

@@ -12,7 +12,7 @@ import shredder_core
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import load_half
 from shredder_core.deploy.server import make_app
-from shredder_core.experiment.single_query import follow
+from shredder_core.experiment.single_query import trace_queries
 
 VERSIONS = sorted((ROOT / "tests" / "fixtures").glob("v*"))
 
@@ -33,7 +33,7 @@ def test_an_old_store_and_its_bundle_still_work(version, home, tmp_path):
     assert [point["queries"] for point in shredder_json("attack", run["id"], "--repeats")["repeats"]] == [1, 4, 16, 64]
     shredder_core.export_report(run["id"], tmp_path / "report.html")
     assert "missing or damaged" not in (tmp_path / "report.html").read_text()
-    journeys = follow(run["id"], None, range(10))
+    journeys = trace_queries(run["id"], None, range(10))
     assert np.mean([journey.defended.ssim for journey in journeys]) > run["reconstruction"]["floor_ssim"] - 0.1
 
     shredder_core.export_traffic(run["id"], tmp_path / "traffic.npz")

@@ -12,7 +12,7 @@ from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.system import cache
-from shredder_core.system.files import scratch_in
+from shredder_core.system.files import scratch_path
 from shredder_core.system.locks import Owner
 
 REQUESTS = [make_request(find_scenario("lenet-mnist"), seed=seed) for seed in range(3)]
@@ -145,6 +145,6 @@ def test_what_killed_processes_left_unfinished_is_swept_away(home):
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:
         ended.wait()
     (home / "scenarios" / f".{ended.pid}.a.partial" / "source").mkdir(parents=True)
-    (ours := scratch_in(home / "scenarios")).touch()
+    (ours := scratch_path(home / "scenarios")).touch()
     with Store():
         assert list((home / "scenarios").iterdir()) == [ours]

@@ -17,8 +17,8 @@ from shredder_core.networks.architectures import lenet as new_lenet
 from shredder_core.networks.own_code import build_from_code
 from shredder_core.networks.pretrained import imagenet_outputs
 from shredder_core.networks.weights import load_weights, read_weights
-from shredder_core.scenarios import registry as shelf
-from shredder_core.scenarios.prepared_cut import Prepared
+from shredder_core.scenarios import registry
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.system.paths import ASSETS
 
@@ -149,7 +149,7 @@ def test_bad_data_is_refused(home, tmp_path, files, options, message):
 
 
 def test_the_wrong_class_order_or_normalisation_raises_a_warning(home, digits):
-    assert (add_digits(digits)["clean_accuracy"] > 0.95, shelf.find_scenario("mine").notices) == (True, ())
+    assert (add_digits(digits)["clean_accuracy"] > 0.95, registry.find_scenario("mine").notices) == (True, ())
     for wrong in ({"classes": "1,2,3,4,5,6,7,8,9,0"}, {"mean": 1, "std": 100}):
         assert "near chance" in add_digits(digits, replace=True, **wrong)["notices"][0]
 
@@ -166,8 +166,8 @@ def test_a_reused_name_shares_neither_runs_nor_cache_entries(home, tmp_path, dig
     found = []
     for weights in (WEIGHTS, tmp_path / WEIGHTS.name):
         add_digits(digits, weights=weights, replace=True)
-        workload = load_workload(shelf.find_scenario("mine"))
-        prepared = Prepared(workload, workload.scenario.cut(), torch.device("cpu"))
+        workload = load_workload(registry.find_scenario("mine"))
+        prepared = PreparedCut(workload, workload.scenario.cut(), torch.device("cpu"))
         found.append(
             (workload.scenario.fingerprint, prepared.key, prepared.activations(workload.splits.test).tobytes())
         )
@@ -178,8 +178,8 @@ def test_data_with_only_some_of_the_classes_teaches_by_the_clean_outputs(home, t
     split = lenet.splits.attack
     np.savez(tmp_path / "few.npz", x=split.inputs[split.private < 3], y=split.private[split.private < 3])
     add_digits(tmp_path / "few.npz")
-    workload = load_workload(shelf.find_scenario("mine"))
-    targets = Prepared(workload, workload.scenario.cut(), torch.device("cpu")).examples().targets
+    workload = load_workload(registry.find_scenario("mine"))
+    targets = PreparedCut(workload, workload.scenario.cut(), torch.device("cpu")).examples().targets
     assert (targets.shape[1], targets.sum(1)) == (10, pytest.approx(1, abs=1e-5))
 
 
@@ -218,7 +218,7 @@ def test_a_damaged_scenario_is_named_and_can_be_removed(home, digits):
         with pytest.raises(ShredderError, match=f"scenario {name} is damaged"):
             shredder_core.run(name)
         shredder_core.remove_scenario(name)
-    assert shelf.added() == []
+    assert registry.added() == []
 
 
 def test_imagenettes_folders_map_to_imagenets_outputs():

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shredder_core import ShredderError
-from shredder_core.dashboard.explore_url import Choice, parse
+from shredder_core.dashboard.explore_url import ExploreState, parse
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import make_request, sweep_requests
-from shredder_core.spec.schedule import plan
+from shredder_core.spec.schedule import plan_collection
 from shredder_core.spec.settings import ShredderSettings
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
@@ -69,7 +69,7 @@ def test_a_knob_rises_through_its_default(method):
 
 
 def test_a_heavy_cloud_half_gets_a_smaller_collection():
-    light, heavy = (plan(ShredderSettings(), LENET.cut(name), 43_200) for name in ("conv3", "conv1"))
+    light, heavy = (plan_collection(ShredderSettings(), LENET.cut(name), 43_200) for name in ("conv3", "conv1"))
     assert (light.members, light.epochs) == (20, 14)
     assert 2 <= heavy.members < 20
     assert len(heavy.checkpoints) >= 12
@@ -86,7 +86,7 @@ def test_a_mangled_url_keeps_its_sound_parts():
     choice, complaints = parse({"cut": "conv2", "lambda": "-3", "seed": "7", "members": "4", "colour": "red"})
     assert (choice.cut.name, choice.seed, choice.settings) == ("conv2", 7, {"members": 4})
     assert len(complaints) == 2
-    assert Choice.of(choice.request) == choice
+    assert ExploreState.of(choice.request) == choice
 
 
 def test_a_setting_that_the_scenario_cannot_use_is_dropped():
@@ -97,5 +97,5 @@ def test_a_setting_that_the_scenario_cannot_use_is_dropped():
 
 @given(st.integers(50, 10**6), st.sampled_from(LENET.cuts))
 def test_automatic_settings_are_valid_settings(rows, cut):
-    schedule = plan(ShredderSettings(), cut, rows)
+    schedule = plan_collection(ShredderSettings(), cut, rows)
     assert ShredderSettings(epochs=schedule.epochs, members=schedule.members, batch_size=schedule.batch_size).epochs > 0

@@ -8,9 +8,9 @@ from collections.abc import Callable
 import numpy as np
 from torch import Tensor
 
-from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
-from shredder_core.ml.defence import Fit, Problem
+from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import AdversarialSettings
 
@@ -20,13 +20,15 @@ restore = restore_retrained
 def fit(
     problem: Problem,
     settings: AdversarialSettings,
-    confusion: Callable[[Sparring, Tensor, np.ndarray], Tensor] = Sparring.confusion,
-) -> Fit:
+    confusion: Callable[[ProxyAdversary, Tensor, np.ndarray], Tensor] = ProxyAdversary.confusion,
+) -> FitResult:
     defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
-    proxy = Sparring(problem, schedule.steps)
+    proxy = ProxyAdversary(problem, schedule.steps)
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
         proxy.practise(activation, rows)
         return problem.utility(defence.cloud(activation), rows) - settings.lambda_ * confusion(proxy, activation, rows)
 
-    return Fit(defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss))
+    return FitResult(
+        defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss)
+    )

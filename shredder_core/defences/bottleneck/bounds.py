@@ -9,7 +9,7 @@ from torch import Tensor
 from shredder_core.ml.statistics import Z95
 from shredder_core.spec.report import Bound
 
-_SMALL, _MOST_FULL = 16, 256
+_SMALL, _MAX_FULL = 16, 256
 _DRAWS = 4
 
 
@@ -59,7 +59,7 @@ def _against_a_gaussian(fitting: Tensor, codes: Tensor) -> Tensor:
     values, vectors = (
         torch.linalg.eigh(centred.T @ centred / len(centred)) if size <= len(centred) else _by_rows(centred)
     )
-    leading = min(size if size <= _MOST_FULL else size // 2, len(fitting) // 4)
+    leading = min(size if size <= _MAX_FULL else size // 2, len(fitting) // 4)
     axes, variances = vectors.flip(1)[:, :leading], 1 + values.flip(0)[:leading].clamp_min(0)
     rest = 1 + (centred.square().sum(1).mean() - (variances - 1).sum()).clamp_min(0) / max(1, size - leading)
     along = ((codes - mean) @ axes).square()

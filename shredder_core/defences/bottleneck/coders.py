@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.errors import ShredderError
-from shredder_core.ml.defence import Examples, Site
-from shredder_core.ml.layers import Narrow, Standardise, is_spatial
-from shredder_core.ml.linear import principal_axes, sample
+from shredder_core.ml.defence import Site, TrainingData
+from shredder_core.ml.layers import PooledFlatten, Standardise, is_spatial
+from shredder_core.ml.linear import first_rows, principal_axes
 from shredder_core.spec.settings import BottleneckSettings
 
 # With less work than this left for the cloud, a spatial code would only carry what a vector can.
@@ -55,7 +55,7 @@ class Design:
     def operations(self) -> int:
         if self.stride:
             return 2 * self.activation[0] * self.stride**2 * math.prod(self.code)
-        width = Narrow(self.activation).size
+        width = PooledFlatten(self.activation).size
         return 2 * (width * self.size if self.encoder == "linear" else self.hidden * (width + self.size))
 
     def encode(self) -> nn.Sequential:
@@ -65,7 +65,7 @@ class Design:
             return nn.Sequential(
                 _Channels(self.activation[0]), even, nn.Conv2d(self.activation[0], self.size, self.stride, self.stride)
             )
-        narrow = Narrow(self.activation)
+        narrow = PooledFlatten(self.activation)
         front = narrow, Standardise((narrow.size,))
         if self.encoder == "linear":
             return nn.Sequential(*front, _Scaled(narrow.size, self.size))
@@ -79,9 +79,9 @@ class Design:
         )
 
     @torch.no_grad()
-    def start(self, encode: nn.Sequential, decode: nn.Module, train: Examples) -> None:
+    def start(self, encode: nn.Sequential, decode: nn.Module, train: TrainingData) -> None:
         """Fit the encoder's standardising, and start the decoder where the cloud half can read it."""
-        clean = sample(train.activations)
+        clean = first_rows(train.activations)
         if isinstance(decode, _SpatialDecode):
             return self._as_an_autoencoder(encode, decode, clean)
         encode[1].fit(encode[0](clean))  # type: ignore[operator]

@@ -12,20 +12,20 @@ from torch import Tensor, nn
 from shredder_core.defences.bottleneck.bounds import data_bound, training_bound
 from shredder_core.defences.bottleneck.coders import Design
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, trainable
-from shredder_core.ml.batches import Rows, apply
-from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
-from shredder_core.ml.randomness import generator, normal_like, seeded
+from shredder_core.ml.batches import Rows, map_all
+from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.randomness import normal_like, seeded, seeded_generator
 from shredder_core.spec.report import Bound
 from shredder_core.spec.schedule import Schedule, plan_training
 from shredder_core.spec.settings import BottleneckSettings
 from shredder_core.system.arrays import Arrays
 
-_MOST_CODES, _MOST_VALUES = 10_000, 1 << 23
+_MAX_CODES, _MAX_VALUES = 10_000, 1 << 23
 # The privacy term comes in over this share of the steps, or it would close the channel before it is of use.
 _RAMP = 0.3
 
 
-class Channel(Learned):
+class Channel(LearnedMechanism):
     def __init__(self, encode: nn.Module, amplitude: float) -> None:
         super().__init__()
         self.encode, self._amplitude = encode, amplitude
@@ -37,12 +37,12 @@ class Channel(Learned):
         code = self.code(activation)
         return code + normal_like(code, random)
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         return self.code(activation) - seen
 
     def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound:
-        most = max(64, min(_MOST_CODES, _MOST_VALUES // apply(self.code, fitting[:1], device).numel()))
-        first, second = (apply(self.code, rows[:most], device).flatten(1) for rows in (fitting, held_out))
+        most = max(64, min(_MAX_CODES, _MAX_VALUES // map_all(self.code, fitting[:1], device).numel()))
+        first, second = (map_all(self.code, rows[:most], device).flatten(1) for rows in (fitting, held_out))
         return data_bound(first, second, self._amplitude, random)
 
 
@@ -60,10 +60,10 @@ def _built(
     ), channel
 
 
-def fit(problem: Problem, settings: BottleneckSettings) -> Fit:
+def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     design, (defence, channel) = Design.of(problem, settings), _built(problem, settings, problem.seed, problem)
     schedule = plan_training(settings, problem.cut, len(problem.train), frozen=True, effort=1.6 if design.stride else 1)
-    random, steps = generator(problem.seed, "channel"), iter(range(1, schedule.steps + 1))
+    random, steps = seeded_generator(problem.seed, "channel"), iter(range(1, schedule.steps + 1))
     # A spatial code is charged by the value, so that one range of λ serves both kinds.
     unit = math.prod(design.code) if design.stride else 1
 
@@ -77,13 +77,13 @@ def fit(problem: Problem, settings: BottleneckSettings) -> Fit:
     parameters = trainable(channel, defence.cloud)
     with fast_layout(problem, channel, defence.cloud):
         descend(problem, settings, schedule, parameters, loss, defence, rate=design.rate)
-    return Fit(
+    return FitResult(
         defence.loaded({}),
         resolved=resolved(schedule)
         | {"encoder": design.encoder, "code_size": design.size, "amplitude": design.amplitude},
         parameters=count(parameters),
         edge_operations=design.operations,
-        rival=lambda: _edge_only(problem, settings, schedule),
+        edge_only_baseline=lambda: _edge_only(problem, settings, schedule),
     )
 
 

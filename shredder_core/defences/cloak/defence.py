@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.defences.shared.training import descend, fast_layout, resolved
-from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
-from shredder_core.ml.randomness import generator, normal_like
+from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import CloakSettings
@@ -24,7 +24,7 @@ _FINDING = 0.6
 """The share of the steps that find the features. The rest learn the constants."""
 
 
-class Cloak(Learned):
+class Cloak(LearnedMechanism):
     kept: Tensor
 
     def __init__(self, shape: tuple[int, ...], least: float, most: float) -> None:
@@ -41,7 +41,7 @@ class Cloak(Learned):
     def forward(self, x: Tensor, random: torch.Generator) -> Tensor:
         return torch.where(self.kept, x + self.shift + self.sigma * normal_like(x, random), self.constants)
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         return self.kept * (activation + self.shift - seen) / (self.sigma + 0.02 * self._most)
 
     def suppress(self, ratio: float) -> None:
@@ -56,12 +56,12 @@ def _built(site: Site, settings: CloakSettings) -> tuple[Cloak, Defence]:
     return cloak, Defence(nn.Identity(), cloak, nn.Sequential(site.network.edge, site.network.cloud), False)
 
 
-def fit(problem: Problem, settings: CloakSettings) -> Fit:
+def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     cloak, defence = _built(problem, settings)
     schedule = plan_training(settings, problem.cut, len(problem.train))
 
     def learn(parameters: list[Tensor], phase: tuple[float, float], rate: float) -> Arrays:
-        random = generator(problem.seed, f"cloak {phase}")
+        random = seeded_generator(problem.seed, f"cloak {phase}")
 
         def loss(rows: np.ndarray) -> Tensor:
             utility = problem.utility(defence.cloud(cloak(problem.read(problem.train.inputs, rows), random)), rows)
@@ -72,14 +72,14 @@ def fit(problem: Problem, settings: CloakSettings) -> Fit:
             descend(problem, settings, schedule, parameters, loss, defence, phase=phase, rate=rate)
         return {name: array.copy() for name, array in cloak.arrays().items()}
 
-    found = problem.once(lambda: learn([cloak.rho, cloak.shift], (0, _FINDING), 1))
+    found = problem.learn_once(lambda: learn([cloak.rho, cloak.shift], (0, _FINDING), 1))
     cloak.load_state_dict({name: torch.tensor(array) for name, array in found.items()})
     cloak.suppress(settings.ratio)
     with torch.no_grad():
         cloak.constants.copy_(moments(problem.train.inputs[:2048])[0].to(problem.device) + cloak.shift)
     learn([cloak.constants, cloak.shift], (_FINDING, 1), 0.2)
     size = math.prod(problem.scenario.input_shape)
-    fitted = Fit(
+    fitted = FitResult(
         defence.loaded({}),
         resolved=resolved(schedule),
         parameters=3 * size,

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, retrainable, trainable
 from shredder_core.errors import ShredderError
-from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
-from shredder_core.ml.randomness import generator, seeded
+from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.randomness import seeded, seeded_generator
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import DiscoSettings
 from shredder_core.system.arrays import Arrays
@@ -53,7 +53,7 @@ class Decoupler(nn.Module):
         )
 
 
-class Filter(Learned):
+class Filter(LearnedMechanism):
     random = False
 
     def __init__(self, channels: int, ratio: float) -> None:
@@ -74,7 +74,7 @@ class Filter(Learned):
     def forward(self, activation: Tensor, random: torch.Generator) -> Tensor:
         return by_channel(activation, self.mask(activation, self.ratio))
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         return where_sent(activation, seen)
 
 
@@ -100,7 +100,7 @@ def _built(site: Site, settings: DiscoSettings, ratio: float) -> tuple[Defence, 
     return replace(defence, mechanism=pruning), pruning
 
 
-def fit(problem: Problem, settings: DiscoSettings) -> Fit:
+def fit(problem: Problem, settings: DiscoSettings) -> FitResult:
     mode, decoupled = _choices(problem, settings)
     # The decoupler discards what the first layer had learned, so the network has much further to go.
     schedule = plan_training(settings, problem.cut, len(problem.train), effort=3 if decoupled else 1.5)
@@ -108,7 +108,10 @@ def fit(problem: Problem, settings: DiscoSettings) -> Fit:
 
     def learn() -> Arrays:
         defence, pruning = _built(problem, settings, _WATCHED_RATIO)
-        proxy, random = Sparring(problem, schedule.steps, of_input=mode == "input"), generator(problem.seed, "ratios")
+        proxy, random = (
+            ProxyAdversary(problem, schedule.steps, of_input=mode == "input"),
+            seeded_generator(problem.seed, "ratios"),
+        )
 
         def loss(rows: np.ndarray, private: bool) -> Tensor:
             activation = defence.edge(problem.read(problem.train.inputs, rows))
@@ -135,10 +138,10 @@ def fit(problem: Problem, settings: DiscoSettings) -> Fit:
             )
         return defence.arrays(problem.network)
 
-    defence = restore(problem, settings, problem.once(learn))
+    defence = restore(problem, settings, problem.learn_once(learn))
     parts = defence.edge, defence.mechanism, defence.cloud
     tiles = next((len(layer.gain) for layer in defence.edge.modules() if isinstance(layer, Decoupler)), 0)
-    return Fit(
+    return FitResult(
         defence,
         resolved=resolved(schedule) | {"mode": mode, "decoupler": "on" if decoupled else "off"},
         parameters=count(parameter for part in parts if isinstance(part, nn.Module) for parameter in part.parameters()),

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.defences.shared.training import count, resolved, retrain, retrainable
-from shredder_core.ml.batches import apply
-from shredder_core.ml.defence import Defence, Fit, Learned, Problem, Site
-from shredder_core.ml.linear import principal_axes, sample
+from shredder_core.ml.batches import map_all
+from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.linear import first_rows, principal_axes
 from shredder_core.ml.randomness import normal_like, seeded
 from shredder_core.ml.statistics import mean_where
 from shredder_core.spec.scenario import UNLABELLED
@@ -20,7 +20,7 @@ from shredder_core.spec.settings import DpfeSettings
 from shredder_core.system.arrays import Arrays
 
 
-class ShapedNoise(Learned):
+class ShapedNoise(LearnedMechanism):
     root: Tensor
 
     def __init__(self, size: int, scale: float) -> None:
@@ -31,7 +31,7 @@ class ShapedNoise(Learned):
     def forward(self, code: Tensor, random: torch.Generator) -> Tensor:
         return code + self._scale * normal_like(code, random) @ self.root
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         return (activation - seen) @ torch.linalg.pinv(self.root, rtol=1e-3)
 
 
@@ -61,12 +61,12 @@ def _built(site: Site, settings: DpfeSettings, scale: float) -> tuple[Defence, _
     return Defence(edge, ShapedNoise(size, scale).to(site.device), cloud, False), coder, expand
 
 
-def fit(problem: Problem, settings: DpfeSettings) -> Fit:
+def fit(problem: Problem, settings: DpfeSettings) -> FitResult:
     schedule, size = plan_training(settings, problem.cut, len(problem.train)), _size(problem, settings)
 
     def learn() -> Arrays:
         defence, coder, expand = _built(problem, settings, 0)
-        mean, axes, deviations = principal_axes(sample(problem.train.activations).flatten(1), size)
+        mean, axes, deviations = principal_axes(first_rows(problem.train.activations).flatten(1), size)
         with torch.no_grad():
             coder.linear.weight.copy_(axes)
             coder.linear.bias.copy_(-axes @ mean)
@@ -85,12 +85,12 @@ def fit(problem: Problem, settings: DpfeSettings) -> Fit:
             return problem.utility(defence.cloud(code), rows) + settings.weight * (pull + push)
 
         retrain(problem, settings, schedule, defence, loss)
-        codes = apply(defence.edge, problem.train.inputs[: len(sample(problem.train.inputs))], problem.device)
+        codes = map_all(defence.edge, problem.train.inputs[: len(first_rows(problem.train.inputs))], problem.device)
         values, vectors = torch.linalg.eigh(codes.T.cov().reshape(size, size))
         return defence.arrays(problem.network) | {"root": (vectors * values.clamp_min(0).sqrt()).T.contiguous().numpy()}
 
-    defence = restore(problem, settings, problem.once(learn))
-    return Fit(
+    defence = restore(problem, settings, problem.learn_once(learn))
+    return FitResult(
         defence,
         resolved=resolved(schedule) | {"code_size": size},
         parameters=count([*defence.edge.parameters(), *defence.cloud.parameters()]),

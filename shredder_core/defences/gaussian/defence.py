@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.ml.defence import Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
 from shredder_core.ml.randomness import normal_like
 from shredder_core.spec.settings import NoiseSettings
 from shredder_core.system.arrays import Arrays
@@ -23,8 +23,10 @@ class GaussianNoise(Mechanism):
         return {"deviation": np.array([self.deviation])}
 
 
-def fit(problem: Problem, settings: NoiseSettings) -> Fit:
-    return Fit(problem.defended_by(GaussianNoise(settings.scale * problem.rms)), edge_operations=2 * problem.cut.size)
+def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
+    return FitResult(
+        problem.defended_by(GaussianNoise(settings.scale * problem.rms)), edge_operations=2 * problem.cut.size
+    )
 
 
 def restore(site: Site, settings: NoiseSettings, arrays: Arrays) -> Defence:

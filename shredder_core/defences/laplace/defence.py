@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import histogram, standard_laplace
-from shredder_core.ml.defence import Defence, Fit, Mechanism, Problem, Site
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Noise
 from shredder_core.spec.settings import NoiseSettings, Settings
 from shredder_core.system.arrays import Arrays
@@ -25,11 +25,11 @@ class LaplaceNoise(Mechanism):
         return {"scale": np.array([self.scale])}
 
 
-def fit(problem: Problem, settings: NoiseSettings) -> Fit:
+def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
     mechanism = LaplaceNoise(settings.scale * problem.rms)
-    draw = mechanism(torch.zeros(problem.cut.size), generator(problem.seed, "histogram"))
+    draw = mechanism(torch.zeros(problem.cut.size), seeded_generator(problem.seed, "histogram"))
     histograms = [histogram("One draw of the noise", draw)] if settings.scale else []
-    return Fit(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)
+    return FitResult(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)
 
 
 def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:

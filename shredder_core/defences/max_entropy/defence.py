@@ -7,18 +7,18 @@ import numpy as np
 from torch import Tensor
 
 from shredder_core.defences.adversarial import defence as adversarial
-from shredder_core.defences.shared.proxy import Sparring
+from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.training import restore_retrained
-from shredder_core.ml.defence import Fit, Problem
+from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.settings import AdversarialSettings
 
 restore = restore_retrained
 
 
-def _entropy(proxy: Sparring, activation: Tensor, rows: np.ndarray) -> Tensor:
+def _entropy(proxy: ProxyAdversary, activation: Tensor, rows: np.ndarray) -> Tensor:
     guess = proxy.network(activation).log_softmax(1)
     return -(guess.exp() * guess).sum(1).mean()
 
 
-def fit(problem: Problem, settings: AdversarialSettings) -> Fit:
+def fit(problem: Problem, settings: AdversarialSettings) -> FitResult:
     return adversarial.fit(problem, settings, _entropy)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
-from shredder_core.ml.defence import Defence, Fit, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
 from shredder_core.ml.randomness import uniform
 from shredder_core.spec.settings import PruningSettings
 from shredder_core.system.arrays import Arrays
@@ -20,12 +20,12 @@ class RandomPruning(Mechanism):
         scores = uniform(activation.shape[:2], random).to(activation.device)
         return by_channel(activation, highest(scores, self.ratio))
 
-    def mismatch(self, activation: Tensor, seen: Tensor) -> Tensor:
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         return where_sent(activation, seen)
 
 
-def fit(problem: Problem, settings: PruningSettings) -> Fit:
-    return Fit(restore(problem, settings, {}), edge_operations=problem.cut.size)
+def fit(problem: Problem, settings: PruningSettings) -> FitResult:
+    return FitResult(restore(problem, settings, {}), edge_operations=problem.cut.size)
 
 
 def restore(site: Site, settings: PruningSettings, arrays: Arrays) -> Defence:

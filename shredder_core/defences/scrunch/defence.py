@@ -9,17 +9,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
-from shredder_core.ml.defence import Fit, Problem
-from shredder_core.ml.linear import principal_axes, sample
+from shredder_core.ml.defence import FitResult, Problem
+from shredder_core.ml.linear import first_rows, principal_axes
 from shredder_core.spec.schedule import plan_training
 from shredder_core.spec.settings import ScrunchSettings
 
 restore = restore_retrained
 
 
-def fit(problem: Problem, settings: ScrunchSettings) -> Fit:
+def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:
     defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
-    clean = sample(problem.train.activations).flatten(1)
+    clean = first_rows(problem.train.activations).flatten(1)
     # A wide cut goes through a fixed autoencoder first. A linear one needs no training.
     wide = problem.cut.size > settings.code_size
     encoder = principal_axes(clean, settings.code_size)[1].T.to(problem.device) if wide else None
@@ -42,4 +42,6 @@ def fit(problem: Problem, settings: ScrunchSettings) -> Fit:
         centre = offsets.square().sum(1).mean() / (2 * problem.cut.size)
         return settings.lambda_ * centre + (1 - settings.lambda_) * problem.utility(defence.cloud(activation), rows)
 
-    return Fit(defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss))
+    return FitResult(
+        defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss)
+    )

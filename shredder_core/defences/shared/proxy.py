@@ -10,7 +10,7 @@ from shredder_core.data.splits import take_rows
 from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Problem
 from shredder_core.ml.distances import as_points
-from shredder_core.ml.layers import Narrow
+from shredder_core.ml.layers import PooledFlatten
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.training import BATCH, train_network
@@ -25,7 +25,7 @@ def private_proxy(problem: Problem) -> tuple[nn.Module, np.ndarray]:
     if (labels == UNLABELLED).any():
         activations = take_rows(activations, np.flatnonzero(labels != UNLABELLED))
     known = labels[labels != UNLABELLED]
-    front = Narrow(problem.cut.shape)
+    front = PooledFlatten(problem.cut.shape)
     with seeded(problem.seed, "proxy") as random:
         proxy = nn.Sequential(front, nn.Linear(front.size, 84), nn.ReLU(), nn.Linear(84, int(labels.max()) + 1))
         epochs = min(30, _STEPS * BATCH / len(known))
@@ -33,11 +33,11 @@ def private_proxy(problem: Problem) -> tuple[nn.Module, np.ndarray]:
     return proxy.requires_grad_(False), labels
 
 
-class Sparring:
+class ProxyAdversary:
     """A proxy attacker that keeps learning while the defence learns against it."""
 
     def __init__(self, problem: Problem, steps: int, *, of_input: bool = False) -> None:
-        self._problem, self._of_input, narrow = problem, of_input, Narrow(problem.cut.shape)
+        self._problem, self._of_input, narrow = problem, of_input, PooledFlatten(problem.cut.shape)
         outputs = self.truth(np.arange(2)).shape[1] if of_input else int(_labels(problem).max()) + 1
         with seeded(problem.seed, "sparring"):
             # It standardises each batch, or shrinking the activation would be enough to fool it.

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, Diverged, Problem, Site, Unchanged
 from shredder_core.ml.optimiser import CosineAdam
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.schedule import Schedule
 from shredder_core.spec.settings import TrainingSettings
 
@@ -67,11 +67,13 @@ def descend(
     """Minimise `loss` over a `phase` of the schedule, showing `defence` as it goes. `rate` scales the step size."""
     first, last = (round(share * schedule.steps) for share in phase)
     optimiser = CosineAdam(parameters, settings.learning_rate * rate, max(1, last - first), warm_up=0.05)
-    deals = shuffled_batches(len(problem.train), schedule.batch_size, generator(problem.seed, f"batches {first}"))
+    deals = shuffled_batches(
+        len(problem.train), schedule.batch_size, seeded_generator(problem.seed, f"batches {first}")
+    )
 
     def show(done: int) -> None:
         if defence is not None:
-            problem.watch(done / schedule.steps_per_epoch, done / schedule.steps, defence)
+            problem.on_epoch(done / schedule.steps_per_epoch, done / schedule.steps, defence)
 
     if first == 0:
         show(0)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import PrivacyTerm, Step, learn
-from shredder_core.ml.defence import Fit, Problem
+from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.settings import ShredderSettings
 
 __all__ = ["fit", "restore"]
@@ -18,7 +18,7 @@ __all__ = ["fit", "restore"]
 DECAY = {"sampled": 0.9, "literal": 0.1}
 
 
-def fit(problem: Problem, settings: ShredderSettings, also: PrivacyTerm | None = None) -> Fit:
+def fit(problem: Problem, settings: ShredderSettings, also: PrivacyTerm | None = None) -> FitResult:
     decay = settings.alpha_decay or DECAY[settings.recipe]
 
     def privacy(step: Step) -> Tensor:

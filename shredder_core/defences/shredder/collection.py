@@ -100,7 +100,7 @@ class Collection(Mechanism):
             return drawn(self.additive).add_(activation)
         return drawn(self.additive).addcmul_(activation, drawn(self.multiplier))
 
-    def twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+    def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         members = self.pick(len(activation), random)
         return self.send(activation, members, random), self.send(activation, members, random)
 

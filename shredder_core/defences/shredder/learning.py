@@ -14,11 +14,11 @@ from shredder_core.defences.shared.laplace_distribution import histogram, laplac
 from shredder_core.defences.shredder.collection import Collection, Distributions
 from shredder_core.defences.shredder.trainable import LiteralNoise, SampledNoise
 from shredder_core.ml.batches import shuffled_batches
-from shredder_core.ml.defence import Diverged, Fit, Problem
+from shredder_core.ml.defence import Diverged, FitResult, Problem
 from shredder_core.ml.optimiser import CosineAdam
-from shredder_core.ml.randomness import generator
+from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Noise
-from shredder_core.spec.schedule import FEW_STEPS, Schedule, plan
+from shredder_core.spec.schedule import FEW_STEPS, Schedule, plan_collection
 from shredder_core.spec.settings import CollectionSettings
 
 MULTIPLIER_SCALE = 0.1
@@ -43,9 +43,9 @@ PrivacyTerm = Callable[[Step], Tensor]
 """What a method adds to the cross-entropy, averaged over the members."""
 
 
-def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, *, multiply: bool = False) -> Fit:
-    schedule = plan(settings, problem.cut, len(problem.train))
-    random = generator(problem.seed, "learning")
+def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, *, multiply: bool = False) -> FitResult:
+    schedule = plan_collection(settings, problem.cut, len(problem.train))
+    random = seeded_generator(problem.seed, "learning")
     literal = settings.recipe == "literal"
     # In few steps the scale could not get far from where it starts, so it takes longer strides.
     kind = LiteralNoise if literal else partial(SampledNoise, stride=min(4, max(1, FEW_STEPS / schedule.steps)))
@@ -65,7 +65,7 @@ def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, 
         bounded = all(tensor.abs().max() < 1e12 for tensor in tensors.values())
         if not bounded or (isinstance(additive, SampledNoise) and additive.scale.min() == 0):
             raise _diverged(done, settings)
-        problem.watch(done / schedule.steps_per_epoch, done / schedule.steps, problem.defended_by(_keep(tensors)))
+        problem.on_epoch(done / schedule.steps_per_epoch, done / schedule.steps, problem.defended_by(_keep(tensors)))
 
     optimiser = CosineAdam(noises.parameters(), settings.learning_rate, schedule.steps)
     draws = math.gcd(schedule.batch_size, max(1, 2 ** (_DRAWN_VALUES // problem.cut.size).bit_length() // 2))
@@ -115,7 +115,7 @@ def _keep(tensors: dict[str, Tensor]) -> Collection:
     return Collection(**{name: Distributions.fitted_to(values) for name, values in tensors.items()})
 
 
-def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, tensors: dict[str, Tensor]) -> Fit:
+def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, tensors: dict[str, Tensor]) -> FitResult:
     """Keep the members that pass both gates. With no budget, or if none passes, keep all."""
     collection, everyone = _keep(tensors), list(range(schedule.members))
     admitted, shortfall = everyone, None
@@ -139,7 +139,7 @@ def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, t
     )
     values = len(tensors) * problem.cut.size
     resolved = {"members": schedule.members, "batch_size": schedule.batch_size, "epochs": schedule.epochs}
-    return Fit(
+    return FitResult(
         problem.defended_by(collection.take(kept)),
         noise,
         resolved,

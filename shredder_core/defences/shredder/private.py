@@ -9,18 +9,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.defences.shared.proxy import private_proxy
-from shredder_core.defences.shredder import additive as shredder
+from shredder_core.defences.shredder import additive
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import Step
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.defence import Fit, Problem
+from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.spec.settings import PrivateSettings
 
 __all__ = ["fit", "restore"]
 
 
-def fit(problem: Problem, settings: PrivateSettings) -> Fit:
+def fit(problem: Problem, settings: PrivateSettings) -> FitResult:
     proxy, labels = private_proxy(problem)
     # Past chance there is nothing more to hide, and an uncapped term grows without limit.
     cap = math.inf if settings.recipe == "literal" else math.log(int(labels.max()) + 1)
@@ -31,4 +31,4 @@ def fit(problem: Problem, settings: PrivateSettings) -> Fit:
         )
         return -settings.gamma * private.clamp(max=cap).mean()
 
-    return shredder.fit(problem, settings, confusion)
+    return additive.fit(problem, settings, confusion)

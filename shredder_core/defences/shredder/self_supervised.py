@@ -8,14 +8,14 @@ from torch import Tensor
 
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import Step, learn
-from shredder_core.ml.defence import Fit, Problem
+from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.ml.statistics import mean_where
 from shredder_core.spec.settings import SelfSupervisedSettings
 
 __all__ = ["fit", "restore"]
 
 
-def fit(problem: Problem, settings: SelfSupervisedSettings) -> Fit:
+def fit(problem: Problem, settings: SelfSupervisedSettings) -> FitResult:
     def privacy(step: Step) -> Tensor:
         assert step.multiplier is not None
         # Each input is paired with its neighbour in the batch, which was dealt at random.

@@ -9,35 +9,35 @@ import numpy as np
 import torch
 from torch import nn
 
-from shredder_core.analysis.time_estimate import duration, seconds_for
+from shredder_core.analysis.time_estimate import describe_duration, seconds_for
 from shredder_core.data import labels, text
-from shredder_core.data.splits import Split, Splits, places
-from shredder_core.errors import some
-from shredder_core.ml.batches import Mapped, Rows, as_tensor, mapped
+from shredder_core.data.splits import Split, Splits, split_indices
+from shredder_core.errors import short_list
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.devices import choose_device
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import training
 from shredder_core.networks.pretrained import fetch_weights
 from shredder_core.networks.weights import read_weights
-from shredder_core.scenarios import registry as shelf
+from shredder_core.scenarios import registry
 from shredder_core.scenarios.importing.draft import Draft, read_data
-from shredder_core.scenarios.manifest import beats_chance, describe
+from shredder_core.scenarios.manifest import beats_chance, build_workload
 from shredder_core.scenarios.storage import save_workload
-from shredder_core.scenarios.workload import cut_up, normaliser
+from shredder_core.scenarios.workload import normaliser, trace_network
 from shredder_core.spec.recipe import RANDOM, SOURCES, Recipe
 from shredder_core.spec.scenario import Label, Scenario
-from shredder_core.system.cache import gathered
+from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.download import Progress
 
 # Automatic training spends about this many operations, within these numbers of epochs and steps.
-_TRAINING_OPERATIONS, _FEWEST_STEPS = 8e12, 300
-_MOST_EPOCHS = {"picture": 20, "text": 8, "values": 20}
+_TRAINING_OPERATIONS, _MIN_STEPS = 8e12, 300
+_MAX_EPOCHS = {"picture": 20, "text": 8, "values": 20}
 
 
 def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
-    shelf.check_free(recipe.name, replace=recipe.replace)
-    shelf.folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", shelf.folder()) as name:
+    registry.check_name_is_free(recipe.name, replace=recipe.replace)
+    registry.folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", registry.folder()) as name:
         scratch = Path(name)
         progress("Looking at the data", 0)
         draft = Draft(recipe, read_data(recipe, scratch / "source", progress))
@@ -47,9 +47,9 @@ def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
         network = _with_weights(draft, splits.train, len(vocabulary), progress, choose_device(device))
         progress("Measuring the network", 0.95)
         if draft.skipped:
-            draft.notices.insert(0, f"Skipped {len(draft.skipped):,}: {some(draft.skipped)}.")
-        workload = describe(
-            cut_up(network, splits.train.inputs, draft.preprocessing),
+            draft.notices.insert(0, f"Skipped {len(draft.skipped):,}: {short_list(draft.skipped)}.")
+        workload = build_workload(
+            trace_network(network, splits.train.inputs, draft.preprocessing),
             splits,
             vocabulary,
             name=recipe.name,
@@ -65,7 +65,7 @@ def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
             skipped=draft.skipped,
         )
         save_workload(workload, network, scratch / "scenario")
-        shelf.install(recipe.name, scratch / "scenario", replace=recipe.replace)
+        registry.install(recipe.name, scratch / "scenario", replace=recipe.replace)
     return workload.scenario
 
 
@@ -81,13 +81,13 @@ def _read_all(draft: Draft, progress: Progress) -> tuple[Splits, Label | None, S
 
     is_text = draft.raw.kind == "text"
     texts = [str(item) for item in items()] if is_text else []
-    inputs = np.empty(0) if is_text else gathered(draft.prepare(item)[None] for item in items())
+    inputs = np.empty(0) if is_text else concatenate_batches(draft.prepare(item)[None] for item in items())
     rows, secret, private = np.array(kept), None, None
     if draft.private:
         secret, private, notices = labels.private_label(draft.private, rows)
         draft.notices += notices
     parts = np.array(draft.raw.parts or ["train"] * len(draft.numbers))[rows]
-    found = places(draft.numbers[rows], private, parts)
+    found = split_indices(draft.numbers[rows], private, parts)
     vocabulary: Sequence[str] = ()
     if is_text:
         vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in found["train"])
@@ -98,20 +98,20 @@ def _read_all(draft: Draft, progress: Progress) -> tuple[Splits, Label | None, S
 
 def automatic_epochs(kind: str, rows: int, operations: int) -> float:
     affordable = _TRAINING_OPERATIONS / (3 * operations * rows)
-    return max(1, min(affordable, max(_MOST_EPOCHS[kind], _FEWEST_STEPS * training.BATCH / rows)))
+    return max(1, min(affordable, max(_MAX_EPOCHS[kind], _MIN_STEPS * training.BATCH / rows)))
 
 
 def _with_weights(draft: Draft, train: Split, words: int, progress: Progress, device: torch.device) -> nn.Module:
     """The network as it was given, or trained as far as it has to be, on the training split alone."""
     recipe, classes = draft.recipe, len(draft.public.classes)
     network = draft.network(words, 1000 if draft.remote and draft.imagenet else classes)
-    whole = cut_up(network, train.inputs, draft.preprocessing)
+    whole = trace_network(network, train.inputs, draft.preprocessing)
     operations = max([1, *(cut.edge_operations + cut.cloud_operations for cut in whole.cuts)])
-    inputs: Rows = Mapped(normaliser(draft.preprocessing) or nn.Identity(), train.inputs, "cpu")
+    inputs: Rows = LazyRows(normaliser(draft.preprocessing) or nn.Identity(), train.inputs, "cpu")
 
     def features(trunk: nn.Module) -> Rows:
-        progress(f"Training the last layer ({duration(seconds_for(operations * len(train)))})", 0.3)
-        return gathered(mapped(trunk.to(device), inputs, device))
+        progress(f"Training the last layer ({describe_duration(seconds_for(operations * len(train)))})", 0.3)
+        return concatenate_batches(map_batches(trunk.to(device), inputs, device))
 
     with seeded(0, "training") as random:
         if draft.imagenet and (recipe.weights == RANDOM or (draft.remote and classes != 1000)):
@@ -130,7 +130,7 @@ def _with_weights(draft: Draft, train: Split, words: int, progress: Progress, de
             has_weights = draft.state is not None
         if recipe.epochs or not has_weights:
             epochs = recipe.epochs or automatic_epochs(draft.raw.kind, len(train), operations)
-            stage = f"Training the network ({duration(seconds_for(3 * operations * len(train) * epochs))})"
+            stage = f"Training the network ({describe_duration(seconds_for(3 * operations * len(train) * epochs))})"
             progress(stage, 0.25)
             if draft.network_name == "text" and not has_weights:
                 training.start_embedding(

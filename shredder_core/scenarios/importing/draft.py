@@ -10,18 +10,24 @@ import torch
 from torch import nn
 
 from shredder_core.data import images, labels, text
-from shredder_core.data.raw import Raw
+from shredder_core.data.raw import RawData
 from shredder_core.data.reading import read
-from shredder_core.data.tree import UNREADABLE
-from shredder_core.errors import ShredderError, some
+from shredder_core.data.tree import READ_ERRORS
+from shredder_core.errors import ShredderError, short_list
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
 from shredder_core.networks.own_code import build_from_code
 from shredder_core.networks.weights import State, aligned, load_weights, read_weights
-from shredder_core.scenarios.workload import cut_up
-from shredder_core.spec.architectures import IMAGENET_MEAN, IMAGENET_STD, SUITABLE, find_architecture, is_code
+from shredder_core.scenarios.workload import trace_network
+from shredder_core.spec.architectures import (
+    DEFAULT_ARCHITECTURES,
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    find_architecture,
+    is_code,
+)
 from shredder_core.spec.recipe import PRETRAINED, RANDOM, Recipe
 from shredder_core.spec.scenario import UNLABELLED, Preprocessing
 from shredder_core.system import limits
@@ -31,7 +37,7 @@ _PROBED = 64
 _LARGEST_SIDE = 224
 
 
-def read_data(recipe: Recipe, scratch: Path, progress: Progress) -> Raw:
+def read_data(recipe: Recipe, scratch: Path, progress: Progress) -> RawData:
     local = Path(recipe.data) if recipe.data else None
     if recipe.source:
         from shredder_core.data import sources  # torchvision and scikit-learn come with it
@@ -43,15 +49,15 @@ def read_data(recipe: Recipe, scratch: Path, progress: Progress) -> Raw:
 
 
 class Draft:
-    def __init__(self, recipe: Recipe, raw: Raw) -> None:
+    def __init__(self, recipe: Recipe, raw: RawData) -> None:
         self.recipe, self.raw, self.notices = recipe, raw, list(raw.notices)
-        self.network_name = recipe.network or SUITABLE[raw.kind]
+        self.network_name = recipe.network or DEFAULT_ARCHITECTURES[raw.kind]
         self.architecture = None if is_code(self.network_name) else find_architecture(self.network_name)
         self.title = self.architecture.title if self.architecture else self.network_name
         if self.architecture and self.architecture.kind != raw.kind:
             raise ShredderError(
                 f"{self.title} takes {self.architecture.kind} data, and this is {raw.kind} data. "
-                f"Use --network {SUITABLE[raw.kind]}."
+                f"Use --network {DEFAULT_ARCHITECTURES[raw.kind]}."
             )
         self.imagenet = bool(self.architecture and self.architecture.pretrained)
         self.remote = self._remote()
@@ -68,7 +74,7 @@ class Draft:
             *(f"{raw.names[row]} (no label)" for row in np.flatnonzero(self.numbers < 0).tolist()),
         ]
         if empty := [name for name in answer.order if name not in set(answer.present)]:
-            self.notices.append(f"Classes with no rows: {some(empty)}.")
+            self.notices.append(f"Classes with no rows: {short_list(empty)}.")
         limits.check(len(self.labelled) * np.prod(self.shape, dtype=float), limits.BYTES, "Prepared, the data", "bytes")
 
     def _remote(self) -> str | None:
@@ -112,7 +118,7 @@ class Draft:
         vocabulary = self.recipe.vocabulary or [text.UNKNOWN]
         example = np.stack([self.prepare(item, vocabulary) for item in self._probed[:3]])
         with torch.no_grad():
-            return int(cut_up(self._own_network, example, self.preprocessing).whole(as_tensor(example)).shape[1])
+            return int(trace_network(self._own_network, example, self.preprocessing).whole(as_tensor(example)).shape[1])
 
     @cached_property
     def _own_network(self) -> nn.Module:
@@ -145,7 +151,7 @@ class Draft:
                     skipped.append(f"{name} (no text)")
                 else:
                     yield row, images.decode(item, name) if self.raw.kind == "picture" else item
-            except UNREADABLE as error:
+            except READ_ERRORS as error:
                 skipped.append(f"{name} ({'missing' if isinstance(error, FileNotFoundError) else 'corrupt'})")
 
     @cached_property
@@ -158,7 +164,7 @@ class Draft:
             if len(found) == _PROBED or (len(found) >= 3 and sum(np.size(item) for item in found) > 2e8):
                 break
         if not found:
-            raise ShredderError(f"None of the data could be read: {some(skipped)}.")
+            raise ShredderError(f"None of the data could be read: {short_list(skipped)}.")
         return found
 
     @cached_property
@@ -199,7 +205,7 @@ class Draft:
         if isinstance(item, str):
             return text.Tokeniser(vocabulary)(item)
         return (
-            images.Framing(self.shape, self.preprocessing.resize == "crop")(item)
+            images.Resizer(self.shape, self.preprocessing.resize == "crop")(item)
             if self.raw.kind == "picture"
             else item
         )
