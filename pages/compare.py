@@ -12,6 +12,7 @@ from shredder_core.dashboard import backend, controls, run_panels
 from shredder_core.dashboard.frame import action, download, plot, redraw_when, stop_button
 from shredder_core.dashboard.url import UrlReader, as_parameters, one_of
 from shredder_core.runs.planning import seconds_left
+from shredder_core.runs.side_tasks import tsne_layout
 from shredder_core.spec.methods import METHODS, find_method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import check_budget, check_suits, suitable_methods
@@ -137,7 +138,7 @@ def table_panel() -> None:
 @st.cache_data(max_entries=64, show_spinner="Laying out the points")
 def laid_out(run: str, created: str | None) -> dict[str, np.ndarray]:
     arrays = store.artefacts(run, "layout")
-    return arrays and arrays | {"points": backend.helper.ask("shredder_core.audit.tsne:tsne", arrays["points"])}
+    return arrays and arrays | {"points": backend.side_worker.call(tsne_layout, arrays["points"])}
 
 
 def layout_panel(firsts: dict[str, Report]) -> None:

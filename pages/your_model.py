@@ -14,6 +14,7 @@ from shredder_core.data.tables import decode
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import remove_scenario
 from shredder_core.runs.queue import Job
+from shredder_core.runs.side_tasks import preview_scenario
 from shredder_core.runs.tasks import ADD, add_task
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import setup_instructions
@@ -150,7 +151,7 @@ def previewed(given: dict[str, Any]) -> Preview:
     )
     if key not in seen:
         with st.spinner("Reading a few rows"):
-            seen[key] = backend.helper.ask("shredder_core.scenarios.importing.preview:preview", recipe)
+            seen[key] = backend.side_worker.call(preview_scenario, recipe)
         for old in list(seen)[:-8]:
             del seen[old]
     return seen[key]

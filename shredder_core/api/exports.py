@@ -7,7 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shredder_core.api.jobs import resolve_scenario
+from shredder_core.api.stored_runs import run_id_of
+from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
+from shredder_core.runs.tasks import repeats_task
+from shredder_core.scenarios.registry import scenarios
+from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
 from shredder_core.system.files import atomic_output
 
@@ -16,6 +21,7 @@ if TYPE_CHECKING:
     from torch.utils.data import Dataset
 
     from shredder_core.deploy.client import Client
+    from shredder_core.experiment.finished_run import FinishedRun
 
 TIMEOUT = 30.0
 
@@ -31,9 +37,7 @@ def export_traffic(
     """Write what a run sends as an .npz file, and give its arrays' shapes. A run of live objects needs them again."""
     from shredder_core.experiment.traffic_file import write_traffic
 
-    with Store() as store:
-        live = None if network is None else resolve_scenario(network, data, test_data)[1]
-        return write_traffic(store, _finished(store, run), Path(path), live)
+    return write_traffic(_restore(run, network, data, test_data), Path(path))
 
 
 def export_bundle(
@@ -47,19 +51,38 @@ def export_bundle(
     """Write a run's edge and cloud parts into a folder, or a .zip. A run of live objects needs them again."""
     from shredder_core.deploy import export, files
 
-    with Store() as store:
-        live = None if network is None else resolve_scenario(network, data, test_data)[1]
-        files.write(export.bundle_files(store, _finished(store, run), live), Path(path))
+    files.write(export.bundle_files(_restore(run, network, data, test_data)), Path(path))
+
+
+def zipped_bundle(run_id: str) -> bytes:
+    """A run's bundle as the content of a zip file, for the dashboard's download."""
+    from shredder_core.deploy import export, files
+
+    return files.zipped(export.bundle_files(_restore(run_id)))
 
 
 def export_report(run: Report | str, path: str | os.PathLike[str]) -> None:
     """Write a run's report as one self-contained HTML file."""
-    from shredder_core.views.html_report import report_html
-
     with Store() as store:
-        content = report_html(store, _finished(store, run))
+        content = render_report(store, store.finished(run_id_of(run)))
     with atomic_output(Path(path)) as scratch:
         scratch.write_text(content, "utf-8")
+
+
+def render_report(store: Store, report: Report) -> str:
+    """Gather what the store has about a finished run, and return its HTML report."""
+    from shredder_core.views.html_report import ReportContext, report_html  # Plotly is slow to import
+
+    repeats = store.queue.find(repeats_task(report).id)
+    context = ReportContext(
+        scenario=next((found for found in scenarios() if found.fingerprint == report.request.fingerprint), None),
+        family=[
+            run for run in store.reports() if run.status == "finished" and run.request.family == report.request.family
+        ],
+        repeats=Repeats.model_validate_json(result_of(repeats)) if repeats and repeats.status == "finished" else None,
+        artefacts=store.artefacts,
+    )
+    return report_html(report, context)
 
 
 def connect(
@@ -80,5 +103,11 @@ def connect(
     return Client(Path(bundle), cloud, token or os.environ.get("SHREDDER_TOKEN"), network, timeout)
 
 
-def _finished(store: Store, run: Report | str) -> Report:
-    return store.finished(run if isinstance(run, str) else run.id)
+def _restore(
+    run: Report | str, network: nn.Module | None = None, data: Dataset | None = None, test_data: Dataset | None = None
+) -> FinishedRun:
+    from shredder_core.runs.restoring import restore_run
+
+    live = None if network is None else resolve_scenario(network, data, test_data)[1]
+    with Store() as store:
+        return restore_run(store, run_id_of(run), live)

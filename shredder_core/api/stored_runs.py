@@ -21,3 +21,8 @@ def get_run(run: str) -> Report:
     """The run with this id, or with an id that starts so."""
     with Store() as store:
         return store.report(run).model_copy(deep=True)
+
+
+def run_id_of(run: Report | str) -> str:
+    """The API takes a run as its report or as its id."""
+    return run if isinstance(run, str) else run.id

@@ -12,6 +12,7 @@ from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.cli.waiting import wait_for
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import result_of
+from shredder_core.runs.side_tasks import preview_scenario
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
 from shredder_core.scenarios import registry
@@ -96,9 +97,7 @@ def add(
 
 
 def _preview(recipe: Recipe, as_json: bool) -> None:
-    from shredder_core.scenarios.importing.preview import preview  # torch comes with it
-
-    found = preview(recipe)
+    found = preview_scenario(recipe)
     if found.problem:
         raise ShredderError(found.problem)
     if as_json:

@@ -10,6 +10,7 @@ import streamlit as st
 
 from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError
+from shredder_core.runs import side_tasks
 from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
 from shredder_core.runs.planning import check_guest_limits
 from shredder_core.runs.pool import LocalPool
@@ -24,9 +25,9 @@ from shredder_core.spec.request import Request
 Queued = TypeVar("Queued", bound=Report | Job)
 _lock = threading.Lock()
 _dispatcher: Dispatcher | None = None
-helper = SideWorker()
+side_worker = SideWorker()
 """For previews, layouts and exports."""
-answerer = SideWorker()
+query_worker = SideWorker()
 """For single inputs, which must not wait behind those either."""
 
 
@@ -80,8 +81,8 @@ def cancel(jobs: Sequence[Report | Job]) -> None:
 
 def shut_down() -> None:
     global _dispatcher
-    helper.close()
-    answerer.close()
+    side_worker.close()
+    query_worker.close()
     with _lock:
         if _dispatcher is not None:
             with _dispatcher.store:
@@ -101,4 +102,4 @@ async def lifespan(app: Any) -> AsyncIterator[None]:
 
 
 def trace_queries(report: Report, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
-    return list(answerer.ask("shredder_core.experiment.single_query:trace_queries", report.id, report.created, items))
+    return query_worker.call(side_tasks.trace_queries, report.id, report.created, items)

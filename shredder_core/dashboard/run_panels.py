@@ -7,6 +7,7 @@ from functools import lru_cache
 import plotly.graph_objects as go
 import streamlit as st
 
+from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.frame import REFRESH_SECONDS, action, download, plot, stop_button
 from shredder_core.errors import ShredderError
@@ -14,7 +15,6 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, markup, wording
-from shredder_core.views.html_report import report_html
 from shredder_core.views.wording import escape_markdown, job_state, report_facts
 
 _MAX_DRAWN = 64
@@ -151,7 +151,7 @@ def take_away(report: Report, scenario: Scenario | None) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         download(
             "Report",
-            lambda: report_html(backend.store(), report),
+            lambda: render_report(backend.store(), report),
             f"shredder-{report.id}.html",
             help="One HTML file for a privacy reviewer. It shows some of the test inputs.",
             width="stretch",
@@ -160,7 +160,7 @@ def take_away(report: Report, scenario: Scenario | None) -> None:
         if scenario and (scenario.embedded_data or backend.is_host()):
             download(
                 "Bundle",
-                lambda: backend.helper.ask("shredder_core.deploy.export:zipped_bundle", report.id),
+                lambda: backend.side_worker.call(zipped_bundle, report.id),
                 f"shredder-{report.id}.zip",
                 help="The edge and cloud parts, for `shredder infer` and `shredder serve`.",
                 width="stretch",

@@ -3,7 +3,6 @@
 import importlib
 from typing import cast
 
-from shredder_core.defences.wire import with_precision
 from shredder_core.ml.defence import Defence, Implementation, Site
 from shredder_core.spec.methods import Method, find_method
 from shredder_core.spec.report import Report
@@ -17,5 +16,4 @@ def implementation(method: Method) -> Implementation:
 def restore_defence(site: Site, report: Report, arrays: Arrays) -> Defence:
     """A finished run's defence, sending what it sent in the run."""
     method = find_method(report.method)
-    defence = implementation(method).restore(site, method.settings.model_validate(report.settings), arrays)
-    return with_precision(defence, report.request.precision)
+    return implementation(method).restore(site, method.settings.model_validate(report.settings), arrays)

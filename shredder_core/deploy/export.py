@@ -4,27 +4,21 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
-from shredder_core.defences.restoring import restore_defence
 from shredder_core.deploy import files
 from shredder_core.deploy.halves import PROBE, probe
 from shredder_core.deploy.manifest import Manifest
-from shredder_core.ml.defence import Site
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.modules import state_arrays
 from shredder_core.ml.randomness import seeded_generator
-from shredder_core.runs.store import Store
-from shredder_core.scenarios.storage import workload_for
-from shredder_core.scenarios.workload import Workload
-from shredder_core.spec.report import Report
 from shredder_core.system.arrays import Arrays, add_prefix
 from shredder_core.system.digest import digest
 
 
 @torch.no_grad()
-def bundle_files(store: Store, report: Report, workload: Workload | None = None) -> dict[str, bytes]:
-    workload = workload_for(report.request, workload)
-    scenario, cut = workload.scenario, workload.scenario.cut(report.cut)
-    site = Site(workload.network.at(cut), cut, scenario, torch.device("cpu"))
-    defence = restore_defence(site, report, store.artefacts(report.id, "defence"))
+def bundle_files(run: FinishedRun) -> dict[str, bytes]:
+    """The content of each of the bundle's files, by its path in the bundle."""
+    report, workload, site, defence = run.report, run.workload, run.prepared.site, run.unrounded_defence
+    scenario, cut = site.scenario, site.cut
     handed_on = defence.edge(probe(workload.form.shape, workload.form.dtype))
     sent_shape = tuple(defence.mechanism(handed_on, seeded_generator(0, "shape")).shape[1:])
     edge = _serialised(
@@ -54,11 +48,6 @@ def bundle_files(store: Store, report: Report, workload: Workload | None = None)
     )
     own = manifest.model_copy(update={"part": "edge", "vocabulary": tuple(workload.vocabulary)})
     return files.part_files(own, edge) | files.part_files(manifest, cloud)
-
-
-def zipped_bundle(run: str) -> bytes:
-    with Store() as store:
-        return files.zipped(bundle_files(store, store.finished(run)))
 
 
 def _serialised(arrays: Arrays) -> bytes:

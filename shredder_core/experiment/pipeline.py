@@ -93,7 +93,8 @@ class _Experiment:
         report.seconds.prepare, report.seconds.learn = ready - started, learned - ready + self._recalled_seconds
         stored = fit.defence.arrays(prepared.network)
         report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
-        kept = self._audit(fit, prepared.device.type == "cpu" and spare_core()) | add_prefix("map", fit.maps)
+        can_fork = prepared.device.type == "cpu" and torch.get_num_threads() == 1
+        kept = self._audit(fit, can_fork and spare_core()) | add_prefix("map", fit.maps)
         report.seconds.audit = time.perf_counter() - learned
         report.status, report.stage, report.progress = "finished", None, 1
         conclude(report, prepared.scenario)

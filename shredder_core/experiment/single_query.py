@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -17,9 +16,7 @@ from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence, Unchanged, Undo
 from shredder_core.ml.randomness import SecureGenerator
-from shredder_core.runs.store import Store
 from shredder_core.scenarios.samples import display_input, sample_rows
-from shredder_core.scenarios.storage import workload_for
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.system.arrays import Arrays, select_prefix
 from shredder_core.system.pictures import data_uri, diverging_colours
@@ -28,11 +25,6 @@ Item = int | bytes | str
 """The number of one of the scenario's samples, a picture's file, or typed text."""
 _Kept = tuple[str, Arrays]
 """An attacker's kind of network, and its weights."""
-
-
-def trace_queries(run: str, created: str | None, items: Sequence[Item]) -> list[QueryTrace]:
-    """Each call draws new noise, as a real query would."""
-    return _route(run, created).follow(items)
 
 
 @dataclass(frozen=True)
@@ -45,24 +37,24 @@ class _Side:
     """Does the guesser use `undo`? The decoder always does."""
 
 
-class _Route:
+class QueryTracer:
+    """Sends single inputs through a run, with and without its defence. Each query draws new noise."""
+
     @torch.no_grad()
-    def __init__(self, store: Store, run: str) -> None:
-        report = store.finished(run)
-        workload = workload_for(report.request)
-        target = FinishedRun(report, workload, store.artefacts(run, "defence"), "cpu")
+    def __init__(self, run: FinishedRun) -> None:
+        report, workload = run.report, run.workload
         self._scenario, self._vocabulary = workload.scenario, workload.vocabulary
-        self._intake, self._attacks = InputReader(workload.form, workload.vocabulary), Baseline(target.prepared)
+        self._intake, self._attacks = InputReader(workload.form, workload.vocabulary), Baseline(run.prepared)
         self._samples = as_tensor(workload.splits.test.inputs[sample_rows(workload.splits.test)])
-        kept = {name: store.artefacts(run, name) for name in ("attacker", "decoder", "clean_attacker", "clean_decoder")}
-        plain, private = target.prepared.site.defended_by(Unchanged()), report.private
+        kept = {name: run.artefacts(name) for name in ("attacker", "decoder", "clean_attacker", "clean_decoder")}
+        plain, private = run.prepared.site.defended_by(Unchanged()), report.private
         self._clean = self._side(plain, _named(kept["clean_attacker"]), _named(kept["clean_decoder"]))
         defended = self._side(
-            target.defence,
+            run.defence,
             (private.best_network or "", kept["attacker"]),
             (report.reconstruction.decoder or "", kept["decoder"]),
         )
-        self._defended = replace(defended, undo=target.undo, informed=private.best_attacker == "informed")
+        self._defended = replace(defended, undo=run.undo, informed=private.best_attacker == "informed")
 
     def _side(self, defence: Defence, guessing: _Kept, decoding: _Kept) -> _Side:
         sent, guesser, decoder = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator()), None, None
@@ -75,7 +67,7 @@ class _Route:
         return _Side(defence, guesser, decoder)
 
     @torch.no_grad()
-    def follow(self, items: Sequence[Item]) -> list[QueryTrace]:
+    def trace(self, items: Sequence[Item]) -> list[QueryTrace]:
         inputs, scenario, defence = (
             torch.stack([self._row(item) for item in items]),
             self._scenario,
@@ -129,12 +121,6 @@ class _Route:
         return [
             (Display(picture=data_uri(g)), float(grade[0])) for g, grade in zip(guesses.numpy(), grades, strict=True)
         ]
-
-
-@lru_cache(maxsize=8)
-def _route(run: str, created: str | None) -> _Route:
-    with Store() as store:
-        return _Route(store, run)
 
 
 def _named(arrays: Arrays) -> _Kept:

@@ -4,27 +4,19 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from shredder_core.audit.traffic import intercept
-from shredder_core.defences.restoring import restore_defence
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import map_batches
-from shredder_core.runs.store import Store
-from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.scenarios.storage import workload_for
-from shredder_core.scenarios.workload import Workload
-from shredder_core.spec.report import Report
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.files import atomic_output
 
 
-def write_traffic(store: Store, report: Report, path: Path, workload: Workload | None = None) -> dict[str, list[int]]:
-    """Write the very draws that the audit saw first. Gives each array's shape."""
-    workload = workload_for(report.request, workload)
+def write_traffic(run: FinishedRun, path: Path) -> dict[str, list[int]]:
+    """Write the first draws that the run's audit saw, and return each array's shape."""
+    workload, defence = run.workload, run.defence
     with atomic_output(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        prepared = PreparedCut(workload, workload.scenario.cut(report.cut), torch.device("cpu"))
-        defence = restore_defence(prepared.site, report, store.artefacts(report.id, "defence"))
-        sent = intercept(prepared, defence, report.seed, draws=1)
+        sent = intercept(run.prepared, defence, run.report.seed, draws=1)
         arrays = {
             "prediction_test": concatenate_batches(map_batches(lambda batch: defence.cloud(batch).argmax(1), sent.test))
         }

@@ -9,10 +9,12 @@ import torch
 
 from shredder_core.errors import quoted
 from shredder_core.experiment import pipeline
+from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.timing import measure
 from shredder_core.ml.devices import choose_device
 from shredder_core.runs.queue import ProgressUpdate, Task
+from shredder_core.runs.restoring import restore_run
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, LIKELIHOOD, REPEATS, RUN, TIMING
 from shredder_core.runs.worker import JobResult, OnProgress
@@ -82,25 +84,25 @@ def _add(job: JobContext) -> JobResult:
     )
 
 
-def _target(job: JobContext) -> FinishedRun:
+def _finished_run(job: JobContext) -> FinishedRun:
     job.on_progress(ProgressUpdate("Restoring the defence", 0))
     with Store() as store:
-        report = store.finished(job.task.payload["run"])
-        return FinishedRun(
-            report, job.workload or workload_for(report.request), store.artefacts(report.id, "defence"), job.device
-        )
+        return restore_run(store, job.task.payload["run"], job.workload, job.device)
 
 
 def _repeats(job: JobContext) -> JobResult:
-    result = _target(job).repeats(
-        lambda so_far, stage, done: job.on_progress(ProgressUpdate(stage, done, so_far.model_dump_json()))
+    result = repeated_queries(
+        _finished_run(job),
+        lambda so_far, stage, done: job.on_progress(ProgressUpdate(stage, done, so_far.model_dump_json())),
     )
     return JobResult("finished", result.model_dump_json())
 
 
 def _likelihood(job: JobContext) -> JobResult:
-    result = _target(job).likelihood(
-        job.task.payload["samples"], lambda stage, done: job.on_progress(ProgressUpdate(stage, done))
+    result = likelihood_maximisation(
+        _finished_run(job),
+        job.task.payload["samples"],
+        lambda stage, done: job.on_progress(ProgressUpdate(stage, done)),
     )
     return JobResult("finished", result.model_dump_json())
 

@@ -2,14 +2,12 @@
 
 import atexit
 import gc
-import importlib
 import os
 
 # Collecting while torch loads only wastes time, and a worker that collected what it inherits would copy it all.
 gc.disable()
 try:
-    for module in ("shredder_core.runs.pool", "shredder_core.runs.handlers"):
-        importlib.import_module(module)
+    from shredder_core.runs import handlers, pool  # noqa: F401
 finally:
     gc.freeze()
     gc.enable()

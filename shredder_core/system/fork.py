@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-import torch
-
 from shredder_core.system.parent_watch import allow_children, exit_with_parent
 
 Result = TypeVar("Result")
@@ -16,9 +14,12 @@ Result = TypeVar("Result")
 
 @contextmanager
 def run_in_fork(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[[], Result]]:
-    """Yields a function that gives the result. That is the same whether or not the work could start early."""
-    # A fork is safe only without OpenMP's threads, and without macOS's frameworks.
-    if not (spare_core and sys.platform == "linux" and torch.get_num_threads() == 1):
+    """Run `work` in a forked process if a core is spare, otherwise in this one.
+
+    Yields a function that waits for the result. A process that has started OpenMP's threads must not offer a core,
+    since forking it is unsafe. So is forking on macOS.
+    """
+    if not (spare_core and sys.platform == "linux"):
         yield work
         return
 

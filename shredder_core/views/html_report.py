@@ -1,6 +1,7 @@
 """One run as a single HTML file that needs no network, for a privacy reviewer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
@@ -9,14 +10,12 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from shredder_core.errors import ShredderError
-from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import repeats_task
-from shredder_core.scenarios.registry import scenarios
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import LIVE, Scenario
+from shredder_core.system.arrays import Arrays
 from shredder_core.views import charts, compare_charts, markup
 from shredder_core.views.wording import budget_tries, format_bytes, headline, report_facts, scenario_facts
 
@@ -24,8 +23,21 @@ _POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; s
 _SHEETS = ("style.css", "document.css")
 
 
-def report_html(store: Store, report: Report) -> str:
-    scenario = next((found for found in scenarios() if found.fingerprint == report.request.fingerprint), None)
+@dataclass(frozen=True)
+class ReportContext:
+    """What the HTML report shows besides the run's own figures."""
+
+    scenario: Scenario | None
+    """None if the run's scenario is no longer on hand."""
+    family: Sequence[Report]
+    """The finished runs that differ from this one only in the knob, and this one."""
+    repeats: Repeats | None
+    artefacts: Callable[[str, str], Arrays]
+    """Given a job's id and a prefix, returns the arrays that the job stored under it."""
+
+
+def report_html(report: Report, context: ReportContext) -> str:
+    scenario = context.scenario
     title = f"{METHODS[report.method].title} on {report.scenario}, cut at {report.cut}"
     tiles = "".join(
         f"<div><span>{escape(figure.title)}</span><strong>{escape(figure.value)}</strong>"
@@ -36,8 +48,8 @@ def report_html(store: Store, report: Report) -> str:
     sections = {
         "Verdict": f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>',
         "Threat model": _table(_threat_model(report)),
-        "What an attacker recovers": _samples(store, report),
-        "Charts": f'<div class="charts">{"".join(_charts(store, report, scenario))}</div>',
+        "What an attacker recovers": _samples(report, context),
+        "Charts": f'<div class="charts">{"".join(_charts(report, context))}</div>',
         "Every figure": _table(report_facts(report)),
         "Network and data": _table(scenario_facts(scenario) | {"Credit": scenario.credit}) if scenario else "",
         "Settings": _table(_settings(report)),
@@ -85,9 +97,9 @@ def _threat_model(report: Report) -> dict[str, str]:
     }
 
 
-def _samples(store: Store, report: Report) -> str:
+def _samples(report: Report, context: ReportContext) -> str:
     try:
-        grid = markup.sample_stages(report, store.artefacts(report.id, "sample"))
+        grid = markup.sample_stages(report, context.artefacts(report.id, "sample"))
     except ShredderError as error:
         return f'<p class="warning">{escape(str(error))}</p>'
     return (
@@ -96,25 +108,23 @@ def _samples(store: Store, report: Report) -> str:
     )
 
 
-def _charts(store: Store, report: Report, scenario: Scenario | None) -> list[str]:
+def _charts(report: Report, context: ReportContext) -> list[str]:
+    scenario = context.scenario
     drawn: list[tuple[go.Figure, str]] = []
     if report.private.best is not None:
         drawn += [(charts.attackers(report), charts.READING_ATTACKERS)]
     if report.mutual_information.loss is not None:
-        kin = [
-            run for run in store.reports() if run.status == "finished" and run.request.family == report.request.family
-        ]
         papers = [paper for paper in scenario.published if paper.cut == report.cut] if scenario else []
         note = "This run is ringed, among those that differ only in the knob. Up and to the left is better."
-        drawn += [(charts.trade_off(kin, report.id, papers, report.method), note)]
+        drawn += [(charts.trade_off(context.family, report.id, papers, report.method), note)]
     drawn += [(charts.training(report), "While the defence was learned, measured on the hold-out split.")]
     if report.noise.histograms:
         drawn += [
             (charts.noise_histogram(report), "One tensor of the noise, and the Laplace distribution fitted to it.")
         ]
-    if (job := store.queue.find(repeats_task(report).id)) and job.status == "finished" and job.result:
+    if context.repeats:
         note = "Averaging repeated queries of one input removes fresh noise. The dotted lines are undefended."
-        drawn += [(compare_charts.repeats(Repeats.model_validate_json(job.result), report), note)]
+        drawn += [(compare_charts.repeats(context.repeats, report), note)]
     return [
         "<figure>"
         + figure.update_layout(template="plotly_white").to_html(

@@ -1,6 +1,6 @@
 """Every defence on every form of input and of activation that it says it suits."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -12,13 +12,15 @@ from shredder_core.defences.restoring import implementation
 from shredder_core.deploy import files
 from shredder_core.deploy.export import bundle_files
 from shredder_core.deploy.halves import load_half
-from shredder_core.experiment import pipeline, single_query
+from shredder_core.experiment import pipeline
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.randomness import SecureGenerator, seeded, seeded_generator
 from shredder_core.networks.architectures import build
 from shredder_core.runs.dispatcher import record
+from shredder_core.runs.side_tasks import trace_queries
 from shredder_core.runs.tasks import run_task
 from shredder_core.runs.worker import JobResult
 from shredder_core.scenarios.manifest import build_workload
@@ -28,7 +30,7 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import UNLABELLED, Label, Preprocessing
-from shredder_core.system.arrays import add_prefix
+from shredder_core.system.arrays import add_prefix, select_prefix
 
 ROWS = 150
 RANDOM = np.random.default_rng(0)
@@ -81,7 +83,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("form", "method", "values"), CASES, ids=str)
-def test_it_learns_is_stored_and_answers_the_same_from_its_bundle(form, method, values, store, tmp_path):
+def test_it_learns_is_stored_and_answers_the_same_from_its_bundle(form, method, values, tmp_path):
     prepared, entry = PreparedCut(workload(form), cut_of(form), torch.device("cpu")), METHODS[method]
     values = values | {
         name: value for name, value in {"epochs": 0.3, "batch_size": 8, "members": 2}.items() if name in entry.fields
@@ -89,8 +91,10 @@ def test_it_learns_is_stored_and_answers_the_same_from_its_bundle(form, method, 
     fit = implementation(entry).fit(prepared.problem(), entry.settings.model_validate(values))
     report = Report.pending(make_request(prepared.scenario, cut=cut_of(form).name, method=method, settings=values))
     report.settings |= fit.resolved
-    store.keep(report.id, add_prefix("defence", fit.defence.arrays(prepared.network)))
-    files.write(bundle_files(store, report, workload(form)), tmp_path / "bundle")
+    stored = add_prefix("defence", fit.defence.arrays(prepared.network))
+    files.write(
+        bundle_files(FinishedRun(report, workload(form), partial(select_prefix, arrays=stored))), tmp_path / "bundle"
+    )
     own = transformer() if form == "patches" else None
     edge, cloud = (load_half(tmp_path / "bundle", side, own) for side in ("edge", "cloud"))
     again = Defence(edge.module, edge.mechanism, cloud.module)
@@ -110,8 +114,8 @@ def test_the_whole_audit_follows_and_its_attackers_can_be_tried(form, method, st
     assert (outcome.report.status, len(outcome.report.leaks)) == ("finished", 1 if form == "values" else 2)
     store.queue.submit([run_task(request)], "owner")
     record(store, request.id, "owner", JobResult("finished", outcome.report.model_dump_json(), None, outcome.artefacts))
-    monkeypatch.setattr("shredder_core.experiment.single_query.workload_for", lambda request: workload(form))
-    first, second = single_query.trace_queries(request.id, None, [0, 0])
+    monkeypatch.setattr("shredder_core.runs.restoring.workload_for", lambda request, live: workload(form))
+    first, second = trace_queries(request.id, None, [0, 0])
     assert first.clean.first_values == pytest.approx(second.clean.first_values, abs=1e-5)
     assert first.defended.sent != second.defended.sent or first.defended.first_values != second.defended.first_values
     assert (first.defended.guess.name in "pqr", first.defended.recovered is None) == (True, form == "values")

@@ -28,7 +28,9 @@ def learn(problem, holdout):
     def learned(method, gate=None, **values):
         history, entry = [], METHODS[method]
         watched = replace(
-            problem, within_budget=gate, on_epoch=lambda epoch, _, defence: history.append(holdout.watch(epoch, defence))
+            problem,
+            within_budget=gate,
+            on_epoch=lambda epoch, _, defence: history.append(holdout.watch(epoch, defence)),
         )
         small = {"members": 4, "epochs": 14} if entry.plain else {}
         fit = implementation(entry).fit(watched, entry.settings.model_validate(small | values))

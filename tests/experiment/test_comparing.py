@@ -2,13 +2,16 @@
 
 import csv
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from helpers import shredder, shredder_json
 
 from shredder_core.analysis import comparison
 from shredder_core.experiment import pipeline
+from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
@@ -25,7 +28,7 @@ def run(workload, **request):
 
 def target(workload, **request):
     outcome = run(workload, **request)
-    return FinishedRun(outcome.report, workload, select_prefix("defence", outcome.artefacts), "cpu")
+    return FinishedRun(outcome.report, workload, partial(select_prefix, arrays=outcome.artefacts))
 
 
 def test_the_bottleneck_hides_the_digit_and_no_attacker_beats_its_bound(lenet):
@@ -51,7 +54,7 @@ def test_learning_that_is_recalled_gives_the_same_report(lenet, tmp_path, monkey
 
 
 def test_averaging_queries_undoes_fresh_noise(lenet):
-    points = target(lenet, method="gaussian", settings={"scale": 3}).repeats(lambda *news: None).points
+    points = repeated_queries(target(lenet, method="gaussian", settings={"scale": 3}), lambda *news: None).points
     assert [point.queries for point in points] == [1, 4, 16, 64]
     assert all(a.private < b.private + 0.01 and a.ssim < b.ssim for a, b in pairwise(points))
     assert points[0].private < 0.8 < 0.95 < points[-1].private
@@ -59,7 +62,11 @@ def test_averaging_queries_undoes_fresh_noise(lenet):
 
 def test_an_image_prior_recovers_a_shallow_activation_without_data(lenet):
     report = Report.pending(make_request(lenet.scenario, cut="conv1", method="gaussian"))
-    loud = FinishedRun(report, lenet, {"deviation": [30.0]}, "cpu").likelihood([2, 7], lambda *news: None)
+    loud = likelihood_maximisation(
+        FinishedRun(report, lenet, partial(select_prefix, arrays={"defence.deviation": np.array([30.0])})),
+        [2, 7],
+        lambda *news: None,
+    )
     assert all(found.clean_ssim > 0.7 > 0.3 > found.ssim for found in loud.samples)
 
 

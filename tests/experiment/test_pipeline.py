@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,9 +16,11 @@ from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.data.splits import Split
 from shredder_core.experiment import pipeline
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.traffic_file import write_traffic
 from shredder_core.ml.defence import Mechanism
 from shredder_core.spec.request import make_request
+from shredder_core.system.arrays import select_prefix
 from shredder_core.system.fork import run_in_fork
 
 SMALL = {"members": 6, "epochs": 16}
@@ -128,10 +131,11 @@ def test_the_verdict_says_when_nothing_can_be_hidden_and_when_noise_helps(outcom
     assert "do not reach the floor" in report.warnings[1]
 
 
-def test_an_outsider_gets_no_more_from_the_exported_traffic(outcome, lenet, prepared, store, tmp_path):
+def test_an_outsider_gets_no_more_from_the_exported_traffic(outcome, lenet, prepared, tmp_path):
     report = outcome.report
-    store.keep(report.id, outcome.artefacts)
-    write_traffic(store, report, tmp_path / "traffic.npz", lenet)
+    write_traffic(
+        FinishedRun(report, lenet, partial(select_prefix, arrays=outcome.artefacts)), tmp_path / "traffic.npz"
+    )
     traffic = np.load(tmp_path / "traffic.npz")
     assert set(traffic) == {f"{a}_{b}" for a in ("x", "z", "public", "private") for b in ("attack", "test")} | {
         "prediction_test"

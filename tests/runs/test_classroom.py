@@ -19,6 +19,7 @@ from shredder_core.runs.planning import check_guest_limits
 from shredder_core.runs.queue import Task, Visitor
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
+from shredder_core.system import cores
 from shredder_core.system.locks import Owner
 
 ANN, BOB, HOST = Visitor("a", guest=True), Visitor("b", guest=True), Visitor("h")

@@ -12,7 +12,7 @@ import shredder_core
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import load_half
 from shredder_core.deploy.server import make_app
-from shredder_core.experiment.single_query import trace_queries
+from shredder_core.runs.side_tasks import trace_queries
 
 VERSIONS = sorted((ROOT / "tests" / "fixtures").glob("v*"))
 

@@ -1,0 +1,46 @@
+"""The functions that a page may call in a `SideWorker`.
+
+The page's process imports this module in order to name a function, so each imports torch only once it is called.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from shredder_core.runs.store import Store
+from shredder_core.spec.query_trace import QueryTrace
+from shredder_core.spec.recipe import Preview, Recipe
+
+if TYPE_CHECKING:
+    from shredder_core.experiment.single_query import QueryTracer
+
+
+def trace_queries(run_id: str, created: str | None, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
+    """Send samples (by number), picture files or texts through a finished run."""
+    return _tracer(run_id, created).trace(items)
+
+
+@lru_cache(maxsize=8)
+def _tracer(run_id: str, created: str | None) -> "QueryTracer":
+    """`created` is part of the cache's key, so that a run which was deleted and made again is loaded again."""
+    from shredder_core.experiment.single_query import QueryTracer
+    from shredder_core.runs.restoring import restore_run
+
+    with Store() as store:
+        return QueryTracer(restore_run(store, run_id))
+
+
+def preview_scenario(recipe: Recipe) -> Preview:
+    """What a recipe would make, from a few of its rows."""
+    from shredder_core.scenarios.importing.preview import preview
+
+    return preview(recipe)
+
+
+def tsne_layout(points: np.ndarray) -> np.ndarray:
+    """Places in the plane, [n, 2], for points of [n, d]."""
+    from shredder_core.audit.tsne import tsne
+
+    return tsne(points)
