@@ -7,7 +7,6 @@ from benchmarks.tables import finished, lost, table
 from shredder_core.analysis.comparison import budget_requests
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, suitable_methods
 from shredder_core.views.comparison_table import comparison_rows
@@ -38,11 +37,7 @@ def aims() -> str:
             "distance correlation": rounded(geometry.distance_correlation),
         }[aim]
 
-    chosen = [
-        (r, METHODS[r.method])
-        for r in reports
-        if METHODS[r.method].retrains or "private label" in METHODS[r.method].needs
-    ]
+    chosen = [(r, r.method_info) for r in reports if r.method_info.retrains or "private label" in r.method_info.needs]
     return table(
         ["Method", "Aims at", "`none`", "Defended", "Our best attacker", "scikit-learn's MLP"],
         (

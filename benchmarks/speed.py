@@ -19,6 +19,7 @@ from benchmarks.tables import table
 from shredder_core.analysis.job_size import slots_needed
 from shredder_core.audit import information
 from shredder_core.defences.shredder import additive
+from shredder_core.defences.shredder.settings import ShredderSettings
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.networks.architectures import lenet
@@ -32,8 +33,6 @@ from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request, sweep_requests
-from shredder_core.spec.schedule import plan_collection
-from shredder_core.spec.settings import ShredderSettings
 from shredder_core.system import cache, cores
 
 REPEATS = 5
@@ -127,7 +126,7 @@ def _papers_loop(prepared: PreparedCut, settings: ShredderSettings) -> float:
     """Seconds for one tensor, with each batch of pictures going through the frozen edge half."""
     train, network = prepared.splits.train, prepared.network
     schedule, pictures, labels = (
-        plan_collection(settings, prepared.cut, len(train)),
+        settings.schedule(prepared.cut, len(train)),
         as_tensor(train.inputs),
         as_tensor(train.public),
     )
@@ -150,7 +149,7 @@ def _papers_loop(prepared: PreparedCut, settings: ShredderSettings) -> float:
 def learning() -> str:
     literal = ShredderSettings(recipe="literal", alpha=0.001)
     recipes = {"The paper's loss (`recipe=literal`)": literal, "Through the sampler (the default)": ShredderSettings()}
-    schedule, baseline = plan_collection(literal, LENET.cut(), LENET.sizes["train"]), 0.0
+    schedule, baseline = literal.schedule(LENET.cut(), LENET.sizes["train"]), 0.0
     times: dict[tuple[str, bool], list[float]] = defaultdict(list)
     with fresh_home():
         prepared = partial(PreparedCut, load_workload(LENET), LENET.cut(), torch.device("cpu"))

@@ -13,7 +13,7 @@ from shredder_core.dashboard.frame import action, download, plot, redraw_when, s
 from shredder_core.dashboard.url import UrlReader, as_parameters, one_of
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.side_tasks import tsne_layout
-from shredder_core.spec.methods import METHODS, find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import check_budget, check_suits, suitable_methods
 from shredder_core.views import compare_charts, markup, run_table
@@ -33,7 +33,7 @@ def ask(**changes: object) -> None:
 
 def listed(names: str) -> list[str]:
     for name in filter(None, names.split(",")):
-        check_suits(find_method(name), scenario)
+        check_suits(METHODS.find(name), scenario)
     return [name for name in dict.fromkeys(names.split(",")) if name not in ("", "none")]
 
 
@@ -42,7 +42,7 @@ def sidebar() -> None:
     controls.cut_picker(scenario, cut.name, lambda name: ask(cut=name))
     st.multiselect(
         "Defences",
-        [method.name for method in suitable_methods(scenario) if method.knob],
+        [method.name for method in suitable_methods(scenario) if method.defends],
         format_func=lambda name: METHODS[name].title,
         **controls.bound("methods", methods, lambda names: ask(methods=",".join(names))),
     )
@@ -191,9 +191,9 @@ with st.sidebar:
 st.html(markup.banner(summary(), quiet=len(comparison.by_method(budgeted)) < 2))
 if active:
     current = min(active, key=lambda run: run.queue_position or 0)
-    run_panels.progress(current.id, f"{METHODS[current.method].title}, {current.setting}: " if current.setting else "")
+    run_panels.progress(current.id, f"{current.method_info.title}, {current.setting}: " if current.setting else "")
 for run in (run for run in (*budgeted, *swept) if run.status in ("failed", "interrupted")):
-    st.warning(escape_markdown(f"{METHODS[run.method].title} ({run.setting}) did not finish. {run.error}"))
+    st.warning(escape_markdown(f"{run.method_info.title} ({run.setting}) did not finish. {run.error}"))
 with st.container(border=True):
     frontier_panel()
 if firsts := {name: runs[0] for name, runs in comparison.by_method(budgeted).items()}:

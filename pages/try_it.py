@@ -9,7 +9,6 @@ from shredder_core.dashboard.gate import GUEST_MEGABYTES
 from shredder_core.dashboard.url import UrlReader
 from shredder_core.data.images import SUFFIXES
 from shredder_core.errors import ShredderError
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.views import markup, query_trace
@@ -21,7 +20,7 @@ SAMPLE, OWN = "A sample", "Your own"
 
 def describe(report: Report) -> str:
     seed = f"seed {report.seed}" if report.seed else ""
-    return ", ".join(filter(None, [METHODS[report.method].title, report.setting, report.cut, seed]))
+    return ", ".join(filter(None, [report.method_info.title, report.setting, report.cut, seed]))
 
 
 def first_run() -> None:
@@ -58,7 +57,7 @@ def journey_panel(report: Report, item: int | bytes | str, truth: list[str]) -> 
         st.button("Send again", type="primary", icon=":material/refresh:", help="The same input, with new noise.")
     with st.spinner("Loading the run's attackers"):
         (journey,) = trace_queries(report, [item])
-    st.html(query_trace.table(journey, report, truth, METHODS[report.method].title))
+    st.html(query_trace.table(journey, report, truth, report.method_info.title))
     reading = "Words in bold are really in the text" if scenario.kind == "text" else "SSIM is 1 for a perfect copy"
     st.caption(
         f"Activations are blue below zero and red above. {reading}. Each row faces the best attacker that was trained "

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, check_budget, make_request, suitable_methods, sweep_requests
 from shredder_core.spec.scenario import Scenario
@@ -85,7 +85,7 @@ def frontier_requests(
             scenario, cuts=[cut], methods=[name], values=knob.values if every_stop else knob.values[1::2], seeds=seeds
         )
         for name in methods
-        if (knob := find_method(name).knob)
+        if (knob := METHODS.find(name).knob)
     ]
     return [sweep[index] for index in range(max(map(len, sweeps), default=0)) for sweep in sweeps if index < len(sweep)]
 

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from shredder_core.errors import ShredderError
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import Request, make_request
 from shredder_core.spec.scenario import Cut, Scenario
-from shredder_core.spec.schedule import is_heavy
 
 SCAN_METHOD, SCAN_BUDGET = "shredder", 2.0
 MAX_SCANNED = 6
@@ -31,17 +30,16 @@ def scan_requests(
 ) -> list[Request]:
     """A run with a small collection at each cut. The deepest come first, since they finish soonest."""
     chosen = {scenario.cut(name).name for name in cuts} or {cut.name for cut in cuts_to_scan(scenario)}
-    if not find_method(method).uses_cut:
+    if not METHODS.find(method).uses_cut:
         raise ShredderError(
             f"{method} works on the input, whatever the cut, so a scan would show nothing. Choose another."
         )
-    collects = "members" in find_method(method).fields
     return [
         make_request(
             scenario,
             cut=cut.name,
             method=method,
-            settings={"members": 1 if is_heavy(cut) else 2} if collects else {},
+            settings=METHODS[method].settings.for_scan(cut),
             budget=budget,
             precision=precision,
         )

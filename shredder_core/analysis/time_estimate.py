@@ -3,12 +3,11 @@
 import math
 
 from shredder_core.analysis.job_size import slots_needed
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.schedule import budget_tries, plan_collection, plan_training
-from shredder_core.spec.settings import CollectionSettings, TrainingSettings
+from shredder_core.spec.schedule import budget_tries
 from shredder_core.system import cores
 
 _OPERATIONS_PER_SECOND = 4.5e10
@@ -23,24 +22,15 @@ def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
 
 def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
     """`first` is for a cut that has no run yet, whose activations and undefended audit are still to come."""
-    cut, method, sizes = scenario.cut(request.cut), find_method(request.method), scenario.sizes
+    cut, method, sizes = scenario.cut(request.cut), METHODS.find(request.method), scenario.sizes
     settings = method.settings.model_validate(request.settings)
     each = cut.cloud_operations + 1000 * cut.size
-    learning = 2.0 * each * sizes["holdout"]
-    if isinstance(settings, CollectionSettings):
-        schedule = plan_collection(settings, cut, sizes["train"])
-        learning += schedule.steps * (
-            1e8 + schedule.members * schedule.batch_size * (2 * cut.cloud_operations + 400 * cut.size)
-        )
     tries = 1 if request.budget is None else budget_tries(cut, method)
-    if isinstance(settings, TrainingSettings):
-        frozen = method.uses_cut and not method.retrains
-        schedule = plan_training(settings, cut, sizes["train"], frozen=frozen)
-        work = 2 * each if frozen else 4 * (cut.edge_operations + cut.cloud_operations)
-        shared = method.knob is not None and method.knob.after_training
-        learning += schedule.steps * (2e8 + schedule.batch_size * work) / (tries if shared else 1)
+    trainings = 1 if method.knob and method.knob.after_training else tries
+    training = settings.learning_operations(cut, sizes["train"], frozen=method.uses_cut and not method.retrains)
+    learning = trainings * training + tries * 2.0 * each * sizes["holdout"]
     networks = 1.5e11 if math.prod(cut.shape[1:]) == 1 and method.uses_cut else 5e11
-    networks *= 3 if isinstance(settings, TrainingSettings) else 1  # these train from scratch
+    networks *= 3 if settings.trains_layers else 1  # these train from scratch
     networks *= (scenario.kind != "values") + (1.5 if scenario.private else 0)
     audit = (
         networks
@@ -49,7 +39,7 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
         + 2 * min(sizes["test"], 1e4) ** 2 * (1e3 + min(cut.size, 2048))
     )
     cold = 2 * audit + cut.edge_operations * sum(sizes.values()) if first else 0
-    return 1 + seconds_for(tries * learning + audit + cold, scenario)
+    return 1 + seconds_for(learning + audit + cold, scenario)
 
 
 def repeats_seconds(report: Report) -> float:

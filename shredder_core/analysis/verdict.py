@@ -1,6 +1,5 @@
 """What a report means, in plain words."""
 
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Normalised, Report
 from shredder_core.spec.scenario import Scenario
 
@@ -28,7 +27,7 @@ def exposure(report: Report) -> float | None:
 def _verdict(report: Report, scenario: Scenario) -> str:
     leaks = _label_leak(report, scenario), _input_leak(report)
     leak = ", and ".join(part for part in leaks if part)
-    if METHODS[report.method].knob is None:
+    if not report.method_info.defends:
         opening = f"With no defence the network is right {report.accuracy.defended:.1%} of the time"
     else:
         information, lost = report.mutual_information.loss, 100 * (report.accuracy.loss or 0)
@@ -56,7 +55,7 @@ def _label_leak(report: Report, scenario: Scenario) -> str:
     if private.floor > 0.99:
         return f"the answer itself gives away the {name}, so nothing can hide it"
     figures = f"({private.clean:.0%} undefended, {private.floor:.0%} from the answer alone)"
-    if METHODS[report.method].knob is None:
+    if not report.method_info.defends:
         return (
             f"an attacker reads the {name} {private.best:.0%} of the time ({private.floor:.0%} from the answer alone)"
         )
@@ -68,11 +67,11 @@ def _label_leak(report: Report, scenario: Scenario) -> str:
 def _input_leak(report: Report) -> str:
     reconstruction = report.reconstruction
     if reconstruction.words is not None:
-        clean = "" if METHODS[report.method].knob is None else f"{reconstruction.clean_words:.0%} undefended, "
+        clean = "" if not report.method_info.defends else f"{reconstruction.clean_words:.0%} undefended, "
         return f"a decoder recovers {reconstruction.words:.0%} of a text's words ({clean}floor {reconstruction.floor_words:.0%})"
     if reconstruction.ssim is None:
         return ""
-    clean = "" if METHODS[report.method].knob is None else f"{reconstruction.clean_ssim:.2f} undefended, "
+    clean = "" if not report.method_info.defends else f"{reconstruction.clean_ssim:.2f} undefended, "
     return f"a decoder redraws inputs at SSIM {reconstruction.ssim:.2f} ({clean}floor {reconstruction.floor_ssim:.2f})"
 
 

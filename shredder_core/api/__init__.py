@@ -1,1 +1,9 @@
-"""All that `shredder_core.__all__` offers."""
+"""All that `shredder_core.__all__` offers.
+
+Importing any part of Shredder imports this package, so this is where the built-in defences are registered.
+"""
+
+from shredder_core.defences import BUILT_IN_METHODS
+from shredder_core.spec.methods import METHODS
+
+METHODS.add_built_in(BUILT_IN_METHODS)

@@ -133,15 +133,17 @@ def advanced_controls(choice: ExploreState) -> None:
 
 
 def _setting_widget(choice: ExploreState, name: str, info: FieldInfo, value: Any) -> None:
-    common = {"label": info.title, "help": info.description}
+    common = {"label": info.title or name, "help": info.description}
     common |= bound(f"setting {choice.method.name} {name}", value, lambda new: _set(choice, name, new))
     if options := string_choices(info):
         st.selectbox(options=options, index=None if info.default is None else 0, placeholder="automatic", **common)  # type: ignore[call-overload]
         return
     number, limits = int if is_integer(info) else float, numeric_bounds(info)
+    low, high = limits.get("ge", limits.get("gt")), limits.get("le", limits.get("lt"))
     st.number_input(  # type: ignore[call-overload]
-        min_value=number(limits.get("ge", limits.get("gt", 0))),
-        max_value=number(limits["le"]),
+        min_value=None if low is None else number(low),
+        max_value=None if high is None else number(high),
+        step=1 if number is int else 0.01,
         value=None,
         placeholder="automatic" if info.default is None else f"{info.default:g}",
         format="%d" if number is int else "%g",

@@ -7,7 +7,6 @@ import streamlit as st
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.frame import plot
 from shredder_core.errors import ShredderError
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views import compare_charts, markup
 from shredder_core.views.wording import bound_facts, fairness_facts, percent
@@ -44,10 +43,10 @@ def particulars(report: Report, runs: Sequence[Report]) -> None:
                 "The widest gap between the private label's groups in how often the positive answer is given: to "
                 "all, and to those for whom it is true. Smaller is fairer."
             )
-    if METHODS[report.method].aim == "intra-class distance":
+    if report.method_info.aim == "intra-class distance":
         kin = [run for run in runs if run.status == "finished" and run.request.family == report.request.family]
         with st.container(border=True):
-            st.subheader(f"Intra-class distance against {METHODS[report.method].symbol}", anchor=False)
+            st.subheader(f"Intra-class distance against {report.method_info.symbol}", anchor=False)
             plot(compare_charts.intra_class(kin or [report]), "intra-class")
             st.caption(
                 "Fill the curve to see more points. Distance also falls when the activation merely shrinks, "

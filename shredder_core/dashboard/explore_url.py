@@ -8,12 +8,10 @@ from typing import Any
 from shredder_core.dashboard.url import UrlReader, as_parameters
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
+from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, RESERVED_NAMES, Method
 from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.request import Request, check_budget, check_seed, check_settings, make_request, setting_name
 from shredder_core.spec.scenario import Cut, Scenario
-
-_NOT_SETTINGS = {"scenario", "cut", "method", "budget", "seed", "precision", "plain", "run", "embed", "embed_options"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class ExploreState:
     @classmethod
     def of(cls, request: Request) -> "ExploreState":
         scenario = find_scenario(request.scenario)
-        cut, method = scenario.cut(request.cut), find_method(request.method)
+        cut, method = scenario.cut(request.cut), METHODS.find(request.method)
         return cls(scenario, cut, method, request.changed_settings, request.budget, request.seed, request.precision)
 
     @property
@@ -90,7 +88,7 @@ def parse(parameters: Mapping[str, str]) -> tuple[ExploreState, list[str]]:
     scenario = read.scenario()
     cut, method = read("cut", scenario.cut, scenario.cut()), read.method(scenario, DEFAULT_METHOD)
     settings: dict[str, Any] = {}
-    for given in (name for name in parameters if name not in _NOT_SETTINGS):
+    for given in (name for name in parameters if name not in RESERVED_NAMES):
         settings |= read(given, partial(_setting, method, given), settings)
     budget, seed = read("budget", check_budget, None), read("seed", check_seed, 0)
     precision: Precision = read("precision", check_precision, "float32")

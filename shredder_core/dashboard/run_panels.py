@@ -11,7 +11,6 @@ from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.frame import REFRESH_SECONDS, action, download, plot, stop_button
 from shredder_core.errors import ShredderError
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, markup, wording
@@ -73,8 +72,8 @@ def learning(report: Report | None, plain: Report | None) -> None:
         st.caption(
             "On the hold-out split. This defence changes what is sent, so it has no 1/SNR and no frozen attacker."
         )
-    elif not METHODS[report.method].plain and len(report.history) == 1:
-        st.caption("This method learns nothing, so it has one point, measured on the hold-out split.")
+    elif report.status == "finished" and len(report.history) == 1:
+        st.caption("This method has no learning to show, so it has one point, measured on the hold-out split.")
     else:
         st.caption(
             "On the hold-out split: good noise grows while public accuracy holds and the frozen attacker's falls."

@@ -5,10 +5,8 @@ from typing import TypeVar
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.methods import METHODS, Method, find_method
-from shredder_core.spec.request import (
-    check_suits,
-)
+from shredder_core.spec.methods import METHODS, Method
+from shredder_core.spec.request import check_suits
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
 
 Value = TypeVar("Value")
@@ -38,7 +36,7 @@ class UrlReader:
 
     def method(self, scenario: Scenario, fallback: str) -> Method:
         def suitable(name: str) -> Method:
-            check_suits(find_method(name), scenario)
+            check_suits(METHODS.find(name), scenario)
             return METHODS[name]
 
         return self("method", suitable, METHODS[fallback])

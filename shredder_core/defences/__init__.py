@@ -1,1 +1,41 @@
-"""The built-in defences, a folder each."""
+"""The built-in defences, a folder each.
+
+A folder's `__init__.py` declares the defence and its settings, and does not import torch. The dashboard reads only
+that. The PyTorch code beside it is imported when a worker first needs it.
+"""
+
+from shredder_core.defences import (
+    adversarial,
+    bottleneck,
+    cloak,
+    disco,
+    dpfe,
+    gaussian,
+    laplace,
+    max_entropy,
+    none,
+    nopeek,
+    random_pruning,
+    scrunch,
+    shredder,
+)
+
+# In the order that pages list them. Their colours are Okabe and Ito's, then Tol's, which colour-blind readers can
+# tell apart.
+BUILT_IN_METHODS = (
+    shredder.SELF_SUPERVISED,
+    shredder.ADDITIVE,
+    shredder.PRIVATE,
+    bottleneck.METHOD,
+    cloak.METHOD,
+    scrunch.METHOD,
+    disco.METHOD,
+    dpfe.METHOD,
+    adversarial.METHOD,
+    max_entropy.METHOD,
+    nopeek.METHOD,
+    laplace.METHOD,
+    gaussian.METHOD,
+    random_pruning.METHOD,
+    none.METHOD,
+)

@@ -20,7 +20,7 @@ from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.own_code import build_from_code
 from shredder_core.scenarios.workload import normaliser
 from shredder_core.spec.architectures import is_code
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.system.arrays import select_prefix
 
 PROBE = "probe"
@@ -85,6 +85,6 @@ def _defence(site: Site, part: files.Part) -> Defence:
     manifest = part.manifest
     if manifest.part == "cloud" and not manifest.changes_cloud:
         return site.defended_by(Unchanged())  # the cloud's part lacks the mechanism, and has no use for it
-    method = find_method(manifest.method)
+    method = METHODS.find(manifest.method)
     settings = method.settings.model_validate(manifest.settings)
     return implementation(method).restore(site, settings, select_prefix("mechanism", part.arrays))

@@ -22,7 +22,7 @@ from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Budget, Cost, Epoch, Labels, Report, Trial
 from shredder_core.spec.request import ENGINE, Request
 from shredder_core.spec.schedule import budget_tries
@@ -57,7 +57,7 @@ def run(
 
 class _Experiment:
     def __init__(self, request: Request, workload: Workload, progress: Progress, device: str) -> None:
-        self._request, self._progress, self._method = request, progress, find_method(request.method)
+        self._request, self._progress, self._method = request, progress, METHODS.find(request.method)
         self._prepared = PreparedCut(workload, workload.scenario.cut(request.cut), choose_device(device))
         self._baseline = Baseline(self._prepared)
         self._report = Report.pending(request)

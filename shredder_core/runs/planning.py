@@ -9,7 +9,7 @@ from shredder_core.runs.queue import Job
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, RUN
 from shredder_core.scenarios import registry
-from shredder_core.spec.methods import find_method
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.spec.schedule import BATCH, MEMBERS
@@ -42,7 +42,7 @@ def remove_scenario(store: Store, name: str) -> None:
 
 def check_guest_limits(request: Request) -> None:
     """A guest's run must leave the machine to the others soon, and leave them its memory."""
-    scenario, method = registry.find_scenario(request.scenario), find_method(request.method)
+    scenario, method = registry.find_scenario(request.scenario), METHODS.find(request.method)
     usual = request.model_copy(update={"settings": method.settings().model_dump()})
     asked, allowed = (run_seconds(one, scenario, first=False) for one in (request, usual))
     if asked > max(allowed, _GUEST_SECONDS):
@@ -53,8 +53,4 @@ def check_guest_limits(request: Request) -> None:
     sizes = {name: value for name, value in request.changed_settings.items() if name in _SIZES and value}
     if sizes and math.prod((_SIZES | sizes).values()) * scenario.cut(request.cut).size > _GUEST_VALUES:
         raise ShredderError(f"That run would take more memory than a visitor's may. Lower {' or '.join(sizes)}.")
-    # A convolutional code has this many channels at every position, and the audit keeps all that is sent.
-    (channels, *sides), chosen = scenario.cut(request.cut).shape, request.settings
-    convolutional = math.prod(sides) > 1 and chosen.get("encoder", "linear") not in ("linear", "hidden")
-    if convolutional and (chosen["code_size"] or 0) > channels:
-        raise ShredderError(f"A visitor's code may be no wider than the activation. Keep code_size within {channels}.")
+    method.settings.model_validate(request.settings).check_guest_limits(scenario.cut(request.cut))

@@ -1,30 +1,61 @@
-"""The defences on offer. A new one is a module in `defences/` and an entry here."""
+"""How a defence is declared, and the registry of defences. On the command line a defence is called a method."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Literal, get_args
 
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 
-from shredder_core.errors import unknown_name
-from shredder_core.spec import settings as s
+from shredder_core.errors import ShredderError, quoted, unknown_name
+from shredder_core.spec.registry import Origin, Registry, check_entry
+from shredder_core.spec.settings import Settings, is_number, string_choices
 
 DEFAULT_METHOD = "shredder-self-supervised"
+RESERVED_NAMES = ("scenario", "cut", "method", "budget", "seed", "precision", "plain", "run", "embed", "embed_options")
+"""Explore's URL holds these beside a defence's settings, so no setting may be called so."""
 Aim = Literal["attacker", "frozen attacker", "reconstruction", "intra-class distance", "distance correlation"]
 Need = Literal["private label", "continuous input"]
+Marker = Literal[
+    "circle",
+    "square",
+    "diamond",
+    "diamond-wide",
+    "diamond-tall",
+    "cross",
+    "x",
+    "triangle-up",
+    "triangle-down",
+    "triangle-left",
+    "triangle-right",
+    "pentagon",
+    "hexagon",
+    "octagon",
+    "star",
+    "hexagram",
+    "hourglass",
+    "bowtie",
+]
+_DEFAULT_COLOUR = "#B8457E"
 
 
 @dataclass(frozen=True)
 class Knob:
-    """The setting that trades accuracy for privacy."""
+    """The one setting that trades accuracy for privacy. Sliders, sweeps and budgets turn it.
+
+    Args:
+        name: The setting's name. It is a float, and a larger value must hide more.
+        values: The slider's stops and a sweep's values, weakest first.
+        limit: The strongest value that a budget may choose. If it is below 1, the knob is taken to be a share.
+        after_training: True if the long part of learning is the same for every value. See `Problem.learn_once`.
+    """
 
     name: str
     values: tuple[float, ...]
-    """The slider's stops and a sweep's values, weakest first."""
     limit: float
-    """The strongest value that a budget may choose."""
     after_training: bool = False
-    """Is the long part of learning the same for every value?"""
 
     @property
     def is_share(self) -> bool:
@@ -32,28 +63,103 @@ class Knob:
         return self.limit < 1
 
 
-@dataclass(frozen=True)
+class MethodInfo(BaseModel):
+    """All that is needed to show a defence's runs. The fields mean what they do in `Method`.
+
+    A plug-in's runs store this, so that they still open once the plug-in is gone.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    title: str
+    summary: str = ""
+    colour: str = _DEFAULT_COLOUR
+    marker: str = "circle"
+    knob: str | None = None
+    """The knob's name."""
+    symbol: str = ""
+    defaults: dict[str, Any] = {}
+    """Each setting's default."""
+    needs: tuple[str, ...] = ()
+    private_label_if: dict[str, str] = {}
+    retrains: bool = False
+    aim: str = "attacker"
+    defends: bool = True
+    origin: Origin | None = None
+    """None for a built-in defence."""
+
+    def uses_private_label(self, settings: Mapping[str, Any]) -> bool:
+        chosen = any(settings.get(name) == value for name, value in self.private_label_if.items())
+        return chosen or "private label" in self.needs
+
+
+@dataclass(frozen=True, kw_only=True)
 class Method:
+    """The declaration of a defence: what pages, commands and reports need to know without importing torch.
+
+    Args:
+        name: What `--method` calls it: lower-case letters, digits, hyphens and underscores.
+        title: What pages and reports call it.
+        summary: One sentence on what it does.
+        implementation: Is called with no arguments, and returns an object with the functions `fit` and `build`
+            (see `shredder_core.plugin.DefenceImplementation`). Give a class, or a function that imports a module
+            and returns it, which keeps torch out of the dashboard.
+        settings: A subclass of `Settings`.
+        knob: The setting that trades accuracy for privacy, if there is one.
+        colour: Its colour in charts, as #RRGGBB.
+        marker: Its symbol in charts, so that colour is never the only difference.
+        needs: What a scenario must have: a "private label", or "continuous input" rather than text.
+        private_label_if: Values of settings with which it needs a private label too.
+        plain: Settings that leave only cross-entropy in its loss, for the comparison on Explore.
+        retrains: True if it trains copies of the network's halves.
+        aim: The measure that it sets out to lower.
+        uses_cut: False if it works on the input, whatever the cut.
+        defends: False only for the baseline that sends the activation as it is.
+
+    Raises:
+        ShredderError: If the declaration is inconsistent, such as a knob that is not among the settings.
+
+    Example:
+        Method(
+            name="rounding",
+            title="Random rounding",
+            summary="Rounds each value up or down at random.",
+            implementation=Rounding,
+            settings=RoundingSettings,
+            knob=Knob("step", (0.25, 0.5, 1, 2, 4), limit=10),
+        )
+    """
+
     name: str
     title: str
     summary: str
-    module: str
-    colour: str
-    marker: str
-    """A Plotly symbol, so that colour is never the only difference."""
-    settings: type[s.Settings] = s.Settings
+    implementation: Callable[[], Any]
+    settings: type[Settings] = Settings
     knob: Knob | None = None
+    colour: str = _DEFAULT_COLOUR
+    marker: Marker = "hexagram"
     needs: tuple[Need, ...] = ()
+    private_label_if: Mapping[str, str] = field(default_factory=dict)
     plain: Mapping[str, float] = field(default_factory=dict)
-    """Settings that leave only cross-entropy in the loss. Empty where nothing is learned."""
-
     retrains: bool = False
     aim: Aim = "attacker"
-    """The measure that the method sets out to lower."""
     uses_cut: bool = True
-    """False for a defence that works on the input, whatever the cut."""
+    defends: bool = True
 
-    @property
+    def __post_init__(self) -> None:
+        check_entry(self.name, self.implementation)
+        if not re.fullmatch(r"#[0-9A-Fa-f]{6}", self.colour):
+            raise ShredderError(f"The colour of {self.name} must be written as #RRGGBB, not {quoted(self.colour)}.")
+        if self.marker not in get_args(Marker):
+            raise unknown_name("marker", self.marker, get_args(Marker), where=f"for {self.name}")
+        for need in self.needs:
+            if need not in get_args(Need):
+                raise unknown_name("need", need, get_args(Need), where=f"for {self.name}")
+        self._check_settings()
+        self._check_knob()
+
+    @cached_property
     def fields(self) -> dict[str, FieldInfo]:
         """The settings under the names that users give them, the knob first."""
         named = {info.alias or name: info for name, info in self.settings.model_fields.items()}
@@ -62,9 +168,28 @@ class Method:
     @property
     def symbol(self) -> str:
         """What pages call the knob."""
-        return str(self.fields[self.knob.name].title) if self.knob else ""
+        return (self.fields[self.knob.name].title or self.knob.name) if self.knob else ""
+
+    @cached_property
+    def info(self) -> MethodInfo:
+        return MethodInfo(
+            name=self.name,
+            title=self.title,
+            summary=self.summary,
+            colour=self.colour,
+            marker=self.marker,
+            knob=self.knob.name if self.knob else None,
+            symbol=self.symbol,
+            defaults={name: info.default for name, info in self.fields.items()},
+            needs=self.needs,
+            private_label_if=dict(self.private_label_if),
+            retrains=self.retrains,
+            aim=self.aim,
+            defends=self.defends,
+        )
 
     def describe(self) -> dict[str, Any]:
+        """The defence as `shredder methods --json` lists it."""
         return {
             "name": self.name,
             "title": self.title,
@@ -79,186 +204,44 @@ class Method:
             ],
         }
 
+    def _check_settings(self) -> None:
+        if not (isinstance(self.settings, type) and issubclass(self.settings, Settings)):
+            raise ShredderError(f"The settings of {self.name} must be a subclass of shredder_core.Settings.")
+        for name, info in self.fields.items():
+            if name in RESERVED_NAMES:
+                raise ShredderError(f"{self.name} cannot have a setting named {name}. Every run has one already.")
+            if info.is_required() or info.default_factory or not (is_number(info) or string_choices(info)):
+                raise ShredderError(
+                    f"The setting {name} of {self.name} must be an int, a float or a Literal of strings, "
+                    "and have a default."
+                )
+        self._check_accepted({})
+        self._check_accepted(self.plain)
 
-# Colours are Okabe and Ito's, then Tol's, which colour-blind readers can tell apart.
-_METHODS = (
-    Method(
-        name="shredder-self-supervised",
-        title="Shredder, self-supervised",
-        summary="Learns noise to multiply and to add, so that inputs with the same public label look alike.",
-        module="shredder.self_supervised",
-        colour="#0072B2",
-        marker="circle",
-        settings=s.SelfSupervisedSettings,
-        knob=Knob("lambda", (0, 0.03, 0.1, 0.3, 1, 2, 5, 10), limit=100),
-        plain={"lambda": 0},
-    ),
-    Method(
-        name="shredder",
-        title="Shredder",
-        summary="Learns additive noise that is as large as the public answer allows.",
-        module="shredder.additive",
-        colour="#009E73",
-        marker="square",
-        settings=s.ShredderSettings,
-        knob=Knob("alpha", (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2), limit=3),
-        plain={"alpha": 0},
-    ),
-    Method(
-        name="shredder-private",
-        title="Shredder with private labels",
-        summary="Learns additive noise that also fools a classifier of the private label.",
-        module="shredder.private",
-        colour="#CC79A7",
-        marker="diamond",
-        settings=s.PrivateSettings,
-        knob=Knob("gamma", (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.5, 1), limit=10),
-        needs=("private label",),
-        plain={"alpha": 0, "gamma": 0},
-        aim="frozen attacker",
-    ),
-    Method(
-        name="bottleneck",
-        title="Bottleneck",
-        summary="Sends a small code in fresh noise, with a bound on what it leaks. The network stays frozen.",
-        module="bottleneck.defence",
-        colour="#D55E00",
-        marker="star",
-        settings=s.BottleneckSettings,
-        knob=Knob("lambda", (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 1), limit=10),
-        plain={"lambda": 0},
-    ),
-    Method(
-        name="cloak",
-        title="Cloak",
-        summary="Finds the input's features that the answer needs, and replaces the others by constants.",
-        module="cloak.defence",
-        colour="#56B4E9",
-        marker="hexagon",
-        settings=s.CloakSettings,
-        knob=Knob("ratio", (0, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95), limit=0.99, after_training=True),
-        needs=("continuous input",),
-        aim="reconstruction",
-        uses_cut=False,
-    ),
-    Method(
-        name="scrunch",
-        title="Scrunch",
-        summary="Retrains the network so that each public class's activations gather at one point.",
-        module="scrunch.defence",
-        colour="#AA4499",
-        marker="pentagon",
-        settings=s.ScrunchSettings,
-        knob=Knob("lambda", (0, 0.3, 0.7, 0.9, 0.97, 0.99, 0.997, 0.999), limit=0.9999),
-        retrains=True,
-        plain={"lambda": 0},
-        aim="intra-class distance",
-    ),
-    Method(
-        name="disco",
-        title="DISCO",
-        summary="Retrains the network with a filter that prunes each input's most telling channels.",
-        module="disco.defence",
-        colour="#44AA99",
-        marker="triangle-down",
-        settings=s.DiscoSettings,
-        knob=Knob("ratio", (0, 0.3, 0.6, 0.75, 0.85, 0.92, 0.96, 0.99), limit=0.995, after_training=True),
-        retrains=True,
-    ),
-    Method(
-        name="dpfe",
-        title="DPFE",
-        summary="Retrains the network around a narrow code that mixes the private classes, then adds noise.",
-        module="dpfe.defence",
-        colour="#999933",
-        marker="cross",
-        settings=s.DpfeSettings,
-        knob=Knob("scale", (0, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 1), limit=10, after_training=True),
-        retrains=True,
-        needs=("private label",),
-    ),
-    Method(
-        name="adversarial",
-        title="Adversarial",
-        summary="Retrains the network to make a proxy attacker wrong.",
-        module="adversarial.defence",
-        colour="#CC6677",
-        marker="triangle-left",
-        settings=s.AdversarialSettings,
-        knob=Knob("lambda", (0, 0.03, 0.1, 0.2, 0.35, 0.5, 1, 2), limit=100),
-        retrains=True,
-        needs=("private label",),
-        plain={"lambda": 0},
-    ),
-    Method(
-        name="max-entropy",
-        title="Maximum entropy",
-        summary="Retrains the network to leave a proxy attacker undecided.",
-        module="max_entropy.defence",
-        colour="#7A6FD0",
-        marker="triangle-right",
-        settings=s.AdversarialSettings,
-        knob=Knob("lambda", (0, 0.03, 0.1, 0.2, 0.35, 0.5, 1, 2), limit=100),
-        retrains=True,
-        needs=("private label",),
-        plain={"lambda": 0},
-    ),
-    Method(
-        name="nopeek",
-        title="NoPeek",
-        summary="Retrains the network so that distances between activations say little of those between inputs.",
-        module="nopeek.defence",
-        colour="#3E9B4F",
-        marker="hourglass",
-        settings=s.NoPeekSettings,
-        knob=Knob("alpha", (0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99), limit=0.999),
-        retrains=True,
-        plain={"alpha": 0},
-        aim="distance correlation",
-    ),
-    Method(
-        name="laplace",
-        title="Laplace noise",
-        summary="Adds independent Laplace noise. Nothing is learned.",
-        module="laplace.defence",
-        colour="#E69F00",
-        marker="triangle-up",
-        settings=s.NoiseSettings,
-        knob=Knob("scale", (0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1, 1.5), limit=50),
-    ),
-    Method(
-        name="gaussian",
-        title="Gaussian noise",
-        summary="Adds independent Gaussian noise. Nothing is learned.",
-        module="gaussian.defence",
-        colour="#B58B4C",
-        marker="bowtie",
-        settings=s.NoiseSettings,
-        knob=Knob("scale", (0.1, 0.2, 0.35, 0.5, 0.7, 1, 1.4, 2), limit=50),
-    ),
-    Method(
-        name="random-pruning",
-        title="Random pruning",
-        summary="Zeroes a new random choice of channels for each query. Nothing is learned.",
-        module="random_pruning.defence",
-        colour="#6699CC",
-        marker="diamond-wide",
-        settings=s.PruningSettings,
-        knob=Knob("ratio", (0.05, 0.1, 0.2, 0.3, 0.4, 0.55, 0.7, 0.85), limit=0.99),
-    ),
-    Method(
-        name="none",
-        title="No defence",
-        summary="Sends the activation as it is.",
-        module="none.defence",
-        colour="#8A8F98",
-        marker="x",
-    ),
-)
-METHODS = {method.name: method for method in _METHODS}
+    def _check_knob(self) -> None:
+        if self.knob is None:
+            return
+        name, values = self.knob.name, list(self.knob.values)
+        if name not in self.fields:
+            raise unknown_name("setting", name, self.fields, where=f"as the knob of {self.name}")
+        if self.fields[name].annotation is not float:
+            raise ShredderError(f"The knob {name} of {self.name} must be a float, since a budget tries any value.")
+        if len(values) < 2 or values != sorted(set(values)) or values[0] < 0 or values[-1] > self.knob.limit:
+            raise ShredderError(
+                f"The knob of {self.name} needs two or more values that rise, from 0 or more up to its limit."
+            )
+        for value in (*values, self.knob.limit):
+            self._check_accepted({name: value})
+
+    def _check_accepted(self, values: Mapping[str, float]) -> None:
+        try:
+            self.settings.model_validate(dict(values))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ShredderError(
+                f"{self.name} declares a value that its own settings refuse: "
+                f"{'.'.join(map(str, problem['loc']))} = {quoted(problem['input'])} ({problem['msg']})."
+            ) from None
 
 
-def find_method(name: str) -> Method:
-    if name not in METHODS:
-        raise unknown_name("method", name, METHODS)
-    return METHODS[name]
+METHODS = Registry("method", Method, "shredder.defences")

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from shredder_core.spec.methods import METHODS
+from shredder_core.spec.methods import MethodInfo
 from shredder_core.spec.request import Request
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
@@ -258,6 +258,11 @@ class Report(BaseModel):
         return cls(id=request.id, request=request, **asked)
 
     @property
+    def method_info(self) -> MethodInfo:
+        """The defence's title, colour and the like."""
+        return self.request.method_info
+
+    @property
     def active(self) -> bool:
         return self.status in ACTIVE
 
@@ -280,13 +285,14 @@ class Report(BaseModel):
 
     @property
     def knob(self) -> float | None:
-        knob = METHODS[self.method].knob
-        return self.settings.get(knob.name) if knob else None
+        """The value of the defence's knob, if it has one."""
+        name = self.method_info.knob
+        return self.settings.get(name) if name else None
 
     @property
     def setting(self) -> str:
         """The knob in a few characters: `λ = 1`."""
-        parts = [] if self.knob is None else [f"{METHODS[self.method].symbol} = {self.knob:.6g}"]
+        parts = [] if self.knob is None else [f"{self.method_info.symbol} = {self.knob:.6g}"]
         if self.request.budget is not None:
             parts.append(f"budget {self.request.budget:g}")
         return ", ".join(parts + [self.request.precision] * (self.request.precision != "float32"))

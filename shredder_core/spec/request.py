@@ -1,4 +1,4 @@
-"""A request for one run, checked against the catalogue before anything is queued."""
+"""A request for one run, checked against the registry before anything is queued."""
 
 import math
 import shlex
@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from shredder_core.errors import ShredderError, quoted, unknown_name
-from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, find_method
+from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, MethodInfo
 from shredder_core.spec.precision import Precision, check_precision
+from shredder_core.spec.registry import Origin
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.settings import describe_allowed
+from shredder_core.spec.settings import describe_allowed, string_choices
 from shredder_core.system.digest import digest
 
 # Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
@@ -34,21 +35,37 @@ class Request(BaseModel):
     """Points of accuracy that may be lost. With a budget, `settings` lacks the knob."""
     seed: int = 0
     precision: Precision = "float32"
+    plugin: MethodInfo | None = None
+    """Describes a defence that is not built in, with the revision of its code."""
 
     @property
     def id(self) -> str:
-        return digest(ENGINE, self.model_dump())[:10]
+        return digest(ENGINE, self._identity())[:10]
+
+    @property
+    def method_info(self) -> MethodInfo:
+        """How to show the defence. This works whether or not the defence is still on hand."""
+        if self.plugin:
+            return self.plugin
+        built_in = METHODS.built_in.get(self.method)
+        return built_in.info if built_in else MethodInfo(name=self.method, title=self.method)
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where the defence came from, if it is a plug-in."""
+        return self.plugin.origin if self.plugin else None
 
     @property
     def family(self) -> str:
         """Equal for requests that differ only in their knob."""
-        knob = find_method(self.method).knob
-        return digest(self.model_dump(exclude={"settings": {knob.name} if knob else set()}))
+        others = {name: value for name, value in self.settings.items() if name != self.method_info.knob}
+        return digest(self._identity() | {"settings": others})
 
     @property
     def changed_settings(self) -> dict[str, Any]:
-        fields = find_method(self.method).fields
-        return {name: value for name, value in self.settings.items() if value != fields[name].default}
+        """The settings that differ from their defaults."""
+        defaults = self.method_info.defaults
+        return {name: value for name, value in self.settings.items() if value != defaults.get(name)}
 
     @property
     def command(self) -> str:
@@ -74,6 +91,10 @@ class Request(BaseModel):
             precision=self.precision,
         )
 
+    def _identity(self) -> dict[str, Any]:
+        # A built-in defence's request has no `plugin` key, so that its id is the one under which format 1 stored it.
+        return self.model_dump(exclude=None if self.plugin else {"plugin"})
+
 
 def make_request(
     scenario: Scenario,
@@ -85,17 +106,20 @@ def make_request(
     seed: int | str = 0,
     precision: str = "float32",
 ) -> Request:
-    entry = find_method(method)
+    entry = METHODS.find(method)
     check_suits(entry, scenario)
     given = {setting_name(entry, name): value for name, value in (settings or {}).items()}
     values = check_settings(entry, given)
-    if values.get("mode") == "attribute" and scenario.private is None:
-        raise ShredderError(f"mode=attribute needs a private label, and {scenario.name} has none. Use mode=input.")
+    for name, value in entry.private_label_if.items():
+        if values[name] == value and scenario.private is None:
+            others = " or ".join(f"{name}={other}" for other in string_choices(entry.fields[name]) if other != value)
+            raise ShredderError(f"{name}={value} needs a private label, and {scenario.name} has none. Use {others}.")
     points = check_budget(budget)
     if points is not None and entry.knob:
         if entry.knob.name in given:
             raise ShredderError(f"A budget chooses {entry.knob.name} itself. Give the budget or {entry.knob.name}.")
         del values[entry.knob.name]
+    origin = METHODS.origin(entry.name)
     return Request(
         scenario=scenario.name,
         fingerprint=scenario.fingerprint,
@@ -105,6 +129,7 @@ def make_request(
         budget=points if entry.knob else None,
         seed=check_seed(seed),
         precision=check_precision(precision),
+        plugin=entry.info.model_copy(update={"origin": origin}) if origin else None,
     )
 
 
@@ -119,7 +144,7 @@ def sweep_requests(
     precision: str = "float32",
 ) -> list[Request]:
     """One request per cut, method, seed and value of the knob. A setting goes to the methods that have it."""
-    entries = [find_method(name) for name in _listed(methods) or [DEFAULT_METHOD]]
+    entries = [METHODS.find(name) for name in _listed(methods) or [DEFAULT_METHOD]]
     if isinstance(seeds, int) and not 1 <= seeds <= MAX_SEEDS:
         raise ShredderError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
     shared: list[dict[str, Any]] = [{} for _ in entries]
@@ -166,11 +191,13 @@ def _lacking(method: Method, scenario: Scenario) -> list[str]:
 
 def _resolve(method: Method, name: str) -> str | None:
     spelled = str(name).strip().lower().replace("-", "_").rstrip("_")
-    return next((key for key, info in method.fields.items() if spelled in (key, str(info.title).lower())), None)
+    return next(
+        (key for key, info in method.fields.items() if spelled in (key, (info.title or key).lower(), key.lower())), None
+    )
 
 
 def setting_name(method: Method, name: str) -> str:
-    """The catalogue's name for a setting: `λ` and `lambda_` both mean `lambda`."""
+    """The defence's own name for a setting: `λ` and `lambda_` both mean `lambda`."""
     if found := _resolve(method, name):
         return found
     raise unknown_name("setting", name, method.fields, where=f"for {method.name}")

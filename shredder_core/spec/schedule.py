@@ -6,8 +6,8 @@ from functools import cached_property
 
 from shredder_core.spec.methods import Method
 from shredder_core.spec.scenario import Cut
-from shredder_core.spec.settings import MAX_EPOCHS, CollectionSettings, TrainingSettings
 
+MAX_EPOCHS = 1000
 MEMBERS, MIN_MEMBERS = 20, 2
 BATCH, SMALLEST_BATCH = 32, 4
 STEPS, FEW_STEPS, MIN_STEPS = 900, 300, 60
@@ -56,20 +56,22 @@ def budget_tries(cut: Cut, method: Method) -> int:
     return FEW_TRIES if is_heavy(cut) or each_retrains else TRIES
 
 
-def plan_collection(settings: CollectionSettings, cut: Cut, rows: int) -> Schedule:
-    """The settings' own sizes, or automatic ones. A costly cut gives up members, then steps, then its batch."""
+def plan_collection(
+    cut: Cut, rows: int, *, members: int | None, batch_size: int | None, epochs: float | None
+) -> Schedule:
+    """The sizes that are given, or automatic ones. A costly cut gives up members, then steps, then its batch."""
     affordable = _affordable_rows(cut)
-    members = settings.members or _within(MIN_MEMBERS, affordable / (STEPS * (settings.batch_size or BATCH)), MEMBERS)
+    members = members or _within(MIN_MEMBERS, affordable / (STEPS * (batch_size or BATCH)), MEMBERS)
     each = affordable / min(members, MEMBERS)
-    batch = settings.batch_size or _within(SMALLEST_BATCH, 2 ** math.floor(math.log2(each / FEW_STEPS)), BATCH)
+    batch = batch_size or _within(SMALLEST_BATCH, 2 ** math.floor(math.log2(each / FEW_STEPS)), BATCH)
     steps_per_epoch = rows / (members * batch)
-    epochs = _within(MIN_STEPS, each / batch, STEPS) / steps_per_epoch
-    automatic = math.ceil(epochs) if epochs > 5 else float(f"{epochs:.2g}")
-    return Schedule(members, batch, settings.epochs or float(min(automatic, MAX_EPOCHS)), steps_per_epoch)
+    affordable_epochs = _within(MIN_STEPS, each / batch, STEPS) / steps_per_epoch
+    automatic = math.ceil(affordable_epochs) if affordable_epochs > 5 else float(f"{affordable_epochs:.2g}")
+    return Schedule(members, batch, epochs or float(min(automatic, MAX_EPOCHS)), steps_per_epoch)
 
 
 def plan_training(
-    settings: TrainingSettings, cut: Cut, rows: int, *, frozen: bool = False, effort: float = 1
+    cut: Cut, rows: int, *, batch_size: int | None, epochs: float | None, frozen: bool = False, effort: float = 1
 ) -> Schedule:
     """For a defence that trains modules: through the whole network, or from the cut on if that is `frozen`."""
     each = (
@@ -78,9 +80,9 @@ def plan_training(
         else 3 * (cut.edge_operations + cut.cloud_operations)
     )
     affordable = effort * _TRAINING_WORK / each
-    batch = settings.batch_size or _within(8, 2 ** math.floor(math.log2(affordable / FEW_STEPS * 1.5)), 64)
-    epochs = _within(100, affordable / batch, round(effort * (1500 if frozen else STEPS))) * batch / rows
-    return Schedule(1, batch, settings.epochs or float(f"{min(epochs, 30):.2g}"), rows / batch)
+    batch = batch_size or _within(8, 2 ** math.floor(math.log2(affordable / FEW_STEPS * 1.5)), 64)
+    affordable_epochs = _within(100, affordable / batch, round(effort * (1500 if frozen else STEPS))) * batch / rows
+    return Schedule(1, batch, epochs or float(f"{min(affordable_epochs, 30):.2g}"), rows / batch)
 
 
 def _within(low: int, value: float, high: int) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.scenario import Published
 
@@ -76,7 +75,7 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
     traces, named = [], set()
     coloured = list(dict.fromkeys([focus, *(report.method for report in measured)]))[:3]
     for (name, _), runs in sorted(families.items(), key=lambda item: item[0][0] in coloured):
-        method = METHODS[name]
+        method = runs[0].method_info
         entry, colour, symbol = (
             (method.title, method.colour, method.marker) if name in coloured else ("Others", GREY, "circle")
         )
@@ -130,7 +129,7 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
 
 def training(report: Report, plain: Report | None = None) -> go.Figure:
     """1/SNR above, accuracies below, both by epoch. A plain cross-entropy run is dotted."""
-    colour, traces = METHODS[report.method].colour, []
+    colour, traces = report.method_info.colour, []
     for run, dash in ((report, "solid"), (plain, "dot")):
         if run is None:
             continue
@@ -175,7 +174,7 @@ def attackers(report: Report) -> go.Figure:
         x=list(wrong.values()),
         orientation="h",
         width=0.55,
-        marker={"color": METHODS[report.method].colour},
+        marker={"color": report.method_info.colour},
         text=[f"{value:.1f}%" for value in wrong.values()],
         textposition=["inside" if value > 20 else "outside" for value in wrong.values()],
         insidetextanchor="middle",
@@ -205,7 +204,7 @@ def noise_histogram(report: Report, which: int = 0) -> go.Figure:
         x=((edges[:-1] + edges[1:]) / 2).tolist(),
         y=histogram.density,
         name=histogram.name,
-        marker={"color": METHODS[report.method].colour, "opacity": 0.75},
+        marker={"color": report.method_info.colour, "opacity": 0.75},
         hoverinfo="skip",
     )
     fit = go.Scatter(

@@ -8,7 +8,6 @@ import plotly.graph_objects as go
 
 from shredder_core.analysis.comparison import Measure, by_method, frontier
 from shredder_core.spec.extra_attacks import Repeats
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
 
@@ -32,7 +31,7 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
     traces, named = [], set()
     for reports, chosen in ((sweeps, False), (budgeted, True)):
         for name, runs in by_method(reports).items():
-            method, points = METHODS[name], frontier(runs, measure)
+            method, points = runs[0].method_info, frontier(runs, measure)
             bars = {"thickness": 1.5, "width": 3, "color": method.colour, "visible": any(p.runs[1:] for p in points)}
             traces.append(
                 go.Scatter(
@@ -118,7 +117,7 @@ def repeats(result: Repeats, report: Report) -> go.Figure:
         "private": ("Best attacker's accuracy", LEAK, report.private.clean),
         "ssim": (
             "SSIM",
-            METHODS[report.method].colour if METHODS[report.method].colour != LEAK else GREY,
+            report.method_info.colour if report.method_info.colour != LEAK else GREY,
             reconstruction.clean_ssim,
         ),
         "words": ("Words recovered", GREY, reconstruction.clean_words),
@@ -150,7 +149,7 @@ def repeats(result: Repeats, report: Report) -> go.Figure:
 def intra_class(runs: Sequence[Report]) -> go.Figure:
     """Scrunch's Figure 4: how tightly the public classes gather as the knob turns."""
     ordered = sorted(runs, key=lambda run: run.knob or 0)
-    method, knobs = METHODS[ordered[0].method], [f"{run.knob:g}" for run in ordered]
+    method, knobs = ordered[0].method_info, [f"{run.knob:g}" for run in ordered]
 
     def relative(run: Report, name: str) -> float:
         return max(1e-4, 100 * getattr(run.geometry, name) / (getattr(run.geometry, f"clean_{name}") or 1))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shredder_core.analysis.comparison import Spread, by_method
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views.wording import MISSING, format_bytes, format_count
 
@@ -49,7 +48,7 @@ def _setting(runs: Sequence[Report]) -> str:
     knobs = sorted({run.knob for run in runs if run.knob is not None})
     span = "–".join(dict.fromkeys(f"{value:g}" for value in knobs[:1] + knobs[-1:]))
     missed = any(run.budget and not run.budget.met for run in runs)
-    return (f"{METHODS[runs[0].method].symbol} = {span}" if span else MISSING) + " (over budget)" * missed
+    return (f"{runs[0].method_info.symbol} = {span}" if span else MISSING) + " (over budget)" * missed
 
 
 def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[dict[str, object]]:
@@ -71,9 +70,9 @@ def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[d
         return found
 
     rows = []
-    for name, runs in groups.items():
-        method = METHODS[name]
-        private = "private label" in method.needs or runs[0].settings.get("mode") == "attribute"
+    for runs in groups.values():
+        method = runs[0].method_info
+        private = method.uses_private_label(runs[0].settings)
         flags = {"Retrains": "yes" if method.retrains else "no", "Private labels": "yes" if private else "no"}
         rows.append(
             {"Defence": method.title, "Setting": _setting(runs)} | cells(_FIGURES, runs) | flags | cells(_COSTS, runs)

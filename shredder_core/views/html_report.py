@@ -11,7 +11,6 @@ from plotly.offline import get_plotlyjs
 
 from shredder_core.errors import ShredderError
 from shredder_core.spec.extra_attacks import Repeats
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import LIVE, Scenario
@@ -38,7 +37,7 @@ class ReportContext:
 
 def report_html(report: Report, context: ReportContext) -> str:
     scenario = context.scenario
-    title = f"{METHODS[report.method].title} on {report.scenario}, cut at {report.cut}"
+    title = f"{report.method_info.title} on {report.scenario}, cut at {report.cut}"
     tiles = "".join(
         f"<div><span>{escape(figure.title)}</span><strong>{escape(figure.value)}</strong>"
         f"<span>{escape(figure.note or '')}</span><small>{escape(figure.meaning)}</small></div>"
@@ -67,7 +66,7 @@ def report_html(report: Report, context: ReportContext) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>Privacy report: {escape(title)}</title><style>{style}</style><script>{get_plotlyjs()}</script></head>"
         f'<body><header><p class="note">Shredder privacy report · run {escape(report.id)} · written '
-        f"{datetime.now(UTC):%Y-%m-%d}</p><h1>{escape(title)}</h1><p>{escape(METHODS[report.method].summary)}</p>"
+        f"{datetime.now(UTC):%Y-%m-%d}</p><h1>{escape(title)}</h1><p>{escape(report.method_info.summary)}</p>"
         f"</header>{body}</body></html>"
     )
 

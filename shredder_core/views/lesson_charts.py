@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
 
@@ -28,7 +27,7 @@ def noise_against_accuracy(sweeps: Sequence[Sequence[Report]], chosen: Report) -
             hovertemplate="1/SNR %{x:.2g}, accuracy %{y:.1f}%<extra></extra>",
         )
         for runs in sweeps
-        for method in [METHODS[runs[0].method]]
+        for method in [runs[0].method_info]
     ]
     ring = go.Scatter(
         **place([chosen]),
@@ -74,7 +73,7 @@ def rates(values: dict[str, float], colours: Sequence[str], report: Report, *, f
 
 def one_attacker(report: Report, name: str) -> go.Figure:
     values = {"With no noise": report.private.clean or 0, "With learned noise": getattr(report.private, name) or 0}
-    return rates(values, [GREY, METHODS[report.method].colour], report, floor=False)
+    return rates(values, [GREY, report.method_info.colour], report, floor=False)
 
 
 def answer_and_guess(report: Report) -> go.Figure:

@@ -7,7 +7,6 @@ from statistics import fmean
 import numpy as np
 
 from shredder_core.spec.extra_attacks import Likelihood
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
@@ -134,7 +133,7 @@ def recoveries(reports: Sequence[Report], samples: Sequence[Mapping[str, np.ndar
     labels, shown = reports[0].labels, _fitting(reports[0].labels.kind)
     rows: list[Row] = [("Input", "", [stored(value, "Input") for value in samples[0]["input"][shown]])]
     for report, found in zip(reports, samples, strict=True):
-        title, note = METHODS[report.method].title, _grade(report.reconstruction.ssim, report.reconstruction.words)
+        title, note = report.method_info.title, _grade(report.reconstruction.ssim, report.reconstruction.words)
         rows.append((title, note, [stored(value, title) for value in found["from_sent"][shown]]))
     return grid(labels.samples[shown], rows, _corner(labels.public, labels.private))
 

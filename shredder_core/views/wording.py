@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from shredder_core.analysis.partition import Partition
 from shredder_core.errors import short_list
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.scenario import Scenario
 
@@ -283,7 +282,7 @@ def headline(report: Report) -> list[Figure]:
 
 def budget_tries(report: Report) -> dict[str, str]:
     return {
-        f"{METHODS[report.method].symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
+        f"{report.method_info.symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
         f"points lost, {percent(trial.changed)} of answers changed: {'fits' if trial.fits else 'does not fit'}"
         for trial in (report.budget.trials if report.budget else ())
     }

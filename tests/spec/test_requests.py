@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 
 from shredder_core import ShredderError
 from shredder_core.dashboard.explore_url import ExploreState, parse
+from shredder_core.defences.shredder.settings import ShredderSettings
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import make_request, sweep_requests
-from shredder_core.spec.schedule import plan_collection
-from shredder_core.spec.settings import ShredderSettings
 
 LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
 
@@ -69,7 +68,7 @@ def test_a_knob_rises_through_its_default(method):
 
 
 def test_a_heavy_cloud_half_gets_a_smaller_collection():
-    light, heavy = (plan_collection(ShredderSettings(), LENET.cut(name), 43_200) for name in ("conv3", "conv1"))
+    light, heavy = (ShredderSettings().schedule(LENET.cut(name), 43_200) for name in ("conv3", "conv1"))
     assert (light.members, light.epochs) == (20, 14)
     assert 2 <= heavy.members < 20
     assert len(heavy.checkpoints) >= 12
@@ -97,5 +96,5 @@ def test_a_setting_that_the_scenario_cannot_use_is_dropped():
 
 @given(st.integers(50, 10**6), st.sampled_from(LENET.cuts))
 def test_automatic_settings_are_valid_settings(rows, cut):
-    schedule = plan_collection(ShredderSettings(), cut, rows)
+    schedule = ShredderSettings().schedule(cut, rows)
     assert ShredderSettings(epochs=schedule.epochs, members=schedule.members, batch_size=schedule.batch_size).epochs > 0

@@ -9,10 +9,9 @@ import numpy as np
 from torch import Tensor
 
 from shredder_core.defences.shared.proxy import ProxyAdversary
+from shredder_core.defences.shared.settings import AdversarialSettings
 from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
 from shredder_core.ml.defence import FitResult, Problem
-from shredder_core.spec.schedule import plan_training
-from shredder_core.spec.settings import AdversarialSettings
 
 restore = restore_retrained
 
@@ -22,7 +21,7 @@ def fit(
     settings: AdversarialSettings,
     confusion: Callable[[ProxyAdversary, Tensor, np.ndarray], Tensor] = ProxyAdversary.confusion,
 ) -> FitResult:
-    defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
+    defence, schedule = retrainable(problem), settings.schedule(problem.cut, len(problem.train))
     proxy = ProxyAdversary(problem, schedule.steps)
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:

@@ -1,1 +1,65 @@
-"""The parts of the bottleneck: its encoders and decoders, and the bounds on what its channel carries."""
+"""Bottleneck: its declaration and settings. The PyTorch code is in `defence.py`."""
+
+import math
+from types import ModuleType
+from typing import Literal
+
+from pydantic import Field
+
+from shredder_core.defences.shared.settings import Rate, TrainingSettings, lambda_field
+from shredder_core.errors import ShredderError
+from shredder_core.spec.methods import Knob, Method
+from shredder_core.spec.scenario import Cut
+
+
+class BottleneckSettings(TrainingSettings):
+    lambda_: float = lambda_field(0.3, "The price of each nat that is sent; of a spatial code, each nat per value.")
+    encoder: Literal["hidden", "linear", "1x1", "strided"] | None = Field(
+        None,
+        title="Encoder",
+        description="Automatic: strided at an early cut of a task with many classes, else hidden.",
+    )
+    code_size: int | None = Field(
+        None,
+        ge=1,
+        le=1024,
+        title="Code size",
+        description="Values, or a convolution's channels. Automatic: by the task.",
+    )
+    hidden_units: int = Field(32, ge=1, le=4096, title="Hidden units", description="Of the hidden encoder.")
+    amplitude: float | None = Field(
+        None,
+        gt=0,
+        le=1e3,
+        title="Amplitude C",
+        description="The code's limit, in units of the noise's deviation. Automatic: 4, or 8 for a spatial code.",
+    )
+    learning_rate: Rate = 0.01
+
+    def check_guest_limits(self, cut: Cut) -> None:
+        # A convolutional code has this many channels at every position, and the audit keeps all that is sent.
+        channels, *sides = cut.shape
+        convolutional = math.prod(sides) > 1 and self.encoder not in ("linear", "hidden")
+        if convolutional and (self.code_size or 0) > channels:
+            raise ShredderError(
+                f"A visitor's code may be no wider than the activation. Keep code_size within {channels}."
+            )
+
+
+def _implementation() -> ModuleType:
+    from shredder_core.defences.bottleneck import defence
+
+    return defence
+
+
+METHOD = Method(
+    name="bottleneck",
+    title="Bottleneck",
+    summary="Sends a small code in fresh noise, with a bound on what it leaks. The network stays frozen.",
+    implementation=_implementation,
+    colour="#D55E00",
+    marker="star",
+    settings=BottleneckSettings,
+    knob=Knob("lambda", (0, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 1), limit=10),
+    plain={"lambda": 0},
+)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shredder_core.defences.bottleneck import BottleneckSettings
 from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Site, TrainingData
 from shredder_core.ml.layers import PooledFlatten, Standardise, is_spatial
 from shredder_core.ml.linear import first_rows, principal_axes
-from shredder_core.spec.settings import BottleneckSettings
 
 # With less work than this left for the cloud, a spatial code would only carry what a vector can.
 _REAL_WORK = 4e6

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shredder_core.defences.bottleneck import BottleneckSettings
 from shredder_core.defences.bottleneck.bounds import data_bound, training_bound
 from shredder_core.defences.bottleneck.coders import Design
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, trainable
@@ -16,8 +17,7 @@ from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
 from shredder_core.ml.randomness import normal_like, seeded, seeded_generator
 from shredder_core.spec.report import Bound
-from shredder_core.spec.schedule import Schedule, plan_training
-from shredder_core.spec.settings import BottleneckSettings
+from shredder_core.spec.schedule import Schedule
 from shredder_core.system.arrays import Arrays
 
 _MAX_CODES, _MAX_VALUES = 10_000, 1 << 23
@@ -62,7 +62,7 @@ def _built(
 
 def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     design, (defence, channel) = Design.of(problem, settings), _built(problem, settings, problem.seed, problem)
-    schedule = plan_training(settings, problem.cut, len(problem.train), frozen=True, effort=1.6 if design.stride else 1)
+    schedule = settings.schedule(problem.cut, len(problem.train), frozen=True, effort=1.6 if design.stride else 1)
     random, steps = seeded_generator(problem.seed, "channel"), iter(range(1, schedule.steps + 1))
     # A spatial code is charged by the value, so that one range of λ serves both kinds.
     unit = math.prod(design.code) if design.stride else 1

@@ -12,12 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shredder_core.defences.cloak import CloakSettings
 from shredder_core.defences.shared.training import descend, fast_layout, resolved
 from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
-from shredder_core.spec.schedule import plan_training
-from shredder_core.spec.settings import CloakSettings
 from shredder_core.system.arrays import Arrays
 
 _FINDING = 0.6
@@ -58,7 +57,7 @@ def _built(site: Site, settings: CloakSettings) -> tuple[Cloak, Defence]:
 
 def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     cloak, defence = _built(problem, settings)
-    schedule = plan_training(settings, problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train))
 
     def learn(parameters: list[Tensor], phase: tuple[float, float], rate: float) -> Arrays:
         random = seeded_generator(problem.seed, f"cloak {phase}")

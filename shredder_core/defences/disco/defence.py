@@ -13,14 +13,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from shredder_core.defences.disco import DiscoSettings
 from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, retrainable, trainable
 from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
 from shredder_core.ml.randomness import seeded, seeded_generator
-from shredder_core.spec.schedule import plan_training
-from shredder_core.spec.settings import DiscoSettings
 from shredder_core.system.arrays import Arrays
 
 _FIRST_PHASE = 0.3
@@ -103,7 +102,7 @@ def _built(site: Site, settings: DiscoSettings, ratio: float) -> tuple[Defence, 
 def fit(problem: Problem, settings: DiscoSettings) -> FitResult:
     mode, decoupled = _choices(problem, settings)
     # The decoupler discards what the first layer had learned, so the network has much further to go.
-    schedule = plan_training(settings, problem.cut, len(problem.train), effort=3 if decoupled else 1.5)
+    schedule = settings.schedule(problem.cut, len(problem.train), effort=3 if decoupled else 1.5)
     channels = problem.cut.shape[0]
 
     def learn() -> Arrays:

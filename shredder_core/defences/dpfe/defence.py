@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shredder_core.defences.dpfe import DpfeSettings
 from shredder_core.defences.shared.training import count, resolved, retrain, retrainable
 from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
@@ -15,8 +16,6 @@ from shredder_core.ml.linear import first_rows, principal_axes
 from shredder_core.ml.randomness import normal_like, seeded
 from shredder_core.ml.statistics import mean_where
 from shredder_core.spec.scenario import UNLABELLED
-from shredder_core.spec.schedule import plan_training
-from shredder_core.spec.settings import DpfeSettings
 from shredder_core.system.arrays import Arrays
 
 
@@ -62,7 +61,7 @@ def _built(site: Site, settings: DpfeSettings, scale: float) -> tuple[Defence, _
 
 
 def fit(problem: Problem, settings: DpfeSettings) -> FitResult:
-    schedule, size = plan_training(settings, problem.cut, len(problem.train)), _size(problem, settings)
+    schedule, size = settings.schedule(problem.cut, len(problem.train)), _size(problem, settings)
 
     def learn() -> Arrays:
         defence, coder, expand = _built(problem, settings, 0)

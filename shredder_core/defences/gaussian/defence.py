@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.defences.shared.settings import NoiseSettings
 from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
 from shredder_core.ml.randomness import normal_like
-from shredder_core.spec.settings import NoiseSettings
 from shredder_core.system.arrays import Arrays
 
 

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import histogram, standard_laplace
+from shredder_core.defences.shared.settings import NoiseSettings
 from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Noise
-from shredder_core.spec.settings import NoiseSettings, Settings
+from shredder_core.spec.settings import Settings
 from shredder_core.system.arrays import Arrays
 
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from shredder_core.defences.adversarial import defence as adversarial
 from shredder_core.defences.shared.proxy import ProxyAdversary
+from shredder_core.defences.shared.settings import AdversarialSettings
 from shredder_core.defences.shared.training import restore_retrained
 from shredder_core.ml.defence import FitResult, Problem
-from shredder_core.spec.settings import AdversarialSettings
 
 restore = restore_retrained
 

@@ -6,17 +6,16 @@ loss = (1 − α) · CE + α · distance correlation(input, activation)
 import numpy as np
 from torch import Tensor
 
+from shredder_core.defences.nopeek import NoPeekSettings
 from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.ml.distances import as_points, distance_correlation
-from shredder_core.spec.schedule import plan_training
-from shredder_core.spec.settings import NoPeekSettings
 
 restore = restore_retrained
 
 
 def fit(problem: Problem, settings: NoPeekSettings) -> FitResult:
-    defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
+    defence, schedule = retrainable(problem), settings.schedule(problem.cut, len(problem.train))
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
         dependence = distance_correlation(as_points(problem.read(problem.train.inputs, rows)), activation.flatten(1))

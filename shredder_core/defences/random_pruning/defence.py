@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from shredder_core.defences.random_pruning import PruningSettings
 from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
 from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
 from shredder_core.ml.randomness import uniform
-from shredder_core.spec.settings import PruningSettings
 from shredder_core.system.arrays import Arrays
 
 

@@ -8,17 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from shredder_core.defences.scrunch import ScrunchSettings
 from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.ml.linear import first_rows, principal_axes
-from shredder_core.spec.schedule import plan_training
-from shredder_core.spec.settings import ScrunchSettings
 
 restore = restore_retrained
 
 
 def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:
-    defence, schedule = retrainable(problem), plan_training(settings, problem.cut, len(problem.train))
+    defence, schedule = retrainable(problem), settings.schedule(problem.cut, len(problem.train))
     clean = first_rows(problem.train.activations).flatten(1)
     # A wide cut goes through a fixed autoencoder first. A linear one needs no training.
     wide = problem.cut.size > settings.code_size

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from shredder_core.defences.shared.settings import TrainingSettings
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, Diverged, Problem, Site, Unchanged
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.schedule import Schedule
-from shredder_core.spec.settings import TrainingSettings
 
 Loss = Callable[[np.ndarray], Tensor]
 """Of a batch, given as rows of the training set."""

@@ -1,1 +1,61 @@
-"""The machinery that the three Shredder methods share."""
+"""The three Shredder methods, which all learn a collection of noise tensors and differ in their loss."""
+
+from types import ModuleType
+
+from shredder_core.defences.shredder.settings import PrivateSettings, SelfSupervisedSettings, ShredderSettings
+from shredder_core.spec.methods import Knob, Method
+
+
+def _self_supervised() -> ModuleType:
+    from shredder_core.defences.shredder import self_supervised
+
+    return self_supervised
+
+
+def _additive() -> ModuleType:
+    from shredder_core.defences.shredder import additive
+
+    return additive
+
+
+def _private() -> ModuleType:
+    from shredder_core.defences.shredder import private
+
+    return private
+
+
+SELF_SUPERVISED = Method(
+    name="shredder-self-supervised",
+    title="Shredder, self-supervised",
+    summary="Learns noise to multiply and to add, so that inputs with the same public label look alike.",
+    implementation=_self_supervised,
+    colour="#0072B2",
+    marker="circle",
+    settings=SelfSupervisedSettings,
+    knob=Knob("lambda", (0, 0.03, 0.1, 0.3, 1, 2, 5, 10), limit=100),
+    plain={"lambda": 0},
+)
+ADDITIVE = Method(
+    name="shredder",
+    title="Shredder",
+    summary="Learns additive noise that is as large as the public answer allows.",
+    implementation=_additive,
+    colour="#009E73",
+    marker="square",
+    settings=ShredderSettings,
+    knob=Knob("alpha", (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2), limit=3),
+    plain={"alpha": 0},
+)
+PRIVATE = Method(
+    name="shredder-private",
+    title="Shredder with private labels",
+    summary="Learns additive noise that also fools a classifier of the private label.",
+    implementation=_private,
+    colour="#CC79A7",
+    marker="diamond",
+    settings=PrivateSettings,
+    knob=Knob("gamma", (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.5, 1), limit=10),
+    needs=("private label",),
+    plain={"alpha": 0, "gamma": 0},
+    aim="frozen attacker",
+)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import PrivacyTerm, Step, learn
+from shredder_core.defences.shredder.settings import ShredderSettings
 from shredder_core.ml.defence import FitResult, Problem
-from shredder_core.spec.settings import ShredderSettings
 
 __all__ = ["fit", "restore"]
 

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import histogram, laplace_sse
 from shredder_core.defences.shredder.collection import Collection, Distributions
+from shredder_core.defences.shredder.settings import CollectionSettings
 from shredder_core.defences.shredder.trainable import LiteralNoise, SampledNoise
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Diverged, FitResult, Problem
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Noise
-from shredder_core.spec.schedule import FEW_STEPS, Schedule, plan_collection
-from shredder_core.spec.settings import CollectionSettings
+from shredder_core.spec.schedule import FEW_STEPS, Schedule
 
 MULTIPLIER_SCALE = 0.1
 # Small tensors vary from draw to draw, so a step averages over a few draws. Large ones hardly vary.
@@ -44,7 +44,7 @@ PrivacyTerm = Callable[[Step], Tensor]
 
 
 def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, *, multiply: bool = False) -> FitResult:
-    schedule = plan_collection(settings, problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train))
     random = seeded_generator(problem.seed, "learning")
     literal = settings.recipe == "literal"
     # In few steps the scale could not get far from where it starts, so it takes longer strides.

@@ -12,10 +12,10 @@ from shredder_core.defences.shared.proxy import private_proxy
 from shredder_core.defences.shredder import additive
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import Step
+from shredder_core.defences.shredder.settings import PrivateSettings
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.scenario import UNLABELLED
-from shredder_core.spec.settings import PrivateSettings
 
 __all__ = ["fit", "restore"]
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from shredder_core.defences.shredder.collection import restore
 from shredder_core.defences.shredder.learning import Step, learn
+from shredder_core.defences.shredder.settings import SelfSupervisedSettings
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.ml.statistics import mean_where
-from shredder_core.spec.settings import SelfSupervisedSettings
 
 __all__ = ["fit", "restore"]
 

@@ -1,0 +1,114 @@
+"""The settings of the three Shredder methods."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from shredder_core.spec.scenario import Cut
+from shredder_core.spec.schedule import MAX_EPOCHS, Schedule, is_heavy, plan_collection
+from shredder_core.spec.settings import Settings
+
+InitialScale = Annotated[
+    float,
+    Field(
+        gt=0,
+        le=1e6,
+        title="Initial scale",
+        description="The additive noise's first Laplace scale, in units of the activation's RMS.",
+    ),
+]
+
+
+class CollectionSettings(Settings):
+    members: int | None = Field(
+        None,
+        ge=1,
+        le=200,
+        title="Tensors",
+        description="The size of the collection. Automatic: 20, or as few as 2 where the cloud half is heavy.",
+    )
+    epochs: float | None = Field(
+        None,
+        gt=0,
+        le=MAX_EPOCHS,
+        title="Epochs",
+        description="Passes over the training set, which is dealt out among the tensors. "
+        "Automatic: about 900 steps, or as few as 60 where the cloud half is heavy.",
+    )
+    batch_size: int | None = Field(
+        None,
+        ge=2,
+        le=1024,
+        title="Batch size",
+        description="Inputs per tensor and step. Automatic: 32, or as few as 4 where the cloud half is heavy.",
+    )
+    learning_rate: float = Field(
+        0.03, gt=0, le=1e6, title="Learning rate", description="Adam's first step size; it decays as a cosine."
+    )
+    initial_scale: InitialScale = 0.5
+    sse_threshold: float = Field(
+        0.05,
+        gt=0,
+        le=2,
+        title="SSE threshold",
+        description="With a budget, a tensor is admitted only if its histogram is this close to its Laplace fit.",
+    )
+    recipe: Literal["sampled", "literal"] = Field(
+        "sampled",
+        title="Recipe",
+        description="sampled trains through the sampler that queries use; literal follows the papers' equations.",
+    )
+
+    def schedule(self, cut: Cut, rows: int) -> Schedule:
+        """The sizes that the settings give, with automatic ones worked out for this cut and training set."""
+        return plan_collection(cut, rows, members=self.members, batch_size=self.batch_size, epochs=self.epochs)
+
+    def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
+        schedule = self.schedule(cut, rows)
+        per_row = 2 * cut.cloud_operations + 400 * cut.size
+        return schedule.steps * (1e8 + schedule.members * schedule.batch_size * per_row)
+
+    @classmethod
+    def for_scan(cls, cut: Cut) -> dict[str, Any]:
+        return {"members": 1 if is_heavy(cut) else 2}
+
+
+Alpha = Annotated[float, Field(ge=0, le=1e6, title="α", description="The reward for larger noise.")]
+
+
+class ShredderSettings(CollectionSettings):
+    alpha: Alpha = 0.05
+    alpha_decay: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        title="α decay",
+        description="α is multiplied by this at each interval. Automatic: 0.9, or the paper's 0.1 if literal.",
+    )
+    decay_steps: int = Field(500, ge=1, le=10**9, title="α decay interval", description="Steps between decays.")
+
+
+class PrivateSettings(ShredderSettings):
+    alpha: Alpha = 0.03
+    gamma: float = Field(
+        0.1, ge=0, le=1e6, title="γ", description="The reward for fooling a classifier of the private label."
+    )
+
+
+class SelfSupervisedSettings(CollectionSettings):
+    initial_scale: InitialScale = 1.0
+    lambda_: float = Field(
+        1.0,
+        alias="lambda",
+        ge=0,
+        le=1e6,
+        title="λ",
+        description="How hard inputs with the same public label are pulled together. Higher hides more.",
+    )
+    margin: float = Field(
+        0.01,
+        ge=0,
+        le=1e6,
+        title="Margin c",
+        description="The squared distance to keep between inputs whose public labels differ.",
+    )
