@@ -112,7 +112,7 @@ def unseen_classes() -> str:
     outcome = pipeline.run(make_request(scenario, method="shredder", budget=2), five, device="cpu")
     prepared = PreparedCut(whole, scenario.cut(), torch.device("cpu"))
     others = whole.splits.test.take(np.flatnonzero(~np.isin(whole.splits.test.public, seen)))
-    defence = restore_defence(prepared.site, outcome.report, select_prefix("defence", outcome.artefacts))
+    defence = restore_defence(prepared.site, outcome.report, select_prefix("defence", outcome.artefacts), probe={})
     answers = utility.answers(defence, prepared.activations(others), seeded_generator(0, "unseen"), prepared.device, 5)
     unseen = utility.compare(prepared.scores(others).argmax(1), answers, others.public, scenario.public.classes)
     noise = rounded(outcome.report.noise.inverse_snr, 2)

@@ -12,8 +12,9 @@ from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.fairness import gaps
 from shredder_core.audit.traffic import Traffic
 from shredder_core.ml.batches import LazyRows, as_tensor, map_all, map_batches
-from shredder_core.ml.defence import Defence, Undo
+from shredder_core.ml.defence import Defence
 from shredder_core.ml.distances import as_points, distance_correlation
+from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import wilson_margin
 from shredder_core.networks.training import accuracy

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from shredder_core.ml.batches import Rows, batches, map_batches
-from shredder_core.ml.defence import Defence, Mechanism
+from shredder_core.ml.defence import Defence
+from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.system.cache import concatenate_batches

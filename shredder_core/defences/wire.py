@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from shredder_core.ml.batches import Rows
-from shredder_core.ml.defence import Defence, Mechanism, Undo
+from shredder_core.ml.defence import Defence
+from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.spec.precision import Precision
 from shredder_core.spec.report import Bound
 from shredder_core.system.arrays import Arrays

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from shredder_core.spec.input_format import InputFormat
 from shredder_core.spec.precision import Precision
+from shredder_core.spec.registry import Origin
 from shredder_core.spec.scenario import Cut, Label, Scenario
 
 FORMAT = 1
@@ -28,6 +29,8 @@ class Manifest(BaseModel):
     classes: tuple[str, ...]
     cut: Cut
     method: str
+    plugin: Origin | None = None
+    """Where the defence came from, if it is not built in."""
     settings: dict[str, Any]
     changes_cloud: bool
     """Has the defence retrained the cloud half, or added to it?"""

@@ -14,7 +14,8 @@ from shredder_core.audit.likelihood import maximise_likelihood
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.defence import Defence, Mechanism, Unchanged, Undo
+from shredder_core.ml.defence import Defence
+from shredder_core.ml.mechanism import Mechanism, Unchanged, Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import cached_property
 
+from shredder_core.defences.probe import MECHANISM_PROBE
 from shredder_core.defences.restoring import restore_defence
 from shredder_core.defences.wire import with_precision
 from shredder_core.ml.batches import LazyRows, Rows
-from shredder_core.ml.defence import Undo
 from shredder_core.ml.devices import choose_device
+from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
@@ -26,7 +27,9 @@ class FinishedRun:
     ) -> None:
         self.report, self.workload, self.artefacts = report, workload, artefacts
         self.prepared = PreparedCut(workload, workload.scenario.cut(report.cut), choose_device(device))
-        self.unrounded_defence = restore_defence(self.prepared.site, report, artefacts("defence"))
+        self.unrounded_defence = restore_defence(
+            self.prepared.site, report, artefacts("defence"), artefacts(MECHANISM_PROBE)
+        )
         self.defence = with_precision(self.unrounded_defence, report.request.precision)
         """Sends what the run sent, in the run's precision."""
 

@@ -14,12 +14,15 @@ from pydantic import TypeAdapter
 from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
-from shredder_core.defences.restoring import implementation
+from shredder_core.defences.probe import MECHANISM_PROBE, probe_mechanism
+from shredder_core.defences.restoring import check_round_trip
 from shredder_core.defences.wire import with_precision
 from shredder_core.experiment import budget
 from shredder_core.experiment.holdout import HoldOut
+from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.devices import choose_device
+from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.methods import METHODS
@@ -57,7 +60,11 @@ def run(
 
 class _Experiment:
     def __init__(self, request: Request, workload: Workload, progress: Progress, device: str) -> None:
-        self._request, self._progress, self._method = request, progress, METHODS.find(request.method)
+        self._request, self._progress, self._method = (
+            request,
+            progress,
+            METHODS.find_unchanged(request.method, request.origin),
+        )
         self._prepared = PreparedCut(workload, workload.scenario.cut(request.cut), choose_device(device))
         self._baseline = Baseline(self._prepared)
         self._report = Report.pending(request)
@@ -91,14 +98,21 @@ class _Experiment:
             fit = self._meet_budget(problem, holdout, self._request.budget)
         learned = time.perf_counter()
         report.seconds.prepare, report.seconds.learn = ready - started, learned - ready + self._recalled_seconds
-        stored = fit.defence.arrays(prepared.network)
+        stored, probe = fit.defence.arrays(prepared.network), self._check_and_probe(fit.defence)
         report.noise = fit.noise.model_copy(update={"stored_bytes": sum(array.nbytes for array in stored.values())})
         can_fork = prepared.device.type == "cpu" and torch.get_num_threads() == 1
         kept = self._audit(fit, can_fork and spare_core()) | add_prefix("map", fit.maps)
         report.seconds.audit = time.perf_counter() - learned
         report.status, report.stage, report.progress = "finished", None, 1
         conclude(report, prepared.scenario)
-        return RunResult(report, add_prefix("defence", stored) | kept)
+        return RunResult(report, add_prefix("defence", stored) | add_prefix(MECHANISM_PROBE, probe) | kept)
+
+    def _check_and_probe(self, defence: Defence) -> Arrays:
+        """Check that the defence survives being stored, and return the probe by which it is recognised later."""
+        site = self._prepared.site
+        inputs = as_tensor(self._prepared.splits.train.inputs[:2], site.device)
+        check_round_trip(site, self._method, self._report.settings, defence, inputs)
+        return probe_mechanism(defence.mechanism, tuple(defence.edge(inputs).shape[1:]), site.device)
 
     def _report_progress(self, stage: str, progress: float) -> None:
         self._report.stage, self._report.progress = stage, progress
@@ -116,7 +130,9 @@ class _Experiment:
             self._report_progress(stage, start + fraction * (end - start))
 
         watched = replace(problem, on_epoch=watch, learn_once=self._learn_once)
-        fit = implementation(self._method).fit(watched, self._method.settings.model_validate(values))
+        with seeded(self._request.seed, "defence"):  # for layers that a defence makes without a seed of its own
+            fit = self._method.implementation().fit(watched, self._method.settings.model_validate(values))
+        fit.defence.frozen()
         report.settings |= fit.resolved
         report.history = report.history or [holdout.watch(0, fit.defence)]
         return fit

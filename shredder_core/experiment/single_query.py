@@ -14,7 +14,8 @@ from shredder_core.data.intake import InputReader
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.defence import Defence, Unchanged, Undo
+from shredder_core.ml.defence import Defence
+from shredder_core.ml.mechanism import Unchanged, Undo
 from shredder_core.ml.randomness import SecureGenerator
 from shredder_core.scenarios.samples import display_input, sample_rows
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace

@@ -1,8 +1,7 @@
-"""What every defence is given, and the three parts that it gives back."""
+"""The Defence interface: what a defence is given, and what it returns."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -11,120 +10,114 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.errors import ShredderError
-from shredder_core.ml.batches import Rows, as_tensor
-from shredder_core.ml.modules import state_arrays
+from shredder_core.errors import ShredderError, short_list
+from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.mechanism import Mechanism
+from shredder_core.ml.modules import load_arrays, state_arrays
 from shredder_core.ml.statistics import root_mean_square
-from shredder_core.spec.report import Bound, Noise
+from shredder_core.spec.report import Noise
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 
 class Diverged(ShredderError):
-    """Learning left the range of numbers."""
+    """The loss or the learned values stopped being finite. A budget's search then tries a weaker setting."""
 
 
-class Undo(ABC):
-    """What an attacker who knows everything stored for a mechanism can do about it."""
-
-    identified: float | None = None
-    """How often the attacker works out which stored member was drawn."""
-
-    @abstractmethod
-    def __call__(self, sent: Tensor) -> Tensor:
-        """An estimate of the clean activation."""
-
-
-class Mechanism(ABC):
-    """The random step between the edge and the cloud. It draws on the CPU, so a seed means one thing."""
-
-    random: bool = True
-    """False where the same activation is always sent the same way."""
-
-    @abstractmethod
-    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        """What is sent for a batch, with a draw of its own for each row."""
-
-    def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        """Two sendings that share whatever is stored, and so differ only by what is fresh."""
-        return self(activation, random), self(activation, random)
-
-    def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
-        """The informed attacker's tool, fitted on its own clean `activations`. None if nothing is stored."""
-        return None
-
-    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
-        """Residuals whose squares say how unlikely `activation` makes what was seen, after `undo` if there is one."""
-        return activation - seen
-
-    def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound | None:
-        """An upper bound on the information in one query, where the mechanism has one."""
-        return None
-
-    def arrays(self) -> Arrays:
-        """All that must be stored to restore the mechanism."""
-        return {}
-
-
-class LearnedMechanism(nn.Module, Mechanism):
-    """A mechanism with weights. Its `forward` takes the activation and the generator."""
-
-    def arrays(self) -> Arrays:
-        return state_arrays(self)
+class ArrayMismatch(ValueError):
+    """Stored arrays are not exactly those that a defence needs."""
 
 
 @dataclass(frozen=True)
 class Halves:
+    """A network at a cut. Both halves are frozen and in evaluation mode."""
+
     edge: nn.Module
     cloud: nn.Module
-
-
-class Unchanged(Mechanism):
-    random = False
-
-    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return activation
 
 
 @dataclass(frozen=True)
 class Defence:
+    """A defended network: the answer is `cloud(mechanism(edge(input), random))`.
+
+    Args:
+        edge: The network's own edge half, or a module that takes its place.
+        mechanism: Turns the edge's output into what is sent.
+        cloud: The network's own cloud half, or a module that takes its place.
+        same_representation: True if what is sent is the network's own activation, disturbed. False for a code or
+            the output of a retrained edge, which has no SNR, and on which attackers train from scratch.
+    """
+
     edge: nn.Module
     mechanism: Mechanism
     cloud: nn.Module
     same_representation: bool = True
-    """Is what is sent still the network's own activation, disturbed? If not, it has no SNR."""
+
+    def frozen(self) -> "Defence":
+        """Put every part in evaluation mode with no gradients, and return this defence."""
+        for part in (self.edge, self.mechanism, self.cloud):
+            if isinstance(part, nn.Module):
+                part.eval().requires_grad_(False)
+        return self
 
     def arrays(self, network: Halves) -> Arrays:
-        """All that the defence adds to `network`. Weights that it only borrows are left out."""
-        borrowed = {
-            tensor.data_ptr() for half in (network.edge, network.cloud) for tensor in half.state_dict().values()
-        }
-        stored = self.mechanism.arrays()
+        """Everything that the defence adds to `network`. Weights that it shares with `network` are left out."""
+        shared = {tensor.data_ptr() for half in (network.edge, network.cloud) for tensor in half.state_dict().values()}
+        stored = dict(self.mechanism.arrays())
         for name, half in (("edge", self.edge), ("cloud", self.cloud)):
-            own = {key: value for key, value in half.state_dict().items() if value.data_ptr() not in borrowed}
+            own = {key: value for key, value in half.state_dict().items() if value.data_ptr() not in shared}
             stored |= add_prefix(name, {key: value.cpu().numpy().copy() for key, value in own.items()})
         return stored
 
-    def loaded(self, arrays: Arrays) -> "Defence":
-        """This newly built defence, given the weights that `arrays` gave of a trained one."""
+    def with_arrays(self, arrays: Arrays, network: Halves) -> "Defence":
+        """Load what `arrays` returned for a trained defence into this newly built one.
+
+        Raises:
+            ArrayMismatch: If any array is missing, unexpected or of the wrong shape.
+        """
+        _check_names(self.arrays(network), arrays)
+        for name, half in (("edge", self.edge), ("cloud", self.cloud)):
+            if own := select_prefix(name, arrays):
+                expected = state_arrays(half)
+                _check_shapes(expected, own)
+                load_arrays(half, expected | own)
         rest = {name: array for name, array in arrays.items() if not name.startswith(("edge.", "cloud."))}
-        for part, state in (
-            (self.edge, select_prefix("edge", arrays)),
-            (self.cloud, select_prefix("cloud", arrays)),
-            (self.mechanism, rest),
-        ):
-            if isinstance(part, nn.Module):
-                part.eval().requires_grad_(False)
-                part.load_state_dict({name: torch.tensor(array) for name, array in state.items()}, strict=False)
-        return self
+        return replace(self, mechanism=load_mechanism(self.mechanism, rest)).frozen()
+
+
+def load_mechanism(mechanism: Mechanism, arrays: Arrays) -> Mechanism:
+    """`mechanism.with_arrays(arrays)`, raising `ArrayMismatch` unless they are exactly the arrays that it needs."""
+    _check_names(mechanism.arrays(), arrays)
+    try:
+        loaded = mechanism.with_arrays(arrays)
+    except (RuntimeError, ValueError, IndexError, TypeError) as error:
+        raise ArrayMismatch(" ".join(str(error).split())[:200].rstrip(".")) from error
+    _check_shapes(loaded.arrays(), arrays)
+    return loaded
+
+
+def _check_names(expected: Arrays, given: Arrays) -> None:
+    if missing := sorted(expected.keys() - given.keys()):
+        raise ArrayMismatch(f"it lacks {short_list(missing)}")
+    if unexpected := sorted(given.keys() - expected.keys()):
+        raise ArrayMismatch(f"it holds {short_list(unexpected)}, which the defence does not use")
+
+
+def _check_shapes(expected: Arrays, given: Arrays) -> None:
+    if wrong := [name for name, array in given.items() if array.shape != expected[name].shape]:
+        raise ArrayMismatch(f"the shape of {short_list(wrong)} is wrong")
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The training split, with one row for each input. Large arrays are mapped from disk."""
+
     inputs: np.ndarray
     activations: np.ndarray
+    """The clean edge's output."""
     public: np.ndarray
     private: np.ndarray | None
+    """−1 where a row has no private label."""
     targets: np.ndarray
     """What the cloud should answer: the public labels, or the clean network's class probabilities."""
 
@@ -134,7 +127,7 @@ class TrainingData:
 
 @dataclass(frozen=True)
 class Site:
-    """Where a defence goes."""
+    """Where a defence goes: a network at a cut, with no data."""
 
     network: Halves
     cut: Cut
@@ -142,54 +135,87 @@ class Site:
     device: torch.device
 
     def defended_by(self, mechanism: Mechanism) -> Defence:
+        """The defence that puts `mechanism` between the network's own halves."""
         return Defence(self.network.edge, mechanism, self.network.cloud)
 
 
 @dataclass(frozen=True)
 class Problem(Site):
-    """What a defender may see: the training split. The hold-out is behind `within_budget` and `on_epoch`."""
+    """A site with the training split, which is all the data that a defence may see."""
 
     train: TrainingData
     seed: int = 0
     within_budget: Callable[[Defence], bool] | None = None
-    """The hold-out gate. None without a budget."""
+    """Says whether a defence keeps the budget on the hold-out split. None if the run has no budget."""
     on_epoch: Callable[[float, float, Defence], None] = lambda epoch, fraction, defence: None
-    """Told of the defence as it stands while it is learned."""
+    """Call it with the epoch, the share of learning that is done, and the defence so far, to draw the live chart."""
     learn_once: Callable[[Callable[[], Arrays]], Arrays] = lambda learn: learn()
-    """Runs learning that does not depend on the knob, or recalls it from a run that differed only in that."""
+    """Runs learning that does not depend on the knob, or returns its result from a run that differed only in that."""
 
     @cached_property
     def rms(self) -> float:
-        """The unit in which noise is measured, so that settings carry across networks."""
+        """The activation's root mean square. Measure noise in this unit, so that settings carry across networks."""
         return root_mean_square(self.train.activations[:2048]) or 1.0
 
     def read(self, values: np.ndarray, rows: np.ndarray) -> Tensor:
+        """These rows of one of `train`'s arrays, on the device. Bytes become values from 0 to 1."""
         return as_tensor(values.take(rows, 0), self.device)
 
     def utility(self, logits: Tensor, rows: np.ndarray) -> Tensor:
-        """The cross-entropy of the cloud's answers to these rows of the training set."""
+        """The cross-entropy of the cloud's answers to these rows of the training split."""
         return F.cross_entropy(logits, self.read(self.train.targets, rows))
 
 
 @dataclass(frozen=True)
 class FitResult:
+    """A learned defence, with what the report says of its learning. Only `defence` is required."""
+
     defence: Defence
     noise: Noise = field(default_factory=Noise)
     resolved: dict[str, Any] = field(default_factory=dict)
-    """Settings that were automatic, as they were worked out."""
+    """The values that were worked out for automatic settings. `build` is given these in their place."""
     shortfall: str | None = None
-    """Why the defence's own gates do not count it as meeting the budget."""
+    """Why the defence's own checks do not count it as meeting the budget."""
     parameters: int = 0
     """How many numbers were trained."""
     edge_operations: int = 0
-    """What the defence adds to the edge's work for each input. Negative where it takes work off."""
+    """What the defence adds to the edge's work for each input. Negative if it moves work to the cloud."""
     edge_only_baseline: Callable[[], nn.Module] | None = None
     """Trains a head on the activation that costs the edge as much as the defence does, and needs no cloud."""
     maps: Arrays = field(default_factory=dict)
-    """Pictures of the defence itself, [height, width] in [0, 1]."""
+    """Pictures of the defence itself, each [height, width] in [0, 1]."""
 
 
-class Implementation(Protocol):
-    def fit(self, problem: Problem, settings: Any) -> FitResult: ...
+class DefenceImplementation(Protocol):
+    """The two functions behind a `Method`. A module can provide them, and so can an object.
 
-    def restore(self, site: Site, settings: Any, arrays: Arrays) -> Defence: ...
+    Example:
+        class Halve:
+            def build(self, site, settings):
+                return site.defended_by(Dropout())
+
+            def fit(self, problem, settings):
+                return FitResult(self.build(problem, settings))
+    """
+
+    def build(self, site: Site, settings: Any) -> Defence:
+        """Make the defence untrained, with the same layers and array names as `fit` gives it.
+
+        Shredder loads a stored run or a bundle into the result. There is no data at that time.
+
+        Args:
+            site: The network and the cut.
+            settings: An instance of the method's `Settings`, with the values that `fit` resolved.
+        """
+
+    def fit(self, problem: Problem, settings: Any) -> FitResult:
+        """Learn the defence from the training split. The network's own halves must not be changed.
+
+        Args:
+            problem: The network, the cut and the training data.
+            settings: An instance of the method's `Settings`.
+
+        Raises:
+            Diverged: If the loss stops being finite.
+            ShredderError: If the defence cannot be used here. The user sees the message.
+        """

@@ -8,7 +8,6 @@ import torch
 from test_cutting import transformer
 
 from shredder_core.data.splits import Split, Splits, split_indices
-from shredder_core.defences.restoring import implementation
 from shredder_core.deploy import files
 from shredder_core.deploy.export import bundle_files
 from shredder_core.deploy.halves import load_half
@@ -88,7 +87,7 @@ def test_it_learns_is_stored_and_answers_the_same_from_its_bundle(form, method, 
     values = values | {
         name: value for name, value in {"epochs": 0.3, "batch_size": 8, "members": 2}.items() if name in entry.fields
     }
-    fit = implementation(entry).fit(prepared.problem(), entry.settings.model_validate(values))
+    fit = entry.implementation().fit(prepared.problem(), entry.settings.model_validate(values))
     report = Report.pending(make_request(prepared.scenario, cut=cut_of(form).name, method=method, settings=values))
     report.settings |= fit.resolved
     stored = add_prefix("defence", fit.defence.arrays(prepared.network))

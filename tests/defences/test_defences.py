@@ -11,7 +11,6 @@ from shredder_core.audit import geometry
 from shredder_core.audit.attribute import AttributeAttack
 from shredder_core.audit.traffic import intercept, inverse_snr, send
 from shredder_core.defences.disco.defence import Decoupler
-from shredder_core.defences.restoring import implementation
 from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.batches import as_tensor, map_all
@@ -33,7 +32,7 @@ def learn(problem):
     @cache
     def learned(method, **values):
         short = {"epochs": 2.5} if "epochs" in METHODS[method].fields else {}
-        return implementation(METHODS[method]).fit(problem, settings_of(method, **short | values))
+        return METHODS[method].implementation().fit(problem, settings_of(method, **short | values))
 
     return learned
 
@@ -140,7 +139,12 @@ def test_discos_filter_hides_more_than_one_trained_for_accuracy_alone(learn, pro
 def test_discos_ratio_is_set_after_training(learn, problem, sent, lost):
     fit = learn("disco", rho=0.3, mode="attribute", decoupler="off", ratio=0.95, epochs=4)
     stored = fit.defence.arrays(problem.network)
-    looser = type(fit)(implementation(METHODS["disco"]).restore(problem, settings_of("disco", ratio=0.5), stored))
+    looser = type(fit)(
+        METHODS["disco"]
+        .implementation()
+        .build(problem, settings_of("disco", ratio=0.5))
+        .with_arrays(stored, problem.network)
+    )
     assert ((sent(fit) != 0).sum(1).max() <= 6, 6 < (sent(looser) != 0).sum(1).max() <= 60) == (True, True)
     assert lost(looser) < 0.03
 
@@ -182,7 +186,12 @@ def test_the_original_is_untouched_and_what_is_stored_answers_the_same(learn, pr
     fit = learn(method, **values)
     assert [module_key(half) for half in (problem.network.edge, problem.network.cloud)] == before
     stored = fit.defence.arrays(problem.network)
-    restored = implementation(METHODS[method]).restore(problem, settings_of(method, **values | fit.resolved), stored)
+    restored = (
+        METHODS[method]
+        .implementation()
+        .build(problem, settings_of(method, **values | fit.resolved))
+        .with_arrays(stored, problem.network)
+    )
     inputs = as_tensor(problem.train.inputs[:20])
     first, second = (d.cloud(d.mechanism(d.edge(inputs), seeded_generator(0, "q"))) for d in (fit.defence, restored))
     assert torch.equal(first, second)

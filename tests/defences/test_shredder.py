@@ -9,7 +9,6 @@ import torch
 
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.traffic import inverse_snr, send
-from shredder_core.defences.restoring import implementation
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Diverged
 from shredder_core.ml.modules import module_key
@@ -33,7 +32,7 @@ def learn(problem, holdout):
             on_epoch=lambda epoch, _, defence: history.append(holdout.watch(epoch, defence)),
         )
         small = {"members": 4, "epochs": 14} if entry.plain else {}
-        fit = implementation(entry).fit(watched, entry.settings.model_validate(small | values))
+        fit = entry.implementation().fit(watched, entry.settings.model_validate(small | values))
         return fit, history
 
     return learned
@@ -111,7 +110,12 @@ def test_divergence_is_explained(learn):
 @pytest.mark.parametrize("method", ["none", "laplace", "shredder", "shredder-self-supervised"])
 def test_what_is_stored_sends_the_same_again(learn, problem, method):
     defence = learn(method)[0].defence
-    restored = implementation(METHODS[method]).restore(problem, None, defence.arrays(problem.network))
+    restored = (
+        METHODS[method]
+        .implementation()
+        .build(problem, None)
+        .with_arrays(defence.arrays(problem.network), problem.network)
+    )
     clean = problem.train.activations[:50]
     first, second = (
         send(d.mechanism, clean, seeded_generator(0, "q"), torch.device("cpu")) for d in (defence, restored)

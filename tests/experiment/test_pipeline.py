@@ -18,7 +18,7 @@ from shredder_core.data.splits import Split
 from shredder_core.experiment import pipeline
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.traffic_file import write_traffic
-from shredder_core.ml.defence import Mechanism
+from shredder_core.ml.mechanism import Mechanism
 from shredder_core.spec.request import make_request
 from shredder_core.system.arrays import select_prefix
 from shredder_core.system.fork import run_in_fork

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.settings import AdversarialSettings
-from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
+from shredder_core.defences.shared.training import build_retrainable, resolved, retrain, retrainable
 from shredder_core.ml.defence import FitResult, Problem
 
-restore = restore_retrained
+build = build_retrainable
 
 
 def fit(

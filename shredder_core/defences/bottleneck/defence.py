@@ -14,11 +14,11 @@ from shredder_core.defences.bottleneck.bounds import data_bound, training_bound
 from shredder_core.defences.bottleneck.coders import Design
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, trainable
 from shredder_core.ml.batches import Rows, map_all
-from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.randomness import normal_like, seeded, seeded_generator
 from shredder_core.spec.report import Bound
 from shredder_core.spec.schedule import Schedule
-from shredder_core.system.arrays import Arrays
 
 _MAX_CODES, _MAX_VALUES = 10_000, 1 << 23
 # The privacy term comes in over this share of the steps, or it would close the channel before it is of use.
@@ -78,7 +78,7 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     with fast_layout(problem, channel, defence.cloud):
         descend(problem, settings, schedule, parameters, loss, defence, rate=design.rate)
     return FitResult(
-        defence.loaded({}),
+        defence.frozen(),
         resolved=resolved(schedule)
         | {"encoder": design.encoder, "code_size": design.size, "amplitude": design.amplitude},
         parameters=count(parameters),
@@ -104,5 +104,5 @@ def _edge_only(problem: Problem, settings: BottleneckSettings, schedule: Schedul
     return head.eval()
 
 
-def restore(site: Site, settings: BottleneckSettings, arrays: Arrays) -> Defence:
-    return _built(site, settings, 0)[0].loaded(arrays)
+def build(site: Site, settings: BottleneckSettings) -> Defence:
+    return _built(site, settings, 0)[0]

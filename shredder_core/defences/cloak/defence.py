@@ -14,7 +14,8 @@ from torch import Tensor, nn
 
 from shredder_core.defences.cloak import CloakSettings
 from shredder_core.defences.shared.training import descend, fast_layout, resolved
-from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
 from shredder_core.system.arrays import Arrays
@@ -79,7 +80,7 @@ def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     learn([cloak.constants, cloak.shift], (_FINDING, 1), 0.2)
     size = math.prod(problem.scenario.input_shape)
     fitted = FitResult(
-        defence.loaded({}),
+        defence.frozen(),
         resolved=resolved(schedule),
         parameters=3 * size,
         edge_operations=3 * size - problem.cut.edge_operations,
@@ -92,5 +93,5 @@ def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     return replace(fitted, maps={name: picture.cpu().numpy() for name, picture in maps.items()})
 
 
-def restore(site: Site, settings: CloakSettings, arrays: Arrays) -> Defence:
-    return _built(site, settings)[1].loaded(arrays)
+def build(site: Site, settings: CloakSettings) -> Defence:
+    return _built(site, settings)[1]

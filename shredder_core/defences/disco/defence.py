@@ -18,7 +18,8 @@ from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
 from shredder_core.defences.shared.training import count, descend, fast_layout, resolved, retrainable, trainable
 from shredder_core.errors import ShredderError
-from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.randomness import seeded, seeded_generator
 from shredder_core.system.arrays import Arrays
 
@@ -137,7 +138,7 @@ def fit(problem: Problem, settings: DiscoSettings) -> FitResult:
             )
         return defence.arrays(problem.network)
 
-    defence = restore(problem, settings, problem.learn_once(learn))
+    defence = build(problem, settings).with_arrays(problem.learn_once(learn), problem.network)
     parts = defence.edge, defence.mechanism, defence.cloud
     tiles = next((len(layer.gain) for layer in defence.edge.modules() if isinstance(layer, Decoupler)), 0)
     return FitResult(
@@ -150,5 +151,5 @@ def fit(problem: Problem, settings: DiscoSettings) -> FitResult:
     )
 
 
-def restore(site: Site, settings: DiscoSettings, arrays: Arrays) -> Defence:
-    return _built(site, settings, settings.ratio)[0].loaded(arrays)
+def build(site: Site, settings: DiscoSettings) -> Defence:
+    return _built(site, settings, settings.ratio)[0]

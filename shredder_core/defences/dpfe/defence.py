@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from shredder_core.defences.dpfe import DpfeSettings
 from shredder_core.defences.shared.training import count, resolved, retrain, retrainable
 from shredder_core.ml.batches import map_all
-from shredder_core.ml.defence import Defence, FitResult, LearnedMechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.linear import first_rows, principal_axes
+from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.randomness import normal_like, seeded
 from shredder_core.ml.statistics import mean_where
 from shredder_core.spec.scenario import UNLABELLED
@@ -88,7 +89,7 @@ def fit(problem: Problem, settings: DpfeSettings) -> FitResult:
         values, vectors = torch.linalg.eigh(codes.T.cov().reshape(size, size))
         return defence.arrays(problem.network) | {"root": (vectors * values.clamp_min(0).sqrt()).T.contiguous().numpy()}
 
-    defence = restore(problem, settings, problem.learn_once(learn))
+    defence = build(problem, settings).with_arrays(problem.learn_once(learn), problem.network)
     return FitResult(
         defence,
         resolved=resolved(schedule) | {"code_size": size},
@@ -97,5 +98,5 @@ def fit(problem: Problem, settings: DpfeSettings) -> FitResult:
     )
 
 
-def restore(site: Site, settings: DpfeSettings, arrays: Arrays) -> Defence:
-    return _built(site, settings, settings.scale)[0].loaded(arrays)
+def build(site: Site, settings: DpfeSettings) -> Defence:
+    return _built(site, settings, settings.scale)[0]

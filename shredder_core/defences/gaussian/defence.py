@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.settings import NoiseSettings
-from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import normal_like
 from shredder_core.system.arrays import Arrays
 
@@ -22,6 +23,9 @@ class GaussianNoise(Mechanism):
     def arrays(self) -> Arrays:
         return {"deviation": np.array([self.deviation])}
 
+    def with_arrays(self, arrays: Arrays) -> Mechanism:
+        return GaussianNoise(arrays["deviation"].item())
+
 
 def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
     return FitResult(
@@ -29,5 +33,5 @@ def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
     )
 
 
-def restore(site: Site, settings: NoiseSettings, arrays: Arrays) -> Defence:
-    return site.defended_by(GaussianNoise(float(arrays["deviation"][0])))
+def build(site: Site, settings: NoiseSettings) -> Defence:
+    return site.defended_by(GaussianNoise(0.0))

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import histogram, standard_laplace
 from shredder_core.defences.shared.settings import NoiseSettings
-from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Noise
-from shredder_core.spec.settings import Settings
 from shredder_core.system.arrays import Arrays
 
 
@@ -25,6 +25,9 @@ class LaplaceNoise(Mechanism):
     def arrays(self) -> Arrays:
         return {"scale": np.array([self.scale])}
 
+    def with_arrays(self, arrays: Arrays) -> Mechanism:
+        return LaplaceNoise(arrays["scale"].item())
+
 
 def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
     mechanism = LaplaceNoise(settings.scale * problem.rms)
@@ -33,5 +36,5 @@ def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
     return FitResult(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)
 
 
-def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:
-    return site.defended_by(LaplaceNoise(float(arrays["scale"][0])))
+def build(site: Site, settings: NoiseSettings) -> Defence:
+    return site.defended_by(LaplaceNoise(0.0))

@@ -9,10 +9,10 @@ from torch import Tensor
 from shredder_core.defences.adversarial import defence as adversarial
 from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.settings import AdversarialSettings
-from shredder_core.defences.shared.training import restore_retrained
+from shredder_core.defences.shared.training import build_retrainable
 from shredder_core.ml.defence import FitResult, Problem
 
-restore = restore_retrained
+build = build_retrainable
 
 
 def _entropy(proxy: ProxyAdversary, activation: Tensor, rows: np.ndarray) -> Tensor:

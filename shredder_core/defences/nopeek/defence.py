@@ -7,11 +7,11 @@ import numpy as np
 from torch import Tensor
 
 from shredder_core.defences.nopeek import NoPeekSettings
-from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
+from shredder_core.defences.shared.training import build_retrainable, resolved, retrain, retrainable
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.ml.distances import as_points, distance_correlation
 
-restore = restore_retrained
+build = build_retrainable
 
 
 def fit(problem: Problem, settings: NoPeekSettings) -> FitResult:

@@ -7,9 +7,9 @@ from torch import Tensor
 
 from shredder_core.defences.random_pruning import PruningSettings
 from shredder_core.defences.shared.pruning import by_channel, highest, where_sent
-from shredder_core.ml.defence import Defence, FitResult, Mechanism, Problem, Site
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import uniform
-from shredder_core.system.arrays import Arrays
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class RandomPruning(Mechanism):
 
 
 def fit(problem: Problem, settings: PruningSettings) -> FitResult:
-    return FitResult(restore(problem, settings, {}), edge_operations=problem.cut.size)
+    return FitResult(build(problem, settings), edge_operations=problem.cut.size)
 
 
-def restore(site: Site, settings: PruningSettings, arrays: Arrays) -> Defence:
+def build(site: Site, settings: PruningSettings) -> Defence:
     return site.defended_by(RandomPruning(settings.ratio))

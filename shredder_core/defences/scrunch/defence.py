@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.defences.scrunch import ScrunchSettings
-from shredder_core.defences.shared.training import resolved, restore_retrained, retrain, retrainable
+from shredder_core.defences.shared.training import build_retrainable, resolved, retrain, retrainable
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.ml.linear import first_rows, principal_axes
 
-restore = restore_retrained
+build = build_retrainable
 
 
 def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from shredder_core.defences.shared.settings import TrainingSettings
 from shredder_core.ml.batches import shuffled_batches
-from shredder_core.ml.defence import Defence, Diverged, Problem, Site, Unchanged
+from shredder_core.ml.defence import Defence, Diverged, Problem, Site
+from shredder_core.ml.mechanism import Unchanged
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.schedule import Schedule
@@ -107,9 +108,10 @@ def retrain(
             lambda rows: loss(defence.edge(problem.read(problem.train.inputs, rows)), rows),
             defence,
         )
-    defence.loaded({})
+    defence.frozen()
     return count(parameters)
 
 
-def restore_retrained(site: Site, settings: TrainingSettings, arrays: dict[str, np.ndarray]) -> Defence:
-    return retrainable(site).loaded(arrays)
+def build_retrainable(site: Site, settings: TrainingSettings) -> Defence:
+    """The `build` of a defence that does nothing but retrain the two halves."""
+    return retrainable(site)

@@ -7,12 +7,10 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from shredder_core.defences.shredder.collection import restore
+from shredder_core.defences.shredder.collection import blank_collection
 from shredder_core.defences.shredder.learning import PrivacyTerm, Step, learn
 from shredder_core.defences.shredder.settings import ShredderSettings
-from shredder_core.ml.defence import FitResult, Problem
-
-__all__ = ["fit", "restore"]
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 
 # The paper's decay undoes noise that is trained through the sampler, whose scale follows α closely.
 DECAY = {"sampled": 0.9, "literal": 0.1}
@@ -30,3 +28,7 @@ def fit(problem: Problem, settings: ShredderSettings, also: PrivacyTerm | None =
 
     result = learn(problem, settings, privacy)
     return replace(result, resolved=result.resolved | {"alpha_decay": decay})
+
+
+def build(site: Site, settings: ShredderSettings) -> Defence:
+    return site.defended_by(blank_collection(site.cut.size, multiply=False))

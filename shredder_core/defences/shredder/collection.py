@@ -10,9 +10,8 @@ from torch import Tensor
 from shredder_core.defences.shared.laplace_distribution import fit_laplace, from_both_ends, place_of
 from shredder_core.defences.shredder.undoing import UndoCollection
 from shredder_core.ml.batches import Rows
-from shredder_core.ml.defence import Defence, Mechanism, Site, Undo
+from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import integers
-from shredder_core.spec.settings import Settings
 from shredder_core.system.arrays import Arrays
 
 
@@ -118,19 +117,27 @@ class Collection(Mechanism):
             stored[f"{name}.order"] = pack_orders(part.order.numpy())
         return stored
 
+    def with_arrays(self, arrays: Arrays) -> "Collection":
+        size, members = self.additive.order.shape[1], len(arrays["additive.location"])
+        if arrays["size"].item() != size:
+            raise ValueError(f"its noise is for {arrays['size'].item():,} values, and the cut has {size:,}")
+        parts = {
+            name: Distributions(
+                torch.tensor(arrays[f"{name}.location"]).view(members, 1),
+                torch.tensor(arrays[f"{name}.scale"]).view(members, 1),
+                torch.tensor(unpack_orders(arrays[f"{name}.order"], size)).view(members, size),
+            )
+            for name in self._parts
+        }
+        return Collection(**parts)
+
     @cached_property
     def _parts(self) -> dict[str, Distributions]:
         return {"additive": self.additive} | ({} if self.multiplier is None else {"multiplier": self.multiplier})
 
 
-def restore(site: Site, settings: Settings, arrays: Arrays) -> Defence:
-    parts = {
-        name: Distributions(
-            torch.tensor(arrays[f"{name}.location"]),
-            torch.tensor(arrays[f"{name}.scale"]),
-            torch.tensor(unpack_orders(arrays[f"{name}.order"], int(arrays["size"][0]))),
-        )
-        for name in ("additive", "multiplier")
-        if f"{name}.order" in arrays
-    }
-    return site.defended_by(Collection(**parts))
+def blank_collection(size: int, *, multiply: bool) -> Collection:
+    """A collection of one member that changes nothing, for stored arrays to replace."""
+    order = torch.arange(size)[None]
+    zeros, ones = (Distributions(torch.full((1, 1), value), torch.zeros(1, 1), order) for value in (0.0, 1.0))
+    return Collection(zeros, ones if multiply else None)

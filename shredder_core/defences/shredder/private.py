@@ -10,14 +10,12 @@ from torch.nn import functional as F
 
 from shredder_core.defences.shared.proxy import private_proxy
 from shredder_core.defences.shredder import additive
-from shredder_core.defences.shredder.collection import restore
+from shredder_core.defences.shredder.collection import blank_collection
 from shredder_core.defences.shredder.learning import Step
 from shredder_core.defences.shredder.settings import PrivateSettings
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.defence import FitResult, Problem
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.spec.scenario import UNLABELLED
-
-__all__ = ["fit", "restore"]
 
 
 def fit(problem: Problem, settings: PrivateSettings) -> FitResult:
@@ -32,3 +30,7 @@ def fit(problem: Problem, settings: PrivateSettings) -> FitResult:
         return -settings.gamma * private.clamp(max=cap).mean()
 
     return additive.fit(problem, settings, confusion)
+
+
+def build(site: Site, settings: PrivateSettings) -> Defence:
+    return site.defended_by(blank_collection(site.cut.size, multiply=False))

@@ -6,13 +6,11 @@ sent = n₁·a + n₂    loss = CE + λ · (d² for pairs with the same label, m
 import torch
 from torch import Tensor
 
-from shredder_core.defences.shredder.collection import restore
+from shredder_core.defences.shredder.collection import blank_collection
 from shredder_core.defences.shredder.learning import Step, learn
 from shredder_core.defences.shredder.settings import SelfSupervisedSettings
-from shredder_core.ml.defence import FitResult, Problem
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.statistics import mean_where
-
-__all__ = ["fit", "restore"]
 
 
 def fit(problem: Problem, settings: SelfSupervisedSettings) -> FitResult:
@@ -33,3 +31,7 @@ def fit(problem: Problem, settings: SelfSupervisedSettings) -> FitResult:
         return (pull + push) * (settings.lambda_ / 2)
 
     return learn(problem, settings, privacy, multiply=True)
+
+
+def build(site: Site, settings: SelfSupervisedSettings) -> Defence:
+    return site.defended_by(blank_collection(site.cut.size, multiply=True))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import descending_laplace
 from shredder_core.ml.batches import Rows, as_tensor, batches
-from shredder_core.ml.defence import Undo
+from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.statistics import moments
 
 if TYPE_CHECKING:

@@ -1,0 +1,97 @@
+"""The random step of a defence, between the edge and the cloud."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from shredder_core.ml.batches import Rows
+from shredder_core.ml.modules import load_arrays, state_arrays
+from shredder_core.spec.report import Bound
+from shredder_core.system.arrays import Arrays
+
+
+class Undo(ABC):
+    """The informed attacker's first step: removing what it can of a mechanism, knowing all that is stored for it."""
+
+    identified: float | None = None
+    """For a mechanism that picks one of several stored members: how often the attacker works out which."""
+
+    @abstractmethod
+    def __call__(self, sent: Tensor) -> Tensor:
+        """Estimate the clean activations of a batch that was sent."""
+
+
+class Mechanism(ABC):
+    """Turns the edge's output into what is sent. Only `__call__` is required.
+
+    Take every random number from `uniform`, `normal` or `exponential`, passing on the generator. Runs are then
+    repeatable, and a deployed edge draws cryptographic noise. A mechanism that holds weights or fitted values is
+    easier to write as a `LearnedMechanism`.
+
+    Example:
+        class Dropout(Mechanism):
+            def __call__(self, activation, random):
+                return activation * (uniform(activation.shape, random).to(activation.device) > 0.5)
+    """
+
+    random: bool = True
+    """False if the same activation is always sent in the same way."""
+
+    @abstractmethod
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        """Return what is sent for a batch, with a new draw for each row. It must not change `activation`."""
+
+    def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """Send a batch twice with the same stored values, so that the two differ only by their fresh noise."""
+        return self(activation, random), self(activation, random)
+
+    def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
+        """Fit the informed attacker's `Undo` on its own clean activations. None if nothing stored can help it."""
+        return None
+
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
+        """For likelihood maximisation: values whose squares say how unlikely `activation` makes what was seen.
+
+        `seen` has been through `undo`, if there is one.
+        """
+        return activation - seen
+
+    def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound | None:
+        """An upper bound on the information in one query, if the mechanism has one.
+
+        It may fit a density to the activations `fitting`, and must be evaluated on `held_out`.
+        """
+        return None
+
+    def arrays(self) -> Arrays:
+        """Everything that must be stored for the mechanism, by name."""
+        return {}
+
+    def with_arrays(self, arrays: Arrays) -> "Mechanism":
+        """The mechanism with the values that `arrays` once returned. It may change this one and return it."""
+        return self
+
+
+class LearnedMechanism(nn.Module, Mechanism):
+    """A mechanism whose parameters and buffers are stored and restored for it.
+
+    Write `forward(activation, random)` in place of `__call__`. A plain attribute is not stored, so keep anything
+    that `fit` works out in a parameter or a buffer.
+    """
+
+    def arrays(self) -> Arrays:
+        return state_arrays(self)
+
+    def with_arrays(self, arrays: Arrays) -> Mechanism:
+        load_arrays(self, arrays)
+        return self
+
+
+class Unchanged(Mechanism):
+    """Sends the edge's output as it is."""
+
+    random = False
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return activation
