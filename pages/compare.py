@@ -9,13 +9,15 @@ import streamlit as st
 from shredder_core.analysis import comparison
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, run_panels
-from shredder_core.dashboard.frame import action, download, plot, redraw_when, stop_button
+from shredder_core.dashboard.frame import action, download, plot, plugin_problems, redraw_when, stop_button
 from shredder_core.dashboard.url import UrlReader, as_parameters, one_of
 from shredder_core.runs.planning import seconds_left
+from shredder_core.runs.queue import Task
 from shredder_core.runs.side_tasks import tsne_layout
+from shredder_core.runs.tasks import attack_tasks
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import check_budget, check_suits, suitable_methods
+from shredder_core.spec.request import Request, check_budget, check_suits, suitable_methods
 from shredder_core.views import compare_charts, markup, run_table
 from shredder_core.views.comparison_table import as_latex, comparison_rows
 from shredder_core.views.wording import escape_markdown
@@ -57,23 +59,35 @@ def sidebar() -> None:
         **controls.bound("depth", depth, lambda new: ask(sweeps=new)),
     )
     missing = [request for request in wanted if request.id not in known or known[request.id].status != "finished"]
-    if backend.mine(active):
-        stop_button(active, "Stop ({} left)", width="stretch")
+    unmade = unmade_attacks()
+    if backend.mine([*active, *attacking]):
+        stop_button([*active, *attacking], "Stop ({} left)", width="stretch")
     else:
         st.button(
             "Compare",
             type="primary",
             width="stretch",
-            disabled=not missing,
-            on_click=action(backend.submit),
-            args=[missing],
+            disabled=not (missing or unmade),
+            on_click=action(start),
+            args=[missing, unmade],
         )
-        note = (
-            f"{len(missing)} runs, {describe_duration(seconds_left(store, scenario, missing))}."
-            if missing
-            else "All runs are done."
-        )
+        if missing:
+            note = f"{len(missing)} runs, {describe_duration(seconds_left(store, scenario, missing))}."
+        else:
+            note = "Some runs have yet to face a plug-in attack." if unmade else "All runs are done."
         st.caption(note, text_alignment="center")
+    plugin_problems()
+
+
+def unmade_attacks() -> list[Task]:
+    """Plug-in attacks that finished runs have yet to face. A new run gets its own when it finishes."""
+    made = {attack.job for run in wanted_runs for attack in run.attacks if attack.status == "finished"}
+    return [task for run in wanted_runs for task in attack_tasks(run) if task.id not in made]
+
+
+def start(requests: list[Request], attacks: list[Task]) -> None:
+    backend.submit(requests)
+    backend.submit_tasks(attacks)
 
 
 def summary() -> str:
@@ -164,9 +178,11 @@ def layout_panel(firsts: dict[str, Report]) -> None:
     )
 
 
-def states() -> dict[str, str]:
+def states() -> dict[str, list[str]]:
     ids = {request.id for request in wanted}
-    return {run.id: run.status for run in store.reports() if run.id in ids}
+    return {
+        run.id: [run.status, *(attack.status for attack in run.attacks)] for run in store.reports() if run.id in ids
+    }
 
 
 read = UrlReader(st.query_params.to_dict() or {"scenario": controls.last_scenario()})
@@ -184,7 +200,11 @@ stops = partial(comparison.frontier_requests, scenario, cut.name, methods, seeds
 wanted = at_budget + ([] if depth == "table" else stops(every_stop=depth == "full"))
 seen, known = states(), {run.id: run for run in store.reports()}
 budgeted, swept = ([known[r.id] for r in requests if r.id in known] for requests in (at_budget, stops(every_stop=True)))
-active = [known[request.id] for request in wanted if request.id in known and known[request.id].active]
+wanted_runs = [known[request.id] for request in wanted if request.id in known]
+active = [run for run in wanted_runs if run.active]
+attacking = [
+    job for run in wanted_runs for attack in run.attacks if attack.active and (job := store.queue.find(attack.job))
+]
 with st.sidebar:
     sidebar()
 
@@ -192,6 +212,11 @@ st.html(markup.banner(summary(), quiet=len(comparison.by_method(budgeted)) < 2))
 if active:
     current = min(active, key=lambda run: run.queue_position or 0)
     run_panels.progress(current.id, f"{current.method_info.title}, {current.setting}: " if current.setting else "")
+elif attacking:
+    run_panels.progress(min(attacking, key=lambda job: job.position or 0).id)
+failures = (attack for run in wanted_runs for attack in run.attacks if attack.status in ("failed", "interrupted"))
+for attack in {attack.name: attack for attack in failures}.values():
+    st.warning(escape_markdown(f"The attack {attack.title} did not finish on every run. {attack.error}"))
 for run in (run for run in (*budgeted, *swept) if run.status in ("failed", "interrupted")):
     st.warning(escape_markdown(f"{run.method_info.title} ({run.setting}) did not finish. {run.error}"))
 with st.container(border=True):
@@ -208,5 +233,5 @@ if firsts := {name: runs[0] for name, runs in comparison.by_method(budgeted).ite
             st.caption("The same test inputs under each defence, at the budget.")
     with st.container(border=True):
         layout_panel(firsts)
-if active:
+if active or attacking:
     redraw_when(states, seen)

@@ -10,7 +10,7 @@ from shredder_core.dashboard import attack_panel, backend, controls, run_panels
 from shredder_core.dashboard.defence_panel import particulars
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.explore_url import ExploreState, parse
-from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
+from shredder_core.dashboard.frame import action, plot, plugin_problems, redraw_when, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.methods import METHODS
@@ -168,12 +168,14 @@ with st.sidebar:
         )
     outlet = st.container()
     controls.advanced_controls(choice)
+    plugin_problems()
 
 if pinned:
     st.info(
         escape_markdown(
             f"This is run {pinned.id}: {pinned.scenario}, cut at {pinned.cut}, {pinned.method}. The controls cannot "
-            "reach it, because it came from live Python objects, another version, or a scenario that has changed."
+            "reach it, because it came from live Python objects or another version, or because its scenario or its "
+            "plug-in has changed or is gone."
         )
     )
 if report:
@@ -224,6 +226,7 @@ if report and report.status == "finished":
     with st.container(border=True):
         run_panels.samples(report)
     particulars(report, runs)
+    attack_panel.plugin_attacks(report, can_start=not pinned)
     if not pinned:
         attack_panel.attacks(report)
     run_panels.details(report)

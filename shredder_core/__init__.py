@@ -1,17 +1,25 @@
 """Learn noise that hides what a split network's activation leaks, then attack it."""
 
 from shredder_core.api.exports import connect, export_bundle, export_report, export_traffic
-from shredder_core.api.methods import list_methods
-from shredder_core.api.runs import compare, cuts, run, sweep
+from shredder_core.api.methods import list_attacks, list_methods, register, unregister
+from shredder_core.api.runs import attack, compare, cuts, run, sweep
 from shredder_core.api.scenarios import add_scenario, list_scenarios, remove_scenario
 from shredder_core.api.stored_runs import get_run, list_runs
 from shredder_core.errors import ShredderError
+from shredder_core.spec.attacks import Attack
+from shredder_core.spec.methods import Knob, Method
 from shredder_core.spec.report import Report
+from shredder_core.spec.settings import Settings
 
 __all__ = [
+    "Attack",
+    "Knob",
+    "Method",
     "Report",
+    "Settings",
     "ShredderError",
     "add_scenario",
+    "attack",
     "compare",
     "connect",
     "cuts",
@@ -19,10 +27,13 @@ __all__ = [
     "export_report",
     "export_traffic",
     "get_run",
+    "list_attacks",
     "list_methods",
     "list_runs",
     "list_scenarios",
+    "register",
     "remove_scenario",
     "run",
     "sweep",
+    "unregister",
 ]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from shredder_core.analysis.plugin_attacks import strongest_score
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, check_budget, make_request, suitable_methods, sweep_requests
@@ -24,9 +25,15 @@ class Measure:
 
 
 MEASURES = {
-    "attacker": Measure("Best attacker's accuracy (%)", lambda r: r.private.best, lambda r: r.private.floor),
-    "ssim": Measure("Reconstruction SSIM", lambda r: r.reconstruction.ssim, lambda r: r.reconstruction.floor_ssim, 1),
-    "words": Measure("Words recovered (%)", lambda r: r.reconstruction.words, lambda r: r.reconstruction.floor_words),
+    "attacker": Measure(
+        "Best attacker's accuracy (%)", lambda r: strongest_score(r, "accuracy"), lambda r: r.private.floor
+    ),
+    "ssim": Measure(
+        "Reconstruction SSIM", lambda r: strongest_score(r, "ssim"), lambda r: r.reconstruction.floor_ssim, 1
+    ),
+    "words": Measure(
+        "Words recovered (%)", lambda r: strongest_score(r, "words"), lambda r: r.reconstruction.floor_words
+    ),
     "mi": Measure("MI loss (%)", lambda r: r.mutual_information.loss, lambda r: 1.0),
 }
 

@@ -1,14 +1,92 @@
 """Listing and registering defences and attacks."""
 
-from __future__ import annotations
+import warnings
+from collections.abc import Iterable
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
-from shredder_core.spec.methods import METHODS
-
-if TYPE_CHECKING:
-    pass
+from shredder_core.errors import ShredderError, quoted
+from shredder_core.spec.attacks import ATTACKS, Attack
+from shredder_core.spec.methods import METHODS, Method
+from shredder_core.spec.registry import Entry, Registry
 
 
 def list_methods() -> list[dict[str, Any]]:
-    return [method.describe() for method in METHODS.values()]
+    """Describe every defence on hand, as `shredder methods --json` does. A broken plug-in gives a warning."""
+    return _describe(METHODS)
+
+
+def list_attacks() -> list[dict[str, Any]]:
+    """Describe every plug-in attack on hand, as `shredder methods --attacks --json` does."""
+    return _describe(ATTACKS)
+
+
+def register(plugin: Method | Attack) -> None:
+    """Add a defence or an attack to this process, in place of any plug-in of the same name.
+
+    A registered defence can be asked for by its name. A registered attack is made on every later run that it suits.
+    Shredder cannot tell whether an object's code has changed, so its results are computed anew on each call.
+
+    Args:
+        plugin: The declaration of the defence or the attack.
+
+    Raises:
+        ShredderError: If it is neither, or if a built-in defence has its name.
+
+    Example:
+        shredder_core.register(rounding)
+        reports = shredder_core.sweep("lenet-mnist", methods=["rounding", "laplace"])
+    """
+    if isinstance(plugin, Method):
+        METHODS.register(plugin)
+    elif isinstance(plugin, Attack):
+        ATTACKS.register(plugin)
+    else:
+        raise ShredderError(f"Give a shredder_core.Method or a shredder_core.Attack, not {quoted(plugin)}.")
+
+
+def unregister(name: str) -> None:
+    """Remove a plug-in defence or attack from this process. Its stored results stay.
+
+    Args:
+        name: The plug-in's name.
+
+    Raises:
+        ShredderError: If no plug-in has that name.
+    """
+    removed = [METHODS.unregister(name), ATTACKS.unregister(name)]
+    if not any(removed):
+        raise ShredderError(f"There is no plug-in named {quoted(name)}.")
+
+
+def method_names(methods: str | Method | Iterable[str | Method]) -> list[str]:
+    """The names of the defences that an API call was given. Those given as objects are registered."""
+    METHODS.renew_revisions()
+    ATTACKS.renew_revisions()
+    return _names(METHODS, Method, methods)
+
+
+def attack_names(attacks: str | Attack | Iterable[str | Attack]) -> list[str]:
+    """The names of the attacks that an API call was given. Those given as objects are registered."""
+    ATTACKS.renew_revisions()
+    return _names(ATTACKS, Attack, attacks)
+
+
+def _names(registry: Registry[Entry], entry_type: type[Entry], given: Any) -> list[str]:
+    names = []
+    for item in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        if isinstance(item, str):
+            names.append(item)
+        elif isinstance(item, entry_type):
+            # An installed or built-in entry keeps its origin, so that its stored runs still answer.
+            if registry.get(item.name) is not item:
+                registry.register(item)
+            names.append(item.name)
+        else:
+            raise ShredderError(f"Give a name or a shredder_core.{entry_type.__name__}, not {quoted(item)}.")
+    return names
+
+
+def _describe(registry: Registry[Method] | Registry[Attack]) -> list[dict[str, Any]]:
+    for problem in registry.problems:
+        warnings.warn(problem, stacklevel=3)
+    return registry.describe()

@@ -9,10 +9,14 @@ from shredder_core.analysis import partition
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.api.jobs import complete_runs, resolve_scenario, run_tasks
+from shredder_core.api.methods import attack_names, method_names
+from shredder_core.api.stored_runs import get_run, run_id_of
 from shredder_core.errors import ShredderError
-from shredder_core.runs.planning import result_of
-from shredder_core.runs.tasks import run_task, timing_task
-from shredder_core.spec.methods import DEFAULT_METHOD
+from shredder_core.runs.planning import check_attack_finished, result_of
+from shredder_core.runs.store import Store
+from shredder_core.runs.tasks import attack_task, attack_tasks, run_task, timing_task
+from shredder_core.spec.attacks import ATTACKS, Attack
+from shredder_core.spec.methods import DEFAULT_METHOD, Method
 from shredder_core.spec.precision import check_precision
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
@@ -29,7 +33,7 @@ def run(
     *,
     test_data: Dataset | None = None,
     cut: str | None = None,
-    method: str = DEFAULT_METHOD,
+    method: str | Method = DEFAULT_METHOD,
     settings: Mapping[str, Any] | None = None,
     budget: float | None = None,
     seed: int = 0,
@@ -48,7 +52,13 @@ def run(
     """
     manifest, workload = resolve_scenario(scenario, data, test_data)
     request = make_request(
-        manifest, cut=cut, method=method, settings=settings, budget=budget, seed=seed, precision=precision
+        manifest,
+        cut=cut,
+        method=method_names([method])[0],
+        settings=settings,
+        budget=budget,
+        seed=seed,
+        precision=precision,
     )
     (report,) = complete_runs([request], workload, device, progress)
     if report.status != "finished":
@@ -62,7 +72,7 @@ def sweep(
     *,
     test_data: Dataset | None = None,
     cuts: Iterable[str] = (),
-    methods: Iterable[str] = (DEFAULT_METHOD,),
+    methods: Iterable[str | Method] = (DEFAULT_METHOD,),
     values: Iterable[float] | None = None,
     settings: Mapping[str, Any] | None = None,
     seeds: int = 1,
@@ -77,7 +87,13 @@ def sweep(
     """
     manifest, workload = resolve_scenario(scenario, data, test_data)
     requests = sweep_requests(
-        manifest, cuts=cuts, methods=methods, settings=settings, values=values, seeds=seeds, precision=precision
+        manifest,
+        cuts=cuts,
+        methods=method_names(methods),
+        settings=settings,
+        values=values,
+        seeds=seeds,
+        precision=precision,
     )
     return complete_runs(requests, workload, device, progress, scheduler)
 
@@ -88,7 +104,7 @@ def compare(
     *,
     test_data: Dataset | None = None,
     cut: str | None = None,
-    methods: Sequence[str] = (),
+    methods: Sequence[str | Method] = (),
     budget: float = DEFAULT_BUDGET,
     seeds: int = 1,
     device: str = "auto",
@@ -97,7 +113,7 @@ def compare(
 ) -> list[Report]:
     """`none`, then each defence tuned to the budget. By default, every one that suits the scenario."""
     manifest, workload = resolve_scenario(scenario, data, test_data)
-    names = [methods] if isinstance(methods, str) else methods
+    names = method_names(methods)
     return complete_runs(
         budget_requests(manifest, cut=cut, methods=names, budget=budget, seeds=seeds),
         workload,
@@ -105,6 +121,48 @@ def compare(
         progress,
         scheduler,
     )
+
+
+def attack(
+    run: Report | str,
+    attacks: str | Attack | Iterable[str | Attack] = (),
+    network: nn.Module | None = None,
+    data: Dataset | None = None,
+    *,
+    test_data: Dataset | None = None,
+    device: str = "auto",
+) -> Report:
+    """Make plug-in attacks on a finished run, without learning its defence again.
+
+    Args:
+        run: The run's report, or its id.
+        attacks: Names or `Attack` objects. An object is registered, as by `register`. By default, every attack on
+            hand that suits the run.
+        network: For a run of live objects, its network again, with `data` and `test_data`.
+        data: See `network`.
+        test_data: See `network`.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+
+    Returns:
+        The run's report, with the results in its `attacks`.
+
+    Raises:
+        ShredderError: If the run has not finished, or an attack does not suit it or fails.
+
+    Example:
+        report = shredder_core.attack(report, nearest_neighbours)
+        print(report.attacks[0].defended)
+    """
+    names = attack_names(attacks)
+    with Store() as store:
+        report = store.finished(run_id_of(run))
+    tasks = [attack_task(report, ATTACKS.find(name)) for name in names] or attack_tasks(report)
+    if not tasks:
+        raise ShredderError(f"No plug-in attack on hand suits run {report.id}. Install or register one.")
+    workload = None if network is None else resolve_scenario(network, data, test_data)[1]
+    for job in run_tasks(tasks, workload, device):
+        check_attack_finished(job)
+    return get_run(report.id)
 
 
 def cuts(
@@ -117,7 +175,7 @@ def cuts(
     edge_slowdown: float = partition.EDGE_SLOWDOWN,
     precision: str = "float32",
     scan: bool | Iterable[str] = False,
-    method: str = SCAN_METHOD,
+    method: str | Method = SCAN_METHOD,
     budget: float = SCAN_BUDGET,
     max_latency_ms: float | None = None,
     max_loss: float | None = None,
@@ -130,7 +188,7 @@ def cuts(
     limits = partition.make_limits(max_latency_ms, max_loss, max_leak)
     manifest, workload = resolve_scenario(scenario, data, test_data)
     names = () if isinstance(scan, bool) else [scan] if isinstance(scan, str) else scan
-    requests = scan_requests(manifest, cuts=names, method=method, budget=budget, precision=wire)
+    requests = scan_requests(manifest, cuts=names, method=method_names([method])[0], budget=budget, precision=wire)
     timing = Timing.model_validate_json(result_of(*run_tasks([timing_task(manifest)], workload, "cpu")))
     jobs = run_tasks([run_task(request) for request in requests if scan], workload, device)
     reports = [Report.model_validate_json(result_of(job)) for job in jobs]

@@ -57,6 +57,10 @@ class Inversion(ABC):
     def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
         """Guesses at these rows of the test split, as a page shows them."""
 
+    def bounded(self, guesses: Tensor) -> Tensor:
+        """Guesses brought into the range in which they are graded."""
+        return guesses
+
     def shown_inputs(self, rows: np.ndarray) -> np.ndarray:
         return self.shown(as_tensor(self.truth(self._prepared.splits.test)[rows]), rows)
 
@@ -112,6 +116,9 @@ class PictureAttack(Inversion):
 
     def build(self, kind: str, shape: tuple[int, ...]) -> Learner:
         return decoders.build(kind, shape, self._shape)
+
+    def bounded(self, guesses: Tensor) -> Tensor:
+        return guesses.clamp(0, 1)
 
     def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
         return 10 * F.mse_loss(guess, truth) - similarity.trainable_ssim(guess, truth, sparse=True).mean()

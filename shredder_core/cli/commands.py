@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shredder_core.cli import adding, comparing, cutting, dashboard, deploying, exporting, listing, running
+from shredder_core.cli import adding, attacking, comparing, cutting, dashboard, deploying, exporting, listing, running
 from shredder_core.errors import ShredderError
 from shredder_core.runs.worker import error_message
 
@@ -25,7 +25,7 @@ for command in (
     listing.runs,
     listing.show,
     comparing.compare,
-    comparing.attack,
+    attacking.attack,
     cutting.cuts,
     adding.add,
     adding.remove,

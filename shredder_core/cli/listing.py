@@ -1,16 +1,17 @@
 """Commands about what is on hand: `scenarios`, `methods`, `runs`, `show` and `cache`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
-from shredder_core.api.methods import list_methods
 from shredder_core.api.scenarios import list_scenarios
 from shredder_core.api.stored_runs import get_run, list_runs
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import describe_preset
+from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.methods import METHODS
 from shredder_core.system import cache as disk_cache
 from shredder_core.views.wording import format_bytes, percent
@@ -42,20 +43,40 @@ def scenarios(
         print_table(["Not set up", "What it is", "How to"], ([p["name"], p["title"], p["setup"]] for p in presets))
 
 
-def methods(as_json: Json = False) -> None:
-    """List the defences and their settings."""
+def methods(
+    attacks: Annotated[bool, typer.Option("--attacks", help="List only the plug-in attacks.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List the defences with their settings, and the plug-in attacks."""
     if as_json:
-        return print_json(list_methods())
+        print_json((ATTACKS if attacks else METHODS).describe())
+    else:
+        if not attacks:
+            _print_defences()
+        if attacks or ATTACKS:
+            _print_attacks()
+    for problem in (*METHODS.problems, *ATTACKS.problems):
+        print(f"Warning: {problem}", file=sys.stderr)
+
+
+def _print_defences() -> None:
+    rows = []
+    for method in METHODS.values():
+        needs = [f"Needs a {need}." for need in method.needs]
+        source = [f"From {METHODS.source(method.name)}."] if METHODS.origin(method.name) else []
+        defaults = (f"{name}={'auto' if value is None else value}" for name, value in method.info.defaults.items())
+        rows.append([method.name, " ".join([method.summary, *needs, *source]), " ".join(defaults)])
+    print_table(["Method", "What it does", "Settings (the knob first)"], rows)
+
+
+def _print_attacks() -> None:
+    if not ATTACKS:
+        console().print("No plug-in attack is installed. Every run faces the built-in attackers.")
+        return
+    console().print()
     print_table(
-        ["Method", "What it does", "Settings (the knob first)"],
-        (
-            [
-                method.name,
-                method.summary + "".join(f" Needs a {need}." for need in method.needs),
-                " ".join(f"{name}={'auto' if f.default is None else f.default}" for name, f in method.fields.items()),
-            ]
-            for method in METHODS.values()
-        ),
+        ["Plug-in attack", "What it does", "Target"],
+        ([name, f"{attack.summary} From {ATTACKS.source(name)}.", attack.target] for name, attack in ATTACKS.items()),
     )
 
 

@@ -6,11 +6,10 @@ import typer
 
 from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, ScenarioName, Scheduler, settings_from
 from shredder_core.cli.output import print_json, print_report, print_reports
-from shredder_core.cli.waiting import announce, wait_for
+from shredder_core.cli.waiting import announce, wait_for_runs
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import run_task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import DEFAULT_METHOD
 from shredder_core.spec.report import Report
@@ -82,8 +81,7 @@ def complete(scenario: Scenario, requests: list[Request], device: str, scheduler
     with Store() as store:
         if scheduler is None:
             announce(seconds_left(store, scenario, requests))
-        wait_for(store, [run_task(request) for request in requests], device, scheduler)
-        return [store.report(request.id) for request in requests]
+        return wait_for_runs(store, requests, device, scheduler)
 
 
 def insist_on_finished(reports: list[Report]) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import streamlit as st
 
@@ -22,7 +22,6 @@ from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
-Queued = TypeVar("Queued", bound=Report | Job)
 _lock = threading.Lock()
 _dispatcher: Dispatcher | None = None
 side_worker = SideWorker()
@@ -66,7 +65,7 @@ def submit_tasks(tasks: Sequence[Task]) -> None:
     start().submit(tasks, visitor())
 
 
-def mine(jobs: Sequence[Queued]) -> list[Queued]:
+def mine(jobs: Sequence[Report | Job]) -> list[Report | Job]:
     """Those that this visitor may cancel."""
     asking = visitor()
     return [job for job in jobs if store().queue.may_cancel(job.id, asking)]

@@ -15,7 +15,7 @@ from shredder_core.spec.precision import PRECISIONS
 from shredder_core.spec.request import MAX_SEED, check_settings, suitable_methods
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
 from shredder_core.spec.settings import is_integer, numeric_bounds, string_choices
-from shredder_core.views.wording import format_shape
+from shredder_core.views.wording import escape_markdown, format_shape
 
 DEFAULT_BUDGET = 2.0
 
@@ -72,7 +72,8 @@ def main_controls(choice: ExploreState) -> None:
         format_func=lambda name: METHODS[name].title,
         **bound("method", method.name, lambda name: go_to(choice.with_method(METHODS[name]))),
     )
-    st.caption(method.summary)
+    source = METHODS.source(method.name)
+    st.caption(escape_markdown(method.summary + (f" From {source}." if source else "")))
     if method.knob is None:
         return
     knob = method.knob.name

@@ -12,6 +12,8 @@ from shredder_core import views
 from shredder_core.dashboard import backend
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
+from shredder_core.spec.attacks import ATTACKS
+from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.system.paths import ASSETS
 from shredder_core.views.wording import escape_markdown
@@ -32,6 +34,13 @@ def show(pages: Sequence[Any]) -> None:
         page.run()
     except ShredderError as error:
         st.error(escape_markdown(str(error)))
+
+
+def plugin_problems() -> None:
+    """Name each installed plug-in that cannot be used. Only the host can mend one, so only the host is told."""
+    if backend.is_host():
+        for problem in (*METHODS.problems, *ATTACKS.problems):
+            st.warning(escape_markdown(problem), icon=":material/extension_off:")
 
 
 def action(callback: Callable[Arguments, object]) -> Callable[Arguments, None]:

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -12,8 +13,10 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.pool import Executor, Handle
 from shredder_core.runs.queue import Job, ProgressUpdate, Task, Visitor
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import RUN
+from shredder_core.runs.tasks import RUN, attack_tasks, run_task
 from shredder_core.runs.worker import JobResult, error_message
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import Request
 from shredder_core.system import cores
 from shredder_core.system.locks import Owner
 
@@ -68,8 +71,16 @@ class Dispatcher:
                 return jobs
             time.sleep(_BUSY_PAUSE)
 
+    def complete_runs(
+        self, requests: Sequence[Request], watch: Callable[[list[Job]], None] = lambda jobs: None
+    ) -> list[Report]:
+        """Complete the runs, then the plug-in attacks on those that finished, and return the reports."""
+        self.complete([run_task(request) for request in requests], watch)
+        self.complete([task for request in requests for task in attack_tasks(self.store.report(request.id))], watch)
+        return [self.store.report(request.id) for request in requests]
+
     def serve(self) -> None:
-        """Keep working in the background until closed."""
+        """Keep working in the background until closed. Each run that finishes is followed by its plug-in attacks."""
         self._thread = threading.Thread(target=self._serve, name="shredder dispatcher", daemon=True)
         self._thread.start()
 
@@ -89,6 +100,8 @@ class Dispatcher:
                 self._queue.update(job, owner, news)
         # An ending stays here until the store has taken it, which a full disk may delay.
         for job, ending in list(self._unrecorded.items()):
+            if self._thread is not None:
+                self._submit_attacks(job, ending)
             record(self.store, job, owner, ending)
             del self._unrecorded[job]
         if time.monotonic() - self._recovered > _RECOVERY_INTERVAL:
@@ -119,6 +132,17 @@ class Dispatcher:
             if self._cluster:
                 self._cluster.close()
             self._owner.resign()
+
+    def _submit_attacks(self, job_id: str, result: JobResult) -> None:
+        """Queue a run's attacks before it is marked finished, so that a page that watches it sees no gap."""
+        job = self._queue.find(job_id)
+        if not (job and job.kind == RUN and result.status == "finished" and result.result):
+            return
+        tasks = attack_tasks(Report.model_validate_json(result.result))
+        # The attacks belong to those who asked for the run, who may therefore cancel and delete them.
+        for asker in self._queue.askers(job_id) if tasks else ():
+            with suppress(ShredderError):  # The queue is full. The run's page offers the attacks again.
+                self.submit(tasks, Visitor(asker))
 
     def _serve(self) -> None:
         complaint = None

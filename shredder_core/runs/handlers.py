@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from shredder_core.audit.plugin_attack import run_plugin_attack
 from shredder_core.errors import quoted
 from shredder_core.experiment import pipeline
 from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
@@ -16,14 +17,15 @@ from shredder_core.ml.devices import choose_device
 from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.runs.restoring import restore_run
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import ADD, LIKELIHOOD, REPEATS, RUN, TIMING
+from shredder_core.runs.tasks import ADD, ATTACK, LIKELIHOOD, REPEATS, RUN, TIMING
 from shredder_core.runs.worker import JobResult, OnProgress
 from shredder_core.scenarios.importing.build import add
 from shredder_core.scenarios.registry import MANIFEST, find_scenario
 from shredder_core.scenarios.storage import load_workload, workload_for
 from shredder_core.scenarios.workload import Workload
+from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.recipe import Recipe
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 
@@ -107,10 +109,25 @@ def _likelihood(job: JobContext) -> JobResult:
     return JobResult("finished", result.model_dump_json())
 
 
+def _attack(job: JobContext) -> JobResult:
+    pending = AttackResult.model_validate(job.task.payload["attack"])
+    attack, run = ATTACKS.find_unchanged(pending.name, pending.origin), _finished_run(job)
+    result, examples = run_plugin_attack(
+        attack,
+        pending,
+        run.prepared,
+        run.defence,
+        run.report.seed,
+        lambda stage, done: job.on_progress(ProgressUpdate(stage, done)),
+    )
+    return JobResult("finished", result.model_dump_json(), artefacts=examples)
+
+
 HANDLERS: dict[str, Callable[[JobContext], JobResult]] = {
     RUN: _run,
     TIMING: _time,
     ADD: _add,
     REPEATS: _repeats,
     LIKELIHOOD: _likelihood,
+    ATTACK: _attack,
 }

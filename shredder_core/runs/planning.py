@@ -32,6 +32,12 @@ def result_of(job: Job) -> str:
     return job.result
 
 
+def check_attack_finished(job: Job) -> None:
+    """Raise an error that names a plug-in attack whose job did not finish."""
+    if job.status != "finished":
+        raise ShredderError(f"The attack {job.asked['attack']['name']} did not finish. {job.error or ''}".strip())
+
+
 def remove_scenario(store: Store, name: str) -> None:
     """Its runs stay in the store."""
     jobs = (job for job in store.queue.active() if job.kind in (RUN, ADD))

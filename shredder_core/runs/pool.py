@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -132,6 +133,7 @@ def _work(sender: Connection, task: Task, device: str, threads: int) -> JobResul
     # Pages and single queries must not wait behind training.
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
+    sys.stdout = sys.stderr  # What a plug-in prints must not get into a command's JSON.
     return run_job(task, sender.send, device, threads, spare_core=lambda: not task.remote and _half_idle())
 
 

@@ -240,6 +240,10 @@ class Queue:
         """The newest first."""
         return self._jobs("kind = ?", [kind])
 
+    def jobs_made_of(self, job: str, kind: str) -> list[Job]:
+        """The jobs of one kind that were made of a job's result, the newest first. Their ids start with its id."""
+        return self._jobs("id BETWEEN ?1 || '-' AND ?1 || '.' AND kind = ?2", [job, kind])
+
     def active(self) -> list[Job]:
         return self._jobs(_ACTIVE, [])
 

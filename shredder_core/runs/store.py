@@ -1,6 +1,9 @@
 """Runs as users see them: reports from the queue's database, and artefacts in a file each."""
 
+import glob
+import json
 import threading
+from collections import defaultdict
 from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
@@ -9,10 +12,11 @@ from typing import Self
 import numpy as np
 from pydantic import ValidationError
 
+from shredder_core.analysis.plugin_attacks import with_attacks
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.queue import Job, Queue, Visitor
-from shredder_core.runs.tasks import RUN
-from shredder_core.spec.report import Report
+from shredder_core.runs.tasks import ATTACK, RUN
+from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.request import Request
 from shredder_core.system.arrays import load_arrays_file, save_arrays_file
 from shredder_core.system.files import remove_orphaned_scratch
@@ -39,12 +43,15 @@ class Store:
         # All of a server's viewers ask this at each refresh, far more often than the answer changes.
         with self._listing:
             if (version := self.queue.database.version()) != self._listed[0]:
-                self._listed = version, [report for job in self.queue.jobs(RUN) if (report := _report(job))]
+                attacks = _attacks_by_run(self.queue.jobs(ATTACK))
+                reports = filter(None, map(_report, self.queue.jobs(RUN)))
+                self._listed = version, [with_attacks(report, attacks.get(report.id, [])) for report in reports]
             return list(self._listed[1])
 
     def find(self, run: str) -> Report | None:
         job = self.queue.find(run)
-        return _report(job) if job and job.kind == RUN else None
+        report = _report(job) if job and job.kind == RUN else None
+        return report and with_attacks(report, _attacks_by_run(self.queue.jobs_made_of(run, ATTACK)).get(run, []))
 
     def report(self, run: str) -> Report:
         """The run with this id, or the only one whose id starts so."""
@@ -88,9 +95,33 @@ class Store:
             if not self.queue.remove(run) and self.queue.find(run):
                 raise ShredderError(f"Run {run} is still under way. Cancel it first.")
             self._file(run).unlink(missing_ok=True)
+            for path in self._file(run).parent.glob(f"{glob.escape(run)}-*.safetensors"):  # its attacks' examples
+                path.unlink(missing_ok=True)
 
     def _file(self, run: str) -> Path:
         return self.folder / "runs" / f"{run}.safetensors"
+
+
+def _attacks_by_run(jobs: list[Job]) -> dict[str, list[AttackResult]]:
+    """For each run, the newest job of each plug-in attack, in order of name. `jobs` has the newest first."""
+    newest: dict[tuple[str, str], AttackResult] = {}
+    for job in jobs:
+        if attack := _attack_result(job):
+            newest.setdefault((job.id.partition("-")[0], attack.name), attack)
+    by_run = defaultdict(list)
+    for (run, _), attack in sorted(newest.items()):
+        by_run[run].append(attack)
+    return by_run
+
+
+@lru_cache(maxsize=2048)
+def _attack_result(job: Job) -> AttackResult | None:
+    """None if the job's row is damaged."""
+    try:
+        stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.asked["attack"])
+    except (ValueError, KeyError):
+        return None
+    return stored.model_copy(update={"status": job.status, "error": job.error})
 
 
 @lru_cache(maxsize=2048)

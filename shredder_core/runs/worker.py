@@ -42,11 +42,14 @@ def run_job(
     try:
         with handlers.using_threads(threads):
             return handlers.HANDLERS[task.kind](handlers.JobContext(task, on_progress, device, workload, spare_core))
-    except Exception as error:
-        return JobResult("failed", error=error_message(error))
+    except (Exception, SystemExit) as error:
+        message = error_message(error)
+        if (plugin := task.payload.get("plugin")) and not isinstance(error, ShredderError):
+            message = f"The run of the plug-in {plugin['name']} failed. {message}"
+        return JobResult("failed", error=message)
 
 
-def error_message(error: Exception) -> str:
+def error_message(error: BaseException) -> str:
     if isinstance(error, ShredderError):
         return str(error)
     if isinstance(error, OSError) and error.errno in DISK_FULL:

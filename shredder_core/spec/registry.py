@@ -4,7 +4,7 @@ import re
 import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -15,6 +15,8 @@ from shredder_core.system.entry_points import LoadedEntryPoint, load_entry_point
 class Named(Protocol):
     @property
     def name(self) -> str: ...
+
+    def describe(self) -> dict[str, Any]: ...
 
 
 Entry = TypeVar("Entry", bound=Named)
@@ -29,6 +31,10 @@ class Origin(BaseModel):
     """The name and version of the installed package. None for an object that was registered from Python."""
     revision: str
     """Changes when the plug-in's code may have, so that its old results do not answer new requests."""
+
+    @property
+    def source(self) -> str:
+        return self.package or "a Python object"
 
 
 class Registry(Mapping[str, Entry], Generic[Entry]):
@@ -98,6 +104,15 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
     def origin(self, name: str) -> Origin | None:
         """None for a built-in entry."""
         return None if name in self._built_in else self._all_plugins()[name][1]
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Every entry's description. Its `plugin` says where an entry that is not built in came from."""
+        return [entry.describe() | {"plugin": self.source(name)} for name, entry in self.items()]
+
+    def source(self, name: str) -> str | None:
+        """Where a plug-in came from, in words. None for a built-in entry."""
+        origin = self.origin(name)
+        return origin.source if origin else None
 
     def add_built_in(self, entries: Iterable[Entry]) -> None:
         self._built_in |= {entry.name: entry for entry in entries}

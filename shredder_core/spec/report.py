@@ -5,10 +5,12 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from shredder_core.spec.methods import MethodInfo
+from shredder_core.spec.registry import Origin
 from shredder_core.spec.request import Request
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
+AttackTarget = Literal["private label", "input"]
 Attacker = Literal["frozen", "retrained", "informed"]
 ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
 
@@ -196,6 +198,33 @@ class Budget(BaseModel):
     shortfall: str | None = None
 
 
+class AttackResult(BaseModel):
+    """What a plug-in attack got. The figures are None until its job has finished."""
+
+    name: str
+    title: str
+    summary: str = ""
+    target: AttackTarget
+    origin: Origin | None = None
+    job: str = ""
+    """The id of the attack's own job."""
+    status: Status = "queued"
+    error: str | None = None
+    measure: Literal["accuracy", "ssim", "words"] | None = None
+    defended: float | None = None
+    """The attack's score on the test split, against what the run sends."""
+    clean: float | None = None
+    """Its score when it is trained and tested on the undefended activation."""
+    floor: float | None = None
+    """The score that the public answer alone allows."""
+    ci95: float | None = None
+    """The margin of `defended`, where that is an accuracy."""
+
+    @property
+    def active(self) -> bool:
+        return self.status in ACTIVE
+
+
 class Leak(NamedTuple):
     """One measure of what an attacker gets: with the defence, without it, and from the answer alone."""
 
@@ -236,6 +265,8 @@ class Report(BaseModel):
     mutual_information: Information = Field(default_factory=Information)
     private: Private = Field(default_factory=Private)
     reconstruction: Reconstruction = Field(default_factory=Reconstruction)
+    attacks: list[AttackResult] = []
+    """Plug-in attacks. Each is a job of its own that follows the run."""
     normalised: Normalised = Field(default_factory=Normalised)
     noise: Noise = Field(default_factory=Noise)
     fairness: Fairness = Field(default_factory=Fairness)
@@ -270,7 +301,8 @@ class Report(BaseModel):
     def measured(self) -> tuple[object, ...]:
         """Changes whenever a new result has come in."""
         information = self.mutual_information.defended
-        return self.active, self.noise.stored_bytes, self.accuracy.defended, self.private.best, information
+        attacks = tuple(attack.status for attack in self.attacks)
+        return self.active, self.noise.stored_bytes, self.accuracy.defended, self.private.best, information, attacks
 
     @property
     def leaks(self) -> list[Leak]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shredder_core.analysis.comparison import Spread, by_method
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import AttackResult, Report
 from shredder_core.views.wording import MISSING, format_bytes, format_count
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
@@ -44,6 +44,21 @@ _COSTS = (
 )
 
 
+def _attack_columns(reports: Sequence[Report]) -> list[_Column]:
+    """A column for each plug-in attack that has finished on any of the runs."""
+    attacks = {attack.name: attack for report in reports for attack in report.attacks if attack.status == "finished"}
+    return [_attack_column(attack) for _, attack in sorted(attacks.items())]
+
+
+def _attack_column(example: AttackResult) -> _Column:
+    def score(report: Report) -> float | None:
+        return next((attack.defended for attack in report.attacks if attack.name == example.name), None)
+
+    if example.measure == "ssim":
+        return _Column(f"{example.title} (SSIM)", score, "{:.3f}".format)
+    return _Column(f"{example.title} (%)", lambda report: _hundred(score(report)), "{:.1f}".format)
+
+
 def _setting(runs: Sequence[Report]) -> str:
     knobs = sorted({run.knob for run in runs if run.knob is not None})
     span = "–".join(dict.fromkeys(f"{value:g}" for value in knobs[:1] + knobs[-1:]))
@@ -54,7 +69,8 @@ def _setting(runs: Sequence[Report]) -> str:
 def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[dict[str, object]]:
     """A row for each defence, averaged over seeds, then the floor. `exact` gives numbers in place of text."""
     groups = by_method(reports)
-    used = [c for c in (*_FIGURES, *_COSTS) if any(c.of(run) is not None for runs in groups.values() for run in runs)]
+    figures = (*_FIGURES, *_attack_columns(reports))
+    used = [c for c in (*figures, *_COSTS) if any(c.of(run) is not None for runs in groups.values() for run in runs)]
 
     def cells(columns: Sequence[_Column], runs: Sequence[Report]) -> dict[str, object]:
         found: dict[str, object] = {}
@@ -75,15 +91,14 @@ def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[d
         private = method.uses_private_label(runs[0].settings)
         flags = {"Retrains": "yes" if method.retrains else "no", "Private labels": "yes" if private else "no"}
         rows.append(
-            {"Defence": method.title, "Setting": _setting(runs)} | cells(_FIGURES, runs) | flags | cells(_COSTS, runs)
+            {"Defence": method.title, "Setting": _setting(runs)} | cells(figures, runs) | flags | cells(_COSTS, runs)
         )
     for first in [runs[0] for runs in groups.values()][:1]:
         floor = Report.pending(first.request)
         floor.private.best, floor.reconstruction.ssim = first.private.floor, first.reconstruction.floor_ssim
         floor.reconstruction.words = first.reconstruction.floor_words
-        rows.append(
-            dict.fromkeys(rows[0], None if exact else MISSING) | {"Defence": "Floor"} | cells(_FIGURES, [floor])
-        )
+        floor.attacks = [attack.model_copy(update={"defended": attack.floor}) for attack in first.attacks]
+        rows.append(dict.fromkeys(rows[0], None if exact else MISSING) | {"Defence": "Floor"} | cells(figures, [floor]))
     return rows
 
 

@@ -12,11 +12,18 @@ from plotly.offline import get_plotlyjs
 from shredder_core.errors import ShredderError
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.precision import bytes_sent
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
 from shredder_core.views import charts, compare_charts, markup
-from shredder_core.views.wording import budget_tries, format_bytes, headline, report_facts, scenario_facts
+from shredder_core.views.wording import (
+    budget_tries,
+    describe_attack,
+    format_bytes,
+    headline,
+    report_facts,
+    scenario_facts,
+)
 
 _POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 _SHEETS = ("style.css", "document.css")
@@ -48,6 +55,7 @@ def report_html(report: Report, context: ReportContext) -> str:
         "Verdict": f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>',
         "Threat model": _table(_threat_model(report)),
         "What an attacker recovers": _samples(report, context),
+        "Plug-in attacks": "".join(_plugin_attack(report, attack, context) for attack in report.attacks),
         "Charts": f'<div class="charts">{"".join(_charts(report, context))}</div>',
         "Every figure": _table(report_facts(report)),
         "Network and data": _table(scenario_facts(scenario) | {"Credit": scenario.credit}) if scenario else "",
@@ -107,6 +115,18 @@ def _samples(report: Report, context: ReportContext) -> str:
     )
 
 
+def _plugin_attack(report: Report, attack: AttackResult, context: ReportContext) -> str:
+    source = f" From {attack.origin.source}." if attack.origin else ""
+    text = _table({attack.title: describe_attack(attack)}) + f'<p class="note">{escape(attack.summary + source)}</p>'
+    if attack.status != "finished":
+        return text
+    try:
+        samples, guesses = (context.artefacts(job, "sample") for job in (report.id, attack.job))
+    except ShredderError as error:
+        return f'{text}<p class="warning">{escape(str(error))}</p>'
+    return text + markup.attack_examples(report, samples, guesses)
+
+
 def _charts(report: Report, context: ReportContext) -> list[str]:
     scenario = context.scenario
     drawn: list[tuple[go.Figure, str]] = []
@@ -136,16 +156,20 @@ def _charts(report: Report, context: ReportContext) -> list[str]:
 
 def _settings(report: Report) -> dict[str, str]:
     asked = {"method": report.method, "cut": report.cut, "budget": report.request.budget, "seed": report.seed}
+    if origin := report.request.origin:
+        asked["plug-in"] = origin.source
     values = asked | {"precision": report.request.precision} | report.settings
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
 def _reproduction(report: Report) -> str:
     request, command = report.request, report.request.command
-    if report.scenario.startswith(LIVE):
+    live = report.scenario.startswith(LIVE)
+    if live or (request.origin and request.origin.package is None):
         given = request.model_dump(include={"cut", "method", "budget", "seed", "precision"})
         options = (f"{name}={value!r}" for name, value in (given | {"settings": request.changed_settings}).items())
-        command = f"shredder_core.run(network, data, {', '.join(options)})"
+        scenario = "network, data" if live else repr(report.scenario)
+        command = f"shredder_core.run({scenario}, {', '.join(options)})"
     return (
         f'<pre>{escape(command)}</pre><p class="note">It needs the same network and data, whose fingerprint is '
         f"{escape(request.fingerprint[:16])}. Another kind of processor may change the last digits.</p>"

@@ -108,6 +108,21 @@ def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
     return grid(report.labels.samples[shown], rows, _corner(report.labels.public, report.labels.private))
 
 
+def attack_examples(report: Report, samples: Mapping[str, np.ndarray], guesses: Mapping[str, np.ndarray]) -> str:
+    """A plug-in attack's guesses at the run's sample inputs, without the defence and with it."""
+    shown = _fitting(report.labels.kind)
+    rows: list[Row] = [
+        (title, "", [stored(value, title) for value in arrays[key][shown]])
+        for title, arrays, key in (
+            ("Input", samples, "input"),
+            ("Guess from clean", guesses, "from_clean"),
+            ("Guess from sent", guesses, "from_sent"),
+        )
+        if key in arrays
+    ]
+    return grid(report.labels.samples[shown], rows, _corner(report.labels.public, report.labels.private))
+
+
 def depth_strip(reports: Sequence[Report], samples: Sequence[Mapping[str, np.ndarray]]) -> str:
     """Two inputs, and what is recovered of them at each cut with and without the defence."""
     if not all("from_sent" in found for found in samples):

@@ -5,8 +5,9 @@ import string
 from typing import NamedTuple
 
 from shredder_core.analysis.partition import Partition
+from shredder_core.analysis.plugin_attacks import is_informative
 from shredder_core.errors import short_list
-from shredder_core.spec.report import ATTACKERS, Report
+from shredder_core.spec.report import ATTACKERS, AttackResult, Report
 from shredder_core.spec.scenario import Scenario
 
 MISSING = "–"
@@ -63,6 +64,7 @@ def report_facts(report: Report) -> dict[str, str]:
         "Stored for the defence": format_bytes(noise.stored_bytes) if noise.stored_bytes else "",
         **_private(report),
         **_reconstruction(report),
+        **attack_facts(report),
         **bound_facts(report),
         **fairness_facts(report),
         **_geometry(report),
@@ -113,6 +115,27 @@ def _reconstruction(report: Report) -> dict[str, str]:
         )
         if figures[key] is not None
     }
+
+
+def attack_facts(report: Report) -> dict[str, str]:
+    """One line for each plug-in attack."""
+    return {f"Attack: {attack.title}": describe_attack(attack) for attack in report.attacks}
+
+
+def describe_attack(attack: AttackResult) -> str:
+    """What a plug-in attack got, or why there is no figure."""
+    if attack.active:
+        return "under way"
+    if attack.status != "finished":
+        return f"did not finish. {attack.error or ''}".strip()
+    if attack.measure == "ssim":
+        text = f"SSIM {rounded(attack.defended)} (undefended {rounded(attack.clean)}, floor {rounded(attack.floor)})"
+    else:
+        what = "of the words" if attack.ci95 is None else f"± {100 * attack.ci95:.1f} right"
+        text = f"{percent(attack.defended)} {what} (undefended {percent(attack.clean)}, floor {percent(attack.floor)})"
+    if is_informative(attack):
+        return text
+    return f"{text}. It does not beat the floor even with no defence, so it shows nothing"
 
 
 def bound_facts(report: Report) -> dict[str, str]:
