@@ -5,7 +5,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import torch
-from test_cutting import transformer
+from tiny_networks import transformer
 
 from shredder_core.data.splits import Split, Splits, split_indices
 from shredder_core.deploy import files

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from tiny_networks import transformer
 from torch import nn
 from torchvision import models
 
@@ -18,12 +19,6 @@ from shredder_core.spec.report import Budget, Report, Trial
 from shredder_core.spec.timing import Timing
 
 LENET = find_scenario("lenet-mnist")
-
-
-def transformer():
-    network = models.VisionTransformer(32, 8, num_layers=2, num_heads=2, hidden_dim=16, mlp_dim=32, num_classes=5)
-    nn.init.normal_(network.heads.head.weight)  # it starts at zero, where any two outputs are equal
-    return network
 
 
 class Branching(nn.Module):

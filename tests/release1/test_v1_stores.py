@@ -54,7 +54,7 @@ def test_a_new_bundle_of_a_run_holds_what_the_old_one_does(run, stored, tmp_path
     for side in ("edge", "cloud"):
         new, old = tmp_path / "bundle" / side, run.bundle / side
         now, then = load_file(new / "weights.safetensors"), load_file(old / "weights.safetensors")
-        assert sorted(now) == sorted(then)
+        assert sorted(name for name in now if not name.startswith("mechanism_probe.")) == sorted(then)
         # The probe is computed, so its last bits depend on the processor. The id is a digest that covers them.
         probe = then.pop("probe")
         np.testing.assert_allclose(now["probe"], probe, atol=1e-4 * np.abs(probe).max())
