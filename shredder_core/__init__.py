@@ -1,14 +1,17 @@
 """Learn noise that hides what a split network's activation leaks, then attack it."""
 
+from shredder_core.api.attacks import attack
+from shredder_core.api.cuts import cuts
 from shredder_core.api.exports import connect, export_bundle, export_report, export_traffic
 from shredder_core.api.methods import list_attacks, list_methods, register, unregister
-from shredder_core.api.runs import attack, compare, cuts, run, sweep
+from shredder_core.api.notebook import figures, to_dataframe
+from shredder_core.api.report import Report
+from shredder_core.api.runs import compare, run, sweep
 from shredder_core.api.scenarios import add_scenario, list_scenarios, remove_scenario
 from shredder_core.api.stored_runs import get_run, list_runs
 from shredder_core.errors import ShredderError
 from shredder_core.spec.attacks import Attack
 from shredder_core.spec.methods import Knob, Method
-from shredder_core.spec.report import Report
 from shredder_core.spec.settings import Settings
 
 __all__ = [
@@ -26,6 +29,7 @@ __all__ = [
     "export_bundle",
     "export_report",
     "export_traffic",
+    "figures",
     "get_run",
     "list_attacks",
     "list_methods",
@@ -35,5 +39,6 @@ __all__ = [
     "remove_scenario",
     "run",
     "sweep",
+    "to_dataframe",
     "unregister",
 ]

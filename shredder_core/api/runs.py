@@ -1,26 +1,20 @@
-"""The Python API. Runs happen in the caller's process, take their turn in the queue, and land in the store."""
+"""Starting runs: one, a sweep, or a comparison at a budget.
+
+Runs happen in the caller's process, take their turn in the queue, and are kept in the store.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shredder_core.analysis import partition
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
-from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
-from shredder_core.api.jobs import complete_runs, resolve_scenario, run_tasks
-from shredder_core.api.methods import attack_names, method_names
-from shredder_core.api.stored_runs import get_run, run_id_of
+from shredder_core.api.jobs import complete_runs, resolve_scenario
+from shredder_core.api.methods import method_name, method_names
+from shredder_core.api.report import Report
 from shredder_core.errors import ShredderError
-from shredder_core.runs.planning import check_attack_finished, result_of
-from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import attack_task, attack_tasks, run_task, timing_task
-from shredder_core.spec.attacks import ATTACKS, Attack
 from shredder_core.spec.methods import DEFAULT_METHOD, Method
-from shredder_core.spec.precision import check_precision
-from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
-from shredder_core.spec.timing import Timing
 
 if TYPE_CHECKING:
     from torch import nn
@@ -41,12 +35,28 @@ def run(
     device: str = "auto",
     progress: Callable[[Report], None] | None = None,
 ) -> Report:
-    """Learn a defence, attack it, and give the report. An identical finished run is answered from the store.
+    """Learn a defence at a cut, and attack it. If the store has the same run, that is returned at once.
 
-    `scenario` is a name, or a live network with its `data`, whose items are (input, public label) or
-    (input, public label, private label). The network is copied, never changed. Without `test_data`, a
-    fifth of `data` is set aside for testing. `progress` is told of the report so far.
+    Args:
+        scenario: A scenario's name, or a trained network with its `data`. The network is copied, never changed.
+        data: For a network, a data set whose items are (input, public label) or (input, public label, private label).
+        test_data: For a network, the test split. Without it, a fifth of `data` is set aside for testing.
+        cut: The name of the edge's last layer. By default, the scenario's own choice.
+        method: The defence, as its name (see `list_methods`) or as a `Method`, which is then registered.
+        settings: The defence's settings that should differ from their defaults.
+        budget: The points of accuracy that may be lost. The defence's knob is then chosen to meet it.
+        seed: Seeds the defence, its noise and the attackers.
+        precision: How values are sent: "float32", "float16" or "8-bit".
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        progress: Is called with the report so far, whenever the run has advanced.
 
+    Returns:
+        The finished run's report.
+
+    Raises:
+        ShredderError: If an argument or the data is not valid, or if the run fails.
+
+    Example:
         report = shredder_core.run("lenet-mnist", settings={"lambda": 2})
         print(report.verdict)
     """
@@ -54,7 +64,7 @@ def run(
     request = make_request(
         manifest,
         cut=cut,
-        method=method_names([method])[0],
+        method=method_name(method),
         settings=settings,
         budget=budget,
         seed=seed,
@@ -72,7 +82,7 @@ def sweep(
     *,
     test_data: Dataset | None = None,
     cuts: Iterable[str] = (),
-    methods: Iterable[str | Method] = (DEFAULT_METHOD,),
+    methods: Iterable[str | Method] | None = (DEFAULT_METHOD,),
     values: Iterable[float] | None = None,
     settings: Mapping[str, Any] | None = None,
     seeds: int = 1,
@@ -81,9 +91,31 @@ def sweep(
     scheduler: str | None = None,
     progress: Callable[[Report], None] | None = None,
 ) -> list[Report]:
-    """One run for each cut, method, seed and value of the knob. A run that fails says so in its `status`.
+    """Make one run for each combination of cut, defence, seed and value of the defence's knob.
 
-    With a Dask `scheduler`, the runs go to its workers.
+    Args:
+        scenario: A scenario's name, or a trained network with its `data`.
+        data: As for `run`.
+        test_data: As for `run`.
+        cuts: The cuts' names. By default, only the scenario's own choice.
+        methods: The defences, as names or `Method` objects.
+        values: The knob's values. By default, those on each defence's slider.
+        settings: Settings other than the knob. Each goes to the defences that have it.
+        seeds: How many seeds to use, counting from 0.
+        precision: As for `run`.
+        device: As for `run`.
+        scheduler: The address of a Dask scheduler, whose workers then do the runs.
+        progress: Is called with the report so far of whichever run has advanced.
+
+    Returns:
+        A report for each run. A run that fails does not stop the others: see its `status` and `error`.
+
+    Raises:
+        ShredderError: If an argument or the data is not valid, or if the scheduler cannot be used.
+
+    Example:
+        reports = shredder_core.sweep("lenet-mnist", methods=["laplace"], values=[0.5, 1, 2], seeds=3)
+        shredder_core.to_dataframe(reports)
     """
     manifest, workload = resolve_scenario(scenario, data, test_data)
     requests = sweep_requests(
@@ -104,95 +136,38 @@ def compare(
     *,
     test_data: Dataset | None = None,
     cut: str | None = None,
-    methods: Sequence[str | Method] = (),
+    methods: Sequence[str | Method] | None = (),
     budget: float = DEFAULT_BUDGET,
     seeds: int = 1,
     device: str = "auto",
     scheduler: str | None = None,
     progress: Callable[[Report], None] | None = None,
 ) -> list[Report]:
-    """`none`, then each defence tuned to the budget. By default, every one that suits the scenario."""
-    manifest, workload = resolve_scenario(scenario, data, test_data)
-    names = method_names(methods)
-    return complete_runs(
-        budget_requests(manifest, cut=cut, methods=names, budget=budget, seeds=seeds),
-        workload,
-        device,
-        progress,
-        scheduler,
-    )
-
-
-def attack(
-    run: Report | str,
-    attacks: str | Attack | Iterable[str | Attack] = (),
-    network: nn.Module | None = None,
-    data: Dataset | None = None,
-    *,
-    test_data: Dataset | None = None,
-    device: str = "auto",
-) -> Report:
-    """Make plug-in attacks on a finished run, without learning its defence again.
+    """Tune several defences to one budget of accuracy, and attack each in the same way.
 
     Args:
-        run: The run's report, or its id.
-        attacks: Names or `Attack` objects. An object is registered, as by `register`. By default, every attack on
-            hand that suits the run.
-        network: For a run of live objects, its network again, with `data` and `test_data`.
-        data: See `network`.
-        test_data: See `network`.
-        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        scenario: A scenario's name, or a trained network with its `data`.
+        data: As for `run`.
+        test_data: As for `run`.
+        cut: As for `run`.
+        methods: The defences, as names or `Method` objects. By default, every one that suits the scenario.
+        budget: The points of accuracy that each defence may lose.
+        seeds: How many seeds to use, counting from 0.
+        device: As for `run`.
+        scheduler: As for `sweep`.
+        progress: As for `sweep`.
 
     Returns:
-        The run's report, with the results in its `attacks`.
+        The report of the undefended network, then one for each seed and defence. A run that fails does not stop the
+        others: see its `status` and `error`.
 
     Raises:
-        ShredderError: If the run has not finished, or an attack does not suit it or fails.
+        ShredderError: If an argument or the data is not valid, or if the scheduler cannot be used.
 
     Example:
-        report = shredder_core.attack(report, nearest_neighbours)
-        print(report.attacks[0].defended)
+        for report in shredder_core.compare("lenet-mnist", methods=["shredder", "bottleneck"], budget=1.5):
+            print(report)
     """
-    names = attack_names(attacks)
-    with Store() as store:
-        report = store.finished(run_id_of(run))
-    tasks = [attack_task(report, ATTACKS.find(name)) for name in names] or attack_tasks(report)
-    if not tasks:
-        raise ShredderError(f"No plug-in attack on hand suits run {report.id}. Install or register one.")
-    workload = None if network is None else resolve_scenario(network, data, test_data)[1]
-    for job in run_tasks(tasks, workload, device):
-        check_attack_finished(job)
-    return get_run(report.id)
-
-
-def cuts(
-    scenario: str | nn.Module,
-    data: Dataset | None = None,
-    *,
-    test_data: Dataset | None = None,
-    link: str | float = "wifi",
-    round_trip_ms: float | None = None,
-    edge_slowdown: float = partition.EDGE_SLOWDOWN,
-    precision: str = "float32",
-    scan: bool | Iterable[str] = False,
-    method: str | Method = SCAN_METHOD,
-    budget: float = SCAN_BUDGET,
-    max_latency_ms: float | None = None,
-    max_loss: float | None = None,
-    max_leak: float | None = None,
-    device: str = "auto",
-) -> list[partition.CutCost]:
-    """Each cut's costs, with the fastest within the limits `recommended`. `scan` adds leaks: True, or cuts' names."""
-    uplink, wire = partition.make_link(link, round_trip_ms), check_precision(precision)
-    slowdown = partition.positive(edge_slowdown, "The edge's slowdown") or 1
-    limits = partition.make_limits(max_latency_ms, max_loss, max_leak)
     manifest, workload = resolve_scenario(scenario, data, test_data)
-    names = () if isinstance(scan, bool) else [scan] if isinstance(scan, str) else scan
-    requests = scan_requests(manifest, cuts=names, method=method_names([method])[0], budget=budget, precision=wire)
-    timing = Timing.model_validate_json(result_of(*run_tasks([timing_task(manifest)], workload, "cpu")))
-    jobs = run_tasks([run_task(request) for request in requests if scan], workload, device)
-    reports = [Report.model_validate_json(result_of(job)) for job in jobs]
-    scanned = {report.cut: report for report in reports}
-    return partition.partition(
-        manifest, timing, uplink, edge_slowdown=slowdown, precision=wire, scanned=scanned, limits=limits
-    ).cuts
+    requests = budget_requests(manifest, cut=cut, methods=method_names(methods), budget=budget, seeds=seeds)
+    return complete_runs(requests, workload, device, progress, scheduler)

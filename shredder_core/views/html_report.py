@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
-import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from shredder_core.errors import ShredderError
@@ -15,7 +14,8 @@ from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
-from shredder_core.views import charts, compare_charts, markup
+from shredder_core.views import compare_charts, markup
+from shredder_core.views.chart_sets import TEMPLATE, Chart, run_charts
 from shredder_core.views.wording import (
     budget_tries,
     describe_attack,
@@ -128,30 +128,19 @@ def _plugin_attack(report: Report, attack: AttackResult, context: ReportContext)
 
 
 def _charts(report: Report, context: ReportContext) -> list[str]:
-    scenario = context.scenario
-    drawn: list[tuple[go.Figure, str]] = []
-    if report.private.best is not None:
-        drawn += [(charts.attackers(report), charts.READING_ATTACKERS)]
-    if report.mutual_information.loss is not None:
-        papers = [paper for paper in scenario.published if paper.cut == report.cut] if scenario else []
-        note = "This run is ringed, among those that differ only in the knob. Up and to the left is better."
-        drawn += [(charts.trade_off(context.family, report.id, papers, report.method), note)]
-    drawn += [(charts.training(report), "While the defence was learned, measured on the hold-out split.")]
-    if report.noise.histograms:
-        drawn += [
-            (charts.noise_histogram(report), "One tensor of the noise, and the Laplace distribution fitted to it.")
-        ]
+    """Return each chart that applies as a captioned figure. They share the page's one copy of plotly.js."""
+    published = context.scenario.published if context.scenario else ()
+    charts = list(run_charts(report, context.family, published).values())
     if context.repeats:
-        note = "Averaging repeated queries of one input removes fresh noise. The dotted lines are undefended."
-        drawn += [(compare_charts.repeats(context.repeats, report), note)]
-    return [
-        "<figure>"
-        + figure.update_layout(template="plotly_white").to_html(
-            {"displayModeBar": False}, full_html=False, include_plotlyjs=False, div_id=f"chart{number}"
-        )
-        + f'<figcaption class="note">{escape(note)}</figcaption></figure>'
-        for number, (figure, note) in enumerate(drawn)
-    ]
+        caption = "Averaging repeated queries of one input removes fresh noise. The dotted lines are undefended."
+        charts.append(Chart(compare_charts.repeats(context.repeats, report), "Repeated queries", caption))
+    return [_figure_html(chart, f"chart{number}") for number, chart in enumerate(charts)]
+
+
+def _figure_html(chart: Chart, element_id: str) -> str:
+    figure = chart.figure.update_layout(template=TEMPLATE)
+    plot = figure.to_html({"displayModeBar": False}, full_html=False, include_plotlyjs=False, div_id=element_id)
+    return f'<figure>{plot}<figcaption class="note">{escape(chart.caption)}</figcaption></figure>'
 
 
 def _settings(report: Report) -> dict[str, str]:

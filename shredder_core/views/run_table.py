@@ -1,4 +1,4 @@
-"""Runs as a table, and as files to download."""
+"""The Runs page's table, and the files that it offers to download."""
 
 import json
 from collections.abc import Sequence
@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import pandas as pd
 
 from shredder_core.spec.report import Report
-from shredder_core.views.wording import report_facts
+from shredder_core.views.dataframe import flatten_reports
+from shredder_core.views.wording import as_percentage, report_facts
 
-
-def _hundred(rate: float | None) -> float | None:
-    return None if rate is None else 100 * rate
+_NUMERIC_COLUMNS = ("Points lost", "MI loss", "Attacker", "SSIM", "1/SNR")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def table(reports: Sequence[Report]) -> pd.DataFrame:
+    """Tabulate the runs' headline figures under headings for people to read."""
     frame = pd.DataFrame(
         {
             "Run": report.id,
@@ -22,9 +23,9 @@ def table(reports: Sequence[Report]) -> pd.DataFrame:
             "Cut": report.cut,
             "Method": report.method,
             "Setting": report.setting,
-            "Points lost": _hundred(report.accuracy.loss),
-            "MI loss": _hundred(report.mutual_information.loss),
-            "Attacker": _hundred(report.private.best),
+            "Points lost": as_percentage(report.accuracy.loss),
+            "MI loss": as_percentage(report.mutual_information.loss),
+            "Attacker": as_percentage(report.private.best),
             "SSIM": report.reconstruction.ssim,
             "1/SNR": report.noise.inverse_snr,
             "Seed": report.seed,
@@ -32,33 +33,40 @@ def table(reports: Sequence[Report]) -> pd.DataFrame:
         }
         for report in reports
     )
-    return frame.astype(dict.fromkeys(["Points lost", "MI loss", "Attacker", "SSIM", "1/SNR"], float))
+    return frame.astype(dict.fromkeys(_NUMERIC_COLUMNS, float))
 
 
 def side_by_side(report: Report) -> dict[str, str]:
-    """All that a comparison shows of one run."""
-    asked = {"Scenario": report.scenario, "Cut": report.cut, "Method": report.method, "Seed": str(report.seed)}
-    settings = ", ".join(f"{name}={value}" for name, value in report.settings.items())
-    figures = report_facts(report) if report.status == "finished" else {"Status": report.status}
-    return {"Verdict": report.verdict or ""} | asked | {"Settings": settings} | figures
+    """Return one run's column in the comparison of two runs."""
+    request_facts = {
+        "Verdict": report.verdict or "",
+        "Scenario": report.scenario,
+        "Cut": report.cut,
+        "Method": report.method,
+        "Seed": str(report.seed),
+        "Settings": ", ".join(f"{name}={value}" for name, value in report.settings.items()),
+    }
+    if report.status != "finished":
+        return request_facts | {"Status": report.status}
+    return request_facts | report_facts(report)
 
 
 def as_json(reports: Sequence[Report]) -> str:
+    """Write the whole reports as a JSON array."""
     return json.dumps([report.model_dump(mode="json") for report in reports], indent=2)
 
 
 def as_csv(reports: Sequence[Report]) -> bytes:
-    """A column for each of a report's single values, under its JSON path."""
-    left_out = {"request", "labels", "versions", "stage", "progress", "queue_position"}
-    frame = pd.json_normalize([report.model_dump(mode="json", exclude=left_out) for report in reports])
-    single = [name for name in frame if not any(isinstance(value, list) for value in frame[name])]
-    return csv_bytes(frame[single])
+    """Write a row for each run, with each of its single values under its JSON path."""
+    return csv_bytes(flatten_reports(reports))
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    """With the mark that tells a spreadsheet it is UTF-8, and no text that it would run as a formula."""
+    """Write CSV for a spreadsheet: UTF-8 with a byte order mark, and no text that it would run as a formula."""
+    return frame.astype(object).map(_quote_formula).to_csv(index=False).encode("utf-8-sig")
 
-    def as_text(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
-    return frame.astype(object).map(as_text).to_csv(index=False).encode("utf-8-sig")
+def _quote_formula(value: object) -> object:
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

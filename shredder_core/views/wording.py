@@ -13,6 +13,10 @@ from shredder_core.spec.scenario import Scenario
 MISSING = "–"
 
 
+def as_percentage(rate: float | None) -> float | None:
+    return None if rate is None else 100 * rate
+
+
 def percent(rate: float | None, digits: int = 1) -> str:
     return MISSING if rate is None else f"{100 * rate:z.{digits}f}%"
 
