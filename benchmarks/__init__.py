@@ -1,1 +1,1 @@
-"""Measurements behind docs/results.md. `python -m benchmarks --help` lists them."""
+"""The measurements behind the tables in docs/results/. `python -m benchmarks --help` lists them."""

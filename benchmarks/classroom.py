@@ -1,4 +1,4 @@
-"""Many visitors at once. Each speaks Streamlit's protocol as a browser would, but draws nothing."""
+"""Many visitors to one dashboard. Each speaks Streamlit's protocol as a browser would, but draws nothing."""
 
 import asyncio
 import itertools
@@ -12,116 +12,155 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.asyncio.client import ClientConnection, connect
 
-from benchmarks.processes import anonymous_bytes, fresh_home, server, shredder
-from benchmarks.tables import table
+from benchmarks.processes import Server, anonymous_bytes, empty_store, run_command, running_server
+from benchmarks.tables import Row, markdown_table
 from shredder_core.dashboard.frame import REFRESH_SECONDS
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
 from shredder_core.system import cores
 
-VISITORS, MINUTES, EPOCHS = 30, 10, 150
+SCENARIO = "lenet-mnist"
+VISITORS = 30
+MINUTES = 10
+EPOCHS = 150
+"""Far more than a default run has, so that visitors spend their time watching runs learn."""
+SEND_AGAIN_PAUSE_SECONDS = 3
 
 
 class Tab:
+    """One browser tab on a page of the dashboard. `query` is its URL's query string."""
+
     def __init__(self, socket: ClientConnection, query: str, page: str = "") -> None:
-        self._socket, self._query, self._page = socket, query, page
-        self._buttons: dict[str, str] = {}
-        self.fragments: set[str] = set()
+        self._socket = socket
+        self._query = query
+        self._page = page
+        self._button_ids: dict[str, str] = {}
+        self._live_fragments: set[str] = set()
 
     async def rerun(self, *, fragment: str = "", press: str | None = None) -> None:
+        """Have the server run the page, or one `fragment` of it, and wait for the end. `press` is a button's label."""
         message = BackMsg()
         state = message.rerun_script
-        state.query_string, state.page_name, state.fragment_id = self._query, self._page, fragment
+        state.query_string = self._query
+        state.page_name = self._page
+        state.fragment_id = fragment
         state.is_auto_rerun = bool(fragment)
         if press:
-            state.widget_states.widgets.add(id=self._buttons[press], trigger_value=True)
+            state.widget_states.widgets.add(id=self._button_ids[press], trigger_value=True)
         await self._socket.send(message.SerializeToString())
-        announced = set()
+        await self._read_until_finished()
+
+    async def refresh(self) -> None:
+        """Rerun every fragment that refreshes itself, as a browser does each second."""
+        for fragment in list(self._live_fragments):
+            # An earlier fragment may have redrawn the whole page, and so removed this one.
+            if fragment in self._live_fragments:
+                await self.rerun(fragment=fragment)
+
+    async def _read_until_finished(self) -> None:
+        """Read the server's replies, and note the buttons and the self-refreshing fragments among them."""
+        live_fragments = set()
         while True:
             reply = ForwardMsg.FromString(await self._socket.recv(decode=False))
-            kind, element = reply.WhichOneof("type"), reply.delta.new_element
+            kind = reply.WhichOneof("type")
+            element = reply.delta.new_element
             if kind == "auto_rerun":
-                announced.add(reply.auto_rerun.fragment_id)
+                live_fragments.add(reply.auto_rerun.fragment_id)
             elif element.WhichOneof("type") == "button":
-                self._buttons[element.button.label] = element.button.id
+                self._button_ids[element.button.label] = element.button.id
             elif element.WhichOneof("type") == "exception":
                 raise RuntimeError(element.exception.message)
             elif kind == "script_finished" and reply.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
-                if reply.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # the whole page was drawn anew
-                    self.fragments = announced
+                if reply.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # The whole page ran, not a fragment.
+                    self._live_fragments = live_fragments
                 return
-
-    async def refresh(self) -> None:
-        """Every part of the page that refreshes itself."""
-        for fragment in list(self.fragments):
-            if fragment in self.fragments:
-                await self.rerun(fragment=fragment)
 
 
 def open_socket(port: int) -> connect:
+    """Open the WebSocket that a browser tab would, to the dashboard on this port of loopback."""
     return connect(f"ws://127.0.0.1:{port}/_stcore/stream", max_size=None, proxy=None, ping_interval=None)
 
 
-async def _watch(port: int, store: Store, seeds: Iterable[int], until: float, times: list[float]) -> None:
-    """Opens a run in a new tab, presses Run, watches it to its end, and goes on to the next."""
-    await asyncio.sleep(random.random() * REFRESH_SECONDS)
-    for seed in seeds:
-        run = make_request(find_scenario("lenet-mnist"), settings={"epochs": EPOCHS}, seed=seed).id
-        async with open_socket(port) as socket:
-            await (tab := Tab(socket, f"epochs={EPOCHS}&seed={seed}")).rerun()
-            await tab.rerun(press="Run")
-            while (job := store.queue.find(run)) and job.active:
-                if (started := time.perf_counter()) > until:
-                    return
-                await tab.refresh()
-                times.append(time.perf_counter() - started)
-                await asyncio.sleep(REFRESH_SECONDS - times[-1])
+def many_visitors() -> str:
+    """Measure how promptly a busy dashboard answers one visitor, and then a whole class."""
+    with empty_store(), Store() as store:
+        run_command("run", SCENARIO)  # Try it needs a finished run.
+        with running_server("app") as server:
+            rows = [
+                asyncio.run(_simulate_class(server, store, visitors=1, minutes=1)),
+                asyncio.run(_simulate_class(server, store, visitors=VISITORS, minutes=MINUTES)),
+            ]
+    return markdown_table(rows)
 
 
-async def _send_again(port: int, run: str, until: float, times: list[float]) -> None:
-    async with open_socket(port) as socket:
-        await (tab := Tab(socket, f"run={run}", "try_it")).rerun()
-        while (started := time.perf_counter()) < until:
-            await tab.rerun(press="Send again")
-            times.append(time.perf_counter() - started)
-            await asyncio.sleep(3)
-
-
-async def _lesson(pid: int, port: int, store: Store, visitors: int, minutes: int, first_seed: int) -> list[str]:
-    until, runs = time.perf_counter() + 60 * minutes, cores.slot_count()
-    refreshes: list[float] = []
-    sendings: list[float] = []
-    memory = []
-
-    async def weigh() -> None:
-        for _ in range(minutes):
-            await asyncio.sleep(60)
-            memory.append(anonymous_bytes(pid) / 1e6)
-
-    # The pool is kept full however few are watching: those who only start runs do not count.
+async def _simulate_class(server: Server, store: Store, visitors: int, minutes: int) -> Row:
+    """Have visitors watch runs that keep the pool full, while one more uses Try it."""
+    deadline = time.perf_counter() + 60 * minutes
+    slots = cores.slot_count()
+    first_seed = 1000 * visitors  # No class may find its runs already made by an earlier one.
+    # There is one series of runs for each slot, and the watchers are dealt out among them. If there are fewer visitors
+    # than slots, extra watchers keep the pool full, and their times are left out.
     watchers = [
-        _watch(port, store, itertools.count(first_seed + n % runs, runs), until, refreshes if n < visitors else [])
-        for n in range(max(visitors, runs))
+        _watch_runs(server.port, store, itertools.count(first_seed + number % slots, slots), deadline)
+        for number in range(max(visitors, slots))
     ]
-    await asyncio.gather(
-        weigh(), _send_again(port, make_request(find_scenario("lenet-mnist")).id, until, sendings), *watchers
+    megabytes, send_seconds, refresh_seconds_by_watcher = await asyncio.gather(
+        _memory_each_minute(server.pid, minutes), _keep_sending(server.port, deadline), asyncio.gather(*watchers)
     )
     for job in store.queue.active():
         store.queue.cancel(job.id)
-    return [
-        str(visitors),
-        *(f"{1e3 * value:.0f} ms" for value in (*np.percentile(refreshes, [50, 95]), statistics.median(sendings))),
-        " ".join(f"{value:.0f}" for value in memory),
-    ]
+    refresh_seconds = np.concatenate(refresh_seconds_by_watcher[:visitors])
+    return {
+        "Visitors": visitors,
+        "Median refresh": _milliseconds(np.percentile(refresh_seconds, 50)),
+        "95th percentile": _milliseconds(np.percentile(refresh_seconds, 95)),
+        "Send again": _milliseconds(statistics.median(send_seconds)),
+        "The server's MB, each minute": " ".join(f"{size:.0f}" for size in megabytes),
+    }
 
 
-def visitors() -> str:
-    with fresh_home(), Store() as store:
-        shredder("run", "lenet-mnist")
-        with server("app") as (pid, port):
-            rows = [
-                asyncio.run(_lesson(pid, port, store, count, minutes, 1000 * count))
-                for count, minutes in ((1, 1), (VISITORS, MINUTES))
-            ]
-    return table(["Visitors", "Median refresh", "95th percentile", "Send again", "The server's MB, each minute"], rows)
+async def _watch_runs(port: int, store: Store, seeds: Iterable[int], deadline: float) -> list[float]:
+    """For each seed, open a new tab, press Run and watch the run to its end. Returns each refresh's seconds."""
+    refresh_seconds: list[float] = []
+    await asyncio.sleep(random.random() * REFRESH_SECONDS)  # Real visitors do not refresh in step.
+    for seed in seeds:
+        run_id = make_request(find_scenario(SCENARIO), settings={"epochs": EPOCHS}, seed=seed).id
+        async with open_socket(port) as socket:
+            tab = Tab(socket, f"epochs={EPOCHS}&seed={seed}")
+            await tab.rerun()
+            await tab.rerun(press="Run")
+            while (job := store.queue.find(run_id)) and job.active:
+                started = time.perf_counter()
+                if started > deadline:
+                    return refresh_seconds
+                await tab.refresh()
+                refresh_seconds.append(time.perf_counter() - started)
+                await asyncio.sleep(REFRESH_SECONDS - refresh_seconds[-1])
+    return refresh_seconds
+
+
+async def _keep_sending(port: int, deadline: float) -> list[float]:
+    """Press Send again on Try it until the deadline. Returns each answer's seconds."""
+    send_seconds = []
+    async with open_socket(port) as socket:
+        tab = Tab(socket, f"run={make_request(find_scenario(SCENARIO)).id}", "try_it")
+        await tab.rerun()
+        while (started := time.perf_counter()) < deadline:
+            await tab.rerun(press="Send again")
+            send_seconds.append(time.perf_counter() - started)
+            await asyncio.sleep(SEND_AGAIN_PAUSE_SECONDS)
+    return send_seconds
+
+
+async def _memory_each_minute(pid: int, minutes: int) -> list[float]:
+    """Return the process's megabytes at the end of each minute."""
+    megabytes = []
+    for _ in range(minutes):
+        await asyncio.sleep(60)
+        megabytes.append(anonymous_bytes(pid) / 1e6)
+    return megabytes
+
+
+def _milliseconds(seconds: float) -> str:
+    return f"{1e3 * seconds:.0f} ms"

@@ -1,10 +1,11 @@
 """Every defence at one budget: `python -m benchmarks.defences SCENARIO [--cut C] [--budget P] [--seeds N]`."""
 
 import argparse
+from collections.abc import Callable
 
-from benchmarks.mnist import outside_attack
-from benchmarks.tables import finished, lost, table
-from shredder_core.analysis.comparison import budget_requests
+from benchmarks.attackers import mlp_accuracy
+from benchmarks.tables import markdown_table, points_lost, run_all
+from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
@@ -12,131 +13,108 @@ from shredder_core.spec.request import make_request, suitable_methods
 from shredder_core.views.comparison_table import comparison_rows
 from shredder_core.views.wording import format_count, percent, rounded
 
-
-def _as_table(reports: list[Report]) -> str:
-    rows = comparison_rows(reports)
-    return table(list(rows[0]), (list(row.values()) for row in rows))
-
-
-def comparison(name: str, cut: str | None = None, budget: float = 2, seeds: int = 1) -> str:
-    return _as_table(finished(budget_requests(find_scenario(name), cut=cut, budget=budget, seeds=seeds)))
-
-
-def aims() -> str:
-    """Does each method that retrains, or uses the private label, lower what it sets out to?"""
-    plain, *reports = finished(budget_requests(find_scenario("lenet-mnist")))
-
-    def figure(report: Report, aim: str) -> str:
-        geometry = report.geometry
-        return {
-            "attacker": percent(report.private.best),
-            "frozen attacker": percent(report.private.frozen),
-            "intra-class distance": (
-                f"{rounded(geometry.intra_class_distance, 2)} ({percent(geometry.intra_class_share)} of variance)"
-            ),
-            "distance correlation": rounded(geometry.distance_correlation),
-        }[aim]
-
-    chosen = [(r, r.method_info) for r in reports if r.method_info.retrains or "private label" in r.method_info.needs]
-    return table(
-        ["Method", "Aims at", "`none`", "Defended", "Our best attacker", "scikit-learn's MLP"],
-        (
-            [
-                f"`{m.name}`",
-                m.aim,
-                figure(plain, m.aim),
-                figure(r, m.aim),
-                percent(r.private.best),
-                percent(outside_attack(r)),
-            ]
-            for r, m in chosen
-        ),
-    )
+BOTTLENECK_BUDGET = 0.5
+BOTTLENECK_SEEDS = 3
+FIGURE_FOR_AIM: dict[str, Callable[[Report], str]] = {
+    "attacker": lambda report: percent(report.private.best),
+    "frozen attacker": lambda report: percent(report.private.frozen),
+    "intra-class distance": lambda report: (
+        f"{rounded(report.geometry.intra_class_distance, 2)} ({percent(report.geometry.intra_class_share)} of variance)"
+    ),
+    "distance correlation": lambda report: rounded(report.geometry.distance_correlation),
+}
 
 
-# Scenario, method, the attacker's accuracy as published, and where.
-PUBLISHED = (
-    ("lenet-mnist", "scrunch", 0.39, "Scrunch, Table 1 (a normalised drop of 60.56%)"),
-    ("fairface", "disco", 0.190, "DISCO, Table 1"),
-    ("fairface", "adversarial", 0.193, "DISCO, Table 1"),
-    ("fairface", "max-entropy", 0.236, "DISCO, Table 1"),
-    ("fairface", "dpfe", 0.319, "DISCO, Table 1 (Osia et al.'s hybrid architecture)"),
-    ("cifar10-living", "disco", 0.223, "DISCO, Table 1"),
-    ("cifar10-living", "adversarial", 0.526, "DISCO, Table 1"),
-    ("cifar10-living", "max-entropy", 0.358, "DISCO, Table 1"),
-)
+def comparison(scenario: str, cut: str | None = None, budget: float = DEFAULT_BUDGET, seeds: int = 1) -> str:
+    """Tune every defence that suits the scenario to the budget, and tabulate them as `shredder compare` does."""
+    reports = run_all(budget_requests(find_scenario(scenario), cut=cut, budget=budget, seeds=seeds))
+    return markdown_table(comparison_rows(reports))
 
 
-def against_the_papers() -> str:
-    reports = finished([make_request(find_scenario(name), method=method, budget=2) for name, method, *_ in PUBLISHED])
-    return table(
-        ["Scenario", "Method", "Our attacker", "Published", "Source"],
-        (
-            [f"`{report.scenario}`", f"`{report.method}`", percent(report.private.best), f"{case[2]:.1%}", case[3]]
-            for report, case in zip(reports, PUBLISHED, strict=True)
-        ),
-    )
+def own_aims() -> str:
+    """Check that each defence that retrains, or uses the private label, lowers the measure that it aims at."""
+    undefended, *reports = run_all(budget_requests(find_scenario("lenet-mnist")))
+    rows = []
+    for report in reports:
+        method = report.method_info
+        if method.retrains or "private label" in method.needs:
+            figure = FIGURE_FOR_AIM[method.aim]
+            rows.append(
+                {
+                    "Method": f"`{method.name}`",
+                    "Aims at": method.aim,
+                    "`none`": figure(undefended),
+                    "Defended": figure(report),
+                    "Our best attacker": percent(report.private.best),
+                    "scikit-learn's MLP": percent(mlp_accuracy(report)),
+                }
+            )
+    return markdown_table(rows)
 
 
-def bottleneck() -> str:
+def bottleneck_at_a_deep_cut() -> str:
+    """Run the bottleneck after LeNet's last convolution, with a row for each seed."""
     scenario = find_scenario("lenet-mnist")
-    return table(
-        [
-            "Seed",
-            "λ",
-            "Points lost",
-            "Floor",
-            "Our attacker",
-            "scikit-learn's MLP",
-            "Bound",
-            "Ceiling",
-            "Accuracy",
-            "Edge only",
-        ],
-        (
-            [
-                report.seed,
-                f"{report.knob:g}",
-                lost(report),
-                *map(percent, (report.private.floor, report.private.best, outside_attack(report))),
-                f"{report.mutual_information.upper_bound_bits:.2f} bits",
-                *map(percent, (report.private.ceiling, report.accuracy.defended, report.accuracy.edge_only)),
-            ]
-            for report in finished([make_request(scenario, method="bottleneck", budget=0.5, seed=s) for s in range(3)])
-        ),
-    )
-
-
-def early_cut() -> str:
-    scenario = find_scenario("cifar10")
-    frozen = [method.name for method in suitable_methods(scenario) if not method.retrains]
-    rows = [
-        [
-            f"`{report.method}`",
-            report.setting.partition(", budget")[0] + " (over budget)" * bool(report.budget and not report.budget.met),
-            percent(report.accuracy.defended),
-            lost(report),
-            rounded(report.reconstruction.ssim),
-            percent(report.accuracy.edge_only),
-            rounded(report.mutual_information.upper_bound_bits, 0),
-            format_count(max(0, report.cost.edge_operations or 0)),
-        ]
-        for report in finished(budget_requests(scenario, cut="conv1", methods=frozen))
+    requests = [
+        make_request(scenario, method="bottleneck", budget=BOTTLENECK_BUDGET, seed=seed)
+        for seed in range(BOTTLENECK_SEEDS)
     ]
-    return table(
-        ["Method", "Setting", "Accuracy", "Points lost", "SSIM", "Edge only", "Bound (bits)", "Extra edge operations"],
-        rows,
-    )
+    rows = [
+        {
+            "Seed": report.seed,
+            "λ": f"{report.knob:g}",
+            "Points lost": points_lost(report.accuracy),
+            "Floor": percent(report.private.floor),
+            "Our attacker": percent(report.private.best),
+            "scikit-learn's MLP": percent(mlp_accuracy(report)),
+            "Bound": f"{report.mutual_information.upper_bound_bits:.2f} bits",
+            "Ceiling": percent(report.private.ceiling),
+            "Accuracy": percent(report.accuracy.defended),
+            "Edge only": percent(report.accuracy.edge_only),
+        }
+        for report in run_all(requests)
+    ]
+    return markdown_table(rows)
+
+
+def frozen_defences_at_an_early_cut() -> str:
+    """Compare the defences that leave the network frozen, after the first block of the CIFAR-10 network."""
+    scenario = find_scenario("cifar10")
+    methods = [method.name for method in suitable_methods(scenario) if not method.retrains]
+    rows = [
+        {
+            "Method": f"`{report.method}`",
+            "Setting": _chosen_setting(report),
+            "Accuracy": percent(report.accuracy.defended),
+            "Points lost": points_lost(report.accuracy),
+            "SSIM": rounded(report.reconstruction.ssim),
+            "Edge only": percent(report.accuracy.edge_only),
+            "Bound (bits)": rounded(report.mutual_information.upper_bound_bits, 0),
+            "Extra edge operations": format_count(max(0, report.cost.edge_operations or 0)),
+        }
+        for report in run_all(budget_requests(scenario, cut="conv1", methods=methods))
+    ]
+    return markdown_table(rows)
+
+
+def _chosen_setting(report: Report) -> str:
+    """Format the value of the knob that the budget chose, and say so if it did not fit."""
+    setting = report.setting.partition(", budget")[0]
+    if report.budget and not report.budget.met:
+        return f"{setting} (over budget)"
+    return setting
 
 
 def main() -> None:
+    """Print the comparison for the scenario that the command line names."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.defences", description=__doc__)
-    parser.add_argument("name", metavar="SCENARIO")
+    parser.add_argument("scenario", metavar="SCENARIO")
     parser.add_argument("--cut")
-    parser.add_argument("--budget", type=float, default=2)
+    parser.add_argument("--budget", type=float, default=DEFAULT_BUDGET)
     parser.add_argument("--seeds", type=int, default=1)
+    arguments = parser.parse_args()
     try:
-        print(comparison(**vars(parser.parse_args())))
+        print(comparison(arguments.scenario, arguments.cut, arguments.budget, arguments.seeds))
     except ShredderError as error:
         parser.error(str(error))
 

@@ -1,187 +1,142 @@
-"""Shredder on the embedded scenarios."""
+"""The Shredder methods on the embedded MNIST scenarios."""
 
 import math
-import tempfile
-from contextlib import ExitStack
-from dataclasses import replace
-from pathlib import Path
-from unittest import mock
 
-import numpy as np
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-
-import shredder_core
-from benchmarks.tables import finished, lost, table
-from shredder_core.audit import attribute, reconstruction
-from shredder_core.experiment import pipeline
+from benchmarks.tables import Row, markdown_table, points_lost, run_all
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, sweep_requests
 from shredder_core.views.wording import percent, rounded
 
-LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
+LENET = find_scenario("lenet-mnist")
+LENET_DIGITS = find_scenario("lenet-mnist-digits")
 SEEDS = 3
+STAGES_OF_LEARNING = (0, 0.25, 0.5, 0.75, 0.9, 1)
+MARGIN_POINTS = 0.2
+"""A budget counts the margin of error as lost, so matching another run's loss takes about this much more budget."""
 
 
-def networks() -> str:
-    names = ["lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits"]
-    return table(
-        ["Scenario", "Clean accuracy"],
-        ([f"`{name}`", percent(find_scenario(name).clean_accuracy, 2)] for name in names),
-    )
-
-
-def budgets() -> str:
-    rows = []
-    for scenario, method, budget in ((DIGITS, "shredder", 1.5), (LENET, DEFAULT_METHOD, 2)):
-        for report in finished([make_request(scenario, method=method, budget=budget, seed=s) for s in range(SEEDS)]):
-            estimate, reconstruction = report.mutual_information, report.reconstruction
-            rows.append(
-                [
-                    f"`{scenario.name} --method {method} --budget {budget}`" if report.seed == 0 else "",
-                    report.seed,
-                    f"{report.knob:g}",
-                    lost(report),
-                    f"{percent(estimate.loss)} ± {rounded(100 * (estimate.loss_spread or 0), 1)}",
-                    percent(estimate.rescaled_loss),
-                    f"{rounded(reconstruction.clean_ssim)} → {rounded(reconstruction.ssim)}",
-                    percent(report.private.best),
-                ]
-            )
-    return table(
-        ["`shredder run …`", "Seed", "Knob", "Points lost", "MI loss", "Rescaled", "SSIM", "Best attacker"], rows
-    )
-
-
-def slider() -> str:
-    return table(
-        ["λ", "Points lost", "MI loss", "1/SNR", "Fresh", "Frozen wrong", "Retrained wrong", "Informed wrong", "SSIM"],
-        (
-            [
-                f"{report.knob:g}",
-                lost(report),
-                percent(report.mutual_information.loss),
-                rounded(report.noise.inverse_snr, 1),
-                percent(report.noise.fresh_share),
-                *(
-                    percent(1 - (right or 0))
-                    for right in (report.private.frozen, report.private.retrained, report.private.informed)
-                ),
-                rounded(report.reconstruction.ssim),
-            ]
-            for report in finished(sweep_requests(LENET))
-        ),
-    )
-
-
-def _noise_row(title: str, report: Report) -> list[object]:
-    during = [point.inverse_snr for point in report.history]
-    course = [during[round(share * (len(during) - 1))] for share in (0, 0.25, 0.5, 0.75, 0.9, 1)]
-    return [
-        title,
-        rounded(report.noise.inverse_snr, 2),
-        percent(report.accuracy.defended),
-        rounded(report.reconstruction.ssim),
-        " → ".join(rounded(value, 1) for value in course) if len(during) > 1 else "",
+def clean_accuracies() -> str:
+    """List the embedded networks' accuracies with no defence."""
+    rows = [
+        {"Scenario": f"`{name}`", "Clean accuracy": percent(find_scenario(name).clean_accuracy, 2)}
+        for name in ("lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits")
     ]
+    return markdown_table(rows)
 
 
-def against_laplace() -> str:
+def budgets_by_seed() -> str:
+    """Run both Shredder methods at about their papers' loss of accuracy, with a row for each seed."""
     rows = []
-    for scenario, method in ((DIGITS, "shredder"), (LENET, DEFAULT_METHOD)):
-        plain = make_request(scenario, method=method, settings=METHODS[method].plain)
-        learned, unlearned = finished([make_request(scenario, method=method), plain])
-        # A Laplace's variance is twice its scale squared.
-        same_power = {"scale": round(math.sqrt((learned.noise.inverse_snr or 0) / 2), 3)}
-        equal, cheap = finished(
+    for scenario, method, budget in ((LENET_DIGITS, "shredder", 1.5), (LENET, DEFAULT_METHOD, 2)):
+        arguments = f"`{scenario.name} --method {method} --budget {budget}`"
+        requests = [make_request(scenario, method=method, budget=budget, seed=seed) for seed in range(SEEDS)]
+        for report in run_all(requests):
+            information = report.mutual_information
+            spread = rounded(100 * (information.loss_spread or 0), 1)
+            rows.append(
+                {
+                    "`shredder run …`": arguments if report.seed == 0 else "",
+                    "Seed": report.seed,
+                    "Knob": f"{report.knob:g}",
+                    "Points lost": points_lost(report.accuracy),
+                    "MI loss": f"{percent(information.loss)} ± {spread}",
+                    "Rescaled": percent(information.rescaled_loss),
+                    "SSIM": f"{rounded(report.reconstruction.clean_ssim)} → {rounded(report.reconstruction.ssim)}",
+                    "Best attacker": percent(report.private.best),
+                }
+            )
+    return markdown_table(rows)
+
+
+def knob_sweep() -> str:
+    """Run the default method at each stop of its slider."""
+    rows = [
+        {
+            "λ": f"{report.knob:g}",
+            "Points lost": points_lost(report.accuracy),
+            "MI loss": percent(report.mutual_information.loss),
+            "1/SNR": rounded(report.noise.inverse_snr, 1),
+            "Fresh": percent(report.noise.fresh_share),
+            "Frozen wrong": _error_rate(report.private.frozen),
+            "Retrained wrong": _error_rate(report.private.retrained),
+            "Informed wrong": _error_rate(report.private.informed),
+            "SSIM": rounded(report.reconstruction.ssim),
+        }
+        for report in run_all(sweep_requests(LENET))
+    ]
+    return markdown_table(rows)
+
+
+def learned_against_laplace() -> str:
+    """Compare learned noise with training that has no privacy term, and with independent Laplace noise."""
+    rows = []
+    for scenario, method in ((LENET_DIGITS, "shredder"), (LENET, DEFAULT_METHOD)):
+        learned, plain = run_all(
             [
-                make_request(scenario, method="laplace", settings=same_power),
-                make_request(scenario, method="laplace", budget=round(100 * (learned.accuracy.loss or 0) + 0.2, 1)),
+                make_request(scenario, method=method),
+                make_request(scenario, method=method, settings=METHODS[method].plain),
+            ]
+        )
+        # A Laplace distribution's variance is twice its scale squared.
+        scale = round(math.sqrt((learned.noise.inverse_snr or 0) / 2), 3)
+        budget = round(100 * (learned.accuracy.loss or 0) + MARGIN_POINTS, 1)
+        equal_power, equal_accuracy = run_all(
+            [
+                make_request(scenario, method="laplace", settings={"scale": scale}),
+                make_request(scenario, method="laplace", budget=budget),
             ]
         )
         rows += [
             _noise_row(f"**`{scenario.name}`**, `{method}`", learned),
-            _noise_row("plain cross-entropy", unlearned),
-            _noise_row("`laplace` of equal 1/SNR", equal),
-            _noise_row("`laplace` of about equal accuracy", cheap),
+            _noise_row("plain cross-entropy", plain),
+            _noise_row("`laplace` of equal 1/SNR", equal_power),
+            _noise_row("`laplace` of about equal accuracy", equal_accuracy),
         ]
-    return table(["Run", "1/SNR", "Accuracy", "SSIM", "1/SNR at 0, 25, 50, 75, 90 and 100% of learning"], rows)
+    return markdown_table(rows)
 
 
 def recipes() -> str:
-    literal = {"recipe": "literal"}
+    """Compare the default recipe with the papers' equations, followed literally."""
     requests = [
-        make_request(LENET, method=method, settings=settings)
-        for method, settings in (
-            ("shredder", {}),
-            ("shredder", literal | {"alpha": 0.001}),
-            ("shredder-private", {}),
-            (DEFAULT_METHOD, literal | {"lambda": 0.01}),
-        )
-    ]
-    return table(
-        ["Method", "Recipe", "Knob", "Points lost", "MI loss", "Frozen attacker", "Best attacker"],
-        (
-            [
-                f"`{report.method}`",
-                report.settings["recipe"],
-                report.setting,
-                lost(report),
-                *map(percent, (report.mutual_information.loss, report.private.frozen, report.private.best)),
-            ]
-            for report in finished(requests)
-        ),
-    )
-
-
-def outside_attack(report: Report) -> float:
-    """The accuracy of scikit-learn's MLP, trained on the run's exported traffic."""
-    with tempfile.TemporaryDirectory() as folder:
-        shredder_core.export_traffic(report, Path(folder) / "traffic.npz")
-        with np.load(Path(folder) / "traffic.npz") as traffic:
-            known, unknown = (traffic[name].reshape(len(traffic[name]), -1) for name in ("z_attack", "z_test"))
-            attacker = make_pipeline(StandardScaler(), MLPClassifier((256, 128), early_stopping=True, random_state=0))
-            return float(attacker.fit(known, traffic["private_attack"]).score(unknown, traffic["private_test"]))
-
-
-def outsider() -> str:
-    requests = [
-        make_request(LENET),
-        make_request(LENET, settings={"lambda": 10}),
+        make_request(LENET, method="shredder"),
+        make_request(LENET, method="shredder", settings={"recipe": "literal", "alpha": 0.001}),
         make_request(LENET, method="shredder-private"),
-        make_request(LENET, method="laplace", settings={"scale": 1.5}),
+        make_request(LENET, method=DEFAULT_METHOD, settings={"recipe": "literal", "lambda": 0.01}),
     ]
-    return table(
-        ["Run on `lenet-mnist`", "Our best attacker", "scikit-learn's MLP"],
-        (
-            [f"`{r.method}`, {r.setting}", percent(r.private.best), percent(outside_attack(r))]
-            for r in finished(requests)
-        ),
-    )
+    rows = [
+        {
+            "Method": f"`{report.method}`",
+            "Recipe": report.settings["recipe"],
+            "Knob": report.setting,
+            "Points lost": points_lost(report.accuracy),
+            "MI loss": percent(report.mutual_information.loss),
+            "Frozen attacker": percent(report.private.frozen),
+            "Best attacker": percent(report.private.best),
+        }
+        for report in run_all(requests)
+    ]
+    return markdown_table(rows)
 
 
-def effort() -> str:
-    """A run's attackers start from those of the clean activation and train briefly. Does that leave much undone?"""
-    workload, rows = load_workload(LENET), []
-    for request in (make_request(LENET), make_request(LENET, method="laplace", settings={"scale": 1.5})):
-        usual = pipeline.run(request, workload, device="cpu").report
-        with ExitStack() as patches:
-            for module in (attribute, reconstruction):
-                longer = replace(module.FROM_CLEAN, steps=5 * module.FROM_CLEAN.steps, operations=math.inf)
-                patches.enter_context(mock.patch.object(module, "FROM_CLEAN", longer))
-            patient = pipeline.run(request, workload, device="cpu").report
-        rows += [
-            [
-                f"`{r.method}`, {r.setting}",
-                title,
-                percent(r.private.retrained),
-                percent(r.private.best),
-                rounded(r.reconstruction.ssim),
-            ]
-            for title, r in (("As shipped", usual), ("Five times the steps", patient))
-        ]
-    return table(["Run on `lenet-mnist`", "Attackers' training", "Retrained", "Best attacker", "SSIM"], rows)
+def _error_rate(accuracy: float | None) -> str:
+    return percent(1 - (accuracy or 0))
+
+
+def _noise_row(title: str, report: Report) -> Row:
+    return {
+        "Run": title,
+        "1/SNR": rounded(report.noise.inverse_snr, 2),
+        "Accuracy": percent(report.accuracy.defended),
+        "SSIM": rounded(report.reconstruction.ssim),
+        "1/SNR at 0, 25, 50, 75, 90 and 100% of learning": _noise_growth(report),
+    }
+
+
+def _noise_growth(report: Report) -> str:
+    """Format 1/SNR at several stages of learning. It is empty for a defence that learns nothing."""
+    last = len(report.history) - 1
+    if last < 1:
+        return ""
+    return " → ".join(rounded(report.history[round(stage * last)].inverse_snr, 1) for stage in STAGES_OF_LEARNING)

@@ -1,4 +1,4 @@
-"""Real commands as subprocesses, in a store of their own."""
+"""Running real `shredder` commands as subprocesses, and measuring their time and memory."""
 
 import os
 import socket
@@ -6,8 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
@@ -15,63 +16,103 @@ import psutil
 
 from shredder_core.system import sockets
 
-COMMAND = [sys.executable, "-m", "shredder_core"]
+MEMORY_POLL_SECONDS = 0.05
+PORT_POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class MeasuredCommand:
+    """What a finished command printed, and what it cost."""
+
+    output: str
+    seconds: float
+    peak_bytes: int
+    """The most memory that its processes held together."""
+
+
+@dataclass(frozen=True)
+class Server:
+    """A running command that listens on loopback."""
+
+    pid: int
+    port: int
+
+
+def seconds_taken(work: Callable[[], object]) -> float:
+    """Call `work`, and return how long it took."""
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 @contextmanager
-def fresh_home() -> Iterator[Path]:
-    """An empty store and cache, with the default slots."""
+def empty_store() -> Iterator[Path]:
+    """Use a temporary store with an empty cache and the default slots. Yields its folder."""
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, SHREDDER_HOME=folder, SHREDDER_SLOTS=""):
         yield Path(folder)
 
 
-def shredder(*arguments: object) -> tuple[str, float]:
-    """What the command prints, and its seconds."""
+def run_command(*arguments: object) -> str:
+    """Run `shredder` with these arguments, and return its standard output."""
+    return subprocess.run(_command_line(*arguments), check=True, capture_output=True, text=True).stdout
+
+
+def anonymous_bytes(pid: int) -> int:
+    """Return a process's memory that no file backs. Pages that it shares with other processes count in full."""
+    return _memory_field(pid, "status", "RssAnon:")
+
+
+def proportional_anonymous_bytes(pid: int) -> int:
+    """Return a process's memory that no file backs. Each shared page is divided among the processes that share it."""
+    return _memory_field(pid, "smaps_rollup", "Pss_Anon:")
+
+
+def measure_command(*arguments: object, memory_of: Callable[[int], int] = anonymous_bytes) -> MeasuredCommand:
+    """Run `shredder` with these arguments, while adding up `memory_of` over it and its child processes."""
+    peak_bytes = 0
     started = time.perf_counter()
-    done = subprocess.run([*COMMAND, *map(str, arguments)], check=True, capture_output=True, text=True)
-    return done.stdout, time.perf_counter() - started
-
-
-def anonymous_bytes(pid: int, *, apportioned: bool = False) -> int:
-    """Memory that no file backs, with pages that forks share counted whole or `apportioned`. Linux only."""
-    file, field = ("smaps_rollup", "Pss_Anon:") if apportioned else ("status", "RssAnon:")
-    with suppress(OSError, IndexError):
-        return 1024 * int(Path(f"/proc/{pid}/{file}").read_text().split(field)[1].split()[0])
-    return 0
-
-
-def _family(pid: int) -> list[int]:
-    with suppress(psutil.NoSuchProcess):
-        return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
-    return []
-
-
-def measured(*arguments: object, apportioned: bool = False) -> tuple[str, float, int]:
-    """What the command prints, its seconds, and the most that its processes held together."""
-    peak, started = 0, time.perf_counter()
     with tempfile.TemporaryFile("w+") as output:
-        with subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=output, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(_command_line(*arguments), stdout=output, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None:
-                peak = max(peak, sum(anonymous_bytes(pid, apportioned=apportioned) for pid in _family(process.pid)))
-                time.sleep(0.05)
+                peak_bytes = max(peak_bytes, sum(memory_of(pid) for pid in _process_tree(process.pid)))
+                time.sleep(MEMORY_POLL_SECONDS)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         output.seek(0)
-        return output.read(), time.perf_counter() - started, peak
+        return MeasuredCommand(output.read(), time.perf_counter() - started, peak_bytes)
 
 
 @contextmanager
-def server(*arguments: object) -> Iterator[tuple[int, int]]:
-    """The process id and the port of a command that listens on loopback."""
-    with sockets.listen(sockets.LOOPBACK, 0) as free:
-        port = free.getsockname()[1]
-    command = [*COMMAND, *map(str, arguments), "--port", str(port)]
+def running_server(*arguments: object) -> Iterator[Server]:
+    """Start `shredder` with these arguments on a free port, wait until it listens, and stop it afterwards."""
+    with sockets.listen(sockets.LOOPBACK, 0) as listener:
+        port = listener.getsockname()[1]
+    command = _command_line(*arguments, "--port", port)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
                 with suppress(OSError), socket.create_connection((sockets.LOOPBACK, port)):
                     break
-                time.sleep(0.2)
-            yield process.pid, port
+                time.sleep(PORT_POLL_SECONDS)
+            yield Server(process.pid, port)
         finally:
             process.terminate()
+
+
+def _command_line(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "shredder_core", *map(str, arguments)]
+
+
+def _memory_field(pid: int, file_name: str, field: str) -> int:
+    """Read a size from Linux's /proc, in bytes. It is zero if the process has exited."""
+    with suppress(OSError, IndexError):
+        kilobytes = Path(f"/proc/{pid}/{file_name}").read_text().split(field)[1].split()[0]
+        return 1024 * int(kilobytes)
+    return 0
+
+
+def _process_tree(pid: int) -> list[int]:
+    """Return the ids of a process and of all its descendants."""
+    with suppress(psutil.NoSuchProcess):
+        return [pid, *(child.pid for child in psutil.Process(pid).children(recursive=True))]
+    return []

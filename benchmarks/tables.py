@@ -1,25 +1,37 @@
-"""Running requests in the pool, and writing what comes back as Markdown."""
+"""Making the runs that a table needs, and formatting the table as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from shredder_core.cli.waiting import wait_for
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import Accuracy, Report
 from shredder_core.spec.request import Request
 from shredder_core.views.wording import points
 
+Row = Mapping[str, object]
+"""One row of a table: each cell under its column's heading."""
 
-def finished(requests: Sequence[Request]) -> list[Report]:
+
+def run_all(requests: Sequence[Request]) -> list[Report]:
+    """Make in the pool any of the runs that the store lacks, and return all their reports in order."""
     with Store() as store:
         wait_for(store, [run_task(request) for request in requests])
         return [store.finished(request.id) for request in requests]
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [columns, ["---"] * len(columns), *rows]
+def markdown_table(rows: Sequence[Row]) -> str:
+    """Format rows that all have the same columns."""
+    headings = list(rows[0])
+    return markdown_grid(headings, ([row[heading] for heading in headings] for row in rows))
+
+
+def markdown_grid(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Format a table whose cells are given by position."""
+    lines = [headings, ["---"] * len(headings), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def lost(report: Report) -> str:
-    return f"{points(report.accuracy.loss)} ± {points(report.accuracy.loss_ci95)}"
+def points_lost(accuracy: Accuracy) -> str:
+    """Format the accuracy lost, with its margin of error."""
+    return f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)}"

@@ -1,0 +1,48 @@
+"""Every table in the results pages, with the function that measures it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from benchmarks import attackers, classroom, defences, deployment, mnist, own_data, published, scale, speed
+
+
+@dataclass(frozen=True)
+class Section:
+    """One table of results."""
+
+    measure: Callable[[], str]
+    """Returns the table as Markdown."""
+    scenarios: tuple[str, ...] = ()
+    """The scenarios that must have been added first."""
+
+
+SECTIONS = {
+    "networks": Section(mnist.clean_accuracies),
+    "published": Section(published.shredder_against_its_papers, ("cifar10", "newsgroups")),
+    "budgets": Section(mnist.budgets_by_seed),
+    "slider": Section(mnist.knob_sweep),
+    "laplace": Section(mnist.learned_against_laplace),
+    "recipes": Section(mnist.recipes),
+    "outsider": Section(attackers.outside_attacker),
+    "sets": Section(own_data.default_cuts, own_data.SCENARIOS),
+    "scans": Section(own_data.cut_scans, own_data.SCENARIOS),
+    "unseen": Section(own_data.unseen_classes, ("imagenette",)),
+    "large": Section(own_data.large_networks, tuple(own_data.LARGE_NETWORK_CUTS)),
+    "bottleneck": Section(defences.bottleneck_at_a_deep_cut),
+    "compare-mnist": Section(partial(defences.comparison, "lenet-mnist")),
+    "aims": Section(defences.own_aims),
+    "compare-fairface": Section(partial(defences.comparison, "fairface"), ("fairface",)),
+    "compare-cifar": Section(partial(defences.comparison, "cifar10-living"), ("cifar10-living",)),
+    "papers": Section(published.other_defences_against_their_papers, ("fairface", "cifar10-living")),
+    "early": Section(defences.frozen_defences_at_an_early_cut, ("cifar10",)),
+    "served": Section(deployment.split_inference),
+    "sampling": Section(deployment.sampling_cost),
+    "speed": Section(speed.default_run),
+    "effort": Section(attackers.longer_training),
+    "learning": Section(speed.learning),
+    "sweep": Section(speed.sweep),
+    "estimator": Section(speed.mi_estimator),
+    "scale": Section(scale.growing_data),
+    "classroom": Section(classroom.many_visitors),
+}
