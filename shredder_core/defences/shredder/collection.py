@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.defences.shared.laplace_distribution import fit_laplace, from_both_ends, place_of
-from shredder_core.defences.shredder.undoing import UndoCollection
+from shredder_core.defences.shredder.undo import UndoCollection
 from shredder_core.ml.batches import Rows
 from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import integers

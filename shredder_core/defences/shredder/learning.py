@@ -13,7 +13,7 @@ from torch import Tensor
 from shredder_core.defences.shared.laplace_distribution import histogram, laplace_sse
 from shredder_core.defences.shredder.collection import Collection, Distributions
 from shredder_core.defences.shredder.settings import CollectionSettings
-from shredder_core.defences.shredder.trainable import LiteralNoise, SampledNoise
+from shredder_core.defences.shredder.trainable_noise import LiteralNoise, SampledNoise
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Diverged, FitResult, Problem
 from shredder_core.ml.optimiser import CosineAdam
