@@ -1,7 +1,8 @@
-"""The built-in defences, a folder each.
+"""The built-in defences, each in its own folder.
 
 A folder's `__init__.py` declares the defence and its settings, and does not import torch. The dashboard reads only
-that. The PyTorch code beside it is imported when a worker first needs it.
+that. The PyTorch code beside it is imported when a worker first needs it. That code provides `build` and
+`fit`, as `shredder_core.ml.defence.DefenceImplementation` describes.
 """
 
 from shredder_core.defences import (

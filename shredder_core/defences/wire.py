@@ -1,7 +1,8 @@
-"""The precision in which values cross the network."""
+"""Rounding what is sent to the precision in which it crosses the network: float32, float16 or 8 bits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,37 +16,57 @@ from shredder_core.system.arrays import Arrays
 
 
 def pack(sent: Tensor, precision: Precision) -> dict[str, Tensor]:
-    """What crosses the network. In 8 bits, each query's values take 256 even steps from its least to its greatest."""
+    """Convert a batch to the named tensors that cross the network.
+
+    In 8 bits, each query is rounded to 256 even levels between its least and greatest values, which are sent too.
+    """
     if precision == "float16":
-        most = torch.finfo(torch.float16).max
-        return {"sent": sent.clamp(-most, most).half()}
+        largest = torch.finfo(torch.float16).max
+        return {"sent": sent.clamp(-largest, largest).half()}
     if precision == "8-bit":
-        ends = torch.stack(list(sent.flatten(1).aminmax(dim=1)), 1)
-        low, step = _steps(ends)
-        return {"sent": ((sent.flatten(1) - low) / step).round().to(torch.uint8).view(sent.shape), "range": ends}
+        ranges = torch.stack(list(sent.flatten(1).aminmax(dim=1)), 1)  # [n, 2]
+        lowest, step = _levels(ranges)
+        return {"sent": ((sent.flatten(1) - lowest) / step).round().to(torch.uint8).view(sent.shape), "range": ranges}
     return {"sent": sent}
 
 
 def unpack(parts: Mapping[str, Tensor]) -> Tensor:
+    """Convert what `pack` returned back to a batch of float32."""
     sent = parts["sent"].float()
     if "range" not in parts:
         return sent
-    low, step = _steps(parts["range"])
-    return (sent.flatten(1) * step + low).view(sent.shape)
-
-
-def _steps(ends: Tensor) -> tuple[Tensor, Tensor]:
-    low, high = ends.split(1, 1)
-    return low, ((high - low) / 255).clamp_min(1e-30)
+    lowest, step = _levels(parts["range"])
+    return (sent.flatten(1) * step + lowest).view(sent.shape)
 
 
 def round_to_precision(sent: Tensor, precision: Precision) -> Tensor:
-    """What arrives."""
+    """Return a batch as the cloud receives it."""
     return unpack(pack(sent, precision))
 
 
+def with_precision(defence: Defence, precision: Precision) -> Defence:
+    """Return the defence with a mechanism that rounds all it sends."""
+    if precision == "float32":
+        return defence
+    return replace(defence, mechanism=_RoundedMechanism(defence.mechanism, precision))
+
+
+class _Levels(NamedTuple):
+    """The 256 levels of each query in 8 bits."""
+
+    lowest: Tensor  # [n, 1]
+    step: Tensor  # [n, 1]
+
+
+def _levels(ranges: Tensor) -> _Levels:
+    lowest, highest = ranges.split(1, 1)
+    return _Levels(lowest, ((highest - lowest) / 255).clamp_min(1e-30))
+
+
 @dataclass(frozen=True)
-class _Rounded(Mechanism):
+class _RoundedMechanism(Mechanism):
+    """Rounds what another mechanism sends, and is otherwise the same."""
+
     inner: Mechanism
     precision: Precision
 
@@ -71,7 +92,3 @@ class _Rounded(Mechanism):
 
     def arrays(self) -> Arrays:
         return self.inner.arrays()
-
-
-def with_precision(defence: Defence, precision: Precision) -> Defence:
-    return defence if precision == "float32" else replace(defence, mechanism=_Rounded(defence.mechanism, precision))

@@ -1,4 +1,4 @@
-"""Moving rows through networks: devices, batches and seeds."""
+"""Reading rows in batches whose memory does not grow with the data."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,16 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_VALUES_PER_BATCH = 1 << 20
+_MAX_BATCH_VALUES = 1 << 20
+_MAX_BATCH_ROWS = 2048
 
 
 class LazyRows:
-    """Rows that are computed from other rows each time they are read, and so take no memory."""
+    """Rows that take no memory, because `function` computes them from `rows` each time they are read."""
 
     def __init__(self, function: Callable[[Tensor], Tensor], rows: "Rows", device: torch.device | str) -> None:
-        self._function, self._rows, self._device = function, rows, device
+        self._function = function
+        self._rows = rows
+        self._device = device
         self.shape = (len(rows), *self[:1].shape[1:])
-        self.width: int = max(_width(rows), math.prod(self.shape[1:]))
+        self.values_per_row: int = max(_values_per_row(rows), math.prod(self.shape[1:]))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -27,34 +30,35 @@ class LazyRows:
 
 
 Rows = np.ndarray | Tensor | LazyRows
+"""Data of shape [n, ...] that can be sliced, or indexed by an array of row numbers."""
 
 
-def _width(rows: Rows) -> int:
-    """The most values that reading one row holds in memory."""
-    return rows.width if isinstance(rows, LazyRows) else math.prod(rows.shape[1:])
+def _values_per_row(rows: Rows) -> int:
+    """The largest number of values in one row, at any stage of computing it."""
+    return rows.values_per_row if isinstance(rows, LazyRows) else math.prod(rows.shape[1:])
 
 
 def as_tensor(rows: np.ndarray | Tensor, device: torch.device | str = "cpu") -> Tensor:
-    """Rows as a network takes them: bytes become floats in [0, 1]."""
+    """Convert rows to the tensor that a network takes. Bytes become floats in [0, 1]."""
     tensor = torch.as_tensor(rows).to(device)
     return tensor / 255 if tensor.dtype == torch.uint8 else tensor
 
 
 def batch_slices(start: int, stop: int, width: int) -> Iterator[slice]:
-    """The range from `start` to `stop` in batches that suit rows of `width` values."""
-    size = max(1, min(2048, _VALUES_PER_BATCH // width))
-    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+    """Split the range from `start` to `stop` into batches, sized for rows of `width` values."""
+    batch_size = max(1, min(_MAX_BATCH_ROWS, _MAX_BATCH_VALUES // width))
+    return (slice(first, min(first + batch_size, stop)) for first in range(start, stop, batch_size))
 
 
 def batches(rows: Rows, device: torch.device | str = "cpu") -> Iterator[Tensor]:
-    """All of `rows` in order, in batches whose memory does not grow with the data."""
-    for part in batch_slices(0, len(rows), _width(rows)):
-        yield as_tensor(rows[part], device)
+    """Yield all of `rows` in order, a batch at a time."""
+    for batch in batch_slices(0, len(rows), _values_per_row(rows)):
+        yield as_tensor(rows[batch], device)
 
 
 @torch.no_grad()
 def map_all(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device | str = "cpu") -> Tensor:
-    """`function` of every row, gathered on the CPU."""
+    """Apply `function` to each batch on `device`, and concatenate the results on the CPU."""
     return torch.cat([function(batch).cpu() for batch in batches(rows, device)])
 
 
@@ -62,15 +66,16 @@ def map_all(function: Callable[[Tensor], Tensor], rows: Rows, device: torch.devi
 def map_batches(
     function: Callable[[Tensor], Tensor], rows: Rows, device: torch.device | str = "cpu"
 ) -> Iterator[np.ndarray]:
+    """Apply `function` to each batch on `device`, and yield each result as an array."""
     for batch in batches(rows, device):
         yield function(batch).cpu().numpy()
 
 
-def shuffled_batches(count: int, size: int, random: torch.Generator) -> Iterator[np.ndarray]:
-    """Endless batches of positions, each of exactly `size`, that visit every row once per pass."""
-    waiting = np.empty(0, dtype=np.int64)
+def shuffled_batches(row_count: int, batch_size: int, random: torch.Generator) -> Iterator[np.ndarray]:
+    """Yield batches of exactly `batch_size` row numbers, without end. Each epoch visits every row once."""
+    pending = np.empty(0, dtype=np.int64)
     while True:
-        while len(waiting) < size:
-            waiting = np.concatenate([waiting, torch.randperm(count, generator=random).numpy()])
-        yield waiting[:size]
-        waiting = waiting[size:]
+        while len(pending) < batch_size:
+            pending = np.concatenate([pending, torch.randperm(row_count, generator=random).numpy()])
+        yield pending[:batch_size]
+        pending = pending[batch_size:]

@@ -6,6 +6,7 @@ from shredder_core.errors import ShredderError, quoted
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """Return the named device, or raise `ShredderError` if there is none. "auto" prefers CUDA, then MPS."""
     available = ["cpu"]
     if torch.backends.mps.is_available():
         available.insert(0, "mps")

@@ -1,8 +1,9 @@
-"""The fixed first steps of an attacker's network, which put what is sent into a form that is easy to learn."""
+"""Untrained input layers that pool, standardise and whiten what is sent, so that it is easy to learn from."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,24 +13,26 @@ from shredder_core.ml.batches import Rows, batches
 from shredder_core.ml.statistics import moments
 
 MAX_DENSE_INPUTS = 4096
-"""The most values that a dense network is given."""
-_MAX_WHITENED = 1024
-# Units that almost never fire would otherwise give a few enormous values.
-_CLIP = 12.0
+"""An activation with more values than this is pooled before a dense network reads it."""
+_MAX_WHITENED_VALUES = 1024
+# Standardised values are clipped to this, or units that almost never fire would give a few enormous ones.
+_MAX_DEVIATIONS = 12.0
 
 
 class FittedLayer(nn.Module, ABC):
-    """A layer that is worked out from the attacker's data in one pass, rather than trained."""
+    """A layer whose values are computed from data in one pass, rather than trained."""
 
     @abstractmethod
-    def fit(self, rows: Rows) -> None: ...
+    def fit(self, rows: Rows) -> None:
+        """Set the layer's buffers from examples of its input."""
 
 
 class Standardise(FittedLayer):
-    """Remove each element's mean and each channel's scale, so that no shift or shrinking hides anything."""
+    """Subtracts each element's mean and divides by each channel's deviation, which undoes any shift or shrinking."""
 
     mean: Tensor
     spread: Tensor
+    """The standard deviation of each channel, [channels, 1, ...]."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
@@ -38,16 +41,18 @@ class Standardise(FittedLayer):
 
     def fit(self, rows: Rows) -> None:
         mean, variance = moments(rows)
-        channels = variance.view(len(variance), -1).mean(1)
+        channel_variance = variance.view(len(variance), -1).mean(1)
+        # A little of the average variance is added, so that a constant channel is not divided by zero.
+        deviation = (channel_variance + 1e-4 * channel_variance.mean()).sqrt().clamp_min(1e-18)
         self.mean.copy_(mean)
-        self.spread.copy_((channels + 1e-4 * channels.mean()).sqrt().clamp_min(1e-18).view_as(self.spread))
+        self.spread.copy_(deviation.view_as(self.spread))
 
     def forward(self, sent: Tensor) -> Tensor:
-        return ((sent - self.mean) / self.spread).clamp_(-_CLIP, _CLIP)
+        return ((sent - self.mean) / self.spread).clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 class RestoreMoments(nn.Module):
-    """Give standardised values the moments of `rows`, which is what a trained network expects."""
+    """Gives standardised values the mean and deviation of `rows`, for a network that was trained on such rows."""
 
     def __init__(self, rows: Rows) -> None:
         super().__init__()
@@ -59,7 +64,7 @@ class RestoreMoments(nn.Module):
 
 
 class Whiten(FittedLayer):
-    """Even out the directions of standardised vectors, so that a few loud ones cannot drown the rest."""
+    """ZCA whitening of standardised vectors, so that a few directions of high variance cannot mask the rest."""
 
     matrix: Tensor
 
@@ -69,26 +74,25 @@ class Whiten(FittedLayer):
 
     def fit(self, rows: Rows) -> None:
         covariance = sum((batch.T @ batch).cpu().double() for batch in batches(rows)) / len(rows)
-        values, vectors = torch.linalg.eigh(covariance)
-        # Directions far below the median one are rounding error, or unknowable from so few rows.
-        floor = values.clamp_min(0).median() * 0.3 + values.mean() * max(1e-4, (len(values) / len(rows)) ** 2 * 10)
-        gains = (values.clamp_min(0) + floor + 1e-12).rsqrt()
-        gains /= (values * gains.square()).mean().clamp_min(1e-12).sqrt()
-        self.matrix.copy_(vectors * gains @ vectors.T)
+        variances, axes = torch.linalg.eigh(covariance)
+        # A variance far below the median is rounding error, or cannot be estimated from so few rows. The ridge
+        # keeps such directions from being amplified.
+        estimation_error = max(1e-4, (len(variances) / len(rows)) ** 2 * 10)
+        ridge = variances.clamp_min(0).median() * 0.3 + variances.mean() * estimation_error
+        gains = (variances.clamp_min(0) + ridge + 1e-12).rsqrt()
+        gains /= (variances * gains.square()).mean().clamp_min(1e-12).sqrt()  # for a mean variance of 1
+        self.matrix.copy_(axes * gains @ axes.T)
 
     def forward(self, sent: Tensor) -> Tensor:
         return sent @ self.matrix
 
 
 class PooledFlatten(nn.Module):
-    """Flatten, having averaged neighbouring positions if there would be more than `MAX_DENSE_INPUTS` values."""
+    """Flattens rows of `shape` to `size` values, with average pooling first if they exceed `MAX_DENSE_INPUTS`."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        positions = max(1, MAX_DENSE_INPUTS // shape[0])
-        sides = (math.isqrt(positions),) * 2 if len(shape) == 3 else (positions,)
-        wide = math.prod(shape) > MAX_DENSE_INPUTS and len(shape) in (2, 3)
-        self._grid = tuple(min(pair) for pair in zip(sides, shape[1:], strict=True)) if wide else None
+        self._grid = _pooled_grid(shape)
         self.size = math.prod(shape) if self._grid is None else shape[0] * math.prod(self._grid)
 
     def forward(self, sent: Tensor) -> Tensor:
@@ -98,12 +102,32 @@ class PooledFlatten(nn.Module):
         return sent.flatten(1)
 
 
-def as_vectors(shape: tuple[int, ...]) -> tuple[list[nn.Module], int]:
-    """Layers that turn rows of `shape` into well-conditioned vectors, and the length of those."""
-    narrow = PooledFlatten(shape)
-    whiten = [Whiten(narrow.size)] if narrow.size <= _MAX_WHITENED else []
-    return [narrow, Standardise((narrow.size,)), *whiten], narrow.size
+def _pooled_grid(shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The length, or the height and width, to pool rows of `shape` to. None if they need not or cannot be pooled."""
+    channels, *sides = shape
+    if math.prod(shape) <= MAX_DENSE_INPUTS or len(sides) not in (1, 2):
+        return None
+    max_positions = max(1, MAX_DENSE_INPUTS // channels)
+    max_side = math.isqrt(max_positions) if len(sides) == 2 else max_positions
+    return tuple(min(side, max_side) for side in sides)
+
+
+class DenseInput(NamedTuple):
+    """The layers that go before a dense network, and the length of the vectors that they give it."""
+
+    layers: list[nn.Module]
+    size: int
+
+
+def as_vectors(shape: tuple[int, ...]) -> DenseInput:
+    """Make the layers that turn rows of `shape` into standardised vectors, whitened too if they are short."""
+    flatten = PooledFlatten(shape)
+    layers: list[nn.Module] = [flatten, Standardise((flatten.size,))]
+    if flatten.size <= _MAX_WHITENED_VALUES:
+        layers.append(Whiten(flatten.size))
+    return DenseInput(layers, flatten.size)
 
 
 def is_spatial(shape: tuple[int, ...]) -> bool:
+    """Is this [channels, height, width], with room for a 3×3 convolution?"""
     return len(shape) == 3 and min(shape[1:]) >= 3

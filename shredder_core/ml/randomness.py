@@ -1,4 +1,4 @@
-"""Where a mechanism's draws come from: a seeded stream in an experiment, the system's entropy in deployment."""
+"""Random numbers: seeded streams for experiments, and a cryptographic generator for deployed edges."""
 
 import math
 import os
@@ -11,6 +11,9 @@ import torch
 from torch import Tensor
 
 from shredder_core.system.digest import digest
+
+_FLOAT32_ONE = 0x3F800000  # With any 23 bits of mantissa, this exponent gives a number in [1, 2).
+_MIN_UNIFORM = 2**-25  # Stands in for a draw of exactly zero, which has no logarithm.
 
 
 class SecureGenerator(torch.Generator):
@@ -27,43 +30,95 @@ class SecureGenerator(torch.Generator):
 
 
 def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
-    """In [0, 1)."""
+    """Draw numbers uniformly from [0, 1).
+
+    Args:
+        shape: The shape of the result.
+        random: The generator that the mechanism was given. It is seeded in a run, and cryptographic on a deployed edge.
+
+    Returns:
+        A float32 tensor on the CPU.
+
+    Example:
+        keep = uniform(activation.shape, random).to(activation.device) > 0.5
+    """
     if not isinstance(random, SecureGenerator):
         return torch.rand(tuple(shape), generator=random)
     words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
-    bits = words >> 9
-    bits |= 0x3F800000  # the exponent of [1, 2)
+    bits = words >> 9  # 23 random bits
+    bits |= _FLOAT32_ONE
     return torch.from_numpy(bits.view(np.float32)).sub_(1).view(tuple(shape))
 
 
 def exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:
-    """Always above zero, so that its logarithm is finite."""
-    return uniform(shape, random).clamp_min_(2**-25).log_().neg_()
+    """Draw from the exponential distribution with mean 1. Every draw is finite and above zero.
+
+    Args:
+        shape: The shape of the result.
+        random: The generator that the mechanism was given.
+
+    Returns:
+        A float32 tensor on the CPU.
+
+    Example:
+        laplace = exponential(activation.shape, random) - exponential(activation.shape, random)
+    """
+    return uniform(shape, random).clamp_min_(_MIN_UNIFORM).log_().neg_()
 
 
 def normal(shape: Sequence[int], random: torch.Generator) -> Tensor:
+    """Draw from the standard normal distribution.
+
+    Args:
+        shape: The shape of the result.
+        random: The generator that the mechanism was given.
+
+    Returns:
+        A float32 tensor on the CPU.
+
+    Example:
+        sent = activation + 0.5 * normal(activation.shape, random).to(activation.device)
+    """
     if not isinstance(random, SecureGenerator):
         return torch.randn(tuple(shape), generator=random)
-    return exponential(shape, random).mul_(2).sqrt_().mul_(uniform(shape, random).mul_(2 * math.pi).cos_())
+    # The Box-Muller transform.
+    radius = exponential(shape, random).mul_(2).sqrt_()
+    angle = uniform(shape, random).mul_(2 * math.pi)
+    return radius.mul_(angle.cos_())
+
+
+def normal_like(values: Tensor, random: torch.Generator) -> Tensor:
+    """Draw standard normal noise with the shape and the device of `values`."""
+    return normal(values.shape, random).to(values.device)
 
 
 def integers(high: int, count: int, random: torch.Generator) -> Tensor:
+    """Draw `count` integers from 0 to `high` − 1."""
     return (uniform((count,), random).double() * high).long()
 
 
 def seeded_generator(seed: int, purpose: str) -> torch.Generator:
-    """A stream of its own for each purpose, so that adding a draw in one place moves no other."""
+    """Return a generator whose stream depends on both the seed and the purpose.
+
+    Each purpose has its own stream, so adding a draw in one place changes no draw in another.
+
+    Args:
+        seed: The run's seed, such as `problem.seed`.
+        purpose: Any text that names what the numbers are for. Changing it changes the numbers.
+
+    Example:
+        random = seeded_generator(problem.seed, "batches")
+    """
     return torch.Generator().manual_seed(int(digest(seed, purpose)[:15], 16))
 
 
 @contextmanager
 def seeded(seed: int, purpose: str) -> Iterator[torch.Generator]:
-    """Seed what draws from torch's global stream (new layers, dropout), and put that stream back after."""
+    """Seed torch's global stream, which new layers and dropout draw from, and restore it afterwards.
+
+    Yields `seeded_generator(seed, purpose)`, which is separate from the global stream.
+    """
     random = seeded_generator(seed, purpose)
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(random.initial_seed() + 1)
         yield random
-
-
-def normal_like(values: Tensor, random: torch.Generator) -> Tensor:
-    return normal(values.shape, random).to(values.device)

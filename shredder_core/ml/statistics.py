@@ -1,6 +1,7 @@
-"""Moments of rows, and margins of error."""
+"""Means and variances of rows, and 95% margins of error."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,28 +9,39 @@ from torch import Tensor
 
 from shredder_core.ml.batches import Rows, batches
 
+Z95 = 1.959964
+"""95% of a normal distribution lies within this many standard deviations of its mean."""
 
-def moments(rows: Rows) -> tuple[Tensor, Tensor]:
-    """The mean and variance of each element over the rows."""
-    total, squares = torch.zeros((), dtype=torch.float64), torch.zeros((), dtype=torch.float64)
+
+class Moments(NamedTuple):
+    """Each element's mean and variance. Both have the shape of one row."""
+
+    mean: Tensor
+    variance: Tensor
+
+
+def moments(rows: Rows) -> Moments:
+    """Compute the mean and variance of each element over the rows, a batch at a time."""
+    total = torch.zeros((), dtype=torch.float64)
+    total_of_squares = torch.zeros((), dtype=torch.float64)
     for batch in batches(rows):
         values = batch.double()
-        total, squares = total + values.sum(0), squares + values.square().sum(0)
+        total = total + values.sum(0)
+        total_of_squares = total_of_squares + values.square().sum(0)
     mean = total / len(rows)
-    return mean.float(), (squares / len(rows) - mean.square()).clamp_min(0).float()
+    variance = (total_of_squares / len(rows) - mean.square()).clamp_min(0)
+    return Moments(mean.float(), variance.float())
 
 
-def mean_where(chosen: Tensor, values: Tensor) -> Tensor:
-    """Zero if none is chosen."""
-    return (values * chosen).sum() / chosen.sum().clamp_min(1)
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """The mean of the values where `mask` is true, or zero if it is true nowhere."""
+    return (values * mask).sum() / mask.sum().clamp_min(1)
 
 
 def root_mean_square(rows: Rows) -> float:
+    """The root mean square of all the values in all the rows."""
     mean, variance = moments(rows)
     return float((mean.square() + variance).mean().sqrt())
-
-
-Z95 = 1.959964
 
 
 def wilson_margin(rate: float, count: int) -> float:
@@ -40,7 +52,7 @@ def wilson_margin(rate: float, count: int) -> float:
 def paired_margin(differences: np.ndarray) -> float:
     """The 95% margin of a mean of per-input differences in [−1, 1].
 
-    One gain and one loss are added (Bonett and Price), so that few inputs never give a margin of zero.
+    One gain and one loss are added (Bonett and Price), so that a few inputs never give a margin of zero.
     """
     padded = np.concatenate([differences, [-1, 1]])
     return Z95 * float(padded.std()) / math.sqrt(len(padded))

@@ -1,4 +1,4 @@
-"""How much learning a cut can afford."""
+"""Choosing the batch size and the length of learning, so that its cost is about the same at every cut."""
 
 import math
 from dataclasses import dataclass
@@ -8,21 +8,44 @@ from shredder_core.spec.methods import Method
 from shredder_core.spec.scenario import Cut
 
 MAX_EPOCHS = 1000
-MEMBERS, MIN_MEMBERS = 20, 2
-BATCH, SMALLEST_BATCH = 32, 4
-STEPS, FEW_STEPS, MIN_STEPS = 900, 300, 60
-TRIES, FEW_TRIES = 6, 4
-# Operations that automatic settings spend on one collection: some ten seconds of a laptop's time.
-_WORK = 1.5e11
-_TRAINING_WORK = 5e11
+
+# The automatic sizes of a Shredder collection. A cheap cut gets the largest of each.
+MEMBERS = 20
+MIN_MEMBERS = 2
+BATCH = 32
+MIN_BATCH = 4
+FULL_STEPS = 900
+ENOUGH_STEPS = 300
+"""Rather than take fewer steps than this, a schedule shrinks its batch."""
+MIN_STEPS = 60
+_COLLECTION_OPERATIONS = 1.5e11  # about ten seconds on a laptop
+
+# The automatic sizes for a defence that trains modules.
+_MAX_TRAINING_BATCH = 64
+_MIN_TRAINING_BATCH = 8
+_MIN_TRAINING_STEPS = 100
+_FULL_FROZEN_STEPS = 1500
+_MAX_TRAINING_EPOCHS = 30
+_TRAINING_OPERATIONS = 5e11
+
 # Drawing and applying noise costs about this many operations for each element.
-_PER_ELEMENT = 200
-_MAX_POINTS, _MIN_POINTS = 40, 12
+_NOISE_OPERATIONS = 200
+
+# How many values of the knob a budget tries.
+_BUDGET_TRIES = 6
+_COSTLY_BUDGET_TRIES = 4
+
+# Roughly how many points a run's history has.
+_MIN_CHECKPOINTS = 12
+_MAX_CHECKPOINTS = 40
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """How long a defence learns for, and on what batches."""
+
     members: int
+    """How many noise tensors learn side by side, each on its own batch. It is 1 for defences other than Shredder."""
     batch_size: int
     epochs: float
     steps_per_epoch: float
@@ -33,57 +56,83 @@ class Schedule:
 
     @cached_property
     def checkpoints(self) -> frozenset[int]:
-        """Steps after which to measure: each epoch, within epochs if they are few, and the last."""
-        if self.epochs < _MIN_POINTS:
-            interval = 1 / math.ceil(_MIN_POINTS / self.epochs)
+        """The steps after which the history gets a point. They are evenly spaced, and include the last step."""
+        if self.epochs < _MIN_CHECKPOINTS:
+            epochs_between = 1 / math.ceil(_MIN_CHECKPOINTS / self.epochs)
         else:
-            interval = math.ceil(self.epochs / _MAX_POINTS)
-        points = range(1, math.ceil(self.epochs / interval))
-        return frozenset({self.steps, *(round(point * interval * self.steps_per_epoch) for point in points)})
-
-
-def _affordable_rows(cut: Cut) -> float:
-    return _WORK / (cut.cloud_operations + _PER_ELEMENT * cut.size)
+            epochs_between = math.ceil(self.epochs / _MAX_CHECKPOINTS)
+        points = range(1, math.ceil(self.epochs / epochs_between))
+        return frozenset({self.steps, *(round(point * epochs_between * self.steps_per_epoch) for point in points)})
 
 
 def is_heavy(cut: Cut) -> bool:
-    """Does even the smallest automatic collection cost more than it should?"""
-    return _affordable_rows(cut) < MIN_MEMBERS * SMALLEST_BATCH * MIN_STEPS
+    """Does even the smallest automatic collection cost more than a collection should?"""
+    return _affordable_collection_rows(cut) < MIN_MEMBERS * MIN_BATCH * MIN_STEPS
 
 
 def budget_tries(cut: Cut, method: Method) -> int:
-    each_retrains = method.retrains and not (method.knob and method.knob.after_training)
-    return FEW_TRIES if is_heavy(cut) or each_retrains else TRIES
+    """How many values of the knob a budget may try. It tries fewer if each one is costly."""
+    retrains_for_each_try = method.retrains and not (method.knob and method.knob.after_training)
+    return _COSTLY_BUDGET_TRIES if is_heavy(cut) or retrains_for_each_try else _BUDGET_TRIES
 
 
 def plan_collection(
     cut: Cut, rows: int, *, members: int | None, batch_size: int | None, epochs: float | None
 ) -> Schedule:
-    """The sizes that are given, or automatic ones. A costly cut gives up members, then steps, then its batch."""
-    affordable = _affordable_rows(cut)
-    members = members or _within(MIN_MEMBERS, affordable / (STEPS * (batch_size or BATCH)), MEMBERS)
-    each = affordable / min(members, MEMBERS)
-    batch = batch_size or _within(SMALLEST_BATCH, 2 ** math.floor(math.log2(each / FEW_STEPS)), BATCH)
-    steps_per_epoch = rows / (members * batch)
-    affordable_epochs = _within(MIN_STEPS, each / batch, STEPS) / steps_per_epoch
-    automatic = math.ceil(affordable_epochs) if affordable_epochs > 5 else float(f"{affordable_epochs:.2g}")
-    return Schedule(members, batch, epochs or float(min(automatic, MAX_EPOCHS)), steps_per_epoch)
+    """Plan a Shredder collection on `rows` training inputs, choosing each size that is None.
+
+    As the cut gets costlier, the plan gives up members first, then steps, and then batch size.
+    """
+    affordable_rows = _affordable_collection_rows(cut)
+    members = members or _clamp(affordable_rows / (FULL_STEPS * (batch_size or BATCH)), MIN_MEMBERS, MEMBERS)
+    rows_per_member = affordable_rows / min(members, MEMBERS)
+    batch_size = batch_size or _clamp(_power_of_two_below(rows_per_member / ENOUGH_STEPS), MIN_BATCH, BATCH)
+    steps_per_epoch = rows / (members * batch_size)
+    if not epochs:
+        steps = _clamp(rows_per_member / batch_size, MIN_STEPS, FULL_STEPS)
+        exact_epochs = steps / steps_per_epoch
+        rounded_epochs = math.ceil(exact_epochs) if exact_epochs > 5 else _two_figures(exact_epochs)
+        epochs = float(min(rounded_epochs, MAX_EPOCHS))
+    return Schedule(members, batch_size, epochs, steps_per_epoch)
 
 
 def plan_training(
     cut: Cut, rows: int, *, batch_size: int | None, epochs: float | None, frozen: bool = False, effort: float = 1
 ) -> Schedule:
-    """For a defence that trains modules: through the whole network, or from the cut on if that is `frozen`."""
-    each = (
-        2 * cut.cloud_operations + _PER_ELEMENT * cut.size
-        if frozen
-        else 3 * (cut.edge_operations + cut.cloud_operations)
-    )
-    affordable = effort * _TRAINING_WORK / each
-    batch = batch_size or _within(8, 2 ** math.floor(math.log2(affordable / FEW_STEPS * 1.5)), 64)
-    affordable_epochs = _within(100, affordable / batch, round(effort * (1500 if frozen else STEPS))) * batch / rows
-    return Schedule(1, batch, epochs or float(f"{min(affordable_epochs, 30):.2g}"), rows / batch)
+    """Plan the training of a defence's modules on `rows` inputs, choosing each size that is None.
+
+    `frozen` says that training starts from stored activations and leaves the network's weights alone, which is
+    cheaper. `effort` multiplies the work that may be spent.
+    """
+    if frozen:
+        operations_per_row = 2 * cut.cloud_operations + _NOISE_OPERATIONS * cut.size
+        full_steps = _FULL_FROZEN_STEPS
+    else:
+        operations_per_row = 3 * (cut.edge_operations + cut.cloud_operations)
+        full_steps = FULL_STEPS
+    affordable_rows = effort * _TRAINING_OPERATIONS / operations_per_row
+    if not batch_size:
+        # The factor of 1.5 makes this the nearest power of two, roughly, rather than the one below.
+        ideal_batch = _power_of_two_below(affordable_rows / ENOUGH_STEPS * 1.5)
+        batch_size = _clamp(ideal_batch, _MIN_TRAINING_BATCH, _MAX_TRAINING_BATCH)
+    if not epochs:
+        steps = _clamp(affordable_rows / batch_size, _MIN_TRAINING_STEPS, round(effort * full_steps))
+        epochs = _two_figures(min(steps * batch_size / rows, _MAX_TRAINING_EPOCHS))
+    return Schedule(members=1, batch_size=batch_size, epochs=epochs, steps_per_epoch=rows / batch_size)
 
 
-def _within(low: int, value: float, high: int) -> int:
+def _affordable_collection_rows(cut: Cut) -> float:
+    """How many rows a whole collection may send through the cloud half while it learns."""
+    return _COLLECTION_OPERATIONS / (cut.cloud_operations + _NOISE_OPERATIONS * cut.size)
+
+
+def _clamp(value: float, low: int, high: int) -> int:
     return int(max(low, min(high, value)))
+
+
+def _power_of_two_below(value: float) -> float:
+    return 2 ** math.floor(math.log2(value))
+
+
+def _two_figures(value: float) -> float:
+    return float(f"{value:.2g}")

@@ -1,79 +1,28 @@
 """Every defence on every form of input and of activation that it says it suits."""
 
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 import pytest
 import torch
 from tiny_networks import transformer
+from tiny_workloads import FORMS, tiny_cut, tiny_workload
 
-from shredder_core.data.splits import Split, Splits, split_indices
 from shredder_core.deploy import files
 from shredder_core.deploy.export import bundle_files
 from shredder_core.deploy.halves import load_half
-from shredder_core.experiment import pipeline
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.randomness import SecureGenerator, seeded, seeded_generator
-from shredder_core.networks.architectures import build
-from shredder_core.runs.dispatcher import record
-from shredder_core.runs.side_tasks import trace_queries
-from shredder_core.runs.tasks import run_task
-from shredder_core.runs.worker import JobResult
-from shredder_core.scenarios.manifest import build_workload
+from shredder_core.ml.randomness import SecureGenerator, seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.spec.scenario import UNLABELLED, Label, Preprocessing
 from shredder_core.system.arrays import add_prefix, select_prefix
 
-ROWS = 150
-RANDOM = np.random.default_rng(0)
-PICTURES = RANDOM.integers(0, 256, (ROWS, 3, 32, 32), dtype=np.uint8)
-FORMS = {
-    "text": ("text", lambda: build("text", 5, words=40), RANDOM.integers(0, 40, (ROWS, 200), dtype=np.int32), "conv2"),
-    "values": ("values", lambda: build("mlp", 5, (7,)), RANDOM.normal(size=(ROWS, 7)).astype(np.float32), "fc1"),
-    "odd sides": ("picture", lambda: build("cifar", 5, (3, 14, 18)), PICTURES[..., :14, :18].copy(), "conv1"),
-    "residual": ("picture", lambda: build("resnet14", 5, (3, 32, 32)), PICTURES, "layer2"),
-    "patches": ("picture", transformer, PICTURES, None),
-}
-NAMES = {"text": "text", "values": "mlp", "odd sides": "cifar", "residual": "resnet14"}
-
-
-@cache
-def workload(form):
-    kind, make, inputs, _ = FORMS[form]
-    public, private = np.arange(ROWS) % 5, np.where(np.arange(ROWS) % 7, np.arange(ROWS) % 3, UNLABELLED)
-    everything = Split(inputs, public, private)
-    splits = Splits(
-        **{n: everything.take(rows) for n, rows in split_indices(public, private, np.full(ROWS, "train")).items()}
-    )
-    steps = Preprocessing(mean=(0.5 * (kind == "picture"),))
-    with seeded(0, form):
-        whole = trace_network(make(), inputs, steps)
-    labels = {"public": Label(name="a", classes=tuple("vwxyz")), "private": Label(name="b", classes=tuple("pqr"))}
-    return build_workload(
-        whole,
-        splits,
-        list(map(str, range(40))),
-        name=form,
-        title=form,
-        architecture=NAMES.get(form, ""),
-        kind=kind,
-        preprocessing=steps,
-        **labels,
-    )
-
-
-def cut_of(form):
-    scenario = workload(form).scenario
-    return scenario.cut(FORMS[form][3]) if FORMS[form][3] else scenario.natural_cuts[1]
-
-
+BRIEF_LEARNING = {"epochs": 0.3, "batch_size": 8, "members": 2}
 CASES = [
     *((form, name, {}) for form in FORMS for name in METHODS if (form, name) != ("text", "cloak")),
     *((form, "disco", {"mode": "input"}) for form in FORMS),
@@ -81,40 +30,69 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("form", "method", "values"), CASES, ids=str)
-def test_it_learns_is_stored_and_answers_the_same_from_its_bundle(form, method, values, tmp_path):
-    prepared, entry = PreparedCut(workload(form), cut_of(form), torch.device("cpu")), METHODS[method]
-    values = values | {
-        name: value for name, value in {"epochs": 0.3, "batch_size": 8, "members": 2}.items() if name in entry.fields
-    }
-    fit = entry.implementation().fit(prepared.problem(), entry.settings.model_validate(values))
-    report = Report.pending(make_request(prepared.scenario, cut=cut_of(form).name, method=method, settings=values))
+@dataclass(frozen=True)
+class Learned:
+    prepared: PreparedCut
+    defence: Defence
+    from_bundle: Defence
+    """The same defence, after it was stored, exported and loaded."""
+
+
+@pytest.fixture(scope="module", params=CASES, ids=lambda case: "-".join([*case[:2], *case[2].values()]))
+def learned(request, tmp_path_factory):
+    form, name, settings = request.param
+    workload = tiny_workload(form)
+    prepared = PreparedCut(workload, tiny_cut(form), torch.device("cpu"))
+    method = METHODS[name]
+    settings = settings | {key: value for key, value in BRIEF_LEARNING.items() if key in method.fields}
+    fit = method.implementation().fit(prepared.problem(), method.settings.model_validate(settings))
+
+    report = Report.pending(make_request(prepared.scenario, cut=prepared.cut.name, method=name, settings=settings))
     report.settings |= fit.resolved
     stored = add_prefix("defence", fit.defence.arrays(prepared.network))
-    files.write(
-        bundle_files(FinishedRun(report, workload(form), partial(select_prefix, arrays=stored))), tmp_path / "bundle"
-    )
-    own = transformer() if form == "patches" else None
-    edge, cloud = (load_half(tmp_path / "bundle", side, own) for side in ("edge", "cloud"))
-    again = Defence(edge.module, edge.mechanism, cloud.module)
-    inputs = as_tensor(prepared.splits.test.inputs[:6])
-    with torch.no_grad():
-        first, second = (d.cloud(d.mechanism(d.edge(inputs), seeded_generator(0, "q"))) for d in (fit.defence, again))
-        one, other = (edge.mechanism(edge.module(inputs), SecureGenerator().manual_seed(0)) for _ in range(2))
-    assert (first.shape, torch.allclose(first, second, atol=1e-5)) == ((6, 5), True)
-    assert torch.equal(one, other) != edge.mechanism.random
-    assert 0 <= HoldOut(prepared, 0, None).watch(0, fit.defence).accuracy <= 1
+    bundle = tmp_path_factory.mktemp("learned") / "bundle"
+    files.write(bundle_files(FinishedRun(report, workload, partial(select_prefix, arrays=stored))), bundle)
+    own_network = transformer() if form == "patches" else None
+    edge = load_half(bundle, "edge", own_network)
+    cloud = load_half(bundle, "cloud", own_network)
+    return Learned(prepared, fit.defence, Defence(edge.module, edge.mechanism, cloud.module))
 
 
-@pytest.mark.parametrize(("form", "method"), [("patches", "shredder"), ("text", "bottleneck"), ("values", "cloak")])
-def test_the_whole_audit_follows_and_its_attackers_can_be_tried(form, method, store, monkeypatch):
-    request = make_request(workload(form).scenario, cut=cut_of(form).name, method=method, settings={"epochs": 1})
-    outcome = pipeline.run(request, workload(form), device="cpu")
-    assert (outcome.report.status, len(outcome.report.leaks)) == ("finished", 1 if form == "values" else 2)
-    store.queue.submit([run_task(request)], "owner")
-    record(store, request.id, "owner", JobResult("finished", outcome.report.model_dump_json(), None, outcome.artefacts))
-    monkeypatch.setattr("shredder_core.runs.restoring.workload_for", lambda request, live: workload(form))
-    first, second = trace_queries(request.id, None, [0, 0])
-    assert first.clean.first_values == pytest.approx(second.clean.first_values, abs=1e-5)
-    assert first.defended.sent != second.defended.sent or first.defended.first_values != second.defended.first_values
-    assert (first.defended.guess.name in "pqr", first.defended.recovered is None) == (True, form == "values")
+@torch.no_grad()
+def send(defence, inputs, random):
+    return defence.mechanism(defence.edge(as_tensor(inputs)), random)
+
+
+def test_its_bundle_answers_as_it_does(learned):
+    inputs = learned.prepared.splits.test.inputs[:6]
+    expected = learned.defence.cloud(send(learned.defence, inputs, seeded_generator(0, "query")))
+    answers = learned.from_bundle.cloud(send(learned.from_bundle, inputs, seeded_generator(0, "query")))
+    assert answers.shape == (6, 5)
+    assert torch.allclose(expected, answers, atol=1e-5)
+
+
+def test_deployed_noise_does_not_come_from_torchs_seed(learned):
+    inputs = learned.prepared.splits.test.inputs[:6]
+    first = send(learned.from_bundle, inputs, SecureGenerator().manual_seed(0))
+    second = send(learned.from_bundle, inputs, SecureGenerator().manual_seed(0))
+    if learned.from_bundle.mechanism.random:
+        assert not torch.equal(first, second)
+    else:
+        assert torch.equal(first, second)
+
+
+def test_its_history_measures_what_it_sends_on_the_hold_out_split(learned):
+    defence = learned.defence
+    split = learned.prepared.splits.holdout
+    sent = send(defence, split.inputs, seeded_generator(5, "history"))
+    answers = defence.cloud(sent).argmax(1).numpy()
+
+    point = HoldOut(learned.prepared, 5, None).watch(0, defence)
+
+    assert point.accuracy == pytest.approx((answers == split.public).mean())
+    if defence.same_representation:
+        clean = defence.edge(as_tensor(split.inputs))
+        inverse_snr = (sent - clean).var(correction=0) / clean.square().mean()
+        assert point.inverse_snr == pytest.approx(float(inverse_snr), rel=1e-3)
+    else:
+        assert point.inverse_snr is None

@@ -1,4 +1,4 @@
-"""The other defences on real MNIST. Each is compared with itself less its privacy term."""
+"""The defences other than Shredder on real MNIST, each compared with itself without its privacy term."""
 
 from functools import cache
 
@@ -10,7 +10,7 @@ from torch import nn
 from shredder_core.audit import geometry
 from shredder_core.audit.attribute import AttributeAttack
 from shredder_core.audit.traffic import intercept, inverse_snr, send
-from shredder_core.defences.disco.defence import Decoupler
+from shredder_core.defences.disco.decoupler import Decoupler
 from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.batches import as_tensor, map_all
@@ -23,44 +23,62 @@ from shredder_core.spec.methods import METHODS
 CPU = torch.device("cpu")
 
 
-def settings_of(method, **values):
+def make_settings(method, **values):
+    """A method's settings. `lambda_` stands for `lambda`."""
     return METHODS[method].settings.model_validate({name.rstrip("_"): value for name, value in values.items()})
+
+
+def restore(problem, method, defence, **settings):
+    """Build the method with these settings, and load the defence's arrays into it."""
+    untrained = METHODS[method].implementation().build(problem, make_settings(method, **settings))
+    return untrained.with_arrays(defence.arrays(problem.network), problem.network)
+
+
+def sent_for_test_split(prepared, defence):
+    return as_tensor(intercept(prepared, defence, 0, draws=1).test).flatten(1)
+
+
+def accuracy_lost(prepared, defence):
+    return HoldOut(prepared, 0, None).loss(defence)[0]
+
+
+def intra_class(prepared, defence):
+    return geometry.intra_class(sent_for_test_split(prepared, defence), prepared.splits.test.public)
+
+
+def linear_attacker_accuracy(prepared, defence):
+    """The accuracy of ridge regression on what is sent: a quick attacker that the defence never trained against."""
+    traffic = intercept(prepared, defence, 0, draws=1)
+    train = torch.tensor(traffic.attack).flatten(1).double()
+    test = torch.tensor(traffic.test).flatten(1).double()
+    mean = train.mean(0)
+    deviation = train.std(0) + 1e-9
+    train = (train - mean) / deviation
+    test = (test - mean) / deviation
+    targets = torch.eye(10).double()[prepared.splits.attack.private]
+    weights = torch.linalg.solve(train.T @ train + 100 * torch.eye(train.shape[1]), train.T @ targets)
+    return AttributeAttack(prepared).accuracy(test @ weights)
 
 
 @pytest.fixture(scope="module")
 def learn(problem):
+    """Fits a method briefly. The same arguments give the same result without learning."""
+
     @cache
-    def learned(method, **values):
-        short = {"epochs": 2.5} if "epochs" in METHODS[method].fields else {}
-        return METHODS[method].implementation().fit(problem, settings_of(method, **short | values))
+    def fit(method, settings):
+        return METHODS[method].implementation().fit(problem, settings)
 
-    return learned
+    def learn_briefly(method, **values):
+        brief = {"epochs": 2.5} if "epochs" in METHODS[method].fields else {}
+        return fit(method, make_settings(method, **brief | values))
 
-
-@pytest.fixture(scope="module")
-def sent(prepared):
-    return lambda fit: as_tensor(intercept(prepared, fit.defence, 0, draws=1).test).flatten(1)
+    return learn_briefly
 
 
 @pytest.fixture(scope="module")
-def lost(prepared):
-    return lambda fit: HoldOut(prepared, 0, None).loss(fit.defence)[0]
-
-
-@pytest.fixture(scope="module")
-def outsider(prepared):
-    """The accuracy of an attacker that the defence never met: a linear one, which is quick."""
-
-    def accuracy(fit):
-        traffic = intercept(prepared, fit.defence, 0, draws=1)
-        known, unknown = (torch.tensor(rows).flatten(1).double() for rows in (traffic.attack, traffic.test))
-        mean, spread = known.mean(0), known.std(0) + 1e-9
-        known, unknown = ((rows - mean) / spread for rows in (known, unknown))
-        targets = torch.eye(10).double()[prepared.splits.attack.private]
-        weights = torch.linalg.solve(known.T @ known + 100 * torch.eye(known.shape[1]), known.T @ targets)
-        return AttributeAttack(prepared).accuracy(unknown @ weights)
-
-    return accuracy
+def plainly_retrained(learn):
+    """The network retrained on cross-entropy alone, which is what a retraining defence is with no privacy term."""
+    return learn("scrunch", lambda_=0).defence
 
 
 def test_gaussian_noise_has_the_power_asked_for(learn, problem):
@@ -69,111 +87,134 @@ def test_gaussian_noise_has_the_power_asked_for(learn, problem):
     assert inverse_snr(clean, noisy) == pytest.approx(0.49, rel=0.02)
 
 
-def test_random_pruning_zeroes_other_whole_channels_each_time(learn):
+def test_random_pruning_zeroes_different_whole_channels_each_time(learn):
     pruned = learn("random-pruning", ratio=0.3).defence.mechanism(torch.ones(50, 10, 2, 2), seeded_generator(0, "q"))
-    assert ((pruned.sum((2, 3)) == 0).sum(1) == 3).all()
-    assert (pruned.sum() == 50 * 7 * 4, len(pruned.unique(dim=0)) > 30) == (True, True)
+    zeroed_channels = (pruned.sum((2, 3)) == 0).sum(1)
+    assert (zeroed_channels == 3).all()
+    assert pruned.sum() == 50 * 7 * 4
+    assert len(pruned.unique(dim=0)) > 30
 
 
-def test_cloak_finds_the_middle_and_suppresses_the_rest_to_constants(learn, sent, lost, problem):
+def test_cloak_puts_its_noise_on_the_border_and_keeps_the_middle(learn):
     fit = learn("cloak", ratio=0.6, epochs=4)
-    cloak = fit.defence.mechanism
-    # Noise starts at 0.018 everywhere, and cross-entropy alone would only lower it.
-    assert cloak.sigma[0, :3].mean() > 0.5 > 2 * cloak.sigma[0, 12:20, 12:20].mean()
-    assert fit.maps["kept"][12:20, 12:20].mean() > 0.7 > 0.2 > fit.maps["kept"][:3].mean()
-    assert (sent(fit).std(0) == 0).float().mean() == pytest.approx(0.6, abs=0.001)
-    assert lost(fit) < 0.04
-    assert fit.edge_operations < -0.99 * problem.cut.edge_operations
+    sigma = fit.defence.mechanism.sigma[0]
+    # σ starts at 0.018 everywhere, and cross-entropy alone would only lower it.
+    assert sigma[:3].mean() > 0.5
+    assert sigma[12:20, 12:20].mean() < 0.25
+    assert fit.maps["kept"][:3].mean() < 0.2
+    assert fit.maps["kept"][12:20, 12:20].mean() > 0.7
 
 
-def test_scrunch_gathers_the_classes(learn, sent, lost, prepared):
-    without, with_term = learn("scrunch", lambda_=0), learn("scrunch", lambda_=0.9)
-    before, after = (geometry.intra_class(sent(fit), prepared.splits.test.public) for fit in (without, with_term))
-    assert (after[0] < before[0] / 3, after[1] < before[1], lost(with_term) < 0.02) == (True, True, True)
+def test_cloak_sends_constants_for_its_share_of_the_features(learn, prepared):
+    defence = learn("cloak", ratio=0.6, epochs=4).defence
+    is_constant = sent_for_test_split(prepared, defence).std(0) == 0
+    assert is_constant.float().mean() == pytest.approx(0.6, abs=0.001)
+    assert accuracy_lost(prepared, defence) < 0.04
 
 
-def test_scrunch_sees_a_wide_cut_through_its_autoencoder(learn, sent, prepared):
-    narrow, plain = (sent(learn("scrunch", lambda_=value, code_size=8)) for value in (0.9, 0))
-    assert (
-        geometry.intra_class(narrow, prepared.splits.test.public)[0]
-        < geometry.intra_class(plain, prepared.splits.test.public)[0] / 2
-    )
+def test_cloak_moves_the_edges_work_to_the_cloud(learn, problem):
+    assert learn("cloak", ratio=0.6, epochs=4).edge_operations < -0.99 * problem.cut.edge_operations
 
 
-def test_nopeek_lowers_the_distance_correlation(learn, sent, lost, prepared):
+def test_scrunch_gathers_the_classes(learn, prepared, plainly_retrained):
+    defence = learn("scrunch", lambda_=0.9).defence
+    plain_distance, plain_share = intra_class(prepared, plainly_retrained)
+    distance, share = intra_class(prepared, defence)
+    assert distance < plain_distance / 3
+    assert share < plain_share
+    assert accuracy_lost(prepared, defence) < 0.02
+
+
+def test_scrunch_sees_a_wide_cut_through_its_autoencoder(learn, prepared, plainly_retrained):
+    plain_distance, _ = intra_class(prepared, plainly_retrained)
+    encoded_distance, _ = intra_class(prepared, learn("scrunch", lambda_=0.9, code_size=8).defence)
+    unencoded_distance, _ = intra_class(prepared, learn("scrunch", lambda_=0.9).defence)
+    assert encoded_distance < plain_distance / 2
+    # The loss cannot gather the directions that the autoencoder leaves out.
+    assert encoded_distance > unencoded_distance
+
+
+def test_nopeek_lowers_the_distance_correlation(learn, prepared):
     inputs = as_tensor(prepared.splits.test.inputs[:400]).flatten(1)
-    without, with_term = learn("nopeek", alpha=0), learn("nopeek", alpha=0.8)
-    before, after = (distance_correlation(inputs, sent(fit)[:400]) for fit in (without, with_term))
-    assert (after < before - 0.15, lost(with_term) < 0.03) == (True, True)
+
+    def correlation(defence):
+        return distance_correlation(inputs, sent_for_test_split(prepared, defence)[:400])
+
+    defence = learn("nopeek", alpha=0.8).defence
+    assert correlation(defence) < correlation(learn("nopeek", alpha=0).defence) - 0.15
+    assert accuracy_lost(prepared, defence) < 0.03
 
 
 @pytest.mark.parametrize("method", ["adversarial", "max-entropy"])
-def test_sparring_with_a_proxy_hinders_an_attacker_that_it_never_met(learn, outsider, lost, method):
-    without, with_term = learn("scrunch", lambda_=0), learn(method, lambda_=0.7)  # the first is plain retraining
-    assert outsider(with_term) < outsider(without) - 0.05
-    assert lost(with_term) < 0.1
+def test_training_against_a_proxy_hinders_another_attacker(learn, prepared, plainly_retrained, method):
+    defence = learn(method, lambda_=0.7).defence
+    assert linear_attacker_accuracy(prepared, defence) < linear_attacker_accuracy(prepared, plainly_retrained) - 0.05
+    assert accuracy_lost(prepared, defence) < 0.1
 
 
-def test_dpfe_mixes_private_classes_and_shapes_its_noise_like_the_code(learn, sent, outsider, lost):
-    without, with_term = learn("dpfe", scale=0, weight=0), learn("dpfe", scale=0)
-    assert outsider(with_term) < outsider(without) - 0.1
-    assert lost(with_term) < 0.03
-    noise = sent(learn("dpfe", scale=0.5)) - sent(with_term)
-    assert torch.allclose(noise.T.cov(), 0.25 * sent(with_term).T.cov(), atol=0.06)
+def test_dpfe_mixes_the_private_classes(learn, prepared):
+    without_term = learn("dpfe", scale=0, weight=0).defence
+    defence = learn("dpfe", scale=0).defence
+    assert linear_attacker_accuracy(prepared, defence) < linear_attacker_accuracy(prepared, without_term) - 0.1
+    assert accuracy_lost(prepared, defence) < 0.03
+
+
+def test_dpfes_noise_has_the_shape_of_the_codes_covariance(learn, prepared):
+    codes = sent_for_test_split(prepared, learn("dpfe", scale=0).defence)
+    noise = sent_for_test_split(prepared, learn("dpfe", scale=0.5).defence) - codes
+    assert torch.allclose(noise.T.cov(), 0.25 * codes.T.cov(), atol=0.06)
 
 
 @pytest.mark.parametrize("mode", ["attribute", "input"])
 def test_discos_filter_hides_more_than_one_trained_for_accuracy_alone(learn, problem, mode):
-    def left_to_learn(fit):
-        """The loss that a new proxy reaches on what is sent."""
-        pruned = map_all(lambda x: fit.defence.mechanism(fit.defence.edge(x), None), problem.train.inputs[:3000])
-        proxy = ProxyAdversary(problem, 200, of_input=mode == "input")
+    def new_proxys_loss(rho):
+        defence = learn("disco", rho=rho, mode=mode, decoupler="off", ratio=0.95, epochs=4).defence
+        sent = map_all(lambda inputs: defence.mechanism(defence.edge(inputs), None), problem.train.inputs[:3000])
+        proxy = ProxyAdversary(problem, 200, reconstructs_input=mode == "input")
         for rows in np.random.default_rng(0).integers(0, 2500, (200, 64)):
-            proxy.practise(pruned[rows], rows)
-        return proxy.losses(pruned[2500:], np.arange(2500, 3000)).mean()
+            proxy.train_step(sent[rows], rows)
+        return proxy.row_losses(sent[2500:], np.arange(2500, 3000)).mean()
 
-    common = {"mode": mode, "decoupler": "off", "ratio": 0.95, "epochs": 4}
-    assert left_to_learn(learn("disco", rho=0.3, **common)) > 1.04 * left_to_learn(learn("disco", rho=1e9, **common))
-
-
-def test_discos_ratio_is_set_after_training(learn, problem, sent, lost):
-    fit = learn("disco", rho=0.3, mode="attribute", decoupler="off", ratio=0.95, epochs=4)
-    stored = fit.defence.arrays(problem.network)
-    looser = type(fit)(
-        METHODS["disco"]
-        .implementation()
-        .build(problem, settings_of("disco", ratio=0.5))
-        .with_arrays(stored, problem.network)
-    )
-    assert ((sent(fit) != 0).sum(1).max() <= 6, 6 < (sent(looser) != 0).sum(1).max() <= 60) == (True, True)
-    assert lost(looser) < 0.03
+    assert new_proxys_loss(rho=0.3) > 1.04 * new_proxys_loss(rho=1e9)
 
 
-def test_the_decoupler_is_the_papers_tiles_convolved_and_averaged():
-    convolution, pictures = (
-        nn.Conv2d(3, 4, 3, padding=1, bias=False),
-        torch.rand(2, 3, 8, 8, generator=seeded_generator(0, "x")),
-    )
+def test_discos_ratio_can_be_set_after_training(learn, problem, prepared):
+    def most_channels_sent(defence):
+        return (sent_for_test_split(prepared, defence) != 0).sum(1).max()
+
+    strict = learn("disco", rho=0.3, mode="attribute", decoupler="off", ratio=0.95, epochs=4).defence
+    loose = restore(problem, "disco", strict, ratio=0.5)
+    # The cut has 120 channels.
+    assert most_channels_sent(strict) <= 6
+    assert most_channels_sent(loose) > 6
+    assert most_channels_sent(loose) <= 60
+    assert accuracy_lost(prepared, loose) < 0.03
+
+
+def test_the_decoupler_convolves_and_averages_each_tile_as_the_paper_does():
+    convolution = nn.Conv2d(3, 4, 3, padding=1, bias=False)
+    pictures = torch.rand(2, 3, 8, 8, generator=seeded_generator(0, "x"))
     enlarged = nn.functional.interpolate(pictures, scale_factor=2, mode="bilinear")
-    tiles = [enlarged[..., row : row + 8, column : column + 8] for row in (0, 8) for column in (0, 8)]
+    tiles = [enlarged[..., top : top + 8, left : left + 8] for top in (0, 8) for left in (0, 8)]
     expected = torch.stack([convolution(tile).mean(1) for tile in tiles], 1)
-    assert torch.allclose(Decoupler(convolution)(pictures), 2 * expected, atol=1e-6)
+    initial_gain = len(tiles) ** 0.5
+    assert torch.allclose(Decoupler(convolution)(pictures), initial_gain * expected, atol=1e-6)
 
 
-def test_the_bottleneck_pays_for_information(learn, problem, prepared, lost):
-    def bits(fit):
-        return fit.defence.mechanism.bound(
-            problem.train.activations, prepared.activations(prepared.splits.test), seeded_generator(0, "b"), CPU
-        ).bits
+def test_the_bottlenecks_lambda_lowers_its_bound(learn, problem, prepared):
+    def bound_bits(defence):
+        test_activations = prepared.activations(prepared.splits.test)
+        return defence.mechanism.bound(problem.train.activations, test_activations, seeded_generator(0, "b"), CPU).bits
 
-    without, with_term = (learn("bottleneck", lambda_=value, code_size=4, epochs=8) for value in (0, 0.3))
-    assert bits(with_term) < 1.3
-    assert bits(with_term) < bits(without) - 0.1
-    assert lost(with_term) < 0.02
+    defence = learn("bottleneck", lambda_=0.3, code_size=4, epochs=8).defence
+    bits = bound_bits(defence)
+    assert bits < 1.3
+    assert bits < bound_bits(learn("bottleneck", lambda_=0, code_size=4, epochs=8).defence) - 0.1
+    assert accuracy_lost(prepared, defence) < 0.02
 
 
 @pytest.mark.parametrize(
-    ("method", "values"),
+    ("method", "settings"),
     [
         *((name, {}) for name in ("gaussian", "random-pruning")),
         *((name, {"epochs": 0.1}) for name in ("cloak", "scrunch", "nopeek", "adversarial", "max-entropy", "dpfe")),
@@ -181,21 +222,22 @@ def test_the_bottleneck_pays_for_information(learn, problem, prepared, lost):
         ("bottleneck", {"epochs": 0.1, "encoder": "linear"}),
     ],
 )
-def test_the_original_is_untouched_and_what_is_stored_answers_the_same(learn, problem, method, values):
-    before = [module_key(half) for half in (problem.network.edge, problem.network.cloud)]
-    fit = learn(method, **values)
-    assert [module_key(half) for half in (problem.network.edge, problem.network.cloud)] == before
-    stored = fit.defence.arrays(problem.network)
-    restored = (
-        METHODS[method]
-        .implementation()
-        .build(problem, settings_of(method, **values | fit.resolved))
-        .with_arrays(stored, problem.network)
-    )
-    inputs = as_tensor(problem.train.inputs[:20])
-    first, second = (d.cloud(d.mechanism(d.edge(inputs), seeded_generator(0, "q"))) for d in (fit.defence, restored))
-    assert torch.equal(first, second)
-    assert any(name.startswith("edge.") for name in stored) == METHODS[method].retrains
+def test_the_original_is_untouched_and_what_is_stored_answers_the_same(problem, method, settings):
+    def answers(defence):
+        activations = defence.edge(as_tensor(problem.train.inputs[:20]))
+        return defence.cloud(defence.mechanism(activations, seeded_generator(0, "q")))
+
+    network = problem.network
+    edge_key = module_key(network.edge)
+    cloud_key = module_key(network.cloud)
+    fit = METHODS[method].implementation().fit(problem, make_settings(method, **settings))
+    assert module_key(network.edge) == edge_key
+    assert module_key(network.cloud) == cloud_key
+
+    restored = restore(problem, method, fit.defence, **settings | fit.resolved)
+    assert torch.equal(answers(restored), answers(fit.defence))
+    stores_an_edge = any(name.startswith("edge.") for name in fit.defence.arrays(network))
+    assert stores_an_edge == METHODS[method].retrains
 
 
 def test_a_diverging_retraining_is_explained(learn):

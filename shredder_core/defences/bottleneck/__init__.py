@@ -6,13 +6,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from shredder_core.defences.shared.settings import Rate, TrainingSettings, lambda_field
+from shredder_core.defences.shared.settings import LearningRate, TrainingSettings, lambda_field
 from shredder_core.errors import ShredderError
 from shredder_core.spec.methods import Knob, Method
 from shredder_core.spec.scenario import Cut
 
 
 class BottleneckSettings(TrainingSettings):
+    """The bottleneck's settings. `design.py` works out the automatic ones."""
+
     lambda_: float = lambda_field(0.3, "The price of each nat that is sent; of a spatial code, each nat per value.")
     encoder: Literal["hidden", "linear", "1x1", "strided"] | None = Field(
         None,
@@ -34,13 +36,13 @@ class BottleneckSettings(TrainingSettings):
         title="Amplitude C",
         description="The code's limit, in units of the noise's deviation. Automatic: 4, or 8 for a spatial code.",
     )
-    learning_rate: Rate = 0.01
+    learning_rate: LearningRate = 0.01
 
     def check_guest_limits(self, cut: Cut) -> None:
         # A convolutional code has this many channels at every position, and the audit keeps all that is sent.
         channels, *sides = cut.shape
-        convolutional = math.prod(sides) > 1 and self.encoder not in ("linear", "hidden")
-        if convolutional and (self.code_size or 0) > channels:
+        is_convolutional = math.prod(sides) > 1 and self.encoder not in ("linear", "hidden")
+        if is_convolutional and (self.code_size or 0) > channels:
             raise ShredderError(
                 f"A visitor's code may be no wider than the activation. Keep code_size within {channels}."
             )

@@ -1,113 +1,117 @@
 """The bottleneck's encoders, each with the linear decoder that takes its code back to the activation's shape."""
 
 import math
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.defences.bottleneck import BottleneckSettings
-from shredder_core.errors import ShredderError
-from shredder_core.ml.defence import Site, TrainingData
-from shredder_core.ml.layers import PooledFlatten, Standardise, is_spatial
-from shredder_core.ml.linear import first_rows, principal_axes
+from shredder_core.defences.bottleneck.design import Design
+from shredder_core.ml.layers import PooledFlatten, Standardise
+from shredder_core.ml.linear import principal_axes
+from shredder_core.ml.randomness import seeded
 
-# With less work than this left for the cloud, a spatial code would only carry what a vector can.
-_REAL_WORK = 4e6
+_REFERENCE_FAN_IN = 128
+_MAX_PATCH_ROWS = 256
+# A spatial code's leading channel starts with this deviation, which is small enough for tanh to be nearly linear.
+_INITIAL_DEVIATION = 0.6
 
 
-@dataclass(frozen=True)
-class Design:
-    encoder: str
-    size: int
-    """Values of a vector code, or channels of a spatial one."""
-    hidden: int
-    amplitude: float
-    activation: tuple[int, ...]
+class Coders(ABC):
+    """An encoder for the edge, and its decoder for the cloud."""
 
-    @classmethod
-    def of(cls, site: Site, settings: BottleneckSettings) -> "Design":
-        shape, classes = site.cut.shape, len(site.scenario.public.classes)
-        early = is_spatial(shape) and site.cut.cloud_operations > _REAL_WORK and classes > 2
-        encoder = settings.encoder or ("strided" if early else "hidden")
-        if encoder in ("1x1", "strided") and not is_spatial(shape):
-            raise ShredderError(f"The {encoder} encoder needs a spatial cut. Set encoder to linear or hidden.")
-        amplitude = settings.amplitude or (8.0 if encoder in ("1x1", "strided") else 4.0)
-        usual = {"1x1": max(1, shape[0] // 4), "strided": max(1, shape[0] // 2)}.get(encoder, min(classes - 1, 16))
-        return cls(encoder, settings.code_size or min(usual, 1024), settings.hidden_units, amplitude, shape)
+    encoder: nn.Sequential
+    decoder: nn.Module
 
-    @property
-    def stride(self) -> int:
-        """Zero for a vector code."""
-        return {"1x1": 1, "strided": 2}.get(self.encoder, 0)
+    @abstractmethod
+    def initialise(self, clean: Tensor, labels: Tensor) -> None:
+        """Set starting weights from clean activations and their public labels, so that the cloud can read the code."""
 
-    @property
-    def rate(self) -> float:
-        """A spatial code starts as a good autoencoder, which full steps would wreck."""
-        return 0.25 if self.stride else 1
 
-    @property
-    def code(self) -> tuple[int, ...]:
-        return (self.size, *(math.ceil(side / self.stride) for side in self.activation[1:] if self.stride))
+def make_coders(design: Design, seed: int) -> Coders:
+    """Make the design's encoder and decoder, with random weights."""
+    with seeded(seed, "coders"):
+        return _SpatialCoders(design) if design.is_spatial else _VectorCoders(design)
 
-    @property
-    def operations(self) -> int:
-        if self.stride:
-            return 2 * self.activation[0] * self.stride**2 * math.prod(self.code)
-        width = PooledFlatten(self.activation).size
-        return 2 * (width * self.size if self.encoder == "linear" else self.hidden * (width + self.size))
 
-    def encode(self) -> nn.Sequential:
-        if self.stride:
-            _, height, width = self.activation
-            even = nn.ZeroPad2d((0, -width % self.stride, 0, -height % self.stride))
-            return nn.Sequential(
-                _Channels(self.activation[0]), even, nn.Conv2d(self.activation[0], self.size, self.stride, self.stride)
-            )
-        narrow = PooledFlatten(self.activation)
-        front = narrow, Standardise((narrow.size,))
-        if self.encoder == "linear":
-            return nn.Sequential(*front, _Scaled(narrow.size, self.size))
-        return nn.Sequential(*front, _Scaled(narrow.size, self.hidden), nn.ReLU(), nn.Linear(self.hidden, self.size))
+class _VectorCoders(Coders):
+    """Dense layers to a vector code, and one linear layer back."""
 
-    def decode(self) -> nn.Module:
-        return (
-            _SpatialDecode(self)
-            if self.stride
-            else nn.Sequential(nn.Linear(self.size, math.prod(self.activation)), nn.Unflatten(1, self.activation))
-        )
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        self._flatten = PooledFlatten(design.activation_shape)
+        inputs = self._flatten.size
+        self._standardise = Standardise((inputs,))
+        dense: list[nn.Module]
+        if design.encoder == "linear":
+            dense = [_ScaledLinear(inputs, design.code_size)]
+        else:
+            hidden_units = design.hidden_units
+            dense = [_ScaledLinear(inputs, hidden_units), nn.ReLU(), nn.Linear(hidden_units, design.code_size)]
+        self.encoder = nn.Sequential(self._flatten, self._standardise, *dense)
+        self._expand = nn.Linear(design.code_size, math.prod(design.activation_shape))
+        self.decoder = nn.Sequential(self._expand, nn.Unflatten(1, design.activation_shape))
 
     @torch.no_grad()
-    def start(self, encode: nn.Sequential, decode: nn.Module, train: TrainingData) -> None:
-        """Fit the encoder's standardising, and start the decoder where the cloud half can read it."""
-        clean = first_rows(train.activations)
-        if isinstance(decode, _SpatialDecode):
-            return self._as_an_autoencoder(encode, decode, clean)
-        encode[1].fit(encode[0](clean))  # type: ignore[operator]
-        labels, linear = torch.as_tensor(train.public[: len(clean)]), decode.get_submodule("0")
-        means = torch.stack([clean[labels == label].flatten(1).mean(0) for label in labels.unique()])
-        centre, axes, deviations = principal_axes(means, self.size)
-        linear.get_parameter("weight").copy_(axes.T * deviations / (self.amplitude / 2))
-        linear.get_parameter("bias").copy_(centre)
-
-    def _as_an_autoencoder(self, encode: nn.Sequential, decode: "_SpatialDecode", clean: Tensor) -> None:
-        channels, _, convolution = encode
-        channels.mean.copy_(mean := clean.mean((0, 2, 3))[:, None, None])  # type: ignore[operator]
-        channels.spread.fill_(spread := float((clean - mean).std()) or 1)  # type: ignore[operator]
-        patches = F.unfold(encode[:2](clean[:256]), self.stride, stride=self.stride).transpose(1, 2).flatten(0, 1)
-        _, axes, deviations = principal_axes(patches, self.size)
-        # Small enough for tanh to be nearly straight, with the weaker axes raised part of the way.
-        gains = 0.6 / (deviations * deviations[0]).sqrt().clamp_min(1e-6)
-        convolution.get_parameter("weight").copy_((axes * gains[:, None]).view_as(convolution.get_parameter("weight")))
-        convolution.get_parameter("bias").zero_()
-        decode.convolution.weight.zero_()[:, :, 1, 1] = (axes / (gains[:, None] * self.amplitude)).T
-        decode.convolution.get_parameter("bias").zero_()
-        decode.mean.copy_(mean)
-        decode.spread.fill_(spread)
+    def initialise(self, clean: Tensor, labels: Tensor) -> None:
+        """Fit the encoder's standardisation, and make the decoder span the public classes' mean activations."""
+        self._standardise.fit(self._flatten(clean))
+        class_means = torch.stack([clean[labels == label].flatten(1).mean(0) for label in labels.unique()])
+        mean, axes, deviations = principal_axes(class_means, self._design.code_size)
+        # A code at half its limit moves the activation by one deviation.
+        self._expand.weight.copy_(axes.T * deviations / (self._design.amplitude / 2))
+        self._expand.bias.copy_(mean)
 
 
-class _Channels(nn.Module):
+class _SpatialCoders(Coders):
+    """One convolution to a feature map with fewer channels, and one back."""
+
+    decoder: "_SpatialDecoder"
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        channels, height, width = design.activation_shape
+        self._normalise = _ChannelNormaliser(channels)
+        self._pad = nn.ZeroPad2d((0, -width % design.stride, 0, -height % design.stride))  # to a multiple of the stride
+        self._convolution = nn.Conv2d(channels, design.code_size, kernel_size=design.stride, stride=design.stride)
+        self.encoder = nn.Sequential(self._normalise, self._pad, self._convolution)
+        self.decoder = _SpatialDecoder(design)
+
+    @torch.no_grad()
+    def initialise(self, clean: Tensor, labels: Tensor) -> None:
+        """Start as the best linear autoencoder of the activation's patches."""
+        mean = clean.mean((0, 2, 3))[:, None, None]
+        deviation = float((clean - mean).std()) or 1
+        for layer in (self._normalise, self.decoder):
+            layer.mean.copy_(mean)
+            layer.spread.fill_(deviation)
+
+        stride = self._design.stride
+        normalised = self._pad(self._normalise(clean[:_MAX_PATCH_ROWS]))
+        patches = F.unfold(normalised, stride, stride=stride).transpose(1, 2).flatten(0, 1)  # [n, channels × stride²]
+        _, axes, deviations = principal_axes(patches, self._design.code_size)
+        # The weaker axes are amplified half of the way to the leading one, on a logarithmic scale.
+        gains = (_INITIAL_DEVIATION / (deviations * deviations[0]).sqrt().clamp_min(1e-6))[:, None]
+
+        self._convolution.weight.copy_((axes * gains).view_as(self._convolution.weight))
+        self._convolution.get_parameter("bias").zero_()
+        # The centre of the decoder's 3×3 kernel inverts the encoder, and the rest starts at zero.
+        self.decoder.convolution.weight.zero_()
+        self.decoder.convolution.weight[:, :, 1, 1] = (axes / (gains * self._design.amplitude)).T
+        self.decoder.convolution.get_parameter("bias").zero_()
+
+
+class _ScaledLinear(nn.Linear):
+    """A linear layer whose weights are scaled down if it has many inputs, so that one learning rate suits any cut."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return F.linear(values, self.weight * min(1, (_REFERENCE_FAN_IN / self.in_features) ** 0.5), self.bias)
+
+
+class _ChannelNormaliser(nn.Module):
+    """Subtracts each channel's mean, and divides all the channels by one standard deviation."""
+
     mean: Tensor
     spread: Tensor
 
@@ -120,19 +124,20 @@ class _Channels(nn.Module):
         return (activation - self.mean) / self.spread
 
 
-class _Scaled(nn.Linear):
-    """A layer whose steps mean the same however many values it reads."""
+class _SpatialDecoder(nn.Module):
+    """Convolves and upsamples a spatial code, then reverses the encoder's padding and normalisation."""
 
-    def forward(self, values: Tensor) -> Tensor:
-        return F.linear(values, self.weight * min(1, (128 / self.in_features) ** 0.5), self.bias)
+    mean: Tensor
+    spread: Tensor
 
-
-class _SpatialDecode(_Channels):
     def __init__(self, design: Design) -> None:
-        super().__init__(design.activation[0])
-        self._stride, self._sides = design.stride, design.activation[1:]
-        self.convolution = nn.Conv2d(design.size, design.activation[0] * design.stride**2, 3, padding=1)
+        super().__init__()
+        channels, self._height, self._width = design.activation_shape
+        self._stride = design.stride
+        self.register_buffer("mean", torch.zeros(channels, 1, 1))
+        self.register_buffer("spread", torch.ones(()))
+        self.convolution = nn.Conv2d(design.code_size, channels * design.stride**2, kernel_size=3, padding=1)
 
     def forward(self, sent: Tensor) -> Tensor:
-        drawn = F.pixel_shuffle(self.convolution(sent), self._stride)
-        return drawn[..., : self._sides[0], : self._sides[1]] * self.spread + self.mean
+        upsampled = F.pixel_shuffle(self.convolution(sent), self._stride)
+        return upsampled[..., : self._height, : self._width] * self.spread + self.mean

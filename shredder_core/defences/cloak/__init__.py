@@ -4,18 +4,20 @@ from types import ModuleType
 
 from pydantic import Field
 
-from shredder_core.defences.shared.settings import Rate, TrainingSettings, lambda_field
+from shredder_core.defences.shared.settings import LearningRate, TrainingSettings, lambda_field
 from shredder_core.spec.methods import Knob, Method
 
 
 class CloakSettings(TrainingSettings):
+    """Cloak's settings."""
+
     ratio: float = Field(
         0.5, ge=0, le=1, title="Suppression", description="The share of the input's features replaced by constants."
     )
     lambda_: float = lambda_field(30.0, "The weight of accuracy against noise.")
     sigma_min: float = Field(0.0, ge=0, le=1e3, title="Least σ", description="In units of the input's range.")
     sigma_max: float = Field(1.0, gt=0, le=1e3, title="Greatest σ", description="In units of the input's range.")
-    learning_rate: Rate = 0.03
+    learning_rate: LearningRate = 0.03
 
 
 def _implementation() -> ModuleType:

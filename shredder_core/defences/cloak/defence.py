@@ -1,97 +1,132 @@
-"""Cloak (Mireshghallah et al., WWW 2021): noise on the input finds the features that the answer needs.
+"""Cloak: noise on the input finds the features that the answer needs, and constants replace the others.
 
-    sent = x + μ + σε,  σ = σmin + (σmax − σmin)(1 + tanh ρ)/2        loss = λ · CE − log mean σ²
+From Mireshghallah et al., "Not All Features Are Equal: Discovering Essential Features for Preserving Prediction
+Privacy" (WWW 2021). With x the input, ε standard Gaussian noise and CE the cross-entropy of the public label:
 
-The features that bear most noise are then replaced by learned constants. The whole network runs in the cloud.
+    σ    = σmin + (σmax − σmin) · (1 + tanh ρ) / 2
+    sent = x + μ + σ · ε
+    loss = λ · CE − log mean σ²
+
+The first phase learns μ and ρ for each feature. The features that tolerate most noise are then suppressed, and the
+second phase learns the constants that are sent in their place. The whole network runs in the cloud.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from shredder_core.defences.cloak import CloakSettings
-from shredder_core.defences.shared.training import descend, fast_layout, resolved
+from shredder_core.defences.shared.training import Phase, channels_last, resolved_sizes, train
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import LearnedMechanism
+from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
 from shredder_core.system.arrays import Arrays
 
-_FINDING = 0.6
-"""The share of the steps that find the features. The rest learn the constants."""
+_NOISE_PHASE = Phase(0, 0.6)
+_CONSTANTS_PHASE = Phase(_NOISE_PHASE.end, 1)
+_CONSTANTS_RATE_FACTOR = 0.2
+_INITIAL_RHO = -2.0  # σ starts 1.8% of the way from σmin to σmax.
+_MEAN_INPUT_ROWS = 2048
 
 
 class Cloak(LearnedMechanism):
-    kept: Tensor
+    """Adds noise to the features that are kept, and sends constants for the rest. `shift` is the paper's μ."""
 
-    def __init__(self, shape: tuple[int, ...], least: float, most: float) -> None:
+    kept: Tensor
+    """True for each feature that is not suppressed."""
+
+    def __init__(self, shape: tuple[int, ...], sigma_min: float, sigma_max: float) -> None:
         super().__init__()
-        self._least, self._most = least, most
-        self.shift, self.constants = nn.Parameter(torch.zeros(shape)), nn.Parameter(torch.zeros(shape))
-        self.rho = nn.Parameter(torch.full(shape, -2.0))
+        self._sigma_min = sigma_min
+        self._sigma_max = sigma_max
+        self.shift = nn.Parameter(torch.zeros(shape))
+        self.constants = nn.Parameter(torch.zeros(shape))
+        self.rho = nn.Parameter(torch.full(shape, _INITIAL_RHO))
         self.register_buffer("kept", torch.ones(shape, dtype=torch.bool))
 
     @property
     def sigma(self) -> Tensor:
-        return self._least + (self._most - self._least) * (1 + self.rho.tanh()) / 2
+        return self._sigma_min + (self._sigma_max - self._sigma_min) * (1 + self.rho.tanh()) / 2
 
-    def forward(self, x: Tensor, random: torch.Generator) -> Tensor:
-        return torch.where(self.kept, x + self.shift + self.sigma * normal_like(x, random), self.constants)
+    def forward(self, inputs: Tensor, random: torch.Generator) -> Tensor:
+        noisy = inputs + self.shift + self.sigma * normal_like(inputs, random)
+        return torch.where(self.kept, noisy, self.constants)
 
     def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
-        return self.kept * (activation + self.shift - seen) / (self.sigma + 0.02 * self._most)
+        # A little is added to σ, or the features with almost no noise would outweigh all the others.
+        return self.kept * (activation + self.shift - seen) / (self.sigma + 0.02 * self._sigma_max)
 
     def suppress(self, ratio: float) -> None:
-        noisiest = self.rho.flatten().argsort(descending=True, stable=True)
-        self.kept.fill_(True).view(-1)[noisiest[: round(ratio * len(noisiest))]] = False
-
-
-def _built(site: Site, settings: CloakSettings) -> tuple[Cloak, Defence]:
-    low, high = site.scenario.input_range
-    least, most = sorted((high - low) * sigma for sigma in (settings.sigma_min, settings.sigma_max))
-    cloak = Cloak(site.scenario.input_shape, least, most).to(site.device)
-    return cloak, Defence(nn.Identity(), cloak, nn.Sequential(site.network.edge, site.network.cloud), False)
-
-
-def fit(problem: Problem, settings: CloakSettings) -> FitResult:
-    cloak, defence = _built(problem, settings)
-    schedule = settings.schedule(problem.cut, len(problem.train))
-
-    def learn(parameters: list[Tensor], phase: tuple[float, float], rate: float) -> Arrays:
-        random = seeded_generator(problem.seed, f"cloak {phase}")
-
-        def loss(rows: np.ndarray) -> Tensor:
-            utility = problem.utility(defence.cloud(cloak(problem.read(problem.train.inputs, rows), random)), rows)
-            privacy = cloak.sigma.square().mean().log()
-            return settings.lambda_ * utility - privacy
-
-        with fast_layout(problem, defence.cloud):
-            descend(problem, settings, schedule, parameters, loss, defence, phase=phase, rate=rate)
-        return {name: array.copy() for name, array in cloak.arrays().items()}
-
-    found = problem.learn_once(lambda: learn([cloak.rho, cloak.shift], (0, _FINDING), 1))
-    cloak.load_state_dict({name: torch.tensor(array) for name, array in found.items()})
-    cloak.suppress(settings.ratio)
-    with torch.no_grad():
-        cloak.constants.copy_(moments(problem.train.inputs[:2048])[0].to(problem.device) + cloak.shift)
-    learn([cloak.constants, cloak.shift], (_FINDING, 1), 0.2)
-    size = math.prod(problem.scenario.input_shape)
-    fitted = FitResult(
-        defence.frozen(),
-        resolved=resolved(schedule),
-        parameters=3 * size,
-        edge_operations=3 * size - problem.cut.edge_operations,
-    )
-    if problem.scenario.kind != "picture":
-        return fitted
-    # By rank, since σ itself crowds at its two ends.
-    importance = 1 - cloak.rho.flatten().argsort().argsort().view_as(cloak.rho) / max(1, size - 1)
-    maps = {"importance": importance.mean(0), "kept": cloak.kept.float().mean(0)}
-    return replace(fitted, maps={name: picture.cpu().numpy() for name, picture in maps.items()})
+        """Suppress this share of the features, starting with the noisiest."""
+        noisiest_first = self.rho.flatten().argsort(descending=True, stable=True)
+        suppressed = noisiest_first[: round(ratio * len(noisiest_first))]
+        self.kept.fill_(True)
+        self.kept.view(-1)[suppressed] = False
 
 
 def build(site: Site, settings: CloakSettings) -> Defence:
-    return _built(site, settings)[1]
+    """Make the defence untrained, with no feature suppressed."""
+    return _as_defence(site, _new_cloak(site, settings))
+
+
+def fit(problem: Problem, settings: CloakSettings) -> FitResult:
+    """Learn the noise, suppress the noisiest features, and learn their constants."""
+    cloak = _new_cloak(problem, settings)
+    defence = _as_defence(problem, cloak)
+    schedule = settings.schedule(problem.cut, len(problem.train))
+
+    def train_phase(phase: Phase, parameters: list[Tensor], rate_factor: float = 1) -> None:
+        random = seeded_generator(problem.seed, f"cloak ({phase.start}, {phase.end})")
+
+        def loss(rows: np.ndarray) -> Tensor:
+            sent = cloak(problem.read(problem.train.inputs, rows), random)
+            cross_entropy = problem.utility(defence.cloud(sent), rows)
+            log_noise_power = cloak.sigma.square().mean().log()
+            return settings.lambda_ * cross_entropy - log_noise_power
+
+        with channels_last(problem, defence.cloud):
+            train(problem, settings, schedule, parameters, loss, defence, phase=phase, rate_factor=rate_factor)
+
+    def learn_noise() -> Arrays:
+        train_phase(_NOISE_PHASE, [cloak.rho, cloak.shift])
+        return {name: array.copy() for name, array in cloak.arrays().items()}
+
+    # The first phase does not depend on the ratio, so the runs of a sweep share it.
+    load_arrays(cloak, problem.learn_once(learn_noise))
+    cloak.suppress(settings.ratio)
+    mean_input = moments(problem.train.inputs[:_MEAN_INPUT_ROWS]).mean.to(problem.device)
+    with torch.no_grad():
+        cloak.constants.copy_(mean_input + cloak.shift)
+    train_phase(_CONSTANTS_PHASE, [cloak.constants, cloak.shift], _CONSTANTS_RATE_FACTOR)
+
+    features = math.prod(problem.scenario.input_shape)
+    return FitResult(
+        defence.frozen(),
+        resolved=resolved_sizes(schedule),
+        parameters=3 * features,
+        edge_operations=3 * features - problem.cut.edge_operations,
+        maps=_feature_maps(cloak) if problem.scenario.kind == "picture" else {},
+    )
+
+
+def _new_cloak(site: Site, settings: CloakSettings) -> Cloak:
+    low, high = site.scenario.input_range
+    sigma_min, sigma_max = sorted((high - low) * sigma for sigma in (settings.sigma_min, settings.sigma_max))
+    return Cloak(site.scenario.input_shape, sigma_min, sigma_max).to(site.device)
+
+
+def _as_defence(site: Site, cloak: Cloak) -> Defence:
+    whole_network = nn.Sequential(site.network.edge, site.network.cloud)
+    return Defence(edge=nn.Identity(), mechanism=cloak, cloud=whole_network, same_representation=False)
+
+
+def _feature_maps(cloak: Cloak) -> Arrays:
+    """Pictures of how important each pixel is, and of which are kept, averaged over the colour channels."""
+    # Importance goes by rank, since σ itself crowds at its two limits.
+    noise_ranks = cloak.rho.flatten().argsort().argsort().view_as(cloak.rho)
+    importance = 1 - noise_ranks / max(1, cloak.rho.numel() - 1)
+    return {"importance": importance.mean(0).cpu().numpy(), "kept": cloak.kept.float().mean(0).cpu().numpy()}

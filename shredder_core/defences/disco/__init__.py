@@ -10,6 +10,8 @@ from shredder_core.spec.methods import Knob, Method
 
 
 class DiscoSettings(TrainingSettings):
+    """DISCO's settings."""
+
     ratio: float = Field(
         0.6, ge=0, le=1, title="R", description="The share of the channels that are pruned. It is set after training."
     )

@@ -9,6 +9,8 @@ from shredder_core.spec.methods import Knob, Method
 
 
 class DpfeSettings(TrainingSettings):
+    """DPFE's settings."""
+
     scale: float = Field(0.3, ge=0, le=1e6, title="Scale", description="The noise's size, relative to the code's own.")
     code_size: int | None = Field(
         None, ge=1, le=1024, title="Code size", description="Automatic: twice the public classes, and at least 10."

@@ -1,4 +1,9 @@
-"""Independent Gaussian noise. Nothing is learned."""
+"""Gaussian noise: a baseline that learns nothing.
+
+With a the activation, and RMS its root mean square over the training split:
+
+    sent = a + scale · RMS · ε,    ε ~ N(0, I)
+"""
 
 from dataclasses import dataclass
 
@@ -15,6 +20,8 @@ from shredder_core.system.arrays import Arrays
 
 @dataclass(frozen=True)
 class GaussianNoise(Mechanism):
+    """Adds independent Gaussian noise to each element. `deviation` is in the activation's own units."""
+
     deviation: float
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
@@ -27,11 +34,12 @@ class GaussianNoise(Mechanism):
         return GaussianNoise(arrays["deviation"].item())
 
 
-def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
-    return FitResult(
-        problem.defended_by(GaussianNoise(settings.scale * problem.rms)), edge_operations=2 * problem.cut.size
-    )
-
-
 def build(site: Site, settings: NoiseSettings) -> Defence:
+    """Make the defence with no noise. The stored arrays give its deviation."""
     return site.defended_by(GaussianNoise(0.0))
+
+
+def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
+    """Scale the noise to the activation's RMS."""
+    mechanism = GaussianNoise(settings.scale * problem.rms)
+    return FitResult(problem.defended_by(mechanism), edge_operations=2 * problem.cut.size)

@@ -1,4 +1,9 @@
-"""Independent Laplace noise: what Shredder's learned noise has to beat."""
+"""Laplace noise: the baseline that Shredder's learned noise has to beat. It learns nothing.
+
+With a the activation, and RMS its root mean square over the training split:
+
+    sent = a + scale · RMS · ε,    each element of ε ~ Laplace(0, 1)
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.defences.shared.laplace_distribution import histogram, standard_laplace
+from shredder_core.defences.shared.laplace_distribution import noise_histogram, standard_laplace
 from shredder_core.defences.shared.settings import NoiseSettings
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import Mechanism
@@ -17,6 +22,8 @@ from shredder_core.system.arrays import Arrays
 
 @dataclass(frozen=True)
 class LaplaceNoise(Mechanism):
+    """Adds independent Laplace noise to each element. `scale` is in the activation's own units."""
+
     scale: float
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
@@ -29,12 +36,14 @@ class LaplaceNoise(Mechanism):
         return LaplaceNoise(arrays["scale"].item())
 
 
+def build(site: Site, settings: NoiseSettings) -> Defence:
+    """Make the defence with no noise. The stored arrays give its scale."""
+    return site.defended_by(LaplaceNoise(0.0))
+
+
 def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
+    """Scale the noise to the activation's RMS, and draw it once for the report's histogram."""
     mechanism = LaplaceNoise(settings.scale * problem.rms)
     draw = mechanism(torch.zeros(problem.cut.size), seeded_generator(problem.seed, "histogram"))
-    histograms = [histogram("One draw of the noise", draw)] if settings.scale else []
+    histograms = [noise_histogram("One draw of the noise", draw)] if settings.scale else []
     return FitResult(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)
-
-
-def build(site: Site, settings: NoiseSettings) -> Defence:
-    return site.defended_by(LaplaceNoise(0.0))

@@ -1,6 +1,12 @@
-"""Maximum entropy (Roy and Boddeti, CVPR 2019): the edge is retrained to leave a proxy attacker undecided.
+"""Maximum entropy: the network is retrained to leave a proxy attacker undecided, rather than wrong.
 
-loss = CE − λ · entropy(the proxy's guess)
+From Roy and Boddeti, "Mitigating Information Leakage in Image Representations: A Maximum Entropy Approach"
+(CVPR 2019). With a the retrained edge's activation and CE the cross-entropy of the public label:
+
+    sent = a
+    loss = CE − λ · entropy(the proxy's probabilities for the private label)
+
+Apart from that last term, it is adversarial training.
 """
 
 import numpy as np
@@ -9,16 +15,16 @@ from torch import Tensor
 from shredder_core.defences.adversarial import defence as adversarial
 from shredder_core.defences.shared.proxy import ProxyAdversary
 from shredder_core.defences.shared.settings import AdversarialSettings
-from shredder_core.defences.shared.training import build_retrainable
 from shredder_core.ml.defence import FitResult, Problem
 
-build = build_retrainable
-
-
-def _entropy(proxy: ProxyAdversary, activation: Tensor, rows: np.ndarray) -> Tensor:
-    guess = proxy.network(activation).log_softmax(1)
-    return -(guess.exp() * guess).sum(1).mean()
+build = adversarial.build
 
 
 def fit(problem: Problem, settings: AdversarialSettings) -> FitResult:
-    return adversarial.fit(problem, settings, _entropy)
+    """Retrain a copy of the network against the proxy's entropy."""
+    return adversarial.fit(problem, settings, measure_confusion=_mean_entropy)
+
+
+def _mean_entropy(proxy: ProxyAdversary, activation: Tensor, rows: np.ndarray) -> Tensor:
+    log_probabilities = proxy.network(activation).log_softmax(1)
+    return -(log_probabilities.exp() * log_probabilities).sum(1).mean()

@@ -5,9 +5,11 @@ from shredder_core.ml.mechanism import Unchanged
 from shredder_core.spec.settings import Settings
 
 
-def fit(problem: Problem, settings: Settings) -> FitResult:
-    return FitResult(problem.defended_by(Unchanged()))
-
-
 def build(site: Site, settings: Settings) -> Defence:
+    """Make the defence that sends the activation as it is."""
     return site.defended_by(Unchanged())
+
+
+def fit(problem: Problem, settings: Settings) -> FitResult:
+    """There is nothing to learn."""
+    return FitResult(build(problem, settings))

@@ -9,6 +9,8 @@ from shredder_core.spec.methods import Knob, Method
 
 
 class NoPeekSettings(TrainingSettings):
+    """NoPeek's settings."""
+
     alpha: float = Field(0.8, ge=0, le=1, title="α", description="The distance correlation's share of the loss.")
 
 

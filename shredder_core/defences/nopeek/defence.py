@@ -1,26 +1,35 @@
-"""NoPeek (Vepakomma et al., 2020): retrain so that the activation's distances say little of the input's.
+"""NoPeek: the network is retrained so that distances between activations say little of those between inputs.
 
-loss = (1 − α) · CE + α · distance correlation(input, activation)
+From Vepakomma et al., "NoPeek: Information Leakage Reduction to Share Activations in Distributed Deep Learning" (2020).
+With x the input, a the retrained edge's activation and CE the cross-entropy of the public label:
+
+    sent = a
+    loss = (1 − α) · CE + α · distance correlation(x, a)
 """
 
 import numpy as np
 from torch import Tensor
 
 from shredder_core.defences.nopeek import NoPeekSettings
-from shredder_core.defences.shared.training import build_retrainable, resolved, retrain, retrainable
-from shredder_core.ml.defence import FitResult, Problem
+from shredder_core.defences.shared.training import retrain, trainable_copy
+from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.distances import as_points, distance_correlation
 
-build = build_retrainable
+
+def build(site: Site, settings: NoPeekSettings) -> Defence:
+    """Make the defence untrained: a copy of the network."""
+    return trainable_copy(site)
 
 
 def fit(problem: Problem, settings: NoPeekSettings) -> FitResult:
-    defence, schedule = retrainable(problem), settings.schedule(problem.cut, len(problem.train))
+    """Retrain a copy of the network."""
+    defence = build(problem, settings)
+    schedule = settings.schedule(problem.cut, len(problem.train))
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
-        dependence = distance_correlation(as_points(problem.read(problem.train.inputs, rows)), activation.flatten(1))
-        return (1 - settings.alpha) * problem.utility(defence.cloud(activation), rows) + settings.alpha * dependence
+        inputs = as_points(problem.read(problem.train.inputs, rows))
+        correlation = distance_correlation(inputs, activation.flatten(1))
+        cross_entropy = problem.utility(defence.cloud(activation), rows)
+        return (1 - settings.alpha) * cross_entropy + settings.alpha * correlation
 
-    return FitResult(
-        defence, resolved=resolved(schedule), parameters=retrain(problem, settings, schedule, defence, loss)
-    )
+    return retrain(problem, settings, schedule, defence, loss)

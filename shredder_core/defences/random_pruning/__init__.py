@@ -9,6 +9,8 @@ from shredder_core.spec.settings import Settings
 
 
 class PruningSettings(Settings):
+    """Random pruning's one setting."""
+
     ratio: float = Field(0.3, ge=0, le=1, title="Ratio", description="The share of the channels that are zeroed.")
 
 

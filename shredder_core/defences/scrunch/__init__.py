@@ -9,7 +9,9 @@ from shredder_core.spec.methods import Knob, Method
 
 
 class ScrunchSettings(TrainingSettings):
-    lambda_: float = lambda_field(0.9, "The centre loss's share of the loss.", most=1)
+    """Scrunch's settings."""
+
+    lambda_: float = lambda_field(0.9, "The centre loss's share of the loss.", maximum=1)
     centre_rate: float = Field(0.5, gt=0, le=1, title="Centre rate", description="How far a batch moves the centres.")
     code_size: int = Field(
         512, ge=1, le=4096, title="Autoencoder size", description="A wider cut is encoded to this for the centre loss."

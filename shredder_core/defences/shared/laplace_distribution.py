@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,75 +11,93 @@ from torch import Tensor
 from shredder_core.ml.randomness import exponential
 from shredder_core.spec.report import Histogram
 
-# The SSE compares the share of elements in each of these bins, in units of the fitted scale, so that one
+# The SSE compares the share of elements in each of these bins. They are in units of the fitted scale, so that one
 # threshold serves every network. The outermost two bins take the tails.
-_SSE_EDGES = np.concatenate([[-np.inf], np.arange(-4, 4.01, 0.5), [np.inf]])
+_SSE_BIN_EDGES = np.concatenate([[-np.inf], np.arange(-4, 4.01, 0.5), [np.inf]])
+_MAX_HISTOGRAM_BINS = 61
+
+
+class LaplaceFit(NamedTuple):
+    """The parameters of a Laplace distribution."""
+
+    location: Tensor
+    scale: Tensor
 
 
 def standard_laplace(shape: Sequence[int], random: torch.Generator) -> Tensor:
+    """Draw from the Laplace distribution with location 0 and scale 1."""
     return exponential(shape, random) - exponential(shape, random)
 
 
 def descending_laplace(rows: int, size: int, random: torch.Generator) -> Tensor:
-    """[rows, size]: independent standard Laplace samples, each row in descending order."""
-    return from_both_ends(rows, size, random).index_select(1, place_of(torch.arange(size), size))
+    """Draw standard Laplace samples, [rows, size], with each row in descending order."""
+    return folded_sorted_laplace(rows, size, random).index_select(1, folded_positions(torch.arange(size), size))
 
 
-def place_of(ranks: Tensor, size: int) -> Tensor:
-    """Where `from_both_ends` puts the samples of these ranks, 0 being the largest."""
+def folded_positions(ranks: Tensor, size: int) -> Tensor:
+    """The columns in which `folded_sorted_laplace` puts the samples of these ranks. Rank 0 is the largest."""
     return torch.where(ranks < (size + 1) // 2, ranks, size // 2 + size - ranks)
 
 
-def from_both_ends(rows: int, size: int, random: torch.Generator) -> Tensor:
-    """Rows of sorted standard Laplace samples, made without a sort: the largest first, then the smallest.
+def folded_sorted_laplace(rows: int, size: int, random: torch.Generator) -> Tensor:
+    """Draw `size` sorted standard Laplace samples for each row, in linear time.
 
-    Running sums of size + 1 exponentials over their total are distributed as sorted uniforms. Each half is summed
-    from its own end, which keeps both tails precise in float32.
+    The first half of a row runs from the largest sample down to the median, and the second half from the smallest up
+    to the median. One or two columns are spare, so read the result with `folded_positions`.
+
+    The running sums of size + 1 exponentials, divided by their total, are distributed as sorted uniforms, and the
+    inverse CDF makes those Laplace. Summing each half from its own end keeps both tails precise in float32.
     """
     half = size // 2 + 1
     sums = exponential((rows, 2, half), random).cumsum_(2)
-    upper = (size + 1) // 2
-    total = sums[:, 0, upper - 1] + sums[:, 1, -1]
-    beyond = sums.mul_((2 / total)[:, None, None])  # twice the share of the distribution that lies further out
-    # Only ranks within a few times √size of the middle can fall on the other side of it.
-    sure = max(0, half - 8 * math.isqrt(size) - 32)
-    outer, middle = beyond[..., :sure], beyond[..., sure:]
-    inner = 2 - middle
-    middle.copy_(torch.minimum(middle, inner).clamp_min_(1e-30).log_().copysign_(inner.sub_(1)).neg_())
-    outer.log_()
-    beyond[:, 0].neg_()
-    return beyond.flatten(1)
+    upper_count = (size + 1) // 2
+    total = sums[:, 0, upper_count - 1] + sums[:, 1, -1]
+    # Twice the probability of lying further out than the sample: p. The steps below change it in place, for speed.
+    samples = sums.mul_((2 / total)[:, None, None])
+
+    # The inverse CDF is log p below the median (p < 1), and −log(2 − p) above it. Only ranks within a few times
+    # √size of the middle can cross the median, so the others need no test.
+    tail_count = max(0, half - 8 * math.isqrt(size) - 32)
+    tail = samples[..., :tail_count]
+    middle = samples[..., tail_count:]
+    mirrored = 2 - middle
+    middle.copy_(torch.minimum(middle, mirrored).clamp_min_(1e-30).log_().copysign_(mirrored.sub_(1)).neg_())
+    tail.log_()
+    samples[:, 0].neg_()  # the upper half
+    return samples.flatten(1)
 
 
-def fit_laplace(tensors: Tensor) -> tuple[Tensor, Tensor]:
-    """The maximum-likelihood location and scale along the last dimension, which is kept."""
-    ordered = tensors.sort(-1).values
+def fit_laplace(tensors: Tensor) -> LaplaceFit:
+    """Fit a Laplace distribution along the last dimension, by maximum likelihood. That dimension is kept, as 1."""
     size = tensors.shape[-1]
-    location = ordered[..., (size - 1) // 2 : size // 2 + 1].mean(-1, keepdim=True)
-    return location, (tensors - location).abs().mean(-1, keepdim=True)
+    median = tensors.sort(-1).values[..., (size - 1) // 2 : size // 2 + 1].mean(-1, keepdim=True)
+    return LaplaceFit(location=median, scale=(tensors - median).abs().mean(-1, keepdim=True))
 
 
 def laplace_sse(tensor: Tensor) -> float:
-    """The sum of squared errors between a tensor's histogram and that of its Laplace fit."""
+    """The sum of squared errors (SSE) between a tensor's histogram and that of its Laplace fit."""
     location, scale = fit_laplace(tensor)
-    standard = ((tensor - location) / scale.clamp_min(1e-30)).cpu().numpy()
-    tail = 0.5 * np.exp(-np.abs(_SSE_EDGES))
-    expected = np.diff(np.where(_SSE_EDGES < 0, tail, 1 - tail))
-    return float(np.square(np.histogram(standard, _SSE_EDGES)[0] / len(standard) - expected).sum())
+    standardised = ((tensor - location) / scale.clamp_min(1e-30)).cpu().numpy()
+    observed_shares = np.histogram(standardised, _SSE_BIN_EDGES)[0] / len(standardised)
+    tail_probability = 0.5 * np.exp(-np.abs(_SSE_BIN_EDGES))
+    cdf = np.where(_SSE_BIN_EDGES < 0, tail_probability, 1 - tail_probability)
+    return float(np.square(observed_shares - np.diff(cdf)).sum())
 
 
-def histogram(name: str, tensor: Tensor) -> Histogram:
-    location, scale = (float(value) for value in fit_laplace(tensor))
-    reach = max(float((tensor - location).abs().max()), abs(location) * 1e-6, 1e-12) * 1.001
-    bins = min(61, 2 * round(math.sqrt(len(tensor))) + 1)
+def noise_histogram(name: str, tensor: Tensor) -> Histogram:
+    """Make the report's histogram of a flat noise tensor, with its Laplace fit."""
+    fit = fit_laplace(tensor)
+    location = float(fit.location)
+    half_width = max(float((tensor - location).abs().max()), abs(location) * 1e-6, 1e-12) * 1.001
+    bins = min(_MAX_HISTOGRAM_BINS, 2 * round(math.sqrt(len(tensor))) + 1)
     density, edges = np.histogram(
-        tensor.cpu().double().numpy(), bins, range=(location - reach, location + reach), density=True
+        tensor.cpu().double().numpy(), bins, range=(location - half_width, location + half_width), density=True
     )
     return Histogram(
         name=name,
         edges=edges.tolist(),
         density=density.tolist(),
         location=location,
-        scale=scale,
+        scale=float(fit.scale),
         sse=laplace_sse(tensor),
     )

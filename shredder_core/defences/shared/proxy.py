@@ -1,4 +1,4 @@
-"""The defender's own attackers. They guide learning and never grade it."""
+"""Proxy attackers, which a defence trains against. They guide its learning, and the audit never uses them."""
 
 import math
 
@@ -16,66 +16,102 @@ from shredder_core.ml.randomness import seeded
 from shredder_core.networks.training import BATCH, train_network
 from shredder_core.spec.scenario import UNLABELLED
 
-_STEPS = 800
+_FROZEN_STEPS = 800
+_FROZEN_MAX_EPOCHS = 30
+_FROZEN_HIDDEN_UNITS = 84
+
+_ADVERSARY_HIDDEN_UNITS = 128
+_ADVERSARY_LEARNING_RATE = 3e-3
+_THUMBNAIL_SIDE = 16
+# Guessing another input at random gives a squared error of twice the inputs' variance.
+_CHANCE_RECONSTRUCTION_LOSS = 2
 
 
-def private_proxy(problem: Problem) -> tuple[nn.Module, np.ndarray]:
-    """A frozen classifier trained on the clean training activations, and their private labels."""
-    activations, labels = problem.train.activations, _labels(problem)
-    if (labels == UNLABELLED).any():
-        activations = take_rows(activations, np.flatnonzero(labels != UNLABELLED))
-    known = labels[labels != UNLABELLED]
-    front = PooledFlatten(problem.cut.shape)
-    with seeded(problem.seed, "proxy") as random:
-        proxy = nn.Sequential(front, nn.Linear(front.size, 84), nn.ReLU(), nn.Linear(84, int(labels.max()) + 1))
-        epochs = min(30, _STEPS * BATCH / len(known))
-        train_network(proxy, activations, known, epochs=epochs, random=random, device=problem.device)
-    return proxy.requires_grad_(False), labels
-
-
-class ProxyAdversary:
-    """A proxy attacker that keeps learning while the defence learns against it."""
-
-    def __init__(self, problem: Problem, steps: int, *, of_input: bool = False) -> None:
-        self._problem, self._of_input, narrow = problem, of_input, PooledFlatten(problem.cut.shape)
-        outputs = self.truth(np.arange(2)).shape[1] if of_input else int(_labels(problem).max()) + 1
-        with seeded(problem.seed, "sparring"):
-            # It standardises each batch, or shrinking the activation would be enough to fool it.
-            layers = (
-                narrow,
-                nn.BatchNorm1d(narrow.size, 1e-6),
-                nn.Linear(narrow.size, 128),
-                nn.ReLU(),
-                nn.Linear(128, outputs),
-            )
-        self.network = nn.Sequential(*layers).to(problem.device)
-        # It never slows down, so that the defence cannot win by outlasting it.
-        self._optimiser = CosineAdam(self.network.parameters(), 3e-3, 100 * steps)
-        self.classes = outputs
-
-    def truth(self, rows: np.ndarray) -> Tensor:
-        """The private labels, or a small copy of the inputs."""
-        if not self._of_input:
-            return self._problem.read(_labels(self._problem), rows)
-        inputs = self._problem.read(self._problem.train.inputs, rows)
-        return F.adaptive_avg_pool2d(inputs, 16).flatten(1) if inputs.ndim == 4 else as_points(inputs)
-
-    def losses(self, sent: Tensor, rows: np.ndarray) -> Tensor:
-        """[n]. Rows without a private label give zero."""
-        guess, truth = self.network(sent), self.truth(rows)
-        if self._of_input:
-            return (guess - truth).square().mean(1) / truth.var(0).mean().clamp_min(1e-12)
-        return F.cross_entropy(guess, truth, ignore_index=UNLABELLED, reduction="none")
-
-    def confusion(self, sent: Tensor, rows: np.ndarray) -> Tensor:
-        """Its mean loss, capped for each row at a guess's. Past that, being wrong would itself tell."""
-        return self.losses(sent, rows).clamp(max=2 if self._of_input else math.log(self.classes)).mean()
-
-    def practise(self, sent: Tensor, rows: np.ndarray) -> None:
-        self._optimiser.minimise(self.losses(sent.detach(), rows).mean())
-
-
-def _labels(problem: Problem) -> np.ndarray:
+def private_labels(problem: Problem) -> np.ndarray:
+    """Return the training split's private labels, or raise `ShredderError` if it has none."""
     if problem.train.private is None:
         raise ShredderError("This defence needs private labels, and the data has none.")
     return problem.train.private
+
+
+def count_private_classes(problem: Problem) -> int:
+    return int(private_labels(problem).max()) + 1
+
+
+def train_frozen_proxy(problem: Problem) -> nn.Module:
+    """Train a classifier of the private label on the clean training activations, and freeze it."""
+    activations = problem.train.activations
+    labels = private_labels(problem)
+    labelled = labels != UNLABELLED
+    if not labelled.all():
+        activations = take_rows(activations, np.flatnonzero(labelled))
+        labels = labels[labelled]
+    flatten = PooledFlatten(problem.cut.shape)
+    epochs = min(_FROZEN_MAX_EPOCHS, _FROZEN_STEPS * BATCH / len(labels))
+    with seeded(problem.seed, "proxy") as random:
+        proxy = nn.Sequential(
+            flatten,
+            nn.Linear(flatten.size, _FROZEN_HIDDEN_UNITS),
+            nn.ReLU(),
+            nn.Linear(_FROZEN_HIDDEN_UNITS, count_private_classes(problem)),
+        )
+        train_network(proxy, activations, labels, epochs=epochs, random=random, device=problem.device)
+    return proxy.requires_grad_(False)
+
+
+class ProxyAdversary:
+    """A proxy attacker that keeps learning while the defence learns against it, for `steps` steps.
+
+    It predicts the private label, or a small copy of the input if `reconstructs_input` is true.
+    """
+
+    def __init__(self, problem: Problem, steps: int, *, reconstructs_input: bool = False) -> None:
+        self._problem = problem
+        self._reconstructs_input = reconstructs_input
+        self._chance_loss: float
+        if reconstructs_input:
+            outputs = self._targets(np.arange(2)).shape[1]
+            self._chance_loss = _CHANCE_RECONSTRUCTION_LOSS
+        else:
+            outputs = count_private_classes(problem)
+            self._chance_loss = math.log(outputs)
+        flatten = PooledFlatten(problem.cut.shape)
+        with seeded(problem.seed, "sparring"):
+            self.network = nn.Sequential(
+                flatten,
+                # Without this, shrinking the activation would be enough to fool the proxy.
+                nn.BatchNorm1d(flatten.size, eps=1e-6),
+                nn.Linear(flatten.size, _ADVERSARY_HIDDEN_UNITS),
+                nn.ReLU(),
+                nn.Linear(_ADVERSARY_HIDDEN_UNITS, outputs),
+            ).to(problem.device)
+        # So long a schedule keeps the learning rate level, and the defence cannot win by outlasting the proxy.
+        self._optimiser = CosineAdam(self.network.parameters(), _ADVERSARY_LEARNING_RATE, 100 * steps)
+
+    def train_step(self, sent: Tensor, rows: np.ndarray) -> None:
+        """Take one step on what was sent for these rows of the training split. The defence gets no gradient."""
+        self._optimiser.minimise(self.row_losses(sent.detach(), rows).mean())
+
+    def row_losses(self, sent: Tensor, rows: np.ndarray) -> Tensor:
+        """The proxy's loss on each row, [n]: squared error over the inputs' variance, or cross-entropy.
+
+        The cross-entropy of a row with no private label is zero.
+        """
+        predictions = self.network(sent)
+        targets = self._targets(rows)
+        if self._reconstructs_input:
+            return (predictions - targets).square().mean(1) / targets.var(0).mean().clamp_min(1e-12)
+        return F.cross_entropy(predictions, targets, ignore_index=UNLABELLED, reduction="none")
+
+    def capped_loss(self, sent: Tensor, rows: np.ndarray) -> Tensor:
+        """The mean loss, with each row's capped at chance, since a proxy that is reliably wrong leaks too."""
+        return self.row_losses(sent, rows).clamp(max=self._chance_loss).mean()
+
+    def _targets(self, rows: np.ndarray) -> Tensor:
+        """What the proxy should predict for these rows."""
+        if not self._reconstructs_input:
+            return self._problem.read(private_labels(self._problem), rows)
+        inputs = self._problem.read(self._problem.train.inputs, rows)
+        if inputs.ndim == 4:  # pictures
+            return F.adaptive_avg_pool2d(inputs, _THUMBNAIL_SIDE).flatten(1)
+        return as_points(inputs)

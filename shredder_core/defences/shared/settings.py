@@ -8,19 +8,27 @@ from shredder_core.spec.scenario import Cut
 from shredder_core.spec.schedule import MAX_EPOCHS, Schedule, plan_training
 from shredder_core.spec.settings import Settings
 
+# For time estimates: the fixed cost of a step, and that of a defence's own layers for each value of the activation.
+_STEP_OVERHEAD_OPERATIONS = 2e8
+_CODER_OPERATIONS_PER_VALUE = 1000
+
 
 class NoiseSettings(Settings):
+    """The one setting of independent noise."""
+
     scale: float = Field(
         0.5, ge=0, le=1e6, title="Scale", description="The noise's scale, in units of the activation's RMS."
     )
 
 
-Rate = Annotated[
+LearningRate = Annotated[
     float, Field(gt=0, le=1e6, title="Learning rate", description="Adam's greatest step size; it decays as a cosine.")
 ]
 
 
 class TrainingSettings(Settings):
+    """The settings of every defence that trains modules."""
+
     epochs: float | None = Field(
         None,
         gt=0,
@@ -31,27 +39,29 @@ class TrainingSettings(Settings):
     batch_size: int | None = Field(
         None, ge=2, le=1024, title="Batch size", description="Automatic: 64, or as few as 8 for a heavy network."
     )
-    learning_rate: Rate = 0.002
+    learning_rate: LearningRate = 0.002
 
     trains_layers: ClassVar[bool] = True
 
     def schedule(self, cut: Cut, rows: int, *, frozen: bool = False, effort: float = 1) -> Schedule:
-        """The sizes that the settings give, with automatic ones worked out as `plan_training` does."""
+        """Plan the training, working out the sizes that are automatic. See `plan_training`."""
         return plan_training(cut, rows, batch_size=self.batch_size, epochs=self.epochs, frozen=frozen, effort=effort)
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
         schedule = self.schedule(cut, rows, frozen=frozen)
         if frozen:
-            per_row = 2 * (cut.cloud_operations + 1000 * cut.size)
+            operations_per_row = 2 * (cut.cloud_operations + _CODER_OPERATIONS_PER_VALUE * cut.size)
         else:
-            per_row = 4 * (cut.edge_operations + cut.cloud_operations)
-        return schedule.steps * (2e8 + schedule.batch_size * per_row)
+            operations_per_row = 4 * (cut.edge_operations + cut.cloud_operations)
+        return schedule.steps * (_STEP_OVERHEAD_OPERATIONS + schedule.batch_size * operations_per_row)
 
 
-def lambda_field(default: float, description: str, *, most: float = 1e6) -> Any:
-    """A setting that users call `lambda`, which Python does not allow as a name."""
-    return Field(default, alias="lambda", ge=0, le=most, title="λ", description=description)
+def lambda_field(default: float, description: str, *, maximum: float = 1e6) -> Any:
+    """Declare a setting that users call `lambda`. Python reserves that word, so name the field `lambda_`."""
+    return Field(default, alias="lambda", ge=0, le=maximum, title="λ", description=description)
 
 
 class AdversarialSettings(TrainingSettings):
+    """The settings of retraining against a proxy attacker."""
+
     lambda_: float = lambda_field(0.35, "The reward for confusing the proxy attacker.")

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,106 +12,116 @@ from torch import Tensor, nn
 
 from shredder_core.defences.shared.settings import TrainingSettings
 from shredder_core.ml.batches import shuffled_batches
-from shredder_core.ml.defence import Defence, Diverged, Problem, Site
+from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem, Site
 from shredder_core.ml.mechanism import Unchanged
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.schedule import Schedule
 
-Loss = Callable[[np.ndarray], Tensor]
-"""Of a batch, given as rows of the training set."""
+_WARM_UP_SHARE = 0.05
+_MAX_LOSS = 1e12
+
+BatchLoss = Callable[[np.ndarray], Tensor]
+"""Computes the loss of a batch from its row numbers in the training split."""
+ActivationLoss = Callable[[Tensor, np.ndarray], Tensor]
+"""Computes the loss of a batch from the edge's output and the batch's row numbers."""
 
 
-def retrainable(site: Site) -> Defence:
-    """Copies of both halves. They stay in evaluation mode, so BatchNorm keeps its statistics."""
-    edge, cloud = (copy.deepcopy(half).requires_grad_(True) for half in (site.network.edge, site.network.cloud))
+class Phase(NamedTuple):
+    """A part of a schedule. Its start and end are shares of the schedule's steps."""
+
+    start: float
+    end: float
+
+
+_WHOLE_SCHEDULE = Phase(0, 1)
+
+
+def trainable_copy(site: Site) -> Defence:
+    """Copy both halves, with no mechanism between. They stay in evaluation mode, so BatchNorm keeps its statistics."""
+    edge = copy.deepcopy(site.network.edge).requires_grad_(True)
+    cloud = copy.deepcopy(site.network.cloud).requires_grad_(True)
     return Defence(edge, Unchanged(), cloud, same_representation=False)
 
 
-def trainable(*parts: object) -> list[Tensor]:
-    modules = (part for part in parts if isinstance(part, nn.Module))
+def trainable_parameters(*modules: nn.Module) -> list[Tensor]:
     return [parameter for module in modules for parameter in module.parameters() if parameter.requires_grad]
 
 
-def count(parameters: Iterable[Tensor]) -> int:
+def count_values(parameters: Iterable[Tensor]) -> int:
     return sum(parameter.numel() for parameter in parameters)
 
 
-def resolved(schedule: Schedule) -> dict[str, Any]:
+def resolved_sizes(schedule: Schedule) -> dict[str, Any]:
+    """The settings that a schedule decides, for `FitResult.resolved`."""
     return {"batch_size": schedule.batch_size, "epochs": schedule.epochs}
 
 
 @contextmanager
-def fast_layout(site: Site, *modules: nn.Module) -> Iterator[None]:
-    """Channels last nearly halves a CPU's time, but users' own code may rely on the usual layout."""
-    chosen = modules if site.scenario.architecture and not site.scenario.code_folder else ()
-    for module in chosen:
+def channels_last(site: Site, *modules: nn.Module) -> Iterator[None]:
+    """Hold the modules' weights in the channels-last layout, which nearly halves training time on a CPU.
+
+    A user's own network is left alone, since its code may rely on the usual layout.
+    """
+    is_built_in = site.scenario.architecture and not site.scenario.code_folder
+    converted = modules if is_built_in else ()
+    for module in converted:
         module.to(memory_format=torch.channels_last)
     try:
         yield
     finally:
-        for module in chosen:
+        for module in converted:
             module.to(memory_format=torch.contiguous_format)
 
 
-def descend(
+def train(
     problem: Problem,
     settings: TrainingSettings,
     schedule: Schedule,
     parameters: list[Tensor],
-    loss: Loss,
+    batch_loss: BatchLoss,
     defence: Defence | None,
     *,
-    phase: tuple[float, float] = (0, 1),
-    rate: float = 1,
+    phase: Phase = _WHOLE_SCHEDULE,
+    rate_factor: float = 1,
 ) -> None:
-    """Minimise `loss` over a `phase` of the schedule, showing `defence` as it goes. `rate` scales the step size."""
-    first, last = (round(share * schedule.steps) for share in phase)
-    optimiser = CosineAdam(parameters, settings.learning_rate * rate, max(1, last - first), warm_up=0.05)
-    deals = shuffled_batches(
-        len(problem.train), schedule.batch_size, seeded_generator(problem.seed, f"batches {first}")
-    )
+    """Minimise `batch_loss` over one phase of the schedule, or raise `Diverged`.
 
-    def show(done: int) -> None:
+    `defence`, unless it is None, goes to `problem.on_epoch` at each checkpoint. `rate_factor` multiplies the settings'
+    learning rate.
+    """
+    first_step = round(phase.start * schedule.steps)
+    steps = round(phase.end * schedule.steps) - first_step
+    optimiser = CosineAdam(parameters, settings.learning_rate * rate_factor, max(1, steps), warm_up=_WARM_UP_SHARE)
+    random = seeded_generator(problem.seed, f"batches {first_step}")
+    batches = shuffled_batches(len(problem.train), schedule.batch_size, random)
+
+    def report_progress(steps_done: int) -> None:
         if defence is not None:
-            problem.on_epoch(done / schedule.steps_per_epoch, done / schedule.steps, defence)
+            problem.on_epoch(steps_done / schedule.steps_per_epoch, steps_done / schedule.steps, defence)
 
-    if first == 0:
-        show(0)
-    for number, rows in enumerate(islice(deals, last - first), first + 1):
-        value = loss(rows)
-        if not value.abs() < 1e12:
+    if first_step == 0:
+        report_progress(0)
+    for step, rows in enumerate(islice(batches, steps), first_step + 1):
+        loss = batch_loss(rows)
+        if not loss.abs() < _MAX_LOSS:  # written this way round to catch NaN too
             raise Diverged(
-                f"Learning diverged by step {number}. Lower the knob, or learning_rate (now "
-                f"{settings.learning_rate:g})."
+                f"Learning diverged by step {step}. Lower the knob, or learning_rate (now {settings.learning_rate:g})."
             )
-        optimiser.minimise(value)
-        if number in schedule.checkpoints:
-            show(number)
+        optimiser.minimise(loss)
+        if step in schedule.checkpoints:
+            report_progress(step)
 
 
 def retrain(
-    problem: Problem,
-    settings: TrainingSettings,
-    schedule: Schedule,
-    defence: Defence,
-    loss: Callable[[Tensor, np.ndarray], Tensor],
-) -> int:
-    """Train both halves on a loss of the edge's output and its rows. Gives the number of parameters."""
-    parameters = trainable(defence.edge, defence.cloud)
-    with fast_layout(problem, defence.edge, defence.cloud):
-        descend(
-            problem,
-            settings,
-            schedule,
-            parameters,
-            lambda rows: loss(defence.edge(problem.read(problem.train.inputs, rows)), rows),
-            defence,
-        )
-    defence.frozen()
-    return count(parameters)
+    problem: Problem, settings: TrainingSettings, schedule: Schedule, defence: Defence, loss: ActivationLoss
+) -> FitResult:
+    """Train the defence's edge and cloud in place, and then freeze them."""
 
+    def batch_loss(rows: np.ndarray) -> Tensor:
+        return loss(defence.edge(problem.read(problem.train.inputs, rows)), rows)
 
-def build_retrainable(site: Site, settings: TrainingSettings) -> Defence:
-    """The `build` of a defence that does nothing but retrain the two halves."""
-    return retrainable(site)
+    parameters = trainable_parameters(defence.edge, defence.cloud)
+    with channels_last(problem, defence.edge, defence.cloud):
+        train(problem, settings, schedule, parameters, batch_loss, defence)
+    return FitResult(defence.frozen(), resolved=resolved_sizes(schedule), parameters=count_values(parameters))

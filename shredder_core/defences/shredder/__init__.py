@@ -1,4 +1,8 @@
-"""The three Shredder methods, which all learn a collection of noise tensors and differ in their loss."""
+"""The declarations of the three Shredder methods, which all learn a collection of noise and differ in their loss.
+
+The losses are in `additive.py`, `private.py` and `self_supervised.py`. `learning.py` trains the noise, `gates.py`
+chooses which of it to keep, `collection.py` samples it for each query, and `undo.py` is the informed attacker's answer.
+"""
 
 from types import ModuleType
 

@@ -1,4 +1,8 @@
-"""Shredder's second phase: a stored collection of distributions, sampled anew for each query."""
+"""Shredder's sampling phase: a stored collection of noise distributions, from which each query draws new noise.
+
+A learned tensor is not kept. Only its Laplace fit and the order of its elements are, and those make one member of the
+collection. A query picks a member, draws new Laplace samples, and arranges them in that member's order.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,137 +11,140 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.defences.shared.laplace_distribution import fit_laplace, from_both_ends, place_of
+from shredder_core.defences.shared.laplace_distribution import fit_laplace, folded_positions, folded_sorted_laplace
+from shredder_core.defences.shredder.orders import descending_order, pack_orders, ranks_from_orders, unpack_orders
 from shredder_core.defences.shredder.undo import UndoCollection
 from shredder_core.ml.batches import Rows
 from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import integers
 from shredder_core.system.arrays import Arrays
 
-
-def descending_order(tensors: Tensor) -> Tensor:
-    """For each row, the positions of its elements from largest to smallest."""
-    if tensors.is_cpu:  # NumPy's vectorised sort is several times faster
-        return torch.from_numpy(np.argsort(-tensors.detach().numpy(), axis=-1))
-    return tensors.argsort(dim=-1, descending=True, stable=True)
-
-
-def inverse(orders: Tensor) -> Tensor:
-    places = torch.arange(orders.shape[-1], device=orders.device)
-    return torch.empty_like(orders).scatter_(-1, orders, places.expand_as(orders))
-
-
-def pack_orders(orders: np.ndarray) -> np.ndarray:
-    """[members, d] positions as ⌈log₂ d⌉ bits each."""
-    width = max(1, (orders.shape[1] - 1).bit_length())
-    planes = [np.packbits((orders >> bit & 1).astype(np.uint8), axis=1) for bit in range(width)]
-    return np.stack(planes)
-
-
-def unpack_orders(packed: np.ndarray, size: int) -> np.ndarray:
-    planes = (np.unpackbits(plane, axis=1, count=size).astype(np.int64) for plane in packed)
-    return np.sum([plane << bit for bit, plane in enumerate(planes)], axis=0)
+NoiseTensors = dict[str, Tensor]
+"""Learned tensors, [members, d], under the names of `Collection`'s fields: "additive", and perhaps "multiplier"."""
 
 
 @dataclass(frozen=True)
 class Distributions:
-    """All that is kept of the learned tensors: for each, a location, a scale and an order."""
+    """One kind of noise, additive or multiplicative, for every member: a Laplace fit and an order."""
 
     location: Tensor  # [members, 1]
     scale: Tensor  # [members, 1]
-    order: Tensor  # [members, d]
+    order: Tensor  # [members, d]: the positions of the elements, from largest to smallest
 
     @classmethod
     def fitted_to(cls, tensors: Tensor) -> "Distributions":
+        """Fit one distribution to each row of `tensors`, [members, d]."""
         values = tensors.detach().cpu()
-        return cls(*fit_laplace(values), descending_order(values))
+        location, scale = fit_laplace(values)
+        return cls(location, scale, descending_order(values))
 
-    def sample(self, members: Tensor, random: torch.Generator) -> Tensor:
-        """[len(members), d]: fresh samples, placed in each chosen member's order."""
-        fresh = from_both_ends(len(members), self.order.shape[1], random)
-        if len(members) == 1:  # a lone query is worth sparing every copy
-            member = int(members)
-            placed = fresh[0].index_select(0, self._places[member])
-            return torch.add(self.location[member], placed, alpha=float(self.scale[member]), out=placed)[None]
-        placed = fresh.gather(1, self._places.index_select(0, members).long())
-        return placed.mul_(self.scale[members]).add_(self.location[members])
-
-    @cached_property
-    def _places(self) -> Tensor:
-        return place_of(self.ranks, self.order.shape[1]).int()
+    @property
+    def size(self) -> int:
+        """The number of elements in a noise tensor, d."""
+        return self.order.shape[1]
 
     @cached_property
     def ranks(self) -> Tensor:
-        """[members, d]: each element's place in the order."""
-        return inverse(self.order)
+        """Each element's rank in its member's order, [members, d]."""
+        return ranks_from_orders(self.order)
+
+    def sample(self, members: Tensor, random: torch.Generator) -> Tensor:
+        """Draw a new noise tensor from each of the given members: [len(members), d]."""
+        samples = folded_sorted_laplace(len(members), self.size, random)
+        if len(members) == 1:  # A deployed edge sends one query at a time, so this case avoids every copy.
+            member = int(members)
+            noise = samples[0].index_select(0, self._sample_columns[member])
+            return torch.add(self.location[member], noise, alpha=float(self.scale[member]), out=noise)[None]
+        noise = samples.gather(1, self._sample_columns.index_select(0, members).long())
+        return noise.mul_(self.scale[members]).add_(self.location[members])
 
     def take(self, members: list[int]) -> "Distributions":
+        """Return the distributions of these members alone."""
         return Distributions(self.location[members], self.scale[members], self.order[members])
+
+    @cached_property
+    def _sample_columns(self) -> Tensor:
+        """The column of `folded_sorted_laplace` that each element takes its value from, [members, d]."""
+        return folded_positions(self.ranks, self.size).int()
 
 
 @dataclass(frozen=True)
 class Collection(Mechanism):
-    """Sends n₁·a + n₂, both from one member that is drawn for each query. Without `multiplier`, n₁ = 1."""
+    """Sends n₁·a + n₂, with both from one member that is picked for each query. Without `multiplier`, n₁ = 1."""
 
     additive: Distributions
     multiplier: Distributions | None = None
+
+    @classmethod
+    def fitted_to(cls, tensors: NoiseTensors) -> "Collection":
+        """Make a collection with one member for each row of the learned tensors."""
+        return cls(**{name: Distributions.fitted_to(values) for name, values in tensors.items()})
 
     def __len__(self) -> int:
         return len(self.additive.order)
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return self.send(activation, self.pick(len(activation), random), random)
+        return self.send(activation, self.pick_members(len(activation), random), random)
 
-    def pick(self, count: int, random: torch.Generator) -> Tensor:
+    def pick_members(self, count: int, random: torch.Generator) -> Tensor:
+        """Pick a member at random for each of `count` queries."""
         return integers(len(self), count, random)
 
     def send(self, activation: Tensor, members: Tensor, random: torch.Generator) -> Tensor:
-        def drawn(noise: Distributions) -> Tensor:
-            return noise.sample(members, random).to(activation.device).view(activation.shape)
+        """Apply new noise to each row of `activation`, from the member that is given for that row."""
+
+        def draw(distributions: Distributions) -> Tensor:
+            return distributions.sample(members, random).to(activation.device).view(activation.shape)
 
         if self.multiplier is None:
-            return drawn(self.additive).add_(activation)
-        return drawn(self.additive).addcmul_(activation, drawn(self.multiplier))
+            return draw(self.additive).add_(activation)
+        return draw(self.additive).addcmul_(activation, draw(self.multiplier))
 
     def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        members = self.pick(len(activation), random)
+        members = self.pick_members(len(activation), random)
         return self.send(activation, members, random), self.send(activation, members, random)
 
     def undo(self, activations: Rows, random: torch.Generator) -> Undo:
         return UndoCollection(self, activations, random)
 
     def take(self, members: list[int]) -> "Collection":
-        return Collection(**{name: part.take(members) for name, part in self._parts.items()})
+        """Return the collection of these members alone."""
+        return Collection(**{name: distributions.take(members) for name, distributions in self._by_name.items()})
 
     def arrays(self) -> Arrays:
-        stored = {"size": np.array(self.additive.order.shape[1:])}
-        for name, part in self._parts.items():
-            stored[f"{name}.location"] = part.location.numpy()
-            stored[f"{name}.scale"] = part.scale.numpy()
-            stored[f"{name}.order"] = pack_orders(part.order.numpy())
-        return stored
+        arrays = {"size": np.array([self.additive.size])}
+        for name, distributions in self._by_name.items():
+            arrays[f"{name}.location"] = distributions.location.numpy()
+            arrays[f"{name}.scale"] = distributions.scale.numpy()
+            arrays[f"{name}.order"] = pack_orders(distributions.order.numpy())
+        return arrays
 
     def with_arrays(self, arrays: Arrays) -> "Collection":
-        size, members = self.additive.order.shape[1], len(arrays["additive.location"])
+        size = self.additive.size
         if arrays["size"].item() != size:
             raise ValueError(f"its noise is for {arrays['size'].item():,} values, and the cut has {size:,}")
-        parts = {
-            name: Distributions(
-                torch.tensor(arrays[f"{name}.location"]).view(members, 1),
-                torch.tensor(arrays[f"{name}.scale"]).view(members, 1),
-                torch.tensor(unpack_orders(arrays[f"{name}.order"], size)).view(members, size),
-            )
-            for name in self._parts
-        }
-        return Collection(**parts)
+        members = len(arrays["additive.location"])
 
-    @cached_property
-    def _parts(self) -> dict[str, Distributions]:
-        return {"additive": self.additive} | ({} if self.multiplier is None else {"multiplier": self.multiplier})
+        def load(name: str) -> Distributions:
+            return Distributions(
+                location=torch.tensor(arrays[f"{name}.location"]).view(members, 1),
+                scale=torch.tensor(arrays[f"{name}.scale"]).view(members, 1),
+                order=torch.tensor(unpack_orders(arrays[f"{name}.order"], size)).view(members, size),
+            )
+
+        return Collection(**{name: load(name) for name in self._by_name})
+
+    @property
+    def _by_name(self) -> dict[str, Distributions]:
+        if self.multiplier is None:
+            return {"additive": self.additive}
+        return {"additive": self.additive, "multiplier": self.multiplier}
 
 
 def blank_collection(size: int, *, multiply: bool) -> Collection:
-    """A collection of one member that changes nothing, for stored arrays to replace."""
-    order = torch.arange(size)[None]
-    zeros, ones = (Distributions(torch.full((1, 1), value), torch.zeros(1, 1), order) for value in (0.0, 1.0))
-    return Collection(zeros, ones if multiply else None)
+    """Make a collection of one member that changes nothing, for stored arrays to replace."""
+
+    def constant(value: float) -> Distributions:
+        return Distributions(torch.full((1, 1), value), scale=torch.zeros(1, 1), order=torch.arange(size)[None])
+
+    return Collection(additive=constant(0.0), multiplier=constant(1.0) if multiply else None)

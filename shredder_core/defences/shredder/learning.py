@@ -1,17 +1,17 @@
-"""Shredder's first phase: learn a collection of noise tensors, gate them, and keep their distributions."""
+"""Shredder's learning phase: training a collection of noise tensors side by side, with the network frozen."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from shredder_core.defences.shared.laplace_distribution import histogram, laplace_sse
-from shredder_core.defences.shredder.collection import Collection, Distributions
+from shredder_core.defences.shared.laplace_distribution import noise_histogram
+from shredder_core.defences.shredder.collection import Collection, NoiseTensors
+from shredder_core.defences.shredder.gates import admit_members
 from shredder_core.defences.shredder.settings import CollectionSettings
 from shredder_core.defences.shredder.trainable_noise import LiteralNoise, SampledNoise
 from shredder_core.ml.batches import shuffled_batches
@@ -19,133 +19,152 @@ from shredder_core.ml.defence import Diverged, FitResult, Problem
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Noise
-from shredder_core.spec.schedule import FEW_STEPS, Schedule
+from shredder_core.spec.schedule import ENOUGH_STEPS, Schedule
 
-MULTIPLIER_SCALE = 0.1
-# Small tensors vary from draw to draw, so a step averages over a few draws. Large ones hardly vary.
-_DRAWN_VALUES = 1024
+_INITIAL_MULTIPLIER_SCALE = 0.1
+_MAX_SCALE_SPEED = 4
+# Small tensors vary from draw to draw, so a step averages over several draws, of up to this many values in all.
+_DRAWN_VALUES_PER_STEP = 1024
+# The square of the noise must be finite too, for the audit's variances and distances.
+_MAX_NOISE = 1e12
+_HISTOGRAM_TITLES = {"additive": "Additive noise", "multiplier": "Multiplicative noise"}
 
 
 @dataclass(frozen=True)
 class Step:
-    """One step of every member. Noise is in units of the activation's RMS."""
+    """One training step of all the members, as a loss sees it. d is the number of values in an activation."""
 
     number: int
-    rows: np.ndarray  # [members × batch] positions in the training set
-    activation: Tensor  # [members, batch, d], in its own units
+    rows: np.ndarray  # [members × batch]: row numbers in the training split
+    activation: Tensor  # [members, batch, d]
     sent: Tensor  # [members × batch, *shape], as the cloud receives it
-    additive: Tensor  # [members, draws, d]
+    additive: Tensor  # [members, draws, d], in units of the activation's RMS
     multiplier: Tensor | None  # [members, draws, d]
-    scale: Tensor | None  # [members, 1, 1]: the additive noise's, where it is a parameter
+    scale: Tensor | None  # [members, 1, 1]: the additive noise's Laplace scale. None in the literal recipe
 
 
 PrivacyTerm = Callable[[Step], Tensor]
-"""What a method adds to the cross-entropy, averaged over the members."""
+"""Computes what a method adds to the cross-entropy, averaged over the members."""
 
 
-def learn(problem: Problem, settings: CollectionSettings, privacy: PrivacyTerm, *, multiply: bool = False) -> FitResult:
+def learn_collection(
+    problem: Problem, settings: CollectionSettings, privacy_term: PrivacyTerm, *, multiply: bool = False
+) -> FitResult:
+    """Minimise cross-entropy plus `privacy_term` for each member, and keep the members that pass the gates.
+
+    Each member has additive noise, and multiplicative noise too if `multiply` is true.
+    """
     schedule = settings.schedule(problem.cut, len(problem.train))
     random = seeded_generator(problem.seed, "learning")
-    literal = settings.recipe == "literal"
-    # In few steps the scale could not get far from where it starts, so it takes longer strides.
-    kind = LiteralNoise if literal else partial(SampledNoise, stride=min(4, max(1, FEW_STEPS / schedule.steps)))
-    additive = kind(schedule.members, problem.cut.size, 0.0, settings.initial_scale, random)
-    # The self-supervised paper's text starts n₁ at 0, and its Figure 5 at 1.
-    start = (0.0, 0.0) if literal else (1.0, MULTIPLIER_SCALE)
-    multiplier = kind(schedule.members, problem.cut.size, *start, random) if multiply else None
-    noises = torch.nn.ModuleList([additive] if multiplier is None else [additive, multiplier]).to(problem.device)
+    noise = _TrainableCollection(problem, settings, schedule, random, multiply=multiply).to(problem.device)
+    optimiser = CosineAdam(noise.parameters(), settings.learning_rate, schedule.steps)
+    batches = shuffled_batches(len(problem.train), schedule.members * schedule.batch_size, random)
 
-    def learned() -> dict[str, Tensor]:
-        tensors = {"additive": additive.tensors() * problem.rms}
-        return tensors if multiplier is None else tensors | {"multiplier": multiplier.tensors()}
+    def report_progress(steps_done: int) -> None:
+        if not noise.is_in_range():
+            raise _diverged(steps_done, settings)
+        defence = problem.defended_by(Collection.fitted_to(noise.tensors()))
+        problem.on_epoch(steps_done / schedule.steps_per_epoch, steps_done / schedule.steps, defence)
 
-    def show(done: int) -> None:
-        tensors = learned()
-        # Squares must stay finite too, for the audit's variances and distances.
-        bounded = all(tensor.abs().max() < 1e12 for tensor in tensors.values())
-        if not bounded or (isinstance(additive, SampledNoise) and additive.scale.min() == 0):
-            raise _diverged(done, settings)
-        problem.on_epoch(done / schedule.steps_per_epoch, done / schedule.steps, problem.defended_by(_keep(tensors)))
-
-    optimiser = CosineAdam(noises.parameters(), settings.learning_rate, schedule.steps)
-    draws = math.gcd(schedule.batch_size, max(1, 2 ** (_DRAWN_VALUES // problem.cut.size).bit_length() // 2))
-    deals = shuffled_batches(len(problem.train), schedule.members * schedule.batch_size, random)
-    show(0)
-    for number, rows in enumerate(islice(deals, schedule.steps)):
-        step = _step(problem, schedule, number, rows, additive, multiplier, draws)
-        utility = problem.utility(problem.network.cloud(step.sent), rows)
-        loss = utility + privacy(step)
+    report_progress(0)
+    for number, rows in enumerate(islice(batches, schedule.steps)):
+        step = noise(number, rows)
+        cross_entropy = problem.utility(problem.network.cloud(step.sent), rows)
+        loss = cross_entropy + privacy_term(step)
         if not loss.isfinite():
             raise _diverged(number, settings)
-        # Summed over members, so that each learns as it would alone.
+        # Sum over the members rather than average, so that each learns as it would alone.
         optimiser.minimise(loss * schedule.members)
         if number + 1 in schedule.checkpoints:
-            show(number + 1)
-    return _admit(problem, settings, schedule, learned())
+            report_progress(number + 1)
+    return _fit_result(problem, settings, schedule, noise.tensors())
 
 
-def _step(
-    problem: Problem,
-    schedule: Schedule,
-    number: int,
-    rows: np.ndarray,
-    additive: LiteralNoise | SampledNoise,
-    multiplier: LiteralNoise | SampledNoise | None,
-    draws: int,
-) -> Step:
-    members, size = schedule.members, problem.cut.size
-    activation = problem.read(problem.train.activations, rows).view(members, -1, size)
-    added, scale = additive(draws)
-    factor = None if multiplier is None else multiplier(draws)[0]
-    grouped = activation.view(members, added.shape[1], -1, size)  # inputs that share a draw
-    offset = (added * problem.rms)[:, :, None]
-    sent = grouped + offset if factor is None else torch.addcmul(offset, grouped, factor[:, :, None])
-    return Step(
-        number=number,
-        rows=rows,
-        activation=activation,
-        sent=sent.view(-1, *problem.cut.shape),
-        additive=added,
-        multiplier=factor,
-        scale=scale,
-    )
+class _TrainableCollection(nn.Module):
+    """The additive noise of every member, and the multiplicative noise if there is any."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        settings: CollectionSettings,
+        schedule: Schedule,
+        random: torch.Generator,
+        *,
+        multiply: bool,
+    ) -> None:
+        super().__init__()
+        self._problem = problem
+        self._members = schedule.members
+        self._draws = _draws_per_step(problem.cut.size, schedule.batch_size)
+        self.additive: LiteralNoise | SampledNoise
+        self.multiplier: LiteralNoise | SampledNoise | None = None
+        shape = (schedule.members, problem.cut.size)
+        if settings.recipe == "literal":
+            self.additive = LiteralNoise(*shape, 0.0, settings.initial_scale, random)
+            if multiply:  # The self-supervised paper's text starts n₁ at 0, though its Figure 5 starts it at 1.
+                self.multiplier = LiteralNoise(*shape, 0.0, 0.0, random)
+        else:
+            # In a short schedule the scale could not get far from where it starts, so it learns faster.
+            speed = min(_MAX_SCALE_SPEED, max(1, ENOUGH_STEPS / schedule.steps))
+            self.additive = SampledNoise(*shape, 0.0, settings.initial_scale, random, scale_speed=speed)
+            if multiply:
+                self.multiplier = SampledNoise(*shape, 1.0, _INITIAL_MULTIPLIER_SCALE, random, scale_speed=speed)
+
+    def forward(self, number: int, rows: np.ndarray) -> Step:
+        """Share these rows of the training split among the members, and apply each member's noise to its share."""
+        problem = self._problem
+        activation = problem.read(problem.train.activations, rows).view(self._members, -1, problem.cut.size)
+        additive, scale = self.additive(self._draws)
+        multiplier = None if self.multiplier is None else self.multiplier(self._draws).values
+        # [members, draws, batch / draws, d]: the inputs of a group share one draw.
+        grouped = activation.view(self._members, additive.shape[1], -1, problem.cut.size)
+        offset = (additive * problem.rms)[:, :, None]
+        sent = grouped + offset if multiplier is None else torch.addcmul(offset, grouped, multiplier[:, :, None])
+        return Step(
+            number=number,
+            rows=rows,
+            activation=activation,
+            sent=sent.view(-1, *problem.cut.shape),
+            additive=additive,
+            multiplier=multiplier,
+            scale=scale,
+        )
+
+    def tensors(self) -> NoiseTensors:
+        """The noise as it stands, in the activation's own units."""
+        tensors = {"additive": self.additive.tensors() * self._problem.rms}
+        if self.multiplier is not None:
+            tensors["multiplier"] = self.multiplier.tensors()
+        return tensors
+
+    def is_in_range(self) -> bool:
+        """Has the noise neither overflowed nor shrunk to a scale of zero?"""
+        if isinstance(self.additive, SampledNoise) and self.additive.scale.min() == 0:
+            return False
+        return all(tensor.abs().max() < _MAX_NOISE for tensor in self.tensors().values())
 
 
-def _keep(tensors: dict[str, Tensor]) -> Collection:
-    return Collection(**{name: Distributions.fitted_to(values) for name, values in tensors.items()})
+def _draws_per_step(size: int, batch_size: int) -> int:
+    """How many draws of `size` values each member takes in a step: a power of two that divides the batch."""
+    affordable_draws = max(1, _DRAWN_VALUES_PER_STEP // size)
+    power_of_two = 2 ** (affordable_draws.bit_length() - 1)
+    return math.gcd(batch_size, power_of_two)
 
 
-def _admit(problem: Problem, settings: CollectionSettings, schedule: Schedule, tensors: dict[str, Tensor]) -> FitResult:
-    """Keep the members that pass both gates. With no budget, or if none passes, keep all."""
-    collection, everyone = _keep(tensors), list(range(schedule.members))
-    admitted, shortfall = everyone, None
-    if problem.within_budget is not None:
-        sse = [max(laplace_sse(values[member]) for values in tensors.values()) for member in everyone]
-        shaped = [member for member in everyone if sse[member] <= settings.sse_threshold]
-        admitted = [m for m in shaped if problem.within_budget(problem.defended_by(collection.take([m])))]
-        # A few survivors of many would be the hold-out's lucky ones, and hardly a collection.
-        if 2 * len(admitted) < schedule.members:
-            shortfall = (
-                f"{len(shaped)} of {schedule.members} tensors passed the SSE gate (the best SSE was "
-                f"{min(sse):.3g}, the threshold {settings.sse_threshold:g}), and {len(admitted)} of those "
-                "the hold-out gate"
-            )
-    kept = admitted or everyone
-    names = {"additive": "Additive noise", "multiplier": "Multiplicative noise"}
-    noise = Noise(
-        members=schedule.members,
-        admitted=len(admitted),
-        histograms=[histogram(names[name], values[kept[0]]) for name, values in tensors.items()],
-    )
-    values = len(tensors) * problem.cut.size
-    resolved = {"members": schedule.members, "batch_size": schedule.batch_size, "epochs": schedule.epochs}
+def _fit_result(problem: Problem, settings: CollectionSettings, schedule: Schedule, tensors: NoiseTensors) -> FitResult:
+    """Make the defence from the members that pass the gates, or from all of them if none does."""
+    collection = Collection.fitted_to(tensors)
+    admission = admit_members(problem, collection, tensors, settings.sse_threshold)
+    members = admission.members or list(range(schedule.members))
+    histograms = [noise_histogram(_HISTOGRAM_TITLES[name], values[members[0]]) for name, values in tensors.items()]
+    values_per_member = len(tensors) * problem.cut.size
     return FitResult(
-        problem.defended_by(collection.take(kept)),
-        noise,
-        resolved,
-        shortfall,
-        parameters=schedule.members * values,
-        edge_operations=3 * values,
+        problem.defended_by(collection.take(members)),
+        noise=Noise(members=schedule.members, admitted=len(admission.members), histograms=histograms),
+        resolved={"members": schedule.members, "batch_size": schedule.batch_size, "epochs": schedule.epochs},
+        shortfall=admission.shortfall,
+        parameters=schedule.members * values_per_member,
+        edge_operations=3 * values_per_member,
     )
 
 

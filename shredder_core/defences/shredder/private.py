@@ -1,6 +1,12 @@
-"""Shredder with private labels (ASPLOS 2020, equation 5).
+"""Shredder with private labels: additive noise that also fools a frozen classifier of the private label.
 
-sent = a + n        loss = CE(public) − γ · CE(private) − α · mean |n|
+From Mireshghallah et al., "Shredder: Learning Noise Distributions to Protect Inference Privacy" (ASPLOS 2020),
+equation 5. With a the activation, n the noise and CE cross-entropy:
+
+    sent = a + n
+    loss = CE(public) − γ · CE(private) − α · mean |n|
+
+This is the loss of `additive.py` with the γ term added.
 """
 
 import math
@@ -8,29 +14,26 @@ import math
 from torch import Tensor
 from torch.nn import functional as F
 
-from shredder_core.defences.shared.proxy import private_proxy
+from shredder_core.defences.shared.proxy import count_private_classes, private_labels, train_frozen_proxy
 from shredder_core.defences.shredder import additive
-from shredder_core.defences.shredder.collection import blank_collection
 from shredder_core.defences.shredder.learning import Step
 from shredder_core.defences.shredder.settings import PrivateSettings
-from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.scenario import UNLABELLED
+
+build = additive.build
 
 
 def fit(problem: Problem, settings: PrivateSettings) -> FitResult:
-    proxy, labels = private_proxy(problem)
-    # Past chance there is nothing more to hide, and an uncapped term grows without limit.
-    cap = math.inf if settings.recipe == "literal" else math.log(int(labels.max()) + 1)
+    """Train a proxy attacker on clean activations, then learn additive noise against it."""
+    proxy = train_frozen_proxy(problem)
+    # Past chance there is nothing more to hide, and the paper's uncapped term grows without limit.
+    max_loss = math.inf if settings.recipe == "literal" else math.log(count_private_classes(problem))
 
-    def confusion(step: Step) -> Tensor:
-        private = F.cross_entropy(
-            proxy(step.sent), as_tensor(labels[step.rows], problem.device), ignore_index=UNLABELLED, reduction="none"
-        )
-        return -settings.gamma * private.clamp(max=cap).mean()
+    def private_term(step: Step) -> Tensor:
+        labels = problem.read(private_labels(problem), step.rows)
+        row_losses = F.cross_entropy(proxy(step.sent), labels, ignore_index=UNLABELLED, reduction="none")
+        private_loss = row_losses.clamp(max=max_loss).mean()
+        return -settings.gamma * private_loss
 
-    return additive.fit(problem, settings, confusion)
-
-
-def build(site: Site, settings: PrivateSettings) -> Defence:
-    return site.defended_by(blank_collection(site.cut.size, multiply=False))
+    return additive.fit(problem, settings, extra_term=private_term)

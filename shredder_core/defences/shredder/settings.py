@@ -8,6 +8,10 @@ from shredder_core.spec.scenario import Cut
 from shredder_core.spec.schedule import MAX_EPOCHS, Schedule, is_heavy, plan_collection
 from shredder_core.spec.settings import Settings
 
+# For time estimates: the fixed cost of a step, and that of the noise for each value of the activation.
+_STEP_OVERHEAD_OPERATIONS = 1e8
+_NOISE_OPERATIONS_PER_VALUE = 400
+
 InitialScale = Annotated[
     float,
     Field(
@@ -20,6 +24,8 @@ InitialScale = Annotated[
 
 
 class CollectionSettings(Settings):
+    """What the three methods share: how large the collection is, and how it learns."""
+
     members: int | None = Field(
         None,
         ge=1,
@@ -60,13 +66,14 @@ class CollectionSettings(Settings):
     )
 
     def schedule(self, cut: Cut, rows: int) -> Schedule:
-        """The sizes that the settings give, with automatic ones worked out for this cut and training set."""
+        """Plan the learning, working out the sizes that are automatic. See `plan_collection`."""
         return plan_collection(cut, rows, members=self.members, batch_size=self.batch_size, epochs=self.epochs)
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
         schedule = self.schedule(cut, rows)
-        per_row = 2 * cut.cloud_operations + 400 * cut.size
-        return schedule.steps * (1e8 + schedule.members * schedule.batch_size * per_row)
+        rows_per_step = schedule.members * schedule.batch_size
+        operations_per_row = 2 * cut.cloud_operations + _NOISE_OPERATIONS_PER_VALUE * cut.size
+        return schedule.steps * (_STEP_OVERHEAD_OPERATIONS + rows_per_step * operations_per_row)
 
     @classmethod
     def for_scan(cls, cut: Cut) -> dict[str, Any]:
@@ -77,6 +84,8 @@ Alpha = Annotated[float, Field(ge=0, le=1e6, title="α", description="The reward
 
 
 class ShredderSettings(CollectionSettings):
+    """The settings of additive Shredder."""
+
     alpha: Alpha = 0.05
     alpha_decay: float | None = Field(
         None,
@@ -89,6 +98,8 @@ class ShredderSettings(CollectionSettings):
 
 
 class PrivateSettings(ShredderSettings):
+    """The settings of Shredder with private labels."""
+
     alpha: Alpha = 0.03
     gamma: float = Field(
         0.1, ge=0, le=1e6, title="γ", description="The reward for fooling a classifier of the private label."
@@ -96,6 +107,8 @@ class PrivateSettings(ShredderSettings):
 
 
 class SelfSupervisedSettings(CollectionSettings):
+    """The settings of self-supervised Shredder."""
+
     initial_scale: InitialScale = 1.0
     lambda_: float = Field(
         1.0,

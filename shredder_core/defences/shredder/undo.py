@@ -1,7 +1,9 @@
-"""How an attacker who has the stored collection undoes it.
+"""How an informed attacker, who has the stored collection, removes most of Shredder's noise.
 
-Sorted samples are nearly the same on every draw, so each member is close to a fixed affine map. The
-attacker finds the likeliest member and applies the best linear estimate of the activation under it.
+Sorted samples are nearly the same on every draw, so each member is close to a fixed affine map of the activation a. The
+attacker finds the likeliest member, and takes the best linear estimate under it:
+
+    estimate = E[a] + (sent − E[sent]) · gain,    gain = Cov(sent)⁻¹ · Cov(sent, a)
 """
 
 from typing import TYPE_CHECKING
@@ -12,77 +14,97 @@ from torch import Tensor
 from shredder_core.defences.shared.laplace_distribution import descending_laplace
 from shredder_core.ml.batches import Rows, as_tensor, batches
 from shredder_core.ml.mechanism import Undo
-from shredder_core.ml.statistics import moments
+from shredder_core.ml.statistics import Moments, moments
 
 if TYPE_CHECKING:
     from shredder_core.defences.shredder.collection import Collection, Distributions
 
-# Up to this many elements, correlations between them are used too. Beyond it, each is undone alone.
-_FULL_COVARIANCE = 1500
+# For an activation of up to this many elements, the gain is a matrix. Beyond it, each element is undone alone.
+_MAX_FULL_COVARIANCE_SIZE = 1500
+_MAX_COVARIANCE_ROWS = 20_000
+# The attacker simulates the sampler, to learn how the sample at each rank is distributed.
+_MAX_SIMULATED_VALUES = 1 << 23
+_MAX_SIMULATED_DRAWS = 4096
+_MIN_SIMULATED_DRAWS = 32
 
 
 class UndoCollection(Undo):
+    """Estimates clean activations from what a collection sent. It is fitted on the attacker's own `activations`."""
+
     def __init__(self, collection: "Collection", activations: Rows, random: torch.Generator) -> None:
-        size = collection.additive.order.shape[1]
-        full = size <= _FULL_COVARIANCE and len(activations) > 2 * size
-        draws = descending_laplace(max(32, min(4096, (1 << 23) // size)), size, random)
-        rank_mean, rank_variance = draws.mean(0), draws.var(0)
+        size = collection.additive.size
+        draws = max(_MIN_SIMULATED_DRAWS, min(_MAX_SIMULATED_DRAWS, _MAX_SIMULATED_VALUES // size))
+        sorted_samples = descending_laplace(draws, size, random)  # [draws, d]
+        by_rank = Moments(sorted_samples.mean(0), sorted_samples.var(0))
+        clean_mean, clean_variance = (moment.flatten() for moment in moments(activations))  # [d]
 
-        def spread(noise: "Distributions") -> tuple[Tensor, Tensor]:
-            return noise.location + noise.scale * rank_mean[noise.ranks], noise.scale.square() * rank_variance[
-                noise.ranks
-            ]
-
-        mean, variance = (moment.flatten() for moment in moments(activations))
-        offset, fresh = spread(collection.additive)  # [members, d]
+        # From here on, each moment is [members, d].
+        offset, fresh_variance = _noise_moments(collection.additive, by_rank)
         factor = torch.ones_like(offset)
         if collection.multiplier is not None:
-            factor, factor_variance = spread(collection.multiplier)
-            fresh = fresh + factor_variance * (variance + mean.square())
-        self._mean = mean
-        self._sent_mean = factor * mean + offset
-        self._sent_variance = (factor.square() * variance + fresh).clamp_min(1e-20)
-        self._gain = factor * variance / self._sent_variance
-        if full:
-            self._gain = _matrix_gains(collection, factor, activations, draws)
-        check = next(batches(activations))
-        members = collection.pick(len(check), random)
-        found = self.identify(collection.send(check, members, random).flatten(1))
-        self.identified = float((found == members).double().mean())
-
-    def identify(self, sent: Tensor) -> Tensor:
-        """The likeliest member for each row of [n, d], taking elements as independent Gaussians."""
-        values, centre, precision = sent.double(), self._sent_mean.double(), 1 / self._sent_variance.double()
-        constant = (centre.square() * precision - precision.log()).sum(1)
-        return (values.square() @ precision.T - 2 * values @ (centre * precision).T + constant).argmin(1)
+            factor, factor_variance = _noise_moments(collection.multiplier, by_rank)
+            fresh_variance = fresh_variance + factor_variance * (clean_variance + clean_mean.square())
+        self._clean_mean = clean_mean
+        self._sent_mean = factor * clean_mean + offset
+        self._sent_variance = (factor.square() * clean_variance + fresh_variance).clamp_min(1e-20)
+        if size <= _MAX_FULL_COVARIANCE_SIZE and len(activations) > 2 * size:
+            self._gains = _matrix_gains(collection, factor, activations, sorted_samples)
+        else:
+            self._gains = factor * clean_variance / self._sent_variance
+        self.identified = self._identification_rate(collection, next(batches(activations)), random)
 
     def __call__(self, sent: Tensor) -> Tensor:
         flat = sent.flatten(1).cpu()
-        members = self.identify(flat)
-        estimate = flat - self._sent_mean[members]
+        members = self._likeliest_members(flat)
+        centred = flat - self._sent_mean[members]
         for member in members.unique():
-            rows, gain = members == member, self._gain[member]
-            estimate[rows] = estimate[rows] @ gain if gain.ndim == 2 else estimate[rows] * gain
-        return (estimate + self._mean).view(sent.shape).to(sent.device)
+            rows = members == member
+            gain = self._gains[member]
+            centred[rows] = centred[rows] @ gain if gain.ndim == 2 else centred[rows] * gain
+        return (centred + self._clean_mean).view(sent.shape).to(sent.device)
+
+    def _likeliest_members(self, sent: Tensor) -> Tensor:
+        """The likeliest member for each row of `sent`, [n, d], if its elements are taken as independent Gaussians."""
+        values = sent.double()
+        mean = self._sent_mean.double()
+        precision = 1 / self._sent_variance.double()
+        # Σ (value − mean)² · precision − log precision, multiplied out so that nothing is [n, members, d].
+        constant = (mean.square() * precision - precision.log()).sum(1)
+        negative_log_likelihood = values.square() @ precision.T - 2 * values @ (mean * precision).T + constant
+        return negative_log_likelihood.argmin(1)
+
+    def _identification_rate(self, collection: "Collection", clean: Tensor, random: torch.Generator) -> float:
+        """Send a batch through known members, and return the share of rows whose member is identified."""
+        members = collection.pick_members(len(clean), random)
+        guesses = self._likeliest_members(collection.send(clean, members, random).flatten(1))
+        return float((guesses == members).double().mean())
 
 
-def _matrix_gains(collection: "Collection", factor: Tensor, activations: Rows, draws: Tensor) -> Tensor:
-    """[members, d, d]: Cov(sent)⁻¹ Cov(sent, a) under each member."""
-    clean = as_tensor(activations[:20_000]).flatten(1).double()
-    second_moment, covariance = clean.T @ clean / len(clean), clean.T.cov(correction=0)
+def _noise_moments(noise: "Distributions", by_rank: Moments) -> Moments:
+    """The mean and variance of each member's noise from draw to draw, [members, d]."""
+    mean = noise.location + noise.scale * by_rank.mean[noise.ranks]
+    variance = noise.scale.square() * by_rank.variance[noise.ranks]
+    return Moments(mean, variance)
+
+
+def _matrix_gains(collection: "Collection", factors: Tensor, activations: Rows, sorted_samples: Tensor) -> Tensor:
+    """Cov(sent)⁻¹ · Cov(sent, a) under each member, [members, d, d]. `factors` is the mean multiplier."""
+    clean = as_tensor(activations[:_MAX_COVARIANCE_ROWS]).flatten(1).double()
+    clean_second_moment = clean.T @ clean / len(clean)
+    clean_covariance = clean.T.cov(correction=0)
     # Neighbouring ranks move together from draw to draw, so much of the fresh noise can be cancelled too.
-    rank_covariance = draws.double().T.cov()
+    rank_covariance = sorted_samples.double().T.cov()
 
-    def fresh(noise: "Distributions", member: int) -> Tensor:
+    def noise_covariance(noise: "Distributions", member: int) -> Tensor:
         ranks = noise.ranks[member]
         return noise.scale[member].double().square() * rank_covariance[ranks][:, ranks]
 
     gains = []
-    for member, weights in enumerate(factor.double()):
-        cross = weights[:, None] * covariance
-        sent = cross * weights + fresh(collection.additive, member)
+    for member, factor in enumerate(factors.double()):
+        cross_covariance = factor[:, None] * clean_covariance
+        sent_covariance = cross_covariance * factor + noise_covariance(collection.additive, member)
         if collection.multiplier is not None:
-            sent += fresh(collection.multiplier, member) * second_moment
-        sent.diagonal().add_(1e-7 * sent.diagonal().mean() + 1e-30)
-        gains.append(torch.linalg.solve(sent, cross).float())
+            sent_covariance += noise_covariance(collection.multiplier, member) * clean_second_moment
+        sent_covariance.diagonal().add_(1e-7 * sent_covariance.diagonal().mean() + 1e-30)  # keeps it invertible
+        gains.append(torch.linalg.solve(sent_covariance, cross_covariance).float())
     return torch.stack(gains)

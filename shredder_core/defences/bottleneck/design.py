@@ -1,0 +1,86 @@
+"""Choosing the bottleneck's kind of encoder, and the size of its code, for a cut."""
+
+import math
+from dataclasses import dataclass
+
+from shredder_core.defences.bottleneck import BottleneckSettings
+from shredder_core.errors import ShredderError
+from shredder_core.ml.defence import Site
+from shredder_core.ml.layers import PooledFlatten, is_spatial
+
+_SPATIAL_ENCODER_STRIDES = {"1x1": 1, "strided": 2}
+# With less work than this left for the cloud, a spatial code would carry no more of use than a vector does.
+_EARLY_CUT_CLOUD_OPERATIONS = 4e6
+_VECTOR_AMPLITUDE = 4.0
+_SPATIAL_AMPLITUDE = 8.0
+_MAX_AUTOMATIC_VECTOR_SIZE = 16
+_MAX_AUTOMATIC_CHANNELS = 1024
+
+
+@dataclass(frozen=True)
+class Design:
+    """The bottleneck's settings at one cut, with the automatic ones worked out.
+
+    A spatial code is a feature map, made by a convolution. A vector code is made by dense layers.
+    """
+
+    encoder: str
+    code_size: int
+    """The number of values in a vector code, or of channels in a spatial one."""
+    hidden_units: int
+    amplitude: float
+    activation_shape: tuple[int, ...]
+
+    @property
+    def is_spatial(self) -> bool:
+        return self.encoder in _SPATIAL_ENCODER_STRIDES
+
+    @property
+    def stride(self) -> int:
+        """The stride of a spatial encoder's convolution, which is also the side of its kernel."""
+        return _SPATIAL_ENCODER_STRIDES[self.encoder]
+
+    @property
+    def code_values(self) -> int:
+        """The number of values that are sent for one input."""
+        if not self.is_spatial:
+            return self.code_size
+        return self.code_size * math.prod(math.ceil(side / self.stride) for side in self.activation_shape[1:])
+
+    @property
+    def encoder_operations(self) -> int:
+        """The encoder's multiplications and additions for one input."""
+        if self.is_spatial:
+            return 2 * self.activation_shape[0] * self.stride**2 * self.code_values
+        inputs = PooledFlatten(self.activation_shape).size
+        if self.encoder == "linear":
+            return 2 * inputs * self.code_size
+        return 2 * self.hidden_units * (inputs + self.code_size)
+
+
+def choose_design(site: Site, settings: BottleneckSettings) -> Design:
+    """Work out the automatic settings. Raises `ShredderError` for a spatial encoder at a cut that is not spatial."""
+    encoder = settings.encoder or _automatic_encoder(site)
+    spatial_code = encoder in _SPATIAL_ENCODER_STRIDES
+    if spatial_code and not is_spatial(site.cut.shape):
+        raise ShredderError(f"The {encoder} encoder needs a spatial cut. Set encoder to linear or hidden.")
+    return Design(
+        encoder=encoder,
+        code_size=settings.code_size or _automatic_code_size(site, encoder),
+        hidden_units=settings.hidden_units,
+        amplitude=settings.amplitude or (_SPATIAL_AMPLITUDE if spatial_code else _VECTOR_AMPLITUDE),
+        activation_shape=site.cut.shape,
+    )
+
+
+def _automatic_encoder(site: Site) -> str:
+    is_early_cut = is_spatial(site.cut.shape) and site.cut.cloud_operations > _EARLY_CUT_CLOUD_OPERATIONS
+    return "strided" if is_early_cut and len(site.scenario.public.classes) > 2 else "hidden"
+
+
+def _automatic_code_size(site: Site, encoder: str) -> int:
+    if encoder not in _SPATIAL_ENCODER_STRIDES:
+        # The means of k classes span k − 1 dimensions.
+        return min(len(site.scenario.public.classes) - 1, _MAX_AUTOMATIC_VECTOR_SIZE)
+    channels = site.cut.shape[0] // (4 if encoder == "1x1" else 2)
+    return max(1, min(channels, _MAX_AUTOMATIC_CHANNELS))
