@@ -1,14 +1,22 @@
-"""Comparing defences: which runs it takes, and what they say together."""
+"""Comparing defences: which runs a comparison needs, and the frontiers that they give."""
 
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from shredder_core.analysis.plugin_attacks import strongest_score
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import Request, check_budget, make_request, suitable_methods, sweep_requests
+from shredder_core.spec.request import (
+    Request,
+    check_budget,
+    make_request,
+    seed_range,
+    suitable_methods,
+    sweep_requests,
+)
 from shredder_core.spec.scenario import Scenario
 
 DEFAULT_METHODS = ("shredder-self-supervised", "laplace", "scrunch", "bottleneck")
@@ -17,42 +25,59 @@ DEFAULT_BUDGET = 2.0
 
 @dataclass(frozen=True)
 class Measure:
+    """One way to measure what a run leaks."""
+
     title: str
+    """The axis's title, with its unit."""
     of: Callable[[Report], float | None]
+    """Reads the measure from a report. None if it does not apply."""
     floor: Callable[[Report], float | None]
-    """Where nothing leaks beyond the answer."""
+    """Reads the value at which nothing leaks beyond the answer."""
     factor: float = 100
+    """What to multiply a value by to get the title's unit."""
 
 
 MEASURES = {
     "attacker": Measure(
-        "Best attacker's accuracy (%)", lambda r: strongest_score(r, "accuracy"), lambda r: r.private.floor
+        "Best attacker's accuracy (%)",
+        of=lambda report: strongest_score(report, "accuracy"),
+        floor=lambda report: report.private.floor,
     ),
     "ssim": Measure(
-        "Reconstruction SSIM", lambda r: strongest_score(r, "ssim"), lambda r: r.reconstruction.floor_ssim, 1
+        "Reconstruction SSIM",
+        of=lambda report: strongest_score(report, "ssim"),
+        floor=lambda report: report.reconstruction.floor_ssim,
+        factor=1,
     ),
     "words": Measure(
-        "Words recovered (%)", lambda r: strongest_score(r, "words"), lambda r: r.reconstruction.floor_words
+        "Words recovered (%)",
+        of=lambda report: strongest_score(report, "words"),
+        floor=lambda report: report.reconstruction.floor_words,
     ),
-    "mi": Measure("MI loss (%)", lambda r: r.mutual_information.loss, lambda r: 1.0),
+    "mi": Measure("MI loss (%)", of=lambda report: report.mutual_information.loss, floor=lambda report: 1.0),
 }
 
 
 @dataclass(frozen=True)
 class Spread:
+    """A figure's mean and standard deviation over seeds. With one seed, the deviation is zero."""
+
     mean: float
     deviation: float
-    """Over seeds. Zero with only one."""
 
     @classmethod
     def of(cls, values: Iterable[float | None]) -> "Spread | None":
-        known = [value for value in values if value is not None]
-        return cls(statistics.fmean(known), statistics.stdev(known) if known[1:] else 0.0) if known else None
+        """Summarise the values that are not None. Return None if there are no such values."""
+        numbers = [value for value in values if value is not None]
+        if not numbers:
+            return None
+        deviation = statistics.stdev(numbers) if len(numbers) > 1 else 0.0
+        return cls(statistics.fmean(numbers), deviation)
 
 
 @dataclass(frozen=True)
-class Point:
-    """One setting of one defence, over its seeds."""
+class FrontierPoint:
+    """One setting of one defence, summarised over its seeds."""
 
     runs: list[Report]
     accuracy: Spread
@@ -60,8 +85,13 @@ class Point:
 
 
 def measures_for(scenario: Scenario) -> list[str]:
-    recovered = {"picture": ["ssim"], "text": ["words"]}.get(scenario.kind, [])
-    return [*(["attacker"] if scenario.private else []), *recovered, "mi"]
+    """Name the `MEASURES` that apply to a scenario, the most important first."""
+    names = ["attacker"] if scenario.private else []
+    if scenario.kind == "picture":
+        names.append("ssim")
+    elif scenario.kind == "text":
+        names.append("words")
+    return [*names, "mi"]
 
 
 def budget_requests(
@@ -72,13 +102,15 @@ def budget_requests(
     budget: float | str = DEFAULT_BUDGET,
     seeds: int = 1,
 ) -> list[Request]:
-    """A run of each defence, or of all that suit, whose knob the hold-out split chooses. `none` comes first."""
-    names = dict.fromkeys(["none", *(methods or (method.name for method in suitable_methods(scenario)))])
-    numbers = [request.seed for request in sweep_requests(scenario, methods=["none"], seeds=seeds)]
+    """Request a run at the budget for each seed and defence, by default every defence that suits the scenario.
+
+    The undefended run comes first. It draws no noise, so it is made for one seed only.
+    """
+    methods = methods or [method.name for method in suitable_methods(scenario)]
     return [
         make_request(scenario, cut=cut, method=name, budget=check_budget(budget), seed=seed)
-        for seed in numbers
-        for name in names
+        for seed in seed_range(seeds)
+        for name in dict.fromkeys(["none", *methods])
         if seed == 0 or name != "none"
     ]
 
@@ -86,18 +118,20 @@ def budget_requests(
 def frontier_requests(
     scenario: Scenario, cut: str, methods: Sequence[str], seeds: int, *, every_stop: bool
 ) -> list[Request]:
-    """Each defence's sweep, taken in turns, so that all of the frontiers grow together."""
-    sweeps = [
-        sweep_requests(
-            scenario, cuts=[cut], methods=[name], values=knob.values if every_stop else knob.values[1::2], seeds=seeds
-        )
-        for name in methods
-        if (knob := METHODS.find(name).knob)
-    ]
-    return [sweep[index] for index in range(max(map(len, sweeps), default=0)) for sweep in sweeps if index < len(sweep)]
+    """Request a sweep of each defence, at every value on its slider or at every second one.
+
+    The sweeps are interleaved, so that all of the frontiers grow together.
+    """
+    sweeps = []
+    for name in methods:
+        if knob := METHODS.find(name).knob:
+            values = knob.values if every_stop else knob.values[1::2]
+            sweeps.append(sweep_requests(scenario, cuts=[cut], methods=[name], values=values, seeds=seeds))
+    return [request for turn in zip_longest(*sweeps) for request in turn if request is not None]
 
 
 def by_method(reports: Iterable[Report]) -> dict[str, list[Report]]:
+    """Group the finished runs by their defence's name."""
     groups = defaultdict(list)
     for report in reports:
         if report.status == "finished":
@@ -105,13 +139,26 @@ def by_method(reports: Iterable[Report]) -> dict[str, list[Report]]:
     return dict(groups)
 
 
-def frontier(runs: Sequence[Report], measure: Measure) -> list[Point]:
-    """One defence's points, from its weakest setting to its strongest."""
-    settings = defaultdict(list)
+def by_variant(runs: Iterable[Report]) -> list[list[Report]]:
+    """Group the runs that differ only in their knob and their seed, and so belong on one frontier."""
+    groups = defaultdict(list)
     for run in runs:
-        settings[run.knob or 0].append(run)
+        # A defence that was passed as an object has another revision on each call, so its origin is left out too.
+        fixed = {name: value for name, value in run.request.settings.items() if name != run.method_info.knob}
+        variant = run.request.model_copy(update={"settings": fixed, "seed": 0, "plugin": None})
+        groups[variant.id].append(run)
+    return list(groups.values())
+
+
+def frontier(runs: Sequence[Report], measure: Measure) -> list[FrontierPoint]:
+    """Summarise one defence's runs as a point for each value of its knob, from the weakest to the strongest."""
+    runs_by_knob = defaultdict(list)
+    for run in runs:
+        runs_by_knob[run.knob or 0].append(run)
     points = []
-    for _, group in sorted(settings.items()):
-        accuracy, leak = Spread.of(run.accuracy.defended for run in group), Spread.of(map(measure.of, group))
-        points += [Point(group, accuracy, leak)] if accuracy and leak else []
+    for _, group in sorted(runs_by_knob.items()):
+        accuracy = Spread.of(run.accuracy.defended for run in group)
+        leak = Spread.of(map(measure.of, group))
+        if accuracy and leak:
+            points.append(FrontierPoint(group, accuracy, leak))
     return points

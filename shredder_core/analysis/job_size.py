@@ -10,6 +10,10 @@ _LIGHT_OPERATIONS = 2e6
 
 
 def slots_needed(scenario: Scenario | None = None) -> int:
-    """The slots that a job on this scenario takes: one if it is light, else half of them but two at least."""
-    light = scenario and scenario.cuts[0].edge_operations + scenario.cuts[0].cloud_operations < _LIGHT_OPERATIONS
-    return 1 if light or os.environ.get("SHREDDER_SLOTS") else min(slot_count(), max(2, slot_count() // 2))
+    """Return the slots that a job on this scenario takes: one for a light network, else half, but at least two."""
+    # Whoever sets the number of slots means that many jobs at once.
+    if os.environ.get("SHREDDER_SLOTS"):
+        return 1
+    if scenario and scenario.cuts[0].edge_operations + scenario.cuts[0].cloud_operations < _LIGHT_OPERATIONS:
+        return 1
+    return min(slot_count(), max(2, slot_count() // 2))

@@ -1,30 +1,40 @@
-"""The ASPLOS partitioner: what each cut costs, and which to choose."""
+"""What each cut costs in time, and which one to choose. This follows the partitioner of the ASPLOS paper."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.precision import Precision, bytes_sent
 from shredder_core.spec.report import Cost, Report
-from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.spec.timing import Timing
 
 EDGE_SLOWDOWN = 10.0
+"""How many times slower than the cloud the device is taken to be, unless the user says otherwise."""
+# Times are divided by speeds, so a number must be clear of zero to count as positive.
+_SMALLEST_POSITIVE = 1e-9
+
+Outcome = Literal["cut", "device", "none"]
+"""What is advised: to split the network, to run all of it on the device, or that nothing meets the limits."""
 
 
 @dataclass(frozen=True)
 class Link:
+    """The connection from the device to the cloud."""
+
     title: str
     mbps: float
-    """Upload speed, in megabits a second."""
+    """The upload speed, in megabits a second."""
     round_trip_ms: float
 
-    def upload_ms(self, size: int) -> float:
-        return self.round_trip_ms + 8 * size / (1000 * self.mbps)
+    def upload_ms(self, byte_count: int) -> float:
+        """Return the time to send so many bytes and get an answer back."""
+        return self.round_trip_ms + 8 * byte_count / (1000 * self.mbps)
 
 
 # Assumptions, not measurements: typical upload speeds and round trips.
@@ -33,85 +43,121 @@ LINKS = {"wifi": Link("Wi-Fi", 20, 10), "lte": Link("LTE", 6, 50), "3g": Link("3
 
 @dataclass(frozen=True)
 class Limits:
+    """What a cut must keep within to be recommended. None means no limit."""
+
     latency_ms: float | None = None
     points_lost: float | None = None
     leak: float | None = None
-    """Of the scenario's most telling measure, from 0 to 1."""
+    """A limit from 0 to 1 on the private label's attacker, or on the reconstruction if there is no private label."""
 
 
 class CutCost(BaseModel):
+    """What one query costs at one cut and, if the cut was scanned, what it leaks."""
+
     name: str
+    """The cut's name."""
     shape: tuple[int, ...]
+    """The shape of one input's activation."""
     bytes: int
+    """The size of the upload."""
     edge_operations: int
+    """The network's operations before the cut."""
     cloud_operations: int
+    """The network's operations after the cut."""
     edge_ms: float
+    """The time on the device, with the scanned defence's own work."""
     upload_ms: float
+    """The time on the link, with its round trip."""
     cloud_ms: float
+    """The time in the cloud."""
     total_ms: float
+    """The sum of those three times."""
     cloud_only_ms: float
+    """The time to upload the input and run the whole network in the cloud. It is the same for every cut."""
     edge_only_ms: float
-    """The two baselines, which are the same for every cut."""
+    """The time to run the whole network on the device. It is the same for every cut."""
     recommended: bool = False
+    """True for the fastest cut within the limits."""
     advice: str | None = None
-    """On the recommended cut, why it is. Where none is, on every cut, why not."""
+    """On the recommended cut, why it is recommended. If there is none, every cut says why not."""
     run: str | None = None
-    """The scan's run at this cut, from which the figures below come."""
+    """The id of the scan's run at this cut, from which the figures below come."""
     points_lost: float | None = None
+    """The percentage points of accuracy that the defence loses on the test split."""
     points_margin: float | None = None
+    """The margin of error of `points_lost`."""
     mi_loss: float | None = None
+    """The fall in the papers' estimate of mutual information, as a fraction."""
     leak_measure: str | None = None
+    """The name of the measure that the three leaks below use."""
     leak: float | None = None
+    """What the attacker gets with the defence."""
     clean_leak: float | None = None
+    """What the attacker gets with no defence."""
     floor_leak: float | None = None
+    """What the answer alone gives away."""
     judged_points: float | None = None
+    """What the limit on points lost is held against: the loss on the hold-out split, with its margin."""
     judged_leak: float | None = None
-    """What the limits are held against: the hold-out's loss with its margin, and the attacker's validation score."""
+    """What the limit on the leak is held against: the attacker's score on its own validation data."""
 
 
 @dataclass(frozen=True)
 class Partition:
+    """Every cut's costs, the baseline of uploading the input, and the advice."""
+
     cuts: list[CutCost]
     input_bytes: int
     input_upload_ms: float
     whole_ms: float
-    outcome: Literal["cut", "device", "none"]
+    """The time for the whole network in the cloud."""
+    outcome: Outcome
     advice: str
 
 
+class _Advice(NamedTuple):
+    outcome: Outcome
+    text: str
+
+
 def positive(value: float | str | None, what: str, most: float = 1e9, *, zero: bool = False) -> float | None:
+    """Read a user's number, which must be above 0 (or 0 itself, with `zero`). `what` starts the error's message."""
     if value is None:
         return None
     try:
         number = float(value)
     except (TypeError, ValueError):
         number = math.nan
-    if not (1e-9 <= number <= most or (zero and number == 0)):
-        raise ShredderError(
-            f"{what} must be a number {'from 0' if zero else 'above 0 and up'} to {most:,.0f}, not {quoted(value)}."
-        )
-    return number
+    if _SMALLEST_POSITIVE <= number <= most or (zero and number == 0):
+        return number
+    start = "from 0" if zero else "above 0 and up"
+    raise ShredderError(f"{what} must be a number {start} to {most:,.0f}, not {quoted(value)}.")
 
 
 def make_link(link: str | float = "wifi", round_trip_ms: float | str | None = None) -> Link:
-    """A named link, or megabits a second with Wi-Fi's round trip."""
-    named = LINKS.get(str(link).lower().replace("-", ""))
-    mbps = named.mbps if named else positive(link, f"The link must be {', '.join(LINKS)} or a speed. Megabits a second")
-    trip = positive(round_trip_ms, "The round trip", zero=True)
-    assert mbps is not None
-    return Link(
-        named.title if named else f"{mbps:g} Mbit/s",
-        mbps,
-        (named or LINKS["wifi"]).round_trip_ms if trip is None else trip,
-    )
+    """Make a link from its name, or from megabits a second. A bare speed has Wi-Fi's round trip by default."""
+    base = LINKS.get(str(link).lower().replace("-", ""))
+    if base is None:
+        mbps = positive(link, f"The link must be {', '.join(LINKS)} or a speed. Megabits a second")
+        if mbps is None:
+            raise ShredderError(f"The link must be {', '.join(LINKS)} or a speed in megabits a second.")
+        base = Link(f"{mbps:g} Mbit/s", mbps, LINKS["wifi"].round_trip_ms)
+    round_trip = positive(round_trip_ms, "The round trip", zero=True)
+    return base if round_trip is None else Link(base.title, base.mbps, round_trip)
 
 
 def make_limits(latency_ms: float | str | None, points_lost: float | str | None, leak: float | str | None) -> Limits:
+    """Check a user's limits, any of which may be None."""
     return Limits(
         positive(latency_ms, "The limit on latency"),
         positive(points_lost, "The limit on points lost", 100, zero=True),
         positive(leak, "The limit on the leak", 1, zero=True),
     )
+
+
+def milliseconds(value: float) -> str:
+    """Write a time in milliseconds to at least three significant figures."""
+    return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
 
 
 def partition(
@@ -124,103 +170,141 @@ def partition(
     scanned: Mapping[str, Report] | None = None,
     limits: Limits | None = None,
 ) -> Partition:
+    """Cost every natural or scanned cut, and recommend the fastest natural one within the limits.
+
+    `scanned` maps a cut's name to the scan's run there. A cut is recommended even if the device alone would be faster,
+    and the advice then says so.
+    """
+    limits = limits or Limits()
     scanned = {name: report for name, report in (scanned or {}).items() if report.status == "finished"}
-    input_upload = link.upload_ms(timing.input_bytes)
-    baselines = {"cloud_only_ms": input_upload + timing.whole_ms, "edge_only_ms": edge_slowdown * timing.whole_ms}
     costs = []
-    for cut in (cut for cut in scenario.cuts if cut.natural or cut.name in scanned):
-        # A scanned defence may send something else than the activation, and add work of its own.
-        defence = scanned[cut.name].cost if cut.name in scanned else Cost()
-        size = bytes_sent(defence.sent_values or cut.size, precision)
-        before = timing.edge_ms[cut.name]
-        extra = (
-            timing.whole_ms * max(0, defence.edge_operations or 0) / (cut.edge_operations + cut.cloud_operations or 1)
-        )
-        times = {
-            "edge_ms": edge_slowdown * (before + extra),
-            "upload_ms": link.upload_ms(size),
-            "cloud_ms": timing.whole_ms - before,
-        }
-        facts = cut.model_dump(include={"name", "shape", "edge_operations", "cloud_operations"})
-        costs.append(
-            CutCost(
-                **facts, **times, **baselines, **_leak(scanned.get(cut.name)), bytes=size, total_ms=sum(times.values())
-            )
-        )
-    outcome, advice = _advise([cost for cost in costs if scenario.cut(cost.name).natural], limits or Limits(), link)
-    for cost in costs:
-        cost.advice = advice if cost.recommended or not any(other.recommended for other in costs) else None
-    return Partition(costs, timing.input_bytes, input_upload, timing.whole_ms, outcome, advice)
+    for cut in scenario.cuts:
+        report = scanned.get(cut.name)
+        if cut.natural or report:
+            cost = _cut_cost(cut, report.cost if report else Cost(), timing, link, edge_slowdown, precision)
+            if report:
+                _add_scan_figures(cost, report)
+            costs.append(cost)
+
+    candidates = [cost for cost in costs if scenario.cut(cost.name).natural]
+    allowed = [cost for cost in candidates if _broken_limit(cost, limits) is None]
+    if allowed:
+        fastest = min(allowed, key=lambda cost: cost.total_ms)
+        advice = _advise_cut(fastest, limits, link)
+        fastest.recommended = True
+        fastest.advice = advice.text
+    else:
+        advice = _advise_no_cut(candidates, limits)
+        for cost in costs:
+            cost.advice = advice.text
+    input_upload_ms = link.upload_ms(timing.input_bytes)
+    return Partition(costs, timing.input_bytes, input_upload_ms, timing.whole_ms, advice.outcome, advice.text)
 
 
-def _leak(report: Report | None) -> dict:
-    if report is None:
-        return {}
-    figures = {
-        "run": report.id,
-        "points_lost": 100 * (report.accuracy.loss or 0),
-        "points_margin": 100 * (report.accuracy.loss_ci95 or 0),
-        "mi_loss": report.mutual_information.loss,
-        "judged_leak": report.reconstruction.validation if report.private.best is None else report.private.validation,
-    }
+def _cut_cost(
+    cut: Cut, defence: Cost, timing: Timing, link: Link, edge_slowdown: float, precision: Precision
+) -> CutCost:
+    """Work out one cut's times. A defence may send something other than the activation, and add work to the edge."""
+    upload_bytes = bytes_sent(defence.sent_values or cut.size, precision)
+    network_operations = cut.edge_operations + cut.cloud_operations or 1
+    defence_ms = timing.whole_ms * max(0, defence.edge_operations or 0) / network_operations
+    edge_ms = edge_slowdown * (timing.edge_ms[cut.name] + defence_ms)
+    upload_ms = link.upload_ms(upload_bytes)
+    cloud_ms = timing.whole_ms - timing.edge_ms[cut.name]
+    return CutCost(
+        name=cut.name,
+        shape=cut.shape,
+        bytes=upload_bytes,
+        edge_operations=cut.edge_operations,
+        cloud_operations=cut.cloud_operations,
+        edge_ms=edge_ms,
+        upload_ms=upload_ms,
+        cloud_ms=cloud_ms,
+        total_ms=sum([edge_ms, upload_ms, cloud_ms]),
+        cloud_only_ms=link.upload_ms(timing.input_bytes) + timing.whole_ms,
+        edge_only_ms=edge_slowdown * timing.whole_ms,
+    )
+
+
+def _add_scan_figures(cost: CutCost, report: Report) -> None:
+    """Fill in what the scan's run at this cut measured."""
+    cost.run = report.id
+    cost.points_lost = 100 * (report.accuracy.loss or 0.0)
+    cost.points_margin = 100 * (report.accuracy.loss_ci95 or 0.0)
+    cost.mi_loss = report.mutual_information.loss
+    if report.leaks:
+        leak = report.leaks[0]
+        cost.leak_measure = leak.name
+        cost.leak = leak.defended
+        cost.clean_leak = float(leak.clean)
+        cost.floor_leak = float(leak.floor)
+
+    # The limits choose a cut, and the test split must not take part in any choice.
+    cost.judged_leak = report.reconstruction.validation if report.private.best is None else report.private.validation
     if report.budget:
         chosen = next(trial for trial in report.budget.trials if trial.value == report.knob)
-        figures["judged_points"] = 100 * (chosen.loss + chosen.margin * report.budget.conclusive)
-    names = "leak_measure", "leak", "clean_leak", "floor_leak"
-    return figures | (dict(zip(names, report.leaks[0], strict=True)) if report.leaks else {})
+        margin = chosen.margin if report.budget.conclusive else 0.0
+        cost.judged_points = 100 * (chosen.loss + margin)
 
 
-def milliseconds(value: float) -> str:
-    return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
-
-
-def _faults(cost: CutCost, limits: Limits) -> list[str]:
-    faults = ["too slow"] if limits.latency_ms is not None and cost.total_ms > limits.latency_ms else []
-    for limit, value, fault in (
+def _broken_limit(cost: CutCost, limits: Limits) -> str | None:
+    """Say which limit a cut breaks first, in words that follow "is". None if it keeps them all."""
+    if limits.latency_ms is not None and cost.total_ms > limits.latency_ms:
+        return "too slow"
+    for limit, value, complaint in (
         (limits.points_lost, cost.judged_points, "too inaccurate"),
         (limits.leak, cost.judged_leak, "too leaky"),
     ):
-        if limit is not None and (value is None or value > limit):
-            faults.append("not scanned" if value is None else fault)
-    return faults
+        if limit is None:
+            continue
+        if value is None:
+            return "not scanned"
+        if value > limit:
+            return complaint
+    return None
 
 
-def _advise(costs: Sequence[CutCost], limits: Limits, link: Link) -> tuple[Literal["cut", "device", "none"], str]:
-    """Marks the fastest cut within the limits as recommended, even where the device alone would beat it."""
-    device, cloud = costs[0].edge_only_ms, costs[0].cloud_only_ms
-    best = min((cost for cost in costs if not _faults(cost, limits)), key=lambda cost: cost.total_ms, default=None)
-    alone = f"Run it all on the device: that takes {milliseconds(device)}, loses no accuracy and sends nothing."
-    if best is None:
-        by_fault: dict[str, list[str]] = {}
-        for cost in costs:
-            by_fault.setdefault(_faults(cost, limits)[0], []).append(cost.name)
-        reasons = "; ".join(
-            f"{', '.join(names)} {'are' if names[1:] else 'is'} {fault}" for fault, names in by_fault.items()
-        )
-        if limits.latency_ms is None or device <= limits.latency_ms:
-            return "device", f"No cut fits the limits: {reasons}. {alone}"
-        return (
-            "none",
-            f"No cut fits the limits: {reasons}. The device alone is too slow too, at {milliseconds(device)}.",
-        )
-    best.recommended = True
-    fastest = "the fastest cut" + (" within the limits" if limits != Limits() else "")
-    leak = "Its leak is not scanned yet."
-    if best.leak is not None and best.leak_measure:
-        leak = (
-            f"{best.leak_measure} there is {best.leak:.2f} ({best.clean_leak:.2f} undefended, floor "
-            f"{best.floor_leak:.2f}), "
-            f"for {max(0, best.points_lost or 0):.1f} points of accuracy."
-        )
-    elif best.run:
-        leak = "This scenario has neither a private label nor a reconstruction to measure."
-    if device <= best.total_ms:
-        return (
-            "device",
-            f"{alone} If it must be split, {best.name} is {fastest} ({milliseconds(best.total_ms)} over "
-            f"{link.title}). {leak}",
-        )
-    return "cut", (
-        f"Cut after {best.name}. It is {fastest}: {milliseconds(best.total_ms)} over {link.title}, against "
-        f"{milliseconds(device)} on the device alone and {milliseconds(cloud)} for uploading the input. {leak}"
+def _advise_cut(fastest: CutCost, limits: Limits, link: Link) -> _Advice:
+    """Advise the fastest cut within the limits, or the device alone if that is no slower."""
+    reason = "the fastest cut" if limits == Limits() else "the fastest cut within the limits"
+    latency = f"{milliseconds(fastest.total_ms)} over {link.title}"
+    leak = _describe_leak(fastest)
+    if fastest.edge_only_ms <= fastest.total_ms:
+        device_only = _describe_device_only(fastest.edge_only_ms)
+        return _Advice("device", f"{device_only} If it must be split, {fastest.name} is {reason} ({latency}). {leak}")
+    return _Advice(
+        "cut",
+        f"Cut after {fastest.name}. It is {reason}: {latency}, against {milliseconds(fastest.edge_only_ms)} on the "
+        f"device alone and {milliseconds(fastest.cloud_only_ms)} for uploading the input. {leak}",
+    )
+
+
+def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> _Advice:
+    """Say why no cut is within the limits, and whether the device alone is."""
+    names_by_complaint = defaultdict(list)
+    for cost in costs:
+        names_by_complaint[_broken_limit(cost, limits)].append(cost.name)
+    reasons = "; ".join(
+        f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} {complaint}"
+        for complaint, names in names_by_complaint.items()
+    )
+    opening = f"No cut fits the limits: {reasons}."
+    device_ms = costs[0].edge_only_ms
+    if limits.latency_ms is None or device_ms <= limits.latency_ms:
+        return _Advice("device", f"{opening} {_describe_device_only(device_ms)}")
+    return _Advice("none", f"{opening} The device alone is too slow too, at {milliseconds(device_ms)}.")
+
+
+def _describe_device_only(device_ms: float) -> str:
+    return f"Run it all on the device: that takes {milliseconds(device_ms)}, loses no accuracy and sends nothing."
+
+
+def _describe_leak(cost: CutCost) -> str:
+    if cost.run is None:
+        return "Its leak is not scanned yet."
+    if cost.leak is None:
+        return "This scenario has neither a private label nor a reconstruction to measure."
+    return (
+        f"{cost.leak_measure} there is {cost.leak:.2f} ({cost.clean_leak:.2f} undefended, "
+        f"floor {cost.floor_leak:.2f}), for {max(0, cost.points_lost or 0):.1f} points of accuracy."
     )

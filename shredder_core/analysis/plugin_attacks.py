@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from shredder_core.spec.report import AttackResult, Report
 
 # SSIM and shares of words have no margin of error here, so differences smaller than this are not remarked on.
-_NOTICEABLE = 0.02
+_DEFAULT_MARGIN = 0.02
 
 
 def with_attacks(report: Report, attacks: Sequence[AttackResult]) -> Report:
-    """The report with these attacks. One that beats the built-in attackers is named in the verdict."""
+    """Return a copy of the report with these attacks. Its verdict names any that beat the built-in attackers."""
     if not attacks:
         return report
     sentences = [_stronger_sentence(report, attack) for attack in attacks if beats_the_audit(report, attack)]
@@ -18,31 +18,31 @@ def with_attacks(report: Report, attacks: Sequence[AttackResult]) -> Report:
         for attack in attacks
         if not attack.active and attack.status != "finished"
     ]
-    verdict = report.verdict and " ".join([report.verdict, *sentences])
+    verdict = " ".join([report.verdict, *sentences]) if report.verdict else report.verdict
     return report.model_copy(
         update={"attacks": list(attacks), "verdict": verdict, "warnings": [*report.warnings, *warnings]}
     )
 
 
 def beats_the_audit(report: Report, attack: AttackResult) -> bool:
-    """Did the attack get clearly more than the built-in attacker with the same target?"""
+    """Say whether the attack clearly got more than the built-in attacker with the same target."""
     built_in = _built_in_score(report, attack.measure)
     if attack.defended is None or built_in is None:
         return False
-    return attack.defended - built_in > (attack.ci95 or _NOTICEABLE)
+    return attack.defended - built_in > (attack.ci95 or _DEFAULT_MARGIN)
 
 
 def is_informative(attack: AttackResult) -> bool:
-    """An attack that cannot beat the floor with no defence says nothing about a defence."""
+    """Say whether the attack beats the floor with no defence. If it does not, it says nothing about a defence."""
     if attack.clean is None or attack.floor is None:
         return False
-    return attack.clean - attack.floor > (attack.ci95 or _NOTICEABLE)
+    return attack.clean - attack.floor > (attack.ci95 or _DEFAULT_MARGIN)
 
 
 def strongest_score(report: Report, measure: str) -> float | None:
-    """The built-in attacker's score, or that of a plug-in attack that clearly beats it."""
-    better = [attack for attack in report.attacks if attack.measure == measure and beats_the_audit(report, attack)]
-    return max((attack.defended or 0 for attack in better), default=_built_in_score(report, measure))
+    """Return the built-in attacker's score, or that of a plug-in attack that clearly beats it."""
+    stronger = [attack for attack in report.attacks if attack.measure == measure and beats_the_audit(report, attack)]
+    return max((attack.defended or 0 for attack in stronger), default=_built_in_score(report, measure))
 
 
 def _built_in_score(report: Report, measure: str | None) -> float | None:

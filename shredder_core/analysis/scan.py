@@ -7,15 +7,19 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import Request, make_request
 from shredder_core.spec.scenario import Cut, Scenario
 
-SCAN_METHOD, SCAN_BUDGET = "shredder", 2.0
+SCAN_METHOD = "shredder"
+SCAN_BUDGET = 2.0
 MAX_SCANNED = 6
+# A network with fewer stages than this is scanned inside its stages too.
+_MIN_STAGES = 4
 
 
 def cuts_to_scan(scenario: Scenario) -> list[Cut]:
-    """All natural cuts if they are few. Otherwise the ends of stages, thinned evenly from first to last."""
+    """Choose up to `MAX_SCANNED` natural cuts, evenly spaced from the first to the last. Stages' ends are preferred."""
     cuts = list(scenario.natural_cuts)
-    ends = [cut for cut in cuts if "." not in cut.name]
-    cuts = ends if len(cuts) > MAX_SCANNED and len(ends) >= 4 else cuts
+    stage_ends = [cut for cut in cuts if "." not in cut.name]  # `layer2.0` lies inside the stage `layer2`
+    if len(cuts) > MAX_SCANNED and len(stage_ends) >= _MIN_STAGES:
+        cuts = stage_ends
     count = min(len(cuts), MAX_SCANNED)
     return [cuts[round(index * (len(cuts) - 1) / max(1, count - 1))] for index in range(count)]
 
@@ -28,7 +32,7 @@ def scan_requests(
     budget: float | str = SCAN_BUDGET,
     precision: str = "float32",
 ) -> list[Request]:
-    """A run with a small collection at each cut. The deepest come first, since they finish soonest."""
+    """Request a cheap run at each of the cuts. The deepest come first, since they finish soonest."""
     chosen = {scenario.cut(name).name for name in cuts} or {cut.name for cut in cuts_to_scan(scenario)}
     if not METHODS.find(method).uses_cut:
         raise ShredderError(

@@ -1,1 +1,1 @@
-"""What can be asked and what comes back. Nothing here imports torch."""
+"""Requests, settings, manifests and reports, as plain values. Nothing here imports torch."""

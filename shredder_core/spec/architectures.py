@@ -7,18 +7,24 @@ from typing import Literal
 from shredder_core.errors import unknown_name
 
 Kind = Literal["picture", "text", "values"]
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""What a network's input is: a picture, a text, or any other array of numbers."""
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """A network that a scenario can ask for by name."""
+
     name: str
     title: str
     kind: Kind = "picture"
     side: int = 32
+    """The height and width of the pictures that it takes by default."""
     pretrained: str | None = None
     """Where ImageNet weights come from: `torchvision`, or `hf:` and a repository."""
     megabytes: int = 0
+    """The size of the download of those weights."""
 
 
 ARCHITECTURES = {
@@ -43,15 +49,18 @@ _ALIASES = {"cifar10": "cifar", "cifarnet": "cifar", "lenet5": "lenet", "newsgro
 
 
 def is_code(network: str) -> bool:
-    """Does this name the user's own `module:function`?"""
+    """Say whether `network` names the user's own `module:function`."""
     return ":" in network
 
 
 def find_architecture(name: str) -> Architecture:
-    def plain(text: str) -> str:
-        return re.sub(r"[-_ /]", "", text.lower())
-
-    known = {plain(key): key for key in ARCHITECTURES} | _ALIASES
-    if plain(name) not in known:
+    """Find an architecture by its name or an alias, whatever its case and punctuation."""
+    names_by_spelling = {_normalise(key): key for key in ARCHITECTURES} | _ALIASES
+    spelling = _normalise(name)
+    if spelling not in names_by_spelling:
         raise unknown_name("network", name, [*ARCHITECTURES, "module:function"])
-    return ARCHITECTURES[known[plain(name)]]
+    return ARCHITECTURES[names_by_spelling[spelling]]
+
+
+def _normalise(name: str) -> str:
+    return re.sub(r"[-_ /]", "", name.lower())

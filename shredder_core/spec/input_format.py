@@ -7,31 +7,44 @@ from pydantic import BaseModel, ConfigDict
 from shredder_core.spec.architectures import Kind
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
+InputDtype = Literal["float32", "int32", "int64"]
+
 
 class InputFormat(BaseModel):
+    """All that is needed to turn a user's picture, text or numbers into a network's input."""
+
     model_config = ConfigDict(frozen=True)
 
     kind: Kind
     shape: tuple[int, ...]
-    dtype: Literal["float32", "int32", "int64"] = "float32"
+    dtype: InputDtype = "float32"
     from_bytes: bool = False
-    """Were the inputs bytes, which the network reads as values from 0 to 1?"""
+    """True if the inputs were stored as bytes, which the network reads as values from 0 to 1."""
     range: tuple[float, float] = (0, 1)
+    """The values that stand for black and white."""
     preprocessing: Preprocessing = Preprocessing()
     handwritten_digit: bool = False
-    """Should a photograph first be brought to MNIST's look?"""
+    """True if a photograph should first be made to look like an MNIST digit."""
     words: int = 0
     """The size of a text network's vocabulary."""
 
     @classmethod
     def of(cls, scenario: Scenario, stored_as: str, words: int) -> "InputFormat":
+        """Describe a scenario's inputs, given the name of their stored dtype and the size of any vocabulary."""
         return cls(
             kind=scenario.kind,
             shape=scenario.input_shape,
-            dtype="int32" if stored_as == "int32" else "int64" if stored_as.startswith("int") else "float32",
+            dtype=_input_dtype(stored_as),
             from_bytes=stored_as == "uint8",
             range=scenario.input_range,
             preprocessing=scenario.preprocessing,
             handwritten_digit=scenario.shows_digits,
             words=words,
         )
+
+
+def _input_dtype(stored_as: str) -> InputDtype:
+    """Return the dtype that the network is given. Signed integers are tokens, and anything else becomes floats."""
+    if stored_as == "int32":
+        return "int32"
+    return "int64" if stored_as.startswith("int") else "float32"

@@ -1,6 +1,14 @@
-"""What a run gives back. Rates are fractions; what does not apply, or is not measured yet, is None."""
+"""What a run measures. The fields' names are the keys of stored reports, so they cannot change.
 
-from typing import Any, Literal, NamedTuple
+Rates are fractions, and a figure that does not apply, or has not been measured yet, is None. Unless a field says
+otherwise, it is measured on the test split with sampled noise. Three words recur:
+
+- clean: with no defence.
+- floor: what an attacker gets from the public answer alone, which no defence can hide.
+- ci95: a margin of error, which is half the width of the 95% confidence interval.
+"""
+
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
@@ -16,212 +24,333 @@ ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
 
 
 class ClassAccuracy(BaseModel):
+    """The accuracy on one class of the public label."""
+
     name: str
+    """The class's name."""
     clean: float
+    """Its accuracy with no defence."""
     defended: float
+    """Its accuracy with the defence."""
 
 
 class Accuracy(BaseModel):
+    """How often the cloud gets the public label right."""
+
     clean: float | None = None
+    """The accuracy with no defence."""
     defended: float | None = None
+    """The accuracy with the defence, averaged over up to five draws of its noise."""
     ci95: float | None = None
-    """The margin of error of `defended`: half the width of its 95% interval."""
+    """The margin of error of `defended`."""
     loss: float | None = None
+    """`clean` minus `defended`. Pages multiply it by 100 and call it the points lost."""
     loss_ci95: float | None = None
-    """The margin of `loss`, which is paired: both accuracies come from the same inputs."""
+    """The margin of error of `loss`. It is paired, since both accuracies come from the same inputs."""
     agreement: float | None = None
+    """How often the defended answer is the same as the clean one."""
     edge_only: float | None = None
-    """Of a head that costs the edge as much as the defence does, and sends nothing."""
+    """The accuracy of a head on the device that costs as much as the defence does, and sends nothing."""
     worst_classes: list[ClassAccuracy] = []
+    """The classes that lose the most accuracy, the worst first."""
 
 
 class Bound(BaseModel):
-    """On the information in one query, in bits."""
+    """An upper bound on the information about the input in one query, in bits."""
 
     bits: float
-    """The upper end of the estimate's interval, or the guarantee if that is lower."""
+    """The bound to quote: the upper end of the estimate's interval, or the guarantee if that is lower."""
     estimate: float
+    """The bound's average over this data."""
     ci95: float
+    """The margin of error of `estimate`."""
     guarantee: float
-    """Holds for any data."""
+    """A bound that holds for any data."""
 
 
 class Information(BaseModel):
-    """The papers' estimate of I(input; sent), in nats. It is an index, not a quantity of information."""
+    """The Shredder papers' estimate of the mutual information (MI) between the input and what is sent, in nats.
+
+    It changes with the number of rows and with mere rescaling, so it is an index and not an amount of information.
+    """
 
     clean: float | None = None
+    """The estimate with no defence."""
     defended: float | None = None
+    """The estimate with the defence."""
     independent: float | None = None
-    """The control: the same estimate on clean pairs that were shuffled apart."""
+    """The control: the estimate for clean activations that are paired with the wrong inputs."""
     loss: float | None = None
+    """1 minus `defended` over `clean`. This is the papers' headline figure, and it can exceed 1."""
     upper_bound_bits: float | None = None
+    """The same as `bound.bits`."""
     bound: Bound | None = None
+    """A true upper bound, for a defence that has one."""
     clean_spread: float | None = None
+    """How much `clean` varies when the rows are reshuffled."""
     defended_spread: float | None = None
+    """How much `defended` varies when the rows are reshuffled."""
     independent_spread: float | None = None
+    """How much `independent` varies when the rows are reshuffled."""
     loss_spread: float | None = None
+    """How much `loss` varies when the rows are reshuffled."""
     rescaled_loss: float | None = None
     """The loss once what is sent is scaled to the clean activation's RMS."""
     withheld: str | None = None
-    """Why there is no `loss`."""
+    """Why there is no `loss`, if the estimate cannot be trusted here."""
     rows: int | None = None
+    """How many test inputs the estimate used."""
 
 
 class Private(BaseModel):
-    """Attackers' accuracies on the private label."""
+    """How often attackers get the private label right. Every field is None if the scenario has no private label."""
 
     floor: float | None = None
+    """The accuracy of guessing the commonest private label of the true public class."""
     clean: float | None = None
+    """The best attacker's accuracy with no defence."""
     frozen: float | None = None
+    """The accuracy of an attacker that was trained on clean activations. This is the Shredder papers' measure."""
     retrained: float | None = None
+    """The accuracy of an attacker that was trained on what is really sent."""
     informed: float | None = None
+    """The accuracy of a retrained attacker that first undoes whatever the defence stores."""
     best: float | None = None
+    """The accuracy of `best_attacker`. Judge a defence by this figure."""
     best_attacker: Attacker | None = None
-    """Chosen on the attacker's own validation data, so another may score a little higher on the test."""
+    """The attacker that did best on its own validation data. Another may score a little higher on the test split."""
     validation: float | None = None
     """The best attacker's accuracy on its own validation data, for choices that the test split must not make."""
     best_network: str | None = None
+    """The kind of network that the best attacker is."""
     ci95: float | None = None
+    """The margin of error of `best`."""
     ceiling: float | None = None
-    """No attacker can do better on average from one query, given the bound."""
+    """The accuracy that no attacker can beat on average from one query, for a defence that has a bound."""
     member_identified: float | None = None
+    """How often the informed attacker works out which of the stored noise tensors a query used."""
     clean_bits: float | None = None
+    """The same as `bits`, with no defence."""
     bits: float | None = None
-    """What an attacker extracts about the private label beyond what the public one gives away."""
+    """The bits that the best attacker learns of the private label, beyond what the public label gives away."""
+
+    @property
+    def by_attacker(self) -> dict[str, float]:
+        """The accuracy of each attacker that applies to this defence, by the attacker's name."""
+        accuracies = {"frozen": self.frozen, "retrained": self.retrained, "informed": self.informed}
+        return {name: accuracy for name, accuracy in accuracies.items() if accuracy is not None}
 
 
 class Reconstruction(BaseModel):
+    """How well an attacker's decoder recovers the input. Pictures have SSIM, PSNR and L1 error, and texts have words.
+
+    The floor is the score of the public class's mean picture, or of its commonest words.
+    """
+
     floor_ssim: float | None = None
+    """The floor of `ssim`."""
     clean_ssim: float | None = None
+    """`ssim` with no defence."""
     ssim: float | None = None
+    """The mean structural similarity between an input and its reconstruction. 1 means identical."""
     floor_psnr: float | None = None
+    """The floor of `psnr`."""
     clean_psnr: float | None = None
+    """`psnr` with no defence."""
     psnr: float | None = None
+    """The mean peak signal-to-noise ratio of a reconstruction, in decibels. Higher means more leaks."""
     floor_l1: float | None = None
+    """The floor of `l1`."""
     clean_l1: float | None = None
+    """`l1` with no defence."""
     l1: float | None = None
+    """The mean absolute error of a pixel whose values run from 0 to 1. Lower means more leaks."""
     floor_ssim_p95: float | None = None
+    """The floor of `ssim_p95`."""
     clean_ssim_p95: float | None = None
+    """`ssim_p95` with no defence."""
     ssim_p95: float | None = None
+    """The 95th percentile of SSIM, which shows how much the worst-protected inputs leak."""
     floor_words: float | None = None
+    """The floor of `words`."""
     clean_words: float | None = None
+    """`words` with no defence."""
     words: float | None = None
-    """For text: the share of its words that the attacker recovers."""
+    """The share of a text's words that the decoder recovers."""
     validation: float | None = None
     """The decoder's SSIM, or share of words, on its own validation data."""
     decoder: str | None = None
+    """The kind of network that did best as the decoder."""
     rows: int | None = None
+    """How many test inputs were reconstructed and scored."""
 
 
 class Normalised(BaseModel):
-    """The forms in which the papers' tables give their figures."""
+    """Figures relative to the undefended network's, which is how the papers' tables give them."""
 
     accuracy: float | None = None
+    """The defended accuracy over the clean one."""
     frozen_misclassification: float | None = None
+    """1 minus the frozen attacker's accuracy over the undefended attacker's."""
     best_misclassification: float | None = None
+    """1 minus the best attacker's accuracy over the undefended attacker's."""
     ssim_p95_drop: float | None = None
+    """1 minus the 95th percentile of SSIM over its undefended value."""
 
 
 class Fairness(BaseModel):
-    """The widest gaps between the private label's groups."""
+    """How differently the cloud's answers treat the private label's groups."""
 
     clean_parity_gap: float | None = None
+    """`parity_gap` with no defence."""
     parity_gap: float | None = None
+    """Demographic parity: the widest gap between two groups in how often an answer is given."""
     clean_opportunity_gap: float | None = None
+    """`opportunity_gap` with no defence."""
     opportunity_gap: float | None = None
+    """Equal opportunity: the same gap, among the inputs for which that answer is true."""
 
 
 class Geometry(BaseModel):
+    """How what is sent is laid out in space. These are the measures that Scrunch and NoPeek set out to lower."""
+
     clean_intra_class_distance: float | None = None
+    """`intra_class_distance` with no defence."""
     intra_class_distance: float | None = None
+    """The mean distance from what is sent to the centre of its public class."""
     clean_intra_class_share: float | None = None
+    """`intra_class_share` with no defence."""
     intra_class_share: float | None = None
-    """Of all variance. Unlike the distance, it does not fall when the activation merely shrinks."""
+    """The share of all variance that lies within public classes. Merely shrinking the activation does not lower it."""
     clean_distance_correlation: float | None = None
+    """`distance_correlation` with no defence."""
     distance_correlation: float | None = None
+    """Székely's distance correlation between the input and what is sent, from 0 to 1."""
 
 
 class Cost(BaseModel):
+    """What the defence costs to train and to use."""
+
     trainable_parameters: int | None = None
+    """How many numbers the defence trained."""
     edge_operations: int | None = None
-    """Added for each input. Negative where the defence moves work to the cloud."""
+    """The operations that it adds to the edge for each input. Negative if it moves work to the cloud."""
     clean_edge_operations: int | None = None
+    """The edge's operations for each input with no defence."""
     sent_values: int | None = None
+    """How many numbers one query sends."""
 
 
 class Histogram(BaseModel):
-    """One tensor of noise, in the activation's own units, and the Laplace fitted to it."""
+    """One tensor of noise, in the activation's own units, and the Laplace distribution fitted to it."""
 
     name: str
+    """Which noise this is, as the chart's legend calls it."""
     edges: list[float]
+    """The bins' edges. There is one more of them than there are bins."""
     density: list[float]
+    """Each bin's height, scaled so that the histogram's area is 1."""
     location: float
+    """The fitted distribution's centre."""
     scale: float
+    """The fitted distribution's scale."""
     sse: float
+    """The sum of squared errors of the fit. Lower means more like a Laplace distribution."""
 
 
 class Noise(BaseModel):
+    """How strong the defence's noise is, and what is stored for it."""
+
     inverse_snr: float | None = None
+    """The variance of (sent − clean) over the clean activation's mean square. None if something else is sent."""
     fresh_share: float | None = None
+    """The share of that variance that is new on each query. An attacker can learn to subtract the rest."""
     members: int | None = None
+    """How many noise tensors were trained, for a defence that learns a collection of them."""
     admitted: int | None = None
+    """How many of those passed the checks for joining the collection."""
     stored_bytes: int | None = None
+    """The size of everything that is stored for the defence."""
     histograms: list[Histogram] = []
+    """One histogram for each kind of noise that the defence applies."""
 
 
 class Epoch(BaseModel):
-    """Sampled noise on the hold-out split, part-way through learning."""
+    """A measurement on the hold-out split, part-way through learning."""
 
     epoch: float
+    """How many epochs had passed. It may be a fraction."""
     inverse_snr: float | None
+    """The noise's strength, as in `Noise`."""
     accuracy: float
+    """The accuracy on the public label."""
     private_accuracy: float | None = None
+    """The frozen attacker's accuracy on the private label."""
 
 
 class Trial(BaseModel):
+    """One value of the knob that a budget tried, measured on the hold-out split."""
+
     value: float
+    """The knob's value."""
     loss: float
+    """The accuracy lost, as a fraction. It is 1 if learning diverged."""
     margin: float
+    """The margin of error of `loss`."""
     changed: float | None = None
     """The share of answers that differ from the clean network's."""
     fits: bool
+    """Whether this value kept the budget."""
 
 
 class Budget(BaseModel):
     """How a budget chose the knob, on the hold-out split."""
 
     points: float
+    """The percentage points of accuracy that the run was allowed to lose."""
     met: bool
+    """Whether the chosen value kept the budget. If not, it is the one that came nearest."""
     conclusive: bool
-    """False where the hold-out split is too small to tell."""
+    """False if the hold-out split is too small to tell whether the budget holds."""
     trials: list[Trial]
+    """The values that were tried, in order."""
     shortfall: str | None = None
+    """Why the defence's own checks do not count it as meeting the budget."""
 
 
 class AttackResult(BaseModel):
     """What a plug-in attack got. The figures are None until its job has finished."""
 
     name: str
+    """What `--attack` calls it."""
     title: str
+    """What pages and reports call it."""
     summary: str = ""
+    """One sentence on what it does."""
     target: AttackTarget
+    """What it tries to get."""
     origin: Origin | None = None
+    """The package, or Python object, that it came from."""
     job: str = ""
     """The id of the attack's own job."""
     status: Status = "queued"
+    """That job's state."""
     error: str | None = None
+    """Why that job did not finish."""
     measure: Literal["accuracy", "ssim", "words"] | None = None
+    """What the three scores are: an accuracy on the private label, an SSIM, or a share of words recovered."""
     defended: float | None = None
-    """The attack's score on the test split, against what the run sends."""
+    """The attack's score against what the run sends."""
     clean: float | None = None
     """Its score when it is trained and tested on the undefended activation."""
     floor: float | None = None
     """The score that the public answer alone allows."""
     ci95: float | None = None
-    """The margin of `defended`, where that is an accuracy."""
+    """The margin of error of `defended`, if that is an accuracy."""
 
     @property
     def active(self) -> bool:
+        """Whether the attack is queued or running."""
         return self.status in ACTIVE
 
 
@@ -235,58 +364,98 @@ class Leak(NamedTuple):
 
 
 class Labels(BaseModel):
-    """The scenario's words, kept so that a report can be read after its scenario is gone."""
+    """The scenario's names for things, kept so that a report can be read after its scenario is gone."""
 
     kind: str = "picture"
+    """The kind of input: "picture", "text" or "values"."""
     public: str = "public label"
+    """The public label's name."""
     private: str | None = None
+    """The private label's name, if there is one."""
     samples: list[list[str]] = []
+    """For each sample input, the names of its public class and of its private class if it has one."""
 
 
 class Seconds(BaseModel):
+    """How long each part of the run took."""
+
     prepare: float | None = None
+    """Computing the activations and training the frozen attacker."""
     learn: float | None = None
+    """Learning the defence, with all of a budget's trials."""
     audit: float | None = None
+    """Attacking the defence and measuring it."""
 
 
 class Report(BaseModel):
+    """One run: what was asked, how far it has come, and all that it has measured."""
+
     id: str
+    """A digest of the request, so that the same request always has the same id."""
     status: Status = "queued"
+    """The run's state. Only a finished run has all of its figures."""
     scenario: str
+    """The scenario's name."""
     cut: str
+    """The name of the edge's last layer."""
     method: str
+    """The defence's name."""
     settings: dict[str, Any]
-    """As used: with the knob that a budget chose, and automatic values worked out."""
+    """The defence's settings as they were used, with the knob that a budget chose and automatic values worked out."""
     seed: int
+    """The seed of the defence, its noise and the attackers."""
     verdict: str | None = None
+    """What the figures mean, in a sentence."""
     warnings: list[str] = []
+    """Reasons to be careful with the figures."""
     error: str | None = None
+    """Why the run did not finish."""
     accuracy: Accuracy = Field(default_factory=Accuracy)
+    """What the defence costs the public answer."""
     mutual_information: Information = Field(default_factory=Information)
+    """The papers' estimate of what is leaked, and a true bound if the defence has one."""
     private: Private = Field(default_factory=Private)
+    """The attacks on the private label."""
     reconstruction: Reconstruction = Field(default_factory=Reconstruction)
+    """The attack on the input itself."""
     attacks: list[AttackResult] = []
     """Plug-in attacks. Each is a job of its own that follows the run."""
     normalised: Normalised = Field(default_factory=Normalised)
+    """Some of the figures in the papers' forms."""
     noise: Noise = Field(default_factory=Noise)
+    """The noise's strength and shape."""
     fairness: Fairness = Field(default_factory=Fairness)
+    """The gaps between the private label's groups."""
     geometry: Geometry = Field(default_factory=Geometry)
+    """How what is sent is laid out."""
     cost: Cost = Field(default_factory=Cost)
+    """The defence's parameters, operations and upload."""
     budget: Budget | None = None
+    """How the knob was chosen, if the run had a budget."""
     history: list[Epoch] = []
+    """Measurements that were taken during learning."""
     seconds: Seconds = Field(default_factory=Seconds)
+    """How long the run took."""
     labels: Labels = Field(default_factory=Labels)
+    """The names of the scenario's labels."""
     request: Request
+    """What was asked for."""
     created: str | None = None
+    """When the run was asked for, in ISO 8601 and UTC."""
     stage: str | None = None
+    """What a running run is doing."""
     progress: float = 0
+    """How much of the run is done, from 0 to 1."""
     queue_position: int | None = None
+    """A queued run's place in the queue, counting from 1."""
     versions: dict[str, str] = {}
+    """The versions of the software that made the run, and the device that it used."""
 
     @classmethod
-    def pending(cls, request: Request) -> "Report":
-        asked = request.model_dump(include={"scenario", "cut", "method", "settings", "seed"})
-        return cls(id=request.id, request=request, **asked)
+    def pending(cls, request: Request) -> Self:
+        """Make the report of a run that has not started."""
+        repeated = request.model_dump(include={"scenario", "cut", "method", "settings", "seed"})
+        return cls(id=request.id, request=request, **repeated)
 
     @property
     def method_info(self) -> MethodInfo:
@@ -295,25 +464,36 @@ class Report(BaseModel):
 
     @property
     def active(self) -> bool:
+        """Whether the run is queued or running."""
         return self.status in ACTIVE
 
     @property
     def measured(self) -> tuple[object, ...]:
-        """Changes whenever a new result has come in."""
-        information = self.mutual_information.defended
-        attacks = tuple(attack.status for attack in self.attacks)
-        return self.active, self.noise.stored_bytes, self.accuracy.defended, self.private.best, information, attacks
+        """A value that changes whenever another result has come in, by which a page knows to redraw."""
+        return (
+            self.active,
+            self.noise.stored_bytes,
+            self.accuracy.defended,
+            self.private.best,
+            self.mutual_information.defended,
+            tuple(attack.status for attack in self.attacks),
+        )
 
     @property
     def leaks(self) -> list[Leak]:
-        """Those that apply, the most telling first."""
-        private, reconstruction = self.private, self.reconstruction
+        """The built-in attackers' measures that apply to this run. The private label's comes first."""
+        private = self.private
+        reconstruction = self.reconstruction
         measures = (
             ("Best attacker's accuracy", private.best, private.clean, private.floor),
             ("Reconstruction SSIM", reconstruction.ssim, reconstruction.clean_ssim, reconstruction.floor_ssim),
             ("Share of words recovered", reconstruction.words, reconstruction.clean_words, reconstruction.floor_words),
         )
-        return [Leak(name, now, clean or 0, floor or 0) for name, now, clean, floor in measures if now is not None]
+        return [
+            Leak(name, defended, clean or 0, floor or 0)
+            for name, defended, clean, floor in measures
+            if defended is not None
+        ]
 
     @property
     def knob(self) -> float | None:
@@ -323,8 +503,12 @@ class Report(BaseModel):
 
     @property
     def setting(self) -> str:
-        """The knob in a few characters: `λ = 1`."""
-        parts = [] if self.knob is None else [f"{self.method_info.symbol} = {self.knob:.6g}"]
+        """The knob, any budget and any reduced precision in a few characters, such as `λ = 1, budget 2`."""
+        parts = []
+        if self.knob is not None:
+            parts.append(f"{self.method_info.symbol} = {self.knob:.6g}")
         if self.request.budget is not None:
             parts.append(f"budget {self.request.budget:g}")
-        return ", ".join(parts + [self.request.precision] * (self.request.precision != "float32"))
+        if self.request.precision != "float32":
+            parts.append(self.request.precision)
+        return ", ".join(parts)

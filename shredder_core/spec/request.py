@@ -2,7 +2,8 @@
 
 import math
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -22,29 +23,37 @@ MAX_SEEDS = 100
 
 
 class Request(BaseModel):
-    """Made by `make_request`, so that equal requests are equal however they were spelled."""
+    """All that decides a run's figures. `make_request` makes one, so that spelling does not affect its id."""
 
     model_config = ConfigDict(frozen=True)
 
     scenario: str
+    """The scenario's name."""
     fingerprint: str
+    """The digest of the scenario's network, weights and data."""
     cut: str
+    """The name of the edge's last layer."""
     method: str
+    """The defence's name."""
     settings: dict[str, Any]
+    """Every setting of the defence, with defaults filled in. None means automatic."""
     budget: float | None = None
-    """Points of accuracy that may be lost. With a budget, `settings` lacks the knob."""
+    """The points of accuracy that may be lost. With a budget, `settings` lacks the knob."""
     seed: int = 0
+    """The seed of the defence, its noise and the attackers."""
     precision: Precision = "float32"
+    """The precision in which values are sent."""
     plugin: MethodInfo | None = None
     """Describes a defence that is not built in, with the revision of its code."""
 
     @property
     def id(self) -> str:
+        """The id of the run that answers this request."""
         return digest(ENGINE, self._identity())[:10]
 
     @property
     def method_info(self) -> MethodInfo:
-        """How to show the defence. This works whether or not the defence is still on hand."""
+        """How to show the defence. This works whether or not the defence is still installed."""
         if self.plugin:
             return self.plugin
         built_in = METHODS.built_in.get(self.method)
@@ -56,10 +65,15 @@ class Request(BaseModel):
         return self.plugin.origin if self.plugin else None
 
     @property
+    def uses_python_object(self) -> bool:
+        """Whether the defence was registered from Python, so that only the process that did so can run it."""
+        return self.origin is not None and self.origin.package is None
+
+    @property
     def family(self) -> str:
-        """Equal for requests that differ only in their knob."""
-        others = {name: value for name, value in self.settings.items() if name != self.method_info.knob}
-        return digest(self._identity() | {"settings": others})
+        """A digest that is the same for requests that differ only in their knob."""
+        fixed = {name: value for name, value in self.settings.items() if name != self.method_info.knob}
+        return digest(self._identity() | {"settings": fixed})
 
     @property
     def changed_settings(self) -> dict[str, Any]:
@@ -80,7 +94,7 @@ class Request(BaseModel):
         return shlex.join([*words, "--seed", str(self.seed)])
 
     def remade(self, scenario: Scenario) -> "Request":
-        """The same question, asked of the scenario as it is now."""
+        """Make the same request of the scenario as it is today, whose weights or data may have changed."""
         return make_request(
             scenario,
             cut=self.cut,
@@ -106,30 +120,29 @@ def make_request(
     seed: int | str = 0,
     precision: str = "float32",
 ) -> Request:
-    entry = METHODS.find(method)
-    check_suits(entry, scenario)
-    given = {setting_name(entry, name): value for name, value in (settings or {}).items()}
-    values = check_settings(entry, given)
-    for name, value in entry.private_label_if.items():
-        if values[name] == value and scenario.private is None:
-            others = " or ".join(f"{name}={other}" for other in string_choices(entry.fields[name]) if other != value)
-            raise ShredderError(f"{name}={value} needs a private label, and {scenario.name} has none. Use {others}.")
+    """Check a user's choices, fill in the defaults, and return the request. Numbers may be given as text."""
+    defence = METHODS.find(method)
+    check_suits(defence, scenario)
+    given = {setting_name(defence, name): value for name, value in (settings or {}).items()}
+    values = check_settings(defence, given)
+    _check_settings_suit(defence, values, scenario)
     points = check_budget(budget)
-    if points is not None and entry.knob:
-        if entry.knob.name in given:
-            raise ShredderError(f"A budget chooses {entry.knob.name} itself. Give the budget or {entry.knob.name}.")
-        del values[entry.knob.name]
-    origin = METHODS.origin(entry.name)
+    if points is not None and defence.knob:
+        knob = defence.knob.name
+        if knob in given:
+            raise ShredderError(f"A budget chooses {knob} itself. Give the budget or {knob}.")
+        del values[knob]
+    origin = METHODS.origin(defence.name)
     return Request(
         scenario=scenario.name,
         fingerprint=scenario.fingerprint,
         cut=scenario.cut(cut).name,
-        method=entry.name,
+        method=defence.name,
         settings=values,
-        budget=points if entry.knob else None,
+        budget=points if defence.knob else None,
         seed=check_seed(seed),
         precision=check_precision(precision),
-        plugin=entry.info.model_copy(update={"origin": origin}) if origin else None,
+        plugin=defence.info.model_copy(update={"origin": origin}) if origin else None,
     )
 
 
@@ -143,68 +156,98 @@ def sweep_requests(
     seeds: int | Iterable[int] = 1,
     precision: str = "float32",
 ) -> list[Request]:
-    """One request per cut, method, seed and value of the knob. A setting goes to the methods that have it."""
-    entries = [METHODS.find(name) for name in _listed(methods) or [DEFAULT_METHOD]]
-    if isinstance(seeds, int) and not 1 <= seeds <= MAX_SEEDS:
-        raise ShredderError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
-    shared: list[dict[str, Any]] = [{} for _ in entries]
-    for name, value in (settings or {}).items():
-        takers = [index for index, entry in enumerate(entries) if _resolve(entry, name)]
-        for index in takers or [0]:
-            shared[index][setting_name(entries[index], name)] = value
-    chosen, requests = [] if values is None else list(values), {}
-    seed_list = list(range(seeds) if isinstance(seeds, int) else seeds)
-    for cut in _listed(cuts) or [scenario.default_cut]:
-        for entry, fixed in zip(entries, shared, strict=True):
-            if entry.knob and entry.knob.name in fixed:
-                raise ShredderError(f"A sweep turns {entry.knob.name} itself. Give the values to try with --values.")
-            turns = [{entry.knob.name: value} for value in chosen or entry.knob.values] if entry.knob else [{}]
-            for seed in seed_list:
-                for turn in turns:
-                    request = make_request(
-                        scenario, cut=cut, method=entry.name, settings=fixed | turn, seed=seed, precision=precision
-                    )
-                    requests[request.id] = request
+    """Make a request for each cut, defence, seed and value of the knob. `seeds` is a count, or the seeds themselves."""
+    defences = [METHODS.find(name) for name in _as_list(methods) or [DEFAULT_METHOD]]
+    seed_list = list(seed_range(seeds))
+    fixed_settings = _distribute_settings(defences, settings or {})
+    knob_values = [] if values is None else list(values)
+    requests = {}
+    for cut in _as_list(cuts) or [scenario.default_cut]:
+        for defence, fixed in zip(defences, fixed_settings, strict=True):
+            for seed, swept in product(seed_list, _swept_settings(defence, fixed, knob_values)):
+                request = make_request(
+                    scenario, cut=cut, method=defence.name, settings=swept, seed=seed, precision=precision
+                )
+                requests[request.id] = request
     return list(requests.values())
 
 
-def _listed(names: Iterable[str]) -> list[str]:
+def seed_range(seeds: int | Iterable[int]) -> Iterable[int]:
+    """Turn a count of seeds into the seeds from 0 up. Seeds that are already listed are returned as they are."""
+    if not isinstance(seeds, int):
+        return seeds
+    if not 1 <= seeds <= MAX_SEEDS:
+        raise ShredderError(f"The number of seeds must be from 1 to {MAX_SEEDS}, not {seeds}.")
+    return range(seeds)
+
+
+def _as_list(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _distribute_settings(methods: Sequence[Method], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Give each defence those of the settings that it has. A setting that none of them has is an error."""
+    for name in settings:
+        if not any(_find_setting(method, name) for method in methods):
+            raise unknown_name("setting", name, methods[0].fields, where=f"for {methods[0].name}")
+    return [
+        {setting: value for name, value in settings.items() if (setting := _find_setting(method, name))}
+        for method in methods
+    ]
+
+
+def _swept_settings(method: Method, fixed: dict[str, Any], values: Sequence[float | str]) -> list[dict[str, Any]]:
+    """List a defence's settings at each value of its knob, by default the values on its slider."""
+    if method.knob is None:
+        return [fixed]
+    if method.knob.name in fixed:
+        raise ShredderError(f"A sweep turns {method.knob.name} itself. Give the values to try with --values.")
+    return [fixed | {method.knob.name: value} for value in values or method.knob.values]
+
+
 def suitable_methods(scenario: Scenario) -> list[Method]:
-    return [method for method in METHODS.values() if not _lacking(method, scenario)]
+    """List the defences whose needs the scenario meets."""
+    return [method for method in METHODS.values() if not _unmet_needs(method, scenario)]
 
 
 def check_suits(method: Method, scenario: Scenario) -> None:
-    if lacking := _lacking(method, scenario):
+    """Refuse a defence that needs something which the scenario lacks."""
+    if unmet := _unmet_needs(method, scenario):
         choices = ", ".join(other.name for other in suitable_methods(scenario))
-        raise ShredderError(
-            f"{method.name} needs a {lacking[0]}, and {scenario.name} has none. Choose from: {choices}."
-        )
+        raise ShredderError(f"{method.name} needs a {unmet[0]}, and {scenario.name} has none. Choose from: {choices}.")
 
 
-def _lacking(method: Method, scenario: Scenario) -> list[str]:
-    offered = {"private label": scenario.private is not None, "continuous input": scenario.kind != "text"}
-    return [need for need in method.needs if not offered[need]]
+def _unmet_needs(method: Method, scenario: Scenario) -> list[str]:
+    is_met = {"private label": scenario.private is not None, "continuous input": scenario.kind != "text"}
+    return [need for need in method.needs if not is_met[need]]
 
 
-def _resolve(method: Method, name: str) -> str | None:
-    spelled = str(name).strip().lower().replace("-", "_").rstrip("_")
-    return next(
-        (key for key, info in method.fields.items() if spelled in (key, (info.title or key).lower(), key.lower())), None
-    )
+def _check_settings_suit(method: Method, settings: Mapping[str, Any], scenario: Scenario) -> None:
+    """Refuse a value of a setting that needs a private label, if the scenario has none."""
+    for name, value in method.private_label_if.items():
+        if settings[name] == value and scenario.private is None:
+            others = " or ".join(f"{name}={other}" for other in string_choices(method.fields[name]) if other != value)
+            raise ShredderError(f"{name}={value} needs a private label, and {scenario.name} has none. Use {others}.")
 
 
 def setting_name(method: Method, name: str) -> str:
-    """The defence's own name for a setting: `λ` and `lambda_` both mean `lambda`."""
-    if found := _resolve(method, name):
-        return found
+    """Return the defence's own name for a setting: `λ` and `lambda_` both mean `lambda`."""
+    if setting := _find_setting(method, name):
+        return setting
     raise unknown_name("setting", name, method.fields, where=f"for {method.name}")
 
 
+def _find_setting(method: Method, name: str) -> str | None:
+    """Find the setting whose name or title a user has given, or return None."""
+    spelling = str(name).strip().lower().replace("-", "_").rstrip("_")
+    for setting, info in method.fields.items():
+        if spelling in (setting.lower(), (info.title or setting).lower()):
+            return setting
+    return None
+
+
 def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every setting of the method, with defaults filled in. All problems are named at once."""
+    """Return every setting of the defence, with defaults filled in. An error names all of the bad values at once."""
     values = {name: None if isinstance(value, str) and value == "auto" else value for name, value in given.items()}
     try:
         checked = method.settings.model_validate(values).model_dump()
@@ -219,6 +262,7 @@ def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_budget(budget: float | str | None) -> float | None:
+    """Read a user's budget, in points of accuracy. None means no budget."""
     if budget is None:
         return None
     try:
@@ -233,7 +277,9 @@ def check_budget(budget: float | str | None) -> float | None:
 
 
 def check_seed(seed: int | str) -> int:
+    """Read a user's seed."""
     text = str(seed)
-    if not (text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= MAX_SEED):
+    # The length is checked first, since `int` refuses very long texts.
+    if not (text.isascii() and text.isdigit() and len(text) <= len(str(MAX_SEED)) and int(text) <= MAX_SEED):
         raise ShredderError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {quoted(seed)}.")
     return int(text)

@@ -1,4 +1,4 @@
-"""A scenario's manifest: all that a page needs to know of a network and its data."""
+"""A scenario's manifest: all that can be known of a network and its data without loading either."""
 
 import math
 from typing import Any, Literal
@@ -9,42 +9,69 @@ from shredder_core.errors import unknown_name
 from shredder_core.spec.architectures import Kind
 
 FORMAT = 1
+"""The version of the manifest's layout."""
 DEFAULT_SCENARIO = "lenet-mnist"
 LIVE = "live:"
 """Starts the name of a scenario that is made of live Python objects."""
+UNLABELLED = -1
+"""The private label of a row that has none, or whose class is too rare to attack."""
+_DESCRIBED_FIELDS = {
+    "name",
+    "title",
+    "architecture",
+    "credit",
+    "kind",
+    "preprocessing",
+    "input_shape",
+    "sizes",
+    "clean_accuracy",
+    "default_cut",
+    "notices",
+    "skipped",
+}
 
 
-class _Part(BaseModel):
+class _FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Cut(_Part):
-    """A place where one tensor is all that passes from the edge to the cloud."""
+class Cut(_FrozenModel):
+    """A place in the network where one tensor is all that passes from the edge to the cloud."""
 
     name: str
     aliases: tuple[str, ...] = ()
+    """Other names by which the cut can be asked for."""
     shape: tuple[int, ...]
+    """The shape of one input's activation."""
     layer: str
     """What runs just before the cut, in words."""
     natural: bool = True
-    """False between a layer and the activation or pooling that follows it."""
+    """False between a layer and the activation function or pooling that follows it."""
     sends: str
+    """The name of the graph's node whose value is sent."""
     follows: str
-    """The graph's node whose value is sent, and the last node that the edge runs."""
+    """The name of the last node that the edge runs."""
     edge_operations: int
+    """The operations before the cut, for one input."""
     cloud_operations: int
+    """The operations after the cut, for one input."""
 
     @property
     def size(self) -> int:
+        """The number of values in one input's activation."""
         return math.prod(self.shape)
 
 
-class Label(_Part):
+class Label(_FrozenModel):
+    """A public or private label: its name, and its classes' names in the order of their numbers."""
+
     name: str
     classes: tuple[str, ...]
 
 
-class Sample(_Part):
+class Sample(_FrozenModel):
+    """One test input that pages show, as a picture or a text, with the numbers of its classes."""
+
     picture: str | None = None
     """A PNG as a data URI."""
     text: str | None = None
@@ -52,8 +79,8 @@ class Sample(_Part):
     private: int | None = None
 
 
-class Published(_Part):
-    """A paper's own figure for this scenario, shown for comparison and never as ours."""
+class Published(_FrozenModel):
+    """A paper's own result for this scenario, which charts show for comparison. Both losses are fractions."""
 
     source: str
     cut: str
@@ -61,24 +88,28 @@ class Published(_Part):
     information_loss: float
 
 
-class Preprocessing(_Part):
-    """What is done to a picture besides bringing it to the input's shape, in [0, 1]."""
+class Preprocessing(_FrozenModel):
+    """How a picture is brought to the network's input shape, and how its values from 0 to 1 are then normalised."""
 
     resize: Literal["crop", "stretch"] = "stretch"
     mean: tuple[float, ...] = (0,)
     std: tuple[float, ...] = (1,)
 
 
-class Scenario(_Part):
+class Scenario(_FrozenModel):
+    """A trained network, its data and its cuts."""
+
     format: int = FORMAT
     name: str
     title: str
     architecture: str = ""
+    """A known architecture's name, or the user's `module:function`."""
     code_folder: str | None = None
-    """Where the architecture is imported from, if it is the user's `module:function`."""
+    """The folder from which the user's `module:function` is imported."""
     embedded_data: str | None = None
-    """Names the data of a built-in scenario. An added one has a folder of its own."""
+    """The name of a built-in scenario's data. An added scenario has its data in its own folder."""
     credit: str = ""
+    """Whose data it is."""
     fingerprint: str
     """A digest of the network, its weights and the data."""
     kind: Kind = "picture"
@@ -89,16 +120,20 @@ class Scenario(_Part):
     public: Label
     private: Label | None = None
     sizes: dict[str, int]
+    """The number of rows in each split: train, holdout, attack and test."""
     clean_accuracy: float
+    """The network's accuracy on the test split with no defence."""
     cuts: tuple[Cut, ...]
     default_cut: str
     samples: tuple[Sample, ...] = ()
     published: tuple[Published, ...] = ()
     notices: tuple[str, ...] = ()
+    """What the user should know of how the files were read."""
     skipped: tuple[str, ...] = ()
     """Each file or row that was left out, with the reason."""
 
     def cut(self, name: str | None = None) -> Cut:
+        """Find a cut by its name or an alias. None gives the default cut."""
         wanted = self.default_cut if name is None else name
         for cut in self.cuts:
             if wanted == cut.name or wanted in cut.aliases:
@@ -106,28 +141,28 @@ class Scenario(_Part):
         raise unknown_name("cut", name, (cut.name for cut in self.natural_cuts), where=f"in {self.name}")
 
     def describe(self) -> dict[str, Any]:
-        facts = {"name", "title", "architecture", "credit", "input_shape", "sizes", "clean_accuracy", "default_cut"}
-        return self.model_dump(mode="json", include=facts | {"kind", "preprocessing", "notices", "skipped"}) | {
+        """Describe the scenario as `shredder scenarios --json` lists it."""
+        return self.model_dump(mode="json", include=_DESCRIBED_FIELDS) | {
             "ready": True,
             "classes": list(self.public.classes),
             "public": self.public.name,
-            "private": self.private and self.private.name,
+            "private": self.private.name if self.private else None,
             "cuts": [cut.name for cut in self.natural_cuts],
         }
 
     def caption(self, sample: Sample) -> list[str]:
-        """A sample's public class, and its private one if it has any."""
-        private = [self.private.classes[sample.private]] if self.private and sample.private is not None else []
-        return [self.public.classes[sample.public], *private]
+        """Name a sample's public class, and its private one if it has any."""
+        names = [self.public.classes[sample.public]]
+        if self.private and sample.private is not None:
+            names.append(self.private.classes[sample.private])
+        return names
 
     @property
     def shows_digits(self) -> bool:
+        """Whether the inputs are MNIST's handwritten digits."""
         return (self.embedded_data or "").startswith("mnist")
 
     @property
     def natural_cuts(self) -> tuple[Cut, ...]:
+        """The cuts that pages and commands offer. The others can still be asked for by name."""
         return tuple(cut for cut in self.cuts if cut.natural)
-
-
-UNLABELLED = -1
-"""The private label of a row that has none, or whose class is too rare to attack."""
