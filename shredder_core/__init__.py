@@ -1,4 +1,8 @@
-"""Learn noise that hides what a split network's activation leaks, then attack it."""
+"""Learn noise that hides what a split network's activation leaks, then attack it.
+
+Start with `run`, which returns a `Report`. `sweep` and `compare` make several runs, and `to_dataframe` and `figures`
+tabulate and draw them. examples/tour.ipynb shows all of these. Importing this package does not import torch.
+"""
 
 from shredder_core.api.attacks import attack
 from shredder_core.api.cuts import cuts

@@ -1,4 +1,4 @@
-"""All that `shredder_core.__all__` offers.
+"""The Python API: every function in `shredder_core.__all__`, and the report that they return.
 
 Importing any part of Shredder imports this package, so this is where the built-in defences are registered.
 """

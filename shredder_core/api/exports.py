@@ -1,4 +1,4 @@
-"""The Python API for taking a run out of the store, and for using its bundle."""
+"""Exporting a finished run as traffic, a bundle or an HTML report."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shredder_core.api.jobs import resolve_scenario
+from shredder_core.api.jobs import optional_workload
 from shredder_core.api.stored_runs import run_id_of
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from shredder_core.experiment.finished_run import FinishedRun
 
 TIMEOUT = 30.0
+"""The seconds for which a client waits for the cloud's answer."""
 
 
 def export_traffic(
@@ -34,7 +35,26 @@ def export_traffic(
     *,
     test_data: Dataset | None = None,
 ) -> dict[str, list[int]]:
-    """Write what a run sends as an .npz file, and give its arrays' shapes. A run of live objects needs them again."""
+    """Write what a run sends as an .npz file, so that you can attack it with your own code.
+
+    Args:
+        run: The finished run's report, or its id.
+        path: The file to write.
+        network: For a run of live objects, its network again, with `data` and `test_data`.
+        data: See `network`.
+        test_data: See `network`.
+
+    Returns:
+        The shape of each array in the file, by the array's name.
+
+    Raises:
+        ShredderError: If the run has not finished, its scenario or live objects are missing or have changed, or the
+            file cannot be written.
+
+    Example:
+        shredder_core.export_traffic(report, "sent.npz")
+        sent = numpy.load("sent.npz")["z_test"]
+    """
     from shredder_core.experiment.traffic_file import write_traffic
 
     return write_traffic(_restore(run, network, data, test_data), Path(path))
@@ -48,21 +68,47 @@ def export_bundle(
     *,
     test_data: Dataset | None = None,
 ) -> None:
-    """Write a run's edge and cloud parts into a folder, or a .zip. A run of live objects needs them again."""
+    """Write a run's edge and cloud parts as a bundle, for `connect`, `shredder infer` and `shredder serve`.
+
+    Args:
+        run: The finished run's report, or its id.
+        path: The folder to write, or a file whose name ends in .zip.
+        network: For a run of live objects, its network again, with `data` and `test_data`.
+        data: See `network`.
+        test_data: See `network`.
+
+    Raises:
+        ShredderError: If the run has not finished, its scenario or live objects are missing or have changed, or the
+            bundle cannot be written.
+
+    Example:
+        shredder_core.export_bundle(report, "bundle")
+    """
     from shredder_core.deploy import export, files
 
     files.write(export.bundle_files(_restore(run, network, data, test_data)), Path(path))
 
 
 def zipped_bundle(run_id: str) -> bytes:
-    """A run's bundle as the content of a zip file, for the dashboard's download."""
+    """Return a run's bundle as the content of a zip file, for the dashboard's download."""
     from shredder_core.deploy import export, files
 
     return files.zipped(export.bundle_files(_restore(run_id)))
 
 
 def export_report(run: Report | str, path: str | os.PathLike[str]) -> None:
-    """Write a run's report as one self-contained HTML file."""
+    """Write a run's report as one HTML file that needs no network. It shows some of the test inputs.
+
+    Args:
+        run: The finished run's report, or its id.
+        path: The file to write.
+
+    Raises:
+        ShredderError: If the run has not finished, or the file cannot be written.
+
+    Example:
+        shredder_core.export_report(report, "report.html")
+    """
     with Store() as store:
         content = render_report(store, store.finished(run_id_of(run)))
     with atomic_output(Path(path)) as scratch:
@@ -73,15 +119,14 @@ def render_report(store: Store, report: Report) -> str:
     """Gather what the store has about a finished run, and return its HTML report."""
     from shredder_core.views.html_report import ReportContext, report_html  # Plotly is slow to import
 
-    repeats = store.queue.find(repeats_task(report).id)
-    context = ReportContext(
-        scenario=next((found for found in scenarios() if found.fingerprint == report.request.fingerprint), None),
-        family=[
-            run for run in store.reports() if run.status == "finished" and run.request.family == report.request.family
-        ],
-        repeats=Repeats.model_validate_json(result_of(repeats)) if repeats and repeats.status == "finished" else None,
-        artefacts=store.artefacts,
-    )
+    request = report.request
+    scenario = next((scenario for scenario in scenarios() if scenario.fingerprint == request.fingerprint), None)
+    family = [run for run in store.reports() if run.status == "finished" and run.request.family == request.family]
+    repeats = None
+    repeats_job = store.queue.find(repeats_task(report).id)
+    if repeats_job and repeats_job.status == "finished":
+        repeats = Repeats.model_validate_json(result_of(repeats_job))
+    context = ReportContext(scenario=scenario, family=family, repeats=repeats, artefacts=store.artefacts)
     return report_html(report, context)
 
 
@@ -95,8 +140,22 @@ def connect(
 ) -> Client:
     """Load a bundle's edge, to query the `shredder serve` at the URL `cloud`.
 
-    with shredder_core.connect("bundle", "http://127.0.0.1:8600") as client:
-        print(client.infer("digit.png")[0].name)
+    Args:
+        bundle: The bundle's folder or .zip file.
+        cloud: The server's URL.
+        token: The server's token, if it asks for one. By default, the environment's SHREDDER_TOKEN.
+        network: For a bundle of your own network, that network or the `module:function` that builds it.
+        timeout: The seconds to wait for each answer.
+
+    Returns:
+        A client, whose `infer` runs the edge here and sends only its defended output. Use it in a `with` block.
+
+    Raises:
+        ShredderError: If the bundle is missing or damaged, or needs a network or a plug-in that it was not given.
+
+    Example:
+        with shredder_core.connect("bundle", "http://127.0.0.1:8600") as client:
+            print(client.infer("digit.png")[0].name)
     """
     from shredder_core.deploy.client import Client
 
@@ -106,8 +165,9 @@ def connect(
 def _restore(
     run: Report | str, network: nn.Module | None = None, data: Dataset | None = None, test_data: Dataset | None = None
 ) -> FinishedRun:
+    """Load a finished run's network and defence from the store."""
     from shredder_core.runs.restoring import restore_run
 
-    live = None if network is None else resolve_scenario(network, data, test_data)[1]
+    workload = optional_workload(network, data, test_data)
     with Store() as store:
-        return restore_run(store, run_id_of(run), live)
+        return restore_run(store, run_id_of(run), workload)

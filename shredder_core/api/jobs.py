@@ -95,7 +95,7 @@ def _check_can_leave_process(requests: list[Request], workload: Workload | None)
     """Refuse runs that need Python objects which a cluster's workers do not have."""
     if workload is not None:
         raise ShredderError("Live objects run in this process only. Make a scenario of them to use a scheduler.")
-    if any(request.origin and request.origin.package is None for request in requests):
+    if any(request.uses_python_object for request in requests):
         raise ShredderError(
             "A defence that was registered from Python runs in this process only. To use a scheduler, install it "
             "as a package here and on the workers."

@@ -1,1 +1,1 @@
-"""Figures and widgets that pages share. Nothing here imports torch."""
+"""Reports as text, tables, HTML and Plotly figures. Nothing here imports torch or Streamlit."""

@@ -1,17 +1,26 @@
-"""Figures that set runs beside each other."""
+"""Charts that set several runs, classes or attacks beside each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
+from itertools import cycle
 
 import numpy as np
 import plotly.graph_objects as go
 
-from shredder_core.analysis.comparison import Measure, by_method, frontier
+from shredder_core.analysis.comparison import Measure, by_method, by_variant, frontier
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
-from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
+from shredder_core.views.plotting import (
+    GREY,
+    LEAK_COLOUR,
+    SMALL_FONT_SIZE,
+    ReferenceLine,
+    axis,
+    empty_trace,
+    make_figure,
+)
 
-_CLASSES = (
+_CLASS_COLOURS = (
     "#0072B2",
     "#E69F00",
     "#009E73",
@@ -23,123 +32,134 @@ _CLASSES = (
     "#8A8F98",
     "#882255",
 )
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+_CLASS_SYMBOLS = ("circle", "square", "diamond", "triangle-up")
+_MAX_CLASSES_IN_LEGEND = 20
+# A defence's first line is solid. Its sweeps under other settings take the dashes in turn.
+_VARIANT_DASHES = (None, "dash", "dot", "dashdot")
+# Settings that ruin accuracy would squash the part of the chart that matters, so its axis stops this far below clean.
+_MAX_POINTS_SHOWN = 15
 
 
 def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Measure) -> go.Figure:
-    """Accuracy against a leak. Lines are sweeps; a large open marker is what the budget chose."""
-    traces, named = [], set()
-    for reports, chosen in ((sweeps, False), (budgeted, True)):
+    """Plot accuracy against a leak. Lines are sweeps, and a large open marker is what a budget chose."""
+    traces = []
+    in_legend = set()
+    for reports, is_budgeted in ((sweeps, False), (budgeted, True)):
         for name, runs in by_method(reports).items():
-            method, points = runs[0].method_info, frontier(runs, measure)
-            bars = {"thickness": 1.5, "width": 3, "color": method.colour, "visible": any(p.runs[1:] for p in points)}
-            traces.append(
-                go.Scatter(
-                    x=[measure.factor * point.leak.mean for point in points],
-                    y=[100 * point.accuracy.mean for point in points],
-                    error_x=bars | {"array": [measure.factor * point.leak.deviation for point in points]},
-                    error_y=bars | {"array": [100 * point.accuracy.deviation for point in points]},
-                    mode="markers" if chosen else "lines+markers",
-                    name=method.title,
-                    legendgroup=name,
-                    showlegend=name not in named,
-                    line={"color": method.colour, "width": 2},
-                    marker={
-                        "size": 16 if chosen else 10,
-                        "color": method.colour,
-                        "symbol": method.marker + "-open" * chosen,
-                        "line": {"width": 2 * chosen},
-                    },
-                    unselected={"marker": {"opacity": 1}},
-                    customdata=[[point.runs[0].id, point.runs[0].setting] for point in points],
-                    hovertemplate=(
-                        f"{method.title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% accuracy<extra></extra>"
-                    ),
+            for variant, dash in zip(by_variant(runs), cycle(_VARIANT_DASHES)):
+                traces.append(
+                    _frontier_trace(variant, measure, dash, is_budgeted=is_budgeted, in_legend=name not in in_legend)
                 )
-            )
-            named.add(name)
-    done = [report for report in (*budgeted, *sweeps) if report.status == "finished"]
-    rules, window, across = [], {}, {}
-    if done:
-        clean, floor = 100 * (done[0].accuracy.clean or 0), measure.factor * (measure.floor(done[0]) or 0)
-        rules = [
-            rule(
-                floor,
-                "Floor" if floor < measure.factor else "Zero leakage",
-                upright=True,
-                before=floor == measure.factor,
-            )
-        ]
-        leaks = [floor, *(value for trace in traces for value in trace.x)]
-        across = {"range": [min(leaks) - 0.04 * measure.factor, max(leaks) + 0.04 * measure.factor]}
-        accuracies = [value for trace in traces for value in trace.y] + [clean]
-        # Settings that ruin accuracy would squash the part that matters.
-        window = {"range": [max(min(accuracies), clean - 15) - 0.5, max(accuracies) + 0.5]}
-    return figure(
-        traces or [go.Scatter(x=[], y=[])],
+                in_legend.add(name)
+
+    lines = []
+    x_range = None
+    y_range = None
+    if finished := [report for report in (*budgeted, *sweeps) if report.status == "finished"]:
+        floor = measure.factor * (measure.floor(finished[0]) or 0)
+        label = "Floor" if floor < measure.factor else "Zero leakage"
+        lines.append(ReferenceLine(floor, label, vertical=True, label_on_left=floor == measure.factor))
+        leaks = [floor, *(leak for trace in traces for leak in trace.x)]
+        x_range = [min(leaks) - 0.04 * measure.factor, max(leaks) + 0.04 * measure.factor]
+        clean = 100 * (finished[0].accuracy.clean or 0)
+        accuracies = [clean, *(accuracy for trace in traces for accuracy in trace.y)]
+        y_range = [max(min(accuracies), clean - _MAX_POINTS_SHOWN) - 0.5, max(accuracies) + 0.5]
+    return make_figure(
+        traces or [empty_trace()],
+        lines,
         height=430,
-        xaxis=axis(measure.title, **across),
-        yaxis=axis("Public accuracy (%)", **window),
-        legend={"font": {"size": 13}},
-        **ruled(*rules),
+        xaxis=axis(measure.title, range=x_range),
+        yaxis=axis("Public accuracy (%)", range=y_range),
+        legend={"font": {"size": SMALL_FONT_SIZE}},
+    )
+
+
+def _frontier_trace(
+    runs: Sequence[Report], measure: Measure, dash: str | None, *, is_budgeted: bool, in_legend: bool
+) -> go.Scatter:
+    """Draw one defence's points, with a standard deviation either way if there are several seeds."""
+    method = runs[0].method_info
+    title = escape(method.title, quote=False)
+    points = frontier(runs, measure)
+    has_several_seeds = any(len(point.runs) > 1 for point in points)
+    error_bars = {"thickness": 1.5, "width": 3, "color": method.colour, "visible": has_several_seeds}
+    if is_budgeted:
+        marker = {"size": 16, "color": method.colour, "symbol": f"{method.marker}-open", "line": {"width": 2}}
+    else:
+        marker = {"size": 10, "color": method.colour, "symbol": method.marker, "line": {"width": 0}}
+    return go.Scatter(
+        x=[measure.factor * point.leak.mean for point in points],
+        y=[100 * point.accuracy.mean for point in points],
+        error_x=error_bars | {"array": [measure.factor * point.leak.deviation for point in points]},
+        error_y=error_bars | {"array": [100 * point.accuracy.deviation for point in points]},
+        mode="markers" if is_budgeted else "lines+markers",
+        name=title,
+        legendgroup=method.name,
+        showlegend=in_legend,
+        line={"color": method.colour, "width": 2, "dash": dash},
+        marker=marker,
+        unselected={"marker": {"opacity": 1}},
+        customdata=[[point.runs[0].id, point.runs[0].setting] for point in points],
+        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% accuracy<extra></extra>",
     )
 
 
 def layout(points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> go.Figure:
-    """A t-SNE, coloured by one label."""
+    """Plot a t-SNE's points, [n, 2], coloured by their `labels`, [n]. Unlabelled rows are left out."""
     classes = [label for label in np.unique(labels).tolist() if label >= 0]
-    traces = [
-        go.Scatter(
-            x=points[labels == label, 0].tolist(),
-            y=points[labels == label, 1].tolist(),
-            name=escape(names[label]),
-            mode="markers",
-            marker={"size": 6, "color": _CLASSES[index % 10], "symbol": _SYMBOLS[index // 10 % 4], "opacity": 0.8},
-            hoverinfo="name",
+    traces = []
+    for index, label in enumerate(classes):
+        # Each time that the colours run out, they start again with the next symbol.
+        lap, colour_index = divmod(index, len(_CLASS_COLOURS))
+        symbol = _CLASS_SYMBOLS[lap % len(_CLASS_SYMBOLS)]
+        traces.append(
+            go.Scatter(
+                x=points[labels == label, 0].tolist(),
+                y=points[labels == label, 1].tolist(),
+                name=escape(names[label]),
+                mode="markers",
+                marker={"size": 6, "color": _CLASS_COLOURS[colour_index], "symbol": symbol, "opacity": 0.8},
+                hoverinfo="name",
+            )
         )
-        for index, label in enumerate(classes)
-    ]
-    hidden = {"visible": False}
-    return figure(
+    return make_figure(
         traces,
-        xaxis=hidden,
-        yaxis=hidden,
-        showlegend=len(classes) <= 20,
-        legend={"font": {"size": 13}, "itemsizing": "constant"},
+        xaxis={"visible": False},
+        yaxis={"visible": False},
+        showlegend=len(classes) <= _MAX_CLASSES_IN_LEGEND,
+        legend={"font": {"size": SMALL_FONT_SIZE}, "itemsizing": "constant"},
     )
 
 
 def repeats(result: Repeats, report: Report) -> go.Figure:
-    """What averaging more queries of one input gives an attacker, with the undefended figures dotted."""
-    queries, traces = [point.queries for point in result.points], []
-    reconstruction = report.reconstruction
-    series: Mapping[str, tuple[str, str, float | None]] = {
-        "private": ("Best attacker's accuracy", LEAK, report.private.clean),
-        "ssim": (
-            "SSIM",
-            report.method_info.colour if report.method_info.colour != LEAK else GREY,
-            reconstruction.clean_ssim,
-        ),
-        "words": ("Words recovered", GREY, reconstruction.clean_words),
-    }
-    for field, (name, colour, clean) in series.items():
-        if clean is not None:
-            values = [getattr(point, field) for point in result.points]
-            traces.append(
-                go.Scatter(x=queries, y=values, name=name, mode="lines+markers", line={"color": colour, "width": 2.5})
-            )
-            traces.append(
-                go.Scatter(
-                    x=queries,
-                    y=[clean] * len(queries),
-                    name="undefended",
-                    mode="lines",
-                    showlegend=False,
-                    line={"color": colour, "dash": "dot"},
-                )
-            )
-    return figure(
-        traces,
+    """Plot what an attacker gains by averaging more queries of one input. The undefended figures are dotted."""
+    queries = [point.queries for point in result.points]
+
+    def traces_of(name: str, colour: str, values: list[float | None], clean: float | None) -> list[go.Scatter]:
+        if clean is None:
+            return []
+        return [
+            go.Scatter(x=queries, y=values, name=name, mode="lines+markers", line={"color": colour, "width": 2.5}),
+            go.Scatter(
+                x=queries,
+                y=[clean] * len(queries),
+                name="undefended",
+                mode="lines",
+                showlegend=False,
+                line={"color": colour, "dash": "dot"},
+            ),
+        ]
+
+    accuracies = [point.private for point in result.points]
+    ssims = [point.ssim for point in result.points]
+    word_shares = [point.words for point in result.points]
+    ssim_colour = GREY if report.method_info.colour == LEAK_COLOUR else report.method_info.colour
+    return make_figure(
+        [
+            *traces_of("Best attacker's accuracy", LEAK_COLOUR, accuracies, report.private.clean),
+            *traces_of("SSIM", ssim_colour, ssims, report.reconstruction.clean_ssim),
+            *traces_of("Words recovered", GREY, word_shares, report.reconstruction.clean_words),
+        ],
         height=300,
         xaxis=axis("Queries of one input", type="log", tickvals=queries),
         yaxis=axis("Leak", range=[0, 1.05]),
@@ -147,30 +167,33 @@ def repeats(result: Repeats, report: Report) -> go.Figure:
 
 
 def intra_class(runs: Sequence[Report]) -> go.Figure:
-    """Scrunch's Figure 4: how tightly the public classes gather as the knob turns."""
+    """Plot how tightly the public classes gather as the knob rises, as Figure 4 of the Scrunch paper does."""
     ordered = sorted(runs, key=lambda run: run.knob or 0)
-    method, knobs = ordered[0].method_info, [f"{run.knob:g}" for run in ordered]
-
-    def relative(run: Report, name: str) -> float:
-        return max(1e-4, 100 * getattr(run.geometry, name) / (getattr(run.geometry, f"clean_{name}") or 1))
-
+    method = ordered[0].method_info
+    geometries = [run.geometry for run in ordered]
+    distances = [_percent_of(each.intra_class_distance, each.clean_intra_class_distance) for each in geometries]
+    shares = [_percent_of(each.intra_class_share, each.clean_intra_class_share) for each in geometries]
     traces = [
         go.Scatter(
-            x=knobs,
-            y=[relative(run, name) for run in ordered],
-            name=title,
+            x=[f"{run.knob:g}" for run in ordered],
+            y=values,
+            name=name,
             mode="lines+markers",
             line={"color": colour, "width": 2.5},
             marker={"size": 9},
         )
-        for name, title, colour in (
-            ("intra_class_distance", "Distance from the class's centre", method.colour),
-            ("intra_class_share", "Share of variance within classes", GREY),
+        for name, values, colour in (
+            ("Distance from the class's centre", distances, method.colour),
+            ("Share of variance within classes", shares, GREY),
         )
     ]
-    return figure(
+    return make_figure(
         traces,
         height=300,
         xaxis=axis(method.symbol, type="category"),
         yaxis=axis("% of undefended", rangemode="tozero"),
     )
+
+
+def _percent_of(defended: float | None, clean: float | None) -> float:
+    return max(1e-4, 100 * (defended or 0) / (clean or 1))

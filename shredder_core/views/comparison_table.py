@@ -1,53 +1,87 @@
 """Defences at one budget as a table, for a page, a terminal, a spreadsheet or a paper."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shredder_core.analysis.comparison import Spread, by_method
 from shredder_core.spec.report import AttackResult, Report
-from shredder_core.views.wording import MISSING, format_bytes, format_count
+from shredder_core.views.wording import MISSING, as_percentage, format_bytes, format_count
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
-_LATEX |= {"λ": r"$\lambda$", "α": r"$\alpha$", "γ": r"$\gamma$", "−": "$-$", "<": "$<$", ">": "$>$"}
+Row = dict[str, object]
 
 
 @dataclass(frozen=True)
 class _Column:
+    """A numeric column: how to read a run's value, and how to write it."""
+
     title: str
-    of: Callable[[Report], float | None]
-    show: Callable[[float], str]
-    with_spread: bool = True
+    value: Callable[[Report], float | None]
+    format: Callable[[float], str]
+    shows_deviation: bool = True
 
 
-def _hundred(rate: float | None) -> float | None:
-    return None if rate is None else 100 * rate
-
-
-def _signed(count: float) -> str:
+def _signed_count(count: float) -> str:
     return ("−" if count < 0 else "") + format_count(abs(count))
 
 
-_FIGURES = (
-    _Column("Points lost", lambda r: _hundred(r.accuracy.loss), "{:z.2f}".format),
-    _Column("Best attacker (%)", lambda r: _hundred(r.private.best), "{:.1f}".format),
-    _Column("SSIM", lambda r: r.reconstruction.ssim, "{:.3f}".format),
-    _Column("Words recovered (%)", lambda r: _hundred(r.reconstruction.words), "{:.1f}".format),
-    _Column("MI loss (%)", lambda r: _hundred(r.mutual_information.loss), "{:z.0f}".format),
-    _Column("Bound (bits)", lambda r: r.mutual_information.upper_bound_bits, "{:,.2f}".format),
+_RESULT_COLUMNS = (
+    _Column("Points lost", lambda run: as_percentage(run.accuracy.loss), "{:z.2f}".format),
+    _Column("Best attacker (%)", lambda run: as_percentage(run.private.best), "{:.1f}".format),
+    _Column("SSIM", lambda run: run.reconstruction.ssim, "{:.3f}".format),
+    _Column("Words recovered (%)", lambda run: as_percentage(run.reconstruction.words), "{:.1f}".format),
+    _Column("MI loss (%)", lambda run: as_percentage(run.mutual_information.loss), "{:z.0f}".format),
+    _Column("Bound (bits)", lambda run: run.mutual_information.upper_bound_bits, "{:,.2f}".format),
 )
-_COSTS = (
-    _Column("Trained parameters", lambda r: r.cost.trainable_parameters, format_count, False),
-    _Column("Stored bytes", lambda r: r.noise.stored_bytes, format_bytes, False),
-    _Column("Extra edge operations", lambda r: r.cost.edge_operations, _signed, False),
-    _Column("Seconds to learn", lambda r: r.seconds.learn, "{:.0f}".format, False),
+_COST_COLUMNS = (
+    _Column("Trained parameters", lambda run: run.cost.trainable_parameters, format_count, shows_deviation=False),
+    _Column("Stored bytes", lambda run: run.noise.stored_bytes, format_bytes, shows_deviation=False),
+    _Column("Extra edge operations", lambda run: run.cost.edge_operations, _signed_count, shows_deviation=False),
+    _Column("Seconds to learn", lambda run: run.seconds.learn, "{:.0f}".format, shows_deviation=False),
 )
+
+
+def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[Row]:
+    """Return a row for each defence, averaged over its seeds, and then a row for the floor.
+
+    Cells are formatted text, or with `exact` they are numbers, and each deviation has a column of its own.
+    """
+    groups = list(by_method(reports).values())
+    if not groups:
+        return []
+    finished = [run for runs in groups for run in runs]
+    result_columns = _with_values([*_RESULT_COLUMNS, *_attack_columns(reports)], finished)
+    cost_columns = _with_values(_COST_COLUMNS, finished)
+    cells = _number_cells if exact else _text_cells
+
+    rows: list[Row] = []
+    for runs in groups:
+        method = runs[0].method_info
+        rows.append(
+            {
+                "Defence": method.title,
+                "Setting": _describe_setting(runs),
+                **cells(result_columns, runs),
+                "Retrains": "yes" if method.retrains else "no",
+                "Private labels": "yes" if method.uses_private_label(runs[0].settings) else "no",
+                **cells(cost_columns, runs),
+            }
+        )
+    blank_row: Row = dict.fromkeys(rows[0], None if exact else MISSING)
+    rows.append(blank_row | {"Defence": "Floor"} | cells(result_columns, [_floor_report(finished[0])]))
+    return rows
+
+
+def _with_values(columns: Sequence[_Column], runs: Sequence[Report]) -> list[_Column]:
+    """Keep the columns in which at least one of the runs has a value."""
+    return [column for column in columns if any(column.value(run) is not None for run in runs)]
 
 
 def _attack_columns(reports: Sequence[Report]) -> list[_Column]:
-    """A column for each plug-in attack that has finished on any of the runs."""
+    """Make a column for each plug-in attack that has finished on any of the runs."""
     attacks = {attack.name: attack for report in reports for attack in report.attacks if attack.status == "finished"}
-    return [_attack_column(attack) for _, attack in sorted(attacks.items())]
+    return [_attack_column(attacks[name]) for name in sorted(attacks)]
 
 
 def _attack_column(example: AttackResult) -> _Column:
@@ -56,62 +90,90 @@ def _attack_column(example: AttackResult) -> _Column:
 
     if example.measure == "ssim":
         return _Column(f"{example.title} (SSIM)", score, "{:.3f}".format)
-    return _Column(f"{example.title} (%)", lambda report: _hundred(score(report)), "{:.1f}".format)
+    return _Column(f"{example.title} (%)", lambda report: as_percentage(score(report)), "{:.1f}".format)
 
 
-def _setting(runs: Sequence[Report]) -> str:
-    knobs = sorted({run.knob for run in runs if run.knob is not None})
-    span = "–".join(dict.fromkeys(f"{value:g}" for value in knobs[:1] + knobs[-1:]))
-    missed = any(run.budget and not run.budget.met for run in runs)
-    return (f"{runs[0].method_info.symbol} = {span}" if span else MISSING) + " (over budget)" * missed
+def _number_cells(columns: Sequence[_Column], runs: Sequence[Report]) -> Row:
+    cells: Row = {}
+    for column in columns:
+        spread = Spread.of(map(column.value, runs))
+        cells[column.title] = spread.mean if spread else None
+        if column.shows_deviation and len(runs) > 1:
+            cells[f"{column.title}, sd"] = spread.deviation if spread else None
+    return cells
 
 
-def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[dict[str, object]]:
-    """A row for each defence, averaged over seeds, then the floor. `exact` gives numbers in place of text."""
-    groups = by_method(reports)
-    figures = (*_FIGURES, *_attack_columns(reports))
-    used = [c for c in (*figures, *_COSTS) if any(c.of(run) is not None for runs in groups.values() for run in runs)]
-
-    def cells(columns: Sequence[_Column], runs: Sequence[Report]) -> dict[str, object]:
-        found: dict[str, object] = {}
-        for column in (column for column in columns if column in used):
-            spread, several = Spread.of(map(column.of, runs)), len(runs) > 1 and column.with_spread
-            if exact:
-                found[column.title] = spread and spread.mean
-                found |= {f"{column.title}, sd": spread and spread.deviation} if several else {}
-            elif spread:
-                found[column.title] = column.show(spread.mean) + f" ± {column.show(spread.deviation)}" * several
-            else:
-                found[column.title] = MISSING
-        return found
-
-    rows = []
-    for runs in groups.values():
-        method = runs[0].method_info
-        private = method.uses_private_label(runs[0].settings)
-        flags = {"Retrains": "yes" if method.retrains else "no", "Private labels": "yes" if private else "no"}
-        rows.append(
-            {"Defence": method.title, "Setting": _setting(runs)} | cells(figures, runs) | flags | cells(_COSTS, runs)
-        )
-    for first in [runs[0] for runs in groups.values()][:1]:
-        floor = Report.pending(first.request)
-        floor.private.best, floor.reconstruction.ssim = first.private.floor, first.reconstruction.floor_ssim
-        floor.reconstruction.words = first.reconstruction.floor_words
-        floor.attacks = [attack.model_copy(update={"defended": attack.floor}) for attack in first.attacks]
-        rows.append(dict.fromkeys(rows[0], None if exact else MISSING) | {"Defence": "Floor"} | cells(figures, [floor]))
-    return rows
+def _text_cells(columns: Sequence[_Column], runs: Sequence[Report]) -> Row:
+    cells: Row = {}
+    for column in columns:
+        spread = Spread.of(map(column.value, runs))
+        if spread is None:
+            cells[column.title] = MISSING
+        elif column.shows_deviation and len(runs) > 1:
+            cells[column.title] = f"{column.format(spread.mean)} ± {column.format(spread.deviation)}"
+        else:
+            cells[column.title] = column.format(spread.mean)
+    return cells
 
 
-def as_latex(rows: Sequence[dict[str, object]]) -> str:
-    """A booktabs table."""
+def _describe_setting(runs: Sequence[Report]) -> str:
+    """Give the knob's value, or its range if the seeds chose different ones, and say if any missed the budget."""
+    text = MISSING
+    if knobs := [run.knob for run in runs if run.knob is not None]:
+        lowest = f"{min(knobs):g}"
+        highest = f"{max(knobs):g}"
+        span = lowest if lowest == highest else f"{lowest}–{highest}"
+        text = f"{runs[0].method_info.symbol} = {span}"
+    if any(run.budget and not run.budget.met for run in runs):
+        text += " (over budget)"
+    return text
 
-    def line(cells: Sequence[object]) -> str:
-        escaped = (
-            re.sub(r"[&%$#_{}\\~^±–λαγ−<>]", lambda m: _LATEX.get(m[0], "\\" + m[0]), str(cell)) for cell in cells
-        )
-        return " & ".join(escaped) + r" \\"
 
-    columns = list(rows[0]) if rows else []
-    body = [line([row[column] for column in columns]) for row in rows]
-    opening = r"\begin{tabular}{ll" + "r" * max(0, len(columns) - 2) + "}"
-    return "\n".join([opening, r"\toprule", line(columns), r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""])
+def _floor_report(report: Report) -> Report:
+    """Make a report whose leaks are this run's floors, so that the same columns can read them."""
+    floor = Report.pending(report.request)
+    floor.private.best = report.private.floor
+    floor.reconstruction.ssim = report.reconstruction.floor_ssim
+    floor.reconstruction.words = report.reconstruction.floor_words
+    floor.attacks = [attack.model_copy(update={"defended": attack.floor}) for attack in report.attacks]
+    return floor
+
+
+# pandas escapes LaTeX's own special characters. These are the others that pdflatex would refuse or misprint.
+_LATEX_SYMBOLS = str.maketrans(
+    {
+        "±": r"$\pm$",
+        "−": "$-$",
+        "–": "--",
+        "×": r"$\times$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "<": "$<$",
+        ">": "$>$",
+        "|": "$|$",
+        "Γ": r"$\Gamma$",
+        "Δ": r"$\Delta$",
+        "Θ": r"$\Theta$",
+        "Λ": r"$\Lambda$",
+        "Ξ": r"$\Xi$",
+        "Π": r"$\Pi$",
+        "Σ": r"$\Sigma$",
+        "Φ": r"$\Phi$",
+        "Ψ": r"$\Psi$",
+        "Ω": r"$\Omega$",
+    }
+    # Unicode names the small Greek letters as LaTeX does, apart from its spelling of lambda.
+    | {letter: rf"$\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"}
+    | {"λ": r"$\lambda$"}
+)
+
+
+def as_latex(rows: Sequence[Row]) -> str:
+    """Write the rows as a `tabular` for pdflatex with the booktabs package. The first two columns are words."""
+    import pandas as pd  # slow to import, and most commands never need it
+
+    text = pd.DataFrame(rows, dtype=object).map(str)
+    styler = text.style.format(escape="latex").format_index(escape="latex", axis="columns").hide(axis="index")
+    latex = styler.to_latex(hrules=True, column_format="ll" + "r" * (len(text.columns) - 2))
+    # A row that starts with [ or * would be read as an option of the line break before it.
+    return re.sub(r"^(?=[\[*])", "{}", latex.translate(_LATEX_SYMBOLS), flags=re.MULTILINE)

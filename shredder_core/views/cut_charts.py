@@ -1,4 +1,4 @@
-"""The Cut page's figures."""
+"""The Cut page's charts."""
 
 from collections.abc import Sequence
 from html import escape
@@ -7,101 +7,118 @@ import plotly.graph_objects as go
 
 from shredder_core.analysis.partition import CutCost, Limits, Partition, milliseconds
 from shredder_core.spec.methods import Method
-from shredder_core.views.charts import GREY, LEAK, axis, figure, rule, ruled
+from shredder_core.views.plotting import GREY, LEAK_COLOUR, ReferenceLine, axis, make_figure
 
-EDGE, CLOUD = "#2F86CF", "#E0762B"
+_EDGE_COLOUR = "#2F86CF"
+_CLOUD_COLOUR = "#E0762B"
+# A latency limit beyond this many times the tallest bar is not drawn, since it would flatten the bars.
+_MAX_LIMIT_RATIO = 3
 
 
 def latency(result: Partition, limits: Limits) -> go.Figure:
-    """Stacked bars in the diagram's order, between the two baselines."""
+    """Plot each cut's latency as a stacked bar, between the hatched baselines of cloud only and device only."""
     cuts = result.cuts
-    names = ["cloud only", *(escape(cut.name) + " ★" * cut.recommended for cut in cuts), "device only"]
-    parts = (
-        ("Edge", EDGE, [0, *(cut.edge_ms for cut in cuts), cuts[0].edge_only_ms]),
+    cut_names = [escape(cut.name) + (" ★" if cut.recommended else "") for cut in cuts]
+    names = ["cloud only", *cut_names, "device only"]
+    stages = (
+        ("Edge", _EDGE_COLOUR, [0, *(cut.edge_ms for cut in cuts), cuts[0].edge_only_ms]),
         ("Upload", GREY, [result.input_upload_ms, *(cut.upload_ms for cut in cuts), 0]),
-        ("Cloud", CLOUD, [result.whole_ms, *(cut.cloud_ms for cut in cuts), 0]),
+        ("Cloud", _CLOUD_COLOUR, [result.whole_ms, *(cut.cloud_ms for cut in cuts), 0]),
     )
-    totals = [cuts[0].cloud_only_ms, *(cut.total_ms for cut in cuts), cuts[0].edge_only_ms]
-    hatched = {"shape": ["/", *[""] * len(cuts), "/"], "solidity": 0.15, "fillmode": "overlay"}
+    hatching = {"shape": ["/", *[""] * len(cuts), "/"], "solidity": 0.15, "fillmode": "overlay"}
     bars = [
         go.Bar(
             x=names,
-            y=values,
-            name=name,
-            marker={"color": colour, "pattern": hatched},
-            hovertemplate=f"{name}: %{{y:.3~r}} ms<extra></extra>",
+            y=times,
+            name=stage,
+            marker={"color": colour, "pattern": hatching},
+            hovertemplate=f"{stage}: %{{y:.3~r}} ms<extra></extra>",
         )
-        for name, colour, values in parts
+        for stage, colour, times in stages
     ]
-    labels = go.Scatter(
+
+    totals = [cuts[0].cloud_only_ms, *(cut.total_ms for cut in cuts), cuts[0].edge_only_ms]
+    total_labels = go.Scatter(
         x=names,
         y=totals,
-        text=list(map(milliseconds, totals)),
+        text=[milliseconds(total) for total in totals],
         mode="text",
         textposition="top center",
         showlegend=False,
         hoverinfo="skip",
     )
-    limit = [rule(limits.latency_ms, "Limit")] if limits.latency_ms and limits.latency_ms < 3 * max(totals) else []
-    top = 1.15 * max(*totals, *([limits.latency_ms or 0] if limit else []))
-    return figure(
-        [*bars, labels],
+
+    lines = []
+    highest = max(totals)
+    if limits.latency_ms and limits.latency_ms < _MAX_LIMIT_RATIO * highest:
+        lines.append(ReferenceLine(limits.latency_ms, "Limit"))
+        highest = max(highest, limits.latency_ms)
+    return make_figure(
+        [*bars, total_labels],
+        lines,
         barmode="stack",
         legend_traceorder="normal",
         height=300,
         xaxis=axis("", type="category"),
-        yaxis=axis("Latency (ms)", range=[0, top]),
-        **ruled(*limit),
+        yaxis=axis("Latency (ms)", range=[0, 1.15 * highest]),
     )
 
 
 def leak_by_cut(cuts: Sequence[CutCost], method: Method, limits: Limits) -> go.Figure:
-    names = [escape(cut.name) for cut in cuts]
-    lines = [
+    """Plot what each scanned cut leaks, with the defence and without it."""
+    traces = [
         go.Scatter(
-            x=names,
-            y=values,
+            x=[escape(cut.name) for cut in cuts],
+            y=leaks,
             name=name,
             mode="lines+markers",
             line={"color": colour, "width": 2.5},
-            marker={"size": 10, "symbol": marker},
+            marker={"size": 10, "symbol": symbol},
             hovertemplate=f"{name}: %{{y:.3f}}<extra></extra>",
         )
-        for name, colour, marker, values in (
+        for name, colour, symbol, leaks in (
             ("No defence", GREY, "x", [cut.clean_leak for cut in cuts]),
             (method.title, method.colour, method.marker, [cut.leak for cut in cuts]),
         )
     ]
-    rules = [rule(cuts[0].floor_leak or 0, "Floor"), *([] if limits.leak is None else [rule(limits.leak, "Limit")])]
-    return figure(
-        lines,
-        xaxis=axis("Cut", type="category"),
-        yaxis=axis(cuts[0].leak_measure or "", range=[0, 1.05]),
-        **ruled(*rules),
+    lines = [ReferenceLine(cuts[0].floor_leak or 0, "Floor")]
+    if limits.leak is not None:
+        lines.append(ReferenceLine(limits.leak, "Limit"))
+    return make_figure(
+        traces, lines, xaxis=axis("Cut", type="category"), yaxis=axis(cuts[0].leak_measure or "", range=[0, 1.05])
     )
 
 
 def privacy_against_cost(cuts: Sequence[CutCost], method: Method) -> go.Figure:
-    """Figure 8 of the ASPLOS paper, with an attacked measure beside the paper's own."""
-    worst = max(max(cut.clean_leak or 0, cut.leak or 0) for cut in cuts)
-    hidden = [100 * min(1, (worst - (cut.leak or 0)) / max(1e-9, worst - (cut.floor_leak or 0))) for cut in cuts]
-    common = {"x": [cut.edge_ms for cut in cuts], "text": [escape(cut.name) for cut in cuts], "marker": {"size": 10}}
-    common["hovertemplate"] = "%{text}: %{y:.0f}% at %{x:.3~r} ms<extra></extra>"
-    estimated = [None if cut.mi_loss is None else 100 * cut.mi_loss for cut in cuts]
+    """Plot privacy against time on the edge, as Figure 8 of the ASPLOS paper does, with an attacker's measure too."""
+    # Privacy against the attacker runs from 0% at the worst leak of any cut to 100% at the floor.
+    worst_leak = max(max(cut.clean_leak or 0, cut.leak or 0) for cut in cuts)
+    privacies = [
+        100 * min(1, (worst_leak - (cut.leak or 0)) / max(1e-9, worst_leak - (cut.floor_leak or 0))) for cut in cuts
+    ]
+    mi_losses = [None if cut.mi_loss is None else 100 * cut.mi_loss for cut in cuts]
+    common = {
+        "x": [cut.edge_ms for cut in cuts],
+        "text": [escape(cut.name) for cut in cuts],
+        "marker": {"size": 10},
+        "hovertemplate": "%{text}: %{y:.0f}% at %{x:.3~r} ms<extra></extra>",
+    }
     traces = [
         go.Scatter(
             **common,
-            y=hidden,
+            y=privacies,
             name="Against the attacker",
             mode="lines+markers+text",
             textposition="top left",
             cliponaxis=False,
             line={"color": method.colour, "width": 2.5},
         ),
-        go.Scatter(**common, y=estimated, name="MI loss", mode="lines+markers", line={"color": LEAK, "dash": "dot"}),
+        go.Scatter(
+            **common, y=mi_losses, name="MI loss", mode="lines+markers", line={"color": LEAK_COLOUR, "dash": "dot"}
+        ),
     ]
-    lowest = min(0, *(value for value in estimated if value is not None), 0)
-    return figure(
+    lowest = min([0, *(loss for loss in mi_losses if loss is not None)])
+    return make_figure(
         traces,
         xaxis=axis("Time on the edge (ms)", rangemode="tozero"),
         yaxis=axis("Privacy (%)", range=[lowest - 4, 112]),

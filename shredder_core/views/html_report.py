@@ -25,8 +25,11 @@ from shredder_core.views.wording import (
     scenario_facts,
 )
 
-_POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-_SHEETS = ("style.css", "document.css")
+# The file may load nothing from anywhere, so opening it tells no one.
+_CONTENT_SECURITY_POLICY = (
+    "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+)
+_STYLESHEETS = ("style.css", "document.css")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class ReportContext:
     """What the HTML report shows besides the run's own figures."""
 
     scenario: Scenario | None
-    """None if the run's scenario is no longer on hand."""
+    """None if the run's scenario has been removed or changed, or was made of live objects."""
     family: Sequence[Report]
     """The finished runs that differ from this one only in the knob, and this one."""
     repeats: Repeats | None
@@ -43,16 +46,11 @@ class ReportContext:
 
 
 def report_html(report: Report, context: ReportContext) -> str:
+    """Return the whole HTML document for a finished run. Sections with nothing in them are left out."""
     scenario = context.scenario
     title = f"{report.method_info.title} on {report.scenario}, cut at {report.cut}"
-    tiles = "".join(
-        f"<div><span>{escape(figure.title)}</span><strong>{escape(figure.value)}</strong>"
-        f"<span>{escape(figure.note or '')}</span><small>{escape(figure.meaning)}</small></div>"
-        for figure in headline(report)
-    )
-    warnings = "".join(f'<p class="warning">{escape(warning)}</p>' for warning in report.warnings)
     sections = {
-        "Verdict": f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>',
+        "Verdict": _verdict(report),
         "Threat model": _table(_threat_model(report)),
         "What an attacker recovers": _samples(report, context),
         "Plug-in attacks": "".join(_plugin_attack(report, attack, context) for attack in report.attacks),
@@ -67,10 +65,10 @@ def report_html(report: Report, context: ReportContext) -> str:
     body = "".join(
         f"<section><h2>{escape(name)}</h2>{content}</section>" for name, content in sections.items() if content
     )
-    style = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in _SHEETS)
+    style = "".join(Path(__file__).with_name(name).read_text("utf-8") for name in _STYLESHEETS)
     return (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>Privacy report: {escape(title)}</title><style>{style}</style><script>{get_plotlyjs()}</script></head>"
         f'<body><header><p class="note">Shredder privacy report · run {escape(report.id)} · written '
@@ -79,12 +77,30 @@ def report_html(report: Report, context: ReportContext) -> str:
     )
 
 
+def _verdict(report: Report) -> str:
+    """Show the verdict, its warnings and the headline figures."""
+    warnings = "".join(map(_warning, report.warnings))
+    tiles = "".join(
+        f"<div><span>{escape(tile.title)}</span><strong>{escape(tile.value)}</strong>"
+        f"<span>{escape(tile.note or '')}</span><small>{escape(tile.meaning)}</small></div>"
+        for tile in headline(report)
+    )
+    return f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>'
+
+
+def _warning(text: str) -> str:
+    return f'<p class="warning">{escape(text)}</p>'
+
+
 def _table(rows: Mapping[str, str]) -> str:
+    """Tabulate the facts that are not empty."""
     return markup.fact_table({"": {name: value for name, value in rows.items() if value}})
 
 
 def _threat_model(report: Report) -> dict[str, str]:
-    labels, values = report.labels, report.cost.sent_values or 0
+    """Say what is sent, what should stay hidden and from whom, and what the figures do not show."""
+    labels = report.labels
+    values = report.cost.sent_values or 0
     secret = f"The private label ({labels.private}) and the input itself" if labels.private else "The input itself"
     return {
         "What is sent": f"For each query, {values:,} values as {report.request.precision} "
@@ -105,10 +121,11 @@ def _threat_model(report: Report) -> dict[str, str]:
 
 
 def _samples(report: Report, context: ReportContext) -> str:
+    """Show the sample inputs at each stage, or say why the run's file cannot be read."""
     try:
         grid = markup.sample_stages(report, context.artefacts(report.id, "sample"))
     except ShredderError as error:
-        return f'<p class="warning">{escape(str(error))}</p>'
+        return _warning(str(error))
     return (
         f'{grid}<p class="note">Each column is a real test input, the first of its class. The last row is what an '
         "attacker recovers of it from what is sent.</p>"
@@ -116,14 +133,16 @@ def _samples(report: Report, context: ReportContext) -> str:
 
 
 def _plugin_attack(report: Report, attack: AttackResult, context: ReportContext) -> str:
+    """Describe one plug-in attack, with its guesses at the samples if it has finished."""
     source = f" From {attack.origin.source}." if attack.origin else ""
     text = _table({attack.title: describe_attack(attack)}) + f'<p class="note">{escape(attack.summary + source)}</p>'
     if attack.status != "finished":
         return text
     try:
-        samples, guesses = (context.artefacts(job, "sample") for job in (report.id, attack.job))
+        samples = context.artefacts(report.id, "sample")
+        guesses = context.artefacts(attack.job, "sample")
     except ShredderError as error:
-        return f'{text}<p class="warning">{escape(str(error))}</p>'
+        return text + _warning(str(error))
     return text + markup.attack_examples(report, samples, guesses)
 
 
@@ -144,21 +163,31 @@ def _figure_html(chart: Chart, element_id: str) -> str:
 
 
 def _settings(report: Report) -> dict[str, str]:
-    asked = {"method": report.method, "cut": report.cut, "budget": report.request.budget, "seed": report.seed}
-    if origin := report.request.origin:
-        asked["plug-in"] = origin.source
-    values = asked | {"precision": report.request.precision} | report.settings
+    """List what was asked for, and then the defence's settings as they were used."""
+    request = report.request
+    values = {
+        "method": report.method,
+        "cut": report.cut,
+        "budget": request.budget,
+        "seed": report.seed,
+        "plug-in": request.origin.source if request.origin else None,
+        "precision": request.precision,
+        **report.settings,
+    }
     return {name: str(value) for name, value in values.items() if value is not None}
 
 
 def _reproduction(report: Report) -> str:
-    request, command = report.request, report.request.command
-    live = report.scenario.startswith(LIVE)
-    if live or (request.origin and request.origin.package is None):
-        given = request.model_dump(include={"cut", "method", "budget", "seed", "precision"})
-        options = (f"{name}={value!r}" for name, value in (given | {"settings": request.changed_settings}).items())
-        scenario = "network, data" if live else repr(report.scenario)
-        command = f"shredder_core.run({scenario}, {', '.join(options)})"
+    """Show the command that gives this run, or the Python call if the run needs Python objects."""
+    request = report.request
+    is_live = report.scenario.startswith(LIVE)
+    command = request.command
+    if is_live or request.uses_python_object:
+        arguments = request.model_dump(include={"cut", "method", "budget", "seed", "precision"})
+        arguments["settings"] = request.changed_settings
+        keywords = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
+        scenario = "network, data" if is_live else repr(report.scenario)
+        command = f"shredder_core.run({scenario}, {keywords})"
     return (
         f'<pre>{escape(command)}</pre><p class="note">It needs the same network and data, whose fingerprint is '
         f"{escape(request.fingerprint[:16])}. Another kind of processor may change the last digits.</p>"

@@ -1,68 +1,97 @@
-"""Inputs on their way through a run, as HTML. All text that goes in is escaped here."""
+"""A query's way from the device to the cloud and the attacker, as HTML. All text that goes in is escaped here."""
 
 from collections.abc import Sequence
 from html import escape
 
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.spec.report import Report
-from shredder_core.views import markup
+from shredder_core.views.markup import GridRow, grid, picture, words
 
-Truth = Sequence[str]
-"""An input's public class and its private one, as far as they are known."""
+TrueLabels = Sequence[str]
+"""The names of an input's public class and then its private class, as far as they are known."""
+# A trace holds only the first few values that are sent. With more than this many, there are taken to be others.
+_MAX_COMPLETE_VALUES = 3
 
 
-def table(journey: QueryTrace, report: Report, truth: Truth, defence: str | None) -> str:
-    """The stages from left to right: undefended, and below it under the `defence`, if one is named."""
-    labels = report.labels
-    columns = [["Input", "on the device"], ["Edge's output", "the activation"]]
-    columns += [["Noise", "new for each query"], ["What is sent", "the cloud sees this"]] if defence else []
-    columns += [["Cloud's answer", labels.public]]
-    columns += [["Attacker's guess", labels.private or ""]] if journey.clean.guess else []
-    columns += [["Attacker's reconstruction", ""]] if journey.clean.recovered else []
-
-    def cells(passage: QueryOutcome, noise: str) -> list[str]:
-        values = " ".join(f"{value:z.2f}" for value in passage.first_values) + " …" * (len(passage.first_values) > 3)
-        row = [shown(journey.input, "Input"), shown(journey.activation, "Activation")]
-        row += [noise, shown(passage.sent, "Sent", values)] if defence else []
-        row += [choice(passage.answer, truth[:1])]
-        row += [choice(passage.guess, truth[1:], secret=True)] if passage.guess else []
-        grade = "" if passage.ssim is None else f"SSIM {passage.ssim:.2f}"
-        return row + ([shown(passage.recovered, "Reconstruction", grade)] if passage.recovered else [])
-
-    rows: list[markup.Row] = [("No defence", "", cells(journey.clean, _plain("none")))]
+def table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: str | None) -> str:
+    """Show one query's stages from left to right: undefended, and below that under the `defence`, if one is named."""
+    headings = [["Input", "on the device"], ["Edge's output", "the activation"]]
     if defence:
-        noise = shown(journey.noise, "Noise") if journey.noise else _plain("This defence sends something else")
-        rows.append(
-            (defence, ", ".join(filter(None, [report.setting, f"cut at {report.cut}"])), cells(journey.defended, noise))
-        )
-    return f'<div class="shredder-journey">{markup.grid(columns, rows)}</div>'
+        headings += [["Noise", "new for each query"], ["What is sent", "the cloud sees this"]]
+    headings.append(["Cloud's answer", report.labels.public])
+    if trace.clean.guess:
+        headings.append(["Attacker's guess", report.labels.private or ""])
+    if trace.clean.recovered:
+        headings.append(["Attacker's reconstruction", ""])
+
+    def cells(outcome: QueryOutcome, noise_cell: str) -> list[str]:
+        row = [shown(trace.input, "Input"), shown(trace.activation, "Activation")]
+        if defence:
+            row += [noise_cell, shown(outcome.sent, "Sent", _first_values(outcome))]
+        row.append(choice(outcome.answer, truth[:1]))
+        if outcome.guess:
+            row.append(choice(outcome.guess, truth[1:], secret=True))
+        if outcome.recovered:
+            score = "" if outcome.ssim is None else f"SSIM {outcome.ssim:.2f}"
+            row.append(shown(outcome.recovered, "Reconstruction", score))
+        return row
+
+    rows = [GridRow("No defence", "", cells(trace.clean, _note_cell("none")))]
+    if defence:
+        noise_cell = shown(trace.noise, "Noise") if trace.noise else _note_cell("This defence sends something else")
+        note = ", ".join(filter(None, [report.setting, f"cut at {report.cut}"]))
+        rows.append(GridRow(defence, note, cells(trace.defended, noise_cell)))
+    return f'<div class="shredder-journey">{grid(headings, rows)}</div>'
 
 
-def strip(journeys: Sequence[QueryTrace], report: Report) -> str:
-    """Every sample in a column of its own, under the run's defence."""
-    pairs = list(zip((journey.defended for journey in journeys), report.labels.samples, strict=True))
-    rows: list[markup.Row] = [
-        ("Input", "", [shown(journey.input, "Input") for journey in journeys]),
-        ("Cloud's answer", "", [choice(passage.answer, truth[:1]) for passage, truth in pairs]),
-        ("Attacker's guess", "", [choice(p.guess, truth[1:], secret=True) for p, truth in pairs if p.guess]),
-        ("Reconstruction", "", [shown(p.recovered, "Reconstruction") for p, _ in pairs if p.recovered]),
+def strip(traces: Sequence[QueryTrace], report: Report) -> str:
+    """Show each of the run's samples in a column of its own, under the run's defence."""
+    answers = []
+    guesses = []
+    reconstructions = []
+    for trace, truth in zip(traces, report.labels.samples, strict=True):
+        outcome = trace.defended
+        answers.append(choice(outcome.answer, truth[:1]))
+        if outcome.guess:
+            guesses.append(choice(outcome.guess, truth[1:], secret=True))
+        if outcome.recovered:
+            reconstructions.append(shown(outcome.recovered, "Reconstruction"))
+    rows = [
+        GridRow("Input", "", [shown(trace.input, "Input") for trace in traces]),
+        GridRow("Cloud's answer", "", answers),
+        GridRow("Attacker's guess", "", guesses),
+        GridRow("Reconstruction", "", reconstructions),
     ]
-    return f'<div class="shredder-strip">{markup.grid([[]] * len(pairs), rows)}</div>'
+    return f'<div class="shredder-strip">{grid([[]] * len(traces), rows)}</div>'
 
 
 def shown(item: Display, description: str, note: str = "") -> str:
-    cell = markup.picture(item.picture, description) if item.picture else markup.words(item.text or "")
+    """Return a table cell that holds a picture or a text, with a note under it."""
+    cell = picture(item.picture, description) if item.picture else words(item.text or "")
     return cell.removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
 
 
-def choice(made: Prediction, truth: Truth, *, secret: bool = False) -> str:
-    """A right answer is good news, and so is a wrong guess at the secret."""
-    right = bool(truth) and made.name == truth[0]
-    tone = "" if not truth else " good" if right != secret else " bad"
-    verdict = "" if not truth else ("leaked" if secret else "right") if right else "wrong"
-    notes = "".join(f"<small>{note}</small>" for note in (verdict, f"{made.probability:.0%} sure") if note)
-    return f'<td class="choice{tone}"><b>{escape(made.name)}</b>{notes}</td>'
+def choice(prediction: Prediction, truth: TrueLabels, *, secret: bool = False) -> str:
+    """Return a table cell for a predicted class, marked against the first of `truth` if that is known.
+
+    A right answer is coloured as good. For an attacker's guess at a `secret`, it is the wrong one that is good.
+    """
+    classes = "choice"
+    notes = [f"{prediction.probability:.0%} sure"]
+    if truth:
+        is_right = prediction.name == truth[0]
+        is_good = not is_right if secret else is_right
+        classes += " good" if is_good else " bad"
+        right_word = "leaked" if secret else "right"
+        notes.insert(0, right_word if is_right else "wrong")
+    small_print = "".join(f"<small>{note}</small>" for note in notes)
+    return f'<td class="{classes}"><b>{escape(prediction.name)}</b>{small_print}</td>'
 
 
-def _plain(text: str) -> str:
+def _first_values(outcome: QueryOutcome) -> str:
+    text = " ".join(f"{value:z.2f}" for value in outcome.first_values)
+    return f"{text} …" if len(outcome.first_values) > _MAX_COMPLETE_VALUES else text
+
+
+def _note_cell(text: str) -> str:
     return f'<td class="choice"><small>{escape(text)}</small></td>'
