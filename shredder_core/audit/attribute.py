@@ -1,4 +1,4 @@
-"""Guessing the private label from what is sent."""
+"""Attribute inference: predicting the private label from what is sent."""
 
 import math
 from collections.abc import Mapping
@@ -10,126 +10,168 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.audit import classifiers
-from shredder_core.audit.learner import Effort, Learner, train, validation_start
-from shredder_core.data.splits import take_rows
+from shredder_core.audit.learner import AttackerNetwork, TrainingLimits, train_attacker, validation_start
+from shredder_core.data.splits import Split, take_rows
 from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.scenario import UNLABELLED
 
-FROM_SCRATCH = Effort(batch=256, steps=800, min_steps=300, operations=3e11)
-# An attacker that starts from its twin on clean activations has had that one's training already.
-FROM_CLEAN = Effort(batch=256, steps=300, min_steps=120, operations=1e11)
+FROM_SCRATCH = TrainingLimits(batch_size=256, steps=800, min_steps=300, operations=3e11)
+# An attacker that starts from one trained on clean activations needs fewer steps.
+FROM_CLEAN = TrainingLimits(batch_size=256, steps=300, min_steps=120, operations=1e11)
+_LABEL_SMOOTHING = 0.02
+# The weights that `extracted_bits` tries for an attacker's evidence. A weight of zero extracts zero bits.
+_EVIDENCE_WEIGHTS = (0.0, *np.geomspace(0.05, 3, 15))
 
 
 @dataclass(frozen=True)
 class AttributeAttacker:
-    network: str
-    learner: Learner
-    validation: float
-    """Its accuracy on the attacker's own validation data."""
+    """A trained classifier of the private label."""
+
+    architecture: str
+    network: AttackerNetwork
+    validation_accuracy: float
+
+
+def best_attacker(attackers: Mapping[str, AttributeAttacker]) -> AttributeAttacker:
+    """Choose by validation accuracy, so that the test split plays no part in the choice."""
+    return max(attackers.values(), key=lambda attacker: attacker.validation_accuracy)
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """The rows of a split that have a private label. A row has none if its class is too rare to attack."""
+
+    rows: np.ndarray
+    public: np.ndarray
+    private: np.ndarray
+
+    @classmethod
+    def of(cls, split: Split) -> "LabelledRows":
+        assert split.private is not None
+        rows = np.flatnonzero(split.private != UNLABELLED)
+        return cls(rows, split.public[rows], split.private[rows])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def starting_at(self, start: int) -> "LabelledRows":
+        return LabelledRows(self.rows[start:], self.public[start:], self.private[start:])
+
+    def accuracy(self, scores: Tensor) -> float:
+        """Return the accuracy of [rows, classes] scores for the private label."""
+        return float((scores.argmax(1).numpy() == self.private).mean())
 
 
 class AttributeAttack:
+    """Trains and scores the attackers of the private label at one cut."""
+
     def __init__(self, prepared: PreparedCut) -> None:
-        attack, test, label = prepared.splits.attack, prepared.splits.test, prepared.scenario.private
-        assert label is not None and attack.private is not None and test.private is not None
-        self._prepared, self._classes = prepared, len(label.classes)
-        # Rows whose private class is too rare to attack take no part.
-        self._attack_rows, self._test_rows = (np.flatnonzero(split.private != UNLABELLED) for split in (attack, test))
-        self._known, self._secret = attack.private[self._attack_rows], test.private[self._test_rows]
-        self._known_public, self._test_public = attack.public[self._attack_rows], test.public[self._test_rows]
+        scenario = prepared.scenario
+        assert scenario.private is not None
+        self._prepared = prepared
+        self._classes = len(scenario.private.classes)
+        self.attack = LabelledRows.of(prepared.splits.attack)
+        self.validation = self.attack.starting_at(validation_start(len(self.attack)))
+        self.test = LabelledRows.of(prepared.splits.test)
         # [public classes, private classes]: how often the attacker has seen each pair.
-        self._counts = np.zeros((len(prepared.scenario.public.classes), self._classes))
-        np.add.at(self._counts, (self._known_public, self._known), 1)
+        self._pair_counts = np.zeros((len(scenario.public.classes), self._classes))
+        np.add.at(self._pair_counts, (self.attack.public, self.attack.private), 1)
 
     def floor(self) -> float:
-        """The accuracy of guessing each true public class's commonest private label."""
-        overall = self._counts.sum(0) / (self._counts.sum() + 1)  # breaks ties, and serves unseen classes
-        return self.accuracy(torch.tensor((self._counts + overall)[self._test_public]))
+        """Return the test accuracy of predicting the commonest private label of each row's true public class."""
+        # These frequencies are below 1, so they only break ties and decide for public classes that were never seen.
+        frequencies = self._pair_counts.sum(0) / (self._pair_counts.sum() + 1)
+        return self.accuracy(torch.tensor((self._pair_counts + frequencies)[self.test.public]))
 
     @property
-    def commonest(self) -> float:
-        """The share of the test split that its commonest private class has."""
-        return float(np.bincount(self._secret).max() / len(self._secret))
+    def majority_share(self) -> float:
+        """The share of the test split that belongs to its commonest private class."""
+        return float(np.bincount(self.test.private).max() / len(self.test))
 
     def accuracy(self, test_scores: Tensor) -> float:
-        return float((test_scores.argmax(1).numpy() == self._secret).mean())
+        """Return the accuracy of scores for the labelled rows of the test split."""
+        return self.test.accuracy(test_scores)
 
-    def build(self, network: str, cloud: nn.Module, expected: Rows) -> Learner:
-        if network == "cloud-shaped":
-            cut, whole = self._prepared.cut, any(part is self._prepared.network.edge for part in cloud.children())
-            return classifiers.cloud_shaped(
-                cloud, cut.cloud_operations + cut.edge_operations * whole, expected, self._classes
-            )
-        builder = {"dense": classifiers.dense, "convolutional": classifiers.convolutional}[network]
-        return builder(tuple(expected.shape[1:]), self._classes)
+    def build(self, architecture: str, cloud: nn.Module, cloud_inputs: Rows) -> AttackerNetwork:
+        """Build an untrained attacker. `cloud_inputs` are examples of what `cloud` was trained on."""
+        sent_shape = tuple(cloud_inputs.shape[1:])
+        if architecture == classifiers.DENSE:
+            return classifiers.dense(sent_shape, self._classes)
+        if architecture == classifiers.CONVOLUTIONAL:
+            return classifiers.convolutional(sent_shape, self._classes)
+        operations = self._prepared.cut.cloud_operations
+        # A defence that works on the input moves the network's edge half to the cloud.
+        if any(child is self._prepared.network.edge for child in cloud.children()):
+            operations += self._prepared.cut.edge_operations
+        return classifiers.cloud_shaped(cloud, operations, cloud_inputs, self._classes)
 
     def train(
         self,
         sent: np.ndarray,
         cloud: nn.Module,
-        expected: Rows,
+        cloud_inputs: Rows,
         seed: int,
-        clean: Mapping[str, AttributeAttacker] | None = None,
+        start_from: Mapping[str, AttributeAttacker] | None = None,
     ) -> dict[str, AttributeAttacker]:
-        """One guesser of every kind that suits what is sent, each starting from its `clean` twin if it has one."""
-        guessers, sent = {}, self._labelled(sent)
-        for network in classifiers.kinds(tuple(sent.shape[1:])):
-            with seeded(seed, f"{network} attacker") as random:
-                learner = self.build(network, cloud, expected)
-                if clean:
-                    learner.start_from(clean[network].learner)
-                validation = train(
-                    learner,
+        """Train one attacker of each architecture that suits `sent`, which holds whole draws of the attack split."""
+        sent = self._without_unlabelled(sent)
+        attackers = {}
+        for architecture in classifiers.architectures_for(tuple(sent.shape[1:])):
+            with seeded(seed, f"{architecture} attacker") as random:
+                network = self.build(architecture, cloud, cloud_inputs)
+                if start_from:
+                    network.start_from(start_from[architecture].network)
+                train_attacker(
+                    network,
                     sent,
-                    self._known,
-                    loss=lambda scores, labels: F.cross_entropy(scores, labels, label_smoothing=0.02),
+                    self.attack.private,
+                    loss=lambda scores, labels: F.cross_entropy(scores, labels, label_smoothing=_LABEL_SMOOTHING),
                     validation_score=lambda scores, labels: scores.argmax(1) == labels,
-                    effort=FROM_CLEAN if clean else FROM_SCRATCH,
+                    limits=FROM_CLEAN if start_from else FROM_SCRATCH,
                     random=random,
                     device=self._prepared.device,
                 )
-            guessers[network] = AttributeAttacker(network, learner, validation)
-        return guessers
+            attackers[architecture] = AttributeAttacker(architecture, network, network.validation_score)
+        return attackers
 
-    def _labelled(self, sent: np.ndarray) -> np.ndarray:
-        count = len(self._prepared.splits.attack)
-        if len(self._known) == count:
+    def validation_scores(self, network: AttackerNetwork, sent: np.ndarray) -> Tensor:
+        """Return an attacker's scores for its validation rows, given what is sent for the attack split."""
+        return self._scores(network, sent, self.validation.rows)
+
+    def test_scores(self, network: AttackerNetwork, sent: np.ndarray) -> Tensor:
+        """Return an attacker's scores for the labelled test rows, given what is sent for the test split."""
+        return self._scores(network, sent, self.test.rows)
+
+    def extracted_bits(self, validation_scores: Tensor, test_scores: Tensor) -> float:
+        """Return what an attacker learns of the private label beyond what the public label gives away, in bits.
+
+        That is H(private | public), less the test cross-entropy of the attacker once it is told the public label.
+        """
+        counts = torch.tensor(self._pair_counts)
+        prior = (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * self._classes)
+        log_given_public = (counts + prior).log().log_softmax(1)
+
+        def cross_entropy(scores: Tensor, labels: LabelledRows, weight: float) -> float:
+            evidence = scores.double().log_softmax(1) - prior.log()
+            logits = log_given_public[labels.public] + weight * evidence
+            return float(F.cross_entropy(logits, torch.tensor(labels.private))) / math.log(2)
+
+        weight = min(_EVIDENCE_WEIGHTS, key=lambda value: cross_entropy(validation_scores, self.validation, value))
+        without_evidence = cross_entropy(test_scores, self.test, 0.0)
+        with_evidence = cross_entropy(test_scores, self.test, weight)
+        return max(0.0, without_evidence - with_evidence)
+
+    def _without_unlabelled(self, sent: np.ndarray) -> np.ndarray:
+        """Drop the rows that have no private label from every draw of the attack split."""
+        split_rows = len(self._prepared.splits.attack)
+        if len(self.attack) == split_rows:
             return sent
-        return take_rows(sent, np.concatenate([start + self._attack_rows for start in range(0, len(sent), count)]))
+        draw_starts = range(0, len(sent), split_rows)
+        return take_rows(sent, np.concatenate([start + self.attack.rows for start in draw_starts]))
 
-    def _scores(self, learner: Learner, sent: np.ndarray, rows: np.ndarray) -> Tensor:
-        return map_all(learner, sent if len(rows) == len(sent) else take_rows(sent, rows), self._prepared.device)
-
-    def validation_scores(self, learner: Learner, sent: np.ndarray) -> Tensor:
-        return self._scores(learner, sent, self._attack_rows[validation_start(len(self._known)) :])
-
-    def test_scores(self, learner: Learner, sent: np.ndarray) -> Tensor:
-        return self._scores(learner, sent, self._test_rows)
-
-    def validation_accuracy(self, scores: Tensor) -> float:
-        return float((scores.argmax(1).numpy() == self._known[-len(scores) :]).mean())
-
-    def bits(self, validation_scores: Tensor, test_scores: Tensor) -> float:
-        """H(private | public) less the test cross-entropy of an attacker that is also told the public label."""
-        start = len(self._known) - len(validation_scores)
-        counts = torch.tensor(self._counts)
-        overall = (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * self._classes)
-        given_public = (counts + overall).log().log_softmax(1)
-
-        def entropy(scores: Tensor, public: np.ndarray, private: np.ndarray, trust: float) -> float:
-            evidence = scores.double().log_softmax(1) - overall.log()
-            return float(F.cross_entropy(given_public[public] + trust * evidence, torch.tensor(private))) / math.log(2)
-
-        # How far to trust the network is chosen on validation data. No trust at all extracts zero bits.
-        trust = min(
-            [0.0, *np.geomspace(0.05, 3, 15)],
-            key=lambda value: entropy(validation_scores, self._known_public[start:], self._known[start:], value),
-        )
-        without, told = (entropy(test_scores, self._test_public, self._secret, value) for value in (0.0, trust))
-        return max(0.0, without - told)
-
-
-def best_of(guessers: Mapping[str, AttributeAttacker]) -> AttributeAttacker:
-    return max(guessers.values(), key=lambda guesser: guesser.validation)
+    def _scores(self, network: AttackerNetwork, sent: np.ndarray, rows: np.ndarray) -> Tensor:
+        if len(rows) != len(sent):
+            sent = take_rows(sent, rows)
+        return map_all(network, sent, self._prepared.device)

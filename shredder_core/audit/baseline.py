@@ -1,146 +1,223 @@
-"""The audit of the undefended activation, which every run at a cut is measured against. It is cached."""
+"""The audit of the undefended activation, against which every run at a cut is measured.
+
+Each of its three parts is cached on disk as named arrays. Caches outlive releases, so the parts' keys and the arrays'
+names must stay as they are. Only this module knows them.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from shredder_core.audit import classifiers, information
-from shredder_core.audit.attribute import AttributeAttack, AttributeAttacker, best_of
+from shredder_core.audit.attribute import AttributeAttack, AttributeAttacker, best_attacker
 from shredder_core.audit.information import Inputs
-from shredder_core.audit.learner import Learner
-from shredder_core.audit.reconstruction import Inversion, PictureAttack
-from shredder_core.audit.words import WordAttack
-from shredder_core.ml.batches import LazyRows, Rows
+from shredder_core.audit.information_loss import CleanEstimates, estimate_clean
+from shredder_core.audit.learner import AttackerNetwork
+from shredder_core.audit.pictures import PictureInversion
+from shredder_core.audit.reconstruction import Inversion, Measures, best_architecture
+from shredder_core.audit.words import WordInversion
+from shredder_core.ml.batches import Rows
 from shredder_core.ml.randomness import seeded
 from shredder_core.ml.statistics import root_mean_square
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.request import ENGINE
-from shredder_core.system.arrays import add_prefix, select_prefix
+from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 from shredder_core.system.cache import cached_arrays, cached_rows
 from shredder_core.system.digest import digest
 
-Arrays = dict[str, np.ndarray]
 _SEED = 0
-CLEAN_SEED = 1
-"""Seeds the last training of the undefended decoder."""
-# So many rows say what the cloud half is used to receiving.
-EXPECTED_ROWS = 2000
+CLEAN_DECODER_SEED = 1
+"""Seeds the second round of the clean decoder's training."""
+CLOUD_INPUT_ROWS = 2000
+"""A cloud-shaped attacker takes the mean and scale of the cloud half's inputs from this many rows."""
+
+
+@dataclass(frozen=True)
+class CleanPrivate:
+    """Attribute inference on the undefended activation."""
+
+    accuracy: float
+    bits: float
+    attackers: dict[str, AttributeAttacker]
+    """By architecture. The two figures are those of the best."""
+
+
+@dataclass(frozen=True)
+class CleanReconstruction:
+    """Inversion of the undefended activation."""
+
+    floor: Measures
+    clean: Measures
+    samples: np.ndarray
+    """The best decoder's reconstructions of the sample inputs, ready to display."""
+    best_decoder: Arrays
+    """Its weights, with its architecture as the prefix of every name."""
+
+
+@dataclass(frozen=True)
+class CleanInformation:
+    """The mutual information between the input and the undefended activation."""
+
+    input_features: np.ndarray
+    activation_features: np.ndarray
+    """Like `input_features`, the indices of the features that the estimates use."""
+    activation_rms: float
+    estimates: CleanEstimates
+
+
+def inversion_for(prepared: PreparedCut) -> Inversion | None:
+    """Return the inversion that suits the scenario's inputs. Plain values have none."""
+    if prepared.scenario.kind == "picture":
+        return PictureInversion(prepared)
+    if prepared.scenario.kind == "text":
+        return WordInversion(prepared)
+    return None
 
 
 class Baseline:
-    """Each part is computed, or read from the cache, when it is first asked for."""
+    """The undefended audit at one cut. Each part is computed, or read from the cache, when it is first used."""
 
     def __init__(self, prepared: PreparedCut) -> None:
-        self._prepared, scenario = prepared, prepared.scenario
-        self.attribute = AttributeAttack(prepared) if scenario.private else None
-        self.inversion: Inversion | None = None
-        if scenario.kind != "values":
-            self.inversion = (
-                PictureAttack(prepared) if scenario.kind == "picture" else WordAttack(prepared, prepared.vocabulary)
-            )
+        self._prepared = prepared
+        self.attribute_inference = AttributeAttack(prepared) if prepared.scenario.private else None
+        self.inversion = inversion_for(prepared)
 
     @cached_property
-    def inputs(self) -> Rows:
-        """The test inputs as numbers whose distances mean something: for text, which words it holds."""
-        test = self._prepared.splits.test
-        return self.inversion.truth(test) if isinstance(self.inversion, WordAttack) else test.inputs
-
-    @cached_property
-    def attack(self) -> np.ndarray:
+    def attack_activations(self) -> np.ndarray:
         return self._prepared.activations(self._prepared.splits.attack)
 
     @cached_property
-    def test(self) -> np.ndarray:
+    def test_activations(self) -> np.ndarray:
         return self._prepared.activations(self._prepared.splits.test)
 
     @cached_property
-    def private(self) -> Arrays:
-        """`accuracy` and `bits` of the best guesser on clean activations, and every guesser's weights."""
-        return self._cached("private", self._attack_the_label)
-
-    @cached_property
-    def guessers(self) -> dict[str, AttributeAttacker]:
-        assert self.attribute is not None
-        found = {}
-        for network in classifiers.kinds(self._prepared.cut.shape):
+    def private(self) -> CleanPrivate:
+        """The attackers of the private label, and what the best of them gets."""
+        inference = self.attribute_inference
+        assert inference is not None
+        arrays = self._cached("private", lambda: self._infer_private_label(inference))
+        attackers = {}
+        for architecture in classifiers.architectures_for(self._prepared.cut.shape):
+            # Building a network draws its first weights, which must not move the global random stream.
             with seeded(_SEED, "replaced weights"):
-                learner = self.attribute.build(network, self._prepared.network.cloud, self.attack[:2])
-            learner.load(select_prefix(network, self.private))
-            validation = float(self.private[f"validation {network}"][0])
-            found[network] = AttributeAttacker(network, learner.to(self._prepared.device), validation)
-        return found
+                network = inference.build(architecture, self._prepared.network.cloud, self.attack_activations[:2])
+            network.load(select_prefix(architecture, arrays))
+            network.to(self._prepared.device)
+            validation_accuracy = arrays[f"validation {architecture}"].item()
+            attackers[architecture] = AttributeAttacker(architecture, network, validation_accuracy)
+        return CleanPrivate(accuracy=arrays["accuracy"].item(), bits=arrays["bits"].item(), attackers=attackers)
 
     @property
-    def frozen(self) -> Learner:
-        """The papers' attacker: a private head like the cloud half, trained on clean activations."""
-        return self.guessers["cloud-shaped"].learner
+    def frozen(self) -> AttackerNetwork:
+        """The papers' attacker: a classifier like the cloud half, trained on clean activations alone."""
+        return self.private.attackers[classifiers.CLOUD_SHAPED].network
 
     @cached_property
-    def reconstruction(self) -> Arrays:
-        """The `floor` and `clean` measures, `samples`, every decoder's weights, and the `best` one's."""
-        return self._cached("reconstruction", self._attack_the_input)
-
-    @cached_property
-    def decoders(self) -> dict[str, Learner]:
+    def reconstruction(self) -> CleanReconstruction:
+        """What the best decoder gets, and the floor."""
         assert self.inversion is not None
-        found = {}
-        for kind in self.inversion.kinds(self._prepared.cut.shape):
-            with seeded(_SEED, "replaced weights"):
-                found[kind] = self.inversion.build(kind, self._prepared.cut.shape).to(self._prepared.device)
-            found[kind].load(select_prefix(kind, self.reconstruction))
-        return found
+        arrays = self._reconstruction_arrays
+        return CleanReconstruction(
+            floor=dict(zip(self.inversion.measures, arrays["floor"].tolist(), strict=True)),
+            clean=dict(zip(self.inversion.measures, arrays["clean"].tolist(), strict=True)),
+            samples=arrays["samples"],
+            best_decoder=select_prefix("best", arrays),
+        )
 
     @cached_property
-    def information(self) -> Arrays:
-        """The features chosen of `x` and `z`, the `rms` of the latter, and the estimates' `figures`."""
-        return self._cached("information", self._estimate)
+    def decoders(self) -> dict[str, AttackerNetwork]:
+        """The decoders after their first round of training, by architecture. A run's decoders start from these."""
+        assert self.inversion is not None
+        shape = self._prepared.cut.shape
+        decoders = {}
+        for architecture in self.inversion.architectures_for(shape):
+            with seeded(_SEED, "replaced weights"):
+                decoder = self.inversion.build(architecture, shape).to(self._prepared.device)
+            decoder.load(select_prefix(architecture, self._reconstruction_arrays))
+            decoders[architecture] = decoder
+        return decoders
 
-    def measured_inputs(self, chosen: np.ndarray) -> Inputs:
-        """These features of the test inputs, with their distances from the cache."""
-        x = information.features(self.inputs, chosen)
-        key = digest("products", self._prepared.splits.test.inputs_key, chosen.tobytes(), x.shape)
-        return Inputs(x, cached_rows(key, len(x), lambda: information.products(x)))
+    @cached_property
+    def information(self) -> CleanInformation:
+        """The estimates of mutual information, and the features that they were made from."""
+        arrays = self._cached("information", self._estimate_information)
+        paired, independent = arrays["figures"].T
+        return CleanInformation(
+            input_features=arrays["x"],
+            activation_features=arrays["z"],
+            activation_rms=arrays["rms"].item(),
+            estimates=CleanEstimates(paired, independent),
+        )
+
+    def estimator_inputs(self, feature_indices: np.ndarray) -> Inputs:
+        """Return these features of the test inputs, with the distances between them from the cache."""
+        features = information.take_features(self._numeric_test_inputs, feature_indices)
+        key = digest("products", self._prepared.splits.test.inputs_key, feature_indices.tobytes(), features.shape)
+        return Inputs(features, cached_rows(key, len(features), lambda: information.products(features)))
+
+    @cached_property
+    def _numeric_test_inputs(self) -> Rows:
+        """The test inputs in a form whose distances mean something. A text becomes its bag of words."""
+        test = self._prepared.splits.test
+        return self.inversion.targets(test) if isinstance(self.inversion, WordInversion) else test.inputs
+
+    @cached_property
+    def _reconstruction_arrays(self) -> Arrays:
+        return self._cached("reconstruction", self._reconstruct_inputs)
 
     def _cached(self, part: str, compute: Callable[[], Arrays]) -> Arrays:
         return cached_arrays(digest(ENGINE, self._prepared.key, part), compute)
 
-    def _attack_the_label(self) -> Arrays:
-        assert self.attribute is not None
-        guessers = self.attribute.train(self.attack, self._prepared.network.cloud, self.attack[:EXPECTED_ROWS], _SEED)
-        best = best_of(guessers).learner
-        scores = self.attribute.test_scores(best, self.test)
+    def _infer_private_label(self, inference: AttributeAttack) -> Arrays:
+        """Train the attackers of the private label, and return the arrays that `private` reads."""
+        activations = self.attack_activations
+        attackers = inference.train(activations, self._prepared.network.cloud, activations[:CLOUD_INPUT_ROWS], _SEED)
+        best = best_attacker(attackers).network
+        test_scores = inference.test_scores(best, self.test_activations)
+        validation_scores = inference.validation_scores(best, activations)
         arrays = {
-            "accuracy": np.array([self.attribute.accuracy(scores)]),
-            "bits": np.array([self.attribute.bits(self.attribute.validation_scores(best, self.attack), scores)]),
+            "accuracy": np.array([inference.accuracy(test_scores)]),
+            "bits": np.array([inference.extracted_bits(validation_scores, test_scores)]),
         }
-        for network, guesser in guessers.items():
-            arrays |= add_prefix(network, guesser.learner.arrays())
-            arrays[f"validation {network}"] = np.array([guesser.validation])
+        for architecture, attacker in attackers.items():
+            arrays |= add_prefix(architecture, attacker.network.arrays())
+            arrays[f"validation {architecture}"] = np.array([attacker.validation_accuracy])
         return arrays
 
-    def _attack_the_input(self) -> Arrays:
-        assert self.inversion is not None
-        trained = self.inversion.train(self.attack, _SEED)
-        # A run's decoder trains on from these, so the clean one must too, or noise would seem to help.
-        chosen, best = next(iter(self.inversion.train(self.attack, CLEAN_SEED, trained).items()))
-        shown = sample_rows(self._prepared.splits.test)
-        guesses = LazyRows(lambda sent: best(sent).cpu(), self.test, self._prepared.device)
+    def _reconstruct_inputs(self) -> Arrays:
+        """Train the decoders, and return the arrays that `reconstruction` and `decoders` read."""
+        inversion = self.inversion
+        assert inversion is not None
+        first_round = inversion.train(self.attack_activations, _SEED)
+        # A run's decoders train on from the first round. The clean ones must too, or noise would seem to help.
+        second_round = inversion.train(self.attack_activations, CLEAN_DECODER_SEED, start_from=first_round)
+        best = best_architecture(second_round)
+        reconstructions = inversion.reconstruct(second_round[best], self.test_activations)
+        floor = inversion.floor()
+        clean = inversion.score(reconstructions)
+        rows = sample_rows(self._prepared.splits.test)
         arrays = {
-            "floor": self.inversion.grade(self.inversion.floor()),
-            "clean": self.inversion.grade(guesses),
-            "samples": self.inversion.shown(guesses[shown], shown),
+            "floor": np.array([floor[measure] for measure in inversion.measures]),
+            "clean": np.array([clean[measure] for measure in inversion.measures]),
+            "samples": inversion.display(reconstructions[rows], rows),
         }
-        for kind, learner in trained.items():
-            arrays |= add_prefix(kind, learner.arrays())
-        return arrays | add_prefix(f"best.{chosen}", best.arrays())
+        for architecture, decoder in first_round.items():
+            arrays |= add_prefix(architecture, decoder.arrays())
+        return arrays | add_prefix(f"best.{best}", second_round[best].arrays())
 
-    def _estimate(self) -> Arrays:
-        inputs = self.inputs
-        chosen = {
-            "x": information.choose_features(inputs, picture=self._prepared.scenario.kind == "picture"),
-            "z": information.choose_features(self.test),
+    def _estimate_information(self) -> Arrays:
+        """Estimate the mutual information, and return the arrays that `information` reads."""
+        is_picture = self._prepared.scenario.kind == "picture"
+        input_features = information.choose_features(self._numeric_test_inputs, picture=is_picture)
+        activation_features = information.choose_features(self.test_activations)
+        activations = information.take_features(self.test_activations, activation_features)
+        estimates = estimate_clean(self.estimator_inputs(input_features), activations)
+        return {
+            "x": input_features,
+            "z": activation_features,
+            "figures": np.stack([estimates.paired, estimates.independent], 1),
+            "rms": np.array([root_mean_square(activations)]),
         }
-        x, z = self.measured_inputs(chosen["x"]), information.features(self.test, chosen["z"])
-        return chosen | {"figures": information.clean_figures(x, z), "rms": np.array([root_mean_square(z)])}

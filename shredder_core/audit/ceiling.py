@@ -1,17 +1,18 @@
-"""What a bound in bits means for any attacker."""
+"""Turning a bound on information, in bits, into a ceiling on any attacker's accuracy."""
 
 import numpy as np
 
+_GRID_STEPS = 100_000
 
-def fano_ceiling(bits: float, commonest: float) -> float:
-    """The highest average accuracy that `bits` allow, where guessing blind is right a share `commonest` of the time.
 
-    By Fano's inequality, an accuracy a needs at least KL(Bernoulli(a) ‖ Bernoulli(commonest)) of information.
+def fano_ceiling(bits: float, majority_share: float) -> float:
+    """Return the highest average accuracy that `bits` allow, on a label whose commonest class has this share.
+
+    By Fano's inequality, an accuracy a needs at least KL(Bernoulli(a) ‖ Bernoulli(majority_share)) of information.
     """
-    if commonest >= 1 or bits >= -np.log2(commonest):
+    if majority_share >= 1 or bits >= -np.log2(majority_share):
         return 1.0
-    accuracies = np.linspace(commonest, 1, 100_001)[:-1]
-    needed = accuracies * np.log2(accuracies / commonest) + (1 - accuracies) * np.log2(
-        (1 - accuracies) / (1 - commonest)
-    )
-    return float(np.interp(bits, needed, accuracies, right=1))
+    accuracies = np.linspace(majority_share, 1, _GRID_STEPS + 1)[:-1]
+    right_term = accuracies * np.log2(accuracies / majority_share)
+    wrong_term = (1 - accuracies) * np.log2((1 - accuracies) / (1 - majority_share))
+    return float(np.interp(bits, right_term + wrong_term, accuracies, right=1))

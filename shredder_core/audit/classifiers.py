@@ -1,85 +1,113 @@
-"""The networks with which an attacker guesses the private label."""
+"""The architectures with which an attacker infers the private label."""
 
 import copy
 import math
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from shredder_core.audit.learner import Learner
+from shredder_core.audit.learner import AttackerNetwork
 from shredder_core.ml.batches import Rows, as_tensor
 from shredder_core.ml.layers import RestoreMoments, Standardise, as_vectors, is_spatial
 
-# Beyond either of these, the cloud half's layers are used as they are and only a new head is trained.
-_TUNED_OPERATIONS, _TUNED_PARAMETERS = 3e7, 2e6
+# Reports, artefacts and the cache hold these names.
+CLOUD_SHAPED = "cloud-shaped"
+DENSE = "dense"
+CONVOLUTIONAL = "convolutional"
+
+# A cloud half beyond either limit is not fine-tuned. It is frozen, and only a head on top of it is trained.
+_MAX_FINE_TUNED_OPERATIONS = 3e7
+_MAX_FINE_TUNED_PARAMETERS = 2e6
+_CONVOLUTION_WIDTHS = (32, 64, 64, 96, 96, 96, 96)
+_FINAL_SIDE = 4
+# The first convolution keeps the resolution of an activation whose shorter side is at most this.
+_FIRST_UNSTRIDED_SIDE = 16
 
 
-class Steady(nn.Module):
-    """A module that stays in evaluation mode, so that its BatchNorm statistics keep their meaning."""
+class AlwaysEval(nn.Module):
+    """Keeps a module in evaluation mode, so that training does not move its BatchNorm statistics."""
 
     def __init__(self, module: nn.Module) -> None:
         super().__init__()
         self.module = module.eval()
 
-    def train(self, mode: bool = True) -> "Steady":
+    def train(self, mode: bool = True) -> "AlwaysEval":
         return self
 
     def forward(self, sent: Tensor) -> Tensor:
         return self.module(sent)
 
 
-def dense(shape: tuple[int, ...], classes: int) -> Learner:
-    front, size = as_vectors(shape)
-    return Learner(front, *_perceptron(size, classes))
+def architectures_for(sent_shape: tuple[int, ...]) -> list[str]:
+    """Return the names of the architectures that suit what is sent."""
+    if is_spatial(sent_shape):
+        return [CLOUD_SHAPED, DENSE, CONVOLUTIONAL]
+    return [CLOUD_SHAPED, DENSE]
 
 
-def convolutional(shape: tuple[int, ...], classes: int) -> Learner:
-    """Halves the sides until they are small, widening as it goes."""
-    channels, height, width = shape
+def dense(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
+    """Build a multi-layer perceptron on the flattened, standardised activation."""
+    front, features = as_vectors(sent_shape)
+    return _perceptron(front, features, classes)
+
+
+def convolutional(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
+    """Build a convolutional network that halves the activation's sides until they are small."""
+    channels, height, width = sent_shape
     layers: list[nn.Module] = []
     operations = 0
-    for after in (32, 64, 64, 96, 96, 96, 96):
-        stride = 2 if min(height, width) > (4 if layers else 16) else 1
+    for depth, out_channels in enumerate(_CONVOLUTION_WIDTHS):
+        unstrided_side = _FIRST_UNSTRIDED_SIDE if depth == 0 else _FINAL_SIDE
+        stride = 2 if min(height, width) > unstrided_side else 1
         height, width = math.ceil(height / stride), math.ceil(width / stride)
-        layers += [nn.Conv2d(channels, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU()]
-        operations += 18 * channels * after * height * width
-        channels = after
-        if len(layers) > 3 and min(height, width) <= 4:
+        layers += [
+            nn.Conv2d(channels, out_channels, 3, stride, 1, bias=False),
+            nn.BatchNorm2d(out_channels),
+            nn.ReLU(),
+        ]
+        operations += 2 * 3 * 3 * channels * out_channels * height * width
+        channels = out_channels
+        if depth > 0 and min(height, width) <= _FINAL_SIDE:
             break
     head = [nn.Flatten(), nn.Dropout(0.3), nn.Linear(channels * height * width, classes)]
-    return Learner([Standardise(shape)], nn.Sequential(*layers, *head), operations)
+    return AttackerNetwork([Standardise(sent_shape)], nn.Sequential(*layers, *head), operations)
 
 
-def cloud_shaped(cloud: nn.Module, operations: int, expected: Rows, classes: int) -> Learner:
-    """The cloud half, from its own weights, with a new last layer. `expected` is what it is used to receiving."""
-    shape, example = tuple(expected.shape[1:]), as_tensor(expected[:2]).cpu()
+def cloud_shaped(cloud: nn.Module, operations: int, cloud_inputs: Rows, classes: int) -> AttackerNetwork:
+    """Build a copy of the cloud half, with its trained weights and a new last layer.
+
+    `cloud_inputs` are examples of what the cloud half was trained on. What is sent is given their mean and scale.
+    """
+    example = as_tensor(cloud_inputs[:2]).cpu()
     trunk = copy.deepcopy(cloud).cpu()
-    width = trunk(example).shape[1]
-    linear = [name for name, layer in trunk.named_modules() if isinstance(layer, nn.Linear)]
-    if linear and trunk.get_submodule(linear[-1]).out_features == width:
-        trunk.set_submodule(linear[-1], nn.Identity())
+    features = trunk(example).shape[1]
+    linear_names = [name for name, layer in trunk.named_modules() if isinstance(layer, nn.Linear)]
+    if linear_names and trunk.get_submodule(linear_names[-1]).out_features == features:
+        trunk.set_submodule(linear_names[-1], nn.Identity())
     try:
-        width = trunk(example).flatten(1).shape[1]
-    except RuntimeError:  # what follows the last layer needs its shape, so the scores must serve as features
+        features = trunk(example).flatten(1).shape[1]
+    except RuntimeError:
+        # A later operation depends on the last layer's shape, so the layer stays and its scores are the features.
         trunk = copy.deepcopy(cloud).cpu()
-    front: list[nn.Module] = [Standardise(shape), RestoreMoments(expected)]
-    if operations > _TUNED_OPERATIONS or sum(p.numel() for p in trunk.parameters()) > _TUNED_PARAMETERS:
-        vectors, size = as_vectors((width,))
-        return Learner([*front, Steady(trunk).requires_grad_(False), *vectors], *_perceptron(size, classes))
-    body = nn.Sequential(Steady(trunk).requires_grad_(True), nn.Flatten(), nn.Linear(width, classes))
-    return Learner(front, body, operations + 2 * width * classes, rate=5e-3 if operations < 1e6 else 2e-3)
+
+    front: list[nn.Module] = [Standardise(tuple(cloud_inputs.shape[1:])), RestoreMoments(cloud_inputs)]
+    parameters = sum(parameter.numel() for parameter in trunk.parameters())
+    if operations > _MAX_FINE_TUNED_OPERATIONS or parameters > _MAX_FINE_TUNED_PARAMETERS:
+        vector_layers, vector_size = as_vectors((features,))
+        return _perceptron([*front, AlwaysEval(trunk).requires_grad_(False), *vector_layers], vector_size, classes)
+    body = nn.Sequential(AlwaysEval(trunk).requires_grad_(True), nn.Flatten(), nn.Linear(features, classes))
+    learning_rate = 5e-3 if operations < 1e6 else 2e-3
+    return AttackerNetwork(front, body, operations + 2 * features * classes, learning_rate=learning_rate)
 
 
-def kinds(shape: tuple[int, ...]) -> list[str]:
-    return ["cloud-shaped", "dense", *(["convolutional"] if is_spatial(shape) else [])]
-
-
-def _perceptron(size: int, classes: int) -> tuple[nn.Module, int]:
+def _perceptron(front: Sequence[nn.Module], features: int, classes: int) -> AttackerNetwork:
+    """Put two hidden layers and a classifier behind a front that gives vectors of `features` values."""
     body = nn.Sequential(
-        nn.Dropout(0.2) if size > 1024 else nn.Identity(),
-        nn.Linear(size, 256),
+        nn.Dropout(0.2) if features > 1024 else nn.Identity(),
+        nn.Linear(features, 256),
         nn.ReLU(),
         nn.Linear(256, 128),
         nn.ReLU(),
         nn.Linear(128, classes),
     )
-    return body, 2 * (size * 256 + 256 * 128 + 128 * classes)
+    return AttackerNetwork(front, body, operations=2 * (features * 256 + 256 * 128 + 128 * classes))

@@ -1,4 +1,4 @@
-"""The networks with which an attacker redraws the input."""
+"""The architectures with which an attacker reconstructs a picture."""
 
 import math
 
@@ -6,24 +6,28 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.learner import Learner
+from shredder_core.audit.learner import AttackerNetwork
 from shredder_core.ml.layers import Standardise, as_vectors, is_spatial
 
-# A dense decoder draws at most this many pixels a side, and stretches the result.
-_DENSE_SIDE = 32
+# A dense decoder outputs at most this many pixels a side, and the result is upsampled.
+_MAX_DENSE_SIDE = 32
+_MAX_PATCH_SIDE = 8
+# A rough cost of the output layer and the loss, for each value of a picture.
+_OPERATIONS_PER_PIXEL = 100
+_LEARNING_RATE = 4e-3
 
 
-class _Canvas(nn.Module):
-    """Stretches a drawing to the picture's size, lays it over a learned background and brings it into [0, 1]."""
+class _PictureOutput(nn.Module):
+    """Upsamples a decoder's output to the picture's size, adds a learned background and clips to [0, 1]."""
 
-    def __init__(self, picture: tuple[int, ...]) -> None:
+    def __init__(self, picture_shape: tuple[int, ...]) -> None:
         super().__init__()
-        self.background = nn.Parameter(torch.full(picture, 0.25))
+        self.background = nn.Parameter(torch.full(picture_shape, 0.25))
 
-    def forward(self, drawing: Tensor) -> Tensor:
-        if drawing.shape[1:] != self.background.shape:
-            drawing = F.interpolate(drawing, self.background.shape[1:], mode="bilinear")
-        unbounded = self.background + drawing / 4
+    def forward(self, output: Tensor) -> Tensor:
+        if output.shape[1:] != self.background.shape:
+            output = F.interpolate(output, self.background.shape[1:], mode="bilinear")
+        unbounded = self.background + output / 4
         clipped = unbounded.clamp(0, 1)
         # Clipping gives exact black, which SSIM rewards. A little gradient gets through it, so that a
         # decoder cannot stick at an all-black picture as it does behind a sigmoid.
@@ -32,74 +36,90 @@ class _Canvas(nn.Module):
 
 
 class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    """A ReLU and a 3×3 convolution, added to their input."""
+
+    def __init__(self, channels: int) -> None:
         super().__init__()
-        self.convolution = nn.Conv2d(width, width, 3, padding=1)
+        self.convolution = nn.Conv2d(channels, channels, 3, padding=1)
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.convolution(features.relu())
 
 
-class _OnAGrid(nn.Module):
-    """A vision transformer's [n, 1 + patches, width] as [n, width, rows, columns]."""
+class _TokensToGrid(nn.Module):
+    """Turns a vision transformer's [n, 1 + patches, width] into [n, width, rows, columns]."""
 
     def forward(self, tokens: Tensor) -> Tensor:
         side = math.isqrt(tokens.shape[1])
         return tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
 
 
-def _grid(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The shape once patch tokens, if that is what it holds, are put back in their places."""
-    side = math.isqrt(shape[0])
-    return (shape[1], side, side) if len(shape) == 2 and shape[0] - side * side <= 1 and side >= 3 else shape
+def _grid_shape(sent_shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the shape that `_TokensToGrid` gives if `sent_shape` looks like patch tokens, or else `sent_shape`."""
+    side = math.isqrt(sent_shape[0])
+    extra_tokens = sent_shape[0] - side * side
+    if len(sent_shape) == 2 and extra_tokens <= 1 and side >= 3:
+        return (sent_shape[1], side, side)
+    return sent_shape
 
 
-def dense(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
-    front, size = as_vectors(shape)
-    drawing = (picture[0], *(min(side, _DENSE_SIDE) for side in picture[1:]))
+def dense(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> AttackerNetwork:
+    """Build a multi-layer perceptron from the flattened activation to a small picture."""
+    front, features = as_vectors(sent_shape)
+    output_shape = (picture_shape[0], *(min(side, _MAX_DENSE_SIDE) for side in picture_shape[1:]))
+    outputs = math.prod(output_shape)
     body = nn.Sequential(
-        nn.Linear(size, 256),
+        nn.Linear(features, 256),
         nn.ReLU(),
         nn.Linear(256, 256),
         nn.ReLU(),
-        nn.Linear(256, math.prod(drawing)),
-        nn.Unflatten(1, drawing),
-        _Canvas(picture),
+        nn.Linear(256, outputs),
+        nn.Unflatten(1, output_shape),
+        _PictureOutput(picture_shape),
     )
-    return Learner(front, body, 512 * (size + 256 + math.prod(drawing)) + 100 * math.prod(picture), rate=4e-3)
+    operations = 2 * 256 * (features + 256 + outputs) + _OPERATIONS_PER_PIXEL * math.prod(picture_shape)
+    return AttackerNetwork(front, body, operations, learning_rate=_LEARNING_RATE)
 
 
-def convolutional(shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
-    """Works at the activation's resolution, where it is cheap, and draws a patch of pixels for each position."""
-    front: list[nn.Module] = [] if _grid(shape) == shape else [_OnAGrid()]
-    channels, height, width = shape = _grid(shape)
-    zoom = 2 ** max(0, int(math.log2(picture[1] / height)))
+def convolutional(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> AttackerNetwork:
+    """Build a decoder that works at the activation's resolution, and outputs a patch of pixels for each position."""
+    grid_shape = _grid_shape(sent_shape)
+    front: list[nn.Module] = [] if grid_shape == sent_shape else [_TokensToGrid()]
+    channels, height, width = grid_shape
+    picture_channels, picture_height, picture_width = picture_shape
+    zoom = 2 ** max(0, int(math.log2(picture_height / height)))
     # Unpadded convolutions trim the border. Padding it back lines each position up with its pixels.
-    rows, columns = (max(0, side // zoom - have) for side, have in zip(picture[1:], shape[1:], strict=True))
-    patch = min(zoom, 8)
-    inner = 32 if height * width > 100 else 64
+    pad_rows = max(0, picture_height // zoom - height)
+    pad_columns = max(0, picture_width // zoom - width)
+    patch_side = min(zoom, _MAX_PATCH_SIDE)
+    patch_values = picture_channels * patch_side**2
+    hidden = 32 if height * width > 100 else 64
     kernel = 3 if channels <= 64 else 1
     body = nn.Sequential(
-        # A deep cut has many channels and few positions to learn from, which invites memorising.
+        # A deep cut has many channels and few positions to learn from, which invites overfitting.
         nn.Dropout(0.5 if channels >= 256 else 0),
-        nn.ZeroPad2d((columns // 2, columns - columns // 2, rows // 2, rows - rows // 2)),
-        nn.Conv2d(channels, inner, kernel, padding=kernel // 2),
-        _Residual(inner),
-        nn.Conv2d(inner, picture[0] * patch**2, 3, padding=1),
-        nn.PixelShuffle(patch),
-        _Canvas(picture),
+        nn.ZeroPad2d((pad_columns // 2, pad_columns - pad_columns // 2, pad_rows // 2, pad_rows - pad_rows // 2)),
+        nn.Conv2d(channels, hidden, kernel, padding=kernel // 2),
+        _Residual(hidden),
+        nn.Conv2d(hidden, patch_values, 3, padding=1),
+        nn.PixelShuffle(patch_side),
+        _PictureOutput(picture_shape),
     )
-    each = 2 * inner * (channels * kernel**2 + 9 * inner + 9 * picture[0] * patch**2)
-    operations = each * (height + rows) * (width + columns) + 100 * math.prod(picture)
-    return Learner([*front, Standardise(shape)], body, operations, rate=4e-3)
+    positions = (height + pad_rows) * (width + pad_columns)
+    operations_per_position = 2 * hidden * (channels * kernel**2 + 9 * hidden + 9 * patch_values)
+    operations = operations_per_position * positions + _OPERATIONS_PER_PIXEL * math.prod(picture_shape)
+    return AttackerNetwork([*front, Standardise(grid_shape)], body, operations, learning_rate=_LEARNING_RATE)
 
 
-def kinds(shape: tuple[int, ...], picture: tuple[int, ...]) -> list[str]:
-    if not is_spatial(_grid(shape)):
+BUILDERS = {"dense": dense, "convolutional": convolutional}
+"""By the names that reports, artefacts and the cache hold."""
+
+
+def architectures_for(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> list[str]:
+    """Return the names of the architectures that suit what is sent."""
+    if not is_spatial(_grid_shape(sent_shape)):
         return ["dense"]
-    # Stretched from 32 pixels a side, a dense decoder's drawing cannot compete on large pictures.
-    return ["convolutional", *(["dense"] if max(picture[1:]) <= 2 * _DENSE_SIDE else [])]
-
-
-def build(kind: str, shape: tuple[int, ...], picture: tuple[int, ...]) -> Learner:
-    return {"dense": dense, "convolutional": convolutional}[kind](shape, picture)
+    # A dense decoder's upsampled output cannot compete on large pictures.
+    if max(picture_shape[1:]) > 2 * _MAX_DENSE_SIDE:
+        return ["convolutional"]
+    return ["convolutional", "dense"]

@@ -1,29 +1,46 @@
-"""How differently the answers treat the private label's groups."""
+"""How differently the cloud's answers treat the groups of the private label."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from shredder_core.spec.scenario import UNLABELLED
 
-_FEWEST = 20
+_MIN_GROUP_ROWS = 20
 
 
-def gaps(answers: np.ndarray, public: np.ndarray, private: np.ndarray) -> tuple[float | None, float | None]:
-    """The gaps in demographic parity and in equal opportunity, from answers of [draws, n].
+class FairnessGaps(NamedTuple):
+    """The widest gaps between two groups. A gap is None if there are not two groups to compare."""
 
-    Each is the widest between two groups: in how often an answer is given, and in how often it is given to those
-    for whom it is true. Of two classes the second is the positive one; of more, the worst counts. Groups of under
-    20 rows are left out, and a gap without two groups to compare is None.
+    parity: float | None
+    """Demographic parity: the gap in how often an answer is given."""
+    opportunity: float | None
+    """Equal opportunity: the gap in how often an answer is given to those for whom it is true."""
+
+
+def gaps(answers: np.ndarray, public: np.ndarray, private: np.ndarray) -> FairnessGaps:
+    """Measure the gaps in answers of [draws, n]. Groups of under 20 rows are left out.
+
+    Of two public classes, the second is the positive one. Of more, the one with the widest gap counts.
     """
     classes = np.unique(public)
+    positive_classes = classes[1:] if len(classes) == 2 else classes
     groups = [private == group for group in np.unique(private) if group != UNLABELLED]
+    parity_gaps = []
+    opportunity_gaps = []
+    for positive in positive_classes:
+        positive_rates = (answers == positive).mean(0)  # [n]
+        parity_gaps.append(_gap(positive_rates, groups))
+        opportunity_gaps.append(_gap(positive_rates, [group & (public == positive) for group in groups]))
+    return FairnessGaps(parity=_widest(parity_gaps), opportunity=_widest(opportunity_gaps))
 
-    def widest(qualified: bool) -> float | None:
-        spreads = []
-        for answer in classes[1:] if len(classes) == 2 else classes:
-            given = (answers == answer).mean(0)
-            among = (group & (public == answer) if qualified else group for group in groups)
-            rates = [given[rows].mean() for rows in among if rows.sum() >= _FEWEST]
-            spreads += [float(np.ptp(rates))] if len(rates) > 1 else []
-        return max(spreads, default=None)
 
-    return widest(False), widest(True)
+def _gap(rates: np.ndarray, groups: Sequence[np.ndarray]) -> float | None:
+    """Return the range of the groups' mean rates. Each group is a mask over the rows."""
+    means = [rates[group].mean() for group in groups if group.sum() >= _MIN_GROUP_ROWS]
+    return float(np.ptp(means)) if len(means) > 1 else None
+
+
+def _widest(class_gaps: Sequence[float | None]) -> float | None:
+    return max((gap for gap in class_gaps if gap is not None), default=None)

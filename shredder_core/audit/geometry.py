@@ -1,6 +1,7 @@
-"""How what is sent is laid out: the measures that Scrunch and NoPeek aim at, and points for a t-SNE."""
+"""The geometry of what is sent: the spread within classes that Scrunch reduces, and points for a t-SNE."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -8,25 +9,39 @@ from torch import Tensor
 from shredder_core.ml.batches import Rows, as_tensor
 from shredder_core.ml.linear import principal_axes
 
-_MAX_ROWS, _MAX_VALUES = 600, 1 << 24
-_PLOTTED_AXES = 30
+_MAX_ROWS = 600
+_MIN_ROWS = 16
+_MAX_VALUES = 1 << 24
+_TSNE_AXES = 30
 
 
-def rows_to_use(*sets: Rows) -> int:
-    return min(_MAX_ROWS, *(max(16, _MAX_VALUES // math.prod(rows.shape[1:])) for rows in sets), len(sets[0]))
+class IntraClassSpread(NamedTuple):
+    """How far rows lie from the others of their class."""
+
+    distance: float
+    """The mean distance from a row to its class's centre."""
+    share: float
+    """The share of all variance that lies within classes. It does not fall when the rows merely shrink."""
 
 
-def intra_class(points: Tensor, labels: np.ndarray) -> tuple[float, float]:
-    """The mean distance from a row's public class's centre, and the share of all variance that lies within classes."""
+def affordable_rows(*row_sets: Rows) -> int:
+    """Return how many rows to measure, so that those of each of these sets fit in memory."""
+    widest_row = max(math.prod(rows.shape[1:]) for rows in row_sets)
+    return min(_MAX_ROWS, max(_MIN_ROWS, _MAX_VALUES // widest_row), len(row_sets[0]))
+
+
+def intra_class(points: Tensor, labels: np.ndarray) -> IntraClassSpread:
+    """Measure the spread of [n, features] points within their classes."""
     offsets = points.clone()
     for label in np.unique(labels):
         offsets[labels == label] -= points[labels == label].mean(0)
+    within_classes = float(offsets.square().sum())
     total = float((points - points.mean(0)).square().sum())
-    return float(offsets.norm(dim=1).mean()), float(offsets.square().sum()) / total if total else 0.0
+    return IntraClassSpread(distance=float(offsets.norm(dim=1).mean()), share=within_classes / total if total else 0.0)
 
 
-def for_plotting(rows: Rows) -> np.ndarray:
-    """The rows along their leading axes, which is all that a t-SNE needs."""
+def principal_components(rows: Rows) -> np.ndarray:
+    """Project rows on to their leading principal axes, which is all that a t-SNE needs."""
     points = as_tensor(rows[:]).flatten(1)
-    mean, axes, _ = principal_axes(points, min(_PLOTTED_AXES, points.shape[1]))
+    mean, axes, _ = principal_axes(points, min(_TSNE_AXES, points.shape[1]))
     return ((points - mean) @ axes.T).numpy()

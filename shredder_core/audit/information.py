@@ -1,184 +1,186 @@
-"""Mutual information as the Shredder papers estimate it: ITE's `MIShannon_DKL`.
+"""Mutual information as the Shredder papers estimate it, with the ITE toolbox's `MIShannon_DKL`.
 
-With ρ the distance to the third neighbour within the joint sample and ν that to the third in the product
-sample, I = dim · mean ln(ν/ρ) + ln(m/(m−1)), in nats.
+Half of the rows form a sample of the joint distribution of the input x and the activation z. The other half, with
+x and z shuffled apart, form a sample of the product of their marginals. For each of the m joint rows, let ρ be the
+distance to its third neighbour in the joint sample, and ν that to its third in the product sample. Then
+
+    I = dimensions · mean ln(ν/ρ) + ln(m/(m−1)), in nats.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from shredder_core.ml.batches import Rows, batches
-from shredder_core.ml.randomness import seeded_generator
-from shredder_core.spec.report import Information
 
-NEIGHBOUR = 3
-ROWS = 10_000
-REPEATS = 3
-MAX_FEATURES = 2048
-COLLINEAR = 0.98
-# Rows are multiplied in blocks, and searched in smaller ones that fit a core's cache.
-_BLOCK, _QUERIES = 256, 32
+MAX_ROWS = 10_000
+_NEIGHBOUR_RANK = 3
+_MAX_FEATURES = 2048
+# A feature is dropped if it has a higher correlation than this with an earlier one, over this many rows.
+_MAX_CORRELATION = 0.98
+_CORRELATION_ROWS = 2000
+# Distances are computed for blocks of rows, and searched in smaller blocks that fit a core's cache.
+_BLOCK_ROWS = 256
+_SEARCH_ROWS = 32
+_EXACT_DISTANCE_ROWS = 128
 
 
-def products(x: Tensor) -> Iterator[np.ndarray]:
-    """[n, n] in blocks of rows: each row's squared distance to each other, less its own squared norm.
+def products(points: Tensor) -> Iterator[np.ndarray]:
+    """Yield, in blocks of rows, the [n, n] squared distances between points, each less its row's squared norm.
 
-    That is the same for all of a row's neighbours, so ranking can leave it out.
+    The norm is the same for all of a row's neighbours, so leaving it out does not change their ranking.
     """
-    centred = x - x.mean(0)
-    norms = centred.square().sum(1)
-    for block in centred.split(_BLOCK):
-        yield torch.addmm(norms, block, centred.T, alpha=-2).numpy()
+    centred = points - points.mean(0)
+    squared_norms = centred.square().sum(1)
+    for block in centred.split(_BLOCK_ROWS):
+        yield torch.addmm(squared_norms, block, centred.T, alpha=-2).numpy()
 
 
 class Inputs:
-    """The costly side of the estimate, which is the same for every cut and defence."""
+    """The inputs' features, [n, features]. Their distances are the same for every run, so they may be given."""
 
-    def __init__(self, x: Tensor, kept: np.ndarray | None = None) -> None:
-        """`kept` are its `products`, if they are at hand."""
-        self.x, self._kept = x, kept
+    def __init__(self, features: Tensor, distances: np.ndarray | None = None) -> None:
+        self.features = features
+        self._distances = distances
 
     def __len__(self) -> int:
-        return len(self.x)
+        return len(self.features)
 
-    def products(self) -> Iterator[np.ndarray]:
-        return products(self.x) if self._kept is None else iter(np.split(self._kept, range(_BLOCK, len(self), _BLOCK)))
+    def distance_blocks(self) -> Iterator[np.ndarray]:
+        """Yield what `products` yields for the features."""
+        if self._distances is None:
+            return products(self.features)
+        return iter(np.split(self._distances, range(_BLOCK_ROWS, len(self), _BLOCK_ROWS)))
 
 
-class _Reshuffle:
-    """One division of the rows into a joint and a product sample, and the neighbours found in each."""
+@dataclass(frozen=True)
+class _Sample:
+    """Pairs of a row of x and a row of z, among which the joint rows look for a neighbour."""
 
-    def __init__(self, rows: int, scales: int, random: torch.Generator) -> None:
-        half, order = rows // 2, torch.randperm(rows, generator=random).numpy()
-        self.joint, rest = np.sort(order[:half]), order[half : 2 * half]
-        # The rest are in random order already, so one more permutation makes x and z independent.
-        partners = rest[torch.randperm(half, generator=random).numpy()]
-        # The rows of x and of z, and which neighbour is wanted. In the joint sample the first is the row itself.
-        self.samples = (self.joint, self.joint, NEIGHBOUR + 1), (np.sort(rest), partners[rest.argsort()], NEIGHBOUR)
-        self.nearest = np.empty((2, scales, half), np.int64)
+    x_rows: np.ndarray
+    z_rows: np.ndarray
+    rank: int
+    """Which neighbour is wanted, counting the nearest as 1."""
+    neighbours: np.ndarray
+    """[scales, joint rows]: the position of that neighbour in this sample. `_Shuffle.search` fills it in."""
 
-    def search(self, start: int, x_part: np.ndarray, z_part: np.ndarray, scales: Sequence[float]) -> None:
-        """Find the neighbours of the joint sample's rows among one block of `products`."""
-        first, last = np.searchsorted(self.joint, [start, start + len(x_part)])
-        for begin in range(first, last, _QUERIES):
-            queries = slice(begin, min(begin + _QUERIES, last))
-            x_own, z_own = (torch.from_numpy(part[self.joint[queries] - start]) for part in (x_part, z_part))
-            for found, (x_rows, z_rows, rank) in zip(self.nearest, self.samples, strict=True):
-                x_side, z_side = _columns(x_own, x_rows), _columns(z_own, z_rows)
-                for nearest, scale in zip(found, scales, strict=True):
-                    nearest[queries] = _ranked(x_side.add(z_side, alpha=scale**2).numpy(), rank)
 
-    def figures(self, x: Tensor, z: Tensor, scales: Sequence[float]) -> list[float]:
-        figures, half = [], len(self.joint)
-        for index, scale in enumerate(scales):
-            # Products lose small distances to rounding, so the chosen ones are measured again directly.
-            within, across = (
-                np.hypot(_apart(x, self.joint, x_rows[found]), scale * _apart(z, self.joint, z_rows[found]))
-                for found, (x_rows, z_rows, _) in zip(self.nearest[:, index], self.samples, strict=True)
-            )
+class _Shuffle:
+    """One random division of the rows into a joint sample and a product sample."""
+
+    def __init__(self, rows: int, scales: Sequence[float], random: torch.Generator) -> None:
+        half = rows // 2
+        order = torch.randperm(rows, generator=random).numpy()
+        joint_rows = np.sort(order[:half])
+        product_rows = order[half : 2 * half]
+        # Those rows are in random order already, so one more permutation makes x and z independent.
+        partners = product_rows[torch.randperm(half, generator=random).numpy()]
+        shape = (len(scales), half)
+        self._scales = scales
+        self._joint_rows = joint_rows
+        # A row's nearest neighbour in the joint sample is itself, so the rank there is one higher.
+        self._joint = _Sample(joint_rows, joint_rows, _NEIGHBOUR_RANK + 1, np.empty(shape, np.int64))
+        self._product = _Sample(
+            np.sort(product_rows), partners[product_rows.argsort()], _NEIGHBOUR_RANK, np.empty(shape, np.int64)
+        )
+
+    def search(self, first_row: int, x_block: np.ndarray, z_block: np.ndarray) -> None:
+        """Find the neighbours of the joint rows that lie in one block of distances, which starts at `first_row`."""
+        start, stop = np.searchsorted(self._joint_rows, [first_row, first_row + len(x_block)])
+        for query_start in range(start, stop, _SEARCH_ROWS):
+            queries = slice(query_start, min(query_start + _SEARCH_ROWS, stop))
+            block_rows = self._joint_rows[queries] - first_row
+            x_to_all = torch.from_numpy(x_block[block_rows])
+            z_to_all = torch.from_numpy(z_block[block_rows])
+            for sample in (self._joint, self._product):
+                x_to_sample = _take_columns(x_to_all, sample.x_rows)
+                z_to_sample = _take_columns(z_to_all, sample.z_rows)
+                for index, scale in enumerate(self._scales):
+                    distances = x_to_sample.add(z_to_sample, alpha=scale**2).numpy()
+                    sample.neighbours[index, queries] = _kth_smallest(distances, sample.rank)
+
+    def estimates(self, x: Tensor, z: Tensor) -> list[float]:
+        """Return the estimate for each scale, once every block has been searched."""
+        m = len(self._joint_rows)
+        dimensions = x.shape[1] + z.shape[1]
+        estimates = []
+        for index in range(len(self._scales)):
+            rho = self._neighbour_distances(x, z, self._joint, index)
+            nu = self._neighbour_distances(x, z, self._product, index)
             # Duplicate rows are at distance zero, where a density estimate says nothing.
-            usable = (within > 0) & (across > 0)
-            ratio = float(np.log(across[usable] / within[usable]).mean()) if usable.any() else 0.0
-            figures.append((x.shape[1] + z.shape[1]) * ratio + math.log(half / (half - 1)))
-        return figures
+            usable = (rho > 0) & (nu > 0)
+            mean_log_ratio = float(np.log(nu[usable] / rho[usable]).mean()) if usable.any() else 0.0
+            estimates.append(dimensions * mean_log_ratio + math.log(m / (m - 1)))
+        return estimates
+
+    def _neighbour_distances(self, x: Tensor, z: Tensor, sample: _Sample, scale_index: int) -> np.ndarray:
+        """Measure the distances to the chosen neighbours directly, since the blocks lose small ones to rounding."""
+        neighbours = sample.neighbours[scale_index]
+        x_distances = _exact_distances(x, self._joint_rows, sample.x_rows[neighbours])
+        z_distances = _exact_distances(z, self._joint_rows, sample.z_rows[neighbours])
+        return np.hypot(x_distances, self._scales[scale_index] * z_distances)
 
 
-def _columns(values: Tensor, chosen: np.ndarray) -> Tensor:
-    return values.gather(1, torch.from_numpy(chosen).expand(len(values), -1))
+def _take_columns(values: Tensor, columns: np.ndarray) -> Tensor:
+    return values.gather(1, torch.from_numpy(columns).expand(len(values), -1))
 
 
-def _ranked(scores: np.ndarray, rank: int) -> np.ndarray:
-    """Where each row's `rank`-th least is. A few vectorised passes are far faster than a partial sort."""
-    for _ in range(rank - 1):
-        scores[np.arange(len(scores)), scores.argmin(1)] = np.inf
-    return scores.argmin(1)
+def _kth_smallest(values: np.ndarray, k: int) -> np.ndarray:
+    """Return the column of each row's k-th smallest value. This overwrites `values`."""
+    # For a small k, a few vectorised passes are far faster than a partial sort.
+    for _ in range(k - 1):
+        values[np.arange(len(values)), values.argmin(1)] = np.inf
+    return values.argmin(1)
 
 
-def _apart(values: Tensor, these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    pairs = zip(*(torch.from_numpy(rows).split(_QUERIES * 4) for rows in (these, those)), strict=True)
-    lengths = [values.index_select(0, one).sub_(values.index_select(0, other)).norm(dim=1) for one, other in pairs]
-    return torch.cat(lengths).double().numpy()
+def _exact_distances(points: Tensor, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:
+    """Return the distance from each of `rows` to its counterpart in `other_rows`."""
+    blocks = torch.from_numpy(rows).split(_EXACT_DISTANCE_ROWS)
+    other_blocks = torch.from_numpy(other_rows).split(_EXACT_DISTANCE_ROWS)
+    distances = [
+        points.index_select(0, block).sub_(points.index_select(0, other_block)).norm(dim=1)
+        for block, other_block in zip(blocks, other_blocks, strict=True)
+    ]
+    return torch.cat(distances).double().numpy()
 
 
 def estimate(x: Inputs, z: Tensor, randoms: Sequence[torch.Generator], scales: Sequence[float] = (1,)) -> np.ndarray:
-    """[reshuffles, scales]: I(x; scale · z) from rows of [n, features], on one reshuffle for each generator.
+    """Estimate I(x; scale · z) on one shuffle for each generator. `z` is [n, features]; returns [shuffles, scales].
 
-    Squared distances add over x and z, so one pass over all pairs of rows serves every reshuffle and scale.
+    Squared distances add over x and z, so one pass over all pairs of rows serves every shuffle and every scale.
     """
-    reshuffles = [_Reshuffle(len(x), len(scales), random) for random in randoms]
-    for block, (x_part, z_part) in enumerate(zip(x.products(), products(z), strict=True)):
-        for reshuffle in reshuffles:
-            reshuffle.search(block * _BLOCK, x_part, z_part, scales)
-    return np.array([reshuffle.figures(x.x, z, scales) for reshuffle in reshuffles])
+    shuffles = [_Shuffle(len(x), scales, random) for random in randoms]
+    for index, (x_block, z_block) in enumerate(zip(x.distance_blocks(), products(z), strict=True)):
+        for shuffle in shuffles:
+            shuffle.search(index * _BLOCK_ROWS, x_block, z_block)
+    return np.array([shuffle.estimates(x.features, z) for shuffle in shuffles])
 
 
 def choose_features(rows: Rows, *, picture: bool = False) -> np.ndarray:
-    """Positions of the features to estimate from: all of them, unless they are many.
+    """Return the indices of the flattened features to estimate from: all of them, unless they are many.
 
-    Then, as the self-supervised paper does, keep one colour channel and drop constant and collinear
+    If they are many, follow the self-supervised paper: keep one colour channel, and drop constant and collinear
     features. They are first thinned at random to a number whose correlations can be computed.
     """
     size = math.prod(rows.shape[1:])
-    if size <= MAX_FEATURES:
+    if size <= _MAX_FEATURES:
         return np.arange(size)
-    size = size // rows.shape[1] if picture else size
-    kept = np.sort(np.random.default_rng(0).permutation(size)[:MAX_FEATURES])
-    values = features(rows[:2000], kept)
+    if picture:
+        size //= rows.shape[1]
+    candidates = np.sort(np.random.default_rng(0).permutation(size)[:_MAX_FEATURES])
+    values = take_features(rows[:_CORRELATION_ROWS], candidates)
     varying = values.std(0) > 0
     if varying.sum() < 2:
-        return kept
-    repeats = (torch.corrcoef(values[:, varying].T).abs().triu(1) > COLLINEAR).any(0)
-    return kept[varying.numpy()][~repeats.numpy()]
+        return candidates
+    collinear = (torch.corrcoef(values[:, varying].T).abs().triu(1) > _MAX_CORRELATION).any(0)
+    return candidates[varying.numpy()][~collinear.numpy()]
 
 
-def features(rows: Rows, chosen: np.ndarray) -> Tensor:
-    wanted = slice(None) if len(chosen) == math.prod(rows.shape[1:]) else chosen
-    return torch.cat([batch.flatten(1)[:, wanted].float() for batch in batches(rows[:ROWS])])
-
-
-def repeated(x: Inputs, z: Tensor, scales: Sequence[float] = (1,)) -> np.ndarray:
-    """[repeats, scales]. Every run meets the same reshuffles, so clean and defended figures are paired."""
-    repeats = REPEATS if len(x) > ROWS // 2 else 3 * REPEATS
-    return estimate(x, z, [seeded_generator(repeat, "reshuffle") for repeat in range(repeats)], scales)
-
-
-def clean_figures(x: Inputs, clean: Tensor) -> np.ndarray:
-    """[repeats, 2]: the clean estimate, and the control in which pairs are shuffled apart."""
-    shuffled = clean[torch.randperm(len(clean), generator=seeded_generator(0, "control"))]
-    return np.hstack([repeated(x, clean), repeated(x, shuffled)])
-
-
-def measure(x: Inputs, sent: Tensor, clean_rms: float, baseline: np.ndarray) -> Information:
-    sent_rms = float(sent.double().square().mean().sqrt())
-    figures = repeated(x, sent, [1, clean_rms / sent_rms if sent_rms else 1])
-    return summarise(baseline[:, 0], baseline[:, 1], figures[:, 0], figures[:, 1], len(x))
-
-
-def summarise(
-    clean: np.ndarray, control: np.ndarray, defended: np.ndarray, rescaled: np.ndarray, rows: int
-) -> Information:
-    spread = {"clean": clean.std(ddof=1), "independent": control.std(ddof=1), "defended": defended.std(ddof=1)}
-    result = Information(
-        clean=clean.mean(),
-        defended=defended.mean(),
-        independent=control.mean(),
-        clean_spread=spread["clean"],
-        defended_spread=spread["defended"],
-        independent_spread=spread["independent"],
-        rows=rows,
-    )
-    if clean.mean() - 2 * spread["clean"] <= max(0, control.mean() + 2 * spread["independent"]):
-        result.withheld = (
-            f"On {rows:,} test inputs the clean estimate ({clean.mean():.0f} ± {spread['clean']:.0f} nats) cannot "
-            f"be told from zero or from that of unrelated pairs ({control.mean():.0f} ± "
-            f"{spread['independent']:.0f}), so a share of it would mean nothing."
-        )
-    else:
-        result.loss = float(1 - defended.mean() / clean.mean())
-        result.loss_spread = float((defended / clean).std(ddof=1))
-        result.rescaled_loss = float(1 - rescaled.mean() / clean.mean())
-    return result
+def take_features(rows: Rows, indices: np.ndarray) -> Tensor:
+    """Return these features of the first `MAX_ROWS` rows, as [n, features]."""
+    columns = slice(None) if len(indices) == math.prod(rows.shape[1:]) else indices
+    return torch.cat([batch.flatten(1)[:, columns].float() for batch in batches(rows[:MAX_ROWS])])

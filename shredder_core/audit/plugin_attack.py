@@ -1,14 +1,15 @@
-"""Training a plug-in attack, and grading it by the same measures as the built-in attackers."""
+"""Training a plug-in attack, and scoring it by the same measures as the built-in attackers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.audit.baseline import Baseline
+from shredder_core.audit.attribute import AttributeAttack
+from shredder_core.audit.baseline import inversion_for
 from shredder_core.audit.traffic import intercept
 from shredder_core.data.splits import take_rows
 from shredder_core.errors import ShredderError
@@ -21,15 +22,22 @@ from shredder_core.ml.statistics import wilson_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.attacks import ATTACKS, Attack
-from shredder_core.spec.report import AttackResult
+from shredder_core.spec.report import AttackResult, AttackTarget
 from shredder_core.spec.request import ENGINE
-from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.system.arrays import Arrays
 from shredder_core.system.cache import cached_arrays, concatenate_batches
 from shredder_core.system.digest import digest
 
 
-class _Grader(ABC):
+class AttackOutcome(NamedTuple):
+    """A finished plug-in attack."""
+
+    result: AttackResult
+    artefacts: Arrays
+    """Its guesses at the sample inputs, with and without the defence."""
+
+
+class _Scorer(ABC):
     """All that depends on what an attack tries to get."""
 
     measure: Literal["accuracy", "ssim", "words"]
@@ -40,66 +48,77 @@ class _Grader(ABC):
     guess_shape: tuple[int, ...]
 
     @abstractmethod
-    def floor(self) -> float: ...
+    def floor(self) -> float:
+        """Return the score that the public label alone allows."""
 
     @abstractmethod
     def score(self, guesses: Rows) -> float:
-        """Grade guesses at the whole test split."""
+        """Score guesses at the whole test split."""
 
     @abstractmethod
-    def examples(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
-        """Guesses at these test rows as a page shows them: pictures, or texts as rows of UTF-8 bytes."""
+    def display(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
+        """Turn guesses at these test rows into what a page shows: pictures, or texts as rows of UTF-8 bytes."""
 
     def margin(self, score: float) -> float | None:
+        """Return the score's margin of error, if the measure has one."""
         return None
 
 
-class _PrivateLabelGrader(_Grader):
+class _PrivateLabelScorer(_Scorer):
+    """Scores an attack on the private label by its accuracy."""
+
     measure = "accuracy"
 
     def __init__(self, prepared: PreparedCut) -> None:
-        attack, label = Baseline(prepared).attribute, prepared.scenario.private
-        known, secret = prepared.splits.attack.private, prepared.splits.test.private
-        assert attack is not None and label is not None and known is not None and secret is not None
-        self._attack, self._names, self._test_rows = attack, label.classes, np.flatnonzero(secret != UNLABELLED)
-        self.rows = np.flatnonzero(known != UNLABELLED)
-        self.targets, self.classes = known[self.rows].astype(np.int64), len(label.classes)
+        assert prepared.scenario.private is not None
+        self._inference = AttributeAttack(prepared)
+        self._class_names = prepared.scenario.private.classes
+        self.rows = self._inference.attack.rows
+        self.targets = self._inference.attack.private.astype(np.int64)
+        self.classes = len(self._class_names)
         self.guess_shape = (self.classes,)
 
     def floor(self) -> float:
-        return self._attack.floor()
+        return self._inference.floor()
 
     def score(self, guesses: Rows) -> float:
-        return self._attack.accuracy(map_all(lambda scores: scores, guesses)[self._test_rows])
+        return self._inference.accuracy(map_all(lambda scores: scores, guesses)[self._inference.test.rows])
 
-    def examples(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
-        names = [self._names[label].encode() for label in guesses.argmax(1).tolist()]
-        return np.array([list(name.ljust(max(map(len, names)))) for name in names], dtype=np.uint8)
+    def display(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
+        names = [self._class_names[label].encode() for label in guesses.argmax(1).tolist()]
+        width = max(map(len, names))
+        return np.array([list(name.ljust(width)) for name in names], dtype=np.uint8)
 
     def margin(self, score: float) -> float:
-        return wilson_margin(score, len(self._test_rows))
+        return wilson_margin(score, len(self._inference.test))
 
 
-class _InputGrader(_Grader):
+class _InputScorer(_Scorer):
+    """Scores an attack on the input by the main measure of the built-in inversion."""
+
     def __init__(self, prepared: PreparedCut) -> None:
-        inversion = Baseline(prepared).inversion
+        inversion = inversion_for(prepared)
         assert inversion is not None
-        self._inversion, self.measure = inversion, inversion.measures[0]  # type: ignore[assignment]
+        self._inversion = inversion
+        self.measure = inversion.main_measure
         self.rows = np.arange(len(prepared.splits.attack))
-        self.targets = concatenate_batches(map_batches(lambda batch: batch, inversion.truth(prepared.splits.attack)))
+        self.targets = concatenate_batches(map_batches(lambda batch: batch, inversion.targets(prepared.splits.attack)))
         self.guess_shape = self.targets.shape[1:]
 
     def floor(self) -> float:
-        return float(self._inversion.grade(self._inversion.floor())[0])
+        return self._inversion.floor()[self.measure]
 
     def score(self, guesses: Rows) -> float:
-        return float(self._inversion.grade(LazyRows(self._inversion.bounded, guesses, "cpu"))[0])
+        return self._inversion.score(LazyRows(self._inversion.clip, guesses, "cpu"))[self.measure]
 
-    def examples(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
-        return self._inversion.shown(guesses, rows)
+    def display(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
+        return self._inversion.display(guesses, rows)
 
 
-_GRADERS: dict[str, Callable[[PreparedCut], _Grader]] = {"private label": _PrivateLabelGrader, "input": _InputGrader}
+_SCORERS: dict[AttackTarget, Callable[[PreparedCut], _Scorer]] = {
+    "private label": _PrivateLabelScorer,
+    "input": _InputScorer,
+}
 
 
 def run_plugin_attack(
@@ -109,50 +128,53 @@ def run_plugin_attack(
     defence: Defence,
     seed: int,
     on_progress: Callable[[str, float], None],
-) -> tuple[AttackResult, Arrays]:
-    """Fill in `pending`, and return it with the attack's guesses at the sample inputs."""
-    grader = _GRADERS[attack.target](prepared)
+) -> AttackOutcome:
+    """Run an attack with and without the defence. The result is a copy of `pending` with its figures filled in."""
+    scorer = _SCORERS[attack.target](prepared)
     on_progress(f"{attack.title}: attacking the undefended activation", 0.05)
     origin = ATTACKS.origin(attack.name)
     undefended = prepared.site.defended_by(Unchanged())
     clean = cached_arrays(
-        digest(ENGINE, prepared.key, "plug-in attack", attack.name, origin and origin.revision),
-        lambda: _train_and_grade(attack, grader, prepared, undefended, seed=0),
+        digest(ENGINE, prepared.key, "plug-in attack", attack.name, origin.revision if origin else None),
+        lambda: _train_and_score(attack, scorer, prepared, undefended, seed=0),
     )
     on_progress(f"{attack.title}: attacking what is sent", 0.5)
-    defended = _train_and_grade(attack, grader, prepared, defence, seed)
+    defended = _train_and_score(attack, scorer, prepared, defence, seed)
     score = defended["score"].item()
     figures = {
-        "measure": grader.measure,
+        "measure": scorer.measure,
         "defended": score,
         "clean": clean["score"].item(),
-        "floor": grader.floor(),
-        "ci95": grader.margin(score),
+        "floor": scorer.floor(),
+        "ci95": scorer.margin(score),
     }
-    examples = {"sample.from_clean": clean["examples"], "sample.from_sent": defended["examples"]}
-    return pending.model_copy(update=figures), examples
+    artefacts = {"sample.from_clean": clean["examples"], "sample.from_sent": defended["examples"]}
+    return AttackOutcome(pending.model_copy(update=figures), artefacts)
 
 
-def _train_and_grade(attack: Attack, grader: _Grader, prepared: PreparedCut, defence: Defence, seed: int) -> Arrays:
+def _train_and_score(attack: Attack, scorer: _Scorer, prepared: PreparedCut, defence: Defence, seed: int) -> Arrays:
+    """Return the attack's `score` and `examples` against one defence, as arrays that the cache can hold."""
     traffic = intercept(prepared, defence, seed, draws=1)
     with seeded(seed, f"{attack.name} attack") as random:
+        # `take_rows` copies, so an attack that writes to its data changes nothing of ours.
         problem = AttackProblem(
-            sent=torch.as_tensor(take_rows(traffic.attack, grader.rows)),
-            targets=torch.as_tensor(take_rows(grader.targets, np.arange(len(grader.rows)))),
-            classes=grader.classes,
-            inputs=torch.as_tensor(take_rows(prepared.splits.attack.inputs, grader.rows)),
+            sent=torch.as_tensor(take_rows(traffic.attack, scorer.rows)),
+            targets=torch.as_tensor(take_rows(scorer.targets, np.arange(len(scorer.rows)))),
+            classes=scorer.classes,
+            inputs=torch.as_tensor(take_rows(prepared.splits.attack.inputs, scorer.rows)),
             defence=defence,
             scenario=prepared.scenario,
             device=prepared.device,
             random=random,
         )
-        guesses = LazyRows(_checked(attack.implementation().train(problem), grader.guess_shape), traffic.test, "cpu")
-        shown = sample_rows(prepared.splits.test)
-        return {"score": np.array([grader.score(guesses)]), "examples": grader.examples(guesses[shown], shown)}
+        predictor = _checked(attack.implementation().train(problem), scorer.guess_shape)
+        guesses = LazyRows(predictor, traffic.test, "cpu")
+        rows = sample_rows(prepared.splits.test)
+        return {"score": np.array([scorer.score(guesses)]), "examples": scorer.display(guesses[rows], rows)}
 
 
 def _checked(predictor: Predictor, shape: tuple[int, ...]) -> Predictor:
-    """Refuse guesses that cannot be graded. They would score badly, and so make the defence look good."""
+    """Refuse guesses that cannot be scored. They would score badly, and so make the defence look good."""
 
     def predict(sent: Tensor) -> Tensor:
         guesses = torch.as_tensor(predictor(sent.clone())).detach().cpu().float()

@@ -1,140 +1,122 @@
-"""Recovering the input from what is sent."""
+"""Inversion: reconstructing the input from what is sent. `pictures.py` and `words.py` hold its two cases."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from shredder_core.audit import decoders, similarity
-from shredder_core.audit.learner import Effort, Learner, train
+from shredder_core.audit.learner import AttackerNetwork, TrainingLimits, train_attacker
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor
 from shredder_core.ml.randomness import seeded
 from shredder_core.ml.statistics import moments
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.system.pictures import thumbnails
 
-FROM_SCRATCH = Effort(batch=64, steps=1500, min_steps=300, operations=5e11)
-FROM_CLEAN = Effort(batch=64, steps=300, min_steps=120, operations=1.5e11)
-# Pictures are graded until this many values are reached, and never fewer than so many pictures.
-_GRADED_VALUES, _MIN_GRADED = 1 << 21, 100
-_MAX_PER_CLASS = 2000
+FROM_SCRATCH = TrainingLimits(batch_size=64, steps=1500, min_steps=300, operations=5e11)
+# A decoder that starts from one trained on clean activations needs fewer steps.
+FROM_CLEAN = TrainingLimits(batch_size=64, steps=300, min_steps=120, operations=1.5e11)
+_MAX_ROWS_PER_CLASS_MEAN = 2000
+
+Measures = dict[str, float]
+"""How good reconstructions are, by the names of the report's fields: `ssim`, `words` and so on."""
 
 
 class Inversion(ABC):
-    """An attack on the input, graded on the first `rows` of the test split."""
+    """Trains and scores the decoders of one kind of input at one cut."""
 
     measures: tuple[str, ...]
+    """The keys of what `score` returns. The cache holds their values in this order."""
+    main_measure: Literal["ssim", "words"]
+    """The measure to quote where there is room for only one."""
 
-    def __init__(self, prepared: PreparedCut, rows: int) -> None:
-        self._prepared, self.rows = prepared, rows
-
-    @abstractmethod
-    def truth(self, split: Split) -> Rows:
-        """What a perfect decoder would give for a split."""
-
-    @abstractmethod
-    def kinds(self, shape: tuple[int, ...]) -> list[str]: ...
+    def __init__(self, prepared: PreparedCut, scored_rows: int) -> None:
+        self._prepared = prepared
+        self.scored_rows = scored_rows
+        """Reconstructions are scored on this many rows from the start of the test split."""
 
     @abstractmethod
-    def build(self, kind: str, shape: tuple[int, ...]) -> Learner: ...
+    def targets(self, split: Split) -> Rows:
+        """Return what a perfect decoder would output for a split."""
 
     @abstractmethod
-    def loss(self, guess: Tensor, truth: Tensor) -> Tensor: ...
+    def architectures_for(self, sent_shape: tuple[int, ...]) -> list[str]:
+        """Return the names of the decoders' architectures that suit what is sent."""
 
     @abstractmethod
-    def validation_score(self, guess: Tensor, truth: Tensor) -> Tensor: ...
+    def build(self, architecture: str, sent_shape: tuple[int, ...]) -> AttackerNetwork:
+        """Build an untrained decoder."""
 
     @abstractmethod
-    def grade(self, guesses: Rows) -> np.ndarray:
-        """The `measures` of guesses at the test split."""
+    def loss(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
+        """Return the training loss of a batch."""
 
     @abstractmethod
-    def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
-        """Guesses at these rows of the test split, as a page shows them."""
+    def validation_score(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
+        """Return the main measure for each row of a batch."""
 
-    def bounded(self, guesses: Tensor) -> Tensor:
-        """Guesses brought into the range in which they are graded."""
-        return guesses
+    @abstractmethod
+    def score(self, reconstructions: Rows) -> Measures:
+        """Score reconstructions of the test split."""
 
-    def shown_inputs(self, rows: np.ndarray) -> np.ndarray:
-        return self.shown(as_tensor(self.truth(self._prepared.splits.test)[rows]), rows)
+    @abstractmethod
+    def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
+        """Turn reconstructions of these test rows into the array that a page shows."""
 
-    def train(self, sent: Rows, seed: int, clean: Mapping[str, Learner] | None = None) -> dict[str, Learner]:
-        """One decoder of every kind that suits what is sent, the best on validation data first."""
-        shape, trained = tuple(sent.shape[1:]), {}
-        for kind in self.kinds(shape):
-            with seeded(seed, f"{kind} decoder") as random:
-                learner = self.build(kind, shape)
-                if clean:
-                    learner.start_from(clean[kind])
-                train(
-                    learner,
+    def display_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Turn these test inputs into the array that a page shows."""
+        return self.display(as_tensor(self.targets(self._prepared.splits.test)[rows]), rows)
+
+    def clip(self, reconstructions: Tensor) -> Tensor:
+        """Bring a plug-in attack's reconstructions into the range that `score` expects."""
+        return reconstructions
+
+    def train(
+        self, sent: Rows, seed: int, start_from: Mapping[str, AttackerNetwork] | None = None
+    ) -> dict[str, AttackerNetwork]:
+        """Train one decoder of each architecture that suits `sent`, which holds whole draws of the attack split."""
+        sent_shape = tuple(sent.shape[1:])
+        decoders = {}
+        for architecture in self.architectures_for(sent_shape):
+            with seeded(seed, f"{architecture} decoder") as random:
+                decoder = self.build(architecture, sent_shape)
+                if start_from:
+                    decoder.start_from(start_from[architecture])
+                train_attacker(
+                    decoder,
                     sent,
-                    self.truth(self._prepared.splits.attack),
+                    self.targets(self._prepared.splits.attack),
                     loss=self.loss,
                     validation_score=self.validation_score,
-                    effort=FROM_CLEAN if clean else FROM_SCRATCH,
+                    limits=FROM_CLEAN if start_from else FROM_SCRATCH,
                     random=random,
                     device=self._prepared.device,
                 )
-            trained[kind] = learner
-        return dict(sorted(trained.items(), key=lambda entry: -entry[1].validation_score))
+            decoders[architecture] = decoder
+        return decoders
 
-    def floor(self) -> Rows:
-        """For each test input, the mean of its public class: what the answer itself gives away."""
-        attack, test = self._prepared.splits.attack, self._prepared.splits.test
-        present, positions = np.unique(test.public[: self.rows], return_inverse=True)
+    def reconstruct(self, decoder: AttackerNetwork, sent: Rows) -> LazyRows:
+        """Return a decoder's reconstructions, which are computed as they are read."""
+        return LazyRows(lambda batch: decoder(batch).cpu(), sent, self._prepared.device)
 
-        def mean(label: int) -> Tensor:
+    def floor(self) -> Measures:
+        """Score the attacker that knows only the public label, and outputs the mean input of that class."""
+        attack = self._prepared.splits.attack
+        labels, label_indices = np.unique(self._prepared.splits.test.public[: self.scored_rows], return_inverse=True)
+
+        def class_mean(label: int) -> Tensor:
             rows = np.flatnonzero(attack.public == label)
-            chosen = (rows if len(rows) else np.arange(len(attack)))[:_MAX_PER_CLASS]
-            return moments(self.truth(attack.take(chosen)))[0]
+            if len(rows) == 0:
+                rows = np.arange(len(attack))
+            mean, _ = moments(self.targets(attack.take(rows[:_MAX_ROWS_PER_CLASS_MEAN])))
+            return mean
 
-        means = torch.stack([mean(label) for label in present])
-        return LazyRows(lambda index: means[index], positions, "cpu")
+        class_means = torch.stack([class_mean(label) for label in labels])
+        return self.score(LazyRows(lambda indices: class_means[indices], label_indices, "cpu"))
 
 
-class PictureAttack(Inversion):
-    measures = ("ssim", "psnr", "l1", "ssim_p95")
-
-    def __init__(self, prepared: PreparedCut) -> None:
-        self._shape = prepared.scenario.input_shape
-        graded = max(_MIN_GRADED, _GRADED_VALUES // math.prod(self._shape))
-        super().__init__(prepared, rows=min(len(prepared.splits.test), graded))
-
-    def truth(self, split: Split) -> Rows:
-        low, high = self._prepared.scenario.input_range
-        return LazyRows(lambda batch: ((batch - low) / (high - low)).clamp(0, 1), split.inputs, "cpu")
-
-    def kinds(self, shape: tuple[int, ...]) -> list[str]:
-        return decoders.kinds(shape, self._shape)
-
-    def build(self, kind: str, shape: tuple[int, ...]) -> Learner:
-        return decoders.build(kind, shape, self._shape)
-
-    def bounded(self, guesses: Tensor) -> Tensor:
-        return guesses.clamp(0, 1)
-
-    def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
-        return 10 * F.mse_loss(guess, truth) - similarity.trainable_ssim(guess, truth, sparse=True).mean()
-
-    def validation_score(self, guess: Tensor, truth: Tensor) -> Tensor:
-        return similarity.trainable_ssim(guess, truth)
-
-    def grade(self, guesses: Rows) -> np.ndarray:
-        truth = self.truth(self._prepared.splits.test)
-        each = np.concatenate(
-            [
-                similarity.compare(as_tensor(truth[part]).numpy(), as_tensor(guesses[part]).numpy())
-                for part in batch_slices(0, self.rows, math.prod(self._shape))
-            ]
-        )
-        return np.append(each.mean(0), np.percentile(each[:, 0], 95))
-
-    def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
-        return thumbnails(guesses.cpu().numpy())
+def best_architecture(decoders: Mapping[str, AttackerNetwork]) -> str:
+    """Choose by validation score, so that the test split plays no part in the choice."""
+    return max(decoders, key=lambda architecture: decoders[architecture].validation_score)

@@ -1,5 +1,6 @@
 """How alike two pictures are. All pictures are [n, channels, height, width], in [0, 1]."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -7,56 +8,83 @@ import torch
 from skimage.metrics import structural_similarity
 from torch import Tensor
 
-WINDOW = 7
-_IDENTICAL_PSNR = 100.0
+# SSIM's window and its two stabilising constants, as scikit-image has them by default.
+_WINDOW = 7
+_C1 = 0.01**2
+_C2 = 0.03**2
+# The PSNR of identical pictures, which would otherwise be infinite.
+_MAX_PSNR = 100.0
+_SMALL_PICTURE_SIDE = 64
 
 
-def _window(pictures: np.ndarray | Tensor) -> int:
-    side = min(WINDOW, *pictures.shape[2:])
-    return side - 1 + side % 2
+@dataclass(frozen=True)
+class Similarity:
+    """Three measures, each with one value for every pair of pictures."""
+
+    ssim: np.ndarray
+    psnr: np.ndarray
+    l1: np.ndarray
+    """The mean absolute error."""
 
 
-def compare(truth: np.ndarray, guess: np.ndarray) -> np.ndarray:
-    """[n, 3]: each pair's SSIM (scikit-image's, with its defaults), PSNR and mean absolute error."""
-    window, width = _window(truth), truth.shape[-1]
-    # One call on a tall mosaic is far faster than one per picture. Windows that span two are then cropped.
-    _, local = structural_similarity(
-        truth.reshape(-1, width), guess.reshape(-1, width), win_size=window, data_range=1, full=True
+def compare(originals: np.ndarray, reconstructions: np.ndarray) -> Similarity:
+    """Measure how like its original each reconstruction is. The SSIM is scikit-image's, with its defaults."""
+    window = _window_side(originals)
+    width = originals.shape[-1]
+    # One call on a tall mosaic is far faster than one for each picture. Windows that span two are then cropped.
+    _, ssim_map = structural_similarity(
+        originals.reshape(-1, width), reconstructions.reshape(-1, width), win_size=window, data_range=1, full=True
     )
     inner = slice(window // 2, -(window // 2))
-    ssim = local.reshape(truth.shape)[..., inner, inner].mean((1, 2, 3), dtype=np.float64)
-    error = (truth - guess).reshape(len(truth), -1)
-    squared = np.square(error).mean(1, dtype=np.float64).clip(10 ** (-_IDENTICAL_PSNR / 10))
-    return np.stack([ssim, -10 * np.log10(squared), np.abs(error).mean(1, dtype=np.float64)], 1)
+    error = (originals - reconstructions).reshape(len(originals), -1)
+    squared_error = np.square(error).mean(1, dtype=np.float64).clip(10 ** (-_MAX_PSNR / 10))
+    return Similarity(
+        ssim=ssim_map.reshape(originals.shape)[..., inner, inner].mean((1, 2, 3), dtype=np.float64),
+        psnr=-10 * np.log10(squared_error),
+        l1=np.abs(error).mean(1, dtype=np.float64),
+    )
+
+
+def differentiable_ssim(reconstructions: Tensor, originals: Tensor, *, strided: bool = False) -> Tensor:
+    """Return each pair's SSIM with a gradient, so that a decoder can train on the measure that scores it.
+
+    `strided` uses only some of the windows, which is faster and is enough for a gradient.
+    """
+    count, _, height, width = originals.shape
+    window = _window_side(originals)
+    stride = 1
+    if strided:
+        stride = 2 if width <= _SMALL_PICTURE_SIDE else window - 1
+    average_rows = _averaging_matrix(height, window, stride, originals.device)
+    average_columns = _averaging_matrix(width, window, stride, originals.device)
+
+    # With rows outermost, averaging every picture's windows takes two plain matrix products.
+    x = reconstructions.permute(2, 0, 1, 3).reshape(height, -1)
+    y = originals.permute(2, 0, 1, 3).reshape(height, -1)
+
+    def window_means(values: Tensor) -> Tensor:
+        return (average_rows.T @ values).view(-1, width) @ average_columns
+
+    mean_x = window_means(x)
+    mean_y = window_means(y)
+    mean_product = mean_x * mean_y
+    mean_squares = torch.addcmul(mean_y.square(), mean_x, mean_x)
+    unbiased = window**2 / (window**2 - 1)
+    covariance = (window_means(x * y) - mean_product) * unbiased
+    variance_sum = (window_means(torch.addcmul(y.square(), x, x)) - mean_squares) * unbiased
+    numerator = (2 * mean_product + _C1) * (2 * covariance + _C2)
+    denominator = (mean_squares + _C1) * (variance_sum + _C2)
+    return (numerator / denominator).view(average_rows.shape[1], count, -1).mean((0, 2))
+
+
+def _window_side(pictures: np.ndarray | Tensor) -> int:
+    """Return the usual window's side, or the largest odd one that fits smaller pictures."""
+    side = min(_WINDOW, *pictures.shape[2:])
+    return side if side % 2 == 1 else side - 1
 
 
 @cache
-def _averaging(side: int, window: int, stride: int, device: torch.device) -> Tensor:
-    """[side, windows]: multiplying by this averages each window."""
+def _averaging_matrix(side: int, window: int, stride: int, device: torch.device) -> Tensor:
+    """Return the [side, windows] matrix by which to multiply in order to average each window along one axis."""
     offsets = torch.arange(side)[:, None] - torch.arange(0, side - window + 1, stride)
     return (((offsets >= 0) & (offsets < window)) / window).to(device)
-
-
-def trainable_ssim(guess: Tensor, truth: Tensor, *, sparse: bool = False) -> Tensor:
-    """[n]: the same SSIM with a gradient, so that a decoder can aim at the measure that grades it.
-
-    `sparse` looks at only some of the windows, which is enough for a gradient.
-    """
-    window = _window(truth)
-    stride = 1 if not sparse else 2 if truth.shape[-1] <= 64 else window - 1
-    down, across = (_averaging(side, window, stride, truth.device) for side in truth.shape[2:])
-
-    count, _, height, width = truth.shape
-    # With rows outermost, averaging every picture's windows takes two plain matrix products.
-    guess, truth = (pictures.permute(2, 0, 1, 3).reshape(height, -1) for pictures in (guess, truth))
-
-    def local(values: Tensor) -> Tensor:
-        return (down.T @ values).view(-1, width) @ across
-
-    mean_guess, mean_truth = local(guess), local(truth)
-    product, squares = mean_guess * mean_truth, torch.addcmul(mean_truth.square(), mean_guess, mean_guess)
-    unbiased = window**2 / (window**2 - 1)
-    covariance = (local(guess * truth) - product) * unbiased
-    variances = (local(torch.addcmul(truth.square(), guess, guess)) - squares) * unbiased
-    ssim = (2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2))
-    return ssim.view(down.shape[1], count, -1).mean((0, 2))

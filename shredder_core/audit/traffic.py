@@ -1,4 +1,4 @@
-"""What crosses the network. The audit and the export both take it from here, so they see the same bytes."""
+"""What crosses the network, and how noisy it is. The audit and the exported traffic file both come from here."""
 
 import math
 from dataclasses import dataclass
@@ -13,47 +13,65 @@ from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.system.cache import concatenate_batches
 
-# An attacker can send its own inputs as often as it likes. It gets this many draws of each, by size.
-_MAX_DRAWS, _MIN_DRAWS, _DRAWN_VALUES = 4, 2, 6e7
+# An attacker can send its own inputs as often as it likes. It gets as many draws of each as make about this many
+# values, within the two limits.
+_ATTACK_VALUES = 6e7
+_MIN_DRAWS = 2
+_MAX_DRAWS = 4
 
 
 @dataclass(frozen=True)
 class Traffic:
+    """What is sent for the attack split and for the test split."""
+
     attack: np.ndarray
-    """[draws × n, *shape]: the whole attack split, once for each draw."""
+    """[draws × n, ...]: the whole attack split, once for each draw of the noise."""
     test: np.ndarray
+    """[n, ...]: one draw."""
 
 
 def send(mechanism: Mechanism, rows: Rows, random: torch.Generator, device: torch.device, draws: int = 1) -> np.ndarray:
+    """Return what a mechanism sends for all of `rows`, one whole draw after another."""
     return concatenate_batches(
         batch for _ in range(draws) for batch in map_batches(lambda clean: mechanism(clean, random), rows, device)
     )
 
 
 def intercept(prepared: PreparedCut, defence: Defence, seed: int, *, draws: int | None = None) -> Traffic:
-    attack, test = (prepared.through_edge(defence, split) for split in (prepared.splits.attack, prepared.splits.test))
-    affordable = max(_MIN_DRAWS, min(_MAX_DRAWS, round(_DRAWN_VALUES / math.prod(attack.shape))))
-    draws = draws or (affordable if defence.mechanism.random else 1)
+    """Send the attack split `draws` times and the test split once. By default, `draws` depends on the size."""
+    attack = prepared.edge_outputs(defence, prepared.splits.attack)
+    test = prepared.edge_outputs(defence, prepared.splits.test)
+    if draws is None:
+        affordable = max(_MIN_DRAWS, min(_MAX_DRAWS, round(_ATTACK_VALUES / math.prod(attack.shape))))
+        draws = affordable if defence.mechanism.random else 1
     return Traffic(
-        send(defence.mechanism, attack, seeded_generator(seed, "attack traffic"), prepared.device, draws),
-        send(defence.mechanism, test, seeded_generator(seed, "test traffic"), prepared.device),
+        attack=send(defence.mechanism, attack, seeded_generator(seed, "attack traffic"), prepared.device, draws),
+        test=send(defence.mechanism, test, seeded_generator(seed, "test traffic"), prepared.device),
     )
 
 
 def inverse_snr(clean: Rows, sent: Rows) -> float | None:
-    """Var(sent − clean) / E[clean²], over all elements of all rows."""
+    """Return Var(sent − clean) / E[clean²] over all elements of all rows, or None if `clean` is all zero."""
     sums = torch.zeros(3, dtype=torch.float64)
-    for before, after in zip(batches(clean), batches(sent), strict=True):
-        noise = after.double() - before
-        sums += torch.stack([noise.sum(), noise.square().sum(), before.double().square().sum()])
-    mean, square, signal = (sums / math.prod(clean.shape)).tolist()
-    return max(0.0, square - mean**2) / signal if signal else None
+    for clean_batch, sent_batch in zip(batches(clean), batches(sent), strict=True):
+        noise = sent_batch.double() - clean_batch
+        sums += torch.stack([noise.sum(), noise.square().sum(), clean_batch.double().square().sum()])
+    noise_mean, noise_power, signal_power = (sums / math.prod(clean.shape)).tolist()
+    if signal_power == 0:
+        return None
+    return max(0.0, noise_power - noise_mean**2) / signal_power
 
 
 def fresh_share(mechanism: Mechanism, clean: Rows, random: torch.Generator, device: torch.device) -> float | None:
-    """The share of the noise's variance that is new on each query. The rest follows from what is stored."""
-    activation = next(batches(clean, device))
+    """Return the share of the noise's variance that is drawn afresh for each query, or None if there is no noise.
+
+    The rest of the variance follows from what the mechanism stores.
+    """
+    activations = next(batches(clean, device))
     with torch.no_grad():
-        first, second = mechanism.send_twice(activation, random)
-    total = float((first - activation).cpu().double().var())
-    return min(1.0, float((first - second).cpu().double().square().mean()) / 2 / total) if total else None
+        first, second = mechanism.send_twice(activations, random)
+    total_variance = float((first - activations).cpu().double().var())
+    if total_variance == 0:
+        return None
+    fresh_variance = float((first - second).cpu().double().square().mean()) / 2
+    return min(1.0, fresh_variance / total_variance)

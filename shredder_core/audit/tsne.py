@@ -1,14 +1,16 @@
-"""t-SNE of what a run sends."""
+"""A t-SNE embedding of what a run sends."""
 
 import numpy as np
 from sklearn.manifold import TSNE
 
+_MAX_PERPLEXITY = 30
+
 
 def tsne(points: np.ndarray) -> np.ndarray:
-    """[n, 2]. A code of one or two values is drawn as it is, since t-SNE could only distort it."""
+    """Embed [n, features] points as [n, 2]. Points of one or two features keep their values."""
     if points.shape[1] <= 2 or not points.std():
-        spread = np.random.default_rng(0).random((len(points), 2))
-        return np.hstack([points, spread])[:, :2]
-    return TSNE(perplexity=min(30, (len(points) - 1) / 3), random_state=0, max_iter=500).fit_transform(
-        points / points.std()
-    )
+        # A single feature gets a random second axis, so that its points do not hide each other.
+        random_axes = np.random.default_rng(0).random((len(points), 2))
+        return np.hstack([points, random_axes])[:, :2]
+    perplexity = min(_MAX_PERPLEXITY, (len(points) - 1) / 3)
+    return TSNE(perplexity=perplexity, random_state=0, max_iter=500).fit_transform(points / points.std())

@@ -1,9 +1,10 @@
-"""What a defence costs the public answer, with margins of error."""
+"""The accuracy on the public label that a defence costs, with margins of error."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.defence import Defence
@@ -11,36 +12,50 @@ from shredder_core.ml.statistics import paired_margin, wilson_margin
 from shredder_core.spec.report import Accuracy, ClassAccuracy
 from shredder_core.spec.scenario import Cut
 
-_MAX_DRAWS, _MIN_DRAWS, _OPERATIONS = 5, 2, 2e11
+# Accuracy is averaged over as many draws of the noise as cost the cloud this much, within the two limits.
+_OPERATIONS = 2e11
+_MIN_DRAWS = 2
+_MAX_DRAWS = 5
 _WORST_CLASSES = 3
 
 
 def affordable_draws(defence: Defence, cut: Cut, rows: int) -> int:
+    """Return the number of draws of the noise over which to average the accuracy on this many rows."""
     if not defence.mechanism.random:
         return 1
     return max(_MIN_DRAWS, min(_MAX_DRAWS, int(_OPERATIONS / (rows * (cut.cloud_operations + 1)))))
 
 
 def answers(defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int) -> np.ndarray:
-    """[draws, n]: the cloud's answers, with new noise for every query."""
-    ask = lambda clean: defence.cloud(defence.mechanism(clean, random)).argmax(1)  # noqa: E731
-    return np.array([map_all(ask, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
+    """Return the cloud's answers to the edge's outputs `rows`, as [draws, n], with new noise for every query."""
+
+    def answer(activations: Tensor) -> Tensor:
+        return defence.cloud(defence.mechanism(activations, random)).argmax(1)
+
+    return np.array([map_all(answer, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
 
 
 def compare(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Accuracy:
-    """From the clean answers, [n], and the defended ones, [draws, n]."""
-    before, after = (clean == labels).astype(float), (defended == labels).mean(0)
+    """Compare the clean answers, [n], and the defended answers, [draws, n], with the true labels."""
+    clean_correct = (clean == labels).astype(float)
+    defended_correct = (defended == labels).mean(0)
+    losses = clean_correct - defended_correct
     by_class = [
-        ClassAccuracy(name=classes[label], clean=before[labels == label].mean(), defended=after[labels == label].mean())
+        ClassAccuracy(
+            name=classes[label],
+            clean=clean_correct[labels == label].mean(),
+            defended=defended_correct[labels == label].mean(),
+        )
         for label in np.unique(labels)
     ]
-    hit = sorted((entry for entry in by_class if entry.defended < entry.clean), key=lambda c: c.defended - c.clean)
+    harmed = [entry for entry in by_class if entry.defended < entry.clean]
+    harmed.sort(key=lambda entry: entry.defended - entry.clean)
     return Accuracy(
-        clean=before.mean(),
-        defended=after.mean(),
-        ci95=wilson_margin(after.mean(), len(labels)),
-        loss=(before - after).mean(),
-        loss_ci95=paired_margin(before - after),
+        clean=clean_correct.mean(),
+        defended=defended_correct.mean(),
+        ci95=wilson_margin(defended_correct.mean(), len(labels)),
+        loss=losses.mean(),
+        loss_ci95=paired_margin(losses),
         agreement=(defended == clean).mean(),
-        worst_classes=hit[:_WORST_CLASSES],
+        worst_classes=harmed[:_WORST_CLASSES],
     )

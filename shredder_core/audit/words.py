@@ -1,6 +1,5 @@
-"""Recovering a text's words from what is sent: its counterpart of redrawing a picture."""
+"""Inversion of text: recovering which words a text holds, in no order."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,127 +7,161 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.learner import Learner, validation_start
-from shredder_core.audit.reconstruction import Inversion
+from shredder_core.audit.learner import AttackerNetwork, validation_start
+from shredder_core.audit.reconstruction import Inversion, Measures
 from shredder_core.data import text
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
 from shredder_core.ml.layers import FittedLayer, Standardise, as_vectors
 from shredder_core.scenarios.prepared_cut import PreparedCut
 
-WORDS = 2000
-"""The attacker is graded on this many of the vocabulary's commonest words."""
-_SHOWN_WORDS, _SHOWN_BYTES = 12, 400
+MAX_TARGET_WORDS = 2000
+"""The attacker is scored on this many of the vocabulary's commonest words."""
+_MAX_SCORED_TEXTS = 2000
+# How common each word is comes from this many of the attacker's texts.
+_PRIOR_TEXTS = 2000
+_DISPLAYED_WORDS = 12
+_DISPLAYED_BYTES = 400
 
 
-def recovered(scores: Tensor, present: Tensor) -> Tensor:
-    """[n]: the share of a text's k words that are among the attacker's k likeliest. NaN where k is zero."""
-    hits, counts = present.gather(1, scores.argsort(dim=1, descending=True, stable=True)), present.sum(1)
-    return (hits * (torch.arange(hits.shape[1], device=hits.device) < counts[:, None])).sum(1) / counts
+def share_recovered(scores: Tensor, present: Tensor) -> Tensor:
+    """Return, for each text of k words, the share of them among the attacker's k likeliest. NaN where k is zero.
+
+    Both arguments are [n, words]. `present` is 1 where the text holds the word.
+    """
+    hits = present.gather(1, scores.argsort(dim=1, descending=True, stable=True))
+    word_counts = present.sum(1)
+    in_top_k = torch.arange(hits.shape[1], device=hits.device) < word_counts[:, None]
+    return (hits * in_top_k).sum(1) / word_counts
 
 
-class _Matches(FittedLayer):
-    """For each word, how like its usual trace the most similar position of [n, channels, positions] is."""
+class _TemplateMatch(FittedLayer):
+    """Turns [n, channels, positions] into [n, words]: each word's best cosine similarity with any position.
+
+    A word's template is the mean activation at the positions where it stands in the attacker's texts.
+    """
 
     traces: Tensor
+    """[words, channels]: the templates, whitened and of unit length."""
     whitening: Tensor
 
-    def __init__(self, channels: int, words: int, tokens: np.ndarray) -> None:
+    def __init__(self, channels: int, words: int, attack_tokens: np.ndarray) -> None:
         super().__init__()
-        self._tokens = tokens
+        self._attack_tokens = attack_tokens
         self.register_buffer("traces", torch.zeros(words, channels))
         self.register_buffer("whitening", torch.eye(channels))
 
     def fit(self, rows: Rows) -> None:
-        words, (_, channels, length) = len(self.traces), rows.shape
-        sums, covariance = torch.zeros(words + 2, channels), torch.zeros(channels, channels)
-        position = torch.arange(self._tokens.shape[1]) * length // self._tokens.shape[1]
-        # The first half only, so that the rest shows the body what a match on an unseen text is worth.
-        for part in batch_slices(0, max(1, validation_start(len(self._tokens)) // 2), math.prod(rows.shape[1:]) * 8):
-            sent = as_tensor(rows[part]).transpose(1, 2)
+        words = len(self.traces)
+        _, channels, positions = rows.shape
+        texts, text_length = self._attack_tokens.shape
+        # The first row collects unknown words, and the last those that are too rare to be targets.
+        sums = torch.zeros(words + 2, channels)
+        covariance = torch.zeros(channels, channels)
+        token_positions = torch.arange(text_length) * positions // text_length
+        # Templates come from half of the training texts, so that the rest show the body how unseen texts match.
+        template_texts = max(1, validation_start(texts) // 2)
+        for batch in batch_slices(0, template_texts, channels * positions * 8):
+            sent = as_tensor(rows[batch]).transpose(1, 2)  # [n, positions, channels]
             covariance += sent.flatten(0, 1).T @ sent.flatten(0, 1)
-            tokens = as_tensor(self._tokens[part]).long().clamp(max=words + 1)
-            sums.index_add_(0, tokens.flatten(), sent[:, position].flatten(0, 1))
-        values, vectors = torch.linalg.eigh(covariance)
-        whitening = vectors * (values.clamp_min(0) + 1e-3 * values.mean() + 1e-12).rsqrt()
+            tokens = as_tensor(self._attack_tokens[batch]).long().clamp(max=words + 1)
+            sums.index_add_(0, tokens.flatten(), sent[:, token_positions].flatten(0, 1))
+        eigenvalues, eigenvectors = torch.linalg.eigh(covariance)
+        whitening = eigenvectors * (eigenvalues.clamp_min(0) + 1e-3 * eigenvalues.mean() + 1e-12).rsqrt()
         self.whitening.copy_(whitening)
         self.traces.copy_(F.normalize(sums[1 : words + 1] @ whitening, dim=1))
 
     def forward(self, sent: Tensor) -> Tensor:
-        directions = F.normalize(sent.transpose(1, 2) @ self.whitening, dim=2)
+        directions = F.normalize(sent.transpose(1, 2) @ self.whitening, dim=2)  # [n, positions, channels]
         return torch.stack([(row @ self.traces.T).amax(0) for row in directions])
 
 
-class _Weigh(nn.Module):
-    """Each word's match, sharpened, plus how common the word is."""
+class _MatchLogits(nn.Module):
+    """Turns each word's similarity into a logit, given how common the word is."""
 
-    def __init__(self, prior: Tensor) -> None:
+    def __init__(self, prior_logits: Tensor) -> None:
         super().__init__()
-        self.gains, self.prior = nn.Parameter(torch.tensor([1.0, 1.0])), nn.Parameter(prior / 2)
+        self.gains = nn.Parameter(torch.tensor([1.0, 1.0]))
+        self.prior = nn.Parameter(prior_logits / 2)
 
-    def forward(self, matches: Tensor) -> Tensor:
-        return 8 * (self.gains[0] * (matches - 0.5) + self.gains[1] * 2 * (matches - 0.5).relu()) + 2 * self.prior
+    def forward(self, similarities: Tensor) -> Tensor:
+        linear = self.gains[0] * (similarities - 0.5)
+        close_match_bonus = self.gains[1] * 2 * (similarities - 0.5).relu()
+        return 8 * (linear + close_match_bonus) + 2 * self.prior
 
 
-class WordAttack(Inversion):
+class WordInversion(Inversion):
+    """Predicts a text's bag of words, and scores it by the share of the words that are recovered."""
+
     measures = ("words",)
+    main_measure = "words"
 
-    def __init__(self, prepared: PreparedCut, vocabulary: Sequence[str]) -> None:
-        self._vocabulary, self._count = vocabulary, min(WORDS, len(vocabulary) - 1)
-        super().__init__(prepared, rows=min(len(prepared.splits.test), 2000))
+    def __init__(self, prepared: PreparedCut) -> None:
+        self._vocabulary = prepared.vocabulary
+        self._target_words = min(MAX_TARGET_WORDS, len(self._vocabulary) - 1)
+        super().__init__(prepared, scored_rows=min(len(prepared.splits.test), _MAX_SCORED_TEXTS))
 
-    def truth(self, split: Split) -> Rows:
-        """[n, words]: 1 where the text holds the word. Token 0, no known word, is left out."""
-        return LazyRows(self._bag, split.inputs, "cpu")
+    def targets(self, split: Split) -> Rows:
+        return LazyRows(self._bag_of_words, split.inputs, "cpu")
 
-    def _bag(self, tokens: Tensor) -> Tensor:
-        present = torch.zeros(len(tokens), self._count + 2)
-        return present.scatter_(1, tokens.long().clamp(max=self._count + 1), 1.0)[:, 1:-1]
+    def architectures_for(self, sent_shape: tuple[int, ...]) -> list[str]:
+        has_positions = len(sent_shape) == 2 and sent_shape[1] > 1
+        return ["dense", "matching"] if has_positions else ["dense"]
 
-    def kinds(self, shape: tuple[int, ...]) -> list[str]:
-        return ["dense", *(["matching"] if len(shape) == 2 and shape[1] > 1 else [])]
-
-    def build(self, kind: str, shape: tuple[int, ...]) -> Learner:
+    def build(self, architecture: str, sent_shape: tuple[int, ...]) -> AttackerNetwork:
         attack = self._prepared.splits.attack
-        prior = as_tensor(self.truth(attack)[:2000]).mean(0).logit(1e-4)
-        if kind == "matching":
-            front = [Standardise(shape), _Matches(shape[0], self._count, attack.inputs)]
-            return Learner(front, _Weigh(prior), 50 * self._count, rate=2e-2)
-        layers, size = as_vectors(shape)
-        last = nn.Linear(128, self._count)
-        last.bias.data.copy_(prior)
-        body = nn.Sequential(nn.Dropout(0.1), nn.Linear(size, 128), nn.GELU(), last)
-        return Learner(layers, body, 256 * (size + self._count), rate=2e-3)
+        words = self._target_words
+        prior_logits = as_tensor(self.targets(attack)[:_PRIOR_TEXTS]).mean(0).logit(1e-4)
+        if architecture == "matching":
+            matching = [Standardise(sent_shape), _TemplateMatch(sent_shape[0], words, attack.inputs)]
+            return AttackerNetwork(matching, _MatchLogits(prior_logits), 50 * words, learning_rate=2e-2)
+        front, features = as_vectors(sent_shape)
+        output_layer = nn.Linear(128, words)
+        output_layer.bias.data.copy_(prior_logits)
+        body = nn.Sequential(nn.Dropout(0.1), nn.Linear(features, 128), nn.GELU(), output_layer)
+        return AttackerNetwork(front, body, 2 * 128 * (features + words), learning_rate=2e-3)
 
-    def loss(self, guess: Tensor, truth: Tensor) -> Tensor:
-        return 100 * F.binary_cross_entropy_with_logits(guess, truth)
+    def loss(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
+        return 100 * F.binary_cross_entropy_with_logits(reconstructions, targets)
 
-    def validation_score(self, guess: Tensor, truth: Tensor) -> Tensor:
-        return recovered(guess, truth).nan_to_num()
+    def validation_score(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
+        return share_recovered(reconstructions, targets).nan_to_num()
 
-    def grade(self, guesses: Rows) -> np.ndarray:
-        truth = self.truth(self._prepared.splits.test)
+    def score(self, reconstructions: Rows) -> Measures:
+        targets = self.targets(self._prepared.splits.test)
         shares = [
-            recovered(as_tensor(guesses[part]), as_tensor(truth[part]))
-            for part in batch_slices(0, self.rows, 50 * WORDS)
+            share_recovered(as_tensor(reconstructions[rows]), as_tensor(targets[rows]))
+            for rows in batch_slices(0, self.scored_rows, 50 * MAX_TARGET_WORDS)
         ]
-        return np.array([float(torch.cat(shares).nanmean().nan_to_num())])
+        return {"words": float(torch.cat(shares).nanmean().nan_to_num())}
 
-    def shown_inputs(self, rows: np.ndarray) -> np.ndarray:
-        return _as_bytes([text.excerpt(tokens, self._vocabulary) for tokens in self._prepared.splits.test.inputs[rows]])
+    def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
+        tokens = as_tensor(self._prepared.splits.test.inputs[rows])
+        return _as_byte_rows(self.likeliest_words(reconstructions, tokens))
 
-    def shown(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
-        return _as_bytes(self.likeliest(guesses, as_tensor(self._prepared.splits.test.inputs[rows])))
+    def display_inputs(self, rows: np.ndarray) -> np.ndarray:
+        texts = self._prepared.splits.test.inputs[rows]
+        return _as_byte_rows([text.excerpt(tokens, self._vocabulary) for tokens in texts])
 
-    def likeliest(self, guesses: Tensor, tokens: Tensor) -> list[str]:
-        """The likeliest words, with a star before each that the text really holds."""
-        likeliest = guesses.topk(min(_SHOWN_WORDS, self._count)).indices.tolist()
+    def likeliest_words(self, reconstructions: Tensor, tokens: Tensor) -> list[str]:
+        """Return a line of each text's likeliest words, with a star before those that it really holds."""
+        top_words = reconstructions.topk(min(_DISPLAYED_WORDS, self._target_words)).indices.tolist()
         return [
-            " ".join("*" * int(present[word]) + self._vocabulary[word + 1] for word in words)
-            for words, present in zip(likeliest, self._bag(tokens), strict=True)
+            " ".join(self._marked_word(word, present) for word in words)
+            for words, present in zip(top_words, self._bag_of_words(tokens), strict=True)
         ]
 
+    def _marked_word(self, word: int, present: Tensor) -> str:
+        spelling = self._vocabulary[word + 1]
+        return f"*{spelling}" if present[word] else spelling
 
-def _as_bytes(lines: list[str]) -> np.ndarray:
-    """[n, width] of UTF-8, padded with spaces: artefacts are arrays."""
-    return np.array([list(line.encode()[:_SHOWN_BYTES].ljust(_SHOWN_BYTES)) for line in lines], dtype=np.uint8)
+    def _bag_of_words(self, tokens: Tensor) -> Tensor:
+        """Return [n, words], with 1 where a text holds the word. Token 0, for unknown words, is left out."""
+        present = torch.zeros(len(tokens), self._target_words + 2)
+        return present.scatter_(1, tokens.long().clamp(max=self._target_words + 1), 1.0)[:, 1:-1]
+
+
+def _as_byte_rows(lines: Sequence[str]) -> np.ndarray:
+    """Return lines as rows of UTF-8 bytes, padded with spaces, because a run can store only arrays."""
+    rows = [list(line.encode()[:_DISPLAYED_BYTES].ljust(_DISPLAYED_BYTES)) for line in lines]
+    return np.array(rows, dtype=np.uint8)

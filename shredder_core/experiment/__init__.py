@@ -1,1 +1,1 @@
-"""From a request to a report, and what can be done with a finished run."""
+"""Turning a request into a report (start at `pipeline.py`), and what can be done with a finished run."""

@@ -1,8 +1,9 @@
-"""Choosing the strongest setting of a knob that keeps within a budget of accuracy."""
+"""Searching for the strongest value of a defence's knob that keeps within a budget of accuracy."""
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -10,59 +11,99 @@ from shredder_core.ml.statistics import paired_margin
 from shredder_core.spec.methods import Knob
 from shredder_core.spec.report import Trial
 
-Result = TypeVar("Result")
-# The search stops once a setting that fits and one that does not are this close, as a ratio.
-_CLOSE_ENOUGH = 1.12
-_STRIDE = 4
+Outcome = TypeVar("Outcome")
+
+# Until the budget lies between two trials, each trial is this many times stronger or weaker than the last.
+_STEP_RATIO = 4
+# The search stops once a value that fits and one that does not are within this ratio.
+_STOP_RATIO = 1.12
+# Interpolation aims a little under the budget, and keeps away from both ends of its interval.
+_TARGET_SHARE_OF_BUDGET = 0.97
+_MIN_POSITION = 0.2
+_MAX_POSITION = 0.8
 
 
-def can_tell(rows: int, points: float) -> bool:
-    """Is a hold-out of this size large enough? Not if its margin would take half the budget with nothing lost."""
-    return 100 * paired_margin(np.zeros(rows)) <= points / 2
+@dataclass(frozen=True)
+class Attempt(Generic[Outcome]):
+    """One value's trial, with whatever the caller needs if that value is chosen."""
+
+    trial: Trial
+    outcome: Outcome
+
+
+def is_conclusive(holdout_rows: int, points: float) -> bool:
+    """Say whether a hold-out split is large enough: with nothing lost, its margin must fit in half the budget."""
+    return 100 * paired_margin(np.zeros(holdout_rows)) <= points / 2
 
 
 def search(
-    knob: Knob, points: float, tries: int, attempt: Callable[[float], tuple[Trial, Result]]
-) -> tuple[list[Trial], Trial, Result]:
-    """All trials, and the strongest that fits with its result. If none fits, the one that loses least."""
-    trials: list[Trial] = []
-    best: tuple[Trial, Result] | None = None
-    value: float | None = knob.values[len(knob.values) // 2]
-    while value is not None:
-        trial, result = attempt(value)
-        trials.append(trial)
-        if best is None or _rank(trial) > _rank(best[0]):
-            best = trial, result
-        value = _next(knob, points / 100, trials, tries) if len(trials) < tries else None
-    assert best is not None
-    return trials, *best
+    knob: Knob, points: float, max_trials: int, try_value: Callable[[float], Attempt[Outcome]]
+) -> Attempt[Outcome]:
+    """Return the strongest attempt that loses at most `points` of accuracy, or else the one that loses least."""
+    best = try_value(knob.values[len(knob.values) // 2])
+    trials = [best.trial]
+    while len(trials) < max_trials:
+        value = _next_value(knob, points / 100, trials, is_last=len(trials) == max_trials - 1)
+        if value is None:
+            break
+        attempt = try_value(value)
+        trials.append(attempt.trial)
+        if _is_better(attempt.trial, best.trial):
+            best = attempt
+    return best
 
 
-def _rank(trial: Trial) -> tuple[bool, float]:
-    return trial.fits, trial.value if trial.fits else -trial.loss
+def _is_better(trial: Trial, other: Trial) -> bool:
+    if trial.fits != other.fits:
+        return trial.fits
+    if trial.fits:
+        return trial.value > other.value
+    return trial.loss < other.loss
 
 
-def _next(knob: Knob, budget: float, trials: list[Trial], tries: int) -> float | None:
-    def strength(value: float) -> float:
-        return value / (1 - value) if knob.is_share else value
-
-    strongest = max((trial for trial in trials if trial.fits), key=lambda trial: trial.value, default=None)
-    above = [trial for trial in trials if not trial.fits and (strongest is None or trial.value > strongest.value)]
-    weakest = min(above, key=lambda trial: trial.value, default=None)
-    if weakest is None:
-        assert strongest is not None
-        aim = min(strength(knob.limit), strength(strongest.value) * _STRIDE)
-    elif strongest is None:
-        # The last try is no privacy term at all, the nearest that the method can come.
-        aim = 0 if len(trials) == tries - 1 else strength(weakest.value) / _STRIDE
-    elif strength(weakest.value) <= strength(strongest.value) * _CLOSE_ENOUGH or strongest.value == 0:
-        return None
+def _next_value(knob: Knob, budget: float, trials: list[Trial], *, is_last: bool) -> float | None:
+    """Return the value to try next, or None if the search is over. `budget` is a fraction, like a trial's loss."""
+    fitting = max((trial for trial in trials if trial.fits), key=lambda trial: trial.value, default=None)
+    too_strong = [trial for trial in trials if not trial.fits and (fitting is None or trial.value > fitting.value)]
+    failing = min(too_strong, key=lambda trial: trial.value, default=None)
+    if failing is None:
+        assert fitting is not None
+        strength = min(_strength(knob, knob.limit), _strength(knob, fitting.value) * _STEP_RATIO)
+    elif fitting is None:
+        # If nothing has fitted by the last trial, zero is the nearest that the defence can come.
+        strength = 0 if is_last else _strength(knob, failing.value) / _STEP_RATIO
     else:
-        # Loss grows roughly as a power of the knob, so aim where that line meets the budget.
-        low, high = (max(trial.loss + trial.margin, budget / 20) for trial in (strongest, weakest))
-        share = math.log(0.97 * budget / low) / math.log(high / low) if low < budget < high else 0.5
-        aim = strength(strongest.value) * (strength(weakest.value) / strength(strongest.value)) ** min(
-            0.8, max(0.2, share)
-        )
-    value = round(1 - float(f"{1 / (1 + aim):.3g}"), 9) if knob.is_share else float(f"{aim:.3g}")
+        low = _strength(knob, fitting.value)
+        high = _strength(knob, failing.value)
+        if low == 0 or high <= low * _STOP_RATIO:
+            return None
+        strength = low * (high / low) ** _position_of_budget(budget, fitting, failing)
+    value = _rounded_value(knob, strength)
     return None if any(trial.value == value for trial in trials) else value
+
+
+def _position_of_budget(budget: float, fitting: Trial, failing: Trial) -> float:
+    """Estimate where the loss meets the budget, from 0 at `fitting` to 1 at `failing`.
+
+    The loss grows roughly as a power of the knob, so this interpolates between logarithms.
+    """
+    smallest_loss = budget / 20
+    low = max(fitting.loss + fitting.margin, smallest_loss)
+    high = max(failing.loss + failing.margin, smallest_loss)
+    if not low < budget < high:
+        return 0.5
+    position = math.log(_TARGET_SHARE_OF_BUDGET * budget / low) / math.log(high / low)
+    return min(_MAX_POSITION, max(_MIN_POSITION, position))
+
+
+def _strength(knob: Knob, value: float) -> float:
+    """Put a value on the scale on which the search multiplies and divides. For a share, that is its odds."""
+    return value / (1 - value) if knob.is_share else value
+
+
+def _rounded_value(knob: Knob, strength: float) -> float:
+    """Invert `_strength`, to three significant figures. For a share, those are the figures of 1 − share."""
+    if not knob.is_share:
+        return float(f"{strength:.3g}")
+    remainder = float(f"{1 / (1 + strength):.3g}")
+    return round(1 - remainder, 9)

@@ -1,4 +1,4 @@
-"""Attacks on a finished run that cost too much to make every time."""
+"""Two attacks on a finished run that cost too much to make in every run: repeated queries, and an image prior."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -17,85 +17,109 @@ from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Mechanism, Unchanged, Undo
 from shredder_core.ml.randomness import seeded_generator
-from shredder_core.scenarios.samples import sample_rows
+from shredder_core.scenarios.samples import sample_rows, to_unit_range
 from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats
+from shredder_core.spec.report import Private, Reconstruction
 from shredder_core.system.pictures import data_uri
 
-Progress = Callable[[str, float], None]
-# Queries are averaged up to 64 at a time, or fewer where that would draw more values than this.
-_QUERIES, _MAX_VALUES = (1, 4, 16, 64), 2e9
+# The smallest number of queries is always tried. Larger ones are left out if they would send too many values.
+_MIN_QUERIES = 4
+_LARGER_QUERY_COUNTS = (16, 64)
+_MAX_SENT_VALUES = 2e9
 
 
 @dataclass(frozen=True)
-class Averaged(Mechanism):
-    """What an attacker has once one input has been sent so many times: the mean of the queries, each undone."""
+class _AveragedQueries(Mechanism):
+    """What an attacker has once the same input has been sent several times: the mean of the queries, each undone."""
 
-    inner: Mechanism
-    help: Undo | None
+    mechanism: Mechanism
+    undo_query: Undo | None
     queries: int
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        sent = (self.inner(activation, random) for _ in range(self.queries))
-        return (
-            sum(map(self.help, sent) if self.help else sent, torch.zeros((), device=activation.device)) / self.queries
-        )
+        total = torch.zeros((), device=activation.device)
+        for _ in range(self.queries):
+            sent = self.mechanism(activation, random)
+            if self.undo_query:
+                sent = self.undo_query(sent)
+            total = total + sent
+        return total / self.queries
 
 
 def repeated_queries(run: FinishedRun, on_progress: Callable[[Repeats, str, float], None]) -> Repeats:
-    """Attackers are trained anew for each number of queries. The first point is the run's own."""
-    report, prepared, mechanism = run.report, run.prepared, run.defence.mechanism
-    first = Repeat(
-        queries=1, private=report.private.best, ssim=report.reconstruction.ssim, words=report.reconstruction.words
-    )
-    values = (report.cost.sent_values or prepared.cut.size) * (len(prepared.splits.attack) + len(prepared.splits.test))
-    counts = [count for count in _QUERIES[1:] if count == _QUERIES[1] or count * values <= _MAX_VALUES]
-    result, baseline = Repeats(run=report.id, points=[first]), Baseline(prepared)
-    for index, count in enumerate(counts):
-        on_progress(result, f"Averaging {count} queries", index / len(counts))
-        if not mechanism.random:  # every query is the same
-            result.points.append(first.model_copy(update={"queries": count}))
-            continue
-        averaged = replace(run.defence, mechanism=Averaged(mechanism, run.undo, count))
-        auditor = Auditor(prepared, baseline, averaged, report.seed, draws=1 if count > 4 else 2)
-        reconstruction = auditor.reconstruction()
-        result.points.append(
-            Repeat(queries=count, private=auditor.private().best, ssim=reconstruction.ssim, words=reconstruction.words)
-        )
+    """Attack the average of several queries of each input, with attackers trained for each number of queries.
+
+    The first point is the run's own. `on_progress` is given the result so far, a stage and the share that is done.
+    """
+    report = run.report
+    baseline = Baseline(run.prepared)
+    result = Repeats(run=report.id, points=[_point(1, report.private, report.reconstruction)])
+    query_counts = _affordable_query_counts(run)
+    for index, queries in enumerate(query_counts):
+        on_progress(result, f"Averaging {queries} queries", index / len(query_counts))
+        if run.defence.mechanism.random:
+            result.points.append(_attack_average(run, baseline, queries))
+        else:
+            # Every query is the same, so averaging gains nothing.
+            result.points.append(_point(queries, report.private, report.reconstruction))
     return result
 
 
-def likelihood_maximisation(run: FinishedRun, samples: list[int], progress: Progress) -> Likelihood:
-    prepared, scenario = run.prepared, run.prepared.scenario
+def _affordable_query_counts(run: FinishedRun) -> list[int]:
+    splits = run.prepared.splits
+    values_per_query = run.report.cost.sent_values or run.prepared.cut.size
+    values_per_draw = values_per_query * (len(splits.attack) + len(splits.test))
+    larger = [queries for queries in _LARGER_QUERY_COUNTS if queries * values_per_draw <= _MAX_SENT_VALUES]
+    return [_MIN_QUERIES, *larger]
+
+
+def _attack_average(run: FinishedRun, baseline: Baseline, queries: int) -> Repeat:
+    averaged = replace(run.defence, mechanism=_AveragedQueries(run.defence.mechanism, run.undo, queries))
+    # An average of many queries holds little noise, so a second draw of it would teach the attacker little.
+    draws = 2 if queries == _MIN_QUERIES else 1
+    auditor = Auditor(run.prepared, baseline, averaged, run.report.seed, draws=draws)
+    return _point(queries, auditor.private().figures, auditor.reconstruction().figures)
+
+
+def _point(queries: int, private: Private, reconstruction: Reconstruction) -> Repeat:
+    return Repeat(queries=queries, private=private.best, ssim=reconstruction.ssim, words=reconstruction.words)
+
+
+def likelihood_maximisation(
+    run: FinishedRun, samples: list[int], on_progress: Callable[[str, float], None]
+) -> Likelihood:
+    """Reconstruct these of the scenario's samples with an image prior, with and without the defence."""
+    prepared = run.prepared
+    scenario = prepared.scenario
     if scenario.kind != "picture":
         raise ShredderError("Likelihood maximisation fits an image prior, and this scenario has no pictures.")
-    inputs = as_tensor(prepared.splits.test.inputs[sample_rows(prepared.splits.test)[samples]], prepared.device)
-    low, high = scenario.input_range
-    truth = ((inputs - low) / (high - low)).clamp(0, 1).cpu().numpy()
+    test = prepared.splits.test
+    inputs = as_tensor(test.inputs[sample_rows(test)[samples]], prepared.device)
 
-    def attack(defence: Defence, undo: Undo | None, stage: str, start: float) -> tuple[np.ndarray, np.ndarray]:
+    def reconstruct(defence: Defence, undo: Undo | None, on_fraction: Callable[[float], None]) -> np.ndarray:
         with torch.no_grad():
             sent = defence.mechanism(defence.edge(inputs), seeded_generator(run.report.seed, "likelihood"))
-        found = maximise_likelihood(
-            defence,
-            undo(sent) if undo else sent,
-            scenario.input_shape,
-            (low, high),
-            progress=lambda done: progress(stage, start + done / 2),
-        )
-        return found.cpu().numpy(), similarity.compare(truth, found.cpu().numpy())
+        if undo:
+            sent = undo(sent)
+        return maximise_likelihood(defence, sent, scenario.input_shape, scenario.input_range, on_fraction).cpu().numpy()
 
-    clean, clean_grades = attack(prepared.site.defended_by(Unchanged()), None, "Fitting to the clean activation", 0)
-    sent, grades = attack(run.defence, run.undo, "Fitting to what is sent", 0.5)
+    undefended = prepared.site.defended_by(Unchanged())
+    from_clean = reconstruct(undefended, None, lambda done: on_progress("Fitting to the clean activation", done / 2))
+    from_sent = reconstruct(run.defence, run.undo, lambda done: on_progress("Fitting to what is sent", 0.5 + done / 2))
+
+    originals = to_unit_range(inputs, scenario.input_range).cpu().numpy()
+    clean_similarity = similarity.compare(originals, from_clean)
+    sent_similarity = similarity.compare(originals, from_sent)
     recovered = [
         Recovered(
             sample=sample,
-            input=data_uri(truth[index]),
-            from_clean=data_uri(clean[index]),
-            from_sent=data_uri(sent[index]),
-            clean_ssim=clean_grades[index, 0],
-            ssim=grades[index, 0],
-            clean_psnr=clean_grades[index, 1],
-            psnr=grades[index, 1],
+            input=data_uri(originals[index]),
+            from_clean=data_uri(from_clean[index]),
+            from_sent=data_uri(from_sent[index]),
+            clean_ssim=clean_similarity.ssim[index],
+            ssim=sent_similarity.ssim[index],
+            clean_psnr=clean_similarity.psnr[index],
+            psnr=sent_similarity.psnr[index],
         )
         for index, sample in enumerate(samples)
     ]

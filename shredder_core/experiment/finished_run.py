@@ -6,7 +6,6 @@ from functools import cached_property
 from shredder_core.defences.probe import MECHANISM_PROBE
 from shredder_core.defences.restoring import restore_defence
 from shredder_core.defences.wire import with_precision
-from shredder_core.ml.batches import LazyRows, Rows
 from shredder_core.ml.devices import choose_device
 from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.randomness import seeded_generator
@@ -25,21 +24,19 @@ class FinishedRun:
     def __init__(
         self, report: Report, workload: Workload, artefacts: Callable[[str], Arrays], device: str = "cpu"
     ) -> None:
-        self.report, self.workload, self.artefacts = report, workload, artefacts
+        self.report = report
+        self.workload = workload
+        self.artefacts = artefacts
         self.prepared = PreparedCut(workload, workload.scenario.cut(report.cut), choose_device(device))
         self.unrounded_defence = restore_defence(
             self.prepared.site, report, artefacts("defence"), artefacts(MECHANISM_PROBE)
         )
+        """The defence as it was learned, which sends float32."""
         self.defence = with_precision(self.unrounded_defence, report.request.precision)
-        """Sends what the run sent, in the run's precision."""
+        """The defence as it was audited, which sends in the run's precision."""
 
     @cached_property
     def undo(self) -> Undo | None:
         """How the informed attacker removes what the mechanism stores, if it stores anything."""
-        prepared, split = self.prepared, self.workload.splits.attack
-        if self.defence.edge is prepared.network.edge:
-            activations: Rows = prepared.activations(split)
-        else:
-            # Most mechanisms have nothing to undo, so a retrained edge runs only if its rows are read.
-            activations = LazyRows(self.defence.edge, split.inputs, prepared.device)
-        return self.defence.mechanism.undo(activations, seeded_generator(self.report.seed, "undoing"))
+        edge_outputs = self.prepared.lazy_edge_outputs(self.defence, self.workload.splits.attack)
+        return self.defence.mechanism.undo(edge_outputs, seeded_generator(self.report.seed, "undoing"))

@@ -1,9 +1,10 @@
-"""Everything that is measured on the hold-out split: the live history, and the gates of a budget."""
+"""What is measured on the hold-out split: the points of the live chart, and the loss that a budget limits."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor, nn
+from torch import nn
 
 from shredder_core.audit import traffic, utility
 from shredder_core.defences.wire import with_precision
@@ -16,56 +17,81 @@ from shredder_core.spec.precision import Precision
 from shredder_core.spec.report import Epoch
 from shredder_core.spec.scenario import UNLABELLED
 
-# A point of the history looks at up to this many rows, fewer where they are costly.
-MAX_HISTORY_ROWS, MIN_HISTORY_ROWS, _WATCH_OPERATIONS = 2000, 12, 4e9
+# A point of the history is measured on as many rows as cost this much, within the two limits.
+_HISTORY_OPERATIONS = 4e9
+MIN_HISTORY_ROWS = 12
+MAX_HISTORY_ROWS = 2000
+# A rough cost of drawing the noise and measuring it, for each value of the activation.
+_NOISE_OPERATIONS = 2000
+
+
+class AccuracyLoss(NamedTuple):
+    """What a defence costs on the hold-out split. All three are fractions."""
+
+    mean: float
+    margin: float
+    """Half the width of the 95% interval of `mean`."""
+    changed: float
+    """The share of answers that differ from the clean network's, whether for better or worse."""
 
 
 class HoldOut:
+    """Measures defences on the hold-out split, so that no choice of a defence depends on the test split."""
+
     def __init__(
-        self, prepared: PreparedCut, seed: int, frozen: nn.Module | None, precision: Precision = "float32"
+        self, prepared: PreparedCut, seed: int, frozen_attacker: nn.Module | None, precision: Precision = "float32"
     ) -> None:
-        self._prepared, self._seed, self._frozen = prepared, seed, frozen
-        self._split, self._precision = prepared.splits.holdout, precision
+        self._prepared = prepared
+        self._seed = seed
+        self._frozen_attacker = frozen_attacker
+        self._precision = precision
+        self._split = prepared.splits.holdout
 
     def __len__(self) -> int:
         return len(self._split)
 
     def watch(self, epoch: float, defence: Defence) -> Epoch:
-        prepared, cut = self._prepared, self._prepared.cut
-        cost = (
-            cut.cloud_operations + 2000 * cut.size + cut.edge_operations * (defence.edge is not prepared.network.edge)
+        """Measure one point of the history, for a defence that is still learning."""
+        clean = self._prepared.edge_outputs(defence, self._split, self._history_rows(defence))
+        # Every point uses the same draw, so that the curves move only because the defence does.
+        random = seeded_generator(self._seed, "history")
+        sent = traffic.send(with_precision(defence, self._precision).mechanism, clean, random, self._prepared.device)
+        point = Epoch(
+            epoch=round(epoch, 4), inverse_snr=None, accuracy=self._accuracy(defence.cloud, sent, self._split.public)
         )
-        rows = max(MIN_HISTORY_ROWS, min(MAX_HISTORY_ROWS, math.ceil(_WATCH_OPERATIONS / cost)))
-        clean = prepared.through_edge(defence, self._split, rows)
-        # The same draw at every point, so that the curves move only because the defence does.
-        sent = traffic.send(
-            with_precision(defence, self._precision).mechanism,
-            clean,
-            seeded_generator(self._seed, "history"),
-            prepared.device,
-        )
+        if defence.same_representation:
+            point.inverse_snr = traffic.inverse_snr(clean, sent)
+            if self._frozen_attacker is not None and self._split.private is not None:
+                point.private_accuracy = self._accuracy(self._frozen_attacker, sent, self._split.private)
+        return point
 
-        def accuracy(network: nn.Module, labels: np.ndarray) -> float:
-            scores: Tensor = map_all(network, sent, prepared.device)
-            labelled = max(1, (labels[:rows] != UNLABELLED).sum())
-            return float((scores.argmax(1).numpy() == labels[:rows]).sum() / labelled)
-
-        same, private = defence.same_representation, self._split.private
-        return Epoch(
-            epoch=round(epoch, 4),
-            inverse_snr=traffic.inverse_snr(clean, sent) if same else None,
-            accuracy=accuracy(defence.cloud, self._split.public),
-            private_accuracy=accuracy(self._frozen, private) if same and self._frozen and private is not None else None,
-        )
-
-    def loss(self, defence: Defence, *, draws: int | None = None) -> tuple[float, float, float]:
-        """The accuracy that a defence loses, the margin of that, and the share of answers that it changes."""
-        prepared, labels = self._prepared, self._split.public
-        draws = draws or utility.affordable_draws(defence, prepared.cut, len(self))
-        rows = prepared.through_edge(defence, self._split)
+    def loss(self, defence: Defence, *, draws: int | None = None) -> AccuracyLoss:
+        """Measure the accuracy that a defence loses, over `draws` of its noise or as many as are affordable."""
+        prepared = self._prepared
+        labels = self._split.public
+        if draws is None:
+            draws = utility.affordable_draws(defence, prepared.cut, len(self))
+        edge_outputs = prepared.edge_outputs(defence, self._split)
+        random = seeded_generator(self._seed, "gate")
         answers = utility.answers(
-            with_precision(defence, self._precision), rows, seeded_generator(self._seed, "gate"), prepared.device, draws
+            with_precision(defence, self._precision), edge_outputs, random, prepared.device, draws
         )
-        clean = prepared.scores(self._split).argmax(1)
-        differences = (clean == labels) - (answers == labels).mean(0)
-        return float(differences.mean()), paired_margin(differences), float((answers != clean).mean())
+        clean_answers = prepared.scores(self._split).argmax(1)
+        losses = (clean_answers == labels) - (answers == labels).mean(0)
+        return AccuracyLoss(
+            mean=float(losses.mean()), margin=paired_margin(losses), changed=float((answers != clean_answers).mean())
+        )
+
+    def _history_rows(self, defence: Defence) -> int:
+        cut = self._prepared.cut
+        operations_per_row = cut.cloud_operations + _NOISE_OPERATIONS * cut.size
+        # The network's own edge is free, because its activations are cached.
+        if defence.edge is not self._prepared.network.edge:
+            operations_per_row += cut.edge_operations
+        return max(MIN_HISTORY_ROWS, min(MAX_HISTORY_ROWS, math.ceil(_HISTORY_OPERATIONS / operations_per_row)))
+
+    def _accuracy(self, classifier: nn.Module, sent: np.ndarray, labels: np.ndarray) -> float:
+        """Return the accuracy on the labelled rows among the first `len(sent)`."""
+        labels = labels[: len(sent)]
+        predictions = map_all(classifier, sent, self._prepared.device).argmax(1).numpy()
+        return float((predictions == labels).sum() / max(1, (labels != UNLABELLED).sum()))

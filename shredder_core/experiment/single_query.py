@@ -1,15 +1,17 @@
-"""Following single inputs through a finished run, with the attackers that it kept. Nothing is written."""
+"""Tracing single inputs through a finished run, and through the attackers that it stored. Nothing is written."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.audit import samples, similarity
+from shredder_core.audit import similarity
 from shredder_core.audit.baseline import Baseline
-from shredder_core.audit.words import WordAttack
+from shredder_core.audit.samples import activation_tiles
+from shredder_core.audit.words import WordInversion
 from shredder_core.data.intake import InputReader
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
@@ -17,25 +19,51 @@ from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Unchanged, Undo
 from shredder_core.ml.randomness import SecureGenerator
-from shredder_core.scenarios.samples import display_input, sample_rows
+from shredder_core.scenarios.samples import display_input, sample_rows, to_unit_range
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.system.arrays import Arrays, select_prefix
 from shredder_core.system.pictures import data_uri, diverging_colours
 
-Item = int | bytes | str
-"""The number of one of the scenario's samples, a picture's file, or typed text."""
-_Kept = tuple[str, Arrays]
-"""An attacker's kind of network, and its weights."""
+Query = int | bytes | str
+"""The number of one of the scenario's samples, the bytes of a picture's file, or typed text."""
+
+_LISTED_VALUES = 4
+# Tiles of at most this many values are coloured on a scale of at least this size. Scaled to themselves, their
+# colours would show nothing but their signs.
+_TINY_TILE_VALUES = 8
+_TINY_TILE_LIMIT = 6
+
+
+class _StoredNetwork(NamedTuple):
+    """An attacker's network as a run stores it. Both fields are empty if the run has no such attacker."""
+
+    architecture: str
+    weights: Arrays
+
+    @classmethod
+    def from_prefixed(cls, arrays: Arrays) -> "_StoredNetwork":
+        """Read weights whose names all start with the architecture."""
+        architecture = next(iter(arrays), "").partition(".")[0]
+        return cls(architecture, select_prefix(architecture, arrays))
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Route:
+    """One way to the cloud, defended or not, with the attackers that were trained on it."""
+
     defence: Defence
-    guesser: nn.Module | None
+    attacker: nn.Module | None
     decoder: nn.Module | None
     undo: Undo | None = None
-    informed: bool = False
-    """Does the guesser use `undo`? The decoder always does."""
+    attacker_is_informed: bool = False
+    """True if the attacker of the private label uses `undo`. The decoder always does."""
+
+
+class _Recovery(NamedTuple):
+    """What a decoder makes of one query."""
+
+    display: Display | None = None
+    ssim: float | None = None
 
 
 class QueryTracer:
@@ -43,102 +71,124 @@ class QueryTracer:
 
     @torch.no_grad()
     def __init__(self, run: FinishedRun) -> None:
-        report, workload = run.report, run.workload
-        self._scenario, self._vocabulary = workload.scenario, workload.vocabulary
-        self._intake, self._attacks = InputReader(workload.form, workload.vocabulary), Baseline(run.prepared)
+        report = run.report
+        workload = run.workload
+        self._scenario = workload.scenario
+        self._vocabulary = workload.vocabulary
+        self._reader = InputReader(workload.form, workload.vocabulary)
+        self._baseline = Baseline(run.prepared)
         self._samples = as_tensor(workload.splits.test.inputs[sample_rows(workload.splits.test)])
-        kept = {name: run.artefacts(name) for name in ("attacker", "decoder", "clean_attacker", "clean_decoder")}
-        plain, private = run.prepared.site.defended_by(Unchanged()), report.private
-        self._clean = self._side(plain, _named(kept["clean_attacker"]), _named(kept["clean_decoder"]))
-        defended = self._side(
-            run.defence,
-            (private.best_network or "", kept["attacker"]),
-            (report.reconstruction.decoder or "", kept["decoder"]),
+        self._clean = self._restore_route(
+            run.prepared.site.defended_by(Unchanged()),
+            _StoredNetwork.from_prefixed(run.artefacts("clean_attacker")),
+            _StoredNetwork.from_prefixed(run.artefacts("clean_decoder")),
         )
-        self._defended = replace(defended, undo=run.undo, informed=private.best_attacker == "informed")
-
-    def _side(self, defence: Defence, guessing: _Kept, decoding: _Kept) -> _Side:
-        sent, guesser, decoder = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator()), None, None
-        if attribute := self._attacks.attribute:
-            guesser = attribute.build(guessing[0], defence.cloud, sent)
-            guesser.load(guessing[1])
-        if inversion := self._attacks.inversion:
-            decoder = inversion.build(decoding[0], tuple(sent.shape[1:]))
-            decoder.load(decoding[1])
-        return _Side(defence, guesser, decoder)
+        defended = self._restore_route(
+            run.defence,
+            _StoredNetwork(report.private.best_network or "", run.artefacts("attacker")),
+            _StoredNetwork(report.reconstruction.decoder or "", run.artefacts("decoder")),
+        )
+        informed = report.private.best_attacker == "informed"
+        self._defended = replace(defended, undo=run.undo, attacker_is_informed=informed)
 
     @torch.no_grad()
-    def trace(self, items: Sequence[Item]) -> list[QueryTrace]:
-        inputs, scenario, defence = (
-            torch.stack([self._row(item) for item in items]),
-            self._scenario,
-            self._defended.defence,
-        )
-        activation = self._clean.defence.edge(inputs)
-        sent = defence.mechanism(
-            activation if defence.edge is self._clean.defence.edge else defence.edge(inputs), SecureGenerator()
-        )
-        if not (activation.isfinite().all() and sent.isfinite().all()):
+    def trace(self, queries: Sequence[Query]) -> list[QueryTrace]:
+        """Return what the cloud and the attackers make of each query."""
+        scenario = self._scenario
+        defence = self._defended.defence
+        inputs = torch.stack([self._read(query) for query in queries])
+        activations = self._clean.defence.edge(inputs)
+        edge_outputs = activations if defence.edge is self._clean.defence.edge else defence.edge(inputs)
+        sent = defence.mechanism(edge_outputs, SecureGenerator())
+        if not (activations.isfinite().all() and sent.isfinite().all()):
             raise ShredderError("That input is so large that the network overflows.")
-        noises = _tiles(sent - activation) if defence.same_representation else [None] * len(inputs)
-        shown = (display_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary) for row in inputs)
-        passages = self._passages(self._clean, inputs, activation), self._passages(self._defended, inputs, sent)
+        noise = _display_tiles(sent - activations) if defence.same_representation else None
+        clean = self._outcomes(self._clean, inputs, activations)
+        defended = self._outcomes(self._defended, inputs, sent)
         return [
-            QueryTrace(input=Display(**first), activation=clean.sent, noise=noise, clean=clean, defended=defended)
-            for first, noise, clean, defended in zip(shown, noises, *passages, strict=True)
+            QueryTrace(
+                input=display_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary),
+                activation=clean[index].sent,
+                noise=noise[index] if noise else None,
+                clean=clean[index],
+                defended=defended[index],
+            )
+            for index, row in enumerate(inputs)
         ]
 
-    def _row(self, item: Item) -> Tensor:
-        if isinstance(item, int):
-            return self._samples[item]
-        row = self._intake.picture(item, "the upload") if isinstance(item, bytes) else self._intake.typed(item)
+    def _restore_route(
+        self, defence: Defence, stored_attacker: _StoredNetwork, stored_decoder: _StoredNetwork
+    ) -> _Route:
+        """Rebuild the attackers for what this defence sends, and load their weights."""
+        example = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator())
+        attacker = decoder = None
+        if inference := self._baseline.attribute_inference:
+            attacker = inference.build(stored_attacker.architecture, defence.cloud, example)
+            attacker.load(stored_attacker.weights)
+        if inversion := self._baseline.inversion:
+            decoder = inversion.build(stored_decoder.architecture, tuple(example.shape[1:]))
+            decoder.load(stored_decoder.weights)
+        return _Route(defence, attacker, decoder)
+
+    def _read(self, query: Query) -> Tensor:
+        """Turn a query into one row of the network's input."""
+        if isinstance(query, int):
+            return self._samples[query]
+        row = self._reader.picture(query, "the upload") if isinstance(query, bytes) else self._reader.typed(query)
         if self._scenario.kind == "text" and not row.any():
             raise ShredderError("The network knows none of these words. Try a longer text, on its subjects.")
         return as_tensor(row)
 
-    def _passages(self, side: _Side, inputs: Tensor, sent: Tensor) -> list[QueryOutcome]:
-        scenario, undone = self._scenario, side.undo(sent) if side.undo else sent
-        answers = _choices(side.defence.cloud(sent), scenario.public.classes)
-        guesses: Sequence[Prediction | None] = [None] * len(sent)
-        if side.guesser is not None and scenario.private:
-            guesses = _choices(side.guesser(undone if side.informed else sent), scenario.private.classes)
-        recovered = (
-            [(None, None)] * len(sent) if side.decoder is None else self._recovered(side.decoder(undone), inputs)
-        )
+    def _outcomes(self, route: _Route, inputs: Tensor, sent: Tensor) -> list[QueryOutcome]:
+        """Give what was sent to the cloud and to the route's attackers."""
+        scenario = self._scenario
+        undone = route.undo(sent) if route.undo else sent
+        answers = _predictions(route.defence.cloud(sent), scenario.public.classes)
+        guesses = None
+        if route.attacker is not None and scenario.private:
+            scores = route.attacker(undone if route.attacker_is_informed else sent)
+            guesses = _predictions(scores, scenario.private.classes)
+        recoveries = [_Recovery()] * len(sent)
+        if route.decoder is not None:
+            recoveries = self._recoveries(route.decoder(undone), inputs)
         return [
             QueryOutcome(
-                sent=tile, first_values=row[:4].tolist(), answer=answer, guess=guess, recovered=found, ssim=ssim
+                sent=tile,
+                first_values=sent[index].flatten()[:_LISTED_VALUES].tolist(),
+                answer=answers[index],
+                guess=guesses[index] if guesses else None,
+                recovered=recoveries[index].display,
+                ssim=recoveries[index].ssim,
             )
-            for tile, row, answer, guess, (found, ssim) in zip(
-                _tiles(sent), sent.flatten(1), answers, guesses, recovered, strict=True
-            )
+            for index, tile in enumerate(_display_tiles(sent))
         ]
 
-    def _recovered(self, guesses: Tensor, inputs: Tensor) -> Sequence[tuple[Display | None, float | None]]:
-        if isinstance(attack := self._attacks.inversion, WordAttack):
-            return [(Display(text=line), None) for line in attack.likeliest(guesses, inputs)]
-        low, high = self._scenario.input_range
-        grades = similarity.compare(((inputs - low) / (high - low)).clamp(0, 1).numpy(), guesses.numpy())
+    def _recoveries(self, reconstructions: Tensor, inputs: Tensor) -> list[_Recovery]:
+        inversion = self._baseline.inversion
+        if isinstance(inversion, WordInversion):
+            return [_Recovery(Display(text=line)) for line in inversion.likeliest_words(reconstructions, inputs)]
+        pictures = reconstructions.numpy()
+        ssims = similarity.compare(to_unit_range(inputs, self._scenario.input_range).numpy(), pictures).ssim
         return [
-            (Display(picture=data_uri(g)), float(grade[0])) for g, grade in zip(guesses.numpy(), grades, strict=True)
+            _Recovery(Display(picture=data_uri(picture)), float(ssim))
+            for picture, ssim in zip(pictures, ssims, strict=True)
         ]
 
 
-def _named(arrays: Arrays) -> _Kept:
-    kind = next(iter(arrays), "").partition(".")[0]
-    return kind, select_prefix(kind, arrays)
-
-
-def _choices(scores: Tensor, classes: Sequence[str]) -> list[Prediction]:
+def _predictions(scores: Tensor, classes: Sequence[str]) -> list[Prediction]:
+    """Return each row's likeliest class."""
     probabilities, labels = scores.softmax(1).max(1)
     return [
-        Prediction(name=classes[label], probability=p)
-        for label, p in zip(labels.tolist(), probabilities.tolist(), strict=True)
+        Prediction(name=classes[label], probability=probability)
+        for label, probability in zip(labels.tolist(), probabilities.tolist(), strict=True)
     ]
 
 
-def _tiles(activations: Tensor) -> list[Display]:
-    tiles = samples.tiles(activations)
-    # A code of a value or two is measured against a unit of noise, or its colour would say nothing but its sign.
-    reach = float(np.nanpercentile(np.abs(tiles), 99)) if tiles[0].size > 8 else max(6, float(np.nanmax(np.abs(tiles))))
-    return [Display(picture=data_uri(tile)) for tile in diverging_colours(tiles, reach)]
+def _display_tiles(activations: Tensor) -> list[Display]:
+    """Draw each row's activation, all on one colour scale."""
+    tiles = activation_tiles(activations)
+    if tiles[0].size > _TINY_TILE_VALUES:
+        colour_limit = float(np.nanpercentile(np.abs(tiles), 99))
+    else:
+        colour_limit = max(_TINY_TILE_LIMIT, float(np.nanmax(np.abs(tiles))))
+    return [Display(picture=data_uri(tile)) for tile in diverging_colours(tiles, colour_limit)]

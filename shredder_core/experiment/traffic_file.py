@@ -8,26 +8,32 @@ import numpy as np
 from shredder_core.audit.traffic import intercept
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import map_batches
+from shredder_core.system.arrays import Arrays
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.files import atomic_output
 
 
 def write_traffic(run: FinishedRun, path: Path) -> dict[str, list[int]]:
-    """Write the first draws that the run's audit saw, and return each array's shape."""
-    workload, defence = run.workload, run.defence
+    """Write the first draw of the traffic that the run's audit saw, and return each array's shape."""
+    # The file is opened first, so that a bad path fails before the traffic is computed.
     with atomic_output(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        sent = intercept(run.prepared, defence, run.report.seed, draws=1)
-        arrays = {
-            "prediction_test": concatenate_batches(map_batches(lambda batch: defence.cloud(batch).argmax(1), sent.test))
-        }
-        for name in ("attack", "test"):
-            split = getattr(workload.splits, name)
-            arrays[f"x_{name}"] = concatenate_batches(map_batches(workload.network.normalise, split.inputs))
-            arrays[f"z_{name}"] = getattr(sent, name)
-            arrays[f"public_{name}"] = split.public
-            if split.private is not None:
-                arrays[f"private_{name}"] = split.private
+        arrays = _traffic_arrays(run)
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
     return {name: list(array.shape) for name, array in arrays.items()}
+
+
+def _traffic_arrays(run: FinishedRun) -> Arrays:
+    """Return the inputs (`x_`), what is sent (`z_`) and the labels of two splits, and the cloud's test answers."""
+    splits = run.workload.splits
+    traffic = intercept(run.prepared, run.defence, run.report.seed, draws=1)
+    predictions = concatenate_batches(map_batches(lambda sent: run.defence.cloud(sent).argmax(1), traffic.test))
+    arrays = {"prediction_test": predictions}
+    for name, split, sent in (("attack", splits.attack, traffic.attack), ("test", splits.test, traffic.test)):
+        arrays[f"x_{name}"] = concatenate_batches(map_batches(run.workload.network.normalise, split.inputs))
+        arrays[f"z_{name}"] = sent
+        arrays[f"public_{name}"] = split.public
+        if split.private is not None:
+            arrays[f"private_{name}"] = split.private
+    return arrays

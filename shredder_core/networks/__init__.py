@@ -1,1 +1,1 @@
-"""Architectures, their weights, and cutting them in two."""
+"""The networks that Shredder defends: building them, giving them weights, and cutting them in two."""

@@ -1,4 +1,7 @@
-"""Building the architectures that Shredder knows by name."""
+"""Building the architectures that Shredder knows by name.
+
+A scenario's fingerprint covers the names of these classes and of their layers. Renaming one orphans its stored runs.
+"""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -9,6 +12,7 @@ from torch import Tensor, nn
 from shredder_core.spec.architectures import find_architecture
 
 Shape = tuple[int, ...]
+"""The shape of one input."""
 
 
 def lenet(classes: int, shape: Shape = (1, 32, 32)) -> nn.Sequential:
@@ -32,20 +36,20 @@ def lenet(classes: int, shape: Shape = (1, 32, 32)) -> nn.Sequential:
 
 
 class Residual(nn.Module):
-    """Two 3×3 convolutions and a shortcut. Widening halves the picture's sides."""
+    """Two 3×3 convolutions and a shortcut. A block that changes the number of channels halves the sides."""
 
-    def __init__(self, before: int, after: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__()
-        stride = 1 if before == after else 2
+        stride = 1 if in_channels == out_channels else 2
         self.body = nn.Sequential(
-            nn.Conv2d(before, after, 3, stride, 1, bias=False),
-            nn.BatchNorm2d(after),
+            nn.Conv2d(in_channels, out_channels, 3, stride, 1, bias=False),
+            nn.BatchNorm2d(out_channels),
             nn.ReLU(),
-            nn.Conv2d(after, after, 3, 1, 1, bias=False),
-            nn.BatchNorm2d(after),
+            nn.Conv2d(out_channels, out_channels, 3, 1, 1, bias=False),
+            nn.BatchNorm2d(out_channels),
         )
-        projection = [nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)]
-        self.shortcut = nn.Identity() if before == after else nn.Sequential(*projection)
+        projection = [nn.Conv2d(in_channels, out_channels, 1, stride, bias=False), nn.BatchNorm2d(out_channels)]
+        self.shortcut = nn.Identity() if in_channels == out_channels else nn.Sequential(*projection)
         self.relu = nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
@@ -69,41 +73,56 @@ def resnet14(classes: int, shape: Shape) -> nn.Sequential:
     )
 
 
-def _convolution(index: int, before: int, after: int, *, pool: bool) -> dict[str, nn.Module]:
-    layers = {f"conv{index}": nn.Conv2d(before, after, 3, padding=1, bias=False), f"norm{index}": nn.BatchNorm2d(after)}
-    return layers | {f"relu{index}": nn.ReLU()} | ({f"pool{index}": nn.MaxPool2d(2)} if pool else {})
+def _convolution(index: int, in_channels: int, out_channels: int, *, pool: bool) -> dict[str, nn.Module]:
+    """Return a 3×3 convolution, its normalisation, its ReLU and any pooling, by name."""
+    layers: dict[str, nn.Module] = {
+        f"conv{index}": nn.Conv2d(in_channels, out_channels, 3, padding=1, bias=False),
+        f"norm{index}": nn.BatchNorm2d(out_channels),
+        f"relu{index}": nn.ReLU(),
+    }
+    if pool:
+        layers[f"pool{index}"] = nn.MaxPool2d(2)
+    return layers
 
 
 def _dense(*widths: int) -> dict[str, nn.Module]:
+    """Return a flattening and then dense layers from each width to the next, by name."""
     layers: dict[str, nn.Module] = {"flatten": nn.Flatten()}
-    for index, (before, after) in enumerate(pairwise(widths), 1):
+    for index, (in_features, out_features) in enumerate(pairwise(widths), 1):
         if index > 1:
             layers |= {f"fc{index - 1}_relu": nn.ReLU(), f"fc{index - 1}_dropout": nn.Dropout(0.2)}
-        layers[f"fc{index}"] = nn.Linear(before, after)
+        layers[f"fc{index}"] = nn.Linear(in_features, out_features)
     return layers
 
 
 def cifar(classes: int, shape: Shape) -> nn.Sequential:
     """Two convolutions and three dense layers, the depth of the Shredder papers' CIFAR-10 network."""
-    layers = _convolution(1, shape[0], 32, pool=True) | _convolution(2, 32, 48, pool=True)
-    return nn.Sequential(OrderedDict(layers | _dense(48 * (shape[1] // 4) * (shape[2] // 4), 192, 96, classes)))
+    channels, height, width = shape
+    layers = _convolution(1, channels, 32, pool=True) | _convolution(2, 32, 48, pool=True)
+    features = 48 * (height // 4) * (width // 4)
+    return nn.Sequential(OrderedDict(layers | _dense(features, 192, 96, classes)))
 
 
 def svhn(classes: int, shape: Shape) -> nn.Sequential:
     """Seven convolutions and one dense layer, the depth of the papers' SVHN network."""
+    channels, height, width = shape
     layers: dict[str, nn.Module] = {}
-    for index, (before, after) in enumerate(pairwise((shape[0], 24, 24, 48, 48, 64, 64, 64)), 1):
-        layers |= _convolution(index, before, after, pool=index % 2 == 0)
-    return nn.Sequential(OrderedDict(layers | _dense(64 * (shape[1] // 8) * (shape[2] // 8), classes)))
+    for index, (in_channels, out_channels) in enumerate(pairwise((channels, 24, 24, 48, 48, 64, 64, 64)), 1):
+        layers |= _convolution(index, in_channels, out_channels, pool=index % 2 == 0)
+    features = 64 * (height // 8) * (width // 8)
+    return nn.Sequential(OrderedDict(layers | _dense(features, classes)))
 
 
 def mlp(classes: int, shape: Shape) -> nn.Sequential:
+    """Three dense layers, for rows of numbers."""
     return nn.Sequential(OrderedDict({"norm": nn.BatchNorm1d(shape[0])} | _dense(shape[0], 128, 64, classes)))
 
 
 class _ChannelsFirst(nn.Module):
+    """Turns [n, tokens, width] into the [n, width, tokens] that convolutions take."""
+
     def forward(self, x: Tensor) -> Tensor:
-        return x.transpose(1, 2)  # [n, width, tokens]
+        return x.transpose(1, 2)
 
 
 class _TextBlock(nn.Module):
@@ -111,22 +130,23 @@ class _TextBlock(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.convolution, self.halve = nn.Conv1d(width, width, 3, padding=1), nn.AvgPool1d(2)
+        self.convolution = nn.Conv1d(width, width, 3, padding=1)
+        self.halve = nn.AvgPool1d(2)
         nn.init.normal_(self.convolution.weight, std=0.01)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.halve(x + self.convolution(x).relu())
 
 
-def text(classes: int, words: int) -> nn.Sequential:
+def text(classes: int, vocabulary_size: int) -> nn.Sequential:
     """Three convolutions and two dense layers, the depth of the papers' 20 Newsgroups network."""
     width = 96
-    layers: dict[str, nn.Module] = {"embed": nn.Embedding(words, width), "turn": _ChannelsFirst()}
+    layers: dict[str, nn.Module] = {"embed": nn.Embedding(vocabulary_size, width), "turn": _ChannelsFirst()}
     layers |= {f"conv{index}": _TextBlock(width) for index in (1, 2, 3)}
     return nn.Sequential(OrderedDict(layers | {"pool": nn.AdaptiveAvgPool1d(1)} | _dense(width, 128, classes)))
 
 
-_OWN: dict[str, Callable[[int, Shape], nn.Module]] = {
+_BUILDERS: dict[str, Callable[[int, Shape], nn.Module]] = {
     "lenet": lenet,
     "resnet14": resnet14,
     "cifar": cifar,
@@ -136,12 +156,14 @@ _OWN: dict[str, Callable[[int, Shape], nn.Module]] = {
 
 
 def build(architecture: str, classes: int, shape: Shape = (1, 32, 32), words: int = 0) -> nn.Module:
-    """A new network for inputs of `shape`, or for text in a vocabulary of so many `words`."""
+    """Build an untrained network, one of Shredder's or torchvision's. `words` is the size of a text's vocabulary."""
     name = find_architecture(architecture).name
     if name == "text":
         return text(classes, words)
-    if name in _OWN:
-        return _OWN[name](classes, shape)
-    from torchvision import models
+    if name in _BUILDERS:
+        return _BUILDERS[name](classes, shape)
+    from torchvision import models  # slow to import
 
-    return models.get_model(name, num_classes=classes, **({"image_size": shape[1]} if name.startswith("vit") else {}))
+    if name.startswith("vit"):
+        return models.get_model(name, num_classes=classes, image_size=shape[1])
+    return models.get_model(name, num_classes=classes)

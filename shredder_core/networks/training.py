@@ -14,72 +14,104 @@ from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.statistics import moments
 
 BATCH = 128
+_LEARNING_RATE = 4e-3
+_MIN_STEPS = 10
+_LAST_LAYER_MIN_EPOCHS = 5
+_LAST_LAYER_MIN_STEPS = 400
+_EMBEDDING_SCALE_TEXTS = 500
+
+_MAX_TURN_RADIANS = 0.2
+_MAX_ZOOM = 0.1
+# In `affine_grid`'s units, in which a picture's side is 2.
+_MAX_SHIFT = 0.12
+_SYMMETRY_PICTURES = 4000
+_MIN_MIRROR_CORRELATION = 0.7
+_HASH_MULTIPLIER = 40503
+_HASH_MODULUS = 65521
 
 
 def jitter(pictures: Tensor, random: torch.Generator) -> Tensor:
     """Turn, scale and shift each picture a little."""
-    turn, zoom, *shift = 2 * torch.rand(4, len(pictures), generator=random) - 1
-    cos, sin = torch.cos(0.2 * turn) * (1 + 0.1 * zoom), torch.sin(0.2 * turn) * (1 + 0.1 * zoom)
-    affine = torch.stack([cos, -sin, 0.12 * shift[0], sin, cos, 0.12 * shift[1]], 1).view(-1, 2, 3)
+    turn, zoom, shift_x, shift_y = 2 * torch.rand(4, len(pictures), generator=random) - 1
+    angle = _MAX_TURN_RADIANS * turn
+    scale = 1 + _MAX_ZOOM * zoom
+    cos = torch.cos(angle) * scale
+    sin = torch.sin(angle) * scale
+    affine = torch.stack([cos, -sin, _MAX_SHIFT * shift_x, sin, cos, _MAX_SHIFT * shift_y], 1).view(-1, 2, 3)
     grid = F.affine_grid(affine.to(pictures.device), list(pictures.shape), align_corners=False)
     return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
 
 
 def jitter_and_mirror(pictures: Tensor, random: torch.Generator) -> Tensor:
-    turned = (torch.rand(len(pictures), 1, 1, 1, generator=random) < 0.5).to(pictures.device)
-    return jitter(torch.where(turned, pictures.flip(-1), pictures), random)
+    """Mirror half of the pictures from left to right, and jitter them all."""
+    mirrored = (torch.rand(len(pictures), 1, 1, 1, generator=random) < 0.5).to(pictures.device)
+    return jitter(torch.where(mirrored, pictures.flip(-1), pictures), random)
 
 
 def is_symmetric(pictures: np.ndarray, labels: np.ndarray) -> bool:
-    """Do the classes look the same in a mirror, as faces and animals do but digits and letters do not?"""
-    rows, classes = as_tensor(pictures[:4000]), labels[:4000]
-    means = torch.stack([rows[classes == label].mean(0) for label in np.unique(classes)])
-    differences = means - means.mean(0)
-    return bool((differences * differences.flip(-1)).sum() > 0.7 * differences.square().sum())
+    """Say whether the classes look the same in a mirror, as faces and animals do but digits and letters do not."""
+    values = as_tensor(pictures[:_SYMMETRY_PICTURES])
+    labels = labels[:_SYMMETRY_PICTURES]
+    class_means = torch.stack([values[labels == label].mean(0) for label in np.unique(labels)])
+    differences = class_means - class_means.mean(0)
+    return bool((differences * differences.flip(-1)).sum() > _MIN_MIRROR_CORRELATION * differences.square().sum())
 
 
 def drop_words(tokens: Tensor, random: torch.Generator) -> Tensor:
-    """Replace half of each text's distinct words by one that stays, so that no single word is relied on."""
+    """Replace half of each text's distinct words by words that stay, so that no single word is relied on."""
+    # A salted hash of the token decides, so that every occurrence of a word in one text is dropped together.
     salt = torch.randint(1, 1 << 16, (len(tokens), 1), generator=random).to(tokens.device) * 2 + 1
-    dropped = (tokens.long() * 40503 + salt) * salt % 65521 % 2 == 0
-    stand_ins = torch.multinomial((~dropped).cpu() + 1e-6, tokens.shape[1], replacement=True, generator=random)
-    return torch.where(dropped, tokens.gather(1, stand_ins.to(tokens.device)), tokens)
+    dropped = (tokens.long() * _HASH_MULTIPLIER + salt) * salt % _HASH_MODULUS % 2 == 0
+    replacements = torch.multinomial((~dropped).cpu() + 1e-6, tokens.shape[1], replacement=True, generator=random)
+    return torch.where(dropped, tokens.gather(1, replacements.to(tokens.device)), tokens)
 
 
 def start_embedding(embedding: nn.Embedding, tokens: np.ndarray) -> None:
-    """Start from the TF-IDF's singular vectors: from random ones, a small corpus teaches too little."""
+    """Set an embedding to the singular vectors of the texts' TF-IDF. A small corpus cannot train a random one well."""
     from scipy import sparse
     from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.utils.extmath import randomized_svd
 
     words, width = embedding.weight.shape
-    rows = np.repeat(np.arange(len(tokens)), tokens.shape[1])
-    present = sparse.csr_matrix((np.ones(tokens.size), (rows, tokens.ravel())), (len(tokens), words)).sign()
-    weighting = TfidfTransformer().fit(present)
-    vectors = randomized_svd(weighting.transform(present), width, random_state=0)[2].T * weighting.idf_[:, None]
+    texts, text_length = tokens.shape
+    text_indices = np.repeat(np.arange(texts), text_length)
+    present = sparse.csr_matrix((np.ones(tokens.size), (text_indices, tokens.ravel())), (texts, words)).sign()
+    tfidf = TfidfTransformer().fit(present)
+    _, _, singular_vectors = randomized_svd(tfidf.transform(present), width, random_state=0)
+    vectors = singular_vectors.T * tfidf.idf_[:, None]  # [words, at most width]
+    scale = vectors[tokens[:_EMBEDDING_SCALE_TEXTS]].std() or 1
     with torch.no_grad():
-        embedding.weight.mul_(0.01)[:, : vectors.shape[1]] = torch.tensor(vectors / (vectors[tokens[:500]].std() or 1))
+        # Columns beyond the corpus's rank keep small random values.
+        embedding.weight.mul_(0.01)
+        embedding.weight[:, : vectors.shape[1]] = torch.tensor(vectors / scale)
 
 
 def fit_last_layer(
     network: nn.Module,
-    features: Callable[[nn.Module], Rows],
+    compute_features: Callable[[nn.Module], Rows],
     labels: np.ndarray,
     classes: int,
     random: torch.Generator,
 ) -> None:
-    """Give `network` a new last layer, trained on the `features` that the rest of it computes."""
-    name = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)][-1]
-    network.set_submodule(name, nn.Identity())
-    rows = features(network.eval())
-    mean, variance = moments(rows)
-    spread = (variance + 0.1 * variance.mean()).sqrt().clamp_min(1e-12) * math.sqrt(len(mean) / 128)
-    layer = nn.Linear(len(mean), classes)
-    standard = LazyRows(lambda batch: (batch - mean) / spread, rows, "cpu")
-    train_network(layer, standard, labels, epochs=max(5, 400 * BATCH / len(labels)), random=random)
+    """Replace a network's last dense layer with one that is trained on `labels`. The other layers do not change.
+
+    `compute_features` is given the network without that layer, and returns its outputs for the training inputs.
+    """
+    last_name = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)][-1]
+    network.set_submodule(last_name, nn.Identity())
+    features = compute_features(network.eval())
+    mean, variance = moments(features)
+    # Standardised rows have the norm of 128 unit values however wide they are, so one learning rate suits them all.
+    scale = (variance + 0.1 * variance.mean()).sqrt().clamp_min(1e-12) * math.sqrt(len(mean) / 128)
+    last_layer = nn.Linear(len(mean), classes)
+    standardised = LazyRows(lambda batch: (batch - mean) / scale, features, "cpu")
+    epochs = max(_LAST_LAYER_MIN_EPOCHS, _LAST_LAYER_MIN_STEPS * BATCH / len(labels))
+    train_network(last_layer, standardised, labels, epochs=epochs, random=random)
     with torch.no_grad():
-        layer.bias.sub_(layer.weight.div_(spread) @ mean)
-    network.set_submodule(name, layer)
+        # Fold the standardisation into the layer.
+        last_layer.weight.div_(scale)
+        last_layer.bias.sub_(last_layer.weight @ mean)
+    network.set_submodule(last_name, last_layer)
 
 
 def train_network(
@@ -93,20 +125,23 @@ def train_network(
     device: torch.device | str = "cpu",
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> None:
-    """Fit `network` in place with cross-entropy, and leave it in evaluation mode."""
-    steps = max(10, math.ceil(epochs * len(labels) / BATCH))
+    """Train `network` in place with cross-entropy, and leave it in evaluation mode."""
+    steps = max(_MIN_STEPS, math.ceil(epochs * len(labels) / BATCH))
     network.to(device).train()
-    if len(inputs.shape) == 4 and isinstance(network, nn.Sequential):  # other code may rely on the usual layout
-        network.to(memory_format=torch.channels_last)  # nearly twice as fast on a CPU
-    optimiser = CosineAdam(network.parameters(), 4e-3, steps, warm_up=0.15, weight_decay=0.01)
-    for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH, random), steps)):
+    # This layout is nearly twice as fast on a CPU. A network with a forward of its own may rely on the usual one.
+    if len(inputs.shape) == 4 and isinstance(network, nn.Sequential):
+        network.to(memory_format=torch.channels_last)
+    optimiser = CosineAdam(network.parameters(), _LEARNING_RATE, steps, warm_up=0.15, weight_decay=0.01)
+    for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH, random), steps), 1):
         batch = as_tensor(inputs[rows], device)
-        logits = network(augment(batch, random) if augment else batch)
-        optimiser.minimise(F.cross_entropy(logits, as_tensor(labels[rows], device)))
-        progress((step + 1) / steps)
+        if augment:
+            batch = augment(batch, random)
+        optimiser.minimise(F.cross_entropy(network(batch), as_tensor(labels[rows], device)))
+        progress(step / steps)
     network.eval().to(memory_format=torch.contiguous_format)
 
 
 def accuracy(network: nn.Module, inputs: Rows, labels: Rows, device: torch.device | str = "cpu") -> float:
+    """Return the share of inputs whose highest score is their label's."""
     answers = map_all(lambda batch: network(batch).argmax(1), inputs, device)
     return float((answers == torch.as_tensor(labels)).double().mean())

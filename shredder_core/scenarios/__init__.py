@@ -1,1 +1,1 @@
-"""Scenarios: their registry, loading them, and making them from users' files or live objects."""
+"""Scenarios, each a network with its data: finding, loading and saving them, and making them from users' files."""

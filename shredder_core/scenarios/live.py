@@ -1,4 +1,4 @@
-"""A workload made of live Python objects: a module and a data set that have no files."""
+"""Making a workload from live Python objects: a module and a data set that have no files."""
 
 import re
 
@@ -11,45 +11,59 @@ from shredder_core.data import live
 from shredder_core.data.splits import Split, Splits, split_indices
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
-from shredder_core.networks.cutting import CutNetwork
 from shredder_core.scenarios.manifest import build_workload
-from shredder_core.scenarios.workload import Workload
+from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
 from shredder_core.spec.scenario import LIVE, Label
 
 
 def live_workload(network: object, data: Dataset | None, test_data: Dataset | None) -> Workload:
+    """Check a user's network and data, split the data and measure the network on it."""
     if not isinstance(network, nn.Module):
         raise ShredderError(f"Give a scenario's name or a torch.nn.Module, not {type(network).__name__}.")
     if data is None:
         raise ShredderError("A network needs its data: pass a torch Dataset as `data`.")
-    rows = live.read(data, *([] if test_data is None else [test_data]))
-    inputs, public = rows.inputs, rows.labels[:, 0]
-    private, secret = None, None
+    rows = live.read(data) if test_data is None else live.read(data, test_data)
+    inputs = rows.inputs
+    public = rows.labels[:, 0]
+    private = None
+    private_label = None
     if rows.labels.shape[1] == 2:
-        values, private = np.unique(rows.labels[:, 1], return_inverse=True)
-        if len(values) < 2:
+        private_classes, private = np.unique(rows.labels[:, 1], return_inverse=True)
+        if len(private_classes) < 2:
             raise ShredderError("The private label has only one class, so there is nothing to guess. Leave it out.")
-        secret = Label(name="private label", classes=tuple(map(str, values)))
-    everything, parts = Split(inputs, public, private), np.array(["train", "test"])[rows.parts]
-    splits = Splits(**{name: everything.take(found) for name, found in split_indices(public, private, parts).items()})
-    example = as_tensor(inputs[:3])
-    whole = CutNetwork(network, example)
+        private_label = Label(name="private label", classes=tuple(map(str, private_classes)))
+
+    all_rows = Split(inputs, public, private)
+    indices_by_split = split_indices(public, private, np.array(["train", "test"])[rows.parts])
+    splits = Splits(**{name: all_rows.take(indices) for name, indices in indices_by_split.items()})
+    traced = trace_network(network, inputs)
     with torch.no_grad():
-        outputs = whole.whole(example.clone()).shape[1]
-    if public.min() < 0 or public.max() >= outputs:
+        outputs = traced.whole(as_tensor(inputs[:EXAMPLE_ROWS]).clone()).shape[1]
+    class_name = type(network).__name__
+    return build_workload(
+        traced,
+        splits,
+        name=LIVE + re.sub(r"\W", "", class_name).lower(),
+        title=f"{class_name}, from Python",
+        kind="picture" if _are_pictures(inputs) else "values",
+        public=_public_label(data, public, outputs),
+        private=private_label,
+    )
+
+
+def _public_label(data: Dataset, labels: np.ndarray, outputs: int) -> Label:
+    """Check the labels against the network's outputs, and name the classes as the data set does, or by number."""
+    if labels.min() < 0 or labels.max() >= outputs:
         raise ShredderError(
-            f"The public labels run from {public.min()} to {public.max()}, but the network has {outputs} outputs. "
+            f"The public labels run from {labels.min()} to {labels.max()}, but the network has {outputs} outputs. "
             f"Number them from 0 to {outputs - 1}."
         )
     names = getattr(data, "classes", ())
-    is_picture = inputs.ndim == 4 and inputs.shape[1] in (1, 3) and min(inputs.shape[2:]) >= 3
-    name = re.sub(r"\W", "", type(network).__name__).lower()
-    return build_workload(
-        whole,
-        splits,
-        name=LIVE + name,
-        title=f"{type(network).__name__}, from Python",
-        kind="picture" if is_picture else "values",
-        public=Label(name="public label", classes=tuple(map(str, names if len(names) == outputs else range(outputs)))),
-        private=secret,
-    )
+    if len(names) != outputs:
+        names = range(outputs)
+    return Label(name="public label", classes=tuple(map(str, names)))
+
+
+def _are_pictures(inputs: np.ndarray) -> bool:
+    """Say whether inputs are [n, channels, height, width], grey or in colour, and large enough for SSIM."""
+    return inputs.ndim == 4 and inputs.shape[1] in (1, 3) and min(inputs.shape[2:]) >= 3

@@ -1,4 +1,4 @@
-"""Measuring a network on its data, to write a scenario's manifest."""
+"""Measuring a network on its data, in order to write a scenario's manifest."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,47 +15,61 @@ from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.digest import digest
 
+# To beat chance, a network must close this share of the gap between chance and a perfect score.
+_MIN_SHARE_OF_GAP = 0.1
 
-def build_workload(whole: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), **facts: Any) -> Workload:
-    """Measure a network on its data. `facts` are the manifest's fields that cannot be measured."""
-    if not whole.cuts:
+
+def build_workload(network: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), **fields: Any) -> Workload:
+    """Measure a network on its data. `fields` are those of `Scenario` that cannot be measured, such as its name."""
+    if not network.cuts:
         raise ShredderError(
             "The network has nowhere to cut: a cut needs a layer on each side, and one tensor between them."
         )
     test = splits.test
+    value_range = input_range(splits.train.inputs)
+    clean_accuracy = accuracy(network.whole, test.inputs, test.public)
+    notices = []
+    if not beats_chance(clean_accuracy, test.public):
+        notices.append(
+            f"Warning: the clean accuracy, {clean_accuracy:.1%}, is near chance ({_chance(test.public):.1%}), so "
+            "no privacy figure will mean much. Check the weights, the class order, the size and the normalisation."
+        )
+    if network.notice:
+        notices.append(network.notice)
     measured = {
-        "fingerprint": digest(module_key(whole.whole), splits.key),
+        "fingerprint": digest(module_key(network.whole), splits.key),
         "input_shape": test.inputs.shape[1:],
-        "input_range": (span := input_range(splits.train.inputs)),
+        "input_range": value_range,
         "sizes": {name: len(split) for name, split in splits.named().items()},
-        "clean_accuracy": (right := accuracy(whole.whole, test.inputs, test.public)),
-        "cuts": whole.cuts,
-        "default_cut": _end_of_convolutions(whole.cuts).name,
-        "samples": samples_of(test.take(sample_rows(test)), facts.get("kind", "picture"), span, vocabulary),
-        "notices": [*filter(None, [_near_chance(right, test.public), whole.notice]), *facts.get("notices", ())],
+        "clean_accuracy": clean_accuracy,
+        "cuts": network.cuts,
+        "default_cut": _default_cut(network.cuts).name,
+        "samples": samples_of(test.take(sample_rows(test)), fields.get("kind", "picture"), value_range, vocabulary),
+        "notices": [*notices, *fields.get("notices", ())],
     }
-    return Workload(Scenario(**facts | measured), whole, splits, vocabulary)
+    return Workload(Scenario(**fields | measured), network, splits, vocabulary)
 
 
 def input_range(inputs: np.ndarray) -> tuple[float, float]:
-    return (min(0.0, float(inputs.min())), max(1.0, float(inputs.max()))) if inputs.dtype.kind == "f" else (0.0, 1.0)
+    """Return the values that stand for black and white: 0 and 1, or wider where float inputs go beyond them."""
+    if inputs.dtype.kind != "f":
+        return 0.0, 1.0
+    return min(0.0, float(inputs.min())), max(1.0, float(inputs.max()))
 
 
-def beats_chance(right: float, labels: np.ndarray) -> bool:
-    """Is this accuracy clearly better than always answering with the commonest class?"""
-    chance = np.bincount(labels).max() / len(labels)
-    return bool(right > chance + max(0.1 * (1 - chance), 2 * np.sqrt(chance * (1 - chance) / len(labels))))
+def beats_chance(measured_accuracy: float, labels: np.ndarray) -> bool:
+    """Say whether an accuracy on these labels is clearly better than always answering with the commonest class."""
+    chance = _chance(labels)
+    standard_error = np.sqrt(chance * (1 - chance) / len(labels))
+    return bool(measured_accuracy > chance + max(_MIN_SHARE_OF_GAP * (1 - chance), 2 * standard_error))
 
 
-def _near_chance(right: float, labels: np.ndarray) -> str | None:
-    if beats_chance(right, labels):
-        return None
-    return (
-        f"Warning: the clean accuracy, {right:.1%}, is near chance ({np.bincount(labels).max() / len(labels):.1%}), so "
-        "no privacy figure will mean much. Check the weights, the class order, the size and the normalisation."
-    )
+def _chance(labels: np.ndarray) -> float:
+    return np.bincount(labels).max() / len(labels)
 
 
-def _end_of_convolutions(cuts: tuple[Cut, ...]) -> Cut:
+def _default_cut(cuts: Sequence[Cut]) -> Cut:
+    """Return the last cut before the network's classifier, where the papers cut, or else the last of all."""
     natural = [cut for cut in cuts if cut.natural]
-    return ([cut for cut in natural if cut.layer not in ("dense", "pooling")] or natural)[-1]
+    before_classifier = [cut for cut in natural if cut.layer not in ("dense", "pooling")]
+    return (before_classifier or natural)[-1]

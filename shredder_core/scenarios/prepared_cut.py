@@ -1,4 +1,4 @@
-"""A workload at one cut, with its clean activations computed once and kept on disk."""
+"""A workload at one cut, with its clean activations computed once and cached on disk."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import map_batches
+from shredder_core.ml.batches import LazyRows, Rows, map_batches
 from shredder_core.ml.defence import Defence, Problem, Site, TrainingData
 from shredder_core.ml.modules import module_key
 from shredder_core.scenarios.workload import Workload
@@ -18,48 +18,65 @@ from shredder_core.system.digest import digest
 
 
 class PreparedCut:
+    """A network's two halves on a device, with the scenario's data. Defences and the audit both start from this."""
+
     def __init__(self, workload: Workload, cut: Cut, device: torch.device) -> None:
-        self.scenario, self.splits, self.cut, self.device = workload.scenario, workload.splits, cut, device
+        self.scenario = workload.scenario
+        self.splits = workload.splits
         self.vocabulary = workload.vocabulary
+        self.cut = cut
+        self.device = device
         self.network = workload.network.at(cut)
-        self._edge_key, self._cloud_key = module_key(self.network.edge), module_key(self.network.cloud)
+        self._edge_key = module_key(self.network.edge)
+        self._cloud_key = module_key(self.network.cloud)
         self.network.edge.to(device)
         self.network.cloud.to(device)
         self.site = Site(self.network, cut, self.scenario, device)
-        self._held: dict[str, np.ndarray] = {}
+        self._mapped_rows: dict[str, np.ndarray] = {}
 
     @cached_property
     def key(self) -> str:
-        """A digest of both halves and the data."""
+        """A digest of both halves and the data, for use in the keys of cached results."""
         return digest(self._edge_key, self._cloud_key, self.splits.key, self.scenario.input_range)
 
     def activations(self, split: Split) -> np.ndarray:
+        """Return the clean edge's output for a split."""
         key = digest(self._edge_key, split.inputs_key)
-        return self._cached(key, self.network.edge, lambda: split.inputs, len(split))
+        return self._cached_outputs(key, self.network.edge, lambda: split.inputs, len(split))
 
     def scores(self, split: Split) -> np.ndarray:
-        """The clean network's output."""
+        """Return the clean network's class scores for a split."""
         key = digest(self._edge_key, self._cloud_key, split.inputs_key)
-        return self._cached(key, self.network.cloud, lambda: self.activations(split), len(split))
+        return self._cached_outputs(key, self.network.cloud, lambda: self.activations(split), len(split))
 
-    def through_edge(self, defence: Defence, split: Split, most: int | None = None) -> np.ndarray:
-        """What a defence's edge hands to its mechanism, for the first `most` rows."""
+    def edge_outputs(self, defence: Defence, split: Split, max_rows: int | None = None) -> np.ndarray:
+        """Return what a defence's edge hands to its mechanism, for a split or for its first `max_rows`."""
         if defence.edge is self.network.edge:
-            return self.activations(split)[:most]
-        return concatenate_batches(map_batches(defence.edge, split.inputs[:most], self.device))
+            return self.activations(split)[:max_rows]
+        return concatenate_batches(map_batches(defence.edge, split.inputs[:max_rows], self.device))
+
+    def lazy_edge_outputs(self, defence: Defence, split: Split) -> Rows:
+        """Like `edge_outputs`, for rows that may never be read: a retrained edge runs only on those that are."""
+        if defence.edge is self.network.edge:
+            return self.activations(split)
+        return LazyRows(defence.edge, split.inputs, self.device)
 
     def problem(self, seed: int = 0) -> Problem:
+        """Return all that a defence is given to learn from."""
         return Problem(self.network, self.cut, self.scenario, self.device, self.examples(), seed)
 
     def examples(self) -> TrainingData:
+        """Return the training split with its activations, and the answers that a defence should preserve."""
         train = self.splits.train
         targets = train.public
-        # Given labels, noise would learn which classes are present, and spoil the answers for the others.
+        # If the data lacks some of the network's classes, noise trained on its labels would spoil the answers for
+        # those. The clean network's own probabilities cover every class.
         if len(np.unique(train.public)) < len(self.scenario.public.classes):
             targets = concatenate_batches(map_batches(lambda scores: scores.softmax(1), self.scores(train)))
         return TrainingData(train.inputs, self.activations(train), train.public, train.private, targets)
 
-    def _cached(self, key: str, half: nn.Module, rows: Callable[[], np.ndarray], count: int) -> np.ndarray:
-        if key not in self._held:
-            self._held[key] = cached_rows(key, count, lambda: map_batches(half, rows(), self.device))
-        return self._held[key]
+    def _cached_outputs(self, key: str, half: nn.Module, inputs: Callable[[], np.ndarray], rows: int) -> np.ndarray:
+        """Return a half's outputs from the cache. `inputs` is called only if they must be computed."""
+        if key not in self._mapped_rows:
+            self._mapped_rows[key] = cached_rows(key, rows, lambda: map_batches(half, inputs(), self.device))
+        return self._mapped_rows[key]

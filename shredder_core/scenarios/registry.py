@@ -1,4 +1,4 @@
-"""The scenarios on hand: those built in, and those that the user added, a folder each."""
+"""Finding, installing and removing scenarios. Built-in ones live in `assets/`, and each added one has a folder."""
 
 import json
 import shutil
@@ -16,82 +16,101 @@ MANIFEST = "scenario.json"
 
 
 def folder() -> Path:
+    """Return the folder that holds the added scenarios."""
     return home() / "scenarios"
 
 
 @cache
 def built_in() -> dict[str, Scenario]:
+    """Return the scenarios that come with Shredder, by name."""
     paths = sorted((ASSETS / "scenarios").glob("*.json"), key=lambda path: path.stem)
     return {path.stem: Scenario.model_validate_json(path.read_bytes()) for path in paths}
 
 
 def added() -> list[str]:
+    """Return the names of the scenarios that the user has added. Unfinished ones are in hidden folders."""
     return sorted(path.parent.name for path in folder().glob(f"[!.]*/{MANIFEST}"))
 
 
-@lru_cache(maxsize=256)
-def _read(path: Path, version: tuple[int, int]) -> Scenario:
-    try:
-        content = json.loads(path.read_bytes())
-        if content["format"] > FORMAT:
-            raise ShredderError(f"The scenario {path.parent.name} was added by a newer Shredder. Upgrade to use it.")
-        return Scenario.model_validate(content | {"name": path.parent.name})
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged_error(path.parent.name, path) from error
-
-
-def damaged_error(name: str, path: Path) -> ShredderError:
-    return ShredderError(f"The scenario {name} is damaged ({path}). Add it again with --replace, or remove it.")
-
-
 def find_scenario(name: str) -> Scenario:
+    """Return a scenario's manifest. Raises ShredderError if it is unknown, damaged or a preset that is not set up."""
     if name in built_in():
         return built_in()[name]
     if name in added():
-        status = (path := folder() / name / MANIFEST).stat()
-        return _read(path, (status.st_ino, status.st_mtime_ns))
+        path = folder() / name / MANIFEST
+        status = path.stat()
+        return _read_manifest(path, (status.st_ino, status.st_mtime_ns))
     if name in PRESETS:
         raise ShredderError(f"The scenario {name} is not set up yet. {setup_instructions(name)}")
-    raise unknown_name("scenario", name, [*built_in(), *added()])
+    raise unknown_name("scenario", name, _all_names())
 
 
 def scenarios() -> list[Scenario]:
-    """Every scenario that can be run by name. A damaged one is left out."""
-    found = []
-    for name in [*built_in(), *added()]:
+    """Return every scenario that can be run by name. Damaged ones are left out."""
+    usable = []
+    for name in _all_names():
         try:
-            found.append(find_scenario(name))
+            usable.append(find_scenario(name))
         except ShredderError:
             continue
-    return found
+    return usable
 
 
 def presets_to_add() -> list[Recipe]:
-    present = added()
-    return [Recipe(name=name, **preset) for name, preset in PRESETS.items() if name not in present]
+    """Return the recipes of the presets that have not been added yet."""
+    added_names = added()
+    return [Recipe(name=name, **preset) for name, preset in PRESETS.items() if name not in added_names]
 
 
 def check_name_is_free(name: str, *, replace: bool) -> None:
-    """Names that differ only in case are one folder on some systems, so they count as taken."""
-    for taken in [*built_in(), *added()]:
-        if taken.lower() == name.lower() and (taken in built_in() or taken != name or not replace):
-            remedy = "Choose another name" + ("." if taken in built_in() or taken != name else ", or use --replace.")
-            raise ShredderError(f"There is a scenario named {taken} already. {remedy}")
+    """Raise ShredderError if the name is taken. Case is ignored, because some file systems ignore it."""
+    for existing in _all_names():
+        if existing.lower() != name.lower():
+            continue
+        if existing in built_in() or existing != name:
+            raise ShredderError(f"There is a scenario named {existing} already. Choose another name.")
+        if not replace:
+            raise ShredderError(f"There is a scenario named {existing} already. Choose another name, or use --replace.")
 
 
-def install(name: str, finished: Path, *, replace: bool) -> None:
-    """Move a finished folder onto the shelf in one step."""
+def install(name: str, finished_folder: Path, *, replace: bool) -> None:
+    """Move a finished scenario's folder into place by renaming it, so that nobody sees it half written."""
     check_name_is_free(name, replace=replace)
-    old = scratch_path(folder())
-    if (folder() / name).exists():
-        (folder() / name).rename(old)
-    finished.rename(folder() / name)
-    shutil.rmtree(old, ignore_errors=True)
+    destination = folder() / name
+    replaced = scratch_path(folder())
+    if destination.exists():
+        destination.rename(replaced)
+    finished_folder.rename(destination)
+    shutil.rmtree(replaced, ignore_errors=True)
 
 
 def remove(name: str) -> None:
+    """Delete an added scenario. Its folder is hidden first, so that nobody sees it half deleted."""
     if name in built_in():
         raise ShredderError(f"{name} is built in and cannot be removed.")
     if name not in added():
         raise unknown_name("added scenario", name, added())
-    shutil.rmtree((folder() / name).rename(scratch_path(folder())))
+    hidden = (folder() / name).rename(scratch_path(folder()))
+    shutil.rmtree(hidden)
+
+
+def damaged_error(name: str, path: Path) -> ShredderError:
+    """Return the error to raise when a file of an added scenario cannot be read."""
+    return ShredderError(f"The scenario {name} is damaged ({path}). Add it again with --replace, or remove it.")
+
+
+def _all_names() -> list[str]:
+    return [*built_in(), *added()]
+
+
+@lru_cache(maxsize=256)
+def _read_manifest(path: Path, file_version: tuple[int, int]) -> Scenario:
+    """Parse a manifest. `file_version` is part of the cache's key, so a changed file is read again."""
+    name = path.parent.name
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise ShredderError(f"The scenario {name} was added by a newer Shredder. Upgrade to use it.")
+        return Scenario.model_validate(content | {"name": name})
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged_error(name, path) from error

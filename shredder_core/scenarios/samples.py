@@ -1,43 +1,53 @@
 """The few test inputs that pages show."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from shredder_core.data import text
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import as_tensor
+from shredder_core.spec.query_trace import Display
 from shredder_core.spec.scenario import UNLABELLED, Sample
 from shredder_core.system.pictures import data_uri
 
 SAMPLES = 10
+_LISTED_VALUES = 8
 
 
-def display_input(
-    values: np.ndarray, kind: str, span: tuple[float, float], vocabulary: Sequence[str]
-) -> dict[str, Any]:
+def to_unit_range(inputs: Tensor, input_range: tuple[float, float]) -> Tensor:
+    """Turn a network's inputs into pictures in [0, 1]. `input_range` holds the values of black and white."""
+    black, white = input_range
+    return ((inputs - black) / (white - black)).clamp(0, 1)
+
+
+def display_input(row: np.ndarray, kind: str, input_range: tuple[float, float], vocabulary: Sequence[str]) -> Display:
+    """Return one input as a page shows it: a picture, the start of a text, or the first few values."""
     if kind == "picture":
-        return {"picture": data_uri(((as_tensor(values) - span[0]) / (span[1] - span[0])).numpy())}
-    numbers = " ".join(f"{value:.3g}" for value in values.ravel()[:8])
-    return {"text": text.excerpt(values, vocabulary) if kind == "text" else numbers}
+        return Display(picture=data_uri(to_unit_range(as_tensor(row), input_range).numpy()))
+    if kind == "text":
+        return Display(text=text.excerpt(row, vocabulary))
+    return Display(text=" ".join(f"{value:.3g}" for value in row.ravel()[:_LISTED_VALUES]))
 
 
-def samples_of(rows: Split, kind: str, span: tuple[float, float], vocabulary: Sequence[str]) -> list[Sample]:
-    private = [UNLABELLED] * len(rows) if rows.private is None else rows.private.tolist()
+def samples_of(split: Split, kind: str, input_range: tuple[float, float], vocabulary: Sequence[str]) -> list[Sample]:
+    """Describe every row of a small split for a manifest."""
+    private_labels = [UNLABELLED] * len(split) if split.private is None else split.private.tolist()
     return [
         Sample(
-            **display_input(values, kind, span, vocabulary),
+            **display_input(row, kind, input_range, vocabulary).model_dump(exclude_none=True),
             public=public,
-            private=None if secret == UNLABELLED else secret,
+            private=None if private == UNLABELLED else private,
         )
-        for values, public, secret in zip(rows.inputs, rows.public.tolist(), private, strict=True)
+        for row, public, private in zip(split.inputs, split.public.tolist(), private_labels, strict=True)
     ]
 
 
 def sample_rows(split: Split) -> np.ndarray:
-    """The rows that pages show: the first of each class, so that nothing is picked for its looks."""
-    classes, firsts = np.unique(split.public if split.private is None else split.private, return_index=True)
-    firsts = firsts[classes != UNLABELLED][:SAMPLES]
-    others = np.setdiff1d(np.arange(min(len(split), 2 * SAMPLES)), firsts)
-    return np.concatenate([firsts, others])[:SAMPLES]
+    """Return the rows that pages show. They are the first of each class, so that none is picked for its looks."""
+    labels = split.public if split.private is None else split.private
+    classes, first_rows = np.unique(labels, return_index=True)
+    first_rows = first_rows[classes != UNLABELLED][:SAMPLES]
+    other_rows = np.setdiff1d(np.arange(min(len(split), 2 * SAMPLES)), first_rows)
+    return np.concatenate([first_rows, other_rows])[:SAMPLES]

@@ -21,15 +21,25 @@ from shredder_core.scenarios import registry
 from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import LIVE, Scenario
-from shredder_core.system.arrays import load_arrays_file, save_arrays_file
+from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
 from shredder_core.system.cache import NPY_ERRORS, load_rows, write_rows
 from shredder_core.system.paths import ASSETS
 
-EMBEDDED: dict[str, Callable[[], Splits]] = {"mnist-digits": mnist.digits, "mnist-above-five": mnist.above_five}
+EMBEDDED_DATA: dict[str, Callable[[], Splits]] = {"mnist-digits": mnist.digits, "mnist-above-five": mnist.above_five}
+"""The loaders of the data that comes with Shredder, by a manifest's `embedded_data`."""
+
+# An added scenario's folder holds these, its manifest, and one .npy file of inputs for each split.
+_LABELS_FILE = "labels.safetensors"
+_WEIGHTS_FILE = "weights.safetensors"
+_VOCABULARY_FILE = "vocabulary.txt"
+_BYTES_PER_WRITE = 2**24
 
 
 def workload_for(request: Request, live: Workload | None = None) -> Workload:
-    """The network and data that a request was made with: `live` objects if they are given, else from the shelf."""
+    """Return the network and data that a request was made with: `live` if it is given, or else the stored scenario.
+
+    Raises ShredderError if they are no longer the same.
+    """
     if live is not None:
         if live.scenario.fingerprint != request.fingerprint:
             raise ShredderError(f"This is not the network and data that run {request.id} was made with.")
@@ -48,55 +58,72 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
 
 
 def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
+    """Load a scenario's network and data. An added scenario is read from `folder`, or else from the registry."""
     if scenario.embedded_data is None:
         return _load_added(scenario, folder or registry.folder() / scenario.name)
-    splits = EMBEDDED[scenario.embedded_data]()
-    network = _network(scenario, load_file(ASSETS / "weights" / f"{scenario.name}.safetensors"), 0)
+    splits = EMBEDDED_DATA[scenario.embedded_data]()
+    network = _restore_network(scenario, load_file(embedded_weights_path(scenario.name)))
     return Workload(scenario, trace_network(network, splits.train.inputs), splits)
 
 
-def _load_added(scenario: Scenario, folder: Path) -> Workload:
-    try:
-        labels, weights = (load_arrays_file(folder / f"{name}.safetensors") for name in ("labels", "weights"))
-        inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLITS}
-        vocabulary = (folder / "vocabulary.txt").read_text("utf-8").split("\n") if scenario.kind == "text" else []
-    except NPY_ERRORS as error:
-        raise registry.damaged_error(scenario.name, folder) from error
-    splits = Splits(**{n: Split(inputs[n], labels[f"{n}.public"], labels.get(f"{n}.private")) for n in SPLITS})
-    whole = trace_network(_network(scenario, weights, len(vocabulary)), splits.train.inputs, scenario.preprocessing)
-    if scenario.code_folder and not np.allclose(_scores(whole, splits), labels["scores"], rtol=1e-3, atol=1e-3):
-        raise _changed(scenario)
-    return Workload(scenario, whole, splits, vocabulary)
+def embedded_weights_path(name: str) -> Path:
+    """Return the file that holds a built-in scenario's weights."""
+    return ASSETS / "weights" / f"{name}.safetensors"
 
 
 def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:
-    """Write all that an added scenario needs, so that the user's own files may move or go."""
-    labels = {"scores": _scores(workload.network, workload.splits)}
+    """Write all that an added scenario needs, so that the user's own files may be moved or deleted."""
+    # The scores are kept in order to notice later if the user's code has changed.
+    labels = {"scores": _example_scores(workload.network, workload.splits)}
     for name, split in workload.splits.named().items():
-        write_rows(folder / f"{name}.npy", len(split), np.array_split(split.inputs, 1 + split.inputs.nbytes // 2**24))
+        batches = np.array_split(split.inputs, 1 + split.inputs.nbytes // _BYTES_PER_WRITE)
+        write_rows(folder / f"{name}.npy", len(split), batches)
         labels[f"{name}.public"] = split.public
-        labels |= {} if split.private is None else {f"{name}.private": split.private}
-    save_arrays_file(folder / "labels.safetensors", labels)
-    save_arrays_file(folder / "weights.safetensors", state_arrays(network))
+        if split.private is not None:
+            labels[f"{name}.private"] = split.private
+    save_arrays_file(folder / _LABELS_FILE, labels)
+    save_arrays_file(folder / _WEIGHTS_FILE, state_arrays(network))
     if workload.vocabulary:
-        (folder / "vocabulary.txt").write_text("\n".join(workload.vocabulary), "utf-8")
+        (folder / _VOCABULARY_FILE).write_text("\n".join(workload.vocabulary), "utf-8")
     (folder / registry.MANIFEST).write_text(workload.scenario.model_dump_json(indent=1), "utf-8")
 
 
-def _network(scenario: Scenario, weights: dict[str, np.ndarray], words: int) -> nn.Module:
+def _load_added(scenario: Scenario, folder: Path) -> Workload:
+    """Read what `save_workload` wrote."""
+    try:
+        labels = load_arrays_file(folder / _LABELS_FILE)
+        weights = load_arrays_file(folder / _WEIGHTS_FILE)
+        inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLITS}
+        vocabulary = (folder / _VOCABULARY_FILE).read_text("utf-8").split("\n") if scenario.kind == "text" else []
+    except NPY_ERRORS as error:
+        raise registry.damaged_error(scenario.name, folder) from error
+    splits = Splits(
+        **{name: Split(inputs[name], labels[f"{name}.public"], labels.get(f"{name}.private")) for name in SPLITS}
+    )
+    network = _restore_network(scenario, weights, len(vocabulary))
+    traced = trace_network(network, splits.train.inputs, scenario.preprocessing)
+    if scenario.code_folder and not np.allclose(
+        _example_scores(traced, splits), labels["scores"], rtol=1e-3, atol=1e-3
+    ):
+        raise _changed_network_error(scenario)
+    return Workload(scenario, traced, splits, vocabulary)
+
+
+def _restore_network(scenario: Scenario, weights: Arrays, vocabulary_size: int = 0) -> nn.Module:
+    """Build a scenario's architecture, from the user's code or by name, and load its weights."""
     with seeded(0, "architecture"):
         if scenario.code_folder:
             network = build_from_code(scenario.architecture, scenario.code_folder)
         else:
-            network = build(scenario.architecture, len(scenario.public.classes), scenario.input_shape, words)
+            network = build(scenario.architecture, len(scenario.public.classes), scenario.input_shape, vocabulary_size)
     try:
         load_arrays(network, weights)
     except RuntimeError as error:
-        raise _changed(scenario) from error
+        raise _changed_network_error(scenario) from error
     return network
 
 
-def _changed(scenario: Scenario) -> ShredderError:
+def _changed_network_error(scenario: Scenario) -> ShredderError:
     return ShredderError(
         f"{scenario.architecture} is no longer the network that {scenario.name} was added with. Add it again "
         "with --replace."
@@ -104,5 +131,6 @@ def _changed(scenario: Scenario) -> ShredderError:
 
 
 @torch.no_grad()
-def _scores(whole: CutNetwork, splits: Splits) -> np.ndarray:
-    return whole.whole(as_tensor(splits.train.inputs[:EXAMPLE_ROWS]).clone()).numpy()
+def _example_scores(network: CutNetwork, splits: Splits) -> np.ndarray:
+    """Return the network's class scores for the first few training inputs."""
+    return network.whole(as_tensor(splits.train.inputs[:EXAMPLE_ROWS]).clone()).numpy()

@@ -13,10 +13,13 @@ from shredder_core.spec.input_format import InputFormat
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
 EXAMPLE_ROWS = 3
+"""A network is traced and checked on this many inputs."""
 
 
 @dataclass(frozen=True)
 class Workload:
+    """All that a run needs of a scenario. Only a scenario of text has a vocabulary."""
+
     scenario: Scenario
     network: CutNetwork
     splits: Splits
@@ -24,13 +27,17 @@ class Workload:
 
     @property
     def form(self) -> InputFormat:
+        """What an input to this network must look like."""
         return InputFormat.of(self.scenario, self.splits.test.inputs.dtype.name, len(self.vocabulary))
 
 
 def trace_network(network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None) -> CutNetwork:
+    """Trace a network on its first few inputs, with any normalisation as its first layer."""
     return CutNetwork(network, as_tensor(inputs[:EXAMPLE_ROWS]), normaliser(preprocessing or Preprocessing()))
 
 
 def normaliser(preprocessing: Preprocessing) -> Normalise | None:
-    plain = set(preprocessing.mean) == {0} and set(preprocessing.std) == {1}
-    return None if plain else Normalise(preprocessing.mean, preprocessing.std)
+    """Return the layer that normalises inputs, or None if it would change nothing."""
+    if set(preprocessing.mean) == {0} and set(preprocessing.std) == {1}:
+        return None
+    return Normalise(preprocessing.mean, preprocessing.std)

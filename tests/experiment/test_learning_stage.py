@@ -1,0 +1,67 @@
+"""The learning stage of whole runs, on a part of MNIST: budgets, and learning that is read from the cache."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shredder_core.data.splits import Split
+from shredder_core.experiment import pipeline
+from shredder_core.spec.request import make_request
+
+
+def run(workload, **request):
+    return pipeline.run(make_request(workload.scenario, **request), workload, device="cpu").report
+
+
+def without_attacks(workload):
+    """With no private label and no pictures to attack, a run takes little more time than its learning."""
+    return replace(workload, scenario=workload.scenario.model_copy(update={"private": None, "kind": "values"}))
+
+
+def with_splits(workload, **splits):
+    return replace(workload, splits=replace(workload.splits, **splits))
+
+
+def test_a_budget_holds_and_never_looks_at_the_test_split(lenet):
+    workload = without_attacks(lenet)
+    report = run(workload, method="laplace", budget=3)
+    assert report.budget.met
+    assert report.accuracy.loss > 0.01
+    assert report.accuracy.loss < 0.03 + report.accuracy.ci95
+
+    test = lenet.splits.test
+    wrong_test = Split(test.inputs[:200], 1 - test.public[:200], test.private[:200])
+    with_wrong_test = run(with_splits(workload, test=wrong_test), method="laplace", budget=3)
+    assert with_wrong_test.budget.trials == report.budget.trials
+
+
+def test_on_a_small_hold_out_noise_may_change_only_as_many_answers_as_the_budget(lenet):
+    rows = lenet.splits.holdout.take(np.arange(60))
+    # Half of these labels are wrong, so that any noise gains as much as it loses.
+    holdout = Split(rows.inputs, np.arange(60) % 2, rows.private)
+    report = run(with_splits(without_attacks(lenet), holdout=holdout), method="laplace", budget=2)
+    assert not report.budget.conclusive
+    assert report.accuracy.loss < 0.04
+    for trial in report.budget.trials:
+        assert trial.fits == (trial.changed <= 0.02)
+
+
+def test_a_budget_out_of_reach_reports_the_nearest_setting(lenet):
+    report = run(lenet, method="shredder", settings={"members": 2, "epochs": 0.1, "initial_scale": 20}, budget=1)
+    assert not report.budget.met
+    assert "No setting met the budget" in report.warnings[0]
+    assert "the nearest it came" in report.verdict
+
+
+def test_learning_that_is_read_from_the_cache_gives_the_same_report(lenet, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHREDDER_HOME", str(tmp_path))
+
+    def run_disco(ratio):
+        return run(without_attacks(lenet), method="disco", settings={"epochs": 1, "ratio": ratio})
+
+    learned = run_disco(0.5)
+    stronger = run_disco(0.99)
+    cached = run_disco(0.5)
+    assert cached.model_dump(exclude={"seconds"}) == learned.model_dump(exclude={"seconds"})
+    assert stronger.history == learned.history
+    assert stronger.accuracy.defended < learned.accuracy.defended
