@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.audit import classifiers
-from shredder_core.audit.learner import AttackerNetwork, TrainingLimits, train_attacker, validation_start
+from shredder_core.audit.attacker_network import AttackerNetwork, TrainingLimits, train_attacker, validation_start
 from shredder_core.data.splits import Split, take_rows
 from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.randomness import seeded

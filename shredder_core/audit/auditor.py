@@ -14,7 +14,7 @@ from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.classifiers import CLOUD_SHAPED
 from shredder_core.audit.fairness import gaps
 from shredder_core.audit.reconstruction import best_architecture
-from shredder_core.audit.samples import activation_tiles
+from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.traffic import Traffic, fresh_share, intercept, inverse_snr
 from shredder_core.ml.batches import as_tensor, map_all, map_batches
 from shredder_core.ml.defence import Defence

@@ -11,10 +11,10 @@ from functools import cached_property
 import numpy as np
 
 from shredder_core.audit import classifiers, information
+from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.attribute import AttributeAttack, AttributeAttacker, best_attacker
 from shredder_core.audit.information import Inputs
 from shredder_core.audit.information_loss import CleanEstimates, estimate_clean
-from shredder_core.audit.learner import AttackerNetwork
 from shredder_core.audit.pictures import PictureInversion
 from shredder_core.audit.reconstruction import Inversion, Measures, best_architecture
 from shredder_core.audit.words import WordInversion

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from shredder_core.audit.learner import AttackerNetwork
+from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.ml.batches import Rows, as_tensor
 from shredder_core.ml.layers import RestoreMoments, Standardise, as_vectors, is_spatial
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.learner import AttackerNetwork
+from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.ml.layers import Standardise, as_vectors, is_spatial
 
 # A dense decoder outputs at most this many pixels a side, and the result is upsampled.

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.audit import decoders, similarity
-from shredder_core.audit.learner import AttackerNetwork
+from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.reconstruction import Inversion, Measures
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices

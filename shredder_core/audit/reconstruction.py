@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.audit.learner import AttackerNetwork, TrainingLimits, train_attacker
+from shredder_core.audit.attacker_network import AttackerNetwork, TrainingLimits, train_attacker
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor
 from shredder_core.ml.randomness import seeded

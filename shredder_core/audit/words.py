@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.learner import AttackerNetwork, validation_start
+from shredder_core.audit.attacker_network import AttackerNetwork, validation_start
 from shredder_core.audit.reconstruction import Inversion, Measures
 from shredder_core.data import text
 from shredder_core.data.splits import Split

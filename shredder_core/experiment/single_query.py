@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from shredder_core.audit import similarity
 from shredder_core.audit.baseline import Baseline
-from shredder_core.audit.samples import activation_tiles
+from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.words import WordInversion
 from shredder_core.data.intake import InputReader
 from shredder_core.errors import ShredderError
