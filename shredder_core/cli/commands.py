@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shredder_core.cli import adding, attacking, comparing, cutting, dashboard, deploying, exporting, listing, running
+from shredder_core.cli import adding, attack, compare, cuts, dashboard, deploying, export, listing, run
 from shredder_core.errors import ShredderError
 from shredder_core.runs.worker import error_message
 
@@ -20,16 +20,16 @@ for command in (
     dashboard.app,
     listing.scenarios,
     listing.methods,
-    running.run,
-    running.sweep,
+    run.run,
+    run.sweep,
     listing.runs,
     listing.show,
-    comparing.compare,
-    attacking.attack,
-    cutting.cuts,
+    compare.compare,
+    attack.attack,
+    cuts.cuts,
     adding.add,
     adding.remove,
-    exporting.export,
+    export.export,
     deploying.serve,
     deploying.infer,
     listing.cache,

@@ -8,7 +8,7 @@ import typer
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.cli.options import Device, Json, ScenarioName, Scheduler
 from shredder_core.cli.output import print_json, print_table
-from shredder_core.cli.running import complete, insist_on_finished
+from shredder_core.cli.run import complete, insist_on_finished
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.files import atomic_output
 from shredder_core.views.comparison_table import as_latex, comparison_rows

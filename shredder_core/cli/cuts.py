@@ -8,7 +8,7 @@ from shredder_core.analysis import partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
-from shredder_core.cli.running import complete, insist_on_finished
+from shredder_core.cli.run import complete, insist_on_finished
 from shredder_core.cli.waiting import wait_for
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
