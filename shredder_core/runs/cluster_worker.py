@@ -1,11 +1,11 @@
-"""What runs on a Dask worker. It hands the job to a pool of its own, so that the job can be stopped or die alone."""
+"""What runs on a Dask worker. It hands each job to a local pool, so that the job can be stopped, or die, on its own.
 
-import queue
+A worker that lacks a run's scenario asks the submitter to upload it, and keeps it in its cache for later runs.
+"""
+
 import shutil
 import threading
 import time
-import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -16,6 +16,7 @@ from distributed import get_worker
 
 from shredder_core.data.splits import SPLITS
 from shredder_core.errors import ShredderError
+from shredder_core.runs.executor import JobHandle
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Task
 from shredder_core.runs.worker import JobResult, error_message
@@ -26,71 +27,108 @@ from shredder_core.system import cache as disk_cache
 from shredder_core.system.arrays import load_arrays_file
 from shredder_core.system.files import remove_orphaned_scratch, scratch_path
 from shredder_core.system.parent_watch import allow_children
+from shredder_core.system.paths import home
 
-Piece = tuple[str, bytes] | None
-"""A file's name and its next bytes. None follows the last."""
-_PAUSE, _PATIENCE = 0.2, 120
-_inboxes: dict[str, queue.Queue[Piece]] = {}
-_preparing = threading.Lock()
+END_OF_UPLOAD = ".end"
+"""The name of an empty file that the submitter sends after the scenario's own."""
+_POLL_SECONDS = 0.2
+_STALLED_UPLOAD_SECONDS = 120
+# A worker's threads prepare their jobs one at a time, so that they share one upload of a scenario and one pool.
+_preparation_lock = threading.Lock()
 
 
-def engine() -> int:
+class _Stopped(Exception):
+    """The job was cancelled, or the worker is shutting down."""
+
+
+class _Submitter:
+    """One job's link, through Dask, to the process that submitted it."""
+
+    def __init__(self, key: str, topic: str) -> None:
+        self.worker = get_worker()
+        self._key = key
+        self._topic = topic
+
+    def send(self, **message: Any) -> None:
+        self.worker.log_event(self._topic, message | {"key": self._key, "worker": self.worker.address})
+
+    def check_job_is_wanted(self) -> None:
+        """Raise `_Stopped` if the job should end. Dask cannot interrupt a task's thread, so the task has to ask."""
+        dask_task = self.worker.state.tasks.get(self._key)
+        shutting_down = self.worker.status.name in ("closing", "closing_gracefully", "closed")
+        if dask_task is None or dask_task.state == "cancelled" or shutting_down:
+            raise _Stopped
+
+
+def engine_version() -> int:
     return ENGINE
 
 
-def receive(inbox: str, piece: Piece) -> None:
-    if inbox in _inboxes:
-        _inboxes[inbox].put(piece)
-
-
-def work(task: Task, key: str, topic: str, device: str, threads: int, submitters_engine: int) -> JobResult:
-    worker = get_worker()
-
-    def on_progress(**news: Any) -> None:
-        worker.log_event(topic, news | {"key": key, "worker": worker.address})
-
-    def wanted() -> bool:
-        state = worker.state.tasks.get(key)
-        return state is not None and state.state != "cancelled" and not worker.status.name.startswith("clos")
-
+def work(task: Task, *, key: str, topic: str, device: str, threads: int, submitter_engine: int) -> JobResult:
+    """Do a run as the Dask task `key`, and publish its progress under `topic`."""
+    submitter = _Submitter(key, topic)
+    worker = submitter.worker
     try:
-        if submitters_engine != ENGINE:
+        if submitter_engine != ENGINE:
             raise ShredderError(f"The worker {worker.address} has another version of Shredder. Install the same one.")
-        with _preparing:
-            folder = _scenario(task.payload["scenario"], task.payload["fingerprint"], on_progress)
+        with _preparation_lock:
+            folder = _scenario_copy(task.payload["scenario"], task.payload["fingerprint"], submitter)
             pool = _pool(device, worker.state.nthreads)
-        handle = pool.start(replace(task, payload=task.payload | {"folder": folder and str(folder)}), threads)
+        if folder is not None:
+            task = replace(task, payload=task.payload | {"folder": str(folder)})
+        return _wait_for_job(pool.start(task, threads), submitter)
+    except _Stopped:
+        return JobResult("interrupted", error=f"The worker {worker.address} was stopped.")
     except Exception as error:
         return JobResult("failed", error=f"On the worker {worker.address}: {error_message(error)}")
-    while not isinstance(news := handle.news(), JobResult):
-        if not wanted():
-            handle.stop()
-            return JobResult("interrupted", error=f"The worker {worker.address} was stopped.")
-        if news is not None:
-            on_progress(update=asdict(news))
-        time.sleep(_PAUSE)
-    return news
+
+
+def append_chunk(upload_folder: str, file_name: str, chunk: bytes) -> bool:
+    """Add a chunk to a file that is being uploaded. Returns False if the worker has given up on that upload."""
+    try:
+        with Path(upload_folder, Path(file_name).name).open("ab") as file:
+            file.write(chunk)
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise ShredderError(error_message(error)) from error
+    return True
 
 
 @cache
-def _pool(device: str, count: int) -> LocalPool:
+def _pool(device: str, workers: int) -> LocalPool:
     allow_children()
-    return LocalPool(device, count)
+    return LocalPool(device, workers)
 
 
-def _scenario(name: str, fingerprint: str, on_progress: Callable[..., None]) -> Path | None:
-    """Where the scenario's files are, once the submitter has sent them. None if this machine has it anyway."""
+def _wait_for_job(handle: JobHandle, submitter: _Submitter) -> JobResult:
+    """Pass a job's progress on to the submitter until it has a result."""
+    try:
+        while not isinstance(event := handle.poll(), JobResult):
+            submitter.check_job_is_wanted()
+            if event is not None:
+                submitter.send(update=asdict(event))
+            time.sleep(_POLL_SECONDS)
+    except Exception:
+        handle.stop()
+        raise
+    return event
+
+
+def _scenario_copy(name: str, fingerprint: str, submitter: _Submitter) -> Path | None:
+    """Return the folder of a scenario's cached copy, fetching it if need be. None if it can be loaded by name here."""
     with suppress(ShredderError):
         if name in registry.built_in() or registry.find_scenario(name).fingerprint == fingerprint:
             return None
     folder = disk_cache.folder() / f"scenario-{fingerprint}"
-    if not _is_whole(folder):
-        _fetch(folder, on_progress)
+    if not _is_intact(folder):
+        _fetch(folder, submitter)
     disk_cache.mark_used(folder)
     return folder
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
+    """Return whether a folder has a scenario's manifest, and all of its arrays with the right checksums."""
     try:
         Scenario.model_validate_json((folder / registry.MANIFEST).read_bytes())
         for name in SPLITS:
@@ -102,24 +140,35 @@ def _is_whole(folder: Path) -> bool:
     return True
 
 
-def _fetch(folder: Path, on_progress: Callable[..., None]) -> None:
-    remove_orphaned_scratch(folder.parent.parent)
-    inbox, scratch = uuid.uuid4().hex, scratch_path(folder.parent)
-    _inboxes[inbox] = queue.Queue()
+def _fetch(folder: Path, submitter: _Submitter) -> None:
+    """Have the scenario uploaded into a scratch folder, and rename that to `folder` once it is checked."""
+    remove_orphaned_scratch(home())
+    scratch = scratch_path(folder.parent)
     try:
         scratch.mkdir(parents=True)
-        on_progress(inbox=inbox)
-        while (piece := _inboxes[inbox].get(timeout=_PATIENCE)) is not None:
-            with (scratch / Path(piece[0]).name).open("ab") as file:
-                file.write(piece[1])
-        if not _is_whole(scratch):
+        submitter.send(upload_folder=str(scratch))
+        _wait_for_upload(scratch, submitter)
+        if not _is_intact(scratch):
             raise ShredderError("The scenario did not arrive whole. Try again.")
-        if not _is_whole(folder):  # another worker on this machine may have been quicker
+        if not _is_intact(folder):  # Another worker on this machine may have been quicker.
             shutil.rmtree(folder, ignore_errors=True)
             with suppress(OSError):
                 scratch.rename(folder)
-    except queue.Empty:
-        raise ShredderError("The scenario did not arrive. Try again.") from None
     finally:
-        del _inboxes[inbox]
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _wait_for_upload(upload_folder: Path, submitter: _Submitter) -> None:
+    """Wait until the last file has arrived. Raise if nothing more arrives for a long time."""
+    received_bytes = 0
+    last_arrival = time.monotonic()
+    while not (upload_folder / END_OF_UPLOAD).exists():
+        submitter.check_job_is_wanted()
+        size = sum(path.stat().st_size for path in upload_folder.iterdir())
+        if size > received_bytes:
+            received_bytes = size
+            last_arrival = time.monotonic()
+        elif time.monotonic() - last_arrival > _STALLED_UPLOAD_SECONDS:
+            raise ShredderError("The scenario did not arrive. Try again.")
+        time.sleep(_POLL_SECONDS)
+    (upload_folder / END_OF_UPLOAD).unlink()

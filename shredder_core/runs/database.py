@@ -6,12 +6,32 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from shredder_core.errors import ShredderError
 
 FORMAT = 1
-_PATIENCE = 30.0
+_LOCK_TIMEOUT_SECONDS = 30.0
+_RETRY_SECONDS = 0.02
+
+# `jobs` has a row for each job, from its submission until it is deleted.
+#
+#   payload  The task's arguments, as JSON.
+#   result   JSON: the final result, or the result so far while the job runs.
+#   ticket   The order of arrival: each job gets a higher number than every job in the table.
+#   turn     The round in which the job may start. Each asker gets one job a round, so a visitor who submits forty
+#            jobs does not hold up one who submits a single job. Jobs start in order of turn, then of ticket.
+#   width    How many of the machine's slots the job takes while it runs (see system/cores.py).
+#   remote   1 if it runs on a Dask cluster, where it takes none of the machine's slots.
+#   owner    The process that submitted the job, and alone may start it (see system/locks.py).
+#   cancel   1 once someone has asked to cancel a running job. Its owner then stops it.
+#
+# `askers` has a row for each job and each asker of it, since identical requests share one job. It decides whose
+# turns a job uses, and who may cancel or delete it.
+#
+#   visitor  A visitor of the dashboard, or the job's owner if a command or the API submitted it.
+#   waiting  0 if the visitor asked only for an earlier attempt that failed or was cancelled. They cannot cancel
+#            the retry, but a guest still cannot delete its result without them.
 _SCHEMA = (
     """CREATE TABLE jobs (
         id TEXT PRIMARY KEY,
@@ -46,58 +66,44 @@ class StoreError(ShredderError):
     """The store cannot be read or written."""
 
 
+class Revision(NamedTuple):
+    """Two counters, of which at least one changes with each write to the database."""
+
+    other_connections: int
+    this_connection: int
+
+
 class Database:
     """One connection, shared by a process's threads. Other processes may use the file at the same time."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.RLock()
-        with self._explained():
+        self._path = path
+        self._lock = threading.RLock()
+        with self._as_store_error():
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path, timeout=_LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+            )
         self._connection.row_factory = sqlite3.Row
         try:
-            self._open()
+            self._prepare()
         except ShredderError:
             self.close()
             raise
 
-    def _open(self) -> None:
-        if (found := self._format()) > FORMAT:
-            raise StoreError(
-                f"The store in {self._path.parent} was written by a newer Shredder (format {found}; this one "
-                f"reads up to {FORMAT}). It is untouched. Upgrade Shredder, or set SHREDDER_HOME to another folder."
-            )
-        deadline = time.monotonic() + _PATIENCE
-        # Changing the journal is the one statement for which SQLite does not wait its turn.
-        while True:
-            try:
-                self.query("PRAGMA journal_mode = WAL")
-                break
-            except StoreError as error:
-                if getattr(error.__cause__, "sqlite_errorname", "") != "SQLITE_BUSY" or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.02)
-        self.query("PRAGMA foreign_keys = ON")
-        if found == 0:
-            with self.transaction():
-                for statement in _SCHEMA if self._format() == 0 else ():
-                    self.query(statement)
-
-    def _format(self) -> int:
-        return int(self.query("PRAGMA user_version")[0][0])
-
     def query(self, statement: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        with self._lock, self._explained():
+        """Execute one statement, and return all of its rows."""
+        with self._lock, self._as_store_error():
             return self._connection.execute(statement, values).fetchall()
 
-    def version(self) -> tuple[int, int]:
-        """Changes whenever this process or another has written."""
+    def revision(self) -> Revision:
+        """Return a value that changes whenever this process or another writes to the database."""
         with self._lock:
-            return self.query("PRAGMA data_version")[0][0], self._connection.total_changes
+            return Revision(self.query("PRAGMA data_version")[0][0], self._connection.total_changes)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """No other process writes between what is read and what is written in here."""
+        """Keep other threads and processes from writing during the block, and undo its writes if it raises."""
         with self._lock:
             self.query("BEGIN IMMEDIATE")
             try:
@@ -110,15 +116,48 @@ class Database:
         with self._lock:
             self._connection.close()
 
+    def _prepare(self) -> None:
+        """Check the file's format, set the connection up, and create the tables if the file is empty."""
+        stored_format = self._stored_format()
+        if stored_format > FORMAT:
+            raise StoreError(
+                f"The store in {self._path.parent} was written by a newer Shredder (format {stored_format}; this one "
+                f"reads up to {FORMAT}). It is untouched. Upgrade Shredder, or set SHREDDER_HOME to another folder."
+            )
+        self._use_write_ahead_log()
+        self.query("PRAGMA foreign_keys = ON")
+        if stored_format == 0:
+            with self.transaction():
+                if self._stored_format() == 0:  # Another process may have created the tables in the meantime.
+                    for statement in _SCHEMA:
+                        self.query(statement)
+
+    def _stored_format(self) -> int:
+        return int(self.query("PRAGMA user_version")[0][0])
+
+    def _use_write_ahead_log(self) -> None:
+        """Let readers and a writer work at once. SQLite does not wait for its lock in this statement, so retry."""
+        deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
+        while True:
+            try:
+                self.query("PRAGMA journal_mode = WAL")
+                return
+            except StoreError as error:
+                busy = getattr(error.__cause__, "sqlite_errorname", "") == "SQLITE_BUSY"
+                if not busy or time.monotonic() > deadline:
+                    raise
+                time.sleep(_RETRY_SECONDS)
+
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_store_error(self) -> Iterator[None]:
+        """Turn an error of the system or of SQLite into a StoreError that gives a remedy."""
         try:
             yield
         except (OSError, sqlite3.DatabaseError) as error:
-            code = getattr(error, "sqlite_errorname", "")
-            remedy = "Check that the folder can be written and that the disk has room"
-            if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                 remedy = "The file is damaged: restore it from a backup, move it away"
+            else:
+                remedy = "Check that the folder can be written and that the disk has room"
             raise StoreError(
                 f"Cannot use the store {self._path}: {error}. {remedy}, or set SHREDDER_HOME to another folder."
             ) from error

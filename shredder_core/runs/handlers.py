@@ -1,4 +1,4 @@
-"""The kinds of task that a worker knows."""
+"""The function that carries out each kind of task. This imports torch, so only a worker uses it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +24,7 @@ from shredder_core.scenarios.registry import MANIFEST, find_scenario
 from shredder_core.scenarios.storage import load_workload, workload_for
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.attacks import ATTACKS
+from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.request import Request
@@ -32,102 +33,101 @@ from shredder_core.spec.scenario import Scenario
 
 @dataclass(frozen=True)
 class JobContext:
+    """All that a handler is given."""
+
     task: Task
     on_progress: OnProgress
     device: str
     workload: Workload | None
-    """Live objects, where the scenario cannot be loaded by its name."""
+    """The live network and data, if the scenario cannot be loaded by its name."""
     spare_core: Callable[[], bool]
+    """Says whether the machine has a core to spare at the moment."""
+
+    def report_stage(self, stage: str, progress: float) -> None:
+        """Report progress that comes with no partial result."""
+        self.on_progress(ProgressUpdate(stage, progress))
 
 
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
+    """Give torch `count` threads for the length of the block."""
+    previous = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(previous)
 
 
-def _run(job: JobContext) -> JobResult:
-    def progress(report: Report) -> None:
+def _run_experiment(job: JobContext) -> JobResult:
+    """Learn a defence and attack it. If an accelerator that we chose fails, start again on the CPU."""
+    request = Request.model_validate(job.task.payload)
+
+    def on_report(report: Report) -> None:
         job.on_progress(ProgressUpdate(report.stage, report.progress, report.model_dump_json()))
 
-    def workload() -> Workload:
-        if folder := job.task.payload.get("folder"):  # a copy that was sent to a cluster's worker
-            manifest = Scenario.model_validate_json(Path(folder, MANIFEST).read_bytes())
-            return load_workload(manifest.model_copy(update={"name": request.scenario}), Path(folder))
-        return job.workload or workload_for(request)
-
-    request = Request.model_validate(job.task.payload)
     try:
-        outcome = pipeline.run(request, workload(), progress, job.device, job.spare_core)
+        outcome = pipeline.run(request, _workload(job, request), on_report, job.device, job.spare_core)
     except (RuntimeError, TypeError) as error:
         # An accelerator may lack the memory or an operation, and the user never asked for it.
         if job.device != "auto" or (device := choose_device()).type == "cpu":
             raise
-        outcome = pipeline.run(request, workload(), progress, "cpu")
+        outcome = pipeline.run(request, _workload(job, request), on_report, "cpu")
         outcome.report.warnings.append(f"This ran on the CPU, because {device} failed: {quoted(str(error), 200)}")
     return JobResult("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
 
 
-def _time(job: JobContext) -> JobResult:
-    job.on_progress(ProgressUpdate("Timing each layer", 0.3))
+def _workload(job: JobContext, request: Request) -> Workload:
+    """Return a run's network and data: from a copy that was sent to a cluster's worker, live, or by name."""
+    if folder := job.task.payload.get("folder"):
+        scenario = Scenario.model_validate_json(Path(folder, MANIFEST).read_bytes())
+        return load_workload(scenario.model_copy(update={"name": request.scenario}), Path(folder))
+    return job.workload or workload_for(request)
+
+
+def _time_layers(job: JobContext) -> JobResult:
+    job.report_stage("Timing each layer", 0.3)
     workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]))
     return JobResult("finished", measure(workload).model_dump_json())
 
 
-def _add(job: JobContext) -> JobResult:
-    recipe = Recipe.model_validate(job.task.payload)
-    return JobResult(
-        "finished",
-        add(recipe, lambda stage, done: job.on_progress(ProgressUpdate(stage, done)), job.device).model_dump_json(),
-    )
+def _add_scenario(job: JobContext) -> JobResult:
+    scenario = add(Recipe.model_validate(job.task.payload), job.report_stage, job.device)
+    return JobResult("finished", scenario.model_dump_json())
 
 
-def _finished_run(job: JobContext) -> FinishedRun:
-    job.on_progress(ProgressUpdate("Restoring the defence", 0))
+def _average_repeats(job: JobContext) -> JobResult:
+    def on_progress(so_far: Repeats, stage: str, progress: float) -> None:
+        job.on_progress(ProgressUpdate(stage, progress, so_far.model_dump_json()))
+
+    result = repeated_queries(_restore_attacked_run(job), on_progress)
+    return JobResult("finished", result.model_dump_json())
+
+
+def _maximise_likelihood(job: JobContext) -> JobResult:
+    result = likelihood_maximisation(_restore_attacked_run(job), job.task.payload["samples"], job.report_stage)
+    return JobResult("finished", result.model_dump_json())
+
+
+def _attack_with_plugin(job: JobContext) -> JobResult:
+    pending = AttackResult.model_validate(job.task.payload["attack"])
+    attack = ATTACKS.find_unchanged(pending.name, pending.origin)
+    run = _restore_attacked_run(job)
+    result, examples = run_plugin_attack(attack, pending, run.prepared, run.defence, run.report.seed, job.report_stage)
+    return JobResult("finished", result.model_dump_json(), artefacts=examples)
+
+
+def _restore_attacked_run(job: JobContext) -> FinishedRun:
+    job.report_stage("Restoring the defence", 0)
     with Store() as store:
         return restore_run(store, job.task.payload["run"], job.workload, job.device)
 
 
-def _repeats(job: JobContext) -> JobResult:
-    result = repeated_queries(
-        _finished_run(job),
-        lambda so_far, stage, done: job.on_progress(ProgressUpdate(stage, done, so_far.model_dump_json())),
-    )
-    return JobResult("finished", result.model_dump_json())
-
-
-def _likelihood(job: JobContext) -> JobResult:
-    result = likelihood_maximisation(
-        _finished_run(job),
-        job.task.payload["samples"],
-        lambda stage, done: job.on_progress(ProgressUpdate(stage, done)),
-    )
-    return JobResult("finished", result.model_dump_json())
-
-
-def _attack(job: JobContext) -> JobResult:
-    pending = AttackResult.model_validate(job.task.payload["attack"])
-    attack, run = ATTACKS.find_unchanged(pending.name, pending.origin), _finished_run(job)
-    result, examples = run_plugin_attack(
-        attack,
-        pending,
-        run.prepared,
-        run.defence,
-        run.report.seed,
-        lambda stage, done: job.on_progress(ProgressUpdate(stage, done)),
-    )
-    return JobResult("finished", result.model_dump_json(), artefacts=examples)
-
-
 HANDLERS: dict[str, Callable[[JobContext], JobResult]] = {
-    RUN: _run,
-    TIMING: _time,
-    ADD: _add,
-    REPEATS: _repeats,
-    LIKELIHOOD: _likelihood,
-    ATTACK: _attack,
+    RUN: _run_experiment,
+    TIMING: _time_layers,
+    ADD: _add_scenario,
+    REPEATS: _average_repeats,
+    LIKELIHOOD: _maximise_likelihood,
+    ATTACK: _attack_with_plugin,
 }

@@ -1,4 +1,4 @@
-"""Worker processes on this machine: a fresh one for each job, so that one can be stopped or die alone."""
+"""Worker processes on this machine. Each job gets a fresh one, so that it can be stopped, or die, on its own."""
 
 import multiprocessing
 import os
@@ -7,51 +7,47 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection
-from typing import Protocol
 
 from pebble import ProcessExpired, ProcessPool
 
+from shredder_core.runs.executor import JobHandle
 from shredder_core.runs.queue import ProgressUpdate, Queue, Task
 from shredder_core.runs.worker import JobResult, error_message, run_job
 from shredder_core.system import cores
 from shredder_core.system.parent_watch import exit_with_parent
 from shredder_core.system.paths import home
 
+WORKER_KILLED = "The worker was killed, perhaps by the system for lack of memory."
 _NICENESS = 10
 
 
-class Handle(Protocol):
-    """A job that has been handed to a worker."""
+class RestartingPool:
+    """A Pebble pool that starts when it is first needed, and again whenever it has broken.
 
-    def news(self) -> ProgressUpdate | JobResult | None:
-        """The latest that has happened since the last call."""
+    Each worker is replaced after `tasks_per_worker` tasks, or never if that is 0.
+    """
 
-    def stop(self) -> None: ...
-
-
-class Executor(Protocol):
-    def start(self, task: Task) -> Handle: ...
-
-    def close(self) -> None: ...
-
-
-class Workers:
-    """A Pebble pool that starts when it is first needed, and again whenever it has broken."""
-
-    def __init__(self, count: int, *, tasks_each: int) -> None:
-        self._count, self._tasks_each = count, tasks_each
+    def __init__(self, workers: int, *, tasks_per_worker: int) -> None:
+        self._workers = workers
+        self._tasks_per_worker = tasks_per_worker
         self._pool: ProcessPool | None = None
         self._lock = threading.RLock()
 
-    def pool(self) -> ProcessPool:
+    def get(self) -> ProcessPool:
+        """Return a pool that is running."""
         with self._lock:
-            # Pebble gives a pool up for broken when an idle worker dies.
+            # Pebble marks a whole pool as broken when an idle worker dies.
             if self._pool is None or not self._pool.active:
                 self.close()
-                self._pool = ProcessPool(self._count, self._tasks_each, exit_with_parent, context=worker_context())
-                _ = self._pool.active  # asking starts it
+                self._pool = ProcessPool(
+                    max_workers=self._workers,
+                    max_tasks=self._tasks_per_worker,
+                    initializer=exit_with_parent,
+                    context=_worker_context(),
+                )
+                _ = self._pool.active  # Reading this property starts the workers.
             return self._pool
 
     def close(self) -> None:
@@ -63,61 +59,68 @@ class Workers:
 
 
 class LocalPool:
-    def __init__(self, device: str = "auto", count: int | None = None) -> None:
+    """The executor that runs jobs in worker processes on this machine. By default it has a worker for each slot."""
+
+    def __init__(self, device: str = "auto", workers: int | None = None) -> None:
         self._device = device
-        self._workers = Workers(count or cores.slot_count(), tasks_each=1)
+        self._pool = RestartingPool(workers or cores.slot_count(), tasks_per_worker=1)
 
     def warm_up(self) -> None:
-        """Have torch imported and a worker waiting before the first job comes."""
-        self._workers.pool()
+        """Start the workers, so that the first job does not wait for torch to be imported."""
+        self._pool.get()
 
-    def start(self, task: Task, threads: int | None = None) -> Handle:
-        arguments = task, self._device, threads or cores.thread_count(task.width)
-        return _LocalHandle(lambda sender: self._workers.pool().schedule(_work, [sender, *arguments]))
+    def start(self, task: Task, threads: int | None = None) -> JobHandle:
+        """Start a task. By default it gets the threads of the slots that it takes."""
+        threads = threads or cores.thread_count(task.width)
+        return _LocalJob(lambda sender: self._pool.get().schedule(_work, [sender, task, self._device, threads]))
 
     def close(self) -> None:
-        self._workers.close()
+        self._pool.close()
 
 
-class _LocalHandle:
+class _LocalJob:
+    """The handle of a job in the pool. `schedule` starts the job, given the pipe that it sends its progress into."""
+
     def __init__(self, schedule: Callable[[Connection], Future]) -> None:
-        self._schedule, self._may_restart = schedule, True
+        self._schedule = schedule
+        # The pool may turn out to have broken before the job began. The job then gets one more try.
+        self._may_restart = True
         self._receiver, self._sender = multiprocessing.Pipe(duplex=False)
         self._future = schedule(self._sender)
-        self._latest: ProgressUpdate | None = None
-        # A thread of its own reads the pipe, since a worker that is killed may leave half a message in it.
-        threading.Thread(target=self._listen, daemon=True).start()
+        self._latest_update: ProgressUpdate | None = None
+        # A worker that is killed may leave half a message in the pipe, which would block the dispatcher's thread.
+        threading.Thread(target=self._receive_updates, daemon=True).start()
 
-    def _listen(self) -> None:
-        with self._receiver:
-            try:
-                while True:
-                    self._latest = self._receiver.recv()
-                    self._may_restart = False
-            except (EOFError, OSError):
-                return
+    def _receive_updates(self) -> None:
+        with self._receiver, suppress(EOFError, OSError):
+            while True:
+                self._latest_update = self._receiver.recv()
+                self._may_restart = False
 
-    def news(self) -> ProgressUpdate | JobResult | None:
+    def poll(self) -> ProgressUpdate | JobResult | None:
         if not self._future.done():
-            latest, self._latest = self._latest, None
-            return latest
+            update = self._latest_update
+            self._latest_update = None
+            return update
         error = self._future.exception()
         if isinstance(error, BrokenProcessPool) and self._may_restart:
-            self._future, self._may_restart = self._schedule(self._sender), False
+            self._future = self._schedule(self._sender)
+            self._may_restart = False
             return None
         self._sender.close()
         if isinstance(error, ProcessExpired | BrokenProcessPool):
-            return JobResult("interrupted", error="The worker was killed, perhaps by the system for lack of memory.")
-        return (
-            JobResult("failed", error=error_message(error)) if isinstance(error, Exception) else self._future.result()
-        )
+            return JobResult("interrupted", error=WORKER_KILLED)
+        if isinstance(error, Exception):
+            return JobResult("failed", error=error_message(error))
+        return self._future.result()
 
     def stop(self) -> None:
-        self._future.cancel()
+        self._future.cancel()  # Pebble ends the worker of a job that is running.
         self._sender.close()
 
 
-def worker_context() -> multiprocessing.context.BaseContext:
+def _worker_context() -> multiprocessing.context.BaseContext:
+    """Return the way to start workers: forking a server that has imported torch, where the system can."""
     # By default torch's threads spin while they wait, which makes a job ten times slower as soon as a
     # browser wants a core too. A short spin costs nothing on an idle machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
@@ -130,15 +133,16 @@ def worker_context() -> multiprocessing.context.BaseContext:
 
 
 def _work(sender: Connection, task: Task, device: str, threads: int) -> JobResult:
+    """Do a job. This runs in the worker."""
     # Pages and single queries must not wait behind training.
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     sys.stdout = sys.stderr  # What a plug-in prints must not get into a command's JSON.
-    return run_job(task, sender.send, device, threads, spare_core=lambda: not task.remote and _half_idle())
+    return run_job(task, sender.send, device, threads, spare_core=lambda: not task.remote and _has_spare_core())
 
 
-def _half_idle() -> bool:
-    """Could every job that is running or waiting here have a second core?"""
+def _has_spare_core() -> bool:
+    """Return whether every job that is running or queued on this machine could have twice its cores."""
     queue = Queue(home())
     with closing(queue.database):
         return 2 * queue.slots_wanted() <= min(cores.slot_count(), cores.core_count())

@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 
 
 def trace_queries(run_id: str, created: str | None, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
-    """Send samples (by number), picture files or texts through a finished run."""
+    """Send samples (by number), picture files or texts through a finished run, and return a trace of each."""
     return _tracer(run_id, created).trace(items)
 
 
 @lru_cache(maxsize=8)
 def _tracer(run_id: str, created: str | None) -> "QueryTracer":
-    """`created` is part of the cache's key, so that a run which was deleted and made again is loaded again."""
+    """Restore a run. `created` is only a cache key, so that a run which was deleted and made again is reloaded."""
     from shredder_core.experiment.single_query import QueryTracer
     from shredder_core.runs.restoring import restore_run
 
@@ -33,14 +33,14 @@ def _tracer(run_id: str, created: str | None) -> "QueryTracer":
 
 
 def preview_scenario(recipe: Recipe) -> Preview:
-    """What a recipe would make, from a few of its rows."""
+    """Describe the scenario that a recipe would make, from a few of its rows."""
     from shredder_core.scenarios.importing.preview import preview
 
     return preview(recipe)
 
 
 def tsne_layout(points: np.ndarray) -> np.ndarray:
-    """Places in the plane, [n, 2], for points of [n, d]."""
+    """Embed [n, d] points in the plane with t-SNE, as [n, 2]."""
     from shredder_core.audit.tsne import tsne
 
     return tsne(points)

@@ -1,15 +1,14 @@
-"""What a worker does with a task. It never writes the store: all goes back to whoever submitted it."""
+"""A worker's entry point. A worker never writes to the store: it sends its progress and result to the dispatcher."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.spec.report import Status
+from shredder_core.system.arrays import Arrays
 from shredder_core.system.files import DISK_FULL
 from shredder_core.system.paths import home
 
@@ -21,10 +20,15 @@ OnProgress = Callable[[ProgressUpdate], None]
 
 @dataclass(frozen=True)
 class JobResult:
+    """How a job ended."""
+
     status: Status
     result: str | None = None
+    """What a finished job produced, as JSON: for a run, its report."""
     error: str | None = None
-    artefacts: dict[str, np.ndarray] = field(default_factory=dict)
+    """Why it did not finish, in words for the user."""
+    artefacts: Arrays = field(default_factory=dict)
+    """Arrays to store in a file of the job's own."""
 
 
 def run_job(
@@ -36,12 +40,13 @@ def run_job(
     *,
     spare_core: Callable[[], bool] = lambda: False,
 ) -> JobResult:
-    """Carry out a task. Whatever goes wrong becomes an ending that says so."""
-    from shredder_core.runs import handlers  # torch comes with it, and the submitter's process does without
+    """Carry out a task. An error is not raised, but returned as a failed result."""
+    from shredder_core.runs import handlers  # This imports torch, which the submitter's process does not need.
 
+    context = handlers.JobContext(task, on_progress, device, workload, spare_core)
     try:
         with handlers.using_threads(threads):
-            return handlers.HANDLERS[task.kind](handlers.JobContext(task, on_progress, device, workload, spare_core))
+            return handlers.HANDLERS[task.kind](context)
     except (Exception, SystemExit) as error:
         message = error_message(error)
         if (plugin := task.payload.get("plugin")) and not isinstance(error, ShredderError):
@@ -50,11 +55,12 @@ def run_job(
 
 
 def error_message(error: BaseException) -> str:
+    """Put any error in words for the user. An unexpected one is also logged, with its traceback."""
     if isinstance(error, ShredderError):
         return str(error)
     if isinstance(error, OSError) and error.errno in DISK_FULL:
         return f"The disk that holds {home()} is full. Free some space, or set SHREDDER_HOME to another disk."
-    if isinstance(error, MemoryError) or any(sign in str(error) for sign in ("allocate memory", "out of memory")):
+    if isinstance(error, MemoryError) or any(phrase in str(error) for phrase in ("allocate memory", "out of memory")):
         return "The job ran out of memory. Try a deeper cut, fewer tensors or a smaller batch size."
     if isinstance(error, OSError):
         return f"{error}. Check the path and its permissions."

@@ -1,4 +1,4 @@
-"""Named arrays, and their files with checksums."""
+"""Dictionaries of named arrays, and their safetensors files with checksums."""
 
 import json
 import zlib
@@ -10,24 +10,42 @@ from safetensors.numpy import save
 
 from shredder_core.system.files import atomic_path
 
+Arrays = dict[str, np.ndarray]
+"""Arrays by name. Dots in a name group them, as in a state dict."""
 
-def save_arrays_file(path: Path, arrays: dict[str, np.ndarray]) -> None:
-    """With a checksum for each array, which `load_arrays_file` verifies."""
-    whole = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    sums = json.dumps({name: checksum(array) for name, array in whole.items()})
-    # Written from here, because the library's own writer hides which error the system gave.
+
+def add_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays with `prefix` and a dot before each name."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def select_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    """Return the arrays that `add_prefix` put under `prefix`, with their original names."""
+    start = f"{prefix}."
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+def save_arrays_file(path: Path, arrays: Arrays) -> None:
+    """Write the arrays atomically, each with a checksum that `load_arrays_file` verifies."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    checksums = json.dumps({name: checksum(array) for name, array in contiguous.items()})
+    # safetensors' own `save_file` hides the system's error number, by which we recognise a full disk.
     with atomic_path(path) as scratch:
-        scratch.write_bytes(save(whole, {"crc32": sums}))
+        scratch.write_bytes(save(contiguous, {"crc32": checksums}))
 
 
-def load_arrays_file(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
-    """The arrays whose names start with `prefix`, without it. Raises OSError if the file is missing or damaged."""
+def load_arrays_file(path: Path, prefix: str = "") -> Arrays:
+    """Read the arrays whose names start with `prefix`, and remove it from their names.
+
+    Raises:
+        OSError: If the file is missing or damaged.
+    """
     try:
         with safe_open(path, "numpy") as file:
             names = list(file.keys())
             arrays = {name: file.get_tensor(name) for name in names if name.startswith(prefix)}
-            sums = json.loads((file.metadata() or {})["crc32"])
-        if set(sums) != set(names) or any(sums[name] != checksum(array) for name, array in arrays.items()):
+            checksums = json.loads((file.metadata() or {})["crc32"])
+        if set(checksums) != set(names) or any(checksums[name] != checksum(array) for name, array in arrays.items()):
             raise ValueError("a checksum does not match")
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise OSError(f"{path.name} is damaged: {error}") from error
@@ -35,22 +53,10 @@ def load_arrays_file(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
 
 
 def checksum(array: np.ndarray) -> int:
-    return zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum_start(array.dtype, array.shape))
+    """Return a CRC-32 of an array's type, shape and bytes."""
+    return zlib.crc32(array.reshape(-1).view(np.uint8).data, header_checksum(array.dtype, array.shape))
 
 
-def checksum_start(dtype: np.dtype, shape: tuple[int, ...]) -> int:
-    """The checksum covers an array's form as well as its bytes."""
+def header_checksum(dtype: np.dtype, shape: tuple[int, ...]) -> int:
+    """Return the CRC-32 of an array's type and shape, from which the checksum of its bytes continues."""
     return zlib.crc32(f"{dtype.str}{shape}".encode())
-
-
-Arrays = dict[str, np.ndarray]
-
-
-def add_prefix(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def select_prefix(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The arrays that `add_prefix` put under `prefix`."""
-    start = f"{prefix}."
-    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

@@ -1,8 +1,11 @@
-"""A disk cache of what can be computed again. Keys come from content; a damaged entry is rebuilt."""
+"""A disk cache of arrays that can be computed again, such as activations.
+
+Keys are digests of content, so an entry is never stale. A damaged entry is rebuilt, and the least recently used
+entries are removed when the cache outgrows its limit.
+"""
 
 import math
 import os
-import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable
@@ -15,18 +18,21 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.system.arrays import checksum, checksum_start, load_arrays_file, save_arrays_file
-from shredder_core.system.files import atomic_path
+from shredder_core.system.arrays import Arrays, checksum, header_checksum, load_arrays_file, save_arrays_file
+from shredder_core.system.files import atomic_path, remove_path
 from shredder_core.system.paths import home
 
 DEFAULT_GIGABYTES = 20
 NPY_ERRORS = (OSError, ValueError, EOFError, SyntaxError, TypeError, TokenError)
 """What NumPy raises for a damaged .npy file."""
-_IN_MEMORY = 32 << 20
+_MAX_BYTES_IN_MEMORY = 32 * 2**20
+_CHECKSUM_BYTES = 4
 
 
-class Entry(NamedTuple):
-    used: float
+class _Entry(NamedTuple):
+    """A file or a folder in the cache."""
+
+    last_used: float
     size: int
     path: Path
 
@@ -36,48 +42,70 @@ def folder() -> Path:
 
 
 def limit() -> int:
-    """In bytes."""
-    chosen = os.environ.get("SHREDDER_CACHE_GB") or DEFAULT_GIGABYTES
+    """Return the cache's limit in bytes, which SHREDDER_CACHE_GB sets."""
+    gigabytes = os.environ.get("SHREDDER_CACHE_GB") or DEFAULT_GIGABYTES
     with suppress(ValueError):
-        if 0 <= float(chosen) * 1e9 < math.inf:
-            return int(float(chosen) * 1e9)
-    raise ShredderError(f"SHREDDER_CACHE_GB must be a number of gigabytes, 0 or more, not {quoted(chosen)}.")
-
-
-def entries() -> list[Entry]:
-    """The least recently used first. What is still being written is hidden, and left out."""
-    found = []
-    for path in folder().glob("[!.]*"):
-        with suppress(OSError):  # another process may just have removed it
-            size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
-            found.append(Entry(path.stat().st_mtime, size, path))
-    return sorted(found)
+        max_bytes = float(gigabytes) * 1e9
+        if 0 <= max_bytes < math.inf:
+            return int(max_bytes)
+    raise ShredderError(f"SHREDDER_CACHE_GB must be a number of gigabytes, 0 or more, not {quoted(gigabytes)}.")
 
 
 def size() -> int:
-    return sum(entry.size for entry in entries())
+    """Return the bytes that the cache holds."""
+    return sum(entry.size for entry in _entries())
 
 
-def trim(to: int | None = None) -> int:
-    """Remove entries until the rest fit the limit. Gives the bytes freed. A job keeps what it has mapped."""
-    found, freed = entries(), 0
-    excess = sum(entry.size for entry in found) - (limit() if to is None else to)
-    for entry in found:
+def trim(max_bytes: int | None = None) -> int:
+    """Remove the least recently used entries until the rest fit `max_bytes`, and return the bytes freed.
+
+    By default `max_bytes` is the cache's limit. A job that has mapped a removed file can still read it.
+    """
+    if max_bytes is None:
+        max_bytes = limit()
+    entries = _entries()
+    excess = sum(entry.size for entry in entries) - max_bytes
+    freed = 0
+    for entry in entries:
         if freed >= excess:
             break
         with suppress(OSError):
-            shutil.rmtree(entry.path) if entry.path.is_dir() else entry.path.unlink()
+            remove_path(entry.path)
             freed += entry.size
     return freed
 
 
 def mark_used(path: Path) -> None:
+    """Record that an entry was just used, so that `trim` removes it last."""
     with suppress(OSError):
         os.utime(path)
 
 
+def _entries() -> list[_Entry]:
+    """List the entries, the least recently used first. Those still being written are hidden files, and left out."""
+    entries = []
+    for path in folder().glob("[!.]*"):
+        with suppress(OSError):  # Another process may just have removed it.
+            files = path.iterdir() if path.is_dir() else [path]
+            entries.append(_Entry(path.stat().st_mtime, sum(file.stat().st_size for file in files), path))
+    return sorted(entries)
+
+
+def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
+    """Return the named arrays that are cached under `key`. `compute` is called only if the cache lacks them."""
+    path = folder() / f"{key}.safetensors"
+    try:
+        arrays = load_arrays_file(path)
+        mark_used(path)
+    except OSError:
+        arrays = compute()
+        save_arrays_file(path, arrays)
+        trim()
+    return arrays
+
+
 def cached_rows(key: str, count: int, batches: Callable[[], Iterable[np.ndarray]]) -> np.ndarray:
-    """`count` rows, memory-mapped. `batches` is called only when the cache lacks them."""
+    """Return the `count` rows cached under `key`, memory-mapped. `batches` is called only if the cache lacks them."""
     path = folder() / f"{key}.npy"
     with suppress(*NPY_ERRORS):
         rows = load_rows(path)
@@ -85,71 +113,69 @@ def cached_rows(key: str, count: int, batches: Callable[[], Iterable[np.ndarray]
         return rows
     write_rows(path, count, batches())
     try:
-        return map_rows(path)
-    except FileNotFoundError:  # the cache was cleared this very moment
+        return _map_rows(path)
+    except FileNotFoundError:  # Another process cleared the cache just after the file was written.
         return concatenate_batches(batches())
     finally:
         trim()
 
 
-def load_rows(path: Path) -> np.ndarray:
-    rows = map_rows(path)
-    with path.open("rb") as file:
-        file.seek(-4, os.SEEK_END)
-        if not rows.flags.c_contiguous or int.from_bytes(file.read()) != checksum(rows):
-            raise OSError(f"{path.name} is damaged: its checksum does not match")
-    return rows
-
-
-def map_rows(path: Path) -> np.ndarray:
-    # Copy-on-write, because torch wants arrays that it could write to.
-    return np.asarray(np.load(path, mmap_mode="c"))
-
-
 def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
-    """Stream batches into an .npy file, with a checksum after them.
+    """Stream batches of `count` rows in all into an .npy file, and append a checksum.
 
-    Plain writes make a full disk an error, where a map would crash.
+    It uses plain writes: a full disk is then an OSError, where writing to a memory map would crash the process.
     """
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        written = total = 0
-        for batch in batches:
-            if not file.tell():
+        rows_written = 0
+        crc = 0
+        for index, batch in enumerate(batches):
+            if index == 0:
                 shape = (count, *batch.shape[1:])
                 header = {"descr": batch.dtype.str, "fortran_order": False, "shape": shape}
                 np.lib.format.write_array_header_1_0(file, header)
-                total = checksum_start(batch.dtype, shape)
-            file.write(content := np.ascontiguousarray(batch).data)
-            written, total = written + len(batch), zlib.crc32(content, total)
-        file.write(total.to_bytes(4))
-        if written != count:
-            raise ValueError(f"Expected {count} rows for {path.name}, got {written}.")
+                crc = header_checksum(batch.dtype, shape)
+            content = np.ascontiguousarray(batch).data
+            file.write(content)
+            rows_written += len(batch)
+            crc = zlib.crc32(content, crc)
+        file.write(crc.to_bytes(_CHECKSUM_BYTES))
+        if rows_written != count:
+            raise ValueError(f"Expected {count} rows for {path.name}, got {rows_written}.")
+
+
+def load_rows(path: Path) -> np.ndarray:
+    """Memory-map a file that `write_rows` wrote. Raises one of `NPY_ERRORS` if it is missing or damaged."""
+    rows = _map_rows(path)
+    with path.open("rb") as file:
+        file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
+        stored_checksum = int.from_bytes(file.read())
+    if not rows.flags.c_contiguous or stored_checksum != checksum(rows):
+        raise OSError(f"{path.name} is damaged: its checksum does not match")
+    return rows
+
+
+def _map_rows(path: Path) -> np.ndarray:
+    # The map is copy-on-write, because torch warns about arrays that it could not write to.
+    return np.asarray(np.load(path, mmap_mode="c"))
 
 
 def concatenate_batches(batches: Iterable[np.ndarray]) -> np.ndarray:
-    """Batches as one array. A large one is mapped from a nameless file, which no crash can leave behind."""
-    remaining, held, size = iter(batches), [], 0
+    """Join batches into one array. A large one is mapped from a nameless file, which no crash can leave behind."""
+    remaining = iter(batches)
+    in_memory = []
+    total_bytes = 0
     for batch in remaining:
-        held.append(batch)
-        size += batch.nbytes
-        if size > _IN_MEMORY:
-            break
-    else:
-        return np.concatenate(held)
+        in_memory.append(batch)
+        total_bytes += batch.nbytes
+        if total_bytes > _MAX_BYTES_IN_MEMORY:
+            return _concatenate_on_disk(chain(in_memory, remaining))
+    return np.concatenate(in_memory)
+
+
+def _concatenate_on_disk(batches: Iterable[np.ndarray]) -> np.ndarray:
     folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=folder()) as file:
-        for batch in chain(held, remaining):
+        for batch in batches:
             file.write(np.ascontiguousarray(batch).data)
         file.flush()
         return np.asarray(np.memmap(file, batch.dtype, mode="c")).reshape(-1, *batch.shape[1:])
-
-
-def cached_arrays(key: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    path = folder() / f"{key}.safetensors"
-    try:
-        arrays = load_arrays_file(path)
-        mark_used(path)
-    except OSError:
-        save_arrays_file(path, arrays := compute())
-        trim()
-    return arrays

@@ -1,13 +1,13 @@
-"""Keys that are made from content."""
+"""Digests of content, which serve as ids and as cache keys."""
 
 import hashlib
 import json
 
 
 def digest(*parts: object) -> str:
-    """A key made from content: bytes, buffers such as arrays, or anything that JSON can hold."""
-    total = hashlib.sha256()
+    """Return a SHA-256 of the parts, in hex. Each is bytes, a memoryview or anything that JSON can hold."""
+    hasher = hashlib.sha256()
     for part in parts:
         content = part if isinstance(part, bytes | memoryview) else json.dumps(part, sort_keys=True).encode()
-        total.update(hashlib.sha256(content).digest())
-    return total.hexdigest()
+        hasher.update(hashlib.sha256(content).digest())
+    return hasher.hexdigest()

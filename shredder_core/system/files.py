@@ -1,4 +1,4 @@
-"""Where Shredder's files live, and how they are written."""
+"""Writing files so that a crash or a full disk never leaves half of one in place."""
 
 import errno
 import os
@@ -13,20 +13,29 @@ import psutil
 from shredder_core.errors import ShredderError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+"""The error numbers which mean that there is no room to write."""
+
+
+def remove_path(path: Path) -> None:
+    """Remove a file, or a folder with all that it holds."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def scratch_path(folder: Path) -> Path:
-    """A new hidden name for unfinished work. It holds the process's id, for `remove_orphaned_scratch`."""
+    """Return an unused hidden path for unfinished work. It holds this process's id, for `remove_orphaned_scratch`."""
     return folder / f".{os.getpid()}.{uuid.uuid4().hex}.partial"
 
 
 def remove_orphaned_scratch(root: Path) -> None:
-    """Remove the unfinished work of processes that were killed."""
+    """Remove the scratch paths, one or two folders below `root`, of processes that have died."""
     for path in (*root.glob("*/.*.*.partial"), *root.glob("*/*/.*.*.partial")):
-        writer = path.name.split(".")[1]
+        writer_pid = path.name.split(".")[1]
         with suppress(OSError):
-            if writer.isdecimal() and not psutil.pid_exists(int(writer)):
-                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if writer_pid.isdecimal() and not psutil.pid_exists(int(writer_pid)):
+                remove_path(path)
 
 
 @contextmanager
@@ -46,7 +55,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[Path]:
-    """`atomic_path`, for a file that the user named: a failure says which, and leaves the old one whole."""
+    """Like `atomic_path`, for a file that the user named: a failure is a ShredderError that names the file."""
     try:
         if path.is_dir():
             raise ShredderError(f"Cannot write {path}: it is a folder. Give a file's name.")

@@ -10,6 +10,7 @@ from typing import TypeVar
 from shredder_core.system.parent_watch import allow_children, exit_with_parent
 
 Result = TypeVar("Result")
+_LOWEST_PRIORITY = 19
 
 
 @contextmanager
@@ -25,24 +26,25 @@ def run_in_fork(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Cal
 
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
-    def forked() -> None:
+    def work_in_child() -> None:
         exit_with_parent()
-        os.nice(19)  # the core was spare, and a job that arrives now should have it
+        os.nice(_LOWEST_PRIORITY)  # The core was spare, so a job that arrives later should have it.
         with suppress(Exception, KeyboardInterrupt):
             sender.send(work())
 
-    def result() -> Result:
+    def wait_for_result() -> Result:
         try:
             return receiver.recv()
-        except (EOFError, OSError):  # it failed or was killed; if the work is at fault, it will say so here
+        except (EOFError, OSError):
+            # The child failed or was killed. Doing the work again here gives its result, or raises its error.
             return work()
 
     allow_children()
-    child = multiprocessing.get_context("fork").Process(target=forked, daemon=True)
+    child = multiprocessing.get_context("fork").Process(target=work_in_child, daemon=True)
     with sender:
         child.start()
     try:
-        yield result
+        yield wait_for_result
     finally:
         child.kill()
         child.join()

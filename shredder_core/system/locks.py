@@ -1,4 +1,7 @@
-"""Telling whether the process that owns a job is alive. The system drops a file lock however its holder dies."""
+"""Finding out whether the process that owns a job is alive.
+
+Each owner holds a file lock. The system releases the lock however the process dies, so a free lock means a dead owner.
+"""
 
 import uuid
 from contextlib import suppress
@@ -8,7 +11,7 @@ from filelock import FileLock, Timeout
 
 
 class Owner:
-    """This process's claim to its jobs."""
+    """The identity under which this process owns jobs. Others see it as alive until it is released."""
 
     def __init__(self, folder: Path) -> None:
         self.name = uuid.uuid4().hex
@@ -16,13 +19,14 @@ class Owner:
         self._lock = FileLock(self._path, thread_local=False)
         self._lock.acquire()
 
-    def resign(self) -> None:
+    def release(self) -> None:
         self._lock.release()
         with suppress(OSError):
             self._path.unlink()
 
 
 def is_alive(folder: Path, name: str) -> bool:
+    """Return whether the owner called `name` still holds its lock. If not, its lock file is removed."""
     path = _lock_file(folder, name)
     try:
         with FileLock(path, blocking=False):

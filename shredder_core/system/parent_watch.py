@@ -1,4 +1,4 @@
-"""Tying a worker's life to its parent's."""
+"""Making sure that a worker process never outlives its parent."""
 
 import multiprocessing
 import os
@@ -6,7 +6,7 @@ import threading
 
 
 def exit_with_parent() -> None:
-    """However the submitter ends, its workers do not outlive it."""
+    """Start a thread that ends this process as soon as its parent has ended, even if the parent was killed."""
 
     def watch() -> None:
         parent = multiprocessing.parent_process()
@@ -18,5 +18,9 @@ def exit_with_parent() -> None:
 
 
 def allow_children() -> None:
-    """A pool's worker is a daemon, which may have no children for fear of orphans. Ours exit with their parent."""
+    """Let this process start children.
+
+    A pool's worker is a daemon, and multiprocessing forbids a daemon to have children because they could be orphaned.
+    Ours cannot be, since they call `exit_with_parent`.
+    """
     multiprocessing.current_process().daemon = False

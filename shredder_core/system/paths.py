@@ -6,12 +6,13 @@ from pathlib import Path
 import platformdirs
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-# A wheel carries the dashboard inside the package; a checkout, editable installs too, has it above.
+# A wheel carries the dashboard inside the package. In a checkout or an editable install it is beside the package.
 APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app" / "app.py").is_file() else _PACKAGE.parent
 ASSETS = APP_ROOT / "assets"
 
 
 def home() -> Path:
-    """The folder of the store and the cache."""
-    chosen = os.environ.get("SHREDDER_HOME")
-    return Path(chosen).expanduser().resolve() if chosen else platformdirs.user_data_path("shredder", False)
+    """Return the folder of the store, the added scenarios and the cache. SHREDDER_HOME sets it."""
+    if setting := os.environ.get("SHREDDER_HOME"):
+        return Path(setting).expanduser().resolve()
+    return platformdirs.user_data_path("shredder", appauthor=False)

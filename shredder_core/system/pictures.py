@@ -1,4 +1,4 @@
-"""Arrays as small PNGs that a page can embed."""
+"""Turning arrays into small PNG pictures that a page can embed."""
 
 import base64
 import io
@@ -6,43 +6,52 @@ import io
 import numpy as np
 from PIL import Image
 
-_MAX_SIDE = 128
+_THUMBNAIL_SIDE = 128
+_BLUE = (33, 102, 172)
+_PALE_GREY = (240, 240, 240)
+_RED = (178, 24, 43)
 
 
 def to_bytes(pictures: np.ndarray) -> np.ndarray:
-    """Values in [0, 1] as bytes; bytes stay as they are."""
+    """Convert values in [0, 1] to uint8. An array that is uint8 already is returned as it is."""
     if pictures.dtype == np.uint8:
         return pictures
     return np.rint(np.clip(pictures, 0, 1) * 255).astype(np.uint8)
 
 
 def as_image(picture: np.ndarray) -> Image.Image:
-    """From [channels, height, width]."""
+    """Convert [channels, height, width] to a PIL image: RGB or RGBA, or else the first channel in grey."""
     pixels = to_bytes(picture)
-    return Image.fromarray(np.moveaxis(pixels, 0, -1) if len(pixels) in (3, 4) else pixels[0])
-
-
-def _small(picture: np.ndarray) -> Image.Image:
-    image = as_image(picture)
-    image.thumbnail((_MAX_SIDE, _MAX_SIDE))
-    return image
+    if len(pixels) in (3, 4):
+        return Image.fromarray(np.moveaxis(pixels, 0, -1))
+    return Image.fromarray(pixels[0])
 
 
 def thumbnails(pictures: np.ndarray) -> np.ndarray:
-    """[n, channels, height, width] as bytes, no larger than a page shows them."""
-    return np.stack([np.moveaxis(np.atleast_3d(np.asarray(_small(picture))), -1, 0) for picture in pictures])
+    """Shrink [n, channels, height, width] pictures to the largest size that a page shows, as uint8."""
+    channels_last = [np.atleast_3d(np.asarray(_thumbnail(picture))) for picture in pictures]
+    return np.stack([np.moveaxis(picture, -1, 0) for picture in channels_last])
 
 
 def data_uri(picture: np.ndarray) -> str:
-    """A picture's thumbnail as a PNG data URI."""
-    encoded = io.BytesIO()
-    _small(picture).save(encoded, "PNG")
-    return "data:image/png;base64," + base64.b64encode(encoded.getvalue()).decode()
+    """Return a picture's thumbnail as a PNG data URI."""
+    png = io.BytesIO()
+    _thumbnail(picture).save(png, "PNG")
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
 
 
-def diverging_colours(tiles: np.ndarray, reach: float) -> np.ndarray:
-    """[n, height, width] values as RGBA: blue at −`reach`, pale at zero, red at +`reach`, clear where NaN."""
-    share = np.nan_to_num(tiles / (reach or 1))
-    stops = np.array([(33, 102, 172), (240, 240, 240), (178, 24, 43)])
-    colours = [np.interp(share, (-1, 0, 1), channel) for channel in stops.T]
-    return np.stack([*colours, 255 * ~np.isnan(tiles)], 1).astype(np.uint8)
+def _thumbnail(picture: np.ndarray) -> Image.Image:
+    image = as_image(picture)
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    return image
+
+
+def diverging_colours(tiles: np.ndarray, limit: float) -> np.ndarray:
+    """Colour [n, height, width] values as [n, 4, height, width] RGBA.
+
+    A value is blue at −`limit`, pale at zero and red at +`limit`. NaN is transparent.
+    """
+    scaled = np.nan_to_num(tiles / (limit or 1))
+    rgb = [np.interp(scaled, (-1, 0, 1), stops) for stops in zip(_BLUE, _PALE_GREY, _RED, strict=True)]
+    alpha = np.where(np.isnan(tiles), 0, 255)
+    return np.stack([*rgb, alpha], 1).astype(np.uint8)

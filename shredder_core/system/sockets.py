@@ -1,4 +1,4 @@
-"""Where servers listen, and the secrets that guard them elsewhere than on loopback."""
+"""Addresses, listening sockets and tokens for the dashboard's server and the cloud's."""
 
 import ipaddress
 import socket
@@ -9,6 +9,7 @@ LOOPBACK = "127.0.0.1"
 
 
 def is_loopback(address: str) -> bool:
+    """Return whether an address, or the name localhost, can be reached from this machine only."""
     try:
         return address.lower() == "localhost" or ipaddress.ip_address(address).is_loopback
     except ValueError:
@@ -16,8 +17,10 @@ def is_loopback(address: str) -> bool:
 
 
 def listen(address: str, port: int) -> socket.socket:
+    """Return a listening socket. Port 0 takes any free port."""
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
     try:
-        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+        listener = socket.create_server((address, port), family=family)
         # Its connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
@@ -27,11 +30,12 @@ def listen(address: str, port: int) -> socket.socket:
 
 
 def url(address: str, port: int) -> str:
+    """Return the HTTP URL of a server. An IPv6 address goes in brackets."""
     return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
 def check_token(token: str) -> str:
-    """A token travels in a header. The line ending of a file that it was read from is no part of it."""
+    """Check that a token can go in an HTTP header, and return it without surrounding spaces or line endings."""
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
         raise ShredderError("The token must be made of printable ASCII characters.")
