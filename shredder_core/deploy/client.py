@@ -1,6 +1,6 @@
-"""The device's side: it runs the edge half, and sends only what the defence gives."""
+"""The device's side of a deployment: it runs the edge half, and sends the cloud only the defended activation."""
 
-import os
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from numbers import Number
@@ -8,47 +8,80 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-import httpx
 import numpy as np
 import torch
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from shredder_core.data.intake import InputReader
 from shredder_core.deploy import messages
+from shredder_core.deploy.connection import CloudConnection
 from shredder_core.deploy.halves import Network, load_half
-from shredder_core.errors import ShredderError, quoted
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import SecureGenerator
-from shredder_core.system.sockets import check_token, is_loopback
 
-_INPUT_VALUES = 1 << 20
+# A batch holds at most so many input values, which bounds the edge's memory when inputs are large.
+_MAX_BATCH_VALUES = 2**20
 
 
 class Answer(BaseModel):
+    """The cloud's prediction of the public label for one input.
+
+    Attributes:
+        input: Which input this answers: a file's path, a text itself, or the input's position in the list that was
+            given. A row of a batch has its index added, as in `digits.npy[7]`.
+        label: The index of the predicted class.
+        name: The name of the predicted class.
+        probability: The softmax probability of that class, from 0 to 1.
+
+    Example:
+        (answer,) = client.infer("digit.png")
+        print(f"{answer.input}: {answer.name} ({answer.probability:.0%})")
+    """
+
     input: str = ""
     label: int
-    """The class's index."""
     name: str
     probability: float
 
 
-_ANSWERS = TypeAdapter(list[Answer])
+_ANSWER_LIST = TypeAdapter(list[Answer])
 
 
 class Client:
-    """Made by `shredder_core.connect`. It may be used on both sides of a fork."""
+    """A bundle's edge half, and a connection to the `shredder serve` that runs its cloud half.
+
+    Make one with `shredder_core.connect`. Inputs stay on this machine: the client runs the edge and the defence's
+    mechanism on them, and sends only the result. The noise is cryptographic and is drawn afresh for each query,
+    whatever has been seeded. A client can be used on both sides of a fork.
+
+    It connects at the first query. Unless the cloud is on loopback, it uses the proxy that HTTP_PROXY, HTTPS_PROXY
+    or ALL_PROXY names, and honours NO_PROXY.
+
+    Args:
+        bundle: A bundle's folder or zip file, or only its `edge` folder.
+        cloud: The server's URL. Without a scheme, http is assumed.
+        token: The server's token, if it has one.
+        network: For a bundle of your own architecture, that architecture: a module, or `module:function`.
+        timeout: How many seconds to wait for the cloud.
+
+    Attributes:
+        manifest: What the bundle says about itself, such as its `run`, `classes`, `cut`, `method` and `accuracy`.
+
+    Raises:
+        ShredderError: If an argument is not valid, the bundle is missing or damaged, or `network` is not the
+            architecture that the bundle was made from.
+
+    Example:
+        with shredder_core.connect("bundle", "http://127.0.0.1:8600") as client:
+            for answer in client.infer("pictures/"):
+                print(answer.input, answer.name)
+    """
 
     def __init__(self, bundle: Path, cloud: str, token: str | None, network: Network, timeout: float) -> None:
-        if not 0 < timeout < 1e6:
-            raise ShredderError(f"The timeout must be a number of seconds above 0, not {quoted(timeout)}.")
-        self._url, self._timeout = _checked_url(cloud), timeout
-        self._headers = {"Content-Type": "application/octet-stream"}
-        self._headers |= {"Authorization": f"Bearer {check_token(token)}"} if token else {}
+        self._cloud = CloudConnection(cloud, token, timeout)
         self._edge = load_half(bundle, "edge", network)
         self.manifest = self._edge.manifest
-        self._headers[messages.BUNDLE_HEADER] = self.manifest.id
-        self._intake = InputReader(self.manifest.input, self.manifest.vocabulary)
-        self._connections: dict[int, httpx.Client] = {}
+        self._reader = InputReader(self.manifest.input, self.manifest.vocabulary)
 
     def __enter__(self) -> Self:
         return self
@@ -57,71 +90,82 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        if connection := self._connections.pop(os.getpid(), None):
-            connection.close()
+        """Close this process's connection to the cloud. A later query opens another."""
+        self._cloud.close()
 
     def infer(self, inputs: Any, progress: Callable[[int], None] = lambda done: None) -> list[Answer]:
-        """The cloud's answer to each input: files, folders, PIL images, arrays or texts. One, or a list."""
+        """Classify inputs, sending the cloud only their defended activations, in batches.
+
+        Args:
+            inputs: One input or an iterable of them. An input is the path of a file or a folder, a picture file's
+                bytes, a PIL image, a text, a list of numbers, or an array or tensor of one input or of a batch.
+            progress: Is called after each batch with the number of inputs answered so far.
+
+        Returns:
+            An answer for each input, in order. It is a list even for a single input.
+
+        Raises:
+            ShredderError: If an input cannot be read or does not suit the network, if the cloud cannot be reached
+                or does not answer in time, or if it refuses the query, as it does for a wrong token or bundle.
+
+        Example:
+            names = [answer.name for answer in client.infer(["one.png", "two.png"])]
+        """
         answers: list[Answer] = []
-        for names, rows in self._batches(inputs):
-            found = self._ask(self._message(rows), len(names))
-            answers += [answer.model_copy(update={"input": name}) for name, answer in zip(names, found, strict=True)]
+        for batch in self._batches(inputs):
+            names, rows = zip(*batch, strict=True)
+            for name, answer in zip(names, self._query(np.stack(rows)), strict=True):
+                answers.append(answer.model_copy(update={"input": name}))
             progress(len(answers))
         return answers
 
     def message(self, item: Any) -> bytes:
-        """The bytes that a query of one input would send. Each call draws new noise."""
-        return self._message(self._intake.one(item)[None])
+        """Return the body that a query would send, without sending it. Each call draws fresh noise.
 
-    def _batches(self, inputs: Any) -> Iterator[tuple[list[str], np.ndarray]]:
-        single = isinstance(inputs, str | bytes | np.ndarray | torch.Tensor) or not isinstance(inputs, Iterable)
-        single = single or (isinstance(inputs, list | tuple) and bool(inputs) and isinstance(inputs[0], Number))
-        rows = (row for index, item in enumerate([inputs] if single else inputs) for row in self._intake(item, index))
-        size = min(messages.most_rows(self.manifest), max(1, _INPUT_VALUES // int(np.prod(self.manifest.input.shape))))
-        while batch := list(islice(rows, size)):
-            yield [name for name, _ in batch], np.stack([row for _, row in batch])
+        Args:
+            item: Exactly one input, in any form that `infer` takes.
+
+        Returns:
+            A safetensors file that holds the defended activation as `sent`, and at 8-bit precision also `range`.
+
+        Raises:
+            ShredderError: If `item` is not exactly one input that suits the network.
+
+        Example:
+            sent = safetensors.numpy.load(client.message("digit.png"))["sent"]
+        """
+        return self._encode(self._reader.one(item)[None])
+
+    def _batches(self, inputs: Any) -> Iterator[list[tuple[str, np.ndarray]]]:
+        """Read the inputs lazily, and yield them with their names in batches that the server accepts."""
+        items = [inputs] if _is_single_item(inputs) else inputs
+        named_rows = (row for index, item in enumerate(items) for row in self._reader(item, index))
+        rows_in_memory = max(1, _MAX_BATCH_VALUES // math.prod(self.manifest.input.shape))
+        batch_size = min(messages.max_rows(self.manifest), rows_in_memory)
+        while batch := list(islice(named_rows, batch_size)):
+            yield batch
 
     @torch.no_grad()
-    def _message(self, rows: np.ndarray) -> bytes:
-        sent = self._edge.mechanism(self._edge.module(as_tensor(rows)), SecureGenerator())
+    def _encode(self, rows: np.ndarray) -> bytes:
+        """Run the edge and the mechanism on a batch, and return the query's body."""
+        activation = self._edge.module(as_tensor(rows))
+        sent = self._edge.mechanism(activation, SecureGenerator())
         return messages.encode(sent, self.manifest.precision)
 
-    def _ask(self, body: bytes, count: int) -> list[Answer]:
-        # A forked child must not write into its parent's socket.
-        if os.getpid() not in self._connections:
-            proxied = not is_loopback(self._url.host)
-            self._connections[os.getpid()] = httpx.Client(base_url=self._url, timeout=self._timeout, trust_env=proxied)
-        place = self._url.copy_with(userinfo=b"")
+    def _query(self, rows: np.ndarray) -> list[Answer]:
+        """Send one batch, and return an answer for each row."""
+        response = self._cloud.post_query(self._encode(rows), self.manifest.id)
         try:
-            response = self._connections[os.getpid()].post(messages.INFER, content=body, headers=self._headers)
-        except httpx.TimeoutException as error:
-            raise ShredderError(
-                f"The cloud at {place} did not answer within {self._timeout:g} seconds. Check it, or raise --timeout."
-            ) from error
-        except httpx.HTTPError as error:
-            raise ShredderError(
-                f"Cannot reach the cloud at {place}: {error}. Check the address, and that `shredder serve` runs there."
-            ) from error
-        try:
-            if response.is_success and len(answers := _ANSWERS.validate_json(response.content)) == count:
-                return answers
-            if response.is_client_error and response.status_code not in (404, 405):
-                raise ShredderError(
-                    f"The cloud refused the query ({response.status_code}). {response.json()['detail']}"
-                )
-        except (ValueError, KeyError, TypeError):
-            pass
-        raise ShredderError(
-            f"{place} answered {response.status_code} {response.reason_phrase}, and not as `shredder serve` does. "
-            "Check the address."
-        )
+            answers = _ANSWER_LIST.validate_json(response.content)
+        except ValidationError:
+            raise self._cloud.unexpected_response(response) from None
+        if len(answers) != len(rows):
+            raise self._cloud.unexpected_response(response)
+        return answers
 
 
-def _checked_url(cloud: str) -> httpx.URL:
-    try:
-        url = httpx.URL(cloud if "://" in cloud else f"http://{cloud}")
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65536:
-            return url
-    except httpx.InvalidURL:
-        pass
-    raise ShredderError(f"The cloud must be a URL such as http://127.0.0.1:8600, not {quoted(cloud)}.")
+def _is_single_item(inputs: Any) -> bool:
+    """Tell one input, such as a text, an array or a list of numbers, from a collection of inputs."""
+    if isinstance(inputs, str | bytes | np.ndarray | torch.Tensor) or not isinstance(inputs, Iterable):
+        return True
+    return isinstance(inputs, list | tuple) and bool(inputs) and isinstance(inputs[0], Number)

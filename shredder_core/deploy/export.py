@@ -17,42 +17,57 @@ from shredder_core.system.digest import digest
 
 @torch.no_grad()
 def bundle_files(run: FinishedRun) -> dict[str, bytes]:
-    """The content of each of the bundle's files, by its path in the bundle."""
-    report, workload, site, defence = run.report, run.workload, run.prepared.site, run.unrounded_defence
-    scenario, cut = site.scenario, site.cut
-    handed_on = defence.edge(probe_input(workload.form.shape, workload.form.dtype))
-    sent_shape = tuple(defence.mechanism(handed_on, seeded_generator(0, "shape")).shape[1:])
-    edge = (
+    """Return the content of each of a bundle's files, by its path in the bundle.
+
+    Beside its weights, each half stores its output for a fixed probe input, and so does the mechanism. The loader
+    compares these with what it has rebuilt.
+    """
+    form = run.workload.form
+    defence = run.unrounded_defence
+    edge_output = defence.edge(probe_input(form.shape, form.dtype))
+    sent_shape = tuple(defence.mechanism(edge_output, seeded_generator(0, "shape")).shape[1:])
+    cloud_output = defence.cloud(probe_input(sent_shape))
+
+    edge_arrays = (
         add_prefix("half", state_arrays(defence.edge))
         | add_prefix("mechanism", defence.mechanism.arrays())
-        | {PROBE: handed_on.numpy()}
+        | {PROBE: edge_output.numpy()}
     )
-    cloud = _serialised(
-        add_prefix("half", state_arrays(defence.cloud)) | {PROBE: defence.cloud(probe_input(sent_shape)).numpy()}
-    )
-    manifest = Manifest(
+    cloud_weights = _serialise(add_prefix("half", state_arrays(defence.cloud)) | {PROBE: cloud_output.numpy()})
+    # The id leaves the mechanism's probe out, so that it matches that of a bundle which was exported without one.
+    bundle_id = digest(_serialise(edge_arrays), cloud_weights, run.report.id)[:16]
+    mechanism_probe = probe_mechanism(defence.mechanism, tuple(edge_output.shape[1:]), run.prepared.site.device)
+    edge_weights = _serialise(edge_arrays | add_prefix(MECHANISM_PROBE, mechanism_probe))
+
+    cloud_manifest = _cloud_manifest(run, bundle_id, sent_shape)
+    edge_manifest = cloud_manifest.model_copy(update={"part": "edge", "vocabulary": tuple(run.workload.vocabulary)})
+    return files.part_files(edge_manifest, edge_weights) | files.part_files(cloud_manifest, cloud_weights)
+
+
+def _cloud_manifest(run: FinishedRun, bundle_id: str, sent_shape: tuple[int, ...]) -> Manifest:
+    report = run.report
+    site = run.prepared.site
+    scenario = site.scenario
+    has_known_architecture = scenario.architecture and not scenario.code_folder
+    return Manifest(
         part="cloud",
-        # The mechanism's probe is left out, so that a run keeps the id that its first export had.
-        id=digest(_serialised(edge), cloud, report.id)[:16],
+        id=bundle_id,
         run=report.id,
         scenario=scenario.name,
-        architecture=None if scenario.code_folder else scenario.architecture or None,
-        input=workload.form,
+        architecture=scenario.architecture if has_known_architecture else None,
+        input=run.workload.form,
         classes=scenario.public.classes,
-        cut=cut,
+        cut=site.cut,
         method=report.method,
         plugin=report.request.origin,
         settings=report.settings,
-        changes_cloud=defence.cloud is not site.network.cloud,
+        changes_cloud=run.unrounded_defence.cloud is not site.network.cloud,
         precision=report.request.precision,
         sent_shape=sent_shape,
         accuracy=report.accuracy.defended,
         verdict=report.verdict,
     )
-    own = manifest.model_copy(update={"part": "edge", "vocabulary": tuple(workload.vocabulary)})
-    edge |= add_prefix(MECHANISM_PROBE, probe_mechanism(defence.mechanism, tuple(handed_on.shape[1:]), site.device))
-    return files.part_files(own, _serialised(edge)) | files.part_files(manifest, cloud)
 
 
-def _serialised(arrays: Arrays) -> bytes:
+def _serialise(arrays: Arrays) -> bytes:
     return save({name: np.asarray(array, order="C") for name, array in arrays.items()})

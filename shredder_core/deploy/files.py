@@ -1,57 +1,66 @@
-"""A bundle on disk: a folder for each side, each with a manifest, weights and their checksums. Or a zip of that."""
+"""Writing and reading a bundle's files.
+
+A bundle is a folder, or a zip file, with two parts: the folders `edge` and `cloud`. Each part has a manifest, its
+weights and their checksums, and can be copied to its machine without the other.
+"""
 
 import hashlib
 import io
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from shredder_core.deploy.manifest import FORMAT, SIDES, Manifest, Side
 from shredder_core.errors import ShredderError
 from shredder_core.system import limits
+from shredder_core.system.arrays import Arrays
 from shredder_core.system.files import atomic_output
 
-MANIFEST, WEIGHTS, SUMS = "manifest.json", "weights.safetensors", "SHA256SUMS"
-_UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
-Value = TypeVar("Value")
+MANIFEST = "manifest.json"
+WEIGHTS = "weights.safetensors"
+CHECKSUMS = "SHA256SUMS"
+_READ_ERRORS = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
+_Folder = Path | zipfile.Path
 
 
 @dataclass(frozen=True)
 class Part:
+    """The edge's or the cloud's part of a bundle, as it was read."""
+
     manifest: Manifest
-    arrays: dict[str, np.ndarray]
+    arrays: Arrays
 
 
 def part_files(manifest: Manifest, weights: bytes) -> dict[str, bytes]:
+    """Return the content of each of a part's files, by its path in the bundle."""
     files = {MANIFEST: manifest.model_dump_json(indent=1).encode(), WEIGHTS: weights}
-    files[SUMS] = "".join(
-        f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items()
-    ).encode()
+    checksum_lines = [f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items()]
+    files[CHECKSUMS] = "".join(checksum_lines).encode()
     return {f"{manifest.part}/{name}": content for name, content in files.items()}
 
 
 def zipped(files: Mapping[str, bytes]) -> bytes:
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    """Return the content of a zip file that holds the files."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return buffer.getvalue()
 
 
 def write(files: Mapping[str, bytes], path: Path) -> None:
-    """An older bundle there is replaced, but only once all of the new one is on disk."""
+    """Write a bundle as a folder or a .zip. A bundle that is there is replaced only once every file is on disk."""
     if path.suffix.lower() == ".zip":
         contents = {path: zipped(files)}
     else:
-        is_bundle = any((path / side / SUMS).is_file() for side in SIDES)
+        is_bundle = any((path / side / CHECKSUMS).is_file() for side in SIDES)
         if path.is_file() or (path.is_dir() and not is_bundle and any(path.glob("[!.]*"))):
             raise ShredderError(f"{path} holds something other than a bundle. Give a new or an empty folder.")
         contents = {path / name: content for name, content in files.items()}
@@ -61,66 +70,85 @@ def write(files: Mapping[str, bytes], path: Path) -> None:
 
 
 def read(path: Path, side: Side) -> Part:
-    """One side's part, from a whole bundle, its zip, or the part's own folder. All that is there is checked."""
+    """Read one side's part from a whole bundle, its zip file or the part's own folder. Every part there is checked."""
     if not path.exists():
         raise ShredderError(f"There is no bundle at {path}. Make one with: shredder export RUN --bundle DIR")
     try:
-        with ExitStack() as opened:
-            if path.is_dir():
-                root: Path | zipfile.Path = path
-            else:
-                archive = opened.enter_context(zipfile.ZipFile(path))
-                limits.check(sum(e.file_size for e in archive.infolist()), limits.IN_MEMORY, str(path), "bytes")
-                root = zipfile.Path(archive)
+        with _open_bundle(path) as root:
             parts = [_read_part(path, folder) for folder in _part_folders(root)]
-    except _UNREADABLE as error:
+    except _READ_ERRORS as error:
         raise _damaged(path, str(error)) from error
     if len({part.manifest.id for part in parts}) > 1:
         raise _damaged(path, "its edge and its cloud come from different exports")
     for part in parts:
         if part.manifest.part == side:
             return part
-    held = f"only the {parts[0].manifest.part}'s part" if parts else "no bundle"
-    raise ShredderError(f"{path} holds {held}, and the {side}'s part is needed: the folder `{side}` of an export.")
+    present = f"only the {parts[0].manifest.part}'s part" if parts else "no bundle"
+    raise ShredderError(f"{path} holds {present}, and the {side}'s part is needed: the folder `{side}` of an export.")
 
 
-def _part_folders(root: Path | zipfile.Path, depth: int = 2) -> list[Path | zipfile.Path]:
-    if any((root / name).is_file() for name in (MANIFEST, WEIGHTS, SUMS)):
+@contextmanager
+def _open_bundle(path: Path) -> Iterator[_Folder]:
+    """Yield a folder as it is, or the top folder of a zip file."""
+    if path.is_dir():
+        yield path
+        return
+    with zipfile.ZipFile(path) as archive:
+        unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
+        limits.check(unpacked_bytes, limits.IN_MEMORY, str(path), "bytes")
+        yield zipfile.Path(archive)
+
+
+def _part_folders(root: _Folder, max_depth: int = 2) -> list[_Folder]:
+    """Find the parts' folders at `root` or below it."""
+    if any((root / name).is_file() for name in (MANIFEST, WEIGHTS, CHECKSUMS)):
         return [root]
-    inner = [child for child in root.iterdir() if child.is_dir() and not child.name.startswith((".", "__MACOSX"))]
-    # Zipping or unzipping often wraps a bundle in one more folder.
-    chosen = [child for child in inner if child.name in SIDES] or inner * (len(inner) == 1)
-    return [found for child in chosen if depth for found in _part_folders(child, depth - 1)]
+    if max_depth == 0:
+        return []
+    folders = [child for child in root.iterdir() if child.is_dir() and not child.name.startswith((".", "__MACOSX"))]
+    # Zipping or unzipping often wraps a bundle in one more folder, so a lone folder is searched whatever its name.
+    if len(folders) > 1:
+        folders = [folder for folder in folders if folder.name in SIDES]
+    return [part_folder for folder in folders for part_folder in _part_folders(folder, max_depth - 1)]
 
 
-def _read_part(path: Path, folder: Path | zipfile.Path) -> Part:
-    def content(name: str) -> bytes:
+def _read_part(bundle: Path, folder: _Folder) -> Part:
+    """Read the part in `folder`, after checking its format and its checksums."""
+
+    def read_file(name: str) -> bytes:
         if not (folder / name).is_file():
-            raise _damaged(path, f"{folder.name}/{name} is missing")
+            raise _damaged(bundle, f"{folder.name}/{name} is missing")
         return (folder / name).read_bytes()
 
-    def parsed(name: str, parse: Callable[[bytes], Value], raw: bytes) -> Value:
+    @contextmanager
+    def parsing(name: str) -> Iterator[None]:
         try:
-            return parse(raw)
+            yield
         except (ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise _damaged(path, f"{folder.name}/{name} cannot be read") from error
+            raise _damaged(bundle, f"{folder.name}/{name} cannot be read") from error
 
-    # A checkout on Windows may have changed the line endings of the text.
-    files = {MANIFEST: content(MANIFEST).replace(b"\r\n", b"\n")}
-    if (found := parsed(MANIFEST, lambda raw: int(json.loads(raw)["format"]), files[MANIFEST])) > FORMAT:
+    manifest_json = read_file(MANIFEST).replace(b"\r\n", b"\n")  # A checkout on Windows may change line endings.
+    with parsing(MANIFEST):
+        stored_format = int(json.loads(manifest_json)["format"])
+    if stored_format > FORMAT:
         raise ShredderError(
-            f"The bundle {path} was written by a newer Shredder (format {found}; this one reads up to {FORMAT}). "
-            "Upgrade Shredder."
+            f"The bundle {bundle} was written by a newer Shredder (format {stored_format}; this one reads up to "
+            f"{FORMAT}). Upgrade Shredder."
         )
-    files[WEIGHTS] = content(WEIGHTS)
-    sums = parsed(
-        SUMS, lambda raw: dict(line.split()[::-1] for line in raw.decode().strip().splitlines()), content(SUMS)
-    )
-    for name, raw in files.items():
-        if hashlib.sha256(raw).hexdigest() != sums.get(name):
-            raise _damaged(path, f"{folder.name}/{name} does not match its checksum in {SUMS}")
-    return Part(parsed(MANIFEST, Manifest.model_validate_json, files[MANIFEST]), parsed(WEIGHTS, load, files[WEIGHTS]))
+
+    weights = read_file(WEIGHTS)
+    with parsing(CHECKSUMS):
+        lines = read_file(CHECKSUMS).decode().strip().splitlines()
+        checksums = {name: checksum for checksum, name in map(str.split, lines)}
+    for name, content in ((MANIFEST, manifest_json), (WEIGHTS, weights)):
+        if hashlib.sha256(content).hexdigest() != checksums.get(name):
+            raise _damaged(bundle, f"{folder.name}/{name} does not match its checksum in {CHECKSUMS}")
+
+    with parsing(MANIFEST):
+        manifest = Manifest.model_validate_json(manifest_json)
+    with parsing(WEIGHTS):
+        return Part(manifest, load(weights))
 
 
-def _damaged(path: Path, reason: str) -> ShredderError:
-    return ShredderError(f"The bundle {path} is damaged: {reason}. Copy or export it again.")
+def _damaged(bundle: Path, reason: str) -> ShredderError:
+    return ShredderError(f"The bundle {bundle} is damaged: {reason}. Copy or export it again.")

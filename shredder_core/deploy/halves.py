@@ -25,12 +25,17 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.system.arrays import select_prefix
 
 PROBE = "probe"
-"""Names a half's output for `probe_input`, by which the loader knows that it has rebuilt the same function."""
+"""The name of the array that holds a half's output for `probe_input`. The rebuilt half must give the same."""
 Network = nn.Module | str | None
+"""A user's own architecture, as a module or as `module:function`. None if Shredder knows the bundle's by name."""
+# How far a rebuilt half's output may be from the stored one, as a share of the stored output's largest value.
+_PROBE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
 class Half:
+    """The edge or the cloud of a bundle, ready to run."""
+
     manifest: Manifest
     module: nn.Module
     mechanism: Mechanism
@@ -39,44 +44,54 @@ class Half:
 
 @torch.no_grad()
 def load_half(path: Path, side: Side, network: Network = None) -> Half:
-    """`network` is a user's own architecture: a module, which is not changed, or `module:function`."""
+    """Rebuild one half of a bundle, and check it against the bundle's probes. `network` itself is not changed."""
     part = files.read(path, side)
-    manifest, form = part.manifest, part.manifest.input
+    manifest = part.manifest
+    form = manifest.input
     example = probe_input(form.shape, form.dtype)
     with seeded(0, "replaced weights"):
-        whole = CutNetwork(_architecture(path, manifest, network), example, normaliser(form.preprocessing))
+        whole_network = CutNetwork(_architecture(path, manifest, network), example, normaliser(form.preprocessing))
         try:
-            site = Site(whole.at(manifest.cut), manifest.cut, manifest.as_scenario(), torch.device("cpu"))
+            site = Site(whole_network.at(manifest.cut), manifest.cut, manifest.as_scenario(), torch.device("cpu"))
             defence = _build_defence(site, manifest)
-            module = (defence.edge if side == "edge" else defence.cloud).eval().requires_grad_(False)
-            load_arrays(module, select_prefix("half", part.arrays))
-            _check_output(module(example if side == "edge" else probe_input(manifest.sent_shape)), part.arrays[PROBE])
-            mechanism = _load_mechanism(defence.frozen(), part) if side == "edge" else Unchanged()
+            if side == "cloud":
+                _load_weights(defence.cloud, part, probe_input(manifest.sent_shape))
+                return Half(manifest, defence.cloud, Unchanged())
+            _load_weights(defence.edge, part, example)
+            return Half(manifest, defence.edge, _load_mechanism(defence.frozen(), part))
         except ArrayMismatch as error:
             raise ShredderError(
                 f"The defence in the bundle {path} cannot be restored: {error}. Export it again."
             ) from error
         except (RuntimeError, ValueError, KeyError, StopIteration) as error:
             reason = " ".join(str(error).split())[:200] or f"it has no cut named {manifest.cut.name}"
+            remedy = "Export it again." if network is None else "Check --network."
             raise ShredderError(
-                f"This is not the network that the bundle {path} was made from: {reason}. "
-                + ("Check --network." if network is not None else "Export it again.")
+                f"This is not the network that the bundle {path} was made from: {reason}. {remedy}"
             ) from error
-    return Half(manifest, module, mechanism)
 
 
-def _check_output(output: Tensor, expected: np.ndarray) -> None:
-    if output.shape != expected.shape or not np.abs(output.numpy() - expected).max() <= 1e-3 * np.abs(expected).max():
+def _load_weights(module: nn.Module, part: files.Part, probe: Tensor) -> None:
+    """Freeze a half and give it the part's weights. Raise ValueError unless it then gives the stored output."""
+    module.eval().requires_grad_(False)
+    load_arrays(module, select_prefix("half", part.arrays))
+    output = module(probe).numpy()
+    expected = part.arrays[PROBE]
+    tolerance = _PROBE_TOLERANCE * np.abs(expected).max()
+    # `not <=` also catches NaN.
+    if output.shape != expected.shape or not np.abs(output - expected).max() <= tolerance:
         raise ValueError("with the bundle's weights, it gives another output")
 
 
 def _load_mechanism(defence: Defence, part: files.Part) -> Mechanism:
+    """Give the mechanism its stored arrays, and check it against its probe."""
     mechanism = load_mechanism(defence.mechanism, select_prefix("mechanism", part.arrays))
     check_probe(mechanism, select_prefix(MECHANISM_PROBE, part.arrays), torch.device("cpu"))
     return mechanism
 
 
 def _architecture(path: Path, manifest: Manifest, network: Network) -> nn.Module:
+    """Return the whole network, whose weights the bundle's will replace. Only `network` may name code to import."""
     if isinstance(network, nn.Module):
         return network
     if network is not None and is_code(network):
@@ -90,6 +105,7 @@ def _architecture(path: Path, manifest: Manifest, network: Network) -> nn.Module
 
 
 def _build_defence(site: Site, manifest: Manifest) -> Defence:
+    """Build the defence's modules, still without their stored weights."""
     if manifest.part == "cloud" and not manifest.changes_cloud:
         return site.defended_by(Unchanged())  # The cloud then needs nothing of the defence, not even its plug-in.
     return build_defence(site, METHODS.find_used(manifest.method, manifest.plugin), manifest.settings)

@@ -1,4 +1,4 @@
-"""What one part of a bundle says of itself. It holds no seed, no data and no path."""
+"""The manifest.json of one part of a bundle."""
 
 from typing import Any, Literal
 
@@ -15,34 +15,40 @@ SIDES: tuple[Side, ...] = ("edge", "cloud")
 
 
 class Manifest(BaseModel):
+    """Describes one part of a bundle well enough to rebuild it. It holds no seed, no data and no path."""
+
     model_config = ConfigDict(frozen=True)
 
     format: int = FORMAT
     part: Side
     id: str
-    """A digest of both parts, by which the cloud knows its own edge."""
+    """A digest of both parts. Each query carries it, so that the cloud can refuse another bundle's edge."""
     run: str
+    """The id of the run that was exported."""
     scenario: str
     architecture: str | None
-    """One that Shredder knows by name. None for a user's own, which the user must supply again."""
+    """The name of a built-in architecture. None for a user's own, which the user must supply again."""
     input: InputFormat
     classes: tuple[str, ...]
+    """The names of the public label's classes."""
     cut: Cut
     method: str
     plugin: Origin | None = None
     """Where the defence came from, if it is not built in."""
     settings: dict[str, Any]
     changes_cloud: bool
-    """Has the defence retrained the cloud half, or added to it?"""
+    """True if the defence has retrained the cloud half, or added layers to it."""
     precision: Precision
     sent_shape: tuple[int, ...]
+    """The shape of what is sent for one input."""
     accuracy: float | None
+    """The run's test accuracy with the defence."""
     verdict: str | None
     vocabulary: tuple[str, ...] = ()
-    """In the edge's part only."""
+    """For a text network, the word of each token. Only the edge's part has it."""
 
     def as_scenario(self) -> Scenario:
-        """As much of the scenario as restoring a defence needs."""
+        """Return a stand-in for the run's scenario, with as much as is needed to rebuild the defence."""
         return Scenario(
             name=self.scenario,
             title=self.scenario,

@@ -1,7 +1,8 @@
-"""The cloud half behind HTTP."""
+"""The HTTP server that runs a bundle's cloud half."""
 
 import asyncio
 import secrets
+from http import HTTPStatus
 from typing import Any
 
 import torch
@@ -11,73 +12,89 @@ from starlette.requests import ClientDisconnect
 
 from shredder_core.deploy import messages
 from shredder_core.deploy.halves import Half
-from shredder_core.deploy.messages import ABOUT, BUNDLE_HEADER, INFER, Refusal
+from shredder_core.deploy.manifest import Manifest
+from shredder_core.deploy.messages import ABOUT, BUNDLE_HEADER, INFER, RefusedQuery
 from shredder_core.errors import quoted
 
-_READING_SECONDS = 120
+_BODY_TIMEOUT_SECONDS = 120
 
 
 def make_app(cloud: Half, token: str | None = None) -> FastAPI:
-    manifest, turn = cloud.manifest, asyncio.Lock()
-    limit = messages.most_bytes(manifest)
+    """Return the application that serves a cloud half. If there is a `token`, every request must carry it."""
+    manifest = cloud.manifest
+    max_body_bytes = messages.max_body_bytes(manifest)
+    one_batch_at_a_time = asyncio.Lock()  # A single batch uses all the cores already.
 
     async def authorise(request: Request) -> None:
         offered = request.headers.get("Authorization", "").encode("latin-1")
         if token and not secrets.compare_digest(offered, f"Bearer {token}".encode()):
-            raise Refusal(401, "The token is missing or wrong. Give the server's with --token or SHREDDER_TOKEN.")
+            reason = "The token is missing or wrong. Give the server's with --token or SHREDDER_TOKEN."
+            raise RefusedQuery(HTTPStatus.UNAUTHORIZED, reason)
 
-    # The interactive docs would load scripts from the internet.
+    # The interactive docs are off, because they would load scripts from the internet.
     app = FastAPI(openapi_url=None, dependencies=[Depends(authorise)])
 
-    @app.exception_handler(Refusal)
-    async def refuse(request: Request, refusal: Refusal) -> JSONResponse:
-        challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
-        return JSONResponse({"detail": str(refusal)}, refusal.status, challenge)
+    @app.exception_handler(RefusedQuery)
+    async def refuse(request: Request, refusal: RefusedQuery) -> JSONResponse:
+        headers = {"WWW-Authenticate": "Bearer"} if refusal.status == HTTPStatus.UNAUTHORIZED else None
+        return JSONResponse({"detail": str(refusal)}, refusal.status.value, headers)
 
     @app.get(ABOUT)
     async def about() -> dict[str, Any]:
-        facts = manifest.model_dump(include={"format", "id", "classes", "precision", "sent_shape"})
-        return facts | {"most_rows": messages.most_rows(manifest), "most_bytes": limit}
-
-    @torch.no_grad()
-    def answer(body: bytes) -> list[dict[str, Any]]:
-        scores = cloud.module(messages.decode(body, manifest))
-        if not scores.isfinite().all():
-            raise Refusal(422, "The tensor's values are so large that the answer overflows.")
-        best = scores.softmax(1).max(1)
-        return [
-            {"label": label, "name": manifest.classes[label], "probability": probability}
-            for label, probability in zip(best.indices.tolist(), best.values.tolist(), strict=True)
-        ]
+        description = manifest.model_dump(include={"format", "id", "classes", "precision", "sent_shape"})
+        return description | {"most_rows": messages.max_rows(manifest), "most_bytes": max_body_bytes}
 
     @app.post(INFER)
     async def infer(request: Request) -> JSONResponse:
-        if (theirs := request.headers.get(BUNDLE_HEADER)) is None:
-            raise Refusal(400, f"The header {BUNDLE_HEADER} is missing. It must hold the bundle's id.")
-        if theirs != manifest.id:
-            raise Refusal(
-                409,
-                f"Mismatched bundle: the edge has {quoted(theirs)}, and this cloud serves '{manifest.id}' "
-                f"(run {manifest.run}). Use both parts of one export.",
-            )
-        body = await _body(request, limit)
-        async with turn:  # one batch uses all the cores already
-            return JSONResponse(await asyncio.to_thread(answer, body))
+        _check_bundle_id(request, manifest)
+        body = await _read_body(request, max_body_bytes)
+        async with one_batch_at_a_time:
+            return JSONResponse(await asyncio.to_thread(_predict, cloud, body))
 
     return app
 
 
-async def _body(request: Request, limit: int) -> bytes:
-    """Never holds more than `limit` bytes, whatever the request claims of its length."""
-    oversized, body = Refusal(413, f"The body is too large: the limit is {limit:,} bytes."), bytearray()
+def _check_bundle_id(request: Request, manifest: Manifest) -> None:
+    """Refuse a query from another bundle's edge, to which this cloud would give wrong answers."""
+    edge_id = request.headers.get(BUNDLE_HEADER)
+    if edge_id is None:
+        reason = f"The header {BUNDLE_HEADER} is missing. It must hold the bundle's id."
+        raise RefusedQuery(HTTPStatus.BAD_REQUEST, reason)
+    if edge_id != manifest.id:
+        raise RefusedQuery(
+            HTTPStatus.CONFLICT,
+            f"Mismatched bundle: the edge has {quoted(edge_id)}, and this cloud serves '{manifest.id}' "
+            f"(run {manifest.run}). Use both parts of one export.",
+        )
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    """Read a request's body, holding no more than `limit` bytes whatever the request claims of its length."""
+    reason = f"The body is too large: the limit is {limit:,} bytes."
+    too_large = RefusedQuery(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
     if int(request.headers.get("Content-Length", 0)) > limit:
-        raise oversized
+        raise too_large
+    body = bytearray()
     try:
-        async with asyncio.timeout(_READING_SECONDS):
-            async for piece in request.stream():
-                if len(body) + len(piece) > limit:
-                    raise oversized
-                body += piece
+        async with asyncio.timeout(_BODY_TIMEOUT_SECONDS):
+            async for chunk in request.stream():
+                if len(body) + len(chunk) > limit:
+                    raise too_large
+                body += chunk
     except (TimeoutError, ClientDisconnect) as error:
-        raise Refusal(408, "The body did not arrive whole.") from error
+        raise RefusedQuery(HTTPStatus.REQUEST_TIMEOUT, "The body did not arrive whole.") from error
     return bytes(body)
+
+
+@torch.no_grad()
+def _predict(cloud: Half, body: bytes) -> list[dict[str, Any]]:
+    """Return the most probable class for each activation in a query."""
+    logits = cloud.module(messages.decode(body, cloud.manifest))  # [n, classes]
+    if not logits.isfinite().all():
+        reason = "The tensor's values are so large that the answer overflows."
+        raise RefusedQuery(HTTPStatus.UNPROCESSABLE_ENTITY, reason)
+    probabilities, labels = logits.softmax(1).max(1)
+    return [
+        {"label": label, "name": cloud.manifest.classes[label], "probability": probability}
+        for label, probability in zip(labels.tolist(), probabilities.tolist(), strict=True)
+    ]
