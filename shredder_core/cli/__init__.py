@@ -2,7 +2,8 @@
 
 
 def main() -> None:
-    # Every worker imports the script that started its parent, and has no use for the commands.
+    """Run the command that `sys.argv` gives."""
+    # This import is late because every worker imports the script that started its parent, and needs no commands.
     from shredder_core.cli.commands import invoke
 
     invoke()

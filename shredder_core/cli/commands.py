@@ -1,4 +1,4 @@
-"""The list of commands, and how an error leaves the program."""
+"""The list of commands, and the handling of errors that they all share."""
 
 import sys
 
@@ -34,13 +34,14 @@ for command in (
     deploying.infer,
     listing.cache,
 ):
-    # A row of numbers may start with a minus, which must not be taken for an option.
+    # An input of `infer` may be a row of numbers that starts with a minus, which must not be taken for an option.
     cli.command(context_settings={"ignore_unknown_options": command is deploying.infer})(command)
 
 
 def invoke() -> None:
+    """Run a command. An error that the user can mend is printed without a traceback, and exits with status 2."""
     for stream in (sys.stdout, sys.stderr):
-        # A console that lacks λ should show a stand-in, not fail.
+        # A console that cannot encode λ should show a question mark, not fail.
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         cli(prog_name="shredder")

@@ -16,17 +16,27 @@ from shredder_core.system import cache, cores, sockets
 from shredder_core.system.paths import APP_ROOT
 
 _FIRST_PORT = 8501
+_PORTS_TO_TRY = 100
 _EVERY_ADDRESS = "0.0.0.0"
+_ACCESS_CODE_GROUPS = 2
 
 
 def app(
     port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help=f"By default, the first free one from {_FIRST_PORT}.")
+        int | None,
+        typer.Option(
+            min=1, max=65535, help=f"The port to listen on. By default, the first free one from {_FIRST_PORT}."
+        ),
     ] = None,
-    address: Annotated[str | None, typer.Option(help="By default loopback, or with --share every address.")] = None,
+    address: Annotated[
+        str | None, typer.Option(help="The address to listen on. By default loopback, or with --share every address.")
+    ] = None,
     share: Annotated[bool, typer.Option("--share", help="Let other machines in, with an access code.")] = False,
     access_code: Annotated[
-        str | None, typer.Option(envvar="SHREDDER_ACCESS_CODE", help="For --share. By default, a new one.")
+        str | None,
+        typer.Option(
+            envvar="SHREDDER_ACCESS_CODE", help="With --share, the code that visitors enter. By default, a random one."
+        ),
     ] = None,
     scheduler: Scheduler = None,
     device: Device = "auto",
@@ -39,10 +49,10 @@ def app(
             "visitors will then need an access code."
         )
     if share:
-        sharing.current = sharing.Sharing(sharing.new_code(2) if access_code is None else access_code)
-    # What would stop every page is better said here, once.
-    with Store():
-        cores.slot_count(), cache.limit()
+        if access_code is None:
+            access_code = sharing.new_code(_ACCESS_CODE_GROUPS)
+        sharing.current = sharing.Sharing(access_code)
+    _check_store_and_settings()
     port = _free_port(address, port)
     from streamlit.web import cli as streamlit
 
@@ -51,8 +61,9 @@ def app(
     backend.start(scheduler, device)
     flags = {"server.address": address, "server.port": port}
     if sharing.current:
+        urls = [sockets.url(host, port) for host in _reachable_addresses(address)]
         print(
-            f"Visitors open: {' or '.join(sockets.url(own, port) for own in _reachable(address))}\n"
+            f"Visitors open: {' or '.join(urls)}\n"
             f"Access code: {sharing.current.access_code}\n"
             f"Host code: {sharing.current.host_code} (yours alone; it also adds models and deletes anyone's runs)",
             file=sys.stderr,
@@ -64,17 +75,31 @@ def app(
     streamlit.main(["run", str(APP_ROOT / "app.py"), *arguments], prog_name="streamlit")
 
 
-def _free_port(address: str, chosen: int | None) -> int:
-    *others, last = [chosen] if chosen else range(_FIRST_PORT, _FIRST_PORT + 100)
-    for port in others:
+def _check_store_and_settings() -> None:
+    """Raise now for a store or an environment variable that would otherwise break every page."""
+    with Store():
+        cores.slot_count()
+        cache.limit()
+
+
+def _free_port(address: str, requested: int | None) -> int:
+    """Return the requested port if it is free, or without one the first free port. Raise if there is none."""
+    *candidates, last = [requested] if requested else range(_FIRST_PORT, _FIRST_PORT + _PORTS_TO_TRY)
+    for port in candidates:
         with suppress(ShredderError), sockets.listen(address, port):
             return port
     sockets.listen(address, last).close()
     return last
 
 
-def _reachable(address: str) -> list[str]:
+def _reachable_addresses(address: str) -> list[str]:
+    """Return the addresses at which visitors can reach a server that listens on `address`."""
     if address not in (_EVERY_ADDRESS, "::"):
         return [address]
-    own = (entry.address for card in psutil.net_if_addrs().values() for entry in card if entry.family == socket.AF_INET)
-    return [found for found in own if not sockets.is_loopback(found)] or [sockets.LOOPBACK]
+    external = [
+        entry.address
+        for interface in psutil.net_if_addrs().values()
+        for entry in interface
+        if entry.family == socket.AF_INET and not sockets.is_loopback(entry.address)
+    ]
+    return external or [sockets.LOOPBACK]

@@ -14,15 +14,35 @@ from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import sockets
 from shredder_core.views.wording import percent
 
-Bundle = Annotated[Path, typer.Argument(metavar="BUNDLE", help="From `shredder export --bundle`, or its one part.")]
+_DEFAULT_PORT = 8600
+_MAX_CONNECTIONS = 256
+# The table shows only the end of a long path or text.
+_MAX_INPUT_CHARACTERS = 70
+
+Bundle = Annotated[
+    Path,
+    typer.Argument(
+        metavar="BUNDLE",
+        help="A folder or .zip from `shredder export --bundle`, or only the part that this command needs.",
+    ),
+]
 Token = Annotated[str | None, typer.Option(envvar="SHREDDER_TOKEN", help="The secret that queries must carry.")]
-Network = Annotated[str | None, typer.Option(metavar="module:function", help="For an architecture of your own.")]
+Network = Annotated[
+    str | None,
+    typer.Option(
+        metavar="module:function", help="The function that builds the network, if its architecture is your own."
+    ),
+]
 
 
 def serve(
     bundle: Bundle,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8600,
-    address: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = sockets.LOOPBACK,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 takes any free one.")
+    ] = _DEFAULT_PORT,
+    address: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+    ] = sockets.LOOPBACK,
     token: Token = None,
     network: Network = None,
 ) -> None:
@@ -39,13 +59,16 @@ def serve(
     with sockets.listen(address, port) as listener:
         url = sockets.url(address, listener.getsockname()[1])
         print(f"Serving bundle {cloud.manifest.id} ({cloud.manifest.method}) on {url}", file=sys.stderr, flush=True)
-        config = uvicorn.Config(make_app(cloud, token), log_level="warning", limit_concurrency=256, ws="none")
+        app = make_app(cloud, token)
+        config = uvicorn.Config(app, log_level="warning", limit_concurrency=_MAX_CONNECTIONS, ws="none")
         uvicorn.Server(config).run([listener])
 
 
 def infer(
     bundle: Bundle,
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Pictures, texts, .npy files or folders.")],
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Pictures, texts, rows of numbers, .npy files or folders.")
+    ],
     cloud: Annotated[str, typer.Option(metavar="URL", help="Where `shredder serve` listens.")],
     token: Token = None,
     network: Network = None,
@@ -54,7 +77,8 @@ def infer(
     ] = exports.TIMEOUT,
     as_json: Json = False,
 ) -> None:
-    """Run a bundle's edge half here, and send only the defended tensor to the cloud."""
+    """Run a bundle's edge half here, and send only the defended activation to the cloud."""
+    # This command's parser lets unknown options through as inputs, so a mistyped one has to be caught here.
     if option := next((word for word in inputs if word.startswith("--")), None):
         raise ShredderError(f"There is no option {quoted(option)}. See: shredder infer --help")
     with (
@@ -63,8 +87,10 @@ def infer(
     ):
         answers = client.infer(inputs, lambda done: status.update(f"{done:,} answered"))
     if as_json:
-        return print_json(answers)
-    print_table(
-        ["Input", "Label", "Name", "Probability"],
-        ([answer.input[-70:], str(answer.label), answer.name, percent(answer.probability)] for answer in answers),
-    )
+        print_json(answers)
+        return
+    rows = [
+        [answer.input[-_MAX_INPUT_CHARACTERS:], str(answer.label), answer.name, percent(answer.probability)]
+        for answer in answers
+    ]
+    print_table(["Input", "Label", "Name", "Probability"], rows)

@@ -16,31 +16,42 @@ from shredder_core.runs.store import Store
 def export(
     run: RunId,
     traffic: Annotated[
-        Path | None, typer.Option(metavar="FILE.npz", help="Inputs, labels and exactly what is sent, to attack.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.npz", help="Write inputs, labels and exactly what is sent, for attacks of your own."
+        ),
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="One file for a privacy reviewer.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write the report as one self-contained page.")
+    ] = None,
     bundle: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The edge and cloud parts, for `serve` and `infer`. Or a .zip.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write the edge and cloud parts for `serve` and `infer`, as a folder or a .zip."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Take a finished run out of the store."""
+    """Write a finished run's bundle, report or traffic."""
     paths = {name: path for name, path in {"bundle": bundle, "report": report, "traffic": traffic}.items() if path}
     if not paths:
         raise ShredderError("Say what to export: --bundle DIR, --report FILE.html or --traffic FILE.npz.")
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise ShredderError("Each export needs a path of its own.")
     with Store() as store:
-        run = store.finished(run).id
-    result: dict[str, Any] = {"id": run} | {name: str(path) for name, path in paths.items()}
-    said = []
+        run_id = store.finished(run).id
+    result: dict[str, Any] = {"id": run_id} | {name: str(path) for name, path in paths.items()}
+    lines = []
     if bundle:
-        exports.export_bundle(run, bundle)
-        said.append(f"Wrote the bundle {bundle}. Serve it with: shredder serve {shlex.quote(str(bundle))}")
+        exports.export_bundle(run_id, bundle)
+        lines.append(f"Wrote the bundle {bundle}. Serve it with: shredder serve {shlex.quote(str(bundle))}")
     if report:
-        exports.export_report(run, report)
-        said.append(f"Wrote the report {report}. It shows some of the test inputs.")
+        exports.export_report(run_id, report)
+        lines.append(f"Wrote the report {report}. It shows some of the test inputs.")
     if traffic:
-        result["arrays"] = exports.export_traffic(run, traffic)
-        said.append(f"Wrote {traffic}: {', '.join(result['arrays'])}.")
-    print_json(result) if as_json else console().print("\n".join(said))
+        result["arrays"] = exports.export_traffic(run_id, traffic)
+        lines.append(f"Wrote {traffic}: {', '.join(result['arrays'])}.")
+    if as_json:
+        print_json(result)
+    else:
+        console().print("\n".join(lines))

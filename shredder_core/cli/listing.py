@@ -1,7 +1,7 @@
-"""Commands about what is on hand: `scenarios`, `methods`, `runs`, `show` and `cache`."""
+"""Commands that list or show things: `scenarios`, `methods`, `runs`, `show` and `cache`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,29 +18,30 @@ from shredder_core.views.wording import format_bytes, percent
 
 
 def scenarios(
-    everything: Annotated[bool, typer.Option("--all", help="With --json, include those that are not set up.")] = False,
+    include_presets: Annotated[
+        bool, typer.Option("--all", help="With --json, also list the scenarios that are not set up.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """List the networks and their data."""
-    found, presets = list_scenarios(), [describe_preset(preset) for preset in registry.presets_to_add()]
+    """List the scenarios: networks with their data."""
+    available = list_scenarios()
+    presets = [describe_preset(preset) for preset in registry.presets_to_add()]
     if as_json:
-        return print_json(found + presets * everything)
+        print_json(available + presets if include_presets else available)
+        return
     print_table(
-        ["Scenario", "Public label", "Private label", "Accuracy", "Cuts (* by default)"],
-        (
-            [
-                entry["name"],
-                entry["public"],
-                entry["private"] or "–",
-                percent(entry["clean_accuracy"]),
-                " ".join(cut + "*" * (cut == entry["default_cut"]) for cut in entry["cuts"]),
-            ]
-            for entry in found
-        ),
+        ["Scenario", "Public label", "Private label", "Accuracy", "Cuts (* by default)"], map(_scenario_row, available)
     )
     if presets:
         console().print()
-        print_table(["Not set up", "What it is", "How to"], ([p["name"], p["title"], p["setup"]] for p in presets))
+        rows = [[preset["name"], preset["title"], preset["setup"]] for preset in presets]
+        print_table(["Not set up", "What it is", "How to"], rows)
+
+
+def _scenario_row(scenario: dict[str, Any]) -> list[str]:
+    cuts = [f"{cut}*" if cut == scenario["default_cut"] else cut for cut in scenario["cuts"]]
+    accuracy = percent(scenario["clean_accuracy"])
+    return [scenario["name"], scenario["public"], scenario["private"] or "–", accuracy, " ".join(cuts)]
 
 
 def methods(
@@ -49,7 +50,7 @@ def methods(
 ) -> None:
     """List the defences with their settings, and the plug-in attacks."""
     if as_json:
-        print_json((ATTACKS if attacks else METHODS).describe())
+        print_json(ATTACKS.describe() if attacks else METHODS.describe())
     else:
         if not attacks:
             _print_defences()
@@ -62,10 +63,11 @@ def methods(
 def _print_defences() -> None:
     rows = []
     for method in METHODS.values():
-        needs = [f"Needs a {need}." for need in method.needs]
-        source = [f"From {METHODS.source(method.name)}."] if METHODS.origin(method.name) else []
+        sentences = [method.summary, *(f"Needs a {need}." for need in method.needs)]
+        if METHODS.origin(method.name):
+            sentences.append(f"From {METHODS.source(method.name)}.")
         defaults = (f"{name}={'auto' if value is None else value}" for name, value in method.info.defaults.items())
-        rows.append([method.name, " ".join([method.summary, *needs, *source]), " ".join(defaults)])
+        rows.append([method.name, " ".join(sentences), " ".join(defaults)])
     print_table(["Method", "What it does", "Settings (the knob first)"], rows)
 
 
@@ -93,19 +95,24 @@ def runs(as_json: Json = False) -> None:
 
 def show(run: RunId, as_json: Json = False) -> None:
     """Print one run's report."""
-    (print_json if as_json else print_report)(get_run(run))
+    report = get_run(run)
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report)
 
 
 def cache(
-    clear: Annotated[bool, typer.Option("--clear", help="Empty it. Runs and scenarios stay.")] = False,
+    clear: Annotated[bool, typer.Option("--clear", help="Empty the cache. Runs and scenarios stay.")] = False,
     as_json: Json = False,
 ) -> None:
     """Show the size of the cache of activations, or clear it."""
-    limit, freed = disk_cache.limit(), disk_cache.trim(0) if clear else 0
-    used, folder = disk_cache.size(), disk_cache.folder()
+    limit = disk_cache.limit()
+    freed = disk_cache.trim(0) if clear else 0
+    used = disk_cache.size()
+    folder = disk_cache.folder()
     if as_json:
-        return print_json({"folder": str(folder), "bytes": used, "limit_bytes": limit, "freed_bytes": freed})
-    console().print(
-        f"Freed {format_bytes(freed)}. " * clear
-        + f"The cache in {folder} holds {format_bytes(used)} of {format_bytes(limit)}."
-    )
+        print_json({"folder": str(folder), "bytes": used, "limit_bytes": limit, "freed_bytes": freed})
+        return
+    summary = f"The cache in {folder} holds {format_bytes(used)} of {format_bytes(limit)}."
+    console().print(f"Freed {format_bytes(freed)}. {summary}" if clear else summary)

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments and options that several commands share."""
 
 from typing import Annotated
 
@@ -6,20 +6,26 @@ import typer
 
 from shredder_core.errors import ShredderError, quoted
 
-ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="See `shredder scenarios`.")]
+ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name that `shredder scenarios` lists.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
-Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, typer.Option(help="Where to compute: auto, cpu, cuda, cuda:N or mps.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send runs to this Dask scheduler.")]
+CutName = Annotated[str | None, typer.Option(help="Where to cut the network. By default, after the convolutions.")]
 PrecisionName = Annotated[
-    str, typer.Option("--precision", metavar="float32|float16|8-bit", help="How values are sent.")
+    str,
+    typer.Option("--precision", metavar="float32|float16|8-bit", help="The precision in which activations are sent."),
 ]
 Assignments = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting; see `shredder methods`. Repeatable.")
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Change one of the settings that `shredder methods` lists. Repeatable."
+    ),
 ]
 
 
-def settings_from(assignments: list[str] | None) -> dict[str, str]:
+def parse_settings(assignments: list[str] | None) -> dict[str, str]:
+    """Turn the NAME=VALUE of each --set into a dictionary."""
     settings = {}
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")

@@ -4,55 +4,69 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.cli.options import Assignments, Device, Json, PrecisionName, ScenarioName, Scheduler, settings_from
+from shredder_core.cli.options import (
+    Assignments,
+    CutName,
+    Device,
+    Json,
+    PrecisionName,
+    ScenarioName,
+    Scheduler,
+    parse_settings,
+)
 from shredder_core.cli.output import print_json, print_report, print_reports
-from shredder_core.cli.waiting import announce, wait_for_runs
-from shredder_core.errors import ShredderError
-from shredder_core.runs.planning import seconds_left
-from shredder_core.runs.store import Store
+from shredder_core.cli.waiting import check_all_finished, wait_for_runs
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import DEFAULT_METHOD
-from shredder_core.spec.report import Report
-from shredder_core.spec.request import Request, make_request, sweep_requests
-from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.request import make_request, sweep_requests
 
 
 def run(
-    scenario: ScenarioName,
-    cut: Annotated[str | None, typer.Option(help="By default, the end of the convolutions.")] = None,
-    method: Annotated[str, typer.Option(help="See `shredder methods`.")] = DEFAULT_METHOD,
+    scenario_name: ScenarioName,
+    cut: CutName = None,
+    method: Annotated[str, typer.Option(help="The defence: a name that `shredder methods` lists.")] = DEFAULT_METHOD,
     assignments: Assignments = None,
     budget: Annotated[
         str | None, typer.Option(metavar="POINTS", help="Find the strongest setting that loses at most this accuracy.")
     ] = None,
-    seed: Annotated[str, typer.Option(metavar="N")] = "0",
+    seed: Annotated[str, typer.Option(metavar="N", help="The same seed gives the same figures.")] = "0",
     precision: PrecisionName = "float32",
     device: Device = "auto",
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Learn a defence, attack it, and report."""
-    found = find_scenario(scenario)
+    scenario = find_scenario(scenario_name)
     request = make_request(
-        found,
+        scenario,
         precision=precision,
         cut=cut,
         method=method,
-        settings=settings_from(assignments),
+        settings=parse_settings(assignments),
         budget=budget,
         seed=seed,
     )
-    (report,) = complete(found, [request], device, scheduler)
-    insist_on_finished([report])
-    (print_json if as_json else print_report)(report)
+    (report,) = wait_for_runs(scenario, [request], device, scheduler)
+    check_all_finished([report])
+    if as_json:
+        print_json(report)
+    else:
+        print_report(report)
 
 
 def sweep(
-    scenario: ScenarioName,
-    cut: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
-    method: Annotated[list[str] | None, typer.Option(help="Repeatable.")] = None,
+    scenario_name: ScenarioName,
+    cut: Annotated[
+        list[str] | None, typer.Option(help="Where to cut the network. Repeatable. By default, after the convolutions.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(help=f"A defence. Repeatable. By default, {DEFAULT_METHOD}.")
+    ] = None,
     values: Annotated[
-        str | None, typer.Option(metavar="A,B,…", help="The knob's values. By default, the slider's stops.")
+        str | None,
+        typer.Option(
+            metavar="A,B,…", help="The values of the knob to try. By default, those of the dashboard's slider."
+        ),
     ] = None,
     assignments: Assignments = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="Repeat with seeds 0 to N − 1.")] = 1,
@@ -61,30 +75,20 @@ def sweep(
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
-    """Run a defence at each value of its knob."""
-    found = find_scenario(scenario)
+    """Run a defence at each value of its knob (its main setting)."""
+    scenario = find_scenario(scenario_name)
     requests = sweep_requests(
-        found,
+        scenario,
         precision=precision,
         cuts=cut or (),
         methods=method or [DEFAULT_METHOD],
-        settings=settings_from(assignments),
+        settings=parse_settings(assignments),
         values=None if values is None else [value.strip() for value in values.split(",")],
         seeds=seeds,
     )
-    reports = complete(found, requests, device, scheduler)
-    (print_json if as_json else print_reports)(reports)
-    insist_on_finished(reports)
-
-
-def complete(scenario: Scenario, requests: list[Request], device: str, scheduler: str | None = None) -> list[Report]:
-    with Store() as store:
-        if scheduler is None:
-            announce(seconds_left(store, scenario, requests))
-        return wait_for_runs(store, requests, device, scheduler)
-
-
-def insist_on_finished(reports: list[Report]) -> None:
-    unfinished = [report for report in reports if report.status != "finished"]
-    if unfinished:
-        raise ShredderError("\n".join(f"Run {r.id}: {r.status}. {r.error or ''}".strip() for r in unfinished))
+    reports = wait_for_runs(scenario, requests, device, scheduler)
+    if as_json:
+        print_json(reports)
+    else:
+        print_reports(reports)
+    check_all_finished(reports)

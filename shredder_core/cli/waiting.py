@@ -1,67 +1,86 @@
-"""Doing jobs in the pool while a progress bar on standard error follows them."""
+"""Running a command's jobs to their end, with a progress bar on standard error."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from shredder_core.analysis.time_estimate import LONG, describe_duration
-from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
+from shredder_core.errors import ShredderError
+from shredder_core.runs.dispatcher import Dispatcher, OnJobs, connect_cluster
+from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
+from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import job_state
 
 
-def announce(seconds: float) -> None:
+def warn_if_long(seconds: float) -> None:
+    """Say how long the work will take, unless it is short."""
     if seconds > LONG:
         print(f"This will take {describe_duration(seconds)}.", file=sys.stderr)
 
 
 def wait_for(store: Store, tasks: Sequence[Task], device: str = "auto", scheduler: str | None = None) -> list[Job]:
     """Complete the tasks in the pool, and return their jobs."""
-    with (
-        Dispatcher(store, LocalPool(device), connect_cluster(scheduler, device)) as dispatcher,
-        _progress_bar() as watch,
-    ):
-        return dispatcher.complete(tasks, watch)
+    with _dispatcher(store, device, scheduler) as dispatcher, _progress_bar() as show_progress:
+        return dispatcher.complete(tasks, show_progress)
 
 
-def wait_for_runs(store: Store, requests: Sequence[Request], device: str, scheduler: str | None) -> list[Report]:
-    """Complete the runs and their plug-in attacks in the pool, and return the reports."""
-    with (
-        Dispatcher(store, LocalPool(device), connect_cluster(scheduler, device)) as dispatcher,
-        _progress_bar() as watch,
-    ):
-        return dispatcher.complete_runs(requests, watch)
+def wait_for_runs(
+    scenario: Scenario, requests: Sequence[Request], device: str, scheduler: str | None = None
+) -> list[Report]:
+    """Complete the runs and their plug-in attacks, in the pool or on a cluster, and return the reports."""
+    with Store() as store:
+        if scheduler is None:  # The estimate is for this machine.
+            warn_if_long(seconds_left(store, scenario, requests))
+        with _dispatcher(store, device, scheduler) as dispatcher, _progress_bar() as show_progress:
+            return dispatcher.complete_runs(requests, show_progress)
+
+
+def check_all_finished(reports: Sequence[Report]) -> None:
+    """Raise an error that gives the status and the reason of each run that did not finish."""
+    problems = [
+        f"Run {report.id}: {report.status}. {report.error or ''}".strip()
+        for report in reports
+        if report.status != "finished"
+    ]
+    if problems:
+        raise ShredderError("\n".join(problems))
+
+
+def _dispatcher(store: Store, device: str, scheduler: str | None) -> Dispatcher:
+    return Dispatcher(store, LocalPool(device), connect_cluster(scheduler, device))
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[list[Job]], None]]:
+def _progress_bar() -> Iterator[OnJobs]:
     """Yield a function that shows the state of some jobs: as a bar on a terminal, and otherwise as lines."""
-    errors = Console(stderr=True)
+    stderr = Console(stderr=True)
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    progress = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
-    bar, said = progress.add_task(""), ""
+    progress = Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+    bar = progress.add_task("")
+    previous_text = ""
 
-    def watch(jobs: list[Job]) -> None:
-        nonlocal said
+    def show_progress(jobs: list[Job]) -> None:
+        nonlocal previous_text
         active = [job for job in jobs if job.active]
         if not active:
             return
+        ended = len(jobs) - len(active)
         current = next((job for job in active if job.status == "running"), active[0])
-        count = f"[{len(jobs) - len(active)} of {len(jobs)} done] " if len(jobs) > 1 else ""
-        text = count + job_state(current.stage, current.position)
-        progress.update(
-            bar, description=text, total=len(jobs), completed=len(jobs) - sum(1 - job.progress for job in active)
-        )
-        if text != said and not errors.is_terminal:
+        text = job_state(current.stage, current.position)
+        if len(jobs) > 1:
+            text = f"[{ended} of {len(jobs)} done] {text}"
+        progress.update(bar, description=text, total=len(jobs), completed=ended + sum(job.progress for job in active))
+        if text != previous_text and not stderr.is_terminal:
             print(text, file=sys.stderr, flush=True)
-        said = text
+        previous_text = text
 
     with progress:
-        yield watch
+        yield show_progress
