@@ -1,3 +1,5 @@
+"""Fixtures that all tests share: stores of their own, and small scenarios."""
+
 import os
 
 # Test files run two at a time, so each keeps to one thread.
@@ -27,8 +29,9 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def session_home(tmp_path_factory):
+    """The store of every test that does not ask for `home`. It keeps tests away from the user's own."""
     folder = tmp_path_factory.mktemp("home")
-    # One cache for both of the processes that run tests.
+    # The processes that run tests share one cache, so that activations are computed once.
     shared = folder.parent.parent if "PYTEST_XDIST_WORKER" in os.environ else folder.parent
     (shared / "cache").mkdir(exist_ok=True)
     (folder / "cache").symlink_to(shared / "cache")
@@ -49,6 +52,7 @@ def home(session_home, tmp_path, monkeypatch):
 
 @pytest.fixture
 def store(home):
+    """The store in `home`, opened."""
     with Store() as opened:
         yield opened
 
@@ -56,24 +60,27 @@ def store(home):
 @pytest.fixture(scope="session")
 def lenet(session_home):
     """The real `lenet-mnist`, on a part of its data."""
-    whole = load_workload(find_scenario("lenet-mnist"))
+    full = load_workload(find_scenario("lenet-mnist"))
     sizes = {"train": 6000, "holdout": 1500, "attack": 2000, "test": 1500}
-    splits = Splits(**{name: split.take(np.arange(sizes[name])) for name, split in whole.splits.named().items()})
-    return replace(whole, splits=splits, scenario=whole.scenario.model_copy(update={"sizes": sizes}))
+    splits = Splits(**{name: split.take(np.arange(sizes[name])) for name, split in full.splits.named().items()})
+    return replace(full, splits=splits, scenario=full.scenario.model_copy(update={"sizes": sizes}))
 
 
 @pytest.fixture(scope="session")
 def prepared(lenet):
+    """`lenet`, cut after its convolutions."""
     return PreparedCut(lenet, lenet.scenario.cut("conv3"), torch.device("cpu"))
 
 
 @pytest.fixture(scope="session")
 def problem(prepared):
+    """What a defence is given in order to fit itself at that cut."""
     return prepared.problem()
 
 
 @pytest.fixture(scope="session")
 def tiny_template(session_home, tmp_path_factory):
+    """A folder of added scenarios that holds `tiny`. It is made once, and copied for each test."""
     folder = tmp_path_factory.mktemp("tiny")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHREDDER_HOME", str(folder))

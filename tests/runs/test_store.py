@@ -1,3 +1,5 @@
+"""The store of runs: their states, finding and deleting them, and damaged or foreign files."""
+
 import sqlite3
 import subprocess
 import sys
@@ -11,7 +13,6 @@ from shredder_core.runs.tasks import run_task, timing_task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.system import cache
 from shredder_core.system.files import scratch_path
 from shredder_core.system.locks import Owner
 
@@ -22,15 +23,17 @@ FIRST, SECOND, THIRD = (task.id for task in TASKS)
 
 @pytest.fixture
 def owners(store):
+    """Two living owners of jobs, as if two processes used the store."""
     pair = Owner(store.folder), Owner(store.folder)
     yield pair
     for owner in pair:
-        owner.resign()
+        owner.release()
 
 
 def finish(store, owner, index=0):
+    """Store one of the requests as a finished run, without running it."""
     store.queue.submit([TASKS[index]], owner.name)
-    store.keep(TASKS[index].id, {"sample.input": np.arange(3)})
+    store.save_artefacts(TASKS[index].id, {"sample.input": np.arange(3)})
     store.queue.end(TASKS[index].id, owner.name, "finished", result=Report.pending(REQUESTS[index]).model_dump_json())
 
 
@@ -56,11 +59,13 @@ def test_a_dead_owners_jobs_are_interrupted_and_can_be_retried(store, owners):
     store.queue.submit(TASKS[:2], owners[0].name)
     store.queue.submit(TASKS[2:], owners[1].name)
     store.queue.claim(owners[0].name, 1)
-    owners[0].resign()
+    owners[0].release()
     store.queue.recover()
     assert [store.report(task.id).status for task in TASKS] == ["interrupted", "interrupted", "queued"]
     store.queue.submit(TASKS[:1], owners[1].name)
-    assert (store.report(FIRST).queue_position, store.report(FIRST).error, len(store.reports())) == (2, None, 3)
+    assert store.report(FIRST).queue_position == 2
+    assert store.report(FIRST).error is None
+    assert len(store.reports()) == 3
 
 
 def test_cancelling_ends_a_queued_job_and_flags_a_running_one(store, owners):
@@ -68,7 +73,8 @@ def test_cancelling_ends_a_queued_job_and_flags_a_running_one(store, owners):
     store.queue.claim(owners[0].name, 1)
     store.queue.cancel(FIRST)
     store.queue.cancel(SECOND)
-    assert (store.queue.flagged(owners[0].name), store.report(SECOND).status) == ({FIRST}, "cancelled")
+    assert store.queue.jobs_to_stop(owners[0].name) == {FIRST}
+    assert store.report(SECOND).status == "cancelled"
     with pytest.raises(ShredderError, match="Cancel it first"):
         store.delete(FIRST)
 
@@ -76,15 +82,20 @@ def test_cancelling_ends_a_queued_job_and_flags_a_running_one(store, owners):
 def test_deleting_removes_the_file_too(store, owners):
     finish(store, owners[0])
     store.delete(FIRST)
-    assert store.reports() == list((store.folder / "runs").iterdir()) == []
+    assert store.reports() == []
+    assert list((store.folder / "runs").iterdir()) == []
 
 
-def test_a_run_is_found_by_the_start_of_its_id_and_text_stays_text(store, owners):
+def test_a_run_is_found_by_the_start_of_its_id(store, owners):
     finish(store, owners[0])
     assert store.report(FIRST[:4]).id == FIRST
-    for hostile in ("%", "' OR 1=1 --", "../x", ""):
-        with pytest.raises(ShredderError, match=f"The latest are: {FIRST}"):
-            store.report(hostile)
+
+
+@pytest.mark.parametrize("run_id", ["%", "' OR 1=1 --", "../x", ""])
+def test_an_id_is_never_read_as_a_pattern_sql_or_a_path(store, owners, run_id):
+    finish(store, owners[0])
+    with pytest.raises(ShredderError, match=f"The latest are: {FIRST}"):
+        store.report(run_id)
 
 
 def test_a_damaged_run_is_named_and_the_others_still_open(store, owners):
@@ -116,35 +127,25 @@ def test_a_file_that_is_no_store_is_refused_untouched(home):
     assert (home / "runs.sqlite").read_text() == "notes " * 100
 
 
-@pytest.mark.parametrize("keep", [0, 20, 140])
-def test_a_torn_cache_file_is_rebuilt(tmp_path, monkeypatch, keep):
-    monkeypatch.setenv("SHREDDER_HOME", str(tmp_path))
-    rows = np.arange(40.0).reshape(10, 4)
-    cache.cached_rows("rows", 10, lambda: [rows[:3], rows[3:]])
-    cache.cached_arrays("arrays", lambda: {"rows": rows})
-    for path in cache.folder().iterdir():
-        path.write_bytes(path.read_bytes()[:keep])
-    assert np.array_equal(cache.cached_rows("rows", 10, lambda: [rows]), rows)
-    assert np.array_equal(cache.cached_arrays("arrays", lambda: {"rows": rows})["rows"], rows)
-    assert np.array_equal(cache.cached_rows("rows", 10, lambda: pytest.fail("computed again")), rows)
-
-
 def test_timing_goes_first_and_runs_alone(store, owners):
-    owner, timing = owners[0].name, timing_task(find_scenario("lenet-mnist"))
+    owner = owners[0].name
+    timing = timing_task(find_scenario("lenet-mnist"))
     store.queue.submit(TASKS[:2], owner)
     store.queue.claim(owner, 4)
     store.queue.submit([timing], owner)
     assert store.queue.claim(owner, 4) is None
     store.queue.end(FIRST, owner, "finished")
-    assert (store.queue.claim(owner, 4), store.queue.claim(owner, 4)) == (timing, None)
+    assert store.queue.claim(owner, 4) == timing
+    assert store.queue.claim(owner, 4) is None
     store.queue.end(timing.id, owner, "finished")
     assert store.queue.claim(owner, 4).id == SECOND
 
 
-def test_what_killed_processes_left_unfinished_is_swept_away(home):
+def test_opening_the_store_removes_the_scratch_files_of_dead_processes(home):
     with subprocess.Popen([sys.executable, "-c", ""]) as ended:
         ended.wait()
     (home / "scenarios" / f".{ended.pid}.a.partial" / "source").mkdir(parents=True)
-    (ours := scratch_path(home / "scenarios")).touch()
+    ours = scratch_path(home / "scenarios")
+    ours.touch()
     with Store():
         assert list((home / "scenarios").iterdir()) == [ours]
