@@ -1,8 +1,11 @@
 """The edge's HTTP connection to the cloud. Whatever goes wrong with it becomes a ShredderError."""
 
 import os
+import socket
+import threading
 from contextlib import suppress
 from http import HTTPStatus
+from typing import Any
 from urllib.request import getproxies
 
 import httpx
@@ -58,13 +61,18 @@ class CloudConnection:
     def _post(self, body: bytes, headers: dict[str, str]) -> httpx.Response:
         http = self._http()
         cloud = f"cloud at {self._url_without_password}"
+        handshake = _SocksHandshakeTimer(self._timeout)
         try:
-            return http.post(INFER, content=body, headers=headers)
+            return http.post(INFER, content=body, headers=headers, extensions={"trace": handshake.on_event})
         except httpx.TimeoutException as error:
             raise ShredderError(
                 f"The {cloud} did not answer within {self._timeout:g} seconds. Check it, or raise --timeout."
             ) from error
         except Exception as error:
+            if handshake.expired:
+                raise ShredderError(
+                    f"The SOCKS proxy did not answer within {self._timeout:g} seconds. {_PROXY_ADVICE}"
+                ) from error
             # httpx lets some failures of a proxy through as they are, such as a reply that is not SOCKS.
             proxied = self._use_proxies and _proxy_is_set()
             if not (proxied or isinstance(error, httpx.HTTPError)):
@@ -94,6 +102,29 @@ class CloudConnection:
                 ) from error
             self._http_by_pid[pid] = http
         return self._http_by_pid[pid]
+
+
+class _SocksHandshakeTimer:
+    """Hangs up on a SOCKS proxy that does not finish its handshake in time. httpx would wait for it for ever."""
+
+    def __init__(self, seconds: float) -> None:
+        self.expired = False
+        self._seconds = seconds
+        self._timer: threading.Timer | None = None
+
+    def on_event(self, name: str, details: dict[str, Any]) -> None:
+        """Take an event of httpx's `trace` extension. The one after the handshake's start is its end."""
+        if name.endswith("setup_socks5_connection.started"):
+            self._timer = threading.Timer(self._seconds, self._hang_up, [details["stream"].get_extra_info("socket")])
+            self._timer.daemon = True
+            self._timer.start()
+        elif self._timer is not None:
+            self._timer.cancel()
+
+    def _hang_up(self, proxy: socket.socket) -> None:
+        self.expired = True
+        with suppress(OSError):
+            proxy.shutdown(socket.SHUT_RDWR)
 
 
 def _proxy_is_set() -> bool:

@@ -392,6 +392,13 @@ def test_a_proxy_that_does_not_speak_socks_is_explained(bundle, set_proxy, close
             ask(bundle, f"127.0.0.1:{closed_port}")
 
 
+def test_the_client_gives_up_on_a_silent_socks_proxy(bundle, set_proxy, closed_port):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        set_proxy(f"socks5://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.raises(ShredderError, match=r"SOCKS proxy did not answer within 0\.2 seconds"):
+            ask(bundle, f"127.0.0.1:{closed_port}", timeout=0.2)
+
+
 def test_missing_socks_support_gives_the_install_command(bundle, set_proxy, closed_port, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "socksio", None)
     set_proxy(f"socks5://127.0.0.1:{closed_port}")
