@@ -193,7 +193,7 @@ def record(store: Store, job_id: str, owner: str, result: JobResult) -> None:
     """Store a job's result. Its artefacts go to disk first, so that a job is never finished without them."""
     try:
         if result.artefacts:
-            store.save_artefacts(job_id, result.artefacts)
+            store.keep(job_id, result.artefacts)
     except OSError as error:
         result = JobResult("failed", error=error_message(error))
     store.queue.end(job_id, owner, result.status, result=result.result, error=result.error)

@@ -97,7 +97,8 @@ class Store:
                 "To get its pictures and its noise back, delete the run and run it again."
             ) from error
 
-    def save_artefacts(self, job_id: str, artefacts: Arrays) -> None:
+    def keep(self, job_id: str, artefacts: Arrays) -> None:
+        """Write a job's arrays to its file."""
         save_arrays_file(self._artefacts_file(job_id), artefacts)
 
     def delete(self, run_id: str, visitor: Visitor | None = None) -> None:
