@@ -20,7 +20,7 @@ from shredder_core.ml.randomness import integers
 from shredder_core.system.arrays import Arrays
 
 NoiseTensors = dict[str, Tensor]
-"""Learned tensors, [members, d], under the names of `Collection`'s fields: "additive", and perhaps "multiplier"."""
+"""Learned tensors, [members, d], named as `Collection`'s fields are: "additive", and perhaps "multiplier"."""
 
 
 @dataclass(frozen=True)
