@@ -1,22 +1,17 @@
 """Adding, listing and removing scenarios."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from shredder_core.api.jobs import run_tasks
 from shredder_core.runs import planning
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
-from shredder_core.scenarios.recipes import recipe_from
+from shredder_core.scenarios.recipes import make_recipe
 from shredder_core.scenarios.registry import scenarios
 from shredder_core.spec.scenario import Scenario
-
-if TYPE_CHECKING:
-    pass
 
 
 def add_scenario(
@@ -39,9 +34,49 @@ def add_scenario(
     epochs: float | None = None,
     replace: bool = False,
     device: str = "auto",
+    encoding: str | None = None,
 ) -> dict[str, Any]:
-    """Make a scenario from files, as `shredder add` does, and describe it. See its `notices`."""
-    recipe = recipe_from(
+    """Make a scenario from your own model and data, or from a public data set, as `shredder add` does.
+
+    The scenario keeps its own copy of the prepared data and the weights. Whatever is left out is worked out from
+    the data and the network.
+
+    Args:
+        name: A new name, or the name of a benchmark such as "cifar10", which needs no other argument.
+        data: Class folders of pictures, pictures with a CSV table, an .npz, a CSV table of text, or a zip of any
+            of these. It may also be the name of a public data set.
+        network: An architecture such as "resnet18", or "module:function" for a function that builds your own.
+        weights: A safetensors or PyTorch file, "pretrained", "random" or "hf:REPOSITORY".
+        public: The column of the label that the cloud should answer.
+        private: The column of the label that it should not learn.
+        groups: The classes in each group. The groups become the public label, and the classes the private one.
+        input: The column or array of inputs.
+        classes: The names of the network's outputs in order: a list, text with commas, or a file.
+        size: The side, or the height and width, that pictures are brought to.
+        channels: 1 for grey pictures, or 3 for colour.
+        resize: "crop" or "stretch", for pictures of other proportions.
+        mean: Is subtracted from pixels in [0, 1]. Give one value, or one for each channel.
+        std: Pixels are then divided by this.
+        vocabulary: For a text network with weights, the word of each token: a list, or a file with one per line.
+        epochs: Train for this long, even if there are weights.
+        replace: Whether to replace an added scenario of this name.
+        device: Where to train, such as "cpu" or "cuda".
+        encoding: The encoding of the tables, the class list and the vocabulary, such as "cp1251". By default it is
+            guessed for each file, and a notice names any guess other than UTF-8 or ASCII.
+
+    Returns:
+        The scenario's description, as `list_scenarios` gives it. Read its "notices", which say what was skipped,
+        assumed or trained.
+
+    Raises:
+        ShredderError: If the name is taken, a file cannot be read or downloaded, or the data does not suit the
+            network. Nothing is saved then.
+
+    Example:
+        >>> scenario = shredder_core.add_scenario("faces", "faces.zip", public="smiling", private="gender")
+        >>> report = shredder_core.run("faces")
+    """
+    recipe = make_recipe(
         name,
         data=data,
         network=network,
@@ -59,6 +94,7 @@ def add_scenario(
         vocabulary=vocabulary,
         epochs=epochs,
         replace=replace,
+        encoding=encoding,
     )
     (job,) = run_tasks([add_task(recipe)], None, device)
     with Store() as store:
@@ -67,11 +103,29 @@ def add_scenario(
 
 
 def remove_scenario(name: str) -> None:
-    """Remove an added scenario's data and weights. Its runs are kept."""
+    """Remove an added scenario's copy of the data and its weights. Its runs and cached activations are kept.
+
+    Args:
+        name: A scenario that `add_scenario` or `shredder add` made.
+
+    Raises:
+        ShredderError: If no added scenario has this name, or it has jobs under way.
+
+    Example:
+        >>> shredder_core.remove_scenario("faces")
+    """
     with Store() as store:
         planning.remove_scenario(store, name)
 
 
 def list_scenarios() -> list[dict[str, Any]]:
-    """Those that can be run."""
+    """Describe the scenarios that are ready to run, both built in and added.
+
+    Returns:
+        A dictionary for each, with its "name", "title", "classes", "cuts", "clean_accuracy" and more.
+
+    Example:
+        >>> "lenet-mnist" in [scenario["name"] for scenario in shredder_core.list_scenarios()]
+        True
+    """
     return [scenario.describe() for scenario in scenarios()]

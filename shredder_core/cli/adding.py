@@ -16,14 +16,14 @@ from shredder_core.runs.side_tasks import preview_scenario
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
 from shredder_core.scenarios import registry
-from shredder_core.scenarios.recipes import parse_groups, recipe_from
+from shredder_core.scenarios.recipes import make_recipe, parse_groups
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import scenario_facts
 
 
-def _option(metavar: str, text: str) -> typer.models.OptionInfo:
-    return typer.Option(metavar=metavar, help=text)
+def _option(metavar: str, help_text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=help_text)
 
 
 def add(
@@ -48,7 +48,10 @@ def add(
     mean: Annotated[str | None, _option("M[,M,M]", "Subtracted from values in [0, 1].")] = None,
     std: Annotated[str | None, _option("S[,S,S]", "What they are then divided by.")] = None,
     vocabulary: Annotated[str | None, _option("FILE", "For text weights: each token's word, one per line.")] = None,
-    epochs: Annotated[float | None, _option("N", "Train for so long, even if there are weights.")] = None,
+    encoding: Annotated[
+        str | None, _option("NAME", "The encoding of every text file, such as utf-8 or cp1251. By default, a guess.")
+    ] = None,
+    epochs: Annotated[float | None, _option("N", "Train for this many epochs, even if there are weights.")] = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an added scenario of this name.")] = False,
     preview: Annotated[bool, typer.Option("--preview", help="Show what would be made, and save nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Download without asking.")] = False,
@@ -56,7 +59,7 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Make a scenario from your own model and data, or from a public data set."""
-    recipe = recipe_from(
+    recipe = make_recipe(
         name,
         data=data,
         network=network,
@@ -72,43 +75,63 @@ def add(
         mean=mean,
         std=std,
         vocabulary=vocabulary,
+        encoding=encoding,
         epochs=epochs,
         replace=replace,
     )
     if preview:
-        return _preview(recipe, as_json)
+        _print_preview(recipe, as_json)
+        return
     registry.check_name_is_free(name, replace=replace)
     if recipe.downloads:
-        sizes = " and ".join(f"{what} ({megabytes:,} MB)" for what, megabytes in recipe.downloads.items())
-        print(f"This downloads {sizes}, unless already here.", file=sys.stderr)
-        if sys.stdin.isatty() and not yes:
-            typer.confirm("Go on?", default=True, abort=True, err=True)
+        _announce_downloads(recipe, ask=sys.stdin.isatty() and not yes)
     with Store() as store:
         (job,) = wait_for(store, [add_task(recipe)], device)
         store.queue.remove(job.id)
-    scenario = Scenario.model_validate_json(result_of(job))
-    if as_json:
-        print_json(scenario.describe())
-    else:
-        print_table(["", ""], scenario_facts(scenario).items())
-        console().print(f"\nAdded {name}. Next: shredder cuts {name}, or shredder run {name}")
-    for notice in scenario.notices:
-        print(notice, file=sys.stderr)
-
-
-def _preview(recipe: Recipe, as_json: bool) -> None:
-    found = preview_scenario(recipe)
-    if found.problem:
-        raise ShredderError(found.problem)
-    if as_json:
-        return print_json(found)
-    labels = {"Public label": found.public or "", "Private label": found.private or "none"}
-    print_table(["", ""], (labels | found.facts | {"Adding it takes": describe_duration(found.seconds)}).items())
-    for notice in found.notices:
-        console().print(notice)
+    _print_added(Scenario.model_validate_json(result_of(job)), as_json)
 
 
 def remove(name: Annotated[str, typer.Argument(help="An added scenario.")], as_json: Json = False) -> None:
     """Remove a scenario that was added. Its runs are kept."""
     remove_scenario(name)
-    print_json({"name": name, "removed": True}) if as_json else console().print(f"Removed {name}.")
+    if as_json:
+        print_json({"name": name, "removed": True})
+    else:
+        console().print(f"Removed {name}.")
+
+
+def _print_preview(recipe: Recipe, as_json: bool) -> None:
+    preview = preview_scenario(recipe)
+    if preview.problem:
+        raise ShredderError(preview.problem)
+    if as_json:
+        print_json(preview)
+        return
+    facts = {
+        "Public label": preview.public or "",
+        "Private label": preview.private or "none",
+        **preview.facts,
+        "Adding it takes": describe_duration(preview.seconds),
+    }
+    print_table(["", ""], facts.items())
+    for notice in preview.notices:
+        console().print(notice)
+
+
+def _announce_downloads(recipe: Recipe, *, ask: bool) -> None:
+    """Say how much may be downloaded and, if `ask` is set, let the user stop."""
+    sizes = " and ".join(f"{title} ({megabytes:,} MB)" for title, megabytes in recipe.downloads.items())
+    print(f"This downloads {sizes}, unless already here.", file=sys.stderr)
+    if ask:
+        typer.confirm("Go on?", default=True, abort=True, err=True)
+
+
+def _print_added(scenario: Scenario, as_json: bool) -> None:
+    if as_json:
+        print_json(scenario.describe())
+    else:
+        name = scenario.name
+        print_table(["", ""], scenario_facts(scenario).items())
+        console().print(f"\nAdded {name}. Next: shredder cuts {name}, or shredder run {name}")
+    for notice in scenario.notices:
+        print(notice, file=sys.stderr)

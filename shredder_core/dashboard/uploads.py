@@ -1,8 +1,9 @@
-"""Uploaded files on disk, where workers can read them. They are kept only until their scenario is made."""
+"""Keeping uploaded files on disk, where workers can read them, until their scenario is made."""
 
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,16 +12,20 @@ from shredder_core.system.digest import digest
 from shredder_core.system.files import atomic_path
 from shredder_core.system.paths import home
 
-_KEPT_SECONDS = 6 * 3600
+# An upload that no job has used is removed after this long.
+MAX_AGE_SECONDS = 6 * 3600
+MAX_NAME_LENGTH = 80
 
 
-def folder() -> Path:
+def uploads_folder() -> Path:
     return home() / "uploads"
 
 
-def saved(upload: BinaryIO, name: str, identity: str) -> Path:
-    """Each upload gets a folder of its own, under a name that cannot leave it."""
-    path = folder() / digest(identity)[:24] / (re.sub(r"[^\w. -]", "_", name)[-80:].lstrip(". ") or "upload")
+def save_upload(upload: BinaryIO, name: str, upload_id: str) -> Path:
+    """Write an upload into a folder of its own, unless it is there already, and return its path."""
+    # The name comes from the browser, so it must not be able to lead out of the folder.
+    safe_name = re.sub(r"[^\w. -]", "_", name)[-MAX_NAME_LENGTH:].lstrip(". ") or "upload"
+    path = uploads_folder() / digest(upload_id)[:24] / safe_name
     if not path.exists():
         upload.seek(0)
         with atomic_path(path) as scratch, scratch.open("wb") as file:
@@ -28,16 +33,16 @@ def saved(upload: BinaryIO, name: str, identity: str) -> Path:
     return path
 
 
-def tidy(jobs: list[Job]) -> None:
-    """Remove the uploads that finished jobs used, and those that nobody came back for."""
+def remove_stale_uploads(jobs: list[Job]) -> None:
+    """Remove the uploads that finished jobs used, and old ones that no active job needs."""
+    needed = _folders_used_by(job for job in jobs if job.active)
+    finished_with = _folders_used_by(job for job in jobs if job.status == "finished")
+    for folder in uploads_folder().glob("*"):
+        if folder in needed:
+            continue
+        if folder in finished_with or time.time() - folder.stat().st_mtime > MAX_AGE_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def used_by(chosen: list[Job]) -> set[Path]:
-        return {Path(path).parent for job in chosen for key in ("data", "weights") if (path := job.asked.get(key))}
 
-    needed, spent = (
-        used_by([job for job in jobs if job.active]),
-        used_by([job for job in jobs if job.status == "finished"]),
-    )
-    for upload in folder().glob("*"):
-        if upload not in needed and (upload in spent or time.time() - upload.stat().st_mtime > _KEPT_SECONDS):
-            shutil.rmtree(upload, ignore_errors=True)
+def _folders_used_by(jobs: Iterable[Job]) -> set[Path]:
+    return {Path(path).parent for job in jobs for key in ("data", "weights") if (path := job.asked.get(key))}

@@ -1,1 +1,1 @@
-"""Data sets and their splits."""
+"""Reading users' files and public data sets, dividing them into splits, and preparing single inputs."""

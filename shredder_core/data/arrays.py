@@ -3,16 +3,15 @@
 import io
 import re
 import zipfile
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
-from shredder_core.data.raw import CLASS, RawData, part_named, split_column
+from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part, pop_split_column
 from shredder_core.data.tree import READ_ERRORS
 from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.spec.architectures import Kind
@@ -20,67 +19,92 @@ from shredder_core.system import limits
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.files import DISK_FULL
 
-_PIECE = 8 << 20
-_INPUTS = ("x", "images", "image", "inputs", "data", "features", "texts", "text", "arr_0")
-_LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
-_CLASS_NAMES = ("classes", "class_names", "label_names", "target_names")
+INPUT_ARRAY_NAMES = ("x", "images", "image", "inputs", "data", "features", "texts", "text", "arr_0")
+LABEL_ARRAY_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
+CLASS_LIST_NAMES = ("classes", "class_names", "label_names", "target_names")
+CHANNEL_COUNTS = (1, 3, 4)
+# Pictures of floats that go no higher than this are taken to be normalised already.
+MAX_NORMALISED_VALUE = 16
+# Large arrays are copied in chunks of this size, so that memory does not grow with the data.
+CHUNK_BYTES = 8 * 2**20
 
 
-def read_arrays(content: bytes | Path, name: str, wanted: str | None) -> RawData:
-    arrays = _load(content, name)
-    listed = next((arrays.pop(key) for key in list(arrays) if key.lower() in _CLASS_NAMES), None)
-    by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    for key, array in arrays.items():
-        words = re.split(r"[_\-/. ]", key.lower())
-        part = next(filter(None, map(part_named, words)), "")
-        by_part[part]["_".join(word for word in words if not part_named(word))] = array
-    names = {key for group in by_part.values() for key in group}
-    if wanted and wanted.lower() not in names:
-        raise unknown_name("array", wanted, sorted(names), where=f"in {name}")
-    inputs = wanted.lower() if wanted else next((key for key in _INPUTS if key in names), None)
-    groups = {part: group for part, group in by_part.items() if inputs in group and group[inputs].ndim}
-    if inputs is None or not groups:
+class InputArrays(NamedTuple):
+    """Inputs in the layout that the rest of the package expects, and the kind that they turned out to be."""
+
+    kind: Kind
+    arrays: list
+
+
+def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> RawData:
+    """Read the .npz called `name`. The array of inputs is found by its usual names, unless `input_array` names it."""
+    arrays = _load_npz(content, name)
+    class_list = next((arrays.pop(key) for key in list(arrays) if key.lower() in CLASS_LIST_NAMES), None)
+    by_part = _group_by_part(arrays)
+    keys = {key for part_arrays in by_part.values() for key in part_arrays}
+
+    if input_array and input_array.lower() not in keys:
+        raise unknown_name("array", input_array, sorted(keys), where=f"in {name}")
+    input_key = input_array.lower() if input_array else next((key for key in INPUT_ARRAY_NAMES if key in keys), None)
+    inputs = {part: group[input_key] for part, group in by_part.items() if input_key in group and group[input_key].ndim}
+    if not inputs:
         raise ShredderError(
-            f"{name} holds {', '.join(arrays) or 'no arrays'}. Name the inputs x and the labels y (or "
-            "x_train, y_train, "
-            "x_test and y_test), or choose the inputs with --input."
+            f"{name} holds {', '.join(arrays) or 'no arrays'}. Name the inputs x and the labels y "
+            "(or x_train, y_train, x_test and y_test), or choose the inputs with --input."
         )
-    kind, blocks = as_inputs([group[inputs] for group in groups.values()], name)
-    starts = [0, *accumulate(map(len, blocks))]
+    standardised = standardise_inputs(list(inputs.values()), name)
 
-    def item(row: int) -> object:
-        block = bisect_right(starts, row) - 1
-        return blocks[block][row - starts[block]]
+    columns = {}
+    class_key = next((key for key in LABEL_ARRAY_NAMES if key in keys), None)
+    for key in sorted(keys - {input_key}):
+        cells_by_part = [_label_cells(by_part[part].get(key), len(rows)) for part, rows in inputs.items()]
+        if None not in cells_by_part:
+            column = CLASS_COLUMN if key == class_key else key
+            columns[column] = [cell for cells in cells_by_part for cell in cells or ()]
+        elif key == class_key:
+            raise ShredderError(
+                f"In {name}, {key} does not give one label for each row of {input_key}, in every split."
+            )
 
-    sizes = {part: len(group[inputs]) for part, group in groups.items()}
-    raw = RawData(kind, item, [f"{part} row {row}".strip() for part, size in sizes.items() for row in range(size)], {})
-    raw.parts = [part or "train" for part, size in sizes.items() for _ in range(size)]
-    main = next((key for key in _LABELS if key in names), None)
-    for key in sorted(names - {inputs}):
-        cells = [_labels(group.get(key), sizes[part]) for part, group in groups.items()]
-        if all(cell is not None for cell in cells):
-            raw.columns[CLASS if key == main else key] = [label for cell in cells for label in cell or ()]
-        elif key == main:
-            raise ShredderError(f"In {name}, {key} does not give one label for each row of {inputs}, in every split.")
-    raw.parts = split_column(raw.columns, raw.names) or raw.parts
-    if listed is not None and CLASS in raw.columns:
-        order = _text(listed.ravel())
-        numbers = {str(index): label for index, label in enumerate(order)}
-        if set(raw.columns[CLASS]) <= {*numbers, ""}:
-            raw.columns[CLASS] = [numbers.get(label, "") for label in raw.columns[CLASS]]
-        if set(raw.columns[CLASS]) <= {*order, ""}:
-            raw.orders[CLASS] = order
-        else:
-            raise ShredderError(f"{name} names {len(order)} classes, but its labels are not all 0 to {len(order) - 1}.")
+    row_names = [f"{part} row {row}".strip() for part, rows in inputs.items() for row in range(len(rows))]
+    parts_from_names = [part or "train" for part, rows in inputs.items() for _ in range(len(rows))]
+    parts = pop_split_column(columns, row_names) or parts_from_names
+    raw = RawData(standardised.kind, chain_rows(standardised.arrays), row_names, columns, parts)
+    if class_list is not None and CLASS_COLUMN in columns:
+        _apply_class_list(raw, _to_strings(class_list.ravel()), name)
     return raw
 
 
-def _load(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
+def _group_by_part(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
+    """File `X_train` under ["train"]["x"]. An array whose name has no part goes under the part ""."""
+    by_part: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for key, array in arrays.items():
+        words = re.split(r"[_\-/. ]", key.lower())
+        key_without_part = "_".join(word for word in words if not parse_part(word))
+        by_part[first_part(words) or ""][key_without_part] = array
+    return by_part
+
+
+def _apply_class_list(raw: RawData, classes: list[str], name: str) -> None:
+    """Replace class numbers by the names that the file lists, and keep the list as the classes' order."""
+    by_number = {str(index): class_name for index, class_name in enumerate(classes)}
+    if set(raw.columns[CLASS_COLUMN]) <= {*by_number, ""}:
+        raw.columns[CLASS_COLUMN] = [by_number.get(cell, "") for cell in raw.columns[CLASS_COLUMN]]
+    if not set(raw.columns[CLASS_COLUMN]) <= {*classes, ""}:
+        raise ShredderError(f"{name} names {len(classes)} classes, but its labels are not all 0 to {len(classes) - 1}.")
+    raw.class_orders[CLASS_COLUMN] = classes
+
+
+def _load_npz(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(io.BytesIO(content) if isinstance(content, bytes) else content) as archive:
-            limits.check(sum(e.file_size for e in archive.infolist()), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
-            members = (entry for entry in archive.infolist() if entry.filename.endswith(".npy"))
-            return {entry.filename.removesuffix(".npy"): _member(archive, entry) for entry in members}
+            entries = archive.infolist()
+            limits.check(sum(entry.file_size for entry in entries), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
+            return {
+                entry.filename.removesuffix(".npy"): _load_array(archive, entry)
+                for entry in entries
+                if entry.filename.endswith(".npy")
+            }
     except (*READ_ERRORS, ValueError, MemoryError) as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
@@ -91,75 +115,97 @@ def _load(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
         raise ShredderError(f"{name} is not a whole .npz file ({error}). Save it again with numpy.savez.") from error
 
 
-def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
-    """A large array goes through a file, so that memory does not grow with the data."""
+def _load_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
+    """Load one array. A large one is mapped from a scratch file, and not held in memory."""
     with archive.open(entry) as file:
-        if entry.file_size > _PIECE and npy.read_magic(file) == (1, 0):
-            shape, transposed, dtype = npy.read_array_header_1_0(file)
+        if entry.file_size > CHUNK_BYTES and npy.read_magic(file) == (1, 0):
+            shape, fortran_order, dtype = npy.read_array_header_1_0(file)
             if not dtype.hasobject:
-                content = concatenate_batches(
-                    np.frombuffer(piece, np.uint8) for piece in iter(lambda: file.read(_PIECE), b"")
-                )
-                return content.view(dtype).reshape(shape, order="F" if transposed else "C")
+                chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+                content = concatenate_batches(np.frombuffer(chunk, np.uint8) for chunk in chunks)
+                return content.view(dtype).reshape(shape, order="F" if fortran_order else "C")
         file.seek(0)
         return npy.read_array(file, allow_pickle=False)
 
 
-def _converted(block: np.ndarray, dtype: type, white: float = 1) -> np.ndarray:
-    if block.dtype == dtype and white == 1:
-        return block
-    pieces: Iterator[np.ndarray] = (piece.astype(dtype) for piece in np.array_split(block, 1 + block.nbytes // _PIECE))
-    return concatenate_batches(piece if white == 1 else piece / np.float32(white) for piece in pieces)
+def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
+    """Work out whether arrays of rows hold text, values or pictures, and bring them to one layout.
+
+    Texts become lists of strings, and values float32 of [n, features]. Pictures become [n, height, width, channels]:
+    bytes, or floats that are in [0, 1] unless they came normalised.
+    """
+    if all(array.dtype.kind in "US" and array.ndim == 1 for array in arrays):
+        return InputArrays("text", [_to_strings(array) for array in arrays])
+    row_shapes = {array.shape[1:] for array in arrays}
+    if len(row_shapes) > 1 or any(array.dtype.kind not in "biuf" or not 2 <= array.ndim <= 4 for array in arrays):
+        description = "; ".join(f"{array.dtype} {list(array.shape)}" for array in arrays)
+        raise ShredderError(
+            f"The inputs in {name} are {description}. They must be pictures or rows of numbers, of one shape."
+        )
+    lowest = float(np.min([np.min(array, initial=0) for array in arrays]))
+    highest = float(np.max([np.max(array, initial=0) for array in arrays]))
+    if not np.isfinite([lowest, highest]).all():
+        is_bad = np.concatenate([~np.isfinite(array.reshape(len(array), -1)).all(1) for array in arrays])
+        raise ShredderError(
+            f"{is_bad.sum():,} inputs in {name} hold NaN or infinity, the first in row {is_bad.argmax()}. Remove them."
+        )
+    if arrays[0].ndim == 2:
+        return InputArrays("values", [_convert(array, np.float32) for array in arrays])
+
+    arrays = [_channels_last(array, name) for array in arrays]
+    limits.check(arrays[0].shape[1] * arrays[0].shape[2], limits.PIXELS, f"A picture in {name}", "pixels")
+    is_integer = arrays[0].dtype.kind != "f"
+    white = _white_level(lowest, highest, is_integer)
+    if is_integer and white == 255:
+        return InputArrays("picture", [_convert(array, np.uint8) for array in arrays])
+    return InputArrays("picture", [_convert(array, np.float32, white) for array in arrays])
 
 
-def as_inputs(blocks: list[np.ndarray], name: str) -> tuple[Kind, list]:
-    """Pictures as [n, height, width, channels]: bytes, or floats that are in [0, 1] if their range allows."""
-    if all(block.dtype.kind in "US" and block.ndim == 1 for block in blocks):
-        return "text", [_text(block) for block in blocks]
-    shapes = {block.shape[1:] for block in blocks}
-    if len(shapes) > 1 or any(block.dtype.kind not in "biuf" or not 2 <= block.ndim <= 4 for block in blocks):
-        found = "; ".join(f"{block.dtype} {list(block.shape)}" for block in blocks)
-        raise ShredderError(
-            f"The inputs in {name} are {found}. They must be pictures or rows of numbers, of one shape."
-        )
-    low, high = (float(extreme([extreme(block, initial=0) for block in blocks])) for extreme in (np.min, np.max))
-    if not np.isfinite([low, high]).all():
-        rows = np.concatenate([~np.isfinite(block.reshape(len(block), -1)).all(1) for block in blocks])
-        raise ShredderError(
-            f"{rows.sum():,} inputs in {name} hold NaN or infinity, the first in row {rows.argmax()}. Remove them."
-        )
-    (shape,) = shapes
-    if len(shape) == 1:
-        return "values", [_converted(block, np.float32) for block in blocks]
+def _channels_last(pictures: np.ndarray, name: str) -> np.ndarray:
+    """Return pictures as [n, height, width, channels]."""
+    shape = pictures.shape[1:]
     if len(shape) == 2:
-        blocks = [block[..., None] for block in blocks]
-    elif shape[-1] not in (1, 3, 4):
-        if shape[0] not in (1, 3, 4):
-            raise ShredderError(f"The pictures in {name} have shape {list(shape)}. They need 1, 3 or 4 channels.")
-        blocks = [np.moveaxis(block, 1, -1) for block in blocks]
-    limits.check(blocks[0].shape[1] * blocks[0].shape[2], limits.PIXELS, f"A picture in {name}", "pixels")
-    whole = blocks[0].dtype.kind != "f"
-    # Floats that are below zero, or only a little above one, are normalised already, and stay as they are.
-    white = 1 if low < 0 or high <= (1 if whole else 16) else 255 if high <= 255 else max(65535, high)
-    if whole and white == 255:
-        return "picture", [_converted(block, np.uint8) for block in blocks]
-    return "picture", [_converted(block, np.float32, white) for block in blocks]
+        return pictures[..., None]
+    if shape[-1] in CHANNEL_COUNTS:
+        return pictures
+    if shape[0] in CHANNEL_COUNTS:
+        return np.moveaxis(pictures, 1, -1)
+    raise ShredderError(f"The pictures in {name} have shape {list(shape)}. They need 1, 3 or 4 channels.")
 
 
-def _labels(array: np.ndarray | None, rows: int) -> list[str] | None:
-    if array is None or array.ndim not in (1, 2) or len(array) != rows:
+def _white_level(lowest: float, highest: float, is_integer: bool) -> float:
+    """Return the value that stands for white. It is 1 for pictures that are normalised already, which keeps them so."""
+    if lowest < 0 or highest <= (1 if is_integer else MAX_NORMALISED_VALUE):
+        return 1
+    if highest <= 255:
+        return 255
+    return max(65535, highest)
+
+
+def _convert(array: np.ndarray, dtype: type, divisor: float = 1) -> np.ndarray:
+    """Return `array.astype(dtype) / divisor`, on disk if it is large."""
+    if array.dtype == dtype and divisor == 1:
+        return array
+    chunk_count = 1 + array.nbytes // CHUNK_BYTES
+    chunks: Iterator[np.ndarray] = (chunk.astype(dtype) for chunk in np.array_split(array, chunk_count))
+    return concatenate_batches(chunk if divisor == 1 else chunk / np.float32(divisor) for chunk in chunks)
+
+
+def _label_cells(array: np.ndarray | None, row_count: int) -> list[str] | None:
+    """Return a label for each row, from an array of labels or of one-hot rows. None if the array is neither."""
+    if array is None or array.ndim not in (1, 2) or len(array) != row_count:
         return None
     if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise ShredderError(
-            f"The labels hold NaN or infinity, first in row {np.argwhere(~np.isfinite(array))[0][0]}. Remove it."
-        )
+        first_row = np.argwhere(~np.isfinite(array))[0][0]
+        raise ShredderError(f"The labels hold NaN or infinity, first in row {first_row}. Remove it.")
     if array.ndim == 2 and array.shape[1] > 1:
-        one_hot = array.dtype.kind in "biuf" and np.allclose(array.sum(1), 1)
-        return _text(array.argmax(1)) if one_hot else None
-    return _text(array.ravel())
+        is_one_hot = array.dtype.kind in "biuf" and np.allclose(array.sum(1), 1)
+        return _to_strings(array.argmax(1)) if is_one_hot else None
+    return _to_strings(array.ravel())
 
 
-def _text(array: np.ndarray) -> list[str]:
+def _to_strings(array: np.ndarray) -> list[str]:
+    """Return each value as text. Floats that are all whole numbers lose their ".0"."""
     if array.dtype.kind == "f" and (array == array.round()).all():
         array = array.astype(np.int64)
     return [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in array.tolist()]

@@ -1,202 +1,259 @@
 """Choosing the public and private labels among the data's columns, and numbering their classes."""
 
-import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from shredder_core.data.raw import CLASS, RawData
-from shredder_core.data.tables import decode
-from shredder_core.data.tree import read_file
+from shredder_core.data.raw import CLASS_COLUMN, RawData
 from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
 from shredder_core.spec.scenario import UNLABELLED, Label
 
-MIN_PER_PRIVATE_CLASS = 20
-NO_LABEL = "none"
-_USUAL = ("public", CLASS, "label", "labels", "category", "target", "y", "group", "topic")
-_BLANK = {"", "nan", "n/a", "null", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
-Outputs = Sequence[Sequence[str]]
+OutputNames = Sequence[Sequence[str]]
 """For each of a network's outputs, the names that it goes by. The last is the one to show."""
+
+NO_LABEL = "none"
+"""What `--private` takes to mean that there is no private label."""
+MIN_ROWS_PER_PRIVATE_CLASS = 20
+# A column with no more classes than this is never mistaken for a column of ids.
+FEW_CLASSES = 20
+MAX_CLASSES_IN_MESSAGE = 50
+# Each of these also finds the column that class folders or an .npz give.
+CLASS_COLUMN_ALIASES = (CLASS_COLUMN, "label", "labels", "category", "target")
+PUBLIC_COLUMN_NAMES = ("public", *CLASS_COLUMN_ALIASES, "y", "group", "topic")
+MISSING_VALUES = {"", "nan", "n/a", "null", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 
 
 @dataclass(frozen=True)
-class Column:
+class LabelColumn:
+    """A column in which each class has one spelling. A cell is empty where its row has no label."""
+
     name: str
     cells: list[str]
-    order: list[str]
-
-    def numbered(self, numbers: Mapping[str, int]) -> np.ndarray:
-        return np.array([numbers.get(cell, UNLABELLED) for cell in self.cells], dtype=np.int64)
+    classes: list[str]
+    """In order. Some may have no rows."""
 
     @property
-    def present(self) -> list[str]:
-        found = set(self.cells)
-        return [name for name in self.order if name in found]
+    def classes_with_rows(self) -> list[str]:
+        in_cells = set(self.cells)
+        return [name for name in self.classes if name in in_cells]
+
+    def to_indices(self, class_indices: Mapping[str, int]) -> np.ndarray:
+        """Return each row's class index, or UNLABELLED if its class has none."""
+        return np.array([class_indices.get(cell, UNLABELLED) for cell in self.cells], dtype=np.int64)
 
 
-def _key(name: str) -> str:
-    """Equal for two spellings of one class. Single letters keep their case, as in a set of handwriting."""
+class LabelColumns(NamedTuple):
+    """The columns that were chosen as the labels."""
+
+    public: LabelColumn
+    private: LabelColumn | None
+
+
+@dataclass(frozen=True)
+class NumberedLabel:
+    """A label, with the class index of each row and anything that the user should be told about it."""
+
+    label: Label
+    indices: np.ndarray
+    notices: tuple[str, ...] = ()
+
+
+def _class_key(name: str) -> str:
+    """Return a key that two spellings of one class share. Single letters keep their case, as in handwriting."""
     text = " ".join(unicodedata.normalize("NFKC", name).split())
     text = text.removesuffix(".") or text
     if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text) and ("+" in text or "." in text):  # as numpy.savetxt writes them
         text = str(float(text))
-    if number := re.fullmatch(r"[+']?0*(\d+)(\.0*|,00?)?", text):
-        return number[1]
+    if whole_number := re.fullmatch(r"[+']?0*(\d+)(\.0*|,00?)?", text):
+        return whole_number[1]
     return text if len(text) == 1 else text.casefold()
 
 
-def column(raw: RawData, name: str) -> Column:
-    titles = {_key(title).casefold(): title for title in raw.columns}
-    title = titles.get(_key(name).casefold()) or (titles.get(CLASS) if name.lower() in _USUAL[1:6] else None)
-    if title is None:
-        raise unknown_name("column", name, raw.columns)
-    counts, listed = Counter(raw.columns[title]), raw.orders.get(title)
+def label_column(raw: RawData, name: str) -> LabelColumn:
+    """Return the column called `name`, with the spellings of each class merged into the commonest."""
+    name = _resolve_column_name(raw, name)
+    counts = Counter(raw.columns[name])
+    given_order = raw.class_orders.get(name, [])
+
     spellings: dict[str, str] = {}
-    for name in [*(cell for cell, _ in counts.most_common()), *(listed or ())]:
-        spellings.setdefault(_key(name), _key(name) if _key(name).isdecimal() and not listed else name)
-    # Folders are classes whatever their names. In a table, a dash is a gap unless it has a plus beside it.
-    blank = {""} if listed else _BLANK - ({"-"} if "+" in counts else set())
-    usual = {cell: "" if cell.lower() in blank else spellings[_key(cell)] for cell in counts}
-    cells = [usual[cell] for cell in raw.columns[title]]
-    order = (
-        list(dict.fromkeys(spellings[_key(name)] for name in listed)) if listed else sorted(set(usual.values()) - {""})
-    )
-    if all(re.fullmatch(r"-?\d{1,18}", name) for name in order):
-        order = sorted(order, key=int)
-    return Column(title, cells, order)
+    for spelling in [*(cell for cell, _ in counts.most_common()), *given_order]:
+        key = _class_key(spelling)
+        spellings.setdefault(key, key if key.isdecimal() and not given_order else spelling)
+
+    if given_order:  # Folders are classes whatever their names.
+        missing_values = {""}
+    elif "+" in counts:  # Beside a plus, a dash is a minus.
+        missing_values = MISSING_VALUES - {"-"}
+    else:
+        missing_values = MISSING_VALUES
+    class_of = {cell: "" if cell.lower() in missing_values else spellings[_class_key(cell)] for cell in counts}
+
+    if given_order:
+        classes = list(dict.fromkeys(spellings[_class_key(spelling)] for spelling in given_order))
+    else:
+        classes = sorted(set(class_of.values()) - {""})
+    if all(re.fullmatch(r"-?\d{1,18}", spelling) for spelling in classes):
+        classes.sort(key=int)
+    return LabelColumn(name, [class_of[cell] for cell in raw.columns[name]], classes)
 
 
-def choose(
+def _resolve_column_name(raw: RawData, name: str) -> str:
+    """Return the data's own spelling of a column's name."""
+    by_key = {_class_key(column).casefold(): column for column in raw.columns}
+    if column := by_key.get(_class_key(name).casefold()):
+        return column
+    if name.lower() in CLASS_COLUMN_ALIASES and CLASS_COLUMN in by_key:
+        return by_key[CLASS_COLUMN]
+    raise unknown_name("column", name, raw.columns)
+
+
+def choose_label_columns(
     raw: RawData, public: str | None, private: str | None, groups: Mapping[str, list[str]]
-) -> tuple[Column, Column | None]:
-    folded = {title.casefold(): title for title in raw.columns}
-    others = [title for key, title in folded.items() if key not in ((private or "private").casefold(), "id", "index")]
-    public = public or next(
-        (folded[name] for name in _USUAL if name in folded), others[0] if len(others) == 1 else None
-    )
-    if public is None:
-        choices = (
-            f"Choose it with --public, from: {', '.join(raw.columns)}." if raw.columns else "The data has no labels."
-        )
-        raise ShredderError(f"It is not clear which column is the public label. {choices}")
-    answer = column(raw, public)
-    private = private or folded.get("private") or (answer.name if groups else NO_LABEL)
-    secret = None if private.lower() == NO_LABEL and NO_LABEL not in folded else column(raw, private)
-    if secret and secret.name == answer.name and not groups:
+) -> LabelColumns:
+    """Return the columns called `public` and `private`, or the obvious ones where a name is None.
+
+    With `groups`, the public label is the group of each row's class, and the private label defaults to the class.
+    """
+    by_folded_name = {name.casefold(): name for name in raw.columns}
+    public_column = label_column(raw, public or _default_public_name(raw, private))
+    private = private or by_folded_name.get("private") or (public_column.name if groups else NO_LABEL)
+    if private.lower() == NO_LABEL and NO_LABEL not in by_folded_name:
+        private_column = None
+    else:
+        private_column = label_column(raw, private)
+    if groups:
+        return LabelColumns(_group_classes(public_column, groups), private_column)
+    if private_column and private_column.name == public_column.name:
         raise ShredderError(
-            f"{answer.name} cannot be both the public and the private label. Choose another, or group it."
+            f"{public_column.name} cannot be both the public and the private label. Choose another, or group it."
         )
-    return _grouped(answer, groups) if groups else answer, secret
+    return LabelColumns(public_column, private_column)
 
 
-def _grouped(fine: Column, groups: Mapping[str, list[str]]) -> Column:
-    """Classes that are in no group form one of their own, which comes first."""
-    classes = {_key(name): name for name in fine.order}
-    homes: dict[str, str] = {}
+def _default_public_name(raw: RawData, private: str | None) -> str:
+    """Return the column that has a usual name for a label, or else the only one that could be the public label."""
+    by_folded_name = {name.casefold(): name for name in raw.columns}
+    for usual_name in PUBLIC_COLUMN_NAMES:
+        if usual_name in by_folded_name:
+            return by_folded_name[usual_name]
+    excluded = ((private or "private").casefold(), "id", "index")
+    candidates = [name for folded_name, name in by_folded_name.items() if folded_name not in excluded]
+    if len(candidates) == 1:
+        return candidates[0]
+    remedy = f"Choose it with --public, from: {', '.join(raw.columns)}." if raw.columns else "The data has no labels."
+    raise ShredderError(f"It is not clear which column is the public label. {remedy}")
+
+
+def _group_classes(column: LabelColumn, groups: Mapping[str, list[str]]) -> LabelColumn:
+    """Replace each class by its group. Classes that are in no group form one of their own, which comes first."""
+    classes_by_key = {_class_key(name): name for name in column.classes}
+    group_of: dict[str, str] = {}
     for group, members in groups.items():
         for member in members:
-            if _key(member) not in classes:
-                raise unknown_name("class", member, fine.order[:50], where=f"in the group {group}")
-            if homes.setdefault(classes[_key(member)], group) != group:
+            if _class_key(member) not in classes_by_key:
+                choices = column.classes[:MAX_CLASSES_IN_MESSAGE]
+                raise unknown_name("class", member, choices, where=f"in the group {group}")
+            if group_of.setdefault(classes_by_key[_class_key(member)], group) != group:
                 raise ShredderError(f"The class {quoted(member)} is in two groups. Keep it in one.")
-    rest = f"not {next(iter(groups))}" if len(groups) == 1 else "other"
-    order = list(dict.fromkeys([*([rest] if set(fine.present) - set(homes) else []), *groups]))
-    name = (
-        " or ".join(order)
-        if len(order) == 2 and rest not in order
-        else next(iter(groups))
-        if len(groups) == 1
-        else "group"
-    )
-    return Column(name, [cell and homes.get(cell, rest) for cell in fine.cells], order)
+
+    classes = list(groups)
+    remainder = f"not {classes[0]}" if len(groups) == 1 else "other"
+    if set(column.classes_with_rows) - set(group_of):
+        classes = list(dict.fromkeys([remainder, *groups]))
+
+    if len(classes) == 2 and remainder not in classes:
+        name = " or ".join(classes)
+    elif len(groups) == 1:
+        (name,) = groups
+    else:
+        name = "group"
+    return LabelColumn(name, [group_of.get(cell, remainder) if cell else "" for cell in column.cells], classes)
 
 
-def match(public: Column, outputs: Outputs) -> dict[str, int] | None:
-    """Each class's output, by name or else by number. None unless every class has one."""
-    exact = {_key(name): index for index, names in reversed(list(enumerate(outputs))) for name in names}
-    known = {key.replace("_", " "): index for key, index in exact.items()} | exact
-    for table in (known, {str(index): index for index in range(len(outputs))}):
-        numbers = {name: table.get(_key(name), table.get(_key(name).replace("_", " "))) for name in public.present}
-        if None not in numbers.values():
-            return {name: index for name, index in numbers.items() if index is not None}
+def match_outputs(column: LabelColumn, output_names: OutputNames) -> dict[str, int] | None:
+    """Return the index of each class's output, matched by name or else by number. None unless every class has one."""
+    # Reversed, so that the first of two outputs with one name wins.
+    exact = {_class_key(name): index for index, names in reversed(list(enumerate(output_names))) for name in names}
+    by_name = {key.replace("_", " "): index for key, index in exact.items()} | exact
+    by_number = {str(index): index for index in range(len(output_names))}
+    keys = {name: _class_key(name) for name in column.classes_with_rows}
+    for index_of in (by_name, by_number):
+        matched = {
+            name: index
+            for name, key in keys.items()
+            if (index := index_of.get(key, index_of.get(key.replace("_", " ")))) is not None
+        }
+        if len(matched) == len(keys):
+            return matched
     return None
 
 
-def public_label(public: Column, named: Outputs | None, count: int | None) -> tuple[Label, np.ndarray]:
-    """Number the classes as the network's outputs: those `named`, or `count` of them, or as many as there are."""
-    present = public.present
-    if len(present) < 2:
+def number_public_label(
+    column: LabelColumn, output_names: OutputNames | None, output_count: int | None
+) -> NumberedLabel:
+    """Number the classes as the network numbers its outputs, whose names and count are None where they are free."""
+    classes = column.classes_with_rows
+    if len(classes) < 2:
         raise ShredderError(
-            f"The public label ({public.name}) has only one class: {short_list(present) or 'none'}. Give two or more."
+            f"The public label ({column.name}) has only one class: {short_list(classes) or 'none'}. Give two or more."
         )
-    if named and count not in (None, len(named)):
-        raise ShredderError(f"{len(named):,} classes are listed, but the network has {count:,} outputs. List them all.")
-    if named is None:
-        if count is None and len(present) > max(20, len(public.cells) / 2):
+    if output_names is None:
+        output_names = [[name] for name in _default_output_names(column, output_count)]
+    elif output_names and output_count not in (None, len(output_names)):
+        raise ShredderError(
+            f"{len(output_names):,} classes are listed, but the network has {output_count:,} outputs. List them all."
+        )
+    class_indices = match_outputs(column, output_names)
+    if class_indices is None:
+        output_keys = {_class_key(name) for names in output_names for name in names}
+        unmatched = [name for name in classes if _class_key(name) not in output_keys]
+        raise ShredderError(
+            f"The network has {len(output_names):,} outputs and the data has {len(classes):,} classes, "
+            f"and it is not known which output means {short_list(unmatched)}. "
+            "Check the weights, or list the outputs' names in order with --classes."
+        )
+    label = Label(name=column.name, classes=tuple(names[-1] for names in output_names))
+    return NumberedLabel(label, column.to_indices(class_indices))
+
+
+def _default_output_names(column: LabelColumn, output_count: int | None) -> list[str]:
+    """Name the outputs after the column's classes if there are as many of each, and otherwise by number."""
+    classes = column.classes_with_rows
+    if output_count is None:
+        if len(classes) > max(FEW_CLASSES, len(column.cells) / 2):
             raise ShredderError(
-                f"Nearly every row has its own {public.name}, so it is no class. Choose another --public."
+                f"Nearly every row has its own {column.name}, so it is no class. Choose another --public."
             )
-        fitting = next((order for order in (present, public.order) if count in (None, len(order))), None)
-        named = [[name] for name in fitting or map(str, range(count or 0))]
-    numbers = match(public, named)
-    if numbers is None:
-        listed = {_key(name) for names in named for name in names}
-        strangers = [name for name in present if _key(name) not in listed]
-        raise ShredderError(
-            f"The network has {len(named):,} outputs and the data has {len(present):,} classes, and it is not "
-            "known which "
-            f"output means {short_list(strangers)}. Check the weights, or list the outputs' names in order with --classes."
-        )
-    return Label(name=public.name, classes=tuple(names[-1] for names in named)), public.numbered(numbers)
+        return classes
+    if output_count == len(classes):
+        return classes
+    if output_count == len(column.classes):
+        return column.classes
+    return [str(index) for index in range(output_count)]
 
 
-def private_label(private: Column, kept: np.ndarray) -> tuple[Label, np.ndarray, list[str]]:
-    """The label of the `kept` rows, and a notice of the classes too rare to attack, whose rows go unlabelled."""
-    counts = Counter(private.cells[row] for row in kept)
-    common = [name for name in private.order if counts[name] >= MIN_PER_PRIVATE_CLASS]
-    rare = [name for name in private.order if 0 < counts[name] < MIN_PER_PRIVATE_CLASS]
+def number_private_label(column: LabelColumn, rows: np.ndarray) -> NumberedLabel:
+    """Number the classes of these `rows`. Rows of a class that is too rare to attack are left unlabelled."""
+    counts = Counter(column.cells[row] for row in rows)
+    common = [name for name in column.classes if counts[name] >= MIN_ROWS_PER_PRIVATE_CLASS]
+    rare = [name for name in column.classes if 0 < counts[name] < MIN_ROWS_PER_PRIVATE_CLASS]
     if len(common) < 2:
         raise ShredderError(
-            f"The private label ({private.name}) needs two classes of {MIN_PER_PRIVATE_CLASS} rows or more, and has "
-            f"{len(common)}: too few rows to audit. Choose another --private, or none."
+            f"The private label ({column.name}) needs two classes of {MIN_ROWS_PER_PRIVATE_CLASS} rows or more, "
+            f"and has {len(common)}: too few rows to audit. Choose another --private, or none."
         )
+    label = Label(name=column.name, classes=tuple(common))
+    indices = column.to_indices({name: index for index, name in enumerate(common)})[rows]
+    if not rare:
+        return NumberedLabel(label, indices)
     notice = (
-        f"{len(rare):,} classes of {private.name} have under {MIN_PER_PRIVATE_CLASS} rows, too rare to "
-        "attack, and are "
-        f"set aside: {short_list(rare)}. Their {sum(counts[name] for name in rare):,} rows still serve the public label."
+        f"{len(rare):,} classes of {column.name} have under {MIN_ROWS_PER_PRIVATE_CLASS} rows, too rare to attack, "
+        f"and are set aside: {short_list(rare)}. "
+        f"Their {sum(counts[name] for name in rare):,} rows still serve the public label."
     )
-    numbers = private.numbered({name: index for index, name in enumerate(common)})[kept]
-    return Label(name=private.name, classes=tuple(common)), numbers, [notice] if rare else []
-
-
-def class_list(given: str | Path | Sequence[str]) -> list[list[str]]:
-    """Outputs' names from a list, from text with commas or lines, or from a file of that or of JSON."""
-    if not isinstance(given, str | Path):
-        return [[str(name)] for name in given]
-    is_file = len(str(given)) < 250 and Path(given).is_file()
-    if not is_file and not re.search("[,\n]", str(given)):
-        raise ShredderError(f"The classes must be a file, or names with commas between them, not {quoted(str(given))}.")
-    return parse_classes(decode(read_file(Path(given))) if is_file else str(given))
-
-
-def parse_classes(text: str) -> list[list[str]]:
-    if not text.lstrip().startswith(("[", "{")):
-        lines = text.strip().splitlines()
-        return [[name.strip()] for name in (lines if len(lines) > 1 else text.split(",")) if name.strip()]
-    try:
-        content = json.loads(text)
-        entries = {}
-        for key, value in content.items() if isinstance(content, dict) else enumerate(content):
-            parts = [key, *(value if isinstance(value, list) else [value])]
-            index = next(part for part in [*parts, int(key) if str(key).isdecimal() else None] if isinstance(part, int))
-            entries[index] = [str(part) for part in parts if str(part) != str(index)] or [str(index)]
-        return [entries[index] for index in range(len(entries))]
-    except (ValueError, KeyError, StopIteration) as error:
-        raise ShredderError(
-            'JSON classes must be a list of names, or pair each name with an output from 0 up: {"cat": 0, "dog": 1}.'
-        ) from error
+    return NumberedLabel(label, indices, (notice,))

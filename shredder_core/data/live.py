@@ -1,8 +1,8 @@
-"""Reading a live `torch.utils.data.Dataset`."""
+"""Reading a live `torch.utils.data.Dataset` into arrays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,11 +13,13 @@ from shredder_core.errors import ShredderError, quoted
 from shredder_core.ml.randomness import seeded
 from shredder_core.system.cache import concatenate_batches
 
-_FORM = "Each item must be (input, public label) or (input, public label, private label)."
+ACCEPTED_ITEMS = "Each item must be (input, public label) or (input, public label, private label)."
 
 
 @dataclass(frozen=True)
-class Rows:
+class DatasetArrays:
+    """The items of one or more data sets, joined end to end."""
+
     inputs: np.ndarray
     labels: np.ndarray
     """[n, 1 or 2]: the public label, then the private one."""
@@ -25,56 +27,78 @@ class Rows:
     """For each row, the position of the data set that it came from."""
 
 
-def read(*datasets: Dataset) -> Rows:
+class _Item(NamedTuple):
+    values: np.ndarray
+    labels: list[int]
+
+
+def read(*datasets: Dataset) -> DatasetArrays:
+    """Read every item of the data sets. All must have one shape, one type and as many labels."""
     labels: list[list[int]] = []
     parts: list[int] = []
 
-    def inputs() -> Iterator[np.ndarray]:
+    def input_batches() -> Iterator[np.ndarray]:
         first = None
         for part, dataset in enumerate(datasets):
-            for index, item in enumerate(_items(dataset)):
-                values, classes = _parse(item, index)
-                form = values.shape, values.dtype.name, len(classes)
-                if form != (first := first or form):
-                    raise ShredderError(
-                        f"Item {index} has shape {form[0]}, type {form[1]} and {form[2]} labels, but the first has "
-                        f"{first[0]}, {first[1]} and {first[2]}. Give all items one form."
-                    )
-                labels.append(classes)
+            for index, raw_item in enumerate(_iterate(dataset)):
+                item = _parse_item(raw_item, index)
+                first = first or item
+                _check_like_first(item, first, index)
+                labels.append(item.labels)
                 parts.append(part)
-                yield values[None]
+                yield item.values[None]
         if first is None:
             raise ShredderError("The data set is empty.")
 
     # Seeded, so that a data set with random transforms is the same data each time.
     with seeded(0, "reading"):
-        return Rows(concatenate_batches(inputs()), np.array(labels), np.array(parts))
+        inputs = concatenate_batches(input_batches())
+    return DatasetArrays(inputs, np.array(labels), np.array(parts))
 
 
-def _items(dataset: Any) -> Iterator[Any]:
+def _iterate(dataset: Any) -> Iterator[Any]:
     if isinstance(dataset, IterableDataset):
         return iter(dataset)
     if not (hasattr(dataset, "__getitem__") and hasattr(dataset, "__len__")) or isinstance(dataset, str):
-        raise ShredderError(f"The data must be a torch Dataset, not {type(dataset).__name__}. {_FORM}")
+        raise ShredderError(f"The data must be a torch Dataset, not {type(dataset).__name__}. {ACCEPTED_ITEMS}")
     return (dataset[index] for index in range(len(dataset)))
 
 
-def _parse(item: Any, index: int) -> tuple[np.ndarray, list[int]]:
+def _parse_item(item: Any, index: int) -> _Item:
+    """Accept (input, public), (input, public, private) and (input, (public, private))."""
     if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], tuple | list):
         item = (item[0], *item[1])
     if not isinstance(item, tuple | list) or len(item) not in (2, 3):
-        raise ShredderError(f"Item {index} is {quoted(item)}. {_FORM}")
-    source, *classes = item
-    if isinstance(source, Image.Image):
-        source = np.moveaxis(np.atleast_3d(np.array(source)), -1, 0)
+        raise ShredderError(f"Item {index} is {quoted(item)}. {ACCEPTED_ITEMS}")
+    given_input, *given_labels = item
+    if isinstance(given_input, Image.Image):
+        given_input = np.moveaxis(np.atleast_3d(np.array(given_input)), -1, 0)  # [channels, height, width]
     try:
-        values = torch.as_tensor(source).detach().cpu()
-        whole = [int(label) for label in classes]
+        values = torch.as_tensor(given_input).detach().cpu()
+        labels = [int(label) for label in given_labels]
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:
-        raise ShredderError(f"Item {index} is not a tensor with whole-number labels ({error}). {_FORM}") from error
-    if whole != classes:
-        raise ShredderError(f"Item {index} has the labels {quoted(classes)}, which are not whole numbers. {_FORM}")
-    values = values.float() if values.is_floating_point() else values
+        raise ShredderError(
+            f"Item {index} is not a tensor with whole-number labels ({error}). {ACCEPTED_ITEMS}"
+        ) from error
+    if labels != given_labels:
+        raise ShredderError(
+            f"Item {index} has the labels {quoted(given_labels)}, which are not whole numbers. {ACCEPTED_ITEMS}"
+        )
+    if values.is_floating_point():
+        values = values.float()
     if not values.isfinite().all():
         raise ShredderError(f"Item {index} holds NaN or infinity. Remove it, or fill in its values.")
-    return values.numpy(), whole
+    return _Item(values.numpy(), labels)
+
+
+def _check_like_first(item: _Item, first: _Item, index: int) -> None:
+    if (
+        item.values.shape != first.values.shape
+        or item.values.dtype != first.values.dtype
+        or len(item.labels) != len(first.labels)
+    ):
+        raise ShredderError(
+            f"Item {index} has shape {item.values.shape}, type {item.values.dtype} and {len(item.labels)} labels, "
+            f"but the first has {first.values.shape}, {first.values.dtype} and {len(first.labels)}. "
+            "Give all items one form."
+        )

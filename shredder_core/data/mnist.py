@@ -13,40 +13,42 @@ from shredder_core.system.paths import ASSETS
 
 CREDIT = "MNIST, by LeCun, Cortes and Burges (CC BY-SA 3.0)"
 SIDE = 32
-_FILE = ASSETS / "mnist" / "mnist.npz"
-
-
-def _resized(array: str, rows: np.ndarray) -> Iterator[np.ndarray]:
-    with np.load(_FILE) as archive:
-        pictures = archive[array][rows]
-    larger = [Image.fromarray(picture).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for picture in pictures]
-    yield np.stack([np.asarray(picture) for picture in larger])[:, None]
+ARCHIVE = ASSETS / "mnist" / "mnist.npz"
 
 
 def digits() -> Splits:
-    """Public label: the digit. No private label."""
-    with np.load(_FILE) as archive:
-        labels = {part: archive[f"y_{part}"].astype(np.int64) for part in ("train", "test")}
-    places = {name: ("train", rows) for name, rows in divide(labels["train"]).items()}
-    # MNIST's test set is ordered by writer, so its first rows would not stand for the whole.
-    places["test"] = ("test", np.random.default_rng(0).permutation(len(labels["test"])))
-    splits = {}
-    for name, (part, rows) in places.items():
-        key = digest(_file_key(), SIDE, part, rows.tobytes())
-        splits[name] = Split(cached_rows(key, len(rows), partial(_resized, f"x_{part}", rows)), labels[part][rows])
-    return Splits(**splits)
+    """Return MNIST with the digit as the public label, and no private label."""
+    with np.load(ARCHIVE) as archive:
+        train_labels = archive["y_train"].astype(np.int64)
+        test_labels = archive["y_test"].astype(np.int64)
+    splits = {name: _load_split("train", rows, train_labels) for name, rows in divide(train_labels).items()}
+    # MNIST's test set is ordered by writer, so unshuffled its first rows would not stand for the whole.
+    test_rows = np.random.default_rng(0).permutation(len(test_labels))
+    return Splits(**splits, test=_load_split("test", test_rows, test_labels))
 
 
 def above_five() -> Splits:
-    """Public label: is the digit above 5? Private label: the digit."""
-    return Splits(
-        **{
-            name: Split(split.inputs, (split.public > 5).astype(np.int64), split.public)
-            for name, split in digits().named().items()
-        }
-    )
+    """Return MNIST with "is the digit above 5?" as the public label, and the digit as the private one."""
+    splits = {
+        name: Split(split.inputs, public=(split.public > 5).astype(np.int64), private=split.public)
+        for name, split in digits().named().items()
+    }
+    return Splits(**splits)
+
+
+def _load_split(part: str, rows: np.ndarray, labels: np.ndarray) -> Split:
+    """Return these rows of MNIST's train or test part. The resized pictures are cached on disk."""
+    key = digest(_archive_digest(), SIDE, part, rows.tobytes())
+    return Split(cached_rows(key, len(rows), partial(_resized_batches, part, rows)), labels[rows])
+
+
+def _resized_batches(part: str, rows: np.ndarray) -> Iterator[np.ndarray]:
+    with np.load(ARCHIVE) as archive:
+        pictures = archive[f"x_{part}"][rows]
+    resized = [Image.fromarray(picture).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for picture in pictures]
+    yield np.stack([np.asarray(picture) for picture in resized])[:, None]  # [n, 1, 32, 32]
 
 
 @cache
-def _file_key() -> str:
-    return digest(_FILE.read_bytes())
+def _archive_digest() -> str:
+    return digest(ARCHIVE.read_bytes())

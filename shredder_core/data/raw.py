@@ -1,18 +1,25 @@
-"""Data as it was found: items that are not decoded yet, and labels that are still text."""
+"""Data as it was found: inputs that are not decoded yet, and labels that are still text.
+
+Data may come divided into *parts*: train, val and test. `splits.py` makes an audit's four splits from those.
+"""
 
 import unicodedata
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.architectures import Kind
 
-CLASS = "class"
-"""The column that folders, or an array named `y`, give."""
-_SPLIT = ("split", "set", "subset", "partition", "part", "usage", "fold")
-_PARTS = {
+CLASS_COLUMN = "class"
+"""The name of the column that class folders, or an array named `y`, give."""
+SPLIT_COLUMN_NAMES = ("split", "set", "subset", "partition", "part", "usage", "fold")
+# A column of any other name gives the parts if more than this share of its cells name one.
+MIN_SHARE_OF_PART_NAMES = 0.9
+PART_SPELLINGS = {
     "train": ("train", "training", "trainset", "tr"),
     "val": ("val", "valid", "validation", "dev", "holdout", "eval"),
     "test": ("test", "testing", "testset", "te"),
@@ -21,41 +28,66 @@ _PARTS = {
 
 @dataclass
 class RawData:
+    """What every reader returns, whatever form the data had."""
+
     kind: Kind
-    item: Callable[[int], Any]
-    """A row's encoded picture, array or text. Raises OSError if it cannot be had."""
-    names: Sequence[str]
+    load_input: Callable[[int], Any]
+    """Returns a row's encoded picture, array or text. Raises OSError if it is missing or cannot be read."""
+    row_names: Sequence[str]
     """What messages call each row."""
     columns: dict[str, list[str]]
-    """Empty text where a row has no label."""
+    """The candidate labels, by column name. A cell is empty where its row has no label."""
     parts: list[str] | None = None
-    """train, val or test."""
-    orders: dict[str, list[str]] = field(default_factory=dict)
-    """A column's classes in the data's own order, where it has one. Some may have no rows."""
+    """Each row's part (train, val or test), if the data came divided."""
+    class_orders: dict[str, list[str]] = field(default_factory=dict)
+    """A column's classes in the data's own order, where it has one. Some classes may have no rows."""
     skipped: list[str] = field(default_factory=list)
     """Each file or row that was left out, with the reason."""
     notices: list[str] = field(default_factory=list)
+    encodings: dict[str, str] = field(default_factory=dict)
+    """The encoding in which each table was read, by file name."""
 
 
-def part_named(word: str) -> str | None:
+def chain_rows(sequences: Sequence[Sequence[Any]]) -> Callable[[int], Any]:
+    """Return a function that indexes the sequences as if they were joined end to end, without copying them."""
+    starts = [0, *accumulate(map(len, sequences))]
+
+    def get_row(row: int) -> Any:
+        index = bisect_right(starts, row) - 1
+        return sequences[index][row - starts[index]]
+
+    return get_row
+
+
+def parse_part(word: str) -> str | None:
+    """Return train, val or test if `word` is a spelling of one of them."""
     plain = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", word).lower()))
-    return next((part for part, spellings in _PARTS.items() if plain in spellings), None)
+    return next((part for part, spellings in PART_SPELLINGS.items() if plain in spellings), None)
 
 
-def split_column(columns: dict[str, list[str]], places: Sequence[str]) -> list[str] | None:
-    """Takes the column that names each row's split out of `columns`, if there is one."""
+def first_part(words: Iterable[str]) -> str | None:
+    """Return the first part that any of `words` names."""
+    return next(filter(None, map(parse_part, words)), None)
 
-    def is_split(title: str) -> bool:
-        counts = Counter(filter(None, columns[title]))
-        known = sum(count for cell, count in counts.items() if part_named(cell))
-        return known > (0 if title.casefold() in _SPLIT else 0.9 * counts.total()) or title.casefold() == "split"
 
-    title = next(filter(is_split, columns), None)
-    if title is None:
+def pop_split_column(columns: dict[str, list[str]], row_names: Sequence[str]) -> list[str] | None:
+    """Remove the column that gives each row's part from `columns`, and return the parts. None if there is none."""
+    name = next((name for name, cells in columns.items() if _is_split_column(name, cells)), None)
+    if name is None:
         return None
-    cells = columns.pop(title)
+    cells = columns.pop(name)
     for row, cell in enumerate(cells):
-        # A totals row has no label either, and is left out for that.
-        if cell and not part_named(cell) and any(other[row] for other in columns.values()):
-            raise ShredderError(f"The split on {places[row]} is {quoted(cell)}. Use train, val or test.")
-    return [part_named(cell) or "train" for cell in cells] if any(cells) else None
+        # A row of totals has no label, so it is skipped later and need not be refused here.
+        if cell and not parse_part(cell) and any(other[row] for other in columns.values()):
+            raise ShredderError(f"The split on {row_names[row]} is {quoted(cell)}. Use train, val or test.")
+    return [parse_part(cell) or "train" for cell in cells] if any(cells) else None
+
+
+def _is_split_column(name: str, cells: list[str]) -> bool:
+    if name.casefold() == "split":
+        return True
+    counts = Counter(filter(None, cells))
+    part_names = sum(count for cell, count in counts.items() if parse_part(cell))
+    if name.casefold() in SPLIT_COLUMN_NAMES:
+        return part_names > 0
+    return part_names > MIN_SHARE_OF_PART_NAMES * counts.total()

@@ -1,7 +1,8 @@
-"""The four disjoint splits that keep an audit honest."""
+"""Dividing data into four disjoint splits, so that no figure is measured on rows that anyone learned from."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,23 @@ from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.digest import digest
 
 SPLITS = ("train", "holdout", "attack", "test")
+# Each share is taken from the rows that the one before it left.
+TEST_SHARE = 0.2
 ATTACK_SHARE = 0.2
 HOLDOUT_SHARE = 0.1
-TEST_SHARE = 0.2
-MIN_FOR_TESTING, MIN_FOR_LEARNING = 20, 80
+MIN_TEST_ROWS = 20
+MIN_LEARNING_ROWS = 80
+# The attack and test splits each need this many rows that have a private label.
+MIN_PRIVATE_ROWS = 5
+CHUNK_BYTES = 8 * 2**20
 
 
 @dataclass(frozen=True)
 class Split:
+    """Inputs with their labels, as class indices."""
+
     inputs: np.ndarray
-    """[n, channels, height, width]: bytes (0 to 255), or floats that the network takes as they are."""
+    """[n, ...]: bytes (0 to 255), tokens, or floats that the network takes as they are."""
     public: np.ndarray
     private: np.ndarray | None = None
 
@@ -28,93 +36,120 @@ class Split:
         return len(self.public)
 
     def take(self, rows: np.ndarray) -> "Split":
+        """Return a split of these rows alone."""
         private = None if self.private is None else self.private[rows]
         return Split(take_rows(self.inputs, rows), self.public[rows], private)
 
     @cached_property
     def inputs_key(self) -> str:
+        """A digest of the inputs."""
         return digest(self.inputs.shape, self.inputs.dtype.str, np.ascontiguousarray(self.inputs).data)
 
     @property
     def key(self) -> str:
+        """A digest of the inputs and both labels."""
         private = None if self.private is None else self.private.tobytes()
         return digest(self.inputs_key, self.public.tobytes(), private)
 
 
 @dataclass(frozen=True)
 class Splits:
+    """All the data of a scenario."""
+
     train: Split
-    """What the network's weights and the defence learn from."""
+    """The network and the defence learn from this."""
     holdout: Split
-    """Where every gate and every choice of a knob is made."""
+    """The defence is validated, and its settings are chosen, on this."""
     attack: Split
-    """What attackers learn from."""
+    """Attackers learn from this."""
     test: Split
-    """Only ever reported."""
+    """The reported figures are measured on this. Nothing is learned from it or chosen by it."""
 
     def named(self) -> dict[str, Split]:
-        return {name: getattr(self, name) for name in SPLITS}
+        """Return the splits by name, in the order of SPLITS."""
+        return {"train": self.train, "holdout": self.holdout, "attack": self.attack, "test": self.test}
 
     @property
     def key(self) -> str:
+        """A digest of all four splits."""
         return digest([split.key for split in self.named().values()])
 
 
+class Partition(NamedTuple):
+    """Row indices in two disjoint sets, each shuffled."""
+
+    remaining: np.ndarray
+    held_out: np.ndarray
+
+
 def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """`values[rows]`, on disk if it is large."""
-    pieces = 1 + len(rows) * values[:1].nbytes // (8 << 20)
-    return concatenate_batches(values[piece] for piece in np.array_split(rows, pieces))
+    """Return `values[rows]`, on disk if it is large."""
+    chunk_count = 1 + len(rows) * values[:1].nbytes // CHUNK_BYTES
+    return concatenate_batches(values[chunk] for chunk in np.array_split(rows, chunk_count))
 
 
-def set_aside(strata: np.ndarray, share: float, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Positions to keep, and a `share` to set aside with every stratum in proportion. Both shuffled.
+def set_aside(strata: np.ndarray, share: float, *, seed: int = 0) -> Partition:
+    """Hold out a `share` of the rows, with every stratum in proportion.
 
     Unlike scikit-learn's stratified split, this accepts strata of a single row.
     """
     random = np.random.default_rng(seed)
     order = random.permutation(len(strata))
     order = order[np.argsort(strata[order], kind="stable")]
+    # Going through the strata in turn, a row is held out whenever the rounded running quota goes up.
     quota = np.floor(np.arange(len(order) + 1) * share + 0.5)
-    aside = np.diff(quota) > 0
-    return random.permutation(order[~aside]), random.permutation(order[aside])
+    is_held_out = np.diff(quota) > 0
+    return Partition(random.permutation(order[~is_held_out]), random.permutation(order[is_held_out]))
 
 
 def divide(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
-    """Positions of the train, holdout and attack splits among rows that are not for testing."""
+    """Return the row indices of the train, holdout and attack splits, for rows that are not for testing."""
     defender, attack = set_aside(strata, ATTACK_SHARE, seed=seed)
     train, holdout = set_aside(strata[defender], HOLDOUT_SHARE, seed=seed)
     return {"train": defender[train], "holdout": defender[holdout], "attack": attack}
 
 
 def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows of each of the four splits, honouring the `parts` (train, val, test) that the data came in.
+    """Return the row indices of each of the four splits, honouring the `parts` (train, val, test) of the rows.
 
-    Test rows are the test split, or else the val rows are, or else a stratified share. Beside test rows, val
-    rows are the hold-out, since a network's own training has not seen them.
+    The test split is the test part, or else the val part, or else a stratified share of the rows. Beside a test
+    part, the val part is the hold-out, since the network's own training has not seen it.
     """
     if len(np.unique(public)) < 2:
         raise ShredderError("The public label has only one class, so there is no question to answer. Give two or more.")
-    strata = np.unique(np.stack([public] if private is None else [public, private]), axis=1, return_inverse=True)[
-        1
-    ].ravel()
+    # Each combination of a public and a private class is one stratum.
+    labels = np.stack([public] if private is None else [public, private])  # [1 or 2, n]
+    strata = np.unique(labels, axis=1, return_inverse=True)[1].ravel()
+
     random = np.random.default_rng(0)
-    rest, holdout, test = (random.permutation(np.flatnonzero(parts == part)) for part in ("train", "val", "test"))
+    learning = random.permutation(np.flatnonzero(parts == "train"))
+    holdout = random.permutation(np.flatnonzero(parts == "val"))
+    test = random.permutation(np.flatnonzero(parts == "test"))
+    no_rows = holdout[:0]
     if not len(test):
-        holdout, test = test, holdout
-    if not (len(test) and len(rest)):
-        (rest, test), holdout = set_aside(strata, TEST_SHARE), holdout[:0]
-    if len(holdout) < MIN_FOR_TESTING:
-        rest, holdout = np.concatenate([rest, holdout]), holdout[:0]
-    if len(test) < MIN_FOR_TESTING or len(rest) < MIN_FOR_LEARNING:
+        test = holdout
+        holdout = no_rows
+    if not (len(test) and len(learning)):
+        learning, test = set_aside(strata, TEST_SHARE)
+        holdout = no_rows
+    if len(holdout) < MIN_TEST_ROWS:
+        learning = np.concatenate([learning, holdout])
+        holdout = no_rows
+    if len(test) < MIN_TEST_ROWS or len(learning) < MIN_LEARNING_ROWS:
         raise ShredderError(
-            f"There are too few rows to audit: {len(rest):,} to learn from and {len(test):,} to test on. At least "
-            f"{MIN_FOR_LEARNING} and {MIN_FOR_TESTING} are needed, and thousands give useful margins."
+            f"There are too few rows to audit: {len(learning):,} to learn from and {len(test):,} to test on. At least "
+            f"{MIN_LEARNING_ROWS} and {MIN_TEST_ROWS} are needed, and thousands give useful margins."
         )
-    found = {name: rest[rows] for name, rows in divide(strata[rest]).items()} | {"test": test}
+
+    indices = {name: learning[rows] for name, rows in divide(strata[learning]).items()}
+    indices["test"] = test
     if len(holdout):
-        found |= {"train": np.concatenate([found["train"], found["holdout"]]), "holdout": holdout}
-    if private is not None and min((private[found[name]] != UNLABELLED).sum() for name in ("attack", "test")) < 5:
-        raise ShredderError(
-            "There are too few rows to audit: hardly any in the attack or test split has a private label."
-        )
-    return found
+        indices["train"] = np.concatenate([indices["train"], indices["holdout"]])
+        indices["holdout"] = holdout
+    if private is not None:
+        labelled_counts = [(private[indices[name]] != UNLABELLED).sum() for name in ("attack", "test")]
+        if min(labelled_counts) < MIN_PRIVATE_ROWS:
+            raise ShredderError(
+                "There are too few rows to audit: hardly any in the attack or test split has a private label."
+            )
+    return indices

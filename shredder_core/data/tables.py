@@ -1,6 +1,5 @@
-"""Tables as people and spreadsheets save them."""
+"""Reading a CSV or TSV file as people and spreadsheets save it: with any delimiter, titles and blank rows."""
 
-import codecs
 import csv
 import gzip
 import io
@@ -9,118 +8,151 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import NamedTuple
 
+from shredder_core.data.decoding import decode_text
 from shredder_core.data.tree import READ_ERRORS
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
-_DELIMITERS = ",;\t|"
-_LOOKED_AT = 200
-_USUAL_TITLES = {"text", "label", "class", "file", "filename", "path", "image", "split"}
+DELIMITERS = ",;\t|"
+GZIP_SIGNATURE = b"\x1f\x8b"
+DOS_END_OF_FILE = "\x1a"
+MAX_CELL_LENGTH = 2**31 - 1
+# The table's width is judged from this many rows.
+SAMPLE_ROWS = 200
+# The header is looked for among this many rows, from the first that is wide enough.
+HEADER_SEARCH_ROWS = 5
+COMMON_COLUMN_NAMES = {"text", "label", "class", "file", "filename", "path", "image", "split"}
 
 
 @dataclass(frozen=True)
 class Table:
+    """The cells of one file, by column name."""
+
     columns: dict[str, list[str]]
-    lines: list[int]
-    """The line on which each row starts."""
+    line_numbers: list[int]
+    """The line of the file on which each row starts."""
+    encoding: str
 
 
-def decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    start = content[:400]
-    if start.count(0) > len(start) / 4:  # UTF-16 without its mark
-        return content.decode("utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be", "replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
+class _Row(NamedTuple):
+    line_number: int
+    cells: list[str]
+
+    @property
+    def filled_cells(self) -> int:
+        return sum(map(bool, self.cells))
 
 
-def read_table(content: bytes, name: str) -> Table:
-    if content.startswith(b"\x1f\x8b"):
-        try:
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.IN_MEMORY + 1)
-        except READ_ERRORS as error:
-            raise ShredderError(f"{name} is damaged or cut short ({error}). Compress or download it again.") from error
-        limits.check(len(content), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
-    text = re.sub(r"\r\n?", "\n", decode(content)).replace("\0", "").rstrip("\x1a")
-    csv.field_size_limit(2**31 - 1)
-    delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
-    rows = list(_rows(text, delimiter))
-    width = _usual_width(rows[:_LOOKED_AT])
-    if width < 2:
-        raise ShredderError(f"{name} is not a table of two or more columns with a header. Save it as CSV.")
-    # Titles and notes above the header are narrower than it, though it may leave an index column unnamed.
-    start = next(at for at, (_, cells) in enumerate(rows) if _filled(cells) >= max(2, width - (not cells[0])))
-    # A title can be as wide as a narrow table. Then the header gives itself away by its usual names.
-    named = [
-        at for at in range(start, min(start + 5, len(rows))) if _USUAL_TITLES.intersection(map(str.lower, rows[at][1]))
-    ]
-    start = next((at for at in named if _filled(rows[at][1]) >= width - 1), start) if len(named) == 1 else start
-    header = rows[start][1]
-    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != header]
-    for line, cells in body:
-        if any(cells[len(header) :]):
-            raise ShredderError(
-                f"Line {line} of {name} has {len(cells)} cells, but its header has {len(header)}. "
-                f"Put quotes around text that holds {delimiter!r}."
-            )
+def read_table(content: bytes, name: str, encoding: str | None = None) -> Table:
+    """Parse the file called `name`, which may be gzipped. Its encoding is guessed unless one is given."""
+    if content.startswith(GZIP_SIGNATURE):
+        content = _decompress(content, name)
+    decoded = decode_text(content, name, encoding)
+    text = re.sub(r"\r\n?", "\n", decoded.text).replace("\0", "").rstrip(DOS_END_OF_FILE)
+    csv.field_size_limit(MAX_CELL_LENGTH)
+    delimiter = _sniff_delimiter(text)
+    rows = list(_parse_rows(text, delimiter))
+
+    header_index = _find_header(rows, name)
+    header = rows[header_index].cells
+    # Files that were joined end to end repeat their header.
+    body = [row for row in rows[header_index + 1 :] if row.cells != header]
     if not body:
         raise ShredderError(f"{name} has a header but no rows.")
+    _check_widths(body, len(header), delimiter, name)
     _check_quotes(text, body, delimiter, name)
-    columns: dict[str, list[str]] = {}
-    for index, title in enumerate(header):
-        if title and title.casefold() in map(str.casefold, columns):
-            raise ShredderError(f"{name} has two columns named {quoted(title)}, or no header. Give each its own name.")
-        if title:
-            columns[title] = [cells[index] if index < len(cells) else "" for _, cells in body]
-    return Table(columns, [line for line, _ in body])
+    return Table(_columns(header, body, name), [row.line_number for row in body], decoded.encoding)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
+def _decompress(content: bytes, name: str) -> bytes:
+    try:
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.IN_MEMORY + 1)
+    except READ_ERRORS as error:
+        raise ShredderError(f"{name} is damaged or cut short ({error}). Compress or download it again.") from error
+    limits.check(len(unpacked), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
+    return unpacked
+
+
+def _sniff_delimiter(text: str) -> str:
+    """Return the delimiter that gives the largest share of the first rows one width."""
+
+    def regularity(delimiter: str) -> tuple[float, int]:
+        widths = Counter(len(row.cells) for row in islice(_parse_rows(text[:2_000_000], delimiter), SAMPLE_ROWS))
+        width = max((width for width in widths if width > 1), key=widths.__getitem__, default=0)
+        return widths[width] / max(1, widths.total()), width
+
+    return max(DELIMITERS, key=regularity)
+
+
+def _parse_rows(text: str, delimiter: str) -> Iterator[_Row]:
+    """Yield the rows that are not blank, without the spaces and invisible marks around their cells."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    line_number = 1
     for row in reader:
         cells = [cell.strip().strip("\ufeff\u200b") for cell in row]
         if any(cells):
-            yield line, cells
-        line = reader.line_num + 1
+            yield _Row(line_number, cells)
+        line_number = reader.line_num + 1
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+def _find_header(rows: list[_Row], name: str) -> int:
+    """Return the index of the header, which may stand below titles and notes."""
+    widths = Counter(row.filled_cells for row in rows[:SAMPLE_ROWS] if row.filled_cells > 1)
+    if not widths:
+        raise ShredderError(f"{name} is not a table of two or more columns with a header. Save it as CSV.")
+    width = max(widths, key=widths.__getitem__)
+
+    def is_wide_enough(row: _Row) -> bool:
+        # Titles and notes are narrower than the header, though the header may leave an index column unnamed.
+        needed = width if row.cells[0] else width - 1
+        return row.filled_cells >= max(2, needed)
+
+    first = next(index for index, row in enumerate(rows) if is_wide_enough(row))
+    # A title can be as wide as a narrow table. The header is then the only row with a common column name.
+    with_common_name = [
+        index
+        for index, row in enumerate(rows[first : first + HEADER_SEARCH_ROWS], first)
+        if COMMON_COLUMN_NAMES.intersection(map(str.lower, row.cells))
+    ]
+    if len(with_common_name) == 1 and rows[with_common_name[0]].filled_cells >= width - 1:
+        return with_common_name[0]
+    return first
 
 
-def _usual_width(rows: list[tuple[int, list[str]]]) -> int:
-    """How many cells most rows fill, leaving aside titles and notes of one cell."""
-    counts = Counter(width for _, cells in rows if (width := _filled(cells)) > 1)
-    return max(counts, key=counts.__getitem__, default=0)
+def _check_widths(body: list[_Row], header_width: int, delimiter: str, name: str) -> None:
+    for row in body:
+        if any(row.cells[header_width:]):
+            raise ShredderError(
+                f"Line {row.line_number} of {name} has {len(row.cells)} cells, but its header has {header_width}. "
+                f"Put quotes around text that holds {delimiter!r}."
+            )
 
 
-def _regularity(text: str, delimiter: str) -> tuple[float, int]:
-    """The share of rows that this delimiter gives one width, and that width."""
-    widths = Counter(len(cells) for _, cells in islice(_rows(text[:2_000_000], delimiter), _LOOKED_AT))
-    width, count = max(((w, c) for w, c in widths.items() if w > 1), key=lambda item: item[1], default=(0, 0))
-    return count / max(1, widths.total()), width
-
-
-def _check_quotes(text: str, body: list[tuple[int, list[str]]], delimiter: str, name: str) -> None:
-    """A stray quote would silently swallow the rows after it, up to the next quote or the end."""
+def _check_quotes(text: str, body: list[_Row], delimiter: str, name: str) -> None:
+    """Refuse a stray quote, which would silently swallow the rows after it, up to the next quote or the end."""
     lines = text.split("\n")
-    for (line, cells), (end, _) in pairwise([*body, (len(lines) + 1, [])]):
-        if any("\n" in cell for cell in cells):
-            try:
-                list(
-                    csv.reader(
-                        io.StringIO("\n".join(lines[line - 1 : end - 1])),
-                        delimiter=delimiter,
-                        skipinitialspace=True,
-                        strict=True,
-                    )
-                )
-            except csv.Error:
-                raise ShredderError(
-                    f"A quote opens on line {line} of {name} and never closes its cell. Close it, or double it."
-                ) from None
+    for row, next_row in pairwise([*body, _Row(len(lines) + 1, [])]):
+        if not any("\n" in cell for cell in row.cells):
+            continue
+        row_text = "\n".join(lines[row.line_number - 1 : next_row.line_number - 1])
+        try:
+            list(csv.reader(io.StringIO(row_text), delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            raise ShredderError(
+                f"A quote opens on line {row.line_number} of {name} and never closes its cell. Close it, or double it."
+            ) from None
+
+
+def _columns(header: list[str], body: list[_Row], name: str) -> dict[str, list[str]]:
+    """Return the cells of each column that has a name. Short rows are padded with empty cells."""
+    columns: dict[str, list[str]] = {}
+    for index, column in enumerate(header):
+        if not column:
+            continue
+        if column.casefold() in map(str.casefold, columns):
+            raise ShredderError(f"{name} has two columns named {quoted(column)}, or no header. Give each its own name.")
+        columns[column] = [row.cells[index] if index < len(row.cells) else "" for row in body]
+    return columns

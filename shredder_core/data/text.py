@@ -1,4 +1,4 @@
-"""Turning text into a fixed number of tokens."""
+"""Turning text into a fixed number of tokens, one for each word."""
 
 import re
 import unicodedata
@@ -7,40 +7,52 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-TOKENS = 200
-MAX_WORDS = 20_000
-UNKNOWN = "…"
-# Chinese and Japanese put no spaces between words, so each of their characters is one.
-_WORD = re.compile(
-    r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\d_\u3040-\u30ff\u4e00-\u9fff][^\W\u3040-\u30ff\u4e00-\u9fff]{1,24}"
-)
+TOKENS_PER_TEXT = 200
+MAX_VOCABULARY_SIZE = 20_000
+UNKNOWN_WORD = "…"
+"""The word of token 0, which stands for a text that has no known word."""
 # Words in more than this share of texts say little, and would crowd out those that do.
-_TOO_COMMON = 0.2
+MAX_DOCUMENT_SHARE = 0.2
+# Words that are too common or too rare are dropped only if more than this many others remain.
+MIN_FILTERED_WORDS = 2000
+
+# Chinese and Japanese put no spaces between words, so each of their characters is one.
+# Any other word is a letter followed by 1 to 24 letters, digits or underscores.
+_CJK = r"\u3040-\u30ff\u4e00-\u9fff"
+_WORD = re.compile(rf"[{_CJK}]|[^\W\d_{_CJK}][^\W{_CJK}]{{1,24}}")
 
 
-def words(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
+    """Return a text's words in lower case."""
     return _WORD.findall(unicodedata.normalize("NFC", text.casefold()))
 
 
 def build_vocabulary(texts: Iterable[str]) -> list[str]:
-    """Token 0 stands for no known word. The rest are in falling order of how many texts hold them."""
-    documents = [set(words(text)) for text in texts]
-    counts = Counter(word for document in documents for word in document)
-    ranked = sorted(counts, key=lambda word: (-counts[word], word))
-    telling = [word for word in ranked if 1 < counts[word] <= _TOO_COMMON * len(documents)]
-    return [UNKNOWN, *(telling if len(telling) > 2000 else ranked)][:MAX_WORDS]
+    """Return the word of each token: UNKNOWN_WORD, then the others in falling order of how many texts hold them."""
+    documents = [set(split_words(text)) for text in texts]
+    document_counts = Counter(word for document in documents for word in document)
+    words = sorted(document_counts, key=lambda word: (-document_counts[word], word))
+    informative = [word for word in words if 1 < document_counts[word] <= MAX_DOCUMENT_SHARE * len(documents)]
+    if len(informative) > MIN_FILTERED_WORDS:
+        words = informative
+    return [UNKNOWN_WORD, *words][:MAX_VOCABULARY_SIZE]
 
 
 class Tokeniser:
+    """Turns a text into exactly TOKENS_PER_TEXT tokens, leaving out words that are not in the vocabulary.
+
+    A short text is repeated and not padded, because padding would need a mask to be sent across every cut.
+    """
+
     def __init__(self, vocabulary: Sequence[str]) -> None:
-        self._numbers = {word: number for number, word in enumerate(vocabulary)}
+        self._token_of = {word: token for token, word in enumerate(vocabulary)}
 
     def __call__(self, text: str) -> np.ndarray:
-        """A short text is repeated to fill the tokens. Padding would need a mask sent across every cut."""
-        known = [self._numbers[word] for word in words(text) if word in self._numbers]
-        return np.resize(np.array(known or [0], dtype=np.int32), TOKENS)
+        tokens = [self._token_of[word] for word in split_words(text) if word in self._token_of]
+        return np.resize(np.array(tokens or [0], dtype=np.int32), TOKENS_PER_TEXT)
 
 
 def excerpt(tokens: np.ndarray, vocabulary: Sequence[str], count: int = 14) -> str:
-    """The first distinct words that the network sees."""
-    return " ".join(vocabulary[token] for token in list(dict.fromkeys(tokens.tolist()))[:count])
+    """Return the first `count` distinct words that the tokens stand for."""
+    distinct_tokens = list(dict.fromkeys(tokens.tolist()))
+    return " ".join(vocabulary[token] for token in distinct_tokens[:count])

@@ -11,81 +11,114 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
-_JUNK = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
 READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+"""What reading a missing or damaged file, or a member of an archive, can raise."""
+SYSTEM_FILES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
+ZIP_ENCRYPTED_FLAG = 0x1
+ZIP_UTF8_NAME_FLAG = 0x800
+
+
+class _PathMatch(NamedTuple):
+    """How well a file agrees with a path in a table. The larger of two is the better."""
+
+    shared_folders: int
+    is_spelled_exactly: bool
 
 
 @dataclass(frozen=True)
 class FileTree:
+    """The files and folders under a root, as sorted relative paths, without hidden and system files."""
+
     files: list[PurePosixPath]
     folders: list[PurePosixPath]
     read: Callable[[PurePosixPath], bytes]
 
-    def find(self, mention: str) -> PurePosixPath | None:
-        """The one file that a table's cell means, whatever its slashes, letter case, leading folders or suffix."""
-        parts = PurePosixPath(_folded(mention.strip().replace("\\", "/"))).parts
-        candidates = self._by_name.get(parts[-1], []) if parts else []
+    def files_ending_in(self, suffixes: tuple[str, ...]) -> list[PurePosixPath]:
+        return [path for path in self.files if path.name.lower().endswith(suffixes)]
 
-        def shared_folders(candidate: PurePosixPath) -> tuple[int, bool]:
-            own, given = [_folded(part) for part in candidate.parts[-2::-1]], parts[-2::-1]
-            same = len(os.path.commonprefix([own, list(given)]))  # noqa: RUF071
-            # A differing folder on both sides means another file, unless the table's path is absolute.
-            clash = same < min(len(own), len(given)) and not same and not re.match(r"/|\w:", parts[0])
-            return -1 if clash else same, str(candidate).endswith(mention.strip())
-
-        ranks = [shared_folders(candidate) for candidate in candidates]
-        best = max(ranks, default=(-1, False))
-        return candidates[ranks.index(best)] if best[0] >= 0 and ranks.count(best) == 1 else None
+    def find(self, cell: str) -> PurePosixPath | None:
+        """Return the one file that a table's cell means, whatever its slashes, case, leading folders or suffix."""
+        cell = cell.strip()
+        cell_parts = PurePosixPath(_fold(cell.replace("\\", "/"))).parts
+        if not cell_parts:
+            return None
+        matches = {}
+        for path in self._files_by_name.get(cell_parts[-1], []):
+            # Both lists run from the innermost folder outwards.
+            file_folders = [_fold(folder) for folder in reversed(path.parent.parts)]
+            cell_folders = list(reversed(cell_parts[:-1]))
+            shared = len(os.path.commonprefix([file_folders, cell_folders]))  # noqa: RUF071
+            # A different folder means another file, unless the cell is an absolute path from another machine.
+            if file_folders and cell_folders and not shared and not re.match(r"/|\w:", cell_parts[0]):
+                continue
+            matches[path] = _PathMatch(shared, str(path).endswith(cell))
+        best_match = max(matches.values(), default=None)
+        best_paths = [path for path, match in matches.items() if match == best_match]
+        return best_paths[0] if len(best_paths) == 1 else None
 
     @cached_property
-    def _by_name(self) -> dict[str, list[PurePosixPath]]:
-        named = defaultdict(list)
+    def _files_by_name(self) -> dict[str, list[PurePosixPath]]:
+        """The files by their folded names, with the suffix and without."""
+        by_name = defaultdict(list)
         for path in self.files:
-            for name in {_folded(path.name), _folded(path.stem)}:
-                named[name].append(path)
-        return named
+            for name in {_fold(path.name), _fold(path.stem)}:
+                by_name[name].append(path)
+        return by_name
 
 
-def _folded(text: str) -> str:
+def _fold(text: str) -> str:
+    """Remove differences of letter case, and of how accents are composed."""
     return unicodedata.normalize("NFC", text).casefold()
 
 
-def _is_junk(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.lower() in _JUNK
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in SYSTEM_FILES
 
 
-def folder_tree(root: Path) -> FileTree:
-    files: list[PurePosixPath] = []
-    folders, visited, total = [], set(), 0
-    for place, below, names in os.walk(root, followlinks=True):
-        visited.add(Path(place).resolve())
-        below[:] = [name for name in below if not _is_junk(name) and Path(place, name).resolve() not in visited]
-        here = PurePosixPath(Path(place).relative_to(root).as_posix())
-        folders += [here / name for name in below]
-        for name in (name for name in names if not _is_junk(name)):
-            files.append(here / name)
-            total += Path(place, name).stat().st_size if Path(place, name).is_file() else 0
-        limits.check(len(files), limits.FILES, f"The folder {root.name}", "files")
-        limits.check(total, limits.BYTES, f"The folder {root.name}", "bytes")
-    return FileTree(sorted(files), sorted(folders), lambda path: read_file(root / path))
-
-
-def ordinary(path: Path) -> Path:
-    if not path.is_file():  # a pipe or a device would never end
+def check_readable(path: Path) -> Path:
+    """Return `path` if it is an ordinary file that is small enough to read whole."""
+    if not path.is_file():  # Reading a pipe or a device might never end.
         raise OSError("it is not an ordinary file")
     limits.check(path.stat().st_size, limits.IN_MEMORY, path.name, "bytes")
     return path
 
 
 def read_file(path: Path) -> bytes:
-    return ordinary(path).read_bytes()
+    return check_readable(path).read_bytes()
+
+
+def folder_tree(root: Path) -> FileTree:
+    """List a folder. Links are followed, but not round in a circle."""
+    files: list[PurePosixPath] = []
+    folders: list[PurePosixPath] = []
+    visited = set()
+    total_bytes = 0
+    for folder_name, subfolders, file_names in os.walk(root, followlinks=True):
+        folder = Path(folder_name)
+        visited.add(folder.resolve())
+        subfolders[:] = [
+            name for name in subfolders if not _is_hidden(name) and (folder / name).resolve() not in visited
+        ]
+        relative = PurePosixPath(folder.relative_to(root).as_posix())
+        folders += [relative / name for name in subfolders]
+        for name in file_names:
+            if _is_hidden(name):
+                continue
+            files.append(relative / name)
+            if (folder / name).is_file():
+                total_bytes += (folder / name).stat().st_size
+        limits.check(len(files), limits.FILES, f"The folder {root.name}", "files")
+        limits.check(total_bytes, limits.BYTES, f"The folder {root.name}", "bytes")
+    return FileTree(sorted(files), sorted(folders), lambda path: read_file(root / path))
 
 
 def zip_tree(path: Path) -> FileTree:
+    """List a zip archive, which stays open for as long as the tree is in use."""
     try:
         archive = zipfile.ZipFile(path)
     except READ_ERRORS as error:
@@ -96,21 +129,14 @@ def zip_tree(path: Path) -> FileTree:
     members = {}
     folders: set[PurePosixPath] = set()
     for entry in entries:
-        name = PurePosixPath(_spelling(entry).replace("\\", "/"))
-        link = stat.S_ISLNK(entry.external_attr >> 16)
-        if link or name.is_absolute() or ".." in name.parts or re.match(r"[A-Za-z]:/", str(name)):
-            raise ShredderError(
-                f"{path.name} has a {'link' if link else 'path'} that leaves the archive or could: "
-                f"{quoted(entry.filename)}. Zip the data's own folder again, with plain files."
-            )
-        if entry.flag_bits & 1:
-            raise ShredderError(f"{path.name} is protected by a password. Zip it again without one.")
-        if name.parts and not any(map(_is_junk, name.parts)):
-            folders.update(name.parents[:-1])
-            if entry.filename.endswith(("/", "\\")):
-                folders.add(name)
-            else:
-                members[name] = entry
+        name = _checked_entry_path(entry, path.name)
+        if not name.parts or any(map(_is_hidden, name.parts)):
+            continue
+        folders.update(name.parents[:-1])
+        if entry.filename.endswith(("/", "\\")):
+            folders.add(name)
+        else:
+            members[name] = entry
 
     def read(name: PurePosixPath) -> bytes:
         limits.check(members[name].file_size, limits.IN_MEMORY, name.name, "bytes")
@@ -120,9 +146,25 @@ def zip_tree(path: Path) -> FileTree:
     return FileTree(sorted(members), sorted(folders), read)
 
 
-def _spelling(entry: zipfile.ZipInfo) -> str:
-    """macOS and Linux write names in UTF-8 without always saying so."""
+def _checked_entry_path(entry: zipfile.ZipInfo, archive_name: str) -> PurePosixPath:
+    """Return an entry's path. Links, paths that lead out of the archive, and encrypted entries are refused."""
+    path = PurePosixPath(_entry_name(entry).replace("\\", "/"))
+    is_link = stat.S_ISLNK(entry.external_attr >> 16)  # The upper 16 bits are the Unix mode.
+    if is_link or path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:/", str(path)):
+        raise ShredderError(
+            f"{archive_name} has a {'link' if is_link else 'path'} that leaves the archive or could: "
+            f"{quoted(entry.filename)}. Zip the data's own folder again, with plain files."
+        )
+    if entry.flag_bits & ZIP_ENCRYPTED_FLAG:
+        raise ShredderError(f"{archive_name} is protected by a password. Zip it again without one.")
+    return path
+
+
+def _entry_name(entry: zipfile.ZipInfo) -> str:
+    """Return an entry's name. macOS and Linux write names in UTF-8 without always setting the flag that says so."""
+    if entry.flag_bits & ZIP_UTF8_NAME_FLAG:
+        return entry.filename
     try:
-        return entry.filename if entry.flag_bits & 0x800 else entry.filename.encode("cp437").decode()
+        return entry.filename.encode("cp437").decode()
     except UnicodeError:
         return entry.filename

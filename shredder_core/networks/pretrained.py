@@ -5,29 +5,34 @@ from pathlib import Path
 from typing import Any
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.download import Progress, RemoteFile, fetch
+from shredder_core.spec.recipe import HUB_PREFIX
+from shredder_core.system.download import Progress, RemoteFile, describe_status, fetch
 
-_REMEDY = "give a copy of the file with --weights"
-_HUB_FILE = "model.safetensors"
+REMEDY = "give a copy of the file with --weights"
+HUB_FILE = "model.safetensors"
 
 
 def fetch_weights(origin: str, architecture: str, progress: Progress) -> Path:
-    """`origin` is `torchvision`, or `hf:` and a repository."""
-    if origin.startswith("hf:"):
-        return _from_hub(origin.removeprefix("hf:"), progress)
+    """Return the path of downloaded weights. `origin` is `torchvision` or `hf:REPOSITORY`."""
+    if origin.startswith(HUB_PREFIX):
+        return _fetch_from_hub(origin.removeprefix(HUB_PREFIX), progress)
     from torchvision.models import get_model_weights
 
     url = get_model_weights(architecture).DEFAULT.url
     name = url.rpartition("/")[2]
     # torchvision ends each file's name with the start of its SHA-256.
-    return fetch(RemoteFile(name, url, Path(name).stem.rpartition("-")[2], "sha256"), progress, _REMEDY)
+    checksum = Path(name).stem.rpartition("-")[2]
+    return fetch(RemoteFile(name, url, checksum, "sha256"), progress, REMEDY)
 
 
-def _from_hub(repository: str, progress: Progress) -> Path:
+def _fetch_from_hub(repository: str, progress: Progress) -> Path:
+    """Download with the hub's own client, which has the user's token, a cache and retries."""
     import huggingface_hub
     from tqdm import tqdm
 
-    class Bar(tqdm):
+    class ProgressBar(tqdm):
+        """Reports to `progress`, and draws nothing."""
+
         def __init__(self, *arguments: Any, **options: Any) -> None:
             super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
 
@@ -36,18 +41,32 @@ def _from_hub(repository: str, progress: Progress) -> Path:
                 progress(f"Downloading {repository} ({self.total / 1e6:,.1f} MB)", min(1, self.n / self.total))
 
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, _HUB_FILE, tqdm_class=Bar))
-    except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
-        cause = str(error).strip().splitlines()[0].rstrip(".") if str(error).strip() else type(error).__name__
+        return Path(huggingface_hub.hf_hub_download(repository, HUB_FILE, tqdm_class=ProgressBar))
+    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
         raise ShredderError(
-            f"Could not download {_HUB_FILE} of {repository} from huggingface.co: {cause}. Try again, or {_REMEDY}."
+            f"Could not download {HUB_FILE} of {repository} from huggingface.co: {_describe_hub_failure(error)}. "
+            f"Try again, or {REMEDY}."
         ) from error
 
 
+def _describe_hub_failure(error: Exception) -> str:
+    """Say why a download failed. The client wraps a 403 or a 500 in an error about the connection."""
+    for reported in (error, error.__cause__):
+        response = getattr(reported, "response", None)
+        if response is not None and response.is_error:
+            return describe_status(response.status_code)
+    lines = str(error).strip().splitlines()
+    return lines[0].rstrip(".") if lines else type(error).__name__
+
+
 def imagenet_outputs() -> list[list[str]]:
-    """The 1,000 outputs' names. torchvision knows the WordNet ids of Imagenette's ten; others need --classes."""
+    """Return the names of each of ImageNet's 1,000 outputs.
+
+    Imagenette's ten classes also go by their WordNet ids. torchvision knows no others, so those need --classes.
+    """
     from torchvision.datasets import Imagenette
     from torchvision.models import ResNet18_Weights
 
-    ids = {names[0]: wordnet for wordnet, names in Imagenette._WNID_TO_CLASS.items()}
-    return [[ids[name], name] if name in ids else [name] for name in ResNet18_Weights.DEFAULT.meta["categories"]]
+    wordnet_ids = {names[0]: wordnet_id for wordnet_id, names in Imagenette._WNID_TO_CLASS.items()}
+    categories = ResNet18_Weights.DEFAULT.meta["categories"]
+    return [[wordnet_ids[name], name] if name in wordnet_ids else [name] for name in categories]

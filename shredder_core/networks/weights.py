@@ -1,4 +1,4 @@
-"""Reading a weights file without running anything in it, and fitting it to a network."""
+"""Reading a weights file without running anything in it, and loading it into a network."""
 
 import pickle
 import warnings
@@ -17,85 +17,112 @@ from shredder_core.errors import ShredderError, short_list
 from shredder_core.system import limits
 
 State = dict[str, Tensor]
-_HOW = 'Save only the weights: torch.save(model.state_dict(), "weights.pt"), or safetensors.torch.save_model.'
-_WRAPPERS = ("module.", "_orig_mod.")
-_COUNTER = "num_batches_tracked"
+
+HOW_TO_SAVE = 'Save only the weights: torch.save(model.state_dict(), "weights.pt"), or safetensors.torch.save_model.'
+# DataParallel and torch.compile put these before every name.
+WRAPPER_PREFIXES = ("module.", "_orig_mod.")
+# Batch normalisation's step counter changes no output, and older checkpoints lack it.
+BATCH_COUNTER = "num_batches_tracked"
+# A state dict is looked for this many mappings deep in a checkpoint.
+MAX_NESTING = 3
+# A safetensors file starts with the length of its header in this many bytes. The header is JSON.
+SAFETENSORS_LENGTH_BYTES = 8
 
 
 def read_weights(path: Path) -> State:
+    """Return the state dict in a safetensors or PyTorch file, which may be a whole training checkpoint."""
     if not path.is_file():
         raise ShredderError(f"{path.name} is not a file. Give a .safetensors or .pt file of weights.")
     limits.check(path.stat().st_size, limits.IN_MEMORY, path.name, "bytes")
-    with path.open("rb") as file:
-        start = file.read(9)
-    try:
-        if start[8:] == b"{":
-            content: Any = load_file(path)
-        else:
-            if zipfile.is_zipfile(path):
-                with zipfile.ZipFile(path) as archive:
-                    limits.check(
-                        sum(entry.file_size for entry in archive.infolist()), limits.IN_MEMORY, path.name, "bytes"
-                    )
-            with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_plain_data()):
-                content = torch.load(path, map_location="cpu", weights_only=True)
-    except ShredderError:
-        raise
-    except Exception as error:
-        if "TorchScript" in str(error) or (isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)):
-            raise ShredderError(
-                f"{path.name} holds a whole pickled model or other Python objects. Loading those can run code, so it "
-                f"is refused. {_HOW}"
-            ) from None
-        raise ShredderError(f"{path.name} is damaged, or is neither safetensors nor a PyTorch file. {_HOW}") from None
-    state = _unwrapped(content)
+    state = _find_state_dict(_load_checkpoint(path))
     if not state:
-        raise ShredderError(f"{path.name} holds no named tensors. {_HOW}")
-    if spoiled := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
-        raise ShredderError(f"{path.name} holds NaN or infinity, in {short_list(spoiled)}. Use an earlier checkpoint.")
-    for wrapper in _WRAPPERS * 2:
-        if all(name.startswith(wrapper) for name in state):
-            state = {name.removeprefix(wrapper): tensor for name, tensor in state.items()}
+        raise ShredderError(f"{path.name} holds no named tensors. {HOW_TO_SAVE}")
+    if not_finite := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
+        raise ShredderError(
+            f"{path.name} holds NaN or infinity, in {short_list(not_finite)}. Use an earlier checkpoint."
+        )
+    for prefix in WRAPPER_PREFIXES * 2:  # Twice, since either wrapper may be the outer one.
+        if all(name.startswith(prefix) for name in state):
+            state = {name.removeprefix(prefix): tensor for name, tensor in state.items()}
     return state
 
 
-def _plain_data() -> list[Any]:
-    """What training scripts keep beside their weights, and which holds no code: NumPy numbers and parsed arguments."""
-    builders = np.float64(0).__reduce__()[0], np.zeros(1).__reduce__()[0]
-    older = [(builder, f"numpy.core.multiarray.{builder.__name__}") for builder in builders]  # type: ignore[union-attr]
-    return [*builders, *older, np.ndarray, np.dtype, *(type(np.dtype(code)) for code in "?Bilefd"), Namespace]
+def _load_checkpoint(path: Path) -> Any:
+    """Return whatever the file holds, provided that loading it runs no code."""
+    with path.open("rb") as file:
+        file.seek(SAFETENSORS_LENGTH_BYTES)
+        is_safetensors = file.read(1) == b"{"
+    try:
+        if is_safetensors:
+            return load_file(path)
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
+            limits.check(unpacked_bytes, limits.IN_MEMORY, path.name, "bytes")
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_harmless_globals()):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except ShredderError:
+        raise
+    except Exception as error:  # A damaged file can make either loader raise nearly anything.
+        if "TorchScript" in str(error) or (isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)):
+            raise ShredderError(
+                f"{path.name} holds a whole pickled model or other Python objects. Loading those can run code, so it "
+                f"is refused. {HOW_TO_SAVE}"
+            ) from None
+        raise ShredderError(
+            f"{path.name} is damaged, or is neither safetensors nor a PyTorch file. {HOW_TO_SAVE}"
+        ) from None
 
 
-def _unwrapped(content: Any, depth: int = 0) -> State:
-    """The largest mapping of names to tensors in a checkpoint. An optimiser's are small, one per parameter."""
-    if not isinstance(content, Mapping) or depth > 3:
+def _harmless_globals() -> list[Any]:
+    """Return what unpickles the plain data that training scripts save too: NumPy values and parsed arguments."""
+    constructors: list[Any] = [np.float64(0).__reduce__()[0], np.zeros(1).__reduce__()[0]]
+    numpy_1_aliases = [(function, f"numpy.core.multiarray.{function.__name__}") for function in constructors]
+    dtype_classes = [type(np.dtype(code)) for code in "?Bilefd"]  # bool, uint8, int32, int64 and the three floats
+    return [*constructors, *numpy_1_aliases, np.ndarray, np.dtype, *dtype_classes, Namespace]
+
+
+def _find_state_dict(checkpoint: Any, depth: int = 0) -> State:
+    """Return the largest mapping of names to tensors in a checkpoint, leaving out the optimiser's state."""
+    if not isinstance(checkpoint, Mapping) or depth > MAX_NESTING:
         return {}
-    own = {name: value for name, value in content.items() if isinstance(name, str) and isinstance(value, Tensor)}
-    inner = (value for name, value in content.items() if "optim" not in str(name).lower())
-    return max([own, *(_unwrapped(value, depth + 1) for value in inner)], key=len)
+    tensors = {name: value for name, value in checkpoint.items() if isinstance(name, str) and isinstance(value, Tensor)}
+    nested = [
+        _find_state_dict(value, depth + 1) for name, value in checkpoint.items() if "optim" not in str(name).lower()
+    ]
+    return max([tensors, *nested], key=len)
 
 
-def aligned(state: State, expected: Mapping[str, Tensor]) -> State:
-    """The state under the network's own names, if a training wrapper put a prefix before them."""
-    first = next(iter(expected))
-    prefixes = [name.removesuffix(first) for name in state if name == first or name.endswith(f".{first}")]
-    prefix = max(prefixes, key=lambda start: sum(start + name in state for name in expected), default="")
-    return {name.removeprefix(prefix): tensor for name, tensor in state.items() if name.startswith(prefix)}
+def strip_prefix(state: State, expected: Mapping[str, Tensor]) -> State:
+    """Return the state under the `expected` names, if a training wrapper put a prefix such as `model.` before them."""
+    first_name = next(iter(expected))
+    prefixes = [
+        name.removesuffix(first_name) for name in state if name == first_name or name.endswith(f".{first_name}")
+    ]
+    best = max(prefixes, key=lambda prefix: sum(prefix + name in state for name in expected), default="")
+    return {name.removeprefix(best): tensor for name, tensor in state.items() if name.startswith(best)}
 
 
 def load_weights(network: nn.Module, state: State, title: str) -> None:
-    expected = {name: tensor for name, tensor in network.state_dict().items() if not name.endswith(_COUNTER)}
-    given = {name: tensor for name, tensor in aligned(state, expected).items() if not name.endswith(_COUNTER)}
-    problems = [
+    """Load `state` into the network called `title`, or say which tensors are missing, extra or of the wrong shape."""
+    expected = _without_batch_counters(network.state_dict())
+    given = _without_batch_counters(strip_prefix(state, expected))
+    wrong_shapes = [
         f"{name} is {list(given[name].shape)} where {list(tensor.shape)} is needed"
         for name, tensor in expected.items()
         if name in given and given[name].shape != tensor.shape
     ]
-    problems = [f"Of the wrong shape: {short_list(problems)}."] if problems else []
+    problems = []
+    if wrong_shapes:
+        problems.append(f"Of the wrong shape: {short_list(wrong_shapes)}.")
     if missing := [name for name in expected if name not in given]:
         problems.append(f"Missing: {short_list(missing)}.")
     if extra := [name for name in given if name not in expected]:
         problems.append(f"Not in the network: {short_list(extra)}.")
     if problems:
         raise ShredderError(f"The weights do not fit {title}. {' '.join(problems)} Check --network and --size.")
-    network.load_state_dict(given, strict=False)
+    network.load_state_dict(given, strict=False)  # Only the batch counters can be missing here.
+
+
+def _without_batch_counters(state: State) -> State:
+    return {name: tensor for name, tensor in state.items() if not name.endswith(BATCH_COUNTER)}

@@ -1,10 +1,10 @@
-"""The papers' benchmarks, which can be set up by name."""
+"""The papers' benchmarks, as default options for `shredder add NAME`."""
 
 from typing import Any
 
 from shredder_core.spec.recipe import Recipe
 
-_LIVING = ["bird", "cat", "deer", "dog", "frog", "horse"]
+LIVING_CLASSES = ["bird", "cat", "deer", "dog", "frog", "horse"]
 PRESETS: dict[str, dict[str, Any]] = {
     "fashion-mnist": {"title": "LeNet: Fashion-MNIST", "source": "fashion-mnist", "network": "lenet"},
     "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10", "network": "cifar"},
@@ -12,7 +12,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "title": "CIFAR-10: living or not?",
         "source": "cifar10",
         "network": "cifar",
-        "groups": {"living": _LIVING},
+        "groups": {"living": LIVING_CLASSES},
     },
     "svhn": {"title": "SVHN: which digit?", "source": "svhn", "network": "svhn"},
     "imagenette": {"title": "ResNet-18: Imagenette", "source": "imagenette", "network": "resnet18"},
@@ -36,14 +36,20 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def describe_preset(preset: Recipe) -> dict[str, Any]:
-    facts = {"name": preset.name, "title": preset.title, "ready": False}
-    return facts | {"download_megabytes": sum(preset.downloads.values()), "setup": setup_instructions(preset.name)}
+    """Return what `shredder scenarios --json` says of a preset that is not set up yet."""
+    return {
+        "name": preset.name,
+        "title": preset.title,
+        "ready": False,
+        "download_megabytes": sum(preset.downloads.values()),
+        "setup": setup_instructions(preset.name),
+    }
 
 
 def setup_instructions(name: str) -> str:
+    """Return a sentence on how to set up the preset called `name`."""
     preset = Recipe(name=name, **PRESETS[name])
     if preset.source is None:
         return f"`shredder add {name} --data PATH` reads it from a local copy."
-    return (
-        f"`shredder add {name}` downloads {sum(preset.downloads.values()):,} MB, or add --data PATH for a local copy."
-    )
+    megabytes = sum(preset.downloads.values())
+    return f"`shredder add {name}` downloads {megabytes:,} MB, or add --data PATH for a local copy."

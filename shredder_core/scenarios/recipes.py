@@ -1,71 +1,57 @@
 """Checking what a user says about a new scenario, and making a recipe of it."""
 
-from __future__ import annotations
-
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
-from shredder_core.data.labels import class_list
-from shredder_core.data.tables import decode
+from shredder_core.data.class_lists import parse_class_list
+from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, canonical_encoding, decode_text
 from shredder_core.data.tree import read_file
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.scenarios.presets import PRESETS
 from shredder_core.spec.architectures import find_architecture, is_code
-from shredder_core.spec.recipe import PRETRAINED, RANDOM, SOURCES, Recipe
+from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, SOURCES, Recipe
 
-if TYPE_CHECKING:
-    pass
+Options = dict[str, Any]
 
 
-def check_name(name: str) -> str:
-    reserved = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
-    if reserved or not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,58}[A-Za-z0-9])?", name):
-        raise ShredderError(
-            f"{quoted(name)} cannot be a scenario's name. Use up to 60 letters, digits, dots, hyphens and "
-            "underscores, with a letter or digit at each end."
-        )
-    return name
+@dataclass(frozen=True)
+class TextFile:
+    """A class list or a vocabulary, as the bytes of a file."""
+
+    name: str
+    content: bytes
 
 
 def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
-    """Check what was given, with a preset of the same name filling the gaps. Paths become absolute."""
-    chosen = {key: value for key, value in given.items() if value not in (None, "", {})}
-    check_name(name)
-    preset = dict(PRESETS.get(name, {})) if use_preset else {}
-    if chosen.keys() & {"network", "public", "groups"}:
-        preset.pop("title", None)
-    if "public" in chosen:
-        preset.pop("private", None)
-    values = preset | chosen
-    if (data := values.get("data")) in SOURCES and not Path(data).exists():
-        values |= {"source": data, "data": None}
-    elif data is not None:
-        values["data"] = _existing(data, "data")
-    elif "source" not in values:
-        raise ShredderError(
-            f"Say where the data of {name} is, with --data PATH. These need no path, and are downloaded: "
-            f"{', '.join(key for key, entry in PRESETS.items() if 'source' in entry)}."
-        )
-    if (weights := str(values.get("weights", RANDOM))) not in (PRETRAINED, RANDOM) and not weights.startswith("hf:"):
-        values["weights"] = _existing(weights, "weights file")
-    if network := values.get("network"):
-        if not isinstance(network, str):
-            raise ShredderError("A stored scenario needs its network as a name or as 'module:function', not live.")
-        values |= {"code_folder": str(Path.cwd())} if is_code(network) else {"network": find_architecture(network).name}
-    elif "weights" in values:
-        raise ShredderError("Weights need their architecture. Name it with --network.")
-    if isinstance(size := values.get("size"), int | str):
-        sides = re.split(r"\s*[x×,]\s*", str(size).strip().lower())
-        values["size"] = sides * 2 if len(sides) == 1 else sides
-    for key in ("mean", "std"):
-        if isinstance(values.get(key), int | float | str):
-            values[key] = re.split(r"[,;\s]+", str(values[key]).strip(" []()"))
+    """Check a user's options, and return them as a recipe with absolute paths.
+
+    Args:
+        name: The scenario's name.
+        use_preset: Whether a preset of that name fills in the options that were not given.
+        **given: Fields of `Recipe`, in any form that `add_scenario` takes. `classes` and `vocabulary` may also be
+            a `TextFile`. Empty values count as not given.
+
+    Raises:
+        ShredderError: If an option is invalid, or names a file that does not exist.
+    """
+    _check_name(name)
+    options = {key: value for key, value in given.items() if not _is_blank(value)}
+    if use_preset:
+        options = _preset_defaults(name, options) | options
+    if "encoding" in options:
+        options["encoding"] = canonical_encoding(str(options["encoding"]))
+    options |= _read_lists(options)
+    options |= _resolve_data(name, options)
+    options |= _resolve_network(options)
+    options |= _parse_preprocessing(options)
     try:
-        return Recipe(name=name, **values)
+        return Recipe(name=name, **options)
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
@@ -73,6 +59,7 @@ def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
 
 
 def parse_groups(assignments: list[str]) -> dict[str, list[str]]:
+    """Turn ["living=cat,dog"] into {"living": ["cat", "dog"]}."""
     groups: dict[str, list[str]] = {}
     for assignment in filter(str.strip, assignments):
         name, _, members = (part.strip() for part in assignment.partition("="))
@@ -82,18 +69,121 @@ def parse_groups(assignments: list[str]) -> dict[str, list[str]]:
     return groups
 
 
-def _existing(path: str | Path, what: str) -> str:
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str | dict) and not value)
+
+
+def _check_name(name: str) -> None:
+    """Refuse a name that could not be a folder's on every system."""
+    is_reserved_on_windows = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
+    if is_reserved_on_windows or not re.fullmatch(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,58}[A-Za-z0-9])?", name):
+        raise ShredderError(
+            f"{quoted(name)} cannot be a scenario's name. Use up to 60 letters, digits, dots, hyphens and "
+            "underscores, with a letter or digit at each end."
+        )
+
+
+def _preset_defaults(name: str, options: Options) -> Options:
+    """Return the options of the preset called `name`, without those that the user's own would make untrue."""
+    defaults = dict(PRESETS.get(name, {}))
+    if options.keys() & {"network", "public", "groups"}:
+        defaults.pop("title", None)
+    if "public" in options:
+        defaults.pop("private", None)
+    return defaults
+
+
+def _read_lists(options: Options) -> Options:
+    """Return the class list and the vocabulary as lists, and the encodings of any files that they came from."""
+    encoding = options.get("encoding")
+    list_encodings = {}
+
+    classes = options.get("classes")
+    if isinstance(classes, str | os.PathLike) and os.path.isfile(classes):  # noqa: PTH113 (Path raises for long names)
+        classes = _open_text_file(classes, "class list")
+    if isinstance(classes, TextFile):
+        decoded = decode_text(classes.content, classes.name, encoding, SHORT_TEXT_ENCODINGS)
+        list_encodings[classes.name] = decoded.encoding
+        classes = parse_class_list(decoded.text)
+    elif classes is not None:
+        classes = _parse_given_classes(classes)
+
+    vocabulary = options.get("vocabulary")
+    if isinstance(vocabulary, str | os.PathLike):
+        vocabulary = _open_text_file(vocabulary, "vocabulary")
+    if isinstance(vocabulary, TextFile):
+        decoded = decode_text(vocabulary.content, vocabulary.name, encoding)
+        list_encodings[vocabulary.name] = decoded.encoding
+        vocabulary = decoded.text.splitlines()
+    return {"classes": classes, "vocabulary": vocabulary, "list_encodings": list_encodings}
+
+
+def _open_text_file(path: str | os.PathLike[str], description: str) -> TextFile:
+    try:
+        return TextFile(Path(path).name, read_file(Path(path)))
+    except OSError as error:
+        raise ShredderError(f"Cannot read the {description} {path}: {error}.") from error
+
+
+def _parse_given_classes(classes: str | os.PathLike[str] | Sequence[Any]) -> list[list[str]]:
+    """Return the names of each output, from a list of names or from a string that names no file."""
+    if not isinstance(classes, str | os.PathLike):
+        return [[str(name)] for name in classes]
+    text = str(classes)
+    if "," not in text and "\n" not in text:
+        raise ShredderError(f"The classes must be a file, or names with commas between them, not {quoted(text)}.")
+    return parse_class_list(text)
+
+
+def _resolve_data(name: str, options: Options) -> Options:
+    """Return `data` as an absolute path, or as a `source` if it is the name of a public data set."""
+    data = options.get("data")
+    if data in SOURCES and not Path(data).exists():
+        return {"source": data, "data": None}
+    if data is not None:
+        return {"data": _absolute_path(data, "data")}
+    if "source" not in options:
+        downloadable = [preset for preset, defaults in PRESETS.items() if "source" in defaults]
+        raise ShredderError(
+            f"Say where the data of {name} is, with --data PATH. "
+            f"These need no path, and are downloaded: {', '.join(downloadable)}."
+        )
+    return {}
+
+
+def _resolve_network(options: Options) -> Options:
+    """Return the weights file's absolute path, and the architecture's own name or the folder of the user's code."""
+    resolved = {}
+    weights = str(options.get("weights", RANDOM))
+    if weights not in (PRETRAINED, RANDOM) and not weights.startswith(HUB_PREFIX):
+        resolved["weights"] = _absolute_path(weights, "weights file")
+    network = options.get("network")
+    if not network:
+        if "weights" in options:
+            raise ShredderError("Weights need their architecture. Name it with --network.")
+    elif not isinstance(network, str):
+        raise ShredderError("A stored scenario needs its network as a name or as 'module:function', not live.")
+    elif is_code(network):
+        resolved["code_folder"] = str(Path.cwd())
+    else:
+        resolved["network"] = find_architecture(network).name
+    return resolved
+
+
+def _parse_preprocessing(options: Options) -> Options:
+    """Split a size such as "32x48", and a mean or std such as "0.5, 0.4, 0.3", into values for `Recipe` to check."""
+    parsed = {}
+    if isinstance(options.get("size"), int | str):
+        sides = re.split(r"\s*[x×,]\s*", str(options["size"]).strip().lower())
+        parsed["size"] = sides * 2 if len(sides) == 1 else sides
+    for key in ("mean", "std"):
+        if isinstance(options.get(key), int | float | str):
+            parsed[key] = re.split(r"[,;\s]+", str(options[key]).strip(" []()"))
+    return parsed
+
+
+def _absolute_path(path: str | Path, description: str) -> str:
     try:
         return str(Path(path).expanduser().resolve(strict=True))
     except (OSError, ValueError, RuntimeError):
-        raise ShredderError(f"There is no {what} at {quoted(str(path), 200)}. Check the path.") from None
-
-
-def recipe_from(name: str, *, classes: Any, vocabulary: Any, **given: Any) -> Recipe:
-    """A recipe whose lists of classes and of words may be given as files."""
-    if isinstance(vocabulary, str | os.PathLike):
-        try:
-            vocabulary = decode(read_file(Path(vocabulary))).splitlines()
-        except OSError as error:
-            raise ShredderError(f"Cannot read the vocabulary {vocabulary}: {error}.") from error
-    return make_recipe(name, classes=None if classes is None else class_list(classes), vocabulary=vocabulary, **given)
+        raise ShredderError(f"There is no {description} at {quoted(str(path), 200)}. Check the path.") from None

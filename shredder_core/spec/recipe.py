@@ -1,4 +1,4 @@
-"""How to make a scenario from a user's files or a public data set, and the preview that comes before."""
+"""A recipe says how to make a scenario from a user's files or a public data set. A preview shows what it would make."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -8,14 +8,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from shredder_core.spec.architectures import Kind, find_architecture, is_code
 from shredder_core.spec.scenario import Sample
 
-# What `weights` may be, besides a file or `hf:REPOSITORY`.
-PRETRAINED, RANDOM = "pretrained", "random"
+# What a recipe's `weights` may be, besides a file.
+PRETRAINED = "pretrained"
+RANDOM = "random"
+HUB_PREFIX = "hf:"
+
 Side = Annotated[int, Field(ge=8, le=1024)]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A public data set that the ecosystem has a loader for."""
+    """A public data set that torchvision or scikit-learn can read."""
 
     title: str
     megabytes: int
@@ -33,24 +36,35 @@ SOURCES = {
 
 
 class Recipe(BaseModel):
-    """Whatever is None is worked out from the data and the network."""
+    """The options of `shredder add`, checked. Whatever is None is worked out from the data and the network."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: str
     data: str | None = None
+    """The absolute path of the data."""
     source: str | None = None
     """One of `SOURCES`. It is downloaded, unless `data` is a local copy."""
     network: str | None = None
+    """An architecture's name, or `module:function`."""
     weights: str | None = None
+    """The absolute path of a file, PRETRAINED, RANDOM, or HUB_PREFIX and a repository."""
     input: str | None = None
+    """The column or array of inputs. `public` and `private` name those of the labels."""
     public: str | None = None
     private: str | None = None
     groups: dict[str, list[str]] = {}
+    """The classes in each group, if the public label is a grouping of classes."""
     classes: list[list[str]] | None = None
     """For each of the network's outputs in order, the names that it goes by."""
     vocabulary: list[str] | None = None
+    """The word of each token, for a text network that has weights."""
+    encoding: str | None = None
+    """The encoding of every text file."""
+    list_encodings: dict[str, str] = {}
+    """The encodings in which `classes` and `vocabulary` were read, by file name, if they came from files."""
     size: tuple[Side, Side] | None = None
+    """Height and width."""
     channels: Literal[1, 3] | None = None
     resize: Literal["crop", "stretch"] | None = None
     mean: tuple[float, ...] | None = None
@@ -64,15 +78,15 @@ class Recipe(BaseModel):
 
     @property
     def downloads(self) -> dict[str, int]:
-        """What may have to be fetched, in megabytes."""
-        wanted = {}
+        """The size in megabytes of each thing that may have to be downloaded, by its title."""
+        megabytes = {}
         if self.source and not self.data:
-            wanted[SOURCES[self.source].title] = SOURCES[self.source].megabytes
+            megabytes[SOURCES[self.source].title] = SOURCES[self.source].megabytes
         if self.network and not is_code(self.network) and self.weights in (None, PRETRAINED):
             architecture = find_architecture(self.network)
             if architecture.pretrained:
-                wanted[f"{architecture.title}'s weights"] = architecture.megabytes
-        return wanted
+                megabytes[f"{architecture.title}'s weights"] = architecture.megabytes
+        return megabytes
 
 
 class Preview(BaseModel):
@@ -81,14 +95,19 @@ class Preview(BaseModel):
     rows: int
     kind: Kind
     columns: list[str]
+    """The columns that could be labels."""
+    encodings: dict[str, str] = {}
+    """The encoding in which each text file was read, by file name."""
     problem: str | None = None
     """Why the recipe cannot be used as it stands. The fields below are then empty."""
     public: str | None = None
     private: str | None = None
     samples: list[Sample] = []
     captions: list[list[str]] = []
+    """Each sample's public class, and its private one if there is a private label."""
     answers: list[str] = []
-    """The network's answers to the samples, where it has weights already."""
+    """The network's answers to the samples, if it has weights already."""
     facts: dict[str, str] = {}
     notices: list[str] = []
     seconds: float = 0
+    """About how long adding the scenario would take."""

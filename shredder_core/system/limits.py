@@ -1,15 +1,23 @@
-"""The stated limits on what is read. Each is checked before the memory or the disk is spent."""
+"""The limits on the size of what is read. Each is checked before the memory or the disk is spent."""
 
 from shredder_core.errors import ShredderError
 
 BYTES = 32 * 10**9
-"""Of a folder or an archive once unpacked, and of the prepared inputs."""
+"""The most bytes in a folder, in an archive once unpacked, and in the prepared inputs."""
 IN_MEMORY = 4 * 10**9
-"""Of one file that is read whole: an .npz, a table or weights."""
+"""The most bytes in one file that is read whole: an .npz, a table or weights."""
 PIXELS = 64 * 10**6
+"""The most pixels in one picture."""
 FILES = 500_000
+"""The most files in a folder or an archive."""
 
 
-def check(amount: float, limit: int, what: str, unit: str) -> None:
+def check(amount: float, limit: int, subject: str, unit: str) -> None:
+    """Raise an error about `subject`, such as "The folder photos", if `amount` is over the limit."""
     if amount > limit:
-        raise ShredderError(f"{what} has more than the limit of {limit:,} {unit}. Use a smaller part of it.")
+        raise exceeded(limit, subject, unit)
+
+
+def exceeded(limit: int, subject: str, unit: str) -> ShredderError:
+    """Return the error for something that is over a limit."""
+    return ShredderError(f"{subject} has more than the limit of {limit:,} {unit}. Use a smaller part of it.")

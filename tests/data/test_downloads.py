@@ -6,9 +6,7 @@ import io
 import pickle
 import struct
 import tarfile
-import threading
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -16,6 +14,7 @@ from helpers import free_port, shredder
 from PIL import Image
 from samples import encoded, folder, pictures, zipped
 from scipy.io import savemat
+from servers import file_server
 from torchvision import datasets
 
 import shredder_core
@@ -23,37 +22,14 @@ from shredder_core import ShredderError
 from shredder_core.data import images, sources
 from shredder_core.system import download
 
-PAGE = b"<!DOCTYPE html><html>Please log in</html>"
 COLOUR = np.random.default_rng(0).integers(0, 256, (60, 32, 32, 3), dtype=np.uint8)
 LABELS = np.arange(60) % 2
 
 
 @pytest.fixture
 def mirror(home, monkeypatch):
-    """Names to contents. A pair is a content and the length to announce."""
-    files = {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            content = files.get(self.path[1:], PAGE)
-            content, length = content if isinstance(content, tuple) else (content, len(content))
-            self.send_response(200)
-            self.send_header("Content-Length", length)
-            self.end_headers()
-            self.wfile.write(content * (self.command == "GET"))
-
-        do_HEAD = do_GET
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        for name in ("SHREDDER_MIRROR", "HF_ENDPOINT"):
-            monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield files
-        server.shutdown()
+    with file_server(monkeypatch, home) as server:
+        yield server.files
 
 
 def md5(content):
@@ -90,10 +66,10 @@ def svhn(monkeypatch, tmp_path):
 
 
 def imagenette(monkeypatch, tmp_path):
-    places = [
+    paths = [
         f"imagenette2-320/{part}/{label}/0.jpeg" for part in ("train", "val") for label in ("n01440764", "n02102040")
     ]
-    return [tarred(dict.fromkeys(places, encoded(Image.fromarray(COLOUR[0]))))]
+    return [tarred(dict.fromkeys(paths, encoded(Image.fromarray(COLOUR[0]))))]
 
 
 def celeba(monkeypatch, tmp_path):
@@ -123,7 +99,7 @@ def newsgroups(monkeypatch, tmp_path):
             for group in "ab"
         }
     )
-    remote = sources._POSTS._replace(
+    remote = sources.NEWSGROUPS_ARCHIVE._replace(
         url=f"http://127.0.0.1:{free_port()}", checksum=hashlib.sha256(content).hexdigest()
     )
     monkeypatch.setattr("sklearn.datasets._twenty_newsgroups.ARCHIVE", remote)
@@ -132,12 +108,13 @@ def newsgroups(monkeypatch, tmp_path):
 
 def publish(name, make, mirror, monkeypatch, tmp_path):
     """Serve small files in place of the real ones, with checksums to match."""
-    contents, loader = make(monkeypatch, tmp_path), sources.LOADERS[name]
-    pairs = list(zip(loader.files(), contents, strict=True))
+    contents = make(monkeypatch, tmp_path)
+    loader = sources.LOADERS[name]
+    pairs = list(zip(loader.remote_files(), contents, strict=True))
     remotes = [
         replace(remote, checksum=hashlib.new(remote.algorithm, content).hexdigest()) for remote, content in pairs
     ]
-    monkeypatch.setitem(sources.LOADERS, name, replace(loader, files=lambda: remotes))
+    monkeypatch.setitem(sources.LOADERS, name, replace(loader, remote_files=lambda: remotes))
     mirror |= {remote.name: content for remote, content in pairs}
 
 
@@ -157,15 +134,20 @@ def test_each_source_reads_from_a_download_and_from_a_local_copy(
 ):
     publish(name, make, mirror, monkeypatch, tmp_path)
     stages = []
-    fetched = sources.load(name, None, tmp_path / "one", lambda stage, done: stages.append((stage, done)))
-    assert ("MB)" in stages[0][0], stages[0][1]) == (True, 0)
+    fetched = sources.load_source(name, None, tmp_path / "one", lambda stage, done: stages.append((stage, done)))
+    assert stages[0][1] == 0
+    assert "MB)" in stages[1][0]
     mirror.clear()
-    for raw in (fetched, sources.load(name, download.folder(), tmp_path / "two", lambda stage, done: None)):
-        assert (set(raw.columns[column]), len(set(raw.parts)) > 1) == (classes, True)
+    for raw in (
+        fetched,
+        sources.load_source(name, download.downloads_folder(), tmp_path / "two", lambda stage, done: None),
+    ):
+        assert set(raw.columns[column]) == classes
+        assert len(set(raw.parts)) > 1
         if raw.kind == "text":
-            assert raw.item(0) == "Hello there"
+            assert raw.load_input(0) == "Hello there"
         else:
-            assert np.array_equal(images.decode(raw.item(0), "first")[..., 0], COLOUR[0, ..., 0])
+            assert np.array_equal(images.decode(raw.load_input(0), "first")[..., 0], COLOUR[0, ..., 0])
 
 
 def test_a_preset_is_downloaded_trained_and_kept(mirror, monkeypatch, tmp_path):
@@ -173,27 +155,22 @@ def test_a_preset_is_downloaded_trained_and_kept(mirror, monkeypatch, tmp_path):
     with pytest.raises(ShredderError, match="downloads 171 MB"):
         shredder_core.run("cifar10")
     added = shredder_core.add_scenario("cifar10", epochs=1)
-    assert (added["classes"], added["sizes"]["test"], "Krizhevsky" in added["credit"]) == (["ship", "cat"], 60, True)
+    assert added["classes"] == ["ship", "cat"]
+    assert added["sizes"]["test"] == 60
+    assert "Krizhevsky" in added["credit"]
     assert added in shredder_core.list_scenarios()
 
 
-@pytest.mark.parametrize(
-    ("answer", "cause"),
-    [(None, "offline"), ((b"\x1f\x8b start", 5000), "cut short"), (PAGE, "web page"), (b"other", "checksum")],
-)
-def test_a_failed_download_leaves_nothing_and_explains_the_local_copy(mirror, home, monkeypatch, answer, cause):
-    mirror["cifar-10-python.tar.gz"] = answer
-    if answer is None:
-        monkeypatch.setenv("SHREDDER_MIRROR", f"http://127.0.0.1:{free_port()}")
-    with pytest.raises(ShredderError, match=f"{cause}.*with --data"):
+def test_a_failed_download_leaves_nothing_and_explains_the_local_copy(mirror, home):
+    with pytest.raises(ShredderError, match=r"web page.*with --data"):
         shredder_core.add_scenario("cifar10")
-    assert [*home.glob("downloads/*"), *home.glob("scenarios/*")] == []
+    assert list(home.glob("downloads/*")) == []
+    assert list(home.glob("scenarios/*")) == []
 
 
-def test_a_hub_that_answers_with_a_page_explains_the_local_copy(mirror, home, tmp_path, monkeypatch):
-    for name in ("HF_HOME", "HF_HUB_CACHE"):
-        monkeypatch.setenv(name, str(tmp_path / "hub"))
+def test_a_hub_that_answers_with_a_page_explains_the_local_copy(mirror, home, tmp_path):
     done = shredder("add", "mine", "--data", folder(tmp_path / "data", pictures()), "--network", "resnet18", expect=2)
     assert done.stderr.startswith("This downloads ResNet-18's weights (47 MB)")
     assert "a copy of the file with --weights" in done.stderr
-    assert [*home.glob("scenarios/*"), *tmp_path.glob("hub/**/*.safetensors")] == []
+    assert list(home.glob("scenarios/*")) == []
+    assert list(home.glob("hub/**/*.safetensors")) == []

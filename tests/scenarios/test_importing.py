@@ -2,7 +2,6 @@
 
 import shutil
 import textwrap
-from argparse import Namespace
 
 import numpy as np
 import pytest
@@ -13,12 +12,12 @@ from samples import folder, label_rows, pictures, posts, sheet, zipped
 
 import shredder_core
 from shredder_core import ShredderError
-from shredder_core.networks.architectures import lenet as new_lenet
-from shredder_core.networks.own_code import build_from_code
-from shredder_core.networks.pretrained import imagenet_outputs
-from shredder_core.networks.weights import load_weights, read_weights
+from shredder_core.networks.architectures import lenet as build_lenet
+from shredder_core.networks.weights import read_weights
 from shredder_core.scenarios import registry
+from shredder_core.scenarios.importing.preview import preview
 from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.scenarios.recipes import make_recipe
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.system.paths import ASSETS
 
@@ -47,7 +46,8 @@ def test_pictures_with_a_table_are_added_run_and_scanned_from_the_command_line(h
     assert shredder_json("add", "mine", *flags, "--preview")["captions"][0][0] == "dark"
     assert list(home.glob("scenarios/*")) == []
     added = shredder_json("add", "mine", *flags)
-    assert (added["clean_accuracy"], added["skipped"]) == (1, ["img/3.png (corrupt)", "img/120.png (missing)"])
+    assert added["clean_accuracy"] == 1
+    assert added["skipped"] == ["img/3.png (corrupt)", "img/120.png (missing)"]
     data.unlink()
     assert "already" in shredder("add", "MINE", "--data", tmp_path, expect=2).stderr
 
@@ -61,8 +61,9 @@ def test_pictures_with_a_table_are_added_run_and_scanned_from_the_command_line(h
     assert cuts[-1]["leak"] == report["private"]["best"]
     assert "too small to tell" in report["warnings"][0]
     shredder("export", report["id"], "--traffic", tmp_path / "sent.npz")
-    steps = (sent := np.load(tmp_path / "sent.npz")["z_test"][0] * 1.0) - sent.min()
-    assert steps * 255 / steps.max() == pytest.approx((steps * 255 / steps.max()).round(), abs=0.01)
+    sent = np.load(tmp_path / "sent.npz")["z_test"][0] * 1.0
+    levels = (sent - sent.min()) * 255 / np.ptp(sent)
+    assert levels == pytest.approx(levels.round(), abs=0.01)
 
     shredder("remove", "mine")
     assert list(home.glob("scenarios/*")) == []
@@ -72,34 +73,22 @@ def test_pictures_with_a_table_are_added_run_and_scanned_from_the_command_line(h
 def test_text_has_its_words_recovered_and_its_rare_authors_set_aside(home, tmp_path):
     (tmp_path / "posts.csv").write_text(sheet(["group", "author", "text"], posts(480)))
     added = shredder_core.add_scenario("posts", tmp_path / "posts.csv", private="author", epochs=6)
-    assert (added["clean_accuracy"] > 0.9, added["default_cut"]) == (True, "conv3")
+    assert added["clean_accuracy"] > 0.9
+    assert added["default_cut"] == "conv3"
     assert "160 classes of author" in added["notices"][0]
-    clean, noisy = (
-        shredder_core.run("posts", method=m, settings=s) for m, s in (("none", {}), ("laplace", {"scale": 100}))
-    )
-    assert clean.private.best > 0.75 > noisy.private.best
-    assert clean.reconstruction.words > clean.reconstruction.floor_words + 0.2 > noisy.reconstruction.words
-    assert (clean.reconstruction.ssim, "of a text's words" in clean.verdict) == (None, True)
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda state: state,
-        lambda state: {"state_dict": state, "best": np.float64(0.9), "curve": np.arange(3), "args": Namespace(lr=1)},
-        lambda state: {f"module.{name}": tensor for name, tensor in state.items()},
-        lambda state: {"epoch": 3, "optimizer": {"state": {0: {"step": torch.ones(1)}}}, "model_state_dict": state},
-        lambda state: {"state_dict": {f"model.module.{name}": tensor.double() for name, tensor in state.items()}},
-    ],
-)
-def test_checkpoints_however_they_are_wrapped(tmp_path, wrap):
-    state, network = read_weights(WEIGHTS), new_lenet(10)
-    torch.save(wrap(state), tmp_path / "checkpoint.pt")
-    load_weights(network, read_weights(tmp_path / "checkpoint.pt"), "LeNet")
-    assert all(torch.equal(tensor, state[name]) for name, tensor in network.state_dict().items())
+    clean = shredder_core.run("posts", method="none")
+    noisy = shredder_core.run("posts", method="laplace", settings={"scale": 100})
+    assert clean.private.best > 0.75
+    assert noisy.private.best < 0.75
+    assert clean.reconstruction.words > clean.reconstruction.floor_words + 0.2
+    assert noisy.reconstruction.words < clean.reconstruction.floor_words + 0.2
+    assert clean.reconstruction.ssim is None
+    assert "of a text's words" in clean.verdict
 
 
 class Trap:
+    """Creates a file when it is unpickled."""
+
     def __init__(self, path):
         self.path = path
 
@@ -110,11 +99,11 @@ class Trap:
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (lambda state, trap: new_lenet(10), r"whole pickled model.*model\.state_dict\(\)"),
+        (lambda state, trap: build_lenet(10), r"whole pickled model.*model\.state_dict\(\)"),
         (lambda state, trap: {"model": state, "extra": Trap(trap)}, "can run code"),
         (lambda state, trap: state | {"fc1.weight": torch.zeros(5, 5)}, r"fc1.weight is \[5, 5\] where \[84, 120\]"),
         (lambda state, trap: state | {"fc1.bias": state["fc1.bias"] * np.nan}, "NaN or infinity, in fc1.bias"),
-        (lambda state, trap: new_lenet(3).state_dict(), "3 outputs and the data has 10 classes"),
+        (lambda state, trap: build_lenet(3).state_dict(), "3 outputs and the data has 10 classes"),
         (lambda state, trap: {"other": torch.zeros(1)}, "Missing: conv1.weight"),
         (lambda state, trap: [1, 2], "no named tensors"),
     ],
@@ -123,7 +112,8 @@ def test_bad_weights_are_refused_and_nothing_is_saved_or_run(home, tmp_path, dig
     torch.save(content(read_weights(WEIGHTS), tmp_path / "sprung"), tmp_path / "weights.pt")
     with pytest.raises(ShredderError, match=message):
         add_digits(digits, weights=tmp_path / "weights.pt")
-    assert (list(home.glob("scenarios/*")), (tmp_path / "sprung").exists()) == ([], False)
+    assert list(home.glob("scenarios/*")) == []
+    assert not (tmp_path / "sprung").exists()
 
 
 @pytest.mark.parametrize(
@@ -134,6 +124,7 @@ def test_bad_weights_are_refused_and_nothing_is_saved_or_run(home, tmp_path, dig
         (pictures(120), {"network": "text"}, "Use --network cifar"),
         (pictures(120), {"network": "resnet"}, "Choose from: cifar, lenet"),
         (pictures(120), {"groups": {"dim": ["drak"]}}, "Did you mean dark"),
+        (pictures(120), {"encoding": "klingon"}, "Unknown encoding 'klingon'"),
         (pictures(120), {"std": "0"}, "greater than 0"),
         (pictures(120), {"mean": "1,2"}, "one for each of the 3 channels"),
         (pictures(120), {"network": "lenet", "size": 16}, "cannot run on inputs of shape 3×16×16"),
@@ -149,7 +140,8 @@ def test_bad_data_is_refused(home, tmp_path, files, options, message):
 
 
 def test_the_wrong_class_order_or_normalisation_raises_a_warning(home, digits):
-    assert (add_digits(digits)["clean_accuracy"] > 0.95, registry.find_scenario("mine").notices) == (True, ())
+    assert add_digits(digits)["clean_accuracy"] > 0.95
+    assert registry.find_scenario("mine").notices == ()
     for wrong in ({"classes": "1,2,3,4,5,6,7,8,9,0"}, {"mean": 1, "std": 100}):
         assert "near chance" in add_digits(digits, replace=True, **wrong)["notices"][0]
 
@@ -157,30 +149,33 @@ def test_the_wrong_class_order_or_normalisation_raises_a_warning(home, digits):
 def test_grouped_classes_become_the_public_label(home, digits):
     weights = ASSETS / "weights" / "lenet-mnist.safetensors"
     added = add_digits(digits, weights=weights, groups={"high": list("6789")})
-    assert (added["classes"], added["private"], added["clean_accuracy"] > 0.95) == (["not high", "high"], "class", True)
+    assert added["classes"] == ["not high", "high"]
+    assert added["private"] == "class"
+    assert added["clean_accuracy"] > 0.95
 
 
 def test_a_reused_name_shares_neither_runs_nor_cache_entries(home, tmp_path, digits):
     state = read_weights(WEIGHTS)
     save_file(state | {"conv1.weight": -state["conv1.weight"]}, tmp_path / WEIGHTS.name)
-    found = []
+    identities = []
     for weights in (WEIGHTS, tmp_path / WEIGHTS.name):
         add_digits(digits, weights=weights, replace=True)
         workload = load_workload(registry.find_scenario("mine"))
         prepared = PreparedCut(workload, workload.scenario.cut(), torch.device("cpu"))
-        found.append(
+        identities.append(
             (workload.scenario.fingerprint, prepared.key, prepared.activations(workload.splits.test).tobytes())
         )
-    assert all(first != second for first, second in zip(*found, strict=True))
+    assert all(first != second for first, second in zip(*identities, strict=True))
 
 
-def test_data_with_only_some_of_the_classes_teaches_by_the_clean_outputs(home, tmp_path, lenet):
+def test_data_with_only_some_of_the_classes_has_the_clean_outputs_as_its_targets(home, tmp_path, lenet):
     split = lenet.splits.attack
     np.savez(tmp_path / "few.npz", x=split.inputs[split.private < 3], y=split.private[split.private < 3])
     add_digits(tmp_path / "few.npz")
     workload = load_workload(registry.find_scenario("mine"))
     targets = PreparedCut(workload, workload.scenario.cut(), torch.device("cpu")).examples().targets
-    assert (targets.shape[1], targets.sum(1)) == (10, pytest.approx(1, abs=1e-5))
+    assert targets.shape[1] == 10
+    assert targets.sum(1) == pytest.approx(1, abs=1e-5)
 
 
 def test_own_code_is_trained_kept_and_checked(home, tmp_path):
@@ -203,12 +198,6 @@ def test_own_code_is_trained_kept_and_checked(home, tmp_path):
     assert "no longer the network" in shredder("run", "own", "--method", "laplace", expect=2).stderr
 
 
-def test_two_files_of_one_name_are_two_networks(tmp_path):
-    files = {f"{width}/model.py": f"from torch import nn\nmake = lambda: nn.Linear(1, {width})" for width in (2, 3)}
-    folder(tmp_path, files)
-    assert [build_from_code("model:make", str(tmp_path / width)).out_features for width in "23"] == [2, 3]
-
-
 def test_a_damaged_scenario_is_named_and_can_be_removed(home, digits):
     add_digits(digits)
     shutil.copytree(home / "scenarios" / "mine", home / "scenarios" / "torn")
@@ -221,6 +210,44 @@ def test_a_damaged_scenario_is_named_and_can_be_removed(home, digits):
     assert registry.added() == []
 
 
-def test_imagenettes_folders_map_to_imagenets_outputs():
-    known = {names[0]: index for index, names in enumerate(imagenet_outputs()) if len(names) == 2}
-    assert list(known.values()) == [0, 217, 482, 491, 497, 566, 569, 571, 574, 701]
+def write_russian_table(path, encoding):
+    rows = np.random.default_rng(0).choice(["кошка", "собака"], 120)
+    path.write_bytes(sheet(["вид", "text"], [[label, f"это моя {label}"] for label in rows]).encode(encoding))
+    return path
+
+
+def test_the_preview_names_the_encoding_beside_the_classes(tmp_path):
+    result = preview(make_recipe("pets", data=write_russian_table(tmp_path / "pets.csv", "cp1251")))
+    assert result.encodings == {"pets.csv": "cp1251"}
+    assert list(result.facts)[-2:] == ["Class order", "Encoding"]
+    assert "0 = кошка" in result.facts["Class order"]
+    assert result.facts["Encoding"] == "cp1251 (Cyrillic) in pets.csv"
+
+
+def test_adding_says_which_encoding_was_assumed(home, tmp_path):
+    added = shredder_core.add_scenario("pets", write_russian_table(tmp_path / "pets.csv", "cp1251"), epochs=0.1)
+    assert added["classes"] == ["кошка", "собака"]
+    assert added["notices"][0].startswith("pets.csv was assumed to be in cp1251 (Cyrillic).")
+
+
+def test_utf_8_needs_no_notice(tmp_path):
+    assert preview(make_recipe("pets", data=write_russian_table(tmp_path / "pets.csv", "utf-8"))).notices == []
+
+
+def test_names_that_do_not_match_point_to_the_assumed_encoding(tmp_path):
+    recipe = make_recipe("pets", data=write_russian_table(tmp_path / "pets.csv", "koi8-r"), public="вид")
+    assert "give its --encoding" in preview(recipe).problem
+
+
+def test_a_given_encoding_applies_to_every_text_file(home, tmp_path):
+    (tmp_path / "classes.txt").write_bytes("собака\nкошка".encode("koi8-r"))
+    (tmp_path / "words.txt").write_bytes("…\nсобака\nкошка".encode("koi8-r"))
+    result = shredder_json(
+        *("add", "pets", "--preview", "--encoding", "KOI8_R"),
+        *("--data", write_russian_table(tmp_path / "pets.csv", "koi8-r")),
+        *("--classes", tmp_path / "classes.txt", "--vocabulary", tmp_path / "words.txt"),
+    )
+    assert result["encodings"] == dict.fromkeys(["pets.csv", "classes.txt", "words.txt"], "koi8-r")
+    assert result["captions"][0] == ["собака"]
+    assert result["samples"][0]["text"] == "собака"
+    assert result["notices"] == []

@@ -1,1 +1,1 @@
-"""From a recipe to a scenario: `draft` decides, `preview` shows, and `build` makes it."""
+"""From a recipe to a scenario: `draft` makes the decisions, `preview` shows them, and `build` carries them out."""

@@ -1,57 +1,63 @@
-"""Reading all of the data, giving the network its weights, and putting the scenario on the shelf."""
+"""Making a scenario from a recipe: reading all of the data, fitting the network, and installing the result."""
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import nn
 
-from shredder_core.analysis.time_estimate import describe_duration, seconds_for
-from shredder_core.data import labels, text
+from shredder_core.data import text
+from shredder_core.data.raw import RawData
+from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split, Splits, split_indices
 from shredder_core.errors import short_list
-from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.devices import choose_device
-from shredder_core.ml.randomness import seeded
-from shredder_core.networks import training
 from shredder_core.networks.pretrained import fetch_weights
 from shredder_core.networks.weights import read_weights
 from shredder_core.scenarios import registry
-from shredder_core.scenarios.importing.draft import Draft, read_data
-from shredder_core.scenarios.manifest import beats_chance, build_workload
+from shredder_core.scenarios.importing.draft import Draft
+from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, fit_network
+from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.storage import save_workload
-from shredder_core.scenarios.workload import normaliser, trace_network
-from shredder_core.spec.recipe import RANDOM, SOURCES, Recipe
+from shredder_core.scenarios.workload import trace_network
+from shredder_core.spec.recipe import SOURCES, Recipe
 from shredder_core.spec.scenario import Label, Scenario
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.download import Progress
 
-# Automatic training spends about this many operations, within these numbers of epochs and steps.
-_TRAINING_OPERATIONS, _MIN_STEPS = 8e12, 300
-_MAX_EPOCHS = {"picture": 20, "text": 8, "values": 20}
+ROWS_PER_PROGRESS_UPDATE = 500
+
+
+@dataclass(frozen=True)
+class _PreparedData:
+    splits: Splits
+    private_label: Label | None
+    vocabulary: Sequence[str]
 
 
 def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
+    """Make the scenario and put it in the registry. If anything fails, nothing is left behind."""
     registry.check_name_is_free(recipe.name, replace=recipe.replace)
     registry.folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", registry.folder()) as name:
-        scratch = Path(name)
+    # `remove_orphaned_scratch` knows a folder of this name, and removes it if this process is killed.
+    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", registry.folder()) as scratch_name:
+        scratch = Path(scratch_name)
         progress("Looking at the data", 0)
-        draft = Draft(recipe, read_data(recipe, scratch / "source", progress))
-        if draft.remote:
-            draft.state = read_weights(fetch_weights(draft.remote, draft.network_name, progress))
-        splits, private, vocabulary = _read_all(draft, progress)
-        network = _with_weights(draft, splits.train, len(vocabulary), progress, choose_device(device))
-        progress("Measuring the network", 0.95)
+        draft = Draft(recipe, _open_data(recipe, scratch / "source", progress))
+        if draft.weights_origin:
+            draft.state = read_weights(fetch_weights(draft.weights_origin, draft.network_name, progress))
+        data = _prepare_data(draft, progress)
+        network = fit_network(draft, data.splits.train, len(data.vocabulary), progress, choose_device(device))
+
+        progress("Measuring the network", TRAINING_ENDS)
         if draft.skipped:
             draft.notices.insert(0, f"Skipped {len(draft.skipped):,}: {short_list(draft.skipped)}.")
         workload = build_workload(
-            trace_network(network, splits.train.inputs, draft.preprocessing),
-            splits,
-            vocabulary,
+            trace_network(network, data.splits.train.inputs, draft.preprocessing),
+            data.splits,
+            data.vocabulary,
             name=recipe.name,
             title=recipe.title or recipe.name,
             architecture=draft.network_name,
@@ -59,8 +65,8 @@ def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
             credit=recipe.credit or (SOURCES[recipe.source].credit if recipe.source else ""),
             kind=draft.raw.kind,
             preprocessing=draft.preprocessing,
-            public=draft.public,
-            private=private,
+            public=draft.public.label,
+            private=data.private_label,
             notices=draft.notices,
             skipped=draft.skipped,
         )
@@ -69,101 +75,45 @@ def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
     return workload.scenario
 
 
-def _read_all(draft: Draft, progress: Progress) -> tuple[Splits, Label | None, Sequence[str]]:
-    kept: list[int] = []
+def _open_data(recipe: Recipe, scratch: Path, progress: Progress) -> RawData:
+    """Read a public data set in its published format if that is what the recipe gives, or else the user's files."""
+    path = Path(recipe.data) if recipe.data else None
+    if recipe.source:
+        from shredder_core.data.sources import load_source  # It is slow to import torchvision and scikit-learn.
 
-    def items() -> Iterator[np.ndarray | str]:
-        for row, item in draft.decoded(draft.labelled.tolist(), draft.skipped):
-            if len(kept) % 500 == 0:
-                progress("Reading the data", 0.25 * len(kept) / len(draft.labelled))
-            kept.append(row)
-            yield item
+        if raw := load_source(recipe.source, path, scratch, progress):
+            return raw
+    assert path is not None
+    return read_data(path, recipe.input, recipe.encoding)
 
-    is_text = draft.raw.kind == "text"
-    texts = [str(item) for item in items()] if is_text else []
-    inputs = np.empty(0) if is_text else concatenate_batches(draft.prepare(item)[None] for item in items())
-    rows, secret, private = np.array(kept), None, None
-    if draft.private:
-        secret, private, notices = labels.private_label(draft.private, rows)
-        draft.notices += notices
-    parts = np.array(draft.raw.parts or ["train"] * len(draft.numbers))[rows]
-    found = split_indices(draft.numbers[rows], private, parts)
+
+def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
+    """Decode every labelled row, and divide those that can be read into the four splits."""
+    readable_rows: list[int] = []
+
+    def decode_all() -> Iterator[np.ndarray | str]:
+        for row, content in draft.decode_rows(draft.labelled_rows.tolist(), draft.skipped):
+            if len(readable_rows) % ROWS_PER_PROGRESS_UPDATE == 0:
+                progress("Reading the data", TRAINING_STARTS * len(readable_rows) / len(draft.labelled_rows))
+            readable_rows.append(row)
+            yield content
+
+    # Texts are tokenised only after the splits are known, since the vocabulary comes from the training split.
+    if draft.raw.kind == "text":
+        texts = [str(content) for content in decode_all()]
+    else:
+        inputs = concatenate_batches(draft.prepare(content)[None] for content in decode_all())
+    rows = np.array(readable_rows)
+
+    public = draft.public.indices[rows]
+    private = draft.number_private_label(rows)
+    private_indices = private.indices if private else None
+    indices = split_indices(public, private_indices, draft.parts_of(rows))
+
     vocabulary: Sequence[str] = ()
-    if is_text:
-        vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in found["train"])
+    if draft.raw.kind == "text":
+        vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in indices["train"])
         inputs = np.stack(list(map(text.Tokeniser(vocabulary), texts)))
-    everything = Split(inputs, draft.numbers[rows], private)
-    return Splits(**{name: everything.take(positions) for name, positions in found.items()}), secret, vocabulary
-
-
-def automatic_epochs(kind: str, rows: int, operations: int) -> float:
-    affordable = _TRAINING_OPERATIONS / (3 * operations * rows)
-    return max(1, min(affordable, max(_MAX_EPOCHS[kind], _MIN_STEPS * training.BATCH / rows)))
-
-
-def _with_weights(draft: Draft, train: Split, words: int, progress: Progress, device: torch.device) -> nn.Module:
-    """The network as it was given, or trained as far as it has to be, on the training split alone."""
-    recipe, classes = draft.recipe, len(draft.public.classes)
-    network = draft.network(words, 1000 if draft.remote and draft.imagenet else classes)
-    whole = trace_network(network, train.inputs, draft.preprocessing)
-    operations = max([1, *(cut.edge_operations + cut.cloud_operations for cut in whole.cuts)])
-    inputs: Rows = LazyRows(normaliser(draft.preprocessing) or nn.Identity(), train.inputs, "cpu")
-
-    def features(trunk: nn.Module) -> Rows:
-        progress(f"Training the last layer ({describe_duration(seconds_for(operations * len(train)))})", 0.3)
-        return concatenate_batches(map_batches(trunk.to(device), inputs, device))
-
-    with seeded(0, "training") as random:
-        if draft.imagenet and (recipe.weights == RANDOM or (draft.remote and classes != 1000)):
-            if recipe.weights == RANDOM:
-                _keep_scale(network, as_tensor(inputs[:32]))
-            training.fit_last_layer(network, features, train.public, classes, random)
-            rest = "random" if recipe.weights == RANDOM else "pretrained on ImageNet"
-            draft.notices.append(f"The last layer was trained on this data. The rest started {rest}.")
-            has_weights = True
-        elif draft.architecture is None and draft.state is None:
-            # The user's function may have loaded weights itself.
-            has_weights = beats_chance(
-                training.accuracy(whole.whole, train.inputs[:500], train.public[:500]), train.public[:500]
-            )
-        else:
-            has_weights = draft.state is not None
-        if recipe.epochs or not has_weights:
-            epochs = recipe.epochs or automatic_epochs(draft.raw.kind, len(train), operations)
-            stage = f"Training the network ({describe_duration(seconds_for(3 * operations * len(train) * epochs))})"
-            progress(stage, 0.25)
-            if draft.network_name == "text" and not has_weights:
-                training.start_embedding(
-                    next(m for m in network.modules() if isinstance(m, nn.Embedding)), train.inputs
-                )
-            training.train_network(
-                network,
-                inputs,
-                train.public,
-                epochs=epochs,
-                random=random,
-                augment=_augmentation(draft.raw.kind, train),
-                device=device,
-                progress=lambda fraction: progress(stage, 0.25 + 0.7 * fraction),
-            )
-            draft.notices.append(
-                f"The network was trained for {epochs:.3g} epochs on the {len(train):,} training rows."
-            )
-    return network.cpu().eval()
-
-
-def _augmentation(kind: str, train: Split) -> Callable[[torch.Tensor, torch.Generator], torch.Tensor] | None:
-    if kind == "picture":
-        return training.jitter_and_mirror if training.is_symmetric(train.inputs, train.public) else training.jitter
-    return training.drop_words if kind == "text" else None
-
-
-def _keep_scale(network: nn.Module, pictures: torch.Tensor) -> None:
-    """Make random layers pass the input on. As torchvision starts them, it fades or swells with depth."""
-    for layer in network.modules():
-        if isinstance(layer, nn.Conv2d | nn.Linear):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-        elif isinstance(layer, nn.BatchNorm2d):
-            layer.momentum = None
-    with torch.no_grad():
-        network.train()(pictures)
+    all_rows = Split(inputs, public, private_indices)
+    splits = Splits(**{name: all_rows.take(split_rows) for name, split_rows in indices.items()})
+    return _PreparedData(splits, private.label if private else None, vocabulary)

@@ -1,17 +1,18 @@
-"""Everything that follows from a recipe and a first look at its files, before any long work."""
+"""The decisions that follow from a recipe and a first look at its files, before any long work."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from shredder_core.data import images, labels, text
+from shredder_core.data.decoding import encoding_notices
 from shredder_core.data.raw import RawData
-from shredder_core.data.reading import read
 from shredder_core.data.tree import READ_ERRORS
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.ml.batches import as_tensor
@@ -19,7 +20,7 @@ from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
 from shredder_core.networks.own_code import build_from_code
-from shredder_core.networks.weights import State, aligned, load_weights, read_weights
+from shredder_core.networks.weights import State, load_weights, read_weights, strip_prefix
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import (
     DEFAULT_ARCHITECTURES,
@@ -28,184 +29,282 @@ from shredder_core.spec.architectures import (
     find_architecture,
     is_code,
 )
-from shredder_core.spec.recipe import PRETRAINED, RANDOM, Recipe
+from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, Recipe
 from shredder_core.spec.scenario import UNLABELLED, Preprocessing
 from shredder_core.system import limits
-from shredder_core.system.download import Progress
 
-_PROBED = 64
-_LARGEST_SIDE = 224
+IMAGENET_CLASSES = 1000
+# The inputs' shape and range are judged from this many of them, or from fewer that hold this many values.
+MAX_SAMPLE_INPUTS = 64
+MAX_SAMPLE_VALUES = 2e8
+# This many inputs are enough to trace a network.
+TRACING_INPUTS = 3
+# For the user's own network, pictures keep their size up to this.
+MAX_DEFAULT_SIDE = 224
 
 
-def read_data(recipe: Recipe, scratch: Path, progress: Progress) -> RawData:
-    local = Path(recipe.data) if recipe.data else None
-    if recipe.source:
-        from shredder_core.data import sources  # torchvision and scikit-learn come with it
+class DecodedInput(NamedTuple):
+    """A row's pixels, values or text, not yet resized or tokenised."""
 
-        if raw := sources.load(recipe.source, local, scratch, progress):
-            return raw
-    assert local is not None
-    return read(local, recipe.input)
+    row: int
+    content: np.ndarray | str
 
 
 class Draft:
+    """A scenario that has been decided on but not made: its network, labels, input shape and preprocessing.
+
+    Making a draft reads the labels, a local weights file and a few inputs. It downloads and trains nothing.
+
+    Attributes:
+        architecture: None if the network is the user's own code.
+        is_imagenet_network: Whether the architecture has weights that were pretrained on ImageNet.
+        weights_origin: Where the weights are to be downloaded from, if they are.
+        state: The weights, if there are any yet.
+        public: The public label, and each row's class index.
+        private_column: The private label's column. It is numbered only once the readable rows are known.
+        labelled_rows: The rows that have a public label.
+        skipped: Each file or row that is left out, with the reason.
+        notices: What the user should be told.
+    """
+
     def __init__(self, recipe: Recipe, raw: RawData) -> None:
-        self.recipe, self.raw, self.notices = recipe, raw, list(raw.notices)
+        self.recipe = recipe
+        self.raw = raw
         self.network_name = recipe.network or DEFAULT_ARCHITECTURES[raw.kind]
         self.architecture = None if is_code(self.network_name) else find_architecture(self.network_name)
-        self.title = self.architecture.title if self.architecture else self.network_name
+        self.network_title = self.architecture.title if self.architecture else self.network_name
         if self.architecture and self.architecture.kind != raw.kind:
             raise ShredderError(
-                f"{self.title} takes {self.architecture.kind} data, and this is {raw.kind} data. "
+                f"{self.network_title} takes {self.architecture.kind} data, and this is {raw.kind} data. "
                 f"Use --network {DEFAULT_ARCHITECTURES[raw.kind]}."
             )
-        self.imagenet = bool(self.architecture and self.architecture.pretrained)
-        self.remote = self._remote()
-        """Where the weights are downloaded from, if they are."""
-        local = recipe.weights not in (None, RANDOM) and not self.remote
-        self.state: State | None = read_weights(Path(str(recipe.weights))) if local else None
-        if raw.kind == "text" and self.state and not recipe.vocabulary:
-            raise ShredderError("Weights for text need the words that they number. Give them with --vocabulary.")
-        answer, self.private = labels.choose(raw, recipe.public, recipe.private, recipe.groups)
-        self.public, self.numbers = labels.public_label(answer, *self._outputs(answer))
-        self.labelled = np.flatnonzero(self.numbers != UNLABELLED)
-        self.skipped = [
-            *raw.skipped,
-            *(f"{raw.names[row]} (no label)" for row in np.flatnonzero(self.numbers < 0).tolist()),
-        ]
-        if empty := [name for name in answer.order if name not in set(answer.present)]:
-            self.notices.append(f"Classes with no rows: {short_list(empty)}.")
-        limits.check(len(self.labelled) * np.prod(self.shape, dtype=float), limits.BYTES, "Prepared, the data", "bytes")
+        self.is_imagenet_network = bool(self.architecture and self.architecture.pretrained)
+        self.weights_origin = self._find_weights_origin()
+        self.state = self._read_local_weights()
 
-    def _remote(self) -> str | None:
-        weights, origin = self.recipe.weights, self.architecture.pretrained if self.architecture else None
-        if weights == PRETRAINED and not origin:
-            raise ShredderError(f"There are no pretrained weights for {self.title}. Leave --weights out to train it.")
-        return weights if weights and weights.startswith("hf:") else origin if weights in (None, PRETRAINED) else None
-
-    def _outputs(self, answer: labels.Column) -> tuple[labels.Outputs | None, int | None]:
-        """The names of the network's outputs and their number, as far as they are fixed already."""
-        count = self._from_weights(classes=3) if self.architecture else self._own_outputs()
-        named: labels.Outputs | None = self.recipe.classes
-        if named is None and self.imagenet and (count == 1000 or self.remote) and len(answer.order) != 1000:
-            known = pretrained.imagenet_outputs()
-            # With downloaded weights, numbers are the data's own classes rather than ImageNet's.
-            if labels.match(answer, known) and (count or not all(name.isdecimal() for name in answer.present)):
-                named = known
-        return named, count
-
-    def _from_weights(self, *, classes: int = 2, channels: int = 3) -> int | None:
-        """The size in the weights file of whichever of the two is not at its default."""
-        if self.state is None or self.architecture is None:
-            return None
-        side = self.architecture.side
-        shapes = [(4,)] * 2 if self.raw.kind == "values" else [(3, side, side), (channels, side, side)]
-        with torch.device("meta"):
-            usual, other = (
-                build(self.network_name, *form, 2).state_dict() for form in zip((2, classes), shapes, strict=True)
-            )
-        given = aligned(self.state, usual)
-        for name, tensor in usual.items():
-            if tensor.shape != other[name].shape and name in given and given[name].ndim == tensor.ndim:
-                return next(
-                    size
-                    for size, a, b in zip(given[name].shape, tensor.shape, other[name].shape, strict=True)
-                    if a != b
-                )
-        return None
-
-    def _own_outputs(self) -> int:
-        vocabulary = self.recipe.vocabulary or [text.UNKNOWN]
-        example = np.stack([self.prepare(item, vocabulary) for item in self._probed[:3]])
-        with torch.no_grad():
-            return int(trace_network(self._own_network, example, self.preprocessing).whole(as_tensor(example)).shape[1])
-
-    @cached_property
-    def _own_network(self) -> nn.Module:
-        with seeded(0, "architecture"):
-            network = build_from_code(self.network_name, self.recipe.code_folder or ".")
-        if self.state:
-            load_weights(network, self.state, self.title)
-        return network
-
-    def network(self, words: int = 0, classes: int | None = None) -> nn.Module:
-        """With the weights that are at hand, if any."""
-        if self.architecture is None:
-            return self._own_network
+        assumptions = [] if recipe.encoding else encoding_notices(raw.encodings | recipe.list_encodings)
         try:
-            with seeded(0, "architecture"):
-                network = build(self.network_name, classes or len(self.public.classes), self.shape, words)
-        except AssertionError as error:
-            raise ShredderError(f"{self.title} cannot take pictures of this size: {error} Change --size.") from error
-        if self.state:
-            load_weights(network, self.state, self.title)
-        return network
+            public_column, self.private_column = labels.choose_label_columns(
+                raw, recipe.public, recipe.private, recipe.groups
+            )
+            self.public = self._number_public_label(public_column)
+        except ShredderError as error:
+            # A wrong guess at an encoding is a likely reason why names do not match.
+            raise ShredderError(" ".join([str(error), *assumptions])) from error
 
-    def decoded(self, rows: Iterable[int], skipped: list[str]) -> Iterator[tuple[int, np.ndarray | str]]:
-        """Those of the rows that can be read. The others are added to `skipped`."""
-        for row in rows:
-            name = self.raw.names[row]
-            try:
-                item = self.raw.item(row)
-                if isinstance(item, str) and not item.strip():
-                    skipped.append(f"{name} (no text)")
-                else:
-                    yield row, images.decode(item, name) if self.raw.kind == "picture" else item
-            except READ_ERRORS as error:
-                skipped.append(f"{name} ({'missing' if isinstance(error, FileNotFoundError) else 'corrupt'})")
+        self.labelled_rows = np.flatnonzero(self.public.indices != UNLABELLED)
+        unlabelled_rows = np.flatnonzero(self.public.indices == UNLABELLED).tolist()
+        self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in unlabelled_rows)]
+        self.notices = [*raw.notices, *assumptions]
+        classes_with_rows = set(public_column.classes_with_rows)
+        if empty_classes := [name for name in public_column.classes if name not in classes_with_rows]:
+            self.notices.append(f"Classes with no rows: {short_list(empty_classes)}.")
+        prepared_bytes = len(self.labelled_rows) * np.prod(self.input_shape, dtype=float)
+        limits.check(prepared_bytes, limits.BYTES, "Prepared, the data", "bytes")
 
     @cached_property
-    def _probed(self) -> list:
-        skipped: list[str] = []
-        rows = self.decoded(np.random.default_rng(0).permutation(len(self.raw.names)).tolist(), skipped)
-        found = []
-        for _, item in rows:
-            found.append(item)
-            if len(found) == _PROBED or (len(found) >= 3 and sum(np.size(item) for item in found) > 2e8):
-                break
-        if not found:
-            raise ShredderError(f"None of the data could be read: {short_list(skipped)}.")
-        return found
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        if self.raw.kind != "picture":
-            return (text.TOKENS,) if self.raw.kind == "text" else self._probed[0].shape
-        usual = Counter(pixels.shape[:2] for pixels in self._probed).most_common(1)[0][0]
-        own = usual if max(usual) <= _LARGEST_SIDE else (_LARGEST_SIDE,) * 2
-        size = self.recipe.size or ((self.architecture.side,) * 2 if self.architecture else own)
-        if self.imagenet and self.recipe.channels == 1:
-            raise ShredderError(f"{self.title} takes three channels. Leave --channels out; grey pictures are repeated.")
-        needed = 3 if self.imagenet else self._from_weights(channels=1)
-        if self.architecture is None:
-            first = next((layer for layer in self._own_network.modules() if isinstance(layer, nn.Conv2d)), None)
-            needed = first.in_channels if first else None
-        found = 1 if all(map(images.is_grey, self._probed)) else 3
-        return self.recipe.channels or (needed if needed in (1, 3) else found), *size
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of one input as the network takes it."""
+        if self.raw.kind == "text":
+            return (text.TOKENS_PER_TEXT,)
+        if self.raw.kind == "values":
+            return self._sample_inputs[0].shape
+        height, width = self._picture_size()
+        return self._picture_channels(), height, width
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
+        """How pictures are resized and normalised: as the recipe says, or else as is usual for the network."""
         recipe = self.recipe
         if self.raw.kind != "picture":
             if recipe.mean or recipe.std or recipe.size:
                 raise ShredderError("--size, --mean and --std are for pictures, and this data has none.")
             return Preprocessing()
-        # Floats outside [0, 1] have been normalised by their owner.
-        standard = self.imagenet and all(p.dtype == np.uint8 or 0 <= p.min() <= p.max() <= 1 for p in self._probed)
-        mean, std = (
-            recipe.mean or (IMAGENET_MEAN if standard else (0,)),
-            recipe.std or (IMAGENET_STD if standard else (1,)),
-        )
-        if not {len(mean), len(std)} <= {1, self.shape[0]}:
-            raise ShredderError(f"The mean and std need one value, or one for each of the {self.shape[0]} channels.")
-        return Preprocessing(resize=recipe.resize or ("crop" if self.imagenet else "stretch"), mean=mean, std=std)
+        if not self.is_imagenet_network:
+            default = Preprocessing()
+        elif any(map(_is_normalised, self._sample_inputs)):
+            default = Preprocessing(resize="crop")
+        else:
+            default = Preprocessing(resize="crop", mean=IMAGENET_MEAN, std=IMAGENET_STD)
+        mean = recipe.mean or default.mean
+        std = recipe.std or default.std
+        channels = self.input_shape[0]
+        if not {len(mean), len(std)} <= {1, channels}:
+            raise ShredderError(f"The mean and std need one value, or one for each of the {channels} channels.")
+        return Preprocessing(resize=recipe.resize or default.resize, mean=mean, std=std)
 
-    def prepare(self, item: np.ndarray | str, vocabulary: Sequence[str] = ()) -> np.ndarray:
-        """One decoded item as it is stored."""
-        if isinstance(item, str):
-            return text.Tokeniser(vocabulary)(item)
-        return (
-            images.Resizer(self.shape, self.preprocessing.resize == "crop")(item)
-            if self.raw.kind == "picture"
-            else item
-        )
+    def parts_of(self, rows: np.ndarray) -> np.ndarray:
+        """Return the part (train, val or test) of each of these rows."""
+        return np.array(self.raw.parts or ["train"] * len(self.raw.row_names))[rows]
+
+    def number_private_label(self, rows: np.ndarray) -> labels.NumberedLabel | None:
+        """Number the private classes of these rows, if there is a private label, and keep any notice about them."""
+        if self.private_column is None:
+            return None
+        private = labels.number_private_label(self.private_column, rows)
+        self.notices += private.notices
+        return private
+
+    def build_network(self, vocabulary_size: int = 0, output_count: int | None = None) -> nn.Module:
+        """Return the network, with the weights if there are any. By default it has an output for each class."""
+        if self.architecture is None:
+            return self._user_network
+        output_count = output_count or len(self.public.label.classes)
+        try:
+            with seeded(0, "architecture"):
+                network = build(self.network_name, output_count, self.input_shape, vocabulary_size)
+        except AssertionError as error:  # This is how torchvision refuses a size.
+            raise ShredderError(
+                f"{self.network_title} cannot take pictures of this size: {error} Change --size."
+            ) from error
+        if self.state:
+            load_weights(network, self.state, self.network_title)
+        return network
+
+    def decode_rows(self, rows: Iterable[int], skipped: list[str]) -> Iterator[DecodedInput]:
+        """Yield the inputs of those rows that can be read, and add the others to `skipped`."""
+        for row in rows:
+            name = self.raw.row_names[row]
+            try:
+                content = self.raw.load_input(row)
+                if self.raw.kind == "picture":
+                    content = images.decode(content, name)
+            except FileNotFoundError:
+                skipped.append(f"{name} (missing)")
+            except READ_ERRORS:
+                skipped.append(f"{name} (corrupt)")
+            else:
+                if isinstance(content, str) and not content.strip():
+                    skipped.append(f"{name} (no text)")
+                else:
+                    yield DecodedInput(row, content)
+
+    def prepare(self, content: np.ndarray | str, vocabulary: Sequence[str] = ()) -> np.ndarray:
+        """Resize or tokenise one decoded input, to the form in which it is stored."""
+        if isinstance(content, str):
+            return text.Tokeniser(vocabulary)(content)
+        if self.raw.kind == "picture":
+            return images.Resizer(self.input_shape, crop=self.preprocessing.resize == "crop")(content)
+        return content
+
+    def _find_weights_origin(self) -> str | None:
+        weights = self.recipe.weights
+        if weights not in (None, PRETRAINED):
+            return weights if str(weights).startswith(HUB_PREFIX) else None
+        origin = self.architecture.pretrained if self.architecture else None
+        if weights == PRETRAINED and not origin:
+            raise ShredderError(
+                f"There are no pretrained weights for {self.network_title}. Leave --weights out to train it."
+            )
+        return origin
+
+    def _read_local_weights(self) -> State | None:
+        if self.recipe.weights is None or self.recipe.weights == RANDOM or self.weights_origin:
+            return None
+        state = read_weights(Path(self.recipe.weights))
+        if self.raw.kind == "text" and not self.recipe.vocabulary:
+            raise ShredderError("Weights for text need the words that they number. Give them with --vocabulary.")
+        return state
+
+    def _number_public_label(self, column: labels.LabelColumn) -> labels.NumberedLabel:
+        """Number the classes to agree with the network's outputs, as far as those are fixed already."""
+        output_count = self._size_in_weights(classes=3) if self.architecture else self._count_user_outputs()
+        output_names: labels.OutputNames | None = self.recipe.classes
+        has_imagenet_outputs = self.is_imagenet_network and (output_count == IMAGENET_CLASSES or self.weights_origin)
+        if output_names is None and has_imagenet_outputs and len(column.classes) != IMAGENET_CLASSES:
+            imagenet_names = pretrained.imagenet_outputs()
+            # With downloaded weights, numbers are taken for the data's own classes and not for ImageNet's.
+            has_own_numbers = not output_count and all(name.isdecimal() for name in column.classes_with_rows)
+            if labels.match_outputs(column, imagenet_names) and not has_own_numbers:
+                output_names = imagenet_names
+        return labels.number_public_label(column, output_names, output_count)
+
+    def _size_in_weights(self, *, classes: int = 2, channels: int = 3) -> int | None:
+        """Return the number of classes, or of channels, that the weights were made for.
+
+        Give the one that is wanted any value but its default. The architecture is built both ways, and the
+        dimension in which the two differ is looked up in the weights.
+        """
+        if self.state is None or self.architecture is None:
+            return None
+        side = self.architecture.side
+
+        def empty_state(classes: int, channels: int) -> State:
+            input_shape = (4,) if self.raw.kind == "values" else (channels, side, side)  # Any width of row will do.
+            with torch.device("meta"):
+                return build(self.network_name, classes, input_shape, 2).state_dict()
+
+        default = empty_state(classes=2, channels=3)
+        varied = empty_state(classes, channels)
+        given = strip_prefix(self.state, default)
+        for name, tensor in default.items():
+            if name in given and given[name].ndim == tensor.ndim:
+                for dimension in range(tensor.ndim):
+                    if tensor.shape[dimension] != varied[name].shape[dimension]:
+                        return given[name].shape[dimension]
+        return None
+
+    def _count_user_outputs(self) -> int:
+        """Run the user's own network on a few inputs, and count its outputs."""
+        vocabulary = self.recipe.vocabulary or [text.UNKNOWN_WORD]
+        example = np.stack([self.prepare(content, vocabulary) for content in self._sample_inputs[:TRACING_INPUTS]])
+        with torch.no_grad():
+            traced = trace_network(self._user_network, example, self.preprocessing)
+            return int(traced.whole(as_tensor(example)).shape[1])
+
+    @cached_property
+    def _user_network(self) -> nn.Module:
+        with seeded(0, "architecture"):
+            network = build_from_code(self.network_name, self.recipe.code_folder or ".")
+        if self.state:
+            load_weights(network, self.state, self.network_title)
+        return network
+
+    @cached_property
+    def _sample_inputs(self) -> list:
+        """A few decoded inputs, drawn at random."""
+        skipped: list[str] = []
+        shuffled_rows = np.random.default_rng(0).permutation(len(self.raw.row_names)).tolist()
+        samples = []
+        value_count = 0
+        for _, content in self.decode_rows(shuffled_rows, skipped):
+            samples.append(content)
+            value_count += np.size(content)
+            if len(samples) == MAX_SAMPLE_INPUTS or (
+                len(samples) >= TRACING_INPUTS and value_count > MAX_SAMPLE_VALUES
+            ):
+                break
+        if not samples:
+            raise ShredderError(f"None of the data could be read: {short_list(skipped)}.")
+        return samples
+
+    def _picture_size(self) -> tuple[int, int]:
+        """Return the recipe's height and width, or else the architecture's, or else the commonest in the data."""
+        if self.recipe.size:
+            return self.recipe.size
+        if self.architecture:
+            return self.architecture.side, self.architecture.side
+        commonest, _ = Counter(pixels.shape[:2] for pixels in self._sample_inputs).most_common(1)[0]
+        return commonest if max(commonest) <= MAX_DEFAULT_SIDE else (MAX_DEFAULT_SIDE, MAX_DEFAULT_SIDE)
+
+    def _picture_channels(self) -> int:
+        """Return the recipe's number of channels, or else the network's, or else the data's."""
+        data_channels = 1 if all(map(images.is_grey, self._sample_inputs)) else 3
+        network_channels: int | None
+        if self.is_imagenet_network:
+            if self.recipe.channels == 1:
+                raise ShredderError(
+                    f"{self.network_title} takes three channels. Leave --channels out; grey pictures are repeated."
+                )
+            network_channels = 3
+        elif self.architecture:
+            network_channels = self._size_in_weights(channels=1)
+        else:
+            convolutions = (layer for layer in self._user_network.modules() if isinstance(layer, nn.Conv2d))
+            network_channels = next((layer.in_channels for layer in convolutions), None)
+        return self.recipe.channels or (network_channels if network_channels in (1, 3) else data_channels)
+
+
+def _is_normalised(pixels: np.ndarray) -> bool:
+    """Tell whether a picture is of floats outside [0, 1], which its owner must have normalised."""
+    return bool(pixels.dtype != np.uint8 and (pixels.min() < 0 or pixels.max() > 1))

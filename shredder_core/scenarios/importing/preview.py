@@ -1,85 +1,141 @@
-"""What a recipe would make, from a few of its rows. Nothing is downloaded, trained or saved."""
+"""Showing what a recipe would make, from a few of its rows. Nothing is downloaded, trained or saved."""
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from shredder_core.analysis.time_estimate import seconds_for
-from shredder_core.data import labels, text
-from shredder_core.data.reading import read
+from shredder_core.data import text
+from shredder_core.data.decoding import describe_encoding
+from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split, split_indices
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.ml.batches import map_all
-from shredder_core.scenarios.importing.build import automatic_epochs
-from shredder_core.scenarios.importing.draft import Draft
+from shredder_core.networks.cutting import CutNetwork
+from shredder_core.scenarios.importing.draft import DecodedInput, Draft
+from shredder_core.scenarios.importing.fitting import PASSES_PER_TRAINING_ROW, automatic_epochs, forward_operations
 from shredder_core.scenarios.manifest import input_range
 from shredder_core.scenarios.samples import SAMPLES, samples_of
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 
-_SECONDS_PER_ROW = 3e-4
+SECONDS_TO_READ_A_ROW = 3e-4
+MAX_LISTED_CLASSES = 20
 
 
 def preview(recipe: Recipe) -> Preview:
+    """Return what the recipe would make.
+
+    If the data can be read but the recipe does not suit it, the preview has a `problem`, and still lists the
+    columns so that the user can choose among them.
+    """
     if recipe.data is None:
         raise ShredderError("Only data on this machine can be previewed. Give it with --data.")
-    raw = read(Path(recipe.data), recipe.input)
-    found = Preview(rows=len(raw.names), kind=raw.kind, columns=list(raw.columns))
+    raw = read_data(Path(recipe.data), recipe.input, recipe.encoding)
+    outline = Preview(
+        rows=len(raw.row_names),
+        kind=raw.kind,
+        columns=list(raw.columns),
+        encodings=raw.encodings | recipe.list_encodings,
+    )
     try:
-        return _filled(found, Draft(recipe, raw))
+        return _complete(outline, Draft(recipe, raw))
     except ShredderError as error:
-        return found.model_copy(update={"problem": str(error)})
+        return outline.model_copy(update={"problem": str(error)})
 
 
-def _filled(found: Preview, draft: Draft) -> Preview:
-    rows, raw, recipe = draft.labelled, draft.raw, draft.recipe
-    public, private = draft.numbers[rows], None
-    if draft.private:
-        _, private, notices = labels.private_label(draft.private, rows)
-        draft.notices += notices
-    sizes = {
-        name: len(part)
-        for name, part in split_indices(
-            public, private, np.array(raw.parts or ["train"] * len(raw.names))[rows]
-        ).items()
-    }
-    shuffled = np.random.default_rng(0).permutation(rows)
-    firsts = shuffled[np.unique(draft.numbers[shuffled], return_index=True)[1][:SAMPLES]]
-    items = dict(islice(draft.decoded(dict.fromkeys([*firsts.tolist(), *shuffled.tolist()]), draft.skipped), SAMPLES))
-    vocabulary = recipe.vocabulary or text.build_vocabulary(item for item in items.values() if isinstance(item, str))
-    shown = Split(np.stack([draft.prepare(item, vocabulary) for item in items.values()]), draft.numbers[list(items)])
-    whole = trace_network(draft.network(len(vocabulary)), shown.inputs, draft.preprocessing)
-    operations = max([1, *(cut.edge_operations + cut.cloud_operations for cut in whole.cuts)])
-    trains = not (draft.state or draft.imagenet)
-    epochs = recipe.epochs or (automatic_epochs(raw.kind, sizes["train"], operations) if trains else 0)
-    names, counts, steps = draft.public.classes, Counter(public.tolist()), draft.preprocessing
-    weights = "trained here" if trains else "random" if recipe.weights == RANDOM else draft.remote or "from the file"
-    facts = {"Network": f"{draft.title}, with {sum(cut.natural for cut in whole.cuts)} cuts", "Weights": weights}
-    if raw.kind == "picture":
-        how = "cropped" if steps.resize == "crop" else "stretched"
-        facts["Size"] = f"{how} to {draft.shape[1]}×{draft.shape[2]}, {'grey' if draft.shape[0] == 1 else 'colour'}"
-        mean, std = (", ".join(f"{value:g}" for value in values) for values in (steps.mean, steps.std))
-        facts["Normalisation"] = f"values from 0 to 1, then mean {mean} and std {std}"
-    facts["Splits"] = ", ".join(f"{size:,} {name}" for name, size in sizes.items())
-    facts["Class order"] = short_list([f"{index} = {names[index]} ({counts[index]:,})" for index in sorted(counts)], 20)
-    answers = map_all(whole.whole, shown.inputs).argmax(1).tolist() if draft.state else []
-    return found.model_copy(
+def _complete(outline: Preview, draft: Draft) -> Preview:
+    """Add samples, facts, notices and a time estimate to the outline."""
+    rows = draft.labelled_rows
+    private = draft.number_private_label(rows)
+    indices = split_indices(draft.public.indices[rows], private.indices if private else None, draft.parts_of(rows))
+    split_sizes = {name: len(split_rows) for name, split_rows in indices.items()}
+
+    decoded = _choose_samples(draft)
+    texts = [content for _, content in decoded if isinstance(content, str)]
+    vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts)
+    samples = Split(
+        np.stack([draft.prepare(content, vocabulary) for _, content in decoded]),
+        draft.public.indices[[row for row, _ in decoded]],
+    )
+    network = trace_network(draft.build_network(len(vocabulary)), samples.inputs, draft.preprocessing)
+    predictions = map_all(network.whole, samples.inputs).argmax(1).tolist() if draft.state else []
+
+    if draft.skipped:
+        draft.notices.insert(0, f"To be skipped, among others: {short_list(draft.skipped)}.")
+    return outline.model_copy(
         update={
-            "public": draft.public.name,
-            "private": draft.private.name if draft.private else None,
-            "samples": samples_of(shown, raw.kind, input_range(shown.inputs), vocabulary),
-            "captions": [
-                [names[draft.numbers[row]], *([draft.private.cells[row]] if draft.private else [])] for row in items
-            ],
-            "answers": [names[answer] for answer in answers],
-            "facts": facts,
-            "notices": [
-                *([f"To be skipped, among others: {short_list(draft.skipped)}."] if draft.skipped else []),
-                *draft.notices,
-            ],
-            "seconds": len(rows) * _SECONDS_PER_ROW
-            + seconds_for(operations * (3 * epochs * sizes["train"] + len(rows))),
+            "public": draft.public.label.name,
+            "private": private.label.name if private else None,
+            "samples": samples_of(samples, draft.raw.kind, input_range(samples.inputs), vocabulary),
+            "captions": [_caption(draft, row) for row, _ in decoded],
+            "answers": [draft.public.label.classes[index] for index in predictions],
+            "facts": _facts(draft, network, split_sizes, outline.encodings),
+            "notices": draft.notices,
+            "seconds": _estimate_seconds(draft, forward_operations(network), split_sizes["train"]),
         }
     )
+
+
+def _choose_samples(draft: Draft) -> list[DecodedInput]:
+    """Decode a few rows: one of each class first, and then any others."""
+    shuffled = np.random.default_rng(0).permutation(draft.labelled_rows)
+    _, first_of_each_class = np.unique(draft.public.indices[shuffled], return_index=True)
+    rows = dict.fromkeys([*shuffled[first_of_each_class[:SAMPLES]].tolist(), *shuffled.tolist()])
+    return list(islice(draft.decode_rows(rows, draft.skipped), SAMPLES))
+
+
+def _caption(draft: Draft, row: int) -> list[str]:
+    caption = [draft.public.label.classes[draft.public.indices[row]]]
+    if draft.private_column:
+        caption.append(draft.private_column.cells[row])
+    return caption
+
+
+def _trains_from_scratch(draft: Draft) -> bool:
+    return not (draft.state or draft.is_imagenet_network)
+
+
+def _facts(
+    draft: Draft, network: CutNetwork, split_sizes: Mapping[str, int], encodings: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the draft's decisions in words, for the user to check."""
+    if _trains_from_scratch(draft):
+        weights = "trained here"
+    elif draft.recipe.weights == RANDOM:
+        weights = "random"
+    else:
+        weights = draft.weights_origin or "from the file"
+    cut_count = sum(cut.natural for cut in network.cuts)
+    facts = {"Network": f"{draft.network_title}, with {cut_count} cuts", "Weights": weights}
+
+    if draft.raw.kind == "picture":
+        channels, height, width = draft.input_shape
+        resized = "cropped" if draft.preprocessing.resize == "crop" else "stretched"
+        mean = ", ".join(f"{value:g}" for value in draft.preprocessing.mean)
+        std = ", ".join(f"{value:g}" for value in draft.preprocessing.std)
+        facts["Size"] = f"{resized} to {height}×{width}, {'grey' if channels == 1 else 'colour'}"
+        facts["Normalisation"] = f"values from 0 to 1, then mean {mean} and std {std}"
+    facts["Splits"] = ", ".join(f"{size:,} {name}" for name, size in split_sizes.items())
+
+    counts = Counter(draft.public.indices[draft.labelled_rows].tolist())
+    classes = [f"{index} = {draft.public.label.classes[index]} ({counts[index]:,})" for index in sorted(counts)]
+    facts["Class order"] = short_list(classes, MAX_LISTED_CLASSES)
+    if encodings:
+        facts["Encoding"] = short_list(
+            [f"{describe_encoding(encoding)} in {name}" for name, encoding in encodings.items()]
+        )
+    return facts
+
+
+def _estimate_seconds(draft: Draft, operations: int, training_rows: int) -> float:
+    """Estimate the time to read the data, train the network, and run it once on every row."""
+    epochs = draft.recipe.epochs or 0
+    if not epochs and _trains_from_scratch(draft):
+        epochs = automatic_epochs(draft.raw.kind, training_rows, operations)
+    row_count = len(draft.labelled_rows)
+    forward_passes = PASSES_PER_TRAINING_ROW * epochs * training_rows + row_count
+    return row_count * SECONDS_TO_READ_A_ROW + seconds_for(operations * forward_passes)

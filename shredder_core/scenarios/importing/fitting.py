@@ -1,0 +1,127 @@
+"""Giving a new scenario's network its weights: keeping those that it came with, or training as much as is needed."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from shredder_core.analysis.time_estimate import describe_duration, seconds_for
+from shredder_core.data.splits import Split
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
+from shredder_core.ml.randomness import seeded
+from shredder_core.networks import training
+from shredder_core.networks.cutting import CutNetwork
+from shredder_core.scenarios.importing.draft import IMAGENET_CLASSES, Draft
+from shredder_core.scenarios.manifest import beats_chance
+from shredder_core.scenarios.workload import normaliser, trace_network
+from shredder_core.spec.recipe import RANDOM
+from shredder_core.system.cache import concatenate_batches
+from shredder_core.system.download import Progress
+
+# Training on a row costs about as much as this many forward passes.
+PASSES_PER_TRAINING_ROW = 3
+# Unless the user gives --epochs, training spends at most about this many operations.
+TRAINING_OPERATIONS = 8e12
+# Within that, it runs for this many epochs, or for longer if the data is so small that they make too few steps.
+DEFAULT_EPOCHS = {"picture": 20, "text": 8, "values": 20}
+MIN_STEPS = 300
+# This many rows show whether the user's own network is trained already.
+ACCURACY_CHECK_ROWS = 500
+# This many rows set the batch statistics of a network with random weights.
+CALIBRATION_ROWS = 32
+# The fractions of the progress bar between which the network is trained.
+TRAINING_STARTS = 0.25
+TRAINING_ENDS = 0.95
+
+
+def forward_operations(network: CutNetwork) -> int:
+    """Return the operations that one input costs, on the edge and in the cloud together."""
+    return max([1, *(cut.edge_operations + cut.cloud_operations for cut in network.cuts)])
+
+
+def automatic_epochs(kind: str, row_count: int, operations: int) -> float:
+    """Return how long to train on `row_count` rows, if one forward pass costs `operations`."""
+    affordable = TRAINING_OPERATIONS / (PASSES_PER_TRAINING_ROW * operations * row_count)
+    wanted = max(DEFAULT_EPOCHS[kind], MIN_STEPS * training.BATCH / row_count)
+    return max(1, min(affordable, wanted))
+
+
+def fit_network(
+    draft: Draft, train: Split, vocabulary_size: int, progress: Progress, device: torch.device
+) -> nn.Module:
+    """Return the draft's network with weights, on the CPU. Any training uses `train` alone, and adds a notice."""
+    recipe = draft.recipe
+    class_count = len(draft.public.label.classes)
+    has_imagenet_weights = bool(draft.is_imagenet_network and draft.weights_origin)
+    has_random_backbone = draft.is_imagenet_network and recipe.weights == RANDOM
+    network = draft.build_network(vocabulary_size, IMAGENET_CLASSES if has_imagenet_weights else class_count)
+    traced = trace_network(network, train.inputs, draft.preprocessing)
+    operations = forward_operations(traced)
+    inputs: Rows = LazyRows(normaliser(draft.preprocessing) or nn.Identity(), train.inputs, "cpu")
+
+    def extract_features(backbone: nn.Module) -> Rows:
+        duration = describe_duration(seconds_for(operations * len(train)))
+        progress(f"Training the last layer ({duration})", TRAINING_STARTS)
+        return concatenate_batches(map_batches(backbone.to(device), inputs, device))
+
+    with seeded(0, "training") as random:
+        if has_random_backbone or (has_imagenet_weights and class_count != IMAGENET_CLASSES):
+            if has_random_backbone:
+                _initialise_backbone(network, as_tensor(inputs[:CALIBRATION_ROWS]))
+            training.fit_last_layer(network, extract_features, train.public, class_count, random)
+            start = "random" if has_random_backbone else "pretrained on ImageNet"
+            draft.notices.append(f"The last layer was trained on this data. The rest started {start}.")
+            is_trained = True
+        elif draft.architecture is None and draft.state is None:
+            # The user's function may have loaded weights itself.
+            labels = train.public[:ACCURACY_CHECK_ROWS]
+            accuracy = training.accuracy(traced.whole, train.inputs[:ACCURACY_CHECK_ROWS], labels)
+            is_trained = beats_chance(accuracy, labels)
+        else:
+            is_trained = draft.state is not None
+        if is_trained and not recipe.epochs:
+            return network.cpu().eval()
+
+        epochs = recipe.epochs or automatic_epochs(draft.raw.kind, len(train), operations)
+        duration = describe_duration(seconds_for(PASSES_PER_TRAINING_ROW * operations * len(train) * epochs))
+
+        def report_training(fraction: float) -> None:
+            progress(
+                f"Training the network ({duration})", TRAINING_STARTS + (TRAINING_ENDS - TRAINING_STARTS) * fraction
+            )
+
+        report_training(0)
+        if draft.network_name == "text" and not is_trained:
+            embedding = next(layer for layer in network.modules() if isinstance(layer, nn.Embedding))
+            training.start_embedding(embedding, train.inputs)
+        training.train_network(
+            network,
+            inputs,
+            train.public,
+            epochs=epochs,
+            random=random,
+            augment=_choose_augmentation(draft.raw.kind, train),
+            device=device,
+            progress=report_training,
+        )
+    draft.notices.append(f"The network was trained for {epochs:.3g} epochs on the {len(train):,} training rows.")
+    return network.cpu().eval()
+
+
+def _choose_augmentation(kind: str, train: Split) -> Callable[[Tensor, torch.Generator], Tensor] | None:
+    if kind == "picture":
+        return training.jitter_and_mirror if training.is_symmetric(train.inputs, train.public) else training.jitter
+    if kind == "text":
+        return training.drop_words
+    return None
+
+
+def _initialise_backbone(network: nn.Module, pictures: Tensor) -> None:
+    """Make random layers keep the input's scale. As torchvision initialises them, it fades or swells with depth."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        elif isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = None  # The running statistics become those of the one batch below.
+    with torch.no_grad():
+        network.train()(pictures)
