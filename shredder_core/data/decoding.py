@@ -9,11 +9,11 @@ from charset_normalizer import from_bytes
 
 from shredder_core.errors import ShredderError, quoted
 
-# Every further candidate takes files from these: with cp1250, over a third of Western European tables are misread.
-# ASCII reads as UTF-8. Listing it would turn on a short cut in the library that takes "Käfer" for Japanese.
-SPREADSHEET_ENCODINGS = ("utf_8", "utf_16", "cp1252", "cp1251", "cp932")
-# A few words are too little to tell Western European from Cyrillic or Japanese, so those are not candidates.
-SHORT_TEXT_ENCODINGS = ("utf_8", "utf_16", "cp1252")
+# Every further candidate takes files from these. cp1250 would take over a third of Western European tables, and cp932
+# would take "Käfer" and "niño" for Japanese, so files in those need --encoding.
+SPREADSHEET_ENCODINGS = ("ascii", "utf_8", "utf_16", "cp1252", "cp1251")
+# A few words are too little to tell Western European from Cyrillic, so Cyrillic is not a candidate for them.
+SHORT_TEXT_ENCODINGS = ("ascii", "utf_8", "utf_16", "cp1252")
 
 # The encodings that the dashboard offers, each with what it is used for. `--encoding` takes any that Python knows.
 COMMON_ENCODINGS = {
@@ -63,7 +63,9 @@ def decode_text(
         preemptive_behaviour=False,  # A cell that says "charset=koi8-r" is data, not a declaration.
     ).best()
     if match is None:
-        raise ShredderError(f"{name} is not text in an encoding that Shredder recognises. Save it as UTF-8.")
+        raise ShredderError(
+            f"{name} is not text in an encoding that Shredder recognises. Save it as UTF-8, or give its --encoding."
+        )
     return DecodedText(str(match), canonical_encoding(match.encoding))
 
 
@@ -84,9 +86,9 @@ def describe_encoding(encoding: str) -> str:
 
 
 def encoding_notices(guessed: Mapping[str, str]) -> list[str]:
-    """Return a notice for each file whose encoding was guessed to be other than UTF-8, which includes ASCII."""
+    """Return a notice for each file whose encoding was guessed to be other than UTF-8 or ASCII."""
     return [
         f"{name} was assumed to be in {describe_encoding(encoding)}. If names look wrong, give its --encoding."
         for name, encoding in guessed.items()
-        if encoding != "utf-8"
+        if encoding not in ("utf-8", "ascii")
     ]

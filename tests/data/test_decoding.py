@@ -4,7 +4,7 @@ import pytest
 from samples import sheet
 
 from shredder_core import ShredderError
-from shredder_core.data.decoding import canonical_encoding, decode_text
+from shredder_core.data.decoding import canonical_encoding, decode_text, encoding_notices
 from shredder_core.data.tables import read_table
 from shredder_core.scenarios.recipes import make_recipe
 
@@ -33,10 +33,9 @@ def label_table(labels, row_count=120):
     ("labels", "encoding"),
     [
         *((labels, encoding) for labels in WESTERN_LABELS for encoding in ("cp1252", "utf-8")),
-        (["cat", "dog"], "utf-8"),
+        (["cat", "dog"], "ascii"),
         (RUSSIAN_LABELS, "cp1251"),
         (RUSSIAN_LABELS, "utf-8"),
-        (JAPANESE_LABELS, "cp932"),
         (JAPANESE_LABELS, "utf-8"),
     ],
 )
@@ -49,10 +48,10 @@ def test_a_table_is_read_in_its_encoding(labels, encoding, row_count):
 @pytest.mark.xfail(reason="charset-normalizer finds another reading of these short labels tidier")
 @pytest.mark.parametrize(
     ("labels", "encoding"),
-    [(["ação", "ficção"], "utf-8"), (["犬", "猫"], "utf-8"), (["£5", "£10"], "cp1252"), (["犬", "猫"], "cp932")],
+    [(["ação", "ficção"], "utf-8"), (["犬", "猫"], "utf-8"), (["м", "ж"], "cp1251")],
 )
 def test_labels_that_need_their_encoding_given(labels, encoding):
-    assert decode_text(label_table(labels).encode(encoding), "labels.csv").encoding == encoding
+    assert decode_text(label_table(labels, 3000).encode(encoding), "labels.csv").encoding == encoding
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -72,9 +71,15 @@ def test_a_short_class_list_is_western(tmp_path, labels):
     assert make_recipe("mine", data=tmp_path, classes=tmp_path / "classes.txt").classes == [[name] for name in labels]
 
 
-def test_a_given_encoding_overrides_the_guess():
-    table = read_table(label_table(["żółw", "koń"]).encode("cp1250"), "labels.csv", "cp1250")
-    assert table.columns["label"][:2] == ["żółw", "koń"]
+@pytest.mark.parametrize(("labels", "encoding"), [(["żółw", "koń"], "cp1250"), (JAPANESE_LABELS, "cp932")])
+def test_a_given_encoding_overrides_the_guess(labels, encoding):
+    table = read_table(label_table(labels).encode(encoding), "labels.csv", encoding)
+    assert table.columns["label"][: len(labels)] == labels
+
+
+def test_a_japanese_table_is_never_misread_in_silence():
+    table = read_table(label_table(JAPANESE_LABELS).encode("cp932"), "labels.csv")
+    assert "give its --encoding" in encoding_notices({"labels.csv": table.encoding})[0]
 
 
 def test_a_byte_order_mark_is_not_text_when_the_encoding_is_given():

@@ -47,7 +47,7 @@ def test_a_label_table_however_it_was_saved(tmp_path, content):
 def test_any_text_survives_a_table(texts, delimiter):
     writer = csv.writer(buffer := io.StringIO(), delimiter=delimiter, quoting=csv.QUOTE_ALL)
     writer.writerows([["label", "text"], *(["x", text] for text in texts)])
-    table = read_table(buffer.getvalue().encode(), "t.csv", "utf-8")
+    table = read_table(buffer.getvalue().encode(), "t.csv")
     assert table.columns["text"] == [text.strip() for text in texts]
 
 
