@@ -18,7 +18,8 @@ def compare(
     scenario_name: ScenarioName,
     cut: CutName = None,
     method: Annotated[
-        list[str] | None, typer.Option(help="A defence to compare. Repeatable. By default, all that suit the scenario.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A defence to compare. Repeatable. By default, all that suit the scenario."),
     ] = None,
     budget: Annotated[
         str, typer.Option(metavar="POINTS", help="The accuracy that each defence may lose.")

@@ -32,8 +32,10 @@ def cuts(
     ] = f"{partition.EDGE_SLOWDOWN:g}",
     precision: PrecisionName = "float32",
     scan: Annotated[bool, typer.Option("--scan", help="Also learn a defence at each cut, and attack it.")] = False,
-    cut: Annotated[list[str] | None, typer.Option(help="A cut to scan. Repeatable. By default, up to six.")] = None,
-    method: Annotated[str, typer.Option(help="The defence that the scan learns.")] = SCAN_METHOD,
+    cut: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A cut to scan. Repeatable. By default, up to six.")
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help="The defence that the scan learns.")] = SCAN_METHOD,
     budget: Annotated[
         str, typer.Option(metavar="POINTS", help="The accuracy that the scan's defence may lose.")
     ] = f"{SCAN_BUDGET:g}",

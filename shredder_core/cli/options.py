@@ -9,9 +9,11 @@ from shredder_core.errors import ShredderError, quoted
 ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name that `shredder scenarios` lists.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JSON.")]
-Device = Annotated[str, typer.Option(help="Where to compute: auto, cpu, cuda, cuda:N or mps.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="Where to compute: auto, cpu, cuda, cuda:N or mps.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send runs to this Dask scheduler.")]
-CutName = Annotated[str | None, typer.Option(help="Where to cut the network. By default, after the convolutions.")]
+CutName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Where to cut the network. By default, after the convolutions.")
+]
 PrecisionName = Annotated[
     str,
     typer.Option("--precision", metavar="float32|float16|8-bit", help="The precision in which activations are sent."),

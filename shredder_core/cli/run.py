@@ -24,7 +24,9 @@ from shredder_core.spec.request import make_request, sweep_requests
 def run(
     scenario_name: ScenarioName,
     cut: CutName = None,
-    method: Annotated[str, typer.Option(help="The defence: a name that `shredder methods` lists.")] = DEFAULT_METHOD,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="The defence: a name that `shredder methods` lists.")
+    ] = DEFAULT_METHOD,
     assignments: Assignments = None,
     budget: Annotated[
         str | None, typer.Option(metavar="POINTS", help="Find the strongest setting that loses at most this accuracy.")
@@ -57,10 +59,11 @@ def run(
 def sweep(
     scenario_name: ScenarioName,
     cut: Annotated[
-        list[str] | None, typer.Option(help="Where to cut the network. Repeatable. By default, after the convolutions.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Where to cut the network. Repeatable. By default, after the convolutions."),
     ] = None,
     method: Annotated[
-        list[str] | None, typer.Option(help=f"A defence. Repeatable. By default, {DEFAULT_METHOD}.")
+        list[str] | None, typer.Option(metavar="NAME", help=f"A defence. Repeatable. By default, {DEFAULT_METHOD}.")
     ] = None,
     values: Annotated[
         str | None,

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from shredder_core.data.intake import InputReader
+from shredder_core.data.intake import InputReader, NamedInput
 from shredder_core.deploy import messages
 from shredder_core.deploy.connection import CloudConnection
 from shredder_core.deploy.halves import Network, load_half
@@ -136,7 +136,7 @@ class Client:
         """
         return self._encode(self._reader.one(item)[None])
 
-    def _batches(self, inputs: Any) -> Iterator[list[tuple[str, np.ndarray]]]:
+    def _batches(self, inputs: Any) -> Iterator[list[NamedInput]]:
         """Read the inputs lazily, and yield them with their names in batches that the server accepts."""
         items = [inputs] if _is_single_item(inputs) else inputs
         named_rows = (row for index, item in enumerate(items) for row in self._reader(item, index))
