@@ -130,5 +130,6 @@ def _standalone(figure: go.Figure, title: str, subtitle: str) -> go.Figure:
         title=heading,
         height=figure.layout.height + _TITLE_HEIGHT,
         margin={"l": 70, "r": 24, "t": figure.layout.margin.t + _TITLE_HEIGHT, "b": 60},
+        yaxis_ticklabelstandoff=6,
         dragmode="zoom",
     )

@@ -34,6 +34,9 @@ class GridRow(NamedTuple):
     """The HTML of each `<td>`, which is not escaped again."""
 
 
+Row = tuple[str, str, Sequence[str]]
+
+
 def banner(text: str, *, quiet: bool = False) -> str:
     """Return a highlighted sentence, such as a verdict. A `quiet` one is grey."""
     classes = "shredder-verdict quiet" if quiet else "shredder-verdict"
@@ -61,7 +64,7 @@ def wide_table(rows: Sequence[Mapping[str, object]]) -> str:
     return f'<div class="shredder-scroll"><table class="shredder-facts wide"><tr>{head}</tr>{body}</table></div>'
 
 
-def grid(captions: Sequence[Sequence[str]], rows: Sequence[GridRow], corner: Sequence[str] = ()) -> str:
+def grid(captions: Sequence[Sequence[str]], rows: Sequence[Row], corner: Sequence[str] = ()) -> str:
     """Lay out rows of cells under captions. In a caption and in the `corner`, each line after the first is small."""
 
     def heading(lines: Sequence[str]) -> str:
@@ -151,8 +154,8 @@ def depth_strip(reports: Sequence[Report], samples: Sequence[Arrays]) -> str:
     rows = []
     for index in (0, len(inputs) // 2):
         for key, title in (("from_clean", "No defence"), ("from_sent", "Defended")):
-            reconstructions = [_stored_cell(arrays[key][index], title) for arrays in samples]
-            rows.append(GridRow(title, "", [_stored_cell(inputs[index], "Input"), *reconstructions]))
+            reconstructions = [stored(arrays[key][index], title) for arrays in samples]
+            rows.append(GridRow(title, "", [stored(inputs[index], "Input"), *reconstructions]))
     captions = [["Input"], *([report.cut, _defended_score_note(report)] for report in reports)]
     column_width = _PICTURE_WIDTH_PX if reports[0].labels.kind == "picture" else _TEXT_WIDTH_PX
     return f'<div style="max-width: {_HEADING_WIDTH_PX + len(captions) * column_width}px">{grid(captions, rows)}</div>'
@@ -211,10 +214,10 @@ def _sample_cell(sample: Sample) -> str:
 
 
 def _stored_row(title: str, note: str, values: np.ndarray) -> GridRow:
-    return GridRow(title, note, [_stored_cell(value, title) for value in values])
+    return GridRow(title, note, [stored(value, title) for value in values])
 
 
-def _stored_cell(value: np.ndarray, description: str) -> str:
+def stored(value: np.ndarray, description: str) -> str:
     """Return a cell for one sample as a run stores it: a text as a row of bytes, or else a picture."""
     if value.ndim == 1:
         return words(value.tobytes().decode(errors="ignore"))
