@@ -1,3 +1,5 @@
+"""Runs of a network and a data set that are passed as Python objects."""
+
 import numpy as np
 import pytest
 import torch
@@ -26,15 +28,20 @@ def data(lenet):
 
 
 def test_live_objects_run_unchanged_and_land_in_the_store(home, network, data, tmp_path):
-    before, random, stages = module_key(network), torch.get_rng_state(), []
-    report = shredder_core.run(
-        network, data, settings={"members": 2, "epochs": 3}, progress=lambda r: stages.append(r.stage)
-    )
-    assert (module_key(network), network.training) == (before, True)
-    assert torch.equal(torch.get_rng_state(), random)
-    assert (report.status, report.cut, "Learning" in stages) == ("finished", "conv1", True)
+    weights_before = module_key(network)
+    random_state = torch.get_rng_state()
+    updates = []
+    report = shredder_core.run(network, data, settings={"members": 2, "epochs": 3}, progress=updates.append)
+    assert module_key(network) == weights_before
+    assert network.training
+    assert torch.equal(torch.get_rng_state(), random_state)
+    assert report.status == "finished"
+    assert report.cut == "conv1"
+    assert "Learning" in [update.stage for update in updates]
+    assert {type(each) for each in (report, *updates)} == {shredder_core.Report}
     assert report.reconstruction.clean_ssim > report.reconstruction.floor_ssim
-    assert shredder_core.list_runs() == [shredder_core.get_run(report.id)] == [report]
+    assert shredder_core.get_run(report.id) == report
+    assert shredder_core.list_runs() == [report]
 
     with pytest.raises(ShredderError, match="live Python objects"):
         shredder_core.export_traffic(report, tmp_path / "sent.npz")
@@ -60,13 +67,15 @@ def test_a_run_falls_back_to_the_cpu_when_an_automatic_accelerator_fails(home, n
     assert "because mps failed: 'no such operation'" in shredder_core.run(network, data, method="none").warnings[-1]
 
 
-def test_a_sweep_of_rows_that_are_no_pictures(home):
+def test_a_sweep_of_rows_that_are_not_pictures(home):
     with seeded(0, "table"):
-        rows, network = torch.randn(300, 5), nn.Sequential(nn.Linear(5, 8), nn.ReLU(), nn.Linear(8, 2))
+        rows = torch.randn(300, 5)
+        network = nn.Sequential(nn.Linear(5, 8), nn.ReLU(), nn.Linear(8, 2))
     data = TensorDataset(rows, network(rows).argmax(1))
     quiet, loud = shredder_core.sweep(network, data, methods=["laplace"], values=[0.01, 10])
     assert quiet.accuracy.defended > loud.accuracy.defended
-    assert quiet.reconstruction.ssim is quiet.private.best is None
+    assert quiet.reconstruction.ssim is None
+    assert quiet.private.best is None
 
 
 @pytest.mark.parametrize(

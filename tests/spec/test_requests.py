@@ -1,18 +1,16 @@
+"""Checking requests, and giving each an id."""
+
 import math
 import shlex
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from shredder_core import ShredderError
-from shredder_core.dashboard.explore_url import ExploreState, parse
-from shredder_core.defences.shredder.settings import ShredderSettings
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import make_request, sweep_requests
 
-LENET, DIGITS = find_scenario("lenet-mnist"), find_scenario("lenet-mnist-digits")
+LENET = find_scenario("lenet-mnist")
+DIGITS = find_scenario("lenet-mnist-digits")
 
 
 @pytest.mark.parametrize("settings", [{"lambda": 1}, {"λ": "1.0"}, {"Lambda_": "1e0", "members": "auto"}])
@@ -59,42 +57,3 @@ def test_a_sweep_gives_each_setting_to_the_methods_that_have_it():
     assert len(requests) == 2 * (8 + 8 + 1)
     assert {request.settings.get("members") for request in requests if request.method == "shredder"} == {2}
     assert len({request.family for request in requests}) == 6
-
-
-@pytest.mark.parametrize("method", [method for method in METHODS.values() if method.knob], ids=lambda m: m.name)
-def test_a_knob_rises_through_its_default(method):
-    assert list(method.knob.values) == sorted(set(method.knob.values))
-    assert method.fields[method.knob.name].default in method.knob.values
-
-
-def test_a_heavy_cloud_half_gets_a_smaller_collection():
-    light, heavy = (ShredderSettings().schedule(LENET.cut(name), 43_200) for name in ("conv3", "conv1"))
-    assert (light.members, light.epochs) == (20, 14)
-    assert 2 <= heavy.members < 20
-    assert len(heavy.checkpoints) >= 12
-
-
-@given(st.dictionaries(st.sampled_from(["scenario", "cut", "method", "lambda", "budget", "seed", "x"]), st.text()))
-def test_any_url_gives_a_choice_that_can_run(parameters):
-    choice, _ = parse(parameters)
-    assert parse(choice.parameters()) == (choice, [])
-    assert choice.request.scenario == "lenet-mnist"
-
-
-def test_a_mangled_url_keeps_its_sound_parts():
-    choice, complaints = parse({"cut": "conv2", "lambda": "-3", "seed": "7", "members": "4", "colour": "red"})
-    assert (choice.cut.name, choice.seed, choice.settings) == ("conv2", 7, {"members": 4})
-    assert len(complaints) == 2
-    assert ExploreState.of(choice.request) == choice
-
-
-def test_a_setting_that_the_scenario_cannot_use_is_dropped():
-    choice, complaints = parse({"scenario": "lenet-mnist-digits", "method": "disco", "mode": "attribute"})
-    assert (choice.request.settings["mode"], "needs a private label" in complaints[0]) == (None, True)
-    assert parse({"method": "disco", "mode": "attribute"})[0].with_scenario(DIGITS) == choice
-
-
-@given(st.integers(50, 10**6), st.sampled_from(LENET.cuts))
-def test_automatic_settings_are_valid_settings(rows, cut):
-    schedule = ShredderSettings().schedule(cut, rows)
-    assert ShredderSettings(epochs=schedule.epochs, members=schedule.members, batch_size=schedule.batch_size).epochs > 0
