@@ -1,6 +1,6 @@
 """Defences side by side, under the same attacks."""
 
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,124 +9,150 @@ import streamlit as st
 from shredder_core.analysis import comparison
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, run_panels
-from shredder_core.dashboard.frame import action, download, plot, plugin_problems, redraw_when, stop_button
-from shredder_core.dashboard.url import UrlReader, as_parameters, one_of
+from shredder_core.dashboard.compare_runs import CompareRuns
+from shredder_core.dashboard.compare_url import MAX_SEEDS, SWEEPS, CompareState, parse
+from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.widgets import (
+    banner,
+    bind,
+    catch_errors,
+    download_button,
+    plot,
+    stop_button,
+    url_warnings,
+)
 from shredder_core.runs.planning import seconds_left
-from shredder_core.runs.queue import Task
+from shredder_core.runs.queue import Job
 from shredder_core.runs.side_tasks import tsne_layout
-from shredder_core.runs.tasks import attack_tasks
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import Request, check_budget, check_suits, suitable_methods
+from shredder_core.spec.request import suitable_methods
+from shredder_core.spec.scenario import Scenario
 from shredder_core.views import compare_charts, markup, run_table
 from shredder_core.views.comparison_table import as_latex, comparison_rows
 from shredder_core.views.wording import escape_markdown
 
-store = backend.store()
-MAX_SEEDS = 5
-DEPTHS = {"table": "None: the table only", "short": "4 settings each", "full": "8 settings each"}
-AXES = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered", "mi": "MI loss"}
+MEASURE_LABELS = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered", "mi": "MI loss"}
 
 
-def ask(**changes: object) -> None:
-    state = {"scenario": scenario.name, "cut": cut.name, "methods": ",".join(methods), "budget": budget}
-    st.query_params.from_dict(as_parameters(state | {"seeds": seeds, "sweeps": depth, "against": against} | changes))
+def main() -> None:
+    store = backend.store()
+    state, warnings = parse(controls.url_parameters())
+    url_warnings(warnings)
+    controls.remember_scenario(state.scenario)
+    runs = CompareRuns.load(store, state)
+    with st.sidebar:
+        comparison_controls(state)
+        compare_button(runs)
+        controls.plugin_problems()
+
+    examples = runs.first_of_each
+    banner(runs.summary(), quiet=len(examples) < 2)
+    progress_and_failures(runs)
+    with st.container(border=True):
+        frontier_panel(runs)
+    if examples:
+        with st.container(border=True):
+            table_panel(runs)
+        reconstructions_panel(examples)
+        with st.container(border=True):
+            tsne_panel(state.scenario, examples)
+
+    if runs.may_change:
+        ids = {request.id for request in state.requests}
+        redraw_when(lambda: statuses(run for run in store.reports() if run.id in ids), statuses(runs.requested))
 
 
-def listed(names: str) -> list[str]:
-    for name in filter(None, names.split(",")):
-        check_suits(METHODS.find(name), scenario)
-    return [name for name in dict.fromkeys(names.split(",")) if name not in ("", "none")]
+def change(state: CompareState, **parameters: object) -> None:
+    """Change some of the URL's parameters, from which the page is drawn next."""
+    st.query_params.from_dict(state.parameters(**parameters))
 
 
-def sidebar() -> None:
-    controls.scenario_picker(scenario, lambda chosen: ask(scenario=chosen.name, cut=None, methods=None, against=None))
-    controls.cut_picker(scenario, cut.name, lambda name: ask(cut=name))
+def comparison_controls(state: CompareState) -> None:
+    """Draw the scenario, the cut, the defences, and how thoroughly they are compared."""
+    controls.scenario_picker(
+        state.scenario, lambda scenario: change(state, scenario=scenario.name, cut=None, methods=None, against=None)
+    )
+    controls.cut_picker(state.scenario, state.cut.name, lambda name: change(state, cut=name))
     st.multiselect(
         "Defences",
-        [method.name for method in suitable_methods(scenario) if method.defends],
+        [method.name for method in suitable_methods(state.scenario) if method.defends],
         format_func=lambda name: METHODS[name].title,
-        **controls.bound("methods", methods, lambda names: ask(methods=",".join(names))),
+        **bind("methods", state.methods, lambda names: change(state, methods=",".join(names))),
     )
     left, right = st.columns(2)
-    binding = controls.bound("budget", budget, lambda new: ask(budget=new))
-    left.number_input("Budget, points", min(0.1, budget), 100.0, step=0.5, format="%g", **binding)
-    right.number_input("Seeds", 1, MAX_SEEDS, **controls.bound("seeds", seeds, lambda new: ask(seeds=new)))
+    with left:
+        controls.budget_input("Budget, points", "budget", state.budget, lambda budget: change(state, budget=budget))
+    with right:
+        st.number_input("Seeds", 1, MAX_SEEDS, **bind("seeds", state.seeds, lambda seeds: change(state, seeds=seeds)))
     st.selectbox(
         "Sweeps",
-        list(DEPTHS),
-        format_func=DEPTHS.__getitem__,
-        **controls.bound("depth", depth, lambda new: ask(sweeps=new)),
+        list(SWEEPS),
+        format_func=lambda name: SWEEPS[name],
+        **bind("sweeps", state.sweeps, lambda name: change(state, sweeps=name)),
     )
-    missing = [request for request in wanted if request.id not in known or known[request.id].status != "finished"]
-    unmade = unmade_attacks()
-    if backend.mine([*active, *attacking]):
-        stop_button([*active, *attacking], "Stop ({} left)", width="stretch")
+
+
+def compare_button(runs: CompareRuns) -> None:
+    """Draw the button that starts what is missing or, while this visitor's jobs are under way, stops them."""
+    store = backend.store()
+    active_jobs: list[Report | Job] = [*runs.active, *runs.active_attack_jobs(store)]
+    if backend.cancellable(active_jobs):
+        stop_button(active_jobs, "Stop ({} left)", width="stretch")
+        return
+
+    missing_attacks = runs.missing_attacks
+
+    def start() -> None:
+        backend.submit(runs.missing)
+        backend.submit_tasks(missing_attacks)
+
+    is_complete = not (runs.missing or missing_attacks)
+    st.button("Compare", type="primary", width="stretch", disabled=is_complete, on_click=catch_errors(start))
+    if runs.missing:
+        noun = "run" if len(runs.missing) == 1 else "runs"
+        duration = describe_duration(seconds_left(store, runs.state.scenario, runs.missing))
+        note = f"{len(runs.missing)} {noun}, {duration}."
+    elif missing_attacks:
+        note = "Some runs have yet to face a plug-in attack."
     else:
-        st.button(
-            "Compare",
-            type="primary",
-            width="stretch",
-            disabled=not (missing or unmade),
-            on_click=action(start),
-            args=[missing, unmade],
-        )
-        if missing:
-            note = f"{len(missing)} runs, {describe_duration(seconds_left(store, scenario, missing))}."
-        else:
-            note = "Some runs have yet to face a plug-in attack." if unmade else "All runs are done."
-        st.caption(note, text_alignment="center")
-    plugin_problems()
+        note = "All runs are done."
+    st.caption(note, text_alignment="center")
 
 
-def unmade_attacks() -> list[Task]:
-    """Plug-in attacks that finished runs have yet to face. A new run gets its own when it finishes."""
-    made = {attack.job for run in wanted_runs for attack in run.attacks if attack.status == "finished"}
-    return [task for run in wanted_runs for task in attack_tasks(run) if task.id not in made]
+def progress_and_failures(runs: CompareRuns) -> None:
+    """Show the progress of the job that will end first, and a warning for whatever did not finish."""
+    if runs.active:
+        current = run_panels.next_to_finish(runs.active)
+        run_panels.progress(current.id, f"{describe(current)}: ")
+    elif attack_jobs := runs.active_attack_jobs(backend.store()):
+        current_job = min(attack_jobs, key=lambda job: job.position or 0)
+        run_panels.progress(current_job.id, "Plug-in attack: ")
+    for attack in runs.failed_attacks:
+        st.warning(escape_markdown(f"The attack {attack.title} did not finish on every run. {attack.error}"))
+    for run in runs.failed:
+        st.warning(escape_markdown(f"{describe(run)} did not finish. {run.error}"))
 
 
-def start(requests: list[Request], attacks: list[Task]) -> None:
-    backend.submit(requests)
-    backend.submit_tasks(attacks)
+def describe(run: Report) -> str:
+    return f"{run.method_info.title} ({run.setting})" if run.setting else run.method_info.title
 
 
-def summary() -> str:
-    """Which defence leaks least among those that kept the budget."""
-    measure = comparison.MEASURES[comparison.measures_for(scenario)[0]]
-    kept = {
-        name: spread
-        for name, runs in comparison.by_method(budgeted).items()
-        if name != "none"
-        and all(run.budget and run.budget.met for run in runs)
-        and (spread := comparison.Spread.of(map(measure.of, runs)))
-    }
-    if not kept or (not scenario.private and scenario.kind == "values"):
-        return (
-            "Choose defences and press Compare. Each is tuned to the same budget on the hold-out split, then faces "
-            "the same attackers."
-        )
-    name, plain = min(kept, key=lambda name: kept[name].mean), next(iter(comparison.by_method(budgeted).values()))[0]
-    leak = plain.leaks[0]
-    return (
-        f"Within {budget:g} points of accuracy, {METHODS[name].title} leaks least{' so far' if active else ''}. "
-        f"{leak.name}: "
-        f"{kept[name].mean:.2f}, against {leak.clean:.2f} undefended and a floor of {leak.floor:.2f}."
-    )
-
-
-def frontier_panel() -> None:
+def frontier_panel(runs: CompareRuns) -> None:
+    """Plot each defence's accuracy against a leak. A click on a point opens its run in Explore."""
+    state = runs.state
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("Accuracy against leak", anchor=False)
-        binding = controls.bound("against", against, lambda new: ask(against=new or against))
         st.segmented_control(
             "Against",
-            comparison.measures_for(scenario),
-            format_func=AXES.__getitem__,
+            comparison.measures_for(state.scenario),
+            format_func=lambda name: MEASURE_LABELS[name],
             label_visibility="collapsed",
-            **binding,
+            **bind("against", state.against, lambda name: change(state, against=name or state.against)),
         )
-    figure = compare_charts.frontiers(swept, budgeted, comparison.MEASURES[against])
-    for point in plot(figure, "frontiers", on_select="rerun", selection_mode="points")["selection"]["points"]:
+    figure = compare_charts.frontiers(runs.swept, runs.at_budget, comparison.MEASURES[state.against])
+    event = plot(figure, "frontiers", on_select="rerun", selection_mode="points")
+    for point in event["selection"]["points"]:
         st.switch_page("pages/explore.py", query_params={"run": point["customdata"][0]})
     st.caption(
         "Best is high up, next to the dashed line. Open markers are what the budget chose, and bars are one standard "
@@ -134,104 +160,71 @@ def frontier_panel() -> None:
     )
 
 
-def table_panel() -> None:
+def table_panel(runs: CompareRuns) -> None:
+    """Show a row for each defence at the budget, and offer the table as CSV and LaTeX."""
+    rows = comparison_rows(runs.at_budget)
+
+    def as_csv() -> bytes:
+        return run_table.csv_bytes(pd.DataFrame(comparison_rows(runs.at_budget, exact=True)))
+
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(f"At a budget of {budget:g} points", anchor=False)
-        download(
-            "CSV",
-            lambda: run_table.csv_bytes(pd.DataFrame(comparison_rows(budgeted, exact=True))),
-            "shredder-comparison.csv",
-        )
-        download("LaTeX", lambda: as_latex(comparison_rows(budgeted)), "shredder-comparison.tex")
-    st.html(markup.wide_table(comparison_rows(budgeted)))
+        st.subheader(f"At a budget of {runs.state.budget:g} points", anchor=False)
+        download_button("CSV", as_csv, "shredder-comparison.csv")
+        download_button("LaTeX", lambda: as_latex(rows), "shredder-comparison.tex")
+    st.html(markup.wide_table(rows))
     st.caption(
         "Each knob was chosen on the hold-out split; the figures are from the test split. Seconds include the search."
     )
 
 
-@st.cache_data(max_entries=64, show_spinner="Laying out the points")
-def laid_out(run: str, created: str | None) -> dict[str, np.ndarray]:
-    arrays = store.artefacts(run, "layout")
-    return arrays and arrays | {"points": backend.side_worker.call(tsne_layout, arrays["points"])}
+def reconstructions_panel(examples: Sequence[Report]) -> None:
+    """Show the same inputs as they are reconstructed under each defence, if the scenario's can be."""
+    samples = [backend.store().artefacts(run.id, "sample") for run in examples]
+    if reconstructions := markup.recoveries(examples, samples):
+        with st.container(border=True):
+            st.subheader("What the attacker recovers", anchor=False)
+            st.html(reconstructions)
+            st.caption("The same test inputs under each defence, at the budget.")
 
 
-def layout_panel(firsts: dict[str, Report]) -> None:
+def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
+    """Plot what one defence sends, coloured by the public label and by the private one."""
+    by_method = {run.method: run for run in examples}
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("t-SNE of what is sent", anchor=False)
-        name = st.selectbox(
+        method_name = st.selectbox(
             "Defence",
-            list(firsts),
-            format_func=lambda name: METHODS[name].title,
+            list(by_method),
+            format_func=lambda name: by_method[name].method_info.title,
             label_visibility="collapsed",
             width=260,
         )
-    arrays = laid_out(firsts[name].id, firsts[name].created)
-    labels = {"public": scenario.public} | ({"private": scenario.private} if scenario.private else {})
+    run = by_method[method_name]
+    layout = cached_layout(run.id, run.created)
+    labels = {"public": scenario.public}
+    if scenario.private:
+        labels["private"] = scenario.private
     for column, (kind, label) in zip(st.columns(len(labels)), labels.items(), strict=True):
         with column:
             st.markdown(escape_markdown(f"Coloured by the {kind} label ({label.name})"))
-            if arrays:
-                plot(compare_charts.layout(arrays["points"], arrays[kind], label.classes), f"layout {kind}")
+            if layout:
+                plot(compare_charts.layout(layout["points"], layout[kind], label.classes), f"layout {kind}")
     st.caption(
         "A good defence keeps the public colours apart and mixes the private ones. Mixed colours prove nothing, "
         "though: trust the attackers. A code of one value is drawn as it is."
     )
 
 
-def states() -> dict[str, list[str]]:
-    ids = {request.id for request in wanted}
-    return {
-        run.id: [run.status, *(attack.status for attack in run.attacks)] for run in store.reports() if run.id in ids
-    }
+@st.cache_data(max_entries=64, show_spinner="Laying out the points")
+def cached_layout(run_id: str, created: str | None) -> dict[str, np.ndarray]:
+    """Return a run's "points" in the plane with their "public" and "private" labels, or nothing if it kept none.
+
+    `created` is part of the cache's key, so that a run which was deleted and made again is laid out again.
+    """
+    arrays = backend.store().artefacts(run_id, "layout")
+    if not arrays:
+        return {}
+    return arrays | {"points": backend.side_worker.call(tsne_layout, arrays["points"])}
 
 
-read = UrlReader(st.query_params.to_dict() or {"scenario": controls.last_scenario()})
-scenario = controls.remember(read.scenario())
-cut, methods = read("cut", scenario.cut, scenario.cut()), read("methods", listed, list(comparison.DEFAULT_METHODS))
-budget = read("budget", check_budget, None) or comparison.DEFAULT_BUDGET
-seeds = int(read("seeds", partial(one_of, [str(count) for count in range(1, MAX_SEEDS + 1)]), "1"))
-depth = read("sweeps", partial(one_of, list(DEPTHS)), "short")
-against = read("against", partial(one_of, comparison.measures_for(scenario)), comparison.measures_for(scenario)[0])
-for complaint in read.complaints:
-    st.warning(escape_markdown(complaint), icon=":material/link_off:")
-
-at_budget = comparison.budget_requests(scenario, cut=cut.name, methods=["none", *methods], budget=budget, seeds=seeds)
-stops = partial(comparison.frontier_requests, scenario, cut.name, methods, seeds)
-wanted = at_budget + ([] if depth == "table" else stops(every_stop=depth == "full"))
-seen, known = states(), {run.id: run for run in store.reports()}
-budgeted, swept = ([known[r.id] for r in requests if r.id in known] for requests in (at_budget, stops(every_stop=True)))
-wanted_runs = [known[request.id] for request in wanted if request.id in known]
-active = [run for run in wanted_runs if run.active]
-attacking = [
-    job for run in wanted_runs for attack in run.attacks if attack.active and (job := store.queue.find(attack.job))
-]
-with st.sidebar:
-    sidebar()
-
-st.html(markup.banner(summary(), quiet=len(comparison.by_method(budgeted)) < 2))
-if active:
-    current = min(active, key=lambda run: run.queue_position or 0)
-    run_panels.progress(current.id, f"{current.method_info.title}, {current.setting}: " if current.setting else "")
-elif attacking:
-    run_panels.progress(min(attacking, key=lambda job: job.position or 0).id)
-failures = (attack for run in wanted_runs for attack in run.attacks if attack.status in ("failed", "interrupted"))
-for attack in {attack.name: attack for attack in failures}.values():
-    st.warning(escape_markdown(f"The attack {attack.title} did not finish on every run. {attack.error}"))
-for run in (run for run in (*budgeted, *swept) if run.status in ("failed", "interrupted")):
-    st.warning(escape_markdown(f"{run.method_info.title} ({run.setting}) did not finish. {run.error}"))
-with st.container(border=True):
-    frontier_panel()
-if firsts := {name: runs[0] for name, runs in comparison.by_method(budgeted).items()}:
-    with st.container(border=True):
-        table_panel()
-    if pictures := markup.recoveries(
-        list(firsts.values()), [store.artefacts(run.id, "sample") for run in firsts.values()]
-    ):
-        with st.container(border=True):
-            st.subheader("What the attacker recovers", anchor=False)
-            st.html(pictures)
-            st.caption("The same test inputs under each defence, at the budget.")
-    with st.container(border=True):
-        layout_panel(firsts)
-if active or attacking:
-    redraw_when(states, seen)
+main()

@@ -1,214 +1,241 @@
 """Where to cut: what each cut costs, what it leaks, and which fits the limits."""
 
-from dataclasses import replace
-
 import pandas as pd
 import streamlit as st
 
-from shredder_core.analysis import partition
-from shredder_core.analysis.scan import cuts_to_scan
+from shredder_core.analysis.partition import LINKS, Partition
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, run_panels
-from shredder_core.dashboard.cut_url import CutState, parse
+from shredder_core.dashboard.cut_runs import CutRuns
+from shredder_core.dashboard.cut_url import CutState, can_scan, parse
 from shredder_core.dashboard.diagram import network_diagram
-from shredder_core.dashboard.explore_url import ExploreState
-from shredder_core.dashboard.frame import action, plot, redraw_when, stop_button
+from shredder_core.dashboard.polling import redraw_when
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, stop_button, url_warnings
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.tasks import timing_task
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import PRECISIONS
-from shredder_core.spec.report import Report
 from shredder_core.spec.request import suitable_methods
-from shredder_core.spec.timing import Timing
+from shredder_core.spec.scenario import Scenario
 from shredder_core.views import cut_charts, markup
 from shredder_core.views.wording import cut_table, escape_markdown
 
-store = backend.store()
+MAX_NUMBER = 1e9
+"""The largest speed, slowdown or time that the URL may hold."""
 
 
-def ask(**changes: object) -> None:
-    st.query_params.from_dict(question.parameters() | {name: str(value) for name, value in changes.items()})
-    for name in (name for name, value in changes.items() if value is None):
-        del st.query_params[name]
+def main() -> None:
+    store = backend.store()
+    state, warnings = parse(controls.url_parameters())
+    url_warnings(warnings)
+    controls.remember_scenario(state.scenario)
+    timing = timing_task(state.scenario)
+    if store.queue.find(timing.id) is None:
+        backend.submit_tasks([timing])
+    runs = CutRuns.load(store, state)
+    with st.sidebar:
+        sidebar(state)
+
+    advice(runs)
+    latency_panel(runs)
+    with st.container(border=True):
+        scan_controls(runs)
+        if runs.costs:
+            scan_results(runs)
+    if runs.costs:
+        figures_table(runs.costs, state.scenario)
+
+    if runs.may_change:
+        redraw_when(lambda: CutRuns.load(store, state).statuses, runs.statuses)
 
 
-def number(
-    label: str, name: str, value: float | None, most: float, *, least: float = 0.0, hint: str | None = None
-) -> None:
-    binding = controls.bound(name, None if value is None else float(value), lambda new: ask(**{name: new}))
-    least = min(least, value or least)
-    st.number_input(
-        label, least, float(most), None, most / 20 if most <= 1 else 1.0, "%g", help=hint, placeholder="none", **binding
+def change(state: CutState, **parameters: object) -> None:
+    """Change some of the URL's parameters, from which the page is drawn next."""
+    st.query_params.from_dict(state.parameters(**parameters))
+
+
+def sidebar(state: CutState) -> None:
+    """Draw the scenario, the link and the edge's speed, and the limits."""
+    controls.scenario_picker(
+        state.scenario, lambda scenario: change(state, scenario=scenario.name, cut=None, method=None, max_leak=None)
     )
-
-
-def sidebar() -> None:
-    controls.scenario_picker(scenario, lambda chosen: ask(scenario=chosen.name, cut=None, method=None, max_leak=None))
     st.segmented_control(
         "Link",
-        list(partition.LINKS),
-        format_func=lambda name: partition.LINKS[name].title,
+        list(LINKS),
+        format_func=lambda name: LINKS[name].title,
         help="Typical figures, not measurements. Change them below.",
         width="stretch",
-        **controls.bound("link", question.preset, lambda name: ask(link=name, round_trip=None)),
+        **bind("link", state.link_name, lambda name: change(state, link=name, round_trip=None)),
     )
     left, right = st.columns(2)
     with left:
-        binding = controls.bound("mbps", float(question.link.mbps), lambda new: ask(link=new))
-        st.number_input("Mbit/s up", min(0.001, question.link.mbps), 1e9, format="%g", step=1.0, **binding)
-        number("Edge slowdown", "edge_slowdown", question.edge_slowdown, 1e9, least=0.01)
-    with right:
-        number("Round trip, ms", "round_trip", question.link.round_trip_ms, 1e9)
-        st.selectbox(
-            "Sent as", PRECISIONS, **controls.bound("precision", question.precision, lambda new: ask(precision=new))
+        st.number_input(
+            "Mbit/s up",
+            min_value=min(0.001, state.link.mbps),
+            max_value=MAX_NUMBER,
+            format="%g",
+            step=1.0,
+            **bind("mbps", float(state.link.mbps), lambda mbps: change(state, link=mbps)),
         )
+        number_field(state, "Edge slowdown", "edge_slowdown", state.edge_slowdown, lowest=0.01)
+    with right:
+        number_field(state, "Round trip, ms", "round_trip", state.link.round_trip_ms)
+        st.selectbox(
+            "Sent as",
+            PRECISIONS,
+            **bind("precision", state.precision, lambda precision: change(state, precision=precision)),
+        )
+
     st.markdown("**Limits**")
-    limits = question.limits
-    number("Latency, ms", "max_latency", limits.latency_ms, 1e9, least=0.001)
-    number("Accuracy lost, points", "max_loss", limits.points_lost, 100)
-    measure = (
-        "best attacker's accuracy" if scenario.private else "words recovered" if scenario.kind == "text" else "SSIM"
+    number_field(state, "Latency, ms", "max_latency", state.limits.latency_ms, lowest=0.001)
+    number_field(state, "Accuracy lost, points", "max_loss", state.limits.points_lost, highest=100.0)
+    leak_label = f"Leak ({leak_measure(state.scenario)}, 0 to 1)"
+    number_field(state, leak_label, "max_leak", state.limits.leak, highest=1.0, step=0.05)
+
+
+def number_field(
+    state: CutState,
+    label: str,
+    parameter: str,
+    value: float | None,
+    *,
+    lowest: float = 0.0,
+    highest: float = MAX_NUMBER,
+    step: float = 1.0,
+) -> None:
+    """Draw a field for one URL parameter. Emptying the field removes the parameter."""
+    if value is not None:
+        value = float(value)
+        lowest = min(lowest, value)  # A URL may hold a smaller value than the field offers.
+    st.number_input(
+        label,
+        min_value=lowest,
+        max_value=highest,
+        value=None,
+        step=step,
+        format="%g",
+        placeholder="none",
+        **bind(parameter, value, lambda new_value: change(state, **{parameter: new_value})),
     )
-    number(f"Leak ({measure}, 0 to 1)", "max_leak", limits.leak, 1)
 
 
-def retime() -> None:
-    job = store.queue.find(timing_task(scenario).id)
+def leak_measure(scenario: Scenario) -> str:
+    """Name the measure to which the limit on the leak applies."""
+    if scenario.private:
+        return "best attacker's accuracy"
+    return "words recovered" if scenario.kind == "text" else "SSIM"
+
+
+def advice(runs: CutRuns) -> None:
+    """Say where to cut, or why that is not known yet."""
+    job = runs.timing_job
+    if runs.costs:
+        banner(runs.costs.advice)
+    elif job is None or job.active:
+        banner("Timing each layer. This waits until no other job is running, so that the times are true.", quiet=True)
+    else:
+        st.error(escape_markdown(f"The timing did not finish. {job.error or ''}"))
+        st.button("Try again", on_click=catch_errors(discard_timing), args=[runs.state.scenario])
+
+
+def discard_timing(scenario: Scenario) -> None:
+    """Remove the timing's job, so that the page queues it again."""
+    queue = backend.store().queue
+    job_id = timing_task(scenario).id
+    job = queue.find(job_id)
     if job and job.status == "finished" and not backend.is_host():
         raise ShredderError("Only the host may time the layers again, since that holds up all other jobs.")
-    store.queue.remove(timing_task(scenario).id)
+    queue.remove(job_id)
 
 
-def scan_panel() -> None:
-    active = [run for run in scanned.values() if run.active]
-    missing = [
-        request for request in requests if request.id not in {r.id for r in scanned.values() if r.status == "finished"}
-    ]
+def latency_panel(runs: CutRuns) -> None:
+    """Draw the network and each cut's latency, with a button that opens the selected cut in Explore."""
+    state = runs.state
+    cut = runs.selected_cut
+    network_diagram(state.scenario, cut, catch_errors(lambda name: change(state, cut=name)), precision=state.precision)
+    if runs.costs:
+        plot(cut_charts.latency(runs.costs, state.limits), "latency")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            "One input, end to end: lower is faster, and ★ is the recommended cut. The hatched bars are the baselines."
+        )
+        if st.button(escape_markdown(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
+            st.switch_page("pages/explore.py", query_params=runs.explore_state.parameters())
+
+
+def scan_controls(runs: CutRuns) -> None:
+    """Draw the scan's defence and budget, its button and its progress."""
+    state = runs.state
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.subheader("What leaks at each cut", anchor=False)
         st.selectbox(
             "Defence",
-            [method.name for method in suitable_methods(scenario) if method.knob and method.uses_cut],
+            [method.name for method in suitable_methods(state.scenario) if can_scan(method)],
             format_func=lambda name: METHODS[name].title,
             width=240,
-            **controls.bound("scan method", question.method.name, lambda name: ask(method=name)),
+            **bind("scan method", state.method.name, lambda name: change(state, method=name)),
         )
-        binding = controls.bound("scan budget", question.budget, lambda new: ask(budget=new))
-        st.number_input("Budget, points", min(0.1, question.budget), 100.0, step=0.5, format="%g", width=130, **binding)
-        if active:
-            stop_button(active, "Stop ({} left)", icon=":material/stop:")
-        elif missing:
-            label = (
-                f"Scan {len(missing)} {'cuts' if missing[1:] else 'cut'} "
-                f"({describe_duration(seconds_left(store, scenario, missing))})"
-            )
-            st.button(label, type="primary", on_click=action(backend.submit), args=[missing])
-    if active:
-        current = min(active, key=lambda run: run.queue_position or 0)
+        controls.budget_input(
+            "Budget, points", "scan budget", state.budget, lambda budget: change(state, budget=budget), width=130
+        )
+        if runs.active:
+            stop_button(runs.active, "Stop ({} left)", icon=":material/stop:")
+        elif missing := runs.missing:
+            noun = "cut" if len(missing) == 1 else "cuts"
+            duration = describe_duration(seconds_left(backend.store(), state.scenario, missing))
+            label = f"Scan {len(missing)} {noun} ({duration})"
+            st.button(label, type="primary", on_click=catch_errors(backend.submit), args=[missing])
+    if runs.active:
+        current = run_panels.next_to_finish(runs.active)
         run_panels.progress(current.id, f"{current.cut}: ")
-    for run in scanned.values():
-        if run.status in ("failed", "interrupted"):
-            st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
+    for run in runs.failed:
+        st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
 
 
-def leak_panels(result: partition.Partition) -> None:
-    known = [cost for cost in result.cuts if cost.leak is not None]
-    if not known:
+def scan_results(runs: CutRuns) -> None:
+    """Plot what leaks at each scanned cut, and show the attacker's reconstructions."""
+    measured = runs.measured_cuts
+    if not measured:
         st.caption(
             "A scan learns a small defence at each cut, within the budget, and attacks it. Results appear one by one."
         )
         return
     left, right = st.columns(2)
     with left:
-        plot(cut_charts.leak_by_cut(known, question.method, question.limits), "leak")
+        plot(cut_charts.leak_by_cut(measured, runs.state.method, runs.state.limits), "leak")
         st.caption("Lower is more private. The gap between the two lines is what the defence buys at the budget.")
     with right:
-        plot(cut_charts.privacy_against_cost(known, question.method), "privacy")
+        plot(cut_charts.privacy_against_cost(measured, runs.state.method), "privacy")
         st.caption(
             "0% is the leakiest cut with no defence, and 100% the floor. Where it levels off, cutting deeper "
             "buys little."
         )
-    runs = [scanned[cost.name] for cost in known]
-    if warned := [run.cut for run in runs if run.budget and not (run.budget.met and run.budget.conclusive)]:
-        st.caption(
-            escape_markdown(
-                f"At {', '.join(warned)} the budget was not met, or the data is too small to tell. Open the cut to see."
-            )
-        )
+    if doubtful := ", ".join(runs.doubtful_cuts):
+        note = f"At {doubtful} the budget was not met, or the data is too small to tell. Open the cut to see."
+        st.caption(escape_markdown(note))
+
+    reports = [runs.scanned[cost.name] for cost in measured]
     try:
-        if strip := markup.depth_strip(runs, [store.artefacts(run.id, "sample") for run in runs]):
-            st.html(strip)
-            st.caption("What an attacker recovers of the same inputs, from the shallowest cut to the deepest.")
+        samples = [backend.store().artefacts(report.id, "sample") for report in reports]
     except ShredderError as error:
         st.warning(escape_markdown(str(error)))
+        return
+    if reconstructions := markup.depth_strip(reports, samples):
+        st.html(reconstructions)
+        st.caption("What an attacker recovers of the same inputs, from the shallowest cut to the deepest.")
 
 
-def scan_runs() -> dict[str, Report]:
-    wanted = {request.id for request in question.requests([cut.name for cut in scenario.natural_cuts])}
-    return {run.cut: run for run in store.reports() if run.id in wanted}
-
-
-def states() -> list[object]:
-    job = store.queue.find(timing_task(scenario).id)
-    return [job and job.status, *((run.id, run.status) for run in scan_runs().values())]
-
-
-question: CutState
-question, complaints = parse(st.query_params.to_dict() or {"scenario": controls.last_scenario()})
-for complaint in complaints:
-    st.warning(escape_markdown(complaint), icon=":material/link_off:")
-scenario = controls.remember(question.scenario)
-if store.queue.find(timing_task(scenario).id) is None:
-    backend.submit_tasks([timing_task(scenario)])
-seen, scanned, timed = states(), scan_runs(), store.queue.find(timing_task(scenario).id)
-with st.sidebar:
-    sidebar()
-
-result = None
-if timed and timed.status == "finished" and timed.result:
-    result = partition.partition(
-        scenario,
-        Timing.model_validate_json(timed.result),
-        question.link,
-        edge_slowdown=question.edge_slowdown,
-        precision=question.precision,
-        scanned=scanned,
-        limits=question.limits,
-    )
-    st.html(markup.banner(result.advice))
-elif timed is None or timed.active:
-    st.html(
-        markup.banner(
-            "Timing each layer. This waits until no other job is running, so that the times are true.", quiet=True
-        )
-    )
-else:
-    st.error(escape_markdown(f"The timing did not finish. {timed.error or ''}"))
-    st.button("Try again", on_click=action(retime))
-
-recommended = next((cost.name for cost in result.cuts if cost.recommended), None) if result else None
-cut = question.cut or scenario.cut(recommended)
-requests = question.requests([*(chosen.name for chosen in cuts_to_scan(scenario)), cut.name])
-network_diagram(scenario, cut, action(lambda name: ask(cut=name)), precision=question.precision)
-if result:
-    plot(cut_charts.latency(result, question.limits), "latency")
-with st.container(horizontal=True, vertical_alignment="center"):
-    st.caption(
-        "One input, end to end: lower is faster, and ★ is the recommended cut. The hatched bars are the baselines."
-    )
-    if st.button(escape_markdown(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
-        fresh = ExploreState(scenario, cut, question.method, budget=question.budget, precision=question.precision)
-        choice = replace(fresh, settings=scanned[cut.name].request.changed_settings) if cut.name in scanned else fresh
-        st.switch_page("pages/explore.py", query_params=choice.parameters())
-with st.container(border=True):
-    scan_panel()
-    if result:
-        leak_panels(result)
-if result:
+def figures_table(costs: Partition, scenario: Scenario) -> None:
     with st.expander("Every figure"):
-        columns, rows = cut_table(result)
+        columns, rows = cut_table(costs)
         st.dataframe(pd.DataFrame(rows, columns=columns), hide_index=True, height="content")
-        st.button("Time the layers again", on_click=action(retime), disabled=not backend.is_host())
-if (timed and timed.active) or any(run.active for run in scanned.values()):
-    redraw_when(states, seen)
+        st.button(
+            "Time the layers again",
+            on_click=catch_errors(discard_timing),
+            args=[scenario],
+            disabled=not backend.is_host(),
+        )
+
+
+main()

@@ -1,92 +1,97 @@
 """Ten minutes on what an activation leaks, and what helps."""
 
-from functools import partial
+from collections.abc import Mapping
 
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, lesson_runs, run_panels
-from shredder_core.dashboard.frame import action, redraw_when, stop_button
-from shredder_core.dashboard.lesson_steps import STEPS
-from shredder_core.dashboard.url import UrlReader, one_of
+from shredder_core.dashboard.lesson_steps import STEPS, Step
+from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.url import UrlReader
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, stop_button, url_warnings
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.report import Report
-from shredder_core.views import markup
 from shredder_core.views.wording import escape_markdown
 
-store = backend.store()
-REQUESTS = lesson_runs.requests()
+STEP_NUMBERS = range(1, len(STEPS) + 1)
 
 
-def go_to(number: int) -> None:
+def main() -> None:
+    store = backend.store()
+    url = UrlReader(st.query_params.to_dict())
+    number = url.option("step", STEP_NUMBERS, 1)
+    url_warnings(url.warnings)
+    step = STEPS[number - 1]
+    runs = lesson_runs.load(store)
+    with st.sidebar:
+        st.radio("Steps", STEP_NUMBERS, format_func=step_heading, **bind("step", number, go_to_step))
+        preparation(runs)
+
+    # The style sheet finds these two containers by their keys.
+    with st.container(key="lesson"):
+        heading_and_buttons(number)
+        with st.container(key="reading"):
+            st.markdown(step.text)
+        picture(step, runs)
+    st.caption(escape_markdown(f"Data: {lesson_runs.SCENARIO.credit}."))
+
+    if any(run.active for run in runs.values()):
+        redraw_when(lambda: statuses(lesson_runs.load(store).values()), statuses(runs.values()))
+
+
+def go_to_step(number: int) -> None:
     st.query_params.from_dict({"step": str(number)})
 
 
-def known() -> dict[str, Report]:
-    wanted = {request.id for request in REQUESTS}
-    return {run.id: run for run in store.reports() if run.id in wanted}
+def step_heading(number: int) -> str:
+    return escape_markdown(f"{number}. {STEPS[number - 1].title}")
 
 
-def preparation() -> None:
-    done = sum(run.status == "finished" for run in runs.values())
-    if done == len(REQUESTS):
-        st.caption(f"All {done} runs are ready.")
+def preparation(runs: Mapping[str, Report]) -> None:
+    """Say how many of the lesson's runs are ready, with a button that starts or stops the rest."""
+    requests = lesson_runs.requests()
+    ready_count = sum(run.status == "finished" for run in runs.values())
+    active = [run for run in runs.values() if run.active]
+    if ready_count == len(requests):
+        st.caption(f"All {ready_count} runs are ready.")
     elif active:
-        st.progress(done / len(REQUESTS), f"{done} of {len(REQUESTS)} runs are ready")
+        st.progress(ready_count / len(requests), f"{ready_count} of {len(requests)} runs are ready")
         stop_button(active, "Stop", width="stretch")
     else:
-        st.button(
-            "Prepare the lesson", type="primary", width="stretch", on_click=action(backend.submit), args=[REQUESTS]
-        )
+        start = catch_errors(backend.submit)
+        st.button("Prepare the lesson", type="primary", width="stretch", on_click=start, args=[requests])
+        duration = describe_duration(seconds_left(backend.store(), lesson_runs.SCENARIO, requests))
         st.caption(
-            f"Makes its {len(REQUESTS) - done} runs, in {describe_duration(seconds_left(store, lesson_runs.SCENARIO, REQUESTS))}. "
+            f"Makes its {len(requests) - ready_count} runs, in {duration}. "
             "They are kept, so this can be done ahead of a class."
         )
 
 
-def picture() -> None:
-    needed = [runs.get(request.id) for request in step.needs]
-    ready = [run for run in needed if run and run.status == "finished"]
-    if len(ready) == len(needed):
-        st.html(markup.banner(step.show(ready)))
-    elif waiting := [run for run in needed if run and run.active]:
-        run_panels.progress(min(waiting, key=lambda run: run.queue_position or 0).id, "Preparing this step. ")
-    else:
-        for error in {run.error for run in needed if run and run.error}:
-            st.warning(escape_markdown(error))
-        st.html(
-            markup.banner("The picture here comes from real runs. Press Prepare the lesson to make them.", quiet=True)
-        )
-
-
-read = UrlReader(st.query_params.to_dict())
-number = int(read("step", partial(one_of, [str(number) for number in range(1, len(STEPS) + 1)]), "1"))
-step, runs = STEPS[number - 1], known()
-active = [run for run in runs.values() if run.active]
-for complaint in read.complaints:
-    st.warning(escape_markdown(complaint), icon=":material/link_off:")
-with st.sidebar:
-    st.session_state["step"] = number
-    st.radio(
-        "Steps",
-        range(1, len(STEPS) + 1),
-        format_func=lambda number: escape_markdown(f"{number}. {STEPS[number - 1].title}"),
-        key="step",
-        on_change=lambda: go_to(st.session_state["step"]),
-    )
-    preparation()
-
-with st.container(key="lesson"):
+def heading_and_buttons(number: int) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.title(f"{number}. {step.title}", anchor=False)
-        st.button("Back", icon=":material/arrow_back:", disabled=number == 1, on_click=go_to, args=[number - 1])
+        st.title(step_heading(number), anchor=False)
+        st.button("Back", icon=":material/arrow_back:", disabled=number == 1, on_click=go_to_step, args=[number - 1])
         if number < len(STEPS):
-            st.button("Next", icon=":material/arrow_forward:", type="primary", on_click=go_to, args=[number + 1])
+            st.button("Next", icon=":material/arrow_forward:", type="primary", on_click=go_to_step, args=[number + 1])
         elif st.button("Try your own digit", icon=":material/send:", type="primary"):
             st.switch_page("pages/try_it.py", query_params={"scenario": lesson_runs.SCENARIO.name})
-    with st.container(key="reading"):
-        st.markdown(step.text)
-    picture()
-st.caption(escape_markdown(f"Data: {lesson_runs.SCENARIO.credit}."))
-if active:
-    redraw_when(lambda: {run.id: run.status for run in known().values()}, {run.id: run.status for run in runs.values()})
+
+
+def picture(step: Step, runs: Mapping[str, Report]) -> None:
+    """Draw the step's control, picture and finding or, until its runs have finished, their progress."""
+    step_runs = [runs[request.id] for request in step.requests if request.id in runs]
+    finished = [run for run in step_runs if run.status == "finished"]
+    active = [run for run in step_runs if run.active]
+    if len(finished) == len(step.requests):
+        finding = step.show(finished)
+        banner(finding)
+    elif active:
+        run_panels.progress(run_panels.next_to_finish(active).id, "Preparing this step. ")
+    else:
+        for error in {run.error for run in step_runs if run.error}:
+            st.warning(escape_markdown(error))
+        banner("The picture here comes from real runs. Press Prepare the lesson to make them.", quiet=True)
+
+
+main()

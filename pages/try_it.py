@@ -1,118 +1,147 @@
 """Follow one input through a run: undefended beside defended."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import streamlit as st
 
 from shredder_core.dashboard import backend, controls, run_panels
-from shredder_core.dashboard.backend import trace_queries
-from shredder_core.dashboard.frame import action, redraw_when
-from shredder_core.dashboard.gate import GUEST_MEGABYTES
-from shredder_core.dashboard.url import UrlReader
+from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
+from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.try_it_runs import TryItRuns, open_url, scenario_runs
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, url_warnings
 from shredder_core.data.images import SUFFIXES
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
-from shredder_core.views import markup, query_trace
+from shredder_core.spec.scenario import Scenario
+from shredder_core.views import query_trace
 from shredder_core.views.wording import escape_markdown, percent
 
-store = backend.store()
-SAMPLE, OWN = "A sample", "Your own"
+SAMPLE_INPUT = "A sample"
+OWN_INPUT = "Your own"
+MAX_TEXT_LENGTH = 20_000
 
 
-def describe(report: Report) -> str:
-    seed = f"seed {report.seed}" if report.seed else ""
-    return ", ".join(filter(None, [report.method_info.title, report.setting, report.cut, seed]))
+class Query(NamedTuple):
+    """An input to send through a run."""
+
+    content: int | bytes | str
+    """A sample's number, a picture file's bytes or a text."""
+    true_classes: Sequence[str] = ()
+    """A sample's public class, then its private one. They are not known for the user's own input."""
 
 
-def first_run() -> None:
-    request = make_request(scenario)
-    st.html(
-        markup.banner("To follow an input, this network needs a finished run: a defence and its attackers.", quiet=True)
-    )
-    if (report := store.find(request.id)) and report.status != "finished":
-        run_panels.status(report, lambda: backend.submit([request]))
+def main() -> None:
+    runs, warnings = open_url(backend.store(), controls.url_parameters())
+    url_warnings(warnings)
+    controls.remember_scenario(runs.scenario)
+    with st.sidebar:
+        controls.scenario_picker(runs.scenario, lambda scenario: st.query_params.from_dict({"scenario": scenario.name}))
+
+    report = runs.selected
+    if report is None:
+        st.title("Try it", anchor=False)
+        offer_first_run(runs)
+        return
+    if not warnings:
+        select_run(report.id)  # Otherwise a run that finishes later would take this one's place.
+    with st.sidebar:
+        run_picker(runs, report)
+        query = query_picker(runs.scenario)
+        st.caption("What you enter or upload is held in memory while this page is open, and never stored.")
+
+    if query is None:
+        st.title("Try it", anchor=False)
+        banner("Give an input on the left, and follow it from the device to the attacker.", quiet=True)
     else:
-        st.button("Make the default run", type="primary", on_click=action(backend.submit), args=[[request]])
-    if any(run.active for run in runs):
-        redraw_when(lambda: [run.status for run in store.reports()], [run.status for run in everything])
+        trace_panel(report, query)
 
 
-def chosen_input() -> tuple[int | bytes | str | None, list[str]]:
-    """The input, and its true classes if it is a sample."""
-    if st.segmented_control("Input", [SAMPLE, OWN], default=SAMPLE, required=True, width="stretch") == SAMPLE:
+def offer_first_run(runs: TryItRuns) -> None:
+    """Offer the scenario's default run, and watch for any run of the scenario to finish."""
+    store = backend.store()
+    request = make_request(runs.scenario)
+    banner("To follow an input, this network needs a finished run: a defence and its attackers.", quiet=True)
+    if report := next((run for run in runs.unfinished if run.id == request.id), None):
+        run_panels.status(report, retry=lambda: backend.submit([request]))
+    else:
+        st.button("Make the default run", type="primary", on_click=catch_errors(backend.submit), args=[[request]])
+    if any(run.active for run in runs.unfinished):
+        redraw_when(lambda: statuses(scenario_runs(store, runs.scenario)), statuses(runs.unfinished))
+
+
+def select_run(run_id: str) -> None:
+    st.query_params.from_dict({"run": run_id})
+
+
+def run_picker(runs: TryItRuns, selected: Report) -> None:
+    labels = runs.labels
+    st.selectbox(
+        "Run",
+        list(labels),
+        format_func=lambda run_id: labels[run_id],
+        help="Any finished run of this network.",
+        **bind("tried", selected.id, select_run),
+    )
+
+
+def query_picker(scenario: Scenario) -> Query | None:
+    """Let the user pick a sample or give an input of their own. Returns None until there is an input."""
+    source = st.segmented_control(
+        "Input", [SAMPLE_INPUT, OWN_INPUT], default=SAMPLE_INPUT, required=True, width="stretch"
+    )
+    if source == SAMPLE_INPUT:
         captions = [scenario.caption(sample) for sample in scenario.samples]
-        names = [f"Sample {number}: {', '.join(caption[::-1])}" for number, caption in enumerate(captions)]
-        number = st.selectbox("Sample", range(len(names)), format_func=names.__getitem__, key=f"sample {scenario.name}")
-        return number, captions[number]
-    if scenario.kind != "picture":
-        label = "A text" if scenario.kind == "text" else f"{scenario.input_shape[0]} numbers, with commas"
-        return st.text_area(label, max_chars=20_000, height=160).strip() or None, []
-    label = "A photo of one handwritten digit" if scenario.shows_digits else "A picture"
-    upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=GUEST_MEGABYTES)
-    return upload.getvalue() if upload else None, []
+        number = st.selectbox(
+            "Sample",
+            range(len(captions)),
+            format_func=lambda number: f"Sample {number}: {', '.join(reversed(captions[number]))}",
+            key=f"sample {scenario.name}",
+        )
+        return Query(number, captions[number])
+
+    if scenario.kind == "picture":
+        label = "A photo of one handwritten digit" if scenario.shows_digits else "A picture"
+        upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=MAX_GUEST_UPLOAD_MB)
+        return Query(upload.getvalue()) if upload else None
+
+    label = "A text" if scenario.kind == "text" else f"{scenario.input_shape[0]} numbers, with commas"
+    text = st.text_area(label, max_chars=MAX_TEXT_LENGTH, height=160).strip()
+    return Query(text) if text else None
 
 
-def journey_panel(report: Report, item: int | bytes | str, truth: list[str]) -> None:
+def trace_panel(report: Report, query: Query) -> None:
+    """Send the input through the run, and show each stage with and without the defence."""
     with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Try it", anchor=False)
+        # Any click draws the page again, which sends the input again.
         st.button("Send again", type="primary", icon=":material/refresh:", help="The same input, with new noise.")
-    with st.spinner("Loading the run's attackers"):
-        (journey,) = trace_queries(report, [item])
-    st.html(query_trace.table(journey, report, truth, report.method_info.title))
-    reading = "Words in bold are really in the text" if scenario.kind == "text" else "SSIM is 1 for a perfect copy"
-    st.caption(
-        f"Activations are blue below zero and red above. {reading}. Each row faces the best attacker that was trained "
-        "against it."
-    )
-    overall = f"Over the whole test split, the cloud is right {percent(report.accuracy.defended)} of the time"
-    if report.private.best is not None:
-        overall += (
-            f" and the attacker {percent(report.private.best)} ({percent(report.private.floor)} from the answer alone)"
+    try:
+        with st.spinner("Loading the run's attackers"):
+            (trace,) = backend.trace_queries(report, [query.content])
+    except ShredderError as error:
+        st.error(escape_markdown(str(error)))
+    else:
+        st.html(query_trace.table(trace, report, query.true_classes, report.method_info.title))
+        is_text = report.labels.kind == "text"
+        how_to_read = "Words in bold are really in the text" if is_text else "SSIM is 1 for a perfect copy"
+        st.caption(
+            f"Activations are blue below zero and red above. {how_to_read}. Each row faces the best built-in "
+            "attacker that was trained against it."
         )
-    st.html(markup.banner(f"One input proves little. {overall}.", quiet=True))
+        banner(f"One input proves little. {overall_figures(report)}", quiet=True)
     st.page_link(
         "pages/explore.py", label="Open this run in Explore", icon=":material/tune:", query_params={"run": report.id}
     )
 
 
-parameters = st.query_params.to_dict() or {"scenario": controls.last_scenario()}
-read = UrlReader(parameters)
-named = read("run", store.finished, None)
-read_scenario = UrlReader({"scenario": named.scenario}) if named else read
-scenario = controls.remember(read_scenario.scenario())
-everything = store.reports()
-runs = [run for run in everything if (run.scenario, run.request.fingerprint) == (scenario.name, scenario.fingerprint)]
-finished = {run.id: run for run in sorted(runs, key=lambda run: run.method == "none") if run.status == "finished"}
-if named and named.id not in finished:
-    read.complaints.append(f"Run {named.id} cannot be tried, because its network is no longer on hand.")
-for complaint in read.complaints:
-    st.warning(escape_markdown(complaint), icon=":material/link_off:")
+def overall_figures(report: Report) -> str:
+    private = report.private
+    summary = f"Over the whole test split, the cloud is right {percent(report.accuracy.defended)} of the time"
+    if private.best is not None:
+        summary += f" and the attacker {percent(private.best)} ({percent(private.floor)} from the answer alone)"
+    return f"{summary}."
 
-with st.sidebar:
-    controls.scenario_picker(scenario, lambda chosen: st.query_params.from_dict({"scenario": chosen.name}))
-if not finished:
-    st.title("Try it", anchor=False)
-    first_run()
-else:
-    report = finished[named.id if named and named.id in finished else next(iter(finished))]
-    if not read.complaints:  # so that a run which finishes later does not take this one's place
-        st.query_params.from_dict({"run": report.id})
-    with st.sidebar:
-        names = {run.id: describe(run) for run in finished.values()}
-        twice = {name for name in names.values() if list(names.values()).count(name) > 1}
-        st.selectbox(
-            "Run",
-            list(finished),
-            format_func=lambda run: names[run] + f" ({run})" * (names[run] in twice),
-            help="Any finished run of this network.",
-            **controls.bound("tried", report.id, lambda run: st.query_params.from_dict({"run": run})),
-        )
-        item, truth = chosen_input()
-        st.caption("What you enter or upload is held in memory while this page is open, and never stored.")
-    if item is None:
-        st.title("Try it", anchor=False)
-        st.html(markup.banner("Give an input on the left, and follow it from the device to the attacker.", quiet=True))
-    else:
-        try:
-            journey_panel(report, item, truth)
-        except ShredderError as error:
-            st.error(escape_markdown(str(error)))
+
+main()

@@ -1,4 +1,4 @@
-"""The one store and pool that all of a server's visitors share."""
+"""The store and the workers that all of a server's visitors share, and who the current visitor is."""
 
 import asyncio
 import threading
@@ -22,18 +22,18 @@ from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
-_lock = threading.Lock()
-_dispatcher: Dispatcher | None = None
 side_worker = SideWorker()
-"""For previews, layouts and exports."""
-query_worker = SideWorker()
-"""For single inputs, which must not wait behind those either."""
+"""Makes previews, t-SNE layouts and exports, which must not wait behind training."""
+_query_worker = SideWorker()
+"""Sends single inputs through a run, which must not wait behind the side worker's tasks either."""
+_dispatcher: Dispatcher | None = None
+_dispatcher_lock = threading.Lock()
 
 
 def start(scheduler: str | None = None, device: str = "auto") -> Dispatcher:
-    """The dispatcher. The first call starts it."""
+    """Return the server's dispatcher. The first call starts it, and only that call's arguments count."""
     global _dispatcher
-    with _lock:
+    with _dispatcher_lock:
         if _dispatcher is None:
             pool = LocalPool(device)
             _dispatcher = Dispatcher(Store(), pool, connect_cluster(scheduler, device))
@@ -42,47 +42,12 @@ def start(scheduler: str | None = None, device: str = "auto") -> Dispatcher:
         return _dispatcher
 
 
-def store() -> Store:
-    return start().store
-
-
-def visitor() -> Visitor:
-    return sharing.visitor(st.context.cookies)
-
-
-def is_host() -> bool:
-    return not visitor().guest
-
-
-def submit(requests: Sequence[Request]) -> None:
-    if not is_host():
-        for request in requests:
-            check_guest_limits(request)
-    submit_tasks([run_task(request) for request in requests])
-
-
-def submit_tasks(tasks: Sequence[Task]) -> None:
-    start().submit(tasks, visitor())
-
-
-def mine(jobs: Sequence[Report | Job]) -> list[Report | Job]:
-    """Those that this visitor may cancel."""
-    asking = visitor()
-    return [job for job in jobs if store().queue.may_cancel(job.id, asking)]
-
-
-def cancel(jobs: Sequence[Report | Job]) -> None:
-    queue, asking = store().queue, visitor()
-    ended = [queue.cancel(job.id, asking) for job in jobs]
-    if not all(ended):
-        st.toast("What others have asked for too goes on.")
-
-
 def shut_down() -> None:
+    """Stop every worker and close the store. Unfinished jobs are marked as interrupted."""
     global _dispatcher
     side_worker.close()
-    query_worker.close()
-    with _lock:
+    _query_worker.close()
+    with _dispatcher_lock:
         if _dispatcher is not None:
             with _dispatcher.store:
                 _dispatcher.close()
@@ -91,6 +56,7 @@ def shut_down() -> None:
 
 @asynccontextmanager
 async def lifespan(app: Any) -> AsyncIterator[None]:
+    """Start the dispatcher with the web server, and stop it with the web server."""
     # If the store cannot be opened, the server still starts, and each page says why.
     with suppress(ShredderError):
         start()
@@ -100,5 +66,48 @@ async def lifespan(app: Any) -> AsyncIterator[None]:
         await asyncio.to_thread(shut_down)
 
 
-def trace_queries(report: Report, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
-    return query_worker.call(side_tasks.trace_queries, report.id, report.created, items)
+def store() -> Store:
+    """Return the server's store."""
+    return start().store
+
+
+def visitor() -> Visitor:
+    """Return the visitor for whom the page is being drawn."""
+    return sharing.visitor(st.context.cookies)
+
+
+def is_host() -> bool:
+    """Return whether the current visitor has the rights of whoever started the server."""
+    return not visitor().guest
+
+
+def submit(requests: Sequence[Request]) -> None:
+    """Queue runs for the current visitor. If one is too large for a guest, none is queued."""
+    if not is_host():
+        for request in requests:
+            check_guest_limits(request)
+    submit_tasks([run_task(request) for request in requests])
+
+
+def submit_tasks(tasks: Sequence[Task]) -> None:
+    """Queue tasks of any kind for the current visitor."""
+    start().submit(tasks, visitor())
+
+
+def cancellable(jobs: Sequence[Report | Job]) -> list[Report | Job]:
+    """Return those of the jobs that the current visitor may cancel."""
+    current_visitor = visitor()
+    return [job for job in jobs if store().queue.may_cancel(job.id, current_visitor)]
+
+
+def cancel(jobs: Sequence[Report | Job]) -> None:
+    """Cancel jobs for the current visitor. A guest only withdraws from one that others are waiting for too."""
+    current_visitor = visitor()
+    cancelled = [store().queue.cancel(job.id, current_visitor) for job in jobs]
+    if not all(cancelled):
+        st.toast("Jobs that others have asked for too will carry on.")
+
+
+def trace_queries(report: Report, inputs: Sequence[int | bytes | str]) -> list[QueryTrace]:
+    """Send inputs through a finished run. An input is a sample's number, a picture file's bytes or a text."""
+    return _query_worker.call(side_tasks.trace_queries, report.id, report.created, inputs)

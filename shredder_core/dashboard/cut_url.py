@@ -1,74 +1,108 @@
 """The Cut page's state, as the URL holds it. Its parameters are named after the flags of `shredder cuts`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from shredder_core.analysis import partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
-from shredder_core.dashboard.url import UrlReader, as_parameters
+from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters
 from shredder_core.spec.methods import METHODS, Method
 from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.request import Request, check_budget
 from shredder_core.spec.scenario import Cut, Scenario
 
+DEFAULT_LINK = "wifi"
+
 
 @dataclass(frozen=True)
 class CutState:
+    """What the Cut page's controls are set to."""
+
     scenario: Scenario
     cut: Cut | None
-    """The one that was clicked. Otherwise the page shows the recommended one."""
+    """The cut that was clicked. Until one is, the page shows the recommended cut."""
     link: partition.Link
     edge_slowdown: float
     precision: Precision
     method: Method
+    """The defence that the scan tries at each cut."""
     budget: float
     limits: partition.Limits
 
     @property
-    def preset(self) -> str | None:
+    def link_name(self) -> str | None:
+        """The link's key in `partition.LINKS`, or None if its speed was typed in."""
         return next((name for name, link in partition.LINKS.items() if link.title == self.link.title), None)
 
-    def requests(self, cuts: list[str]) -> list[Request]:
+    def scan_requests(self, cuts: Iterable[Cut]) -> list[Request]:
+        """Return the scan's run at each of these cuts."""
+        names = [cut.name for cut in cuts]
         return scan_requests(
-            self.scenario, cuts=cuts, method=self.method.name, budget=self.budget, precision=self.precision
+            self.scenario, cuts=names, method=self.method.name, budget=self.budget, precision=self.precision
         )
 
-    def parameters(self) -> dict[str, str]:
-        return as_parameters(
-            {
-                "scenario": self.scenario.name,
-                "cut": self.cut and self.cut.name,
-                "link": self.preset or self.link.mbps,
-                "round_trip": self.link.round_trip_ms,
-                "edge_slowdown": self.edge_slowdown,
-                "precision": self.precision,
-                "method": self.method.name,
-                "budget": self.budget,
-                "max_latency": self.limits.latency_ms,
-                "max_loss": self.limits.points_lost,
-                "max_leak": self.limits.leak,
-            }
-        )
+    def parameters(self, **changes: object) -> dict[str, str]:
+        """Return this state's URL parameters, with some changed. A change to None restores the default."""
+        values = {
+            "scenario": self.scenario.name,
+            "cut": self.cut.name if self.cut else None,
+            "link": self.link_name or self.link.mbps,
+            "round_trip": self.link.round_trip_ms,
+            "edge_slowdown": self.edge_slowdown,
+            "precision": self.precision,
+            "method": self.method.name,
+            "budget": self.budget,
+            "max_latency": self.limits.latency_ms,
+            "max_loss": self.limits.points_lost,
+            "max_leak": self.limits.leak,
+        }
+        return as_parameters(values | changes)
 
 
-def parse(parameters: Mapping[str, str]) -> tuple[CutState, list[str]]:
-    read = UrlReader(parameters)
-    scenario, link = read.scenario(), read("link", partition.make_link, partition.LINKS["wifi"])
-    named = parameters["link"] if "link" in parameters and link != partition.LINKS["wifi"] else "wifi"
-    method = read.method(scenario, SCAN_METHOD)
-    question = CutState(
-        scenario,
-        read("cut", scenario.cut, None),
-        read("round_trip", lambda value: partition.make_link(named, value), link),
-        read("edge_slowdown", lambda value: partition.positive(value, "The edge's slowdown"), None)
-        or partition.EDGE_SLOWDOWN,
-        read("precision", check_precision, "float32"),
-        method if method.knob and method.uses_cut else METHODS[SCAN_METHOD],
-        read("budget", check_budget, None) or SCAN_BUDGET,
-        partition.Limits(
-            read("max_latency", lambda value: partition.make_limits(value, None, None).latency_ms, None),
-            read("max_loss", lambda value: partition.make_limits(None, value, None).points_lost, None),
-            read("max_leak", lambda value: partition.make_limits(None, None, value).leak, None),
-        ),
+def can_scan(method: Method) -> bool:
+    """Return whether the page can scan with a defence. It needs a knob for the budget, and must depend on the cut."""
+    return method.knob is not None and method.uses_cut
+
+
+def parse(parameters: Mapping[str, str]) -> Parsed[CutState]:
+    """Read the state from URL parameters."""
+    url = UrlReader(parameters)
+    scenario = url.scenario()
+    link = _read_link(url)
+    method = url.method(scenario, SCAN_METHOD)
+    state = CutState(
+        scenario=scenario,
+        cut=url.read("cut", scenario.cut, None),
+        link=link,
+        edge_slowdown=url.read("edge_slowdown", _parse_slowdown, None) or partition.EDGE_SLOWDOWN,
+        precision=url.read("precision", check_precision, "float32"),
+        method=method if can_scan(method) else METHODS[SCAN_METHOD],
+        budget=url.read("budget", check_budget, None) or SCAN_BUDGET,
+        limits=_read_limits(url),
     )
-    return question, read.complaints
+    return Parsed(state, url.warnings)
+
+
+def _read_link(url: UrlReader) -> partition.Link:
+    """Read `link`, which is a name or a speed, and `round_trip`, which replaces that link's own."""
+
+    def check_link(text: str) -> str:
+        partition.make_link(text)
+        return text
+
+    name_or_speed = url.read("link", check_link, DEFAULT_LINK)
+    link = partition.make_link(name_or_speed)
+    return url.read("round_trip", lambda text: partition.make_link(name_or_speed, text), link)
+
+
+def _parse_slowdown(text: str) -> float | None:
+    return partition.positive(text, "The edge's slowdown")
+
+
+def _read_limits(url: UrlReader) -> partition.Limits:
+    """Read the limits one at a time, so that a bad one does not discard the others."""
+    return partition.Limits(
+        latency_ms=url.read("max_latency", lambda text: partition.make_limits(text, None, None).latency_ms, None),
+        points_lost=url.read("max_loss", lambda text: partition.make_limits(None, text, None).points_lost, None),
+        leak=url.read("max_leak", lambda text: partition.make_limits(None, None, text).leak, None),
+    )

@@ -1,4 +1,4 @@
-"""Stands before every request to the dashboard: pages, their sockets, uploads and downloads."""
+"""Middleware that checks every request to the dashboard: pages, their sockets, uploads and downloads."""
 
 import ipaddress
 import secrets
@@ -6,101 +6,144 @@ import time
 from collections import deque
 from contextlib import suppress
 from html import escape
+from http import HTTPStatus
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import parse_qs, quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.formparsers import MultiPartParser
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from shredder_core.dashboard import sharing
-from shredder_core.dashboard.sharing import IDENTITY, PASS, Sharing
+from shredder_core.dashboard.sharing import IDENTITY_COOKIE, PASS, Sharing
 from shredder_core.system.sockets import is_loopback
 
-GUEST_MEGABYTES = 25
+MAX_GUEST_UPLOAD_MB = 25
 WRONG_CODES_A_MINUTE = 30
-_FORM = Path(__file__).with_suffix(".html").read_text("utf-8")
-_YEAR = 365 * 24 * 3600
+"""The most that one address may try."""
+_MAX_GUEST_UPLOAD_BYTES = MAX_GUEST_UPLOAD_MB * 10**6
+_MAX_FORM_BYTES = 4096
+_MAX_REMEMBERED_WRONG_CODES = 100_000
+_IDENTITY_LIFETIME_SECONDS = 365 * 24 * 3600
+_FORM_HTML = Path(__file__).with_suffix(".html").read_text("utf-8")
 _NOT_SHARED = "This dashboard serves its own machine only. To open it to others, start it with: shredder app --share"
 
 
+class _WrongCode(NamedTuple):
+    time: float
+    address: str
+
+
 class Gate:
+    """Admits only this machine or, if the dashboard is shared, only browsers that have entered a code.
+
+    It also gives each browser an identity cookie, by which the queue tells visitors apart.
+    """
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        # Starlette would put an upload of over 1 MB, which is most photographs, in a temporary file.
-        MultiPartParser.spool_max_size = 2 * GUEST_MEGABYTES * 10**6
-        self._wrong: deque[tuple[float, str]] = deque(maxlen=100_000)
+        self._wrong_codes: deque[_WrongCode] = deque(maxlen=_MAX_REMEMBERED_WRONG_CODES)
+        # Try it promises not to store an upload, and Starlette would put one of over 1 MB in a temporary file.
+        MultiPartParser.spool_max_size = 2 * _MAX_GUEST_UPLOAD_BYTES
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or (scope["type"] == "http" and scope["path"] == "/_stcore/health"):
-            return await self._app(scope, receive, send)
+        is_health_check = scope["type"] == "http" and scope["path"] == "/_stcore/health"
+        if scope["type"] == "lifespan" or is_health_check:
+            await self._app(scope, receive, send)
+            return
+
         connection = HTTPConnection(scope)
-        identity = connection.cookies.get(IDENTITY) or secrets.token_urlsafe(24)
-        if sharing.current is None:
-            refusal: ASGIApp | None = None if _is_own_machine(connection) else PlainTextResponse(_NOT_SHARED, 403)
-        else:
-            refusal = await self._check(sharing.current, connection, receive, identity)
+        identity = connection.cookies.get(IDENTITY_COOKIE) or secrets.token_urlsafe(24)
+        response = await self._intercept(connection, receive, identity)
         if scope["type"] == "websocket":
-            return await (WebSocketClose(1008) if refusal else self._app)(scope, receive, send)
+            handler = WebSocketClose(WS_1008_POLICY_VIOLATION) if response else self._app
+            await handler(scope, receive, send)
+            return
 
         async def send_with_identity(message: Message) -> None:
-            if message["type"] == "http.response.start" and IDENTITY not in connection.cookies:
-                cookie = f"{IDENTITY}={identity}; Max-Age={_YEAR}; Path=/; HttpOnly; SameSite=Lax"
-                MutableHeaders(scope=message).append("Set-Cookie", cookie)
+            if message["type"] == "http.response.start" and IDENTITY_COOKIE not in connection.cookies:
+                attributes = f"Max-Age={_IDENTITY_LIFETIME_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+                MutableHeaders(scope=message).append("Set-Cookie", f"{IDENTITY_COOKIE}={identity}; {attributes}")
             await send(message)
 
-        await (refusal or self._app)(scope, receive, send_with_identity)
+        await (response or self._app)(scope, receive, send_with_identity)
 
-    async def _check(
-        self, shared: Sharing, connection: HTTPConnection, receive: Receive, identity: str
-    ) -> Response | None:
-        role, method = shared.role(connection.cookies), connection.scope.get("method", "GET")
+    async def _intercept(self, connection: HTTPConnection, receive: Receive, identity: str) -> Response | None:
+        """Return the gate's own response to a request, or None to let the request through."""
+        shared = sharing.current
+        if shared is None:
+            return None if _is_from_this_machine(connection) else PlainTextResponse(_NOT_SHARED, HTTPStatus.FORBIDDEN)
+
+        role = shared.role(connection.cookies)
+        method = connection.scope.get("method", "GET")
         if role is None or connection.scope["path"] == "/enter":
-            return (
-                await self._enter(shared, Request(connection.scope, receive), identity) if method == "POST" else _form()
-            )
-        if (
-            role == "guest"
-            and method not in ("GET", "HEAD", "DELETE")
-            and not _within(connection, GUEST_MEGABYTES * 10**6)
-        ):
-            return PlainTextResponse(f"A visitor may upload at most {GUEST_MEGABYTES} MB.", 413)
+            if method == "POST":
+                return await self._check_code(shared, Request(connection.scope, receive), identity)
+            return _code_form()
+
+        is_guest_upload = role == "guest" and method not in ("GET", "HEAD", "DELETE")
+        if is_guest_upload and not _body_fits(connection, _MAX_GUEST_UPLOAD_BYTES):
+            message = f"A visitor may upload at most {MAX_GUEST_UPLOAD_MB} MB."
+            return PlainTextResponse(message, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
         return None
 
-    async def _enter(self, shared: Sharing, request: Request, identity: str) -> Response:
-        code, sender = "", request.client.host if request.client else ""
-        with suppress(ClientDisconnect):
-            if _within(request, 4096):
-                code = parse_qs((await request.body()).decode(errors="replace")).get("code", [""])[0]
-        while self._wrong and self._wrong[0][0] < time.monotonic() - 60:
-            self._wrong.popleft()
+    async def _check_code(self, shared: Sharing, request: Request, identity: str) -> Response:
+        """Answer a submitted form. A right code gets a token, and leads on to the page that was asked for."""
+        code = await _submitted_code(request)
+        address = request.client.host if request.client else ""
         # The host's code is too long to guess, and nobody behind the same address should be able to lock them out.
-        if sum(other == sender for _, other in self._wrong) >= WRONG_CODES_A_MINUTE and not shared.is_hosts(code):
-            return _form("Too many wrong codes. Wait a minute.", 429)
-        if (earned := shared.admit(code, identity)) is None:
-            self._wrong.append((time.monotonic(), sender))
-            return _form("That is not the code.")
-        # Back to the page that was asked for, which must not be taken for another site.
-        page, query = quote(request.scope["path"].removesuffix("/enter").lstrip("/")), request.url.query
-        response = RedirectResponse(f"/{page}" + f"?{query}" * bool(query), 303)
-        response.set_cookie(PASS, earned, httponly=True)
+        if self._wrong_codes_in_last_minute(address) >= WRONG_CODES_A_MINUTE and not shared.is_host_code(code):
+            return _code_form("Too many wrong codes. Wait a minute.", HTTPStatus.TOO_MANY_REQUESTS)
+
+        token = shared.token_for(code, identity)
+        if token is None:
+            self._wrong_codes.append(_WrongCode(time.monotonic(), address))
+            return _code_form("That is not the code.")
+        response = RedirectResponse(_requested_page(request), HTTPStatus.SEE_OTHER)
+        response.set_cookie(PASS, token, httponly=True)
         return response
 
+    def _wrong_codes_in_last_minute(self, address: str) -> int:
+        while self._wrong_codes and self._wrong_codes[0].time < time.monotonic() - 60:
+            self._wrong_codes.popleft()
+        return sum(attempt.address == address for attempt in self._wrong_codes)
 
-def _form(complaint: str = "", status: int = 401) -> Response:
-    return HTMLResponse(_FORM.replace("{complaint}", escape(complaint)), status, {"Cache-Control": "no-store"})
+
+def _code_form(error: str = "", status: HTTPStatus = HTTPStatus.UNAUTHORIZED) -> Response:
+    return HTMLResponse(_FORM_HTML.replace("{error}", escape(error)), status, {"Cache-Control": "no-store"})
 
 
-def _within(connection: HTTPConnection, limit: int) -> bool:
+async def _submitted_code(request: Request) -> str:
+    """Return the form's code. It is empty if the form is too long or was cut short."""
+    with suppress(ClientDisconnect):
+        if _body_fits(request, _MAX_FORM_BYTES):
+            form = parse_qs((await request.body()).decode(errors="replace"))
+            return form.get("code", [""])[0]
+    return ""
+
+
+def _requested_page(request: Request) -> str:
+    """Return the request's path and query. It starts with one slash, since two would name another site."""
+    path = "/" + quote(request.scope["path"].removesuffix("/enter").lstrip("/"))
+    return f"{path}?{request.url.query}" if request.url.query else path
+
+
+def _body_fits(connection: HTTPConnection, max_bytes: int) -> bool:
+    """Return whether a request declares its body's length, and that is within the limit."""
     length = connection.headers.get("Content-Length", "")
-    return "Transfer-Encoding" not in connection.headers and length.isdecimal() and int(length) <= limit
+    return "Transfer-Encoding" not in connection.headers and length.isdecimal() and int(length) <= max_bytes
 
 
-def _is_own_machine(connection: HTTPConnection) -> bool:
-    """The name matters too: a web page can point a name of its own at loopback."""
+def _is_from_this_machine(connection: HTTPConnection) -> bool:
+    """Return whether a request comes from loopback, and names the server as localhost or by an IP address.
+
+    The name is checked because a web page can point a name of its own at loopback (DNS rebinding).
+    """
     if connection.client and not is_loopback(connection.client.host):
         return False
     with suppress(ValueError):

@@ -1,105 +1,132 @@
 """The lesson's steps. Each has a text, one control and one picture, and every figure in it comes from a run."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import streamlit as st
 
 from shredder_core.dashboard import backend, lesson_runs
-from shredder_core.dashboard.backend import trace_queries
-from shredder_core.dashboard.frame import plot
+from shredder_core.dashboard.widgets import plot
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.request import Request
 from shredder_core.views import lesson_charts, markup, query_trace
 from shredder_core.views.wording import percent
 
+Option = TypeVar("Option")
+_CHART_KEY = "lesson chart"
+_FIRST_SAMPLE_SHOWN = 3
+
 
 @dataclass(frozen=True)
 class Step:
+    """One screen of the lesson."""
+
     title: str
     text: str
-    needs: Sequence[Request]
+    """In Markdown."""
+    requests: Sequence[Request]
     show: Callable[[Sequence[Report]], str]
-    """Draws the control and the picture from the runs of `needs`, and says what they show."""
+    """Takes the finished runs of `requests`, draws the control and the picture, and returns what they show."""
 
 
-def _pick(label: str, options: Iterable[str], default: int = 0) -> int:
+def _choose(label: str, options: Mapping[str, Option], default_index: int = 0) -> Option:
+    """Draw a row of buttons, one for each key, and return the selected key's value."""
     names = list(options)
-    return names.index(st.segmented_control(label, names, default=names[default], required=True, key=f"lesson {label}"))
+    name = st.segmented_control(label, names, default=names[default_index], required=True, key=f"lesson {label}")
+    return options[name]
 
 
-def _leak(runs: Sequence[Report]) -> str:
+def _choose_run(label: str, names: Sequence[str], runs: Sequence[Report], default_index: int = 0) -> Report:
+    return _choose(label, dict(zip(names, runs, strict=True)), default_index)
+
+
+def _show_leak(runs: Sequence[Report]) -> str:
+    """Follow one digit through the undefended network to the attacker."""
     (run,) = runs
-    sample = _pick("Send this digit", [caption[-1] for caption in run.labels.samples], 3)
-    (journey,) = trace_queries(run, [sample])
-    st.html(query_trace.table(journey, run, run.labels.samples[sample], None))
+    samples_by_digit = {caption[-1]: index for index, caption in enumerate(run.labels.samples)}
+    sample = _choose("Send this digit", samples_by_digit, _FIRST_SAMPLE_SHOWN)
+    (trace,) = backend.trace_queries(run, [sample])
+    st.html(query_trace.table(trace, run, run.labels.samples[sample], None))
     return (
         f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
         f"numbers, the attacker reads the digit {percent(run.private.clean)} of the time, and redraws the handwriting."
     )
 
 
-def _random(runs: Sequence[Report]) -> str:
-    run = runs[_pick("Amount of noise", ["A little", "More", "A lot"])]
-    plot(lesson_charts.noise_against_accuracy([runs], run), "lesson chart")
+def _show_random_noise(runs: Sequence[Report]) -> str:
+    """Plot accuracy against the amount of random noise."""
+    run = _choose_run("Amount of noise", ["A little", "More", "A lot"], runs)
+    plot(lesson_charts.noise_against_accuracy([runs], run), _CHART_KEY)
     return (
         f"At 1/SNR {run.noise.inverse_snr:.3g} the cloud is right {percent(run.accuracy.defended)} of the time, down "
         f"from {percent(run.accuracy.clean)}. The attacker reads the digit {percent(run.private.best)} of the time."
     )
 
 
-def _learned(runs: Sequence[Report]) -> str:
-    random, learned = runs[: len(lesson_runs.RANDOM)], runs[len(lesson_runs.RANDOM) :]
-    run = learned[_pick("λ, the weight of privacy", [f"λ = {run.knob:g}" for run in learned], -1)]
-    plot(lesson_charts.noise_against_accuracy([random, learned], run), "lesson chart")
-    like = min(random, key=lambda other: abs((other.noise.inverse_snr or 0) - (run.noise.inverse_snr or 0)))
+def _show_learned_noise(runs: Sequence[Report]) -> str:
+    """Set learned noise beside the random noise that is nearest to it in power."""
+    random_runs = runs[: len(lesson_runs.RANDOM_NOISE)]
+    learned_runs = runs[len(lesson_runs.RANDOM_NOISE) :]
+    names = [f"λ = {run.knob:g}" for run in learned_runs]
+    learned = _choose_run("λ, the weight of privacy", names, learned_runs, default_index=-1)
+    plot(lesson_charts.noise_against_accuracy([random_runs, learned_runs], learned), _CHART_KEY)
+    nearest = min(random_runs, key=lambda run: abs((run.noise.inverse_snr or 0) - (learned.noise.inverse_snr or 0)))
     return (
-        f"Learned noise of 1/SNR {run.noise.inverse_snr:.3g} keeps {percent(run.accuracy.defended)} accuracy. Random "
-        f"noise of 1/SNR {like.noise.inverse_snr:.3g} keeps {percent(like.accuracy.defended)}."
+        f"Learned noise of 1/SNR {learned.noise.inverse_snr:.3g} keeps {percent(learned.accuracy.defended)} accuracy. "
+        f"Random noise of 1/SNR {nearest.noise.inverse_snr:.3g} keeps {percent(nearest.accuracy.defended)}."
     )
 
 
-def _depth(runs: Sequence[Report]) -> str:
-    run = runs[_pick("Cut after this layer, from first to last", [run.cut for run in runs])]
-    found = backend.store().artefacts(run.id, "sample")
+def _show_cuts(runs: Sequence[Report]) -> str:
+    """Show the reconstructions from one cut, with no defence."""
+    run = _choose("Cut after this layer, from first to last", {run.cut: run for run in runs})
+    samples = backend.store().artefacts(run.id, "sample")
     rows: list[markup.Row] = [
-        (title, "", [markup.stored(picture, title) for picture in found[key]])
+        (title, "", [markup.stored(picture, title) for picture in samples[key]])
         for key, title in (("input", "Input"), ("from_clean", "Reconstruction"))
     ]
-    st.html(f'<div class="shredder-strip">{markup.grid([[]] * len(found["input"]), rows)}</div>')
+    no_captions: list[list[str]] = [[] for _ in samples["input"]]
+    st.html(f'<div class="shredder-strip">{markup.grid(no_captions, rows)}</div>')
     cut = lesson_runs.SCENARIO.cut(run.cut)
-    share = cut.edge_operations / (cut.edge_operations + cut.cloud_operations)
+    edge_share = cut.edge_operations / (cut.edge_operations + cut.cloud_operations)
     return (
-        f"After {run.cut} the edge has done {share:.1%} of the work "
+        f"After {run.cut} the edge has done {edge_share:.1%} of the work "
         f"and sends {cut.size:,} numbers. Reconstructions reach SSIM {run.reconstruction.ssim:.2f}, and the "
         f"attacker reads the digit {percent(run.private.best)} of the time."
     )
 
 
-def _retraining(runs: Sequence[Report]) -> str:
+def _show_attackers(runs: Sequence[Report]) -> str:
+    """Plot one attacker's accuracy against the loudest learned noise."""
     (run,) = runs
-    name = ATTACKERS[_pick("Attacker", [name.capitalize() for name in ATTACKERS])]
-    plot(lesson_charts.one_attacker(run, name), "lesson chart")
-    right = f"The {name} attacker reads the digit {percent(getattr(run.private, name))} of the time."
-    if name == "frozen":
-        return f"{right} That looks like progress. Now let it retrain."
-    return f"{right} Only {percent(run.noise.fresh_share, 0)} of the noise is fresh; the rest can be subtracted."
+    attacker = _choose("Attacker", {name.capitalize(): name for name in ATTACKERS})
+    plot(lesson_charts.one_attacker(run, attacker), _CHART_KEY)
+    accuracies = {"frozen": run.private.frozen, "retrained": run.private.retrained, "informed": run.private.informed}
+    score = f"The {attacker} attacker reads the digit {percent(accuracies[attacker])} of the time."
+    if attacker == "frozen":
+        return f"{score} That looks like progress. Now let it retrain."
+    return f"{score} Only {percent(run.noise.fresh_share, 0)} of the noise is fresh; the rest can be subtracted."
 
 
-def _help(runs: Sequence[Report]) -> str:
-    run = runs[_pick("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"])]
-    st.html(query_trace.strip(trace_queries(run, range(len(run.labels.samples))), run))
-    bits = run.mutual_information.upper_bound_bits
-    return (
+def _show_defences(runs: Sequence[Report]) -> str:
+    """Send every sample through one of three defences."""
+    run = _choose_run("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"], runs)
+    st.html(query_trace.strip(backend.trace_queries(run, range(len(run.labels.samples))), run))
+    finding = (
         f"Over the whole test set, the cloud is right {percent(run.accuracy.defended)} of the time and the best "
         f"attacker {percent(run.private.best)}."
-        + (f" An average query carries at most {bits:.1f} bits." if bits else "")
     )
+    if bits := run.mutual_information.upper_bound_bits:
+        finding += f" An average query carries at most {bits:.1f} bits."
+    return finding
 
 
-def _floor(runs: Sequence[Report]) -> str:
-    run = runs[_pick("What the bottleneck lets through", ["Plenty", "Just the answer", "Nothing"], 1)]
-    plot(lesson_charts.answer_and_guess(run), "lesson chart")
+def _show_floor(runs: Sequence[Report]) -> str:
+    """Plot the cloud's and the attacker's accuracies behind a bottleneck, against the floor."""
+    names = ["Plenty", "Just the answer", "Nothing"]
+    run = _choose_run("What the bottleneck lets through", names, runs, default_index=1)
+    plot(lesson_charts.answer_and_guess(run), _CHART_KEY)
     return (
         f"With at most {run.mutual_information.upper_bound_bits:.1f} bits a query, the cloud is right "
         f"{percent(run.accuracy.defended)} of the time and the attacker {percent(run.private.best)}. The answer "
@@ -116,8 +143,8 @@ STEPS = (
         "The answer that you want (above 5 or not) is the **public label**, and the digit itself is the **private "
         "label**. An **attacker** is a second network, trained by the cloud to guess the private label or to redraw "
         "the picture. **SSIM** says how alike two pictures are: 1 is identical.",
-        [lesson_runs.PLAIN],
-        _leak,
+        [lesson_runs.UNDEFENDED],
+        _show_leak,
     ),
     Step(
         "Random noise costs accuracy",
@@ -125,8 +152,8 @@ STEPS = (
         "the noise's power over the activation's: at 1 they are equally loud, and at 10 the noise is ten times as "
         "loud.\n\nRandom noise hits the useful and the private alike. Turn it up, and watch the **accuracy**: how "
         "often the cloud's answer is right. A coin would get 50%.",
-        lesson_runs.RANDOM,
-        _random,
+        lesson_runs.RANDOM_NOISE,
+        _show_random_noise,
     ),
     Step(
         "Learned noise does not",
@@ -134,8 +161,8 @@ STEPS = (
         "trains networks. It finds noise that is loud in directions which the cloud's answer ignores.\n\n"
         "**λ** (lambda) says how much the learning cares for privacy rather than accuracy. Change it: the noise can "
         "be as loud as before, and accuracy hardly moves.",
-        [*lesson_runs.RANDOM, *lesson_runs.LEARNED],
-        _learned,
+        [*lesson_runs.RANDOM_NOISE, *lesson_runs.LEARNED_NOISE],
+        _show_learned_noise,
     ),
     Step(
         "Deeper cuts leak less",
@@ -143,8 +170,8 @@ STEPS = (
         "answer does not need, so a deeper cut leaks less of the picture, with no noise at all. The price is that "
         "the device does more of the work.\n\nMove the cut, and compare the **reconstructions**, the attacker's "
         "redrawings, with the inputs. Does the digit itself ever disappear?",
-        lesson_runs.CUTS,
-        _depth,
+        lesson_runs.UNDEFENDED_BY_CUT,
+        _show_cuts,
     ),
     Step(
         "An attacker who retrains wins",
@@ -153,8 +180,8 @@ STEPS = (
         "**informed** one also has a copy of the app, and so of all that was learned.\n\nThe weakness is that "
         "learned noise is nearly the same each time. Only its **fresh** part, drawn anew for each **query** "
         "(one input sent), is a secret.",
-        lesson_runs.LEARNED[-1:],
-        _retraining,
+        lesson_runs.LEARNED_NOISE[-1:],
+        _show_attackers,
     ),
     Step(
         "What helps",
@@ -163,8 +190,8 @@ STEPS = (
         "message can hold only so many **bits** (one bit is one yes or no), which limits every attacker, even those "
         "not yet invented. The ten digits below have just been sent, with new noise. "
         "Orange marks a leak or a wrong answer.",
-        [lesson_runs.LEARNED[-1], lesson_runs.RANDOM[-1], lesson_runs.BOTTLENECKS[1]],
-        _help,
+        [lesson_runs.LEARNED_NOISE[-1], lesson_runs.RANDOM_NOISE[-1], lesson_runs.DEFAULT_BOTTLENECK],
+        _show_defences,
     ),
     Step(
         "What can never be hidden",
@@ -173,6 +200,6 @@ STEPS = (
         "\n\nWiden the bottleneck, then close it altogether, and see. One catch remains. A "
         "bottleneck that reaches the floor has worked out the answer on the device, and then the cloud adds nothing.",
         lesson_runs.BOTTLENECKS,
-        _floor,
+        _show_floor,
     ),
 )

@@ -1,4 +1,4 @@
-"""The panels that show one run. Each says what will appear there until its figures are in."""
+"""The panels that show one run. Until a panel's figures are in, it says what will appear there."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -9,155 +9,176 @@ import streamlit as st
 
 from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
-from shredder_core.dashboard.frame import REFRESH_SECONDS, action, download, plot, stop_button
+from shredder_core.dashboard.polling import live
+from shredder_core.dashboard.widgets import banner, catch_errors, download_button, plot, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, markup, wording
 from shredder_core.views.wording import escape_markdown, job_state, report_facts
 
-_MAX_DRAWN = 64
-_drawn: dict[tuple, go.Figure] = {}
-_drawing = threading.Lock()
+_MAX_CACHED_FIGURES = 64
+_training_figures: dict[tuple, go.Figure] = {}
+_training_figures_lock = threading.Lock()
 
 
-def status(report: Report, retry: Callable[[], None] | None, outdated: Callable[[], bool] = lambda: False) -> None:
-    """The verdict, or how far the run has come, or why it stopped. An active run redraws a page that is `outdated`."""
+def status(report: Report, retry: Callable[[], None] | None) -> None:
+    """Show the verdict, or how far the run has come, or why it stopped. `retry` is None if it cannot be rerun."""
     if report.status == "finished":
-        st.html(markup.banner(report.verdict or ""))
+        banner(report.verdict or "")
         for warning in report.warnings:
             st.warning(escape_markdown(warning), icon=":material/warning:")
     elif report.active:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            with st.container():
-                progress(report.id, outdated=outdated)
+            progress(report.id)
             stop_button([report], "Cancel", icon=":material/stop:")
     else:
         with st.container(horizontal=True, vertical_alignment="center"):
-            opening = "This run failed." if report.status == "failed" else f"This run was {report.status}."
-            (st.error if report.status == "failed" else st.warning)(escape_markdown(f"{opening} {report.error or ''}"))
+            if report.status == "failed":
+                st.error(escape_markdown(f"This run failed. {report.error or ''}"))
+            else:
+                st.warning(escape_markdown(f"This run was {report.status}. {report.error or ''}"))
             if retry:
-                st.button("Retry", icon=":material/replay:", on_click=action(retry))
+                st.button("Retry", icon=":material/replay:", on_click=catch_errors(retry))
 
 
-@st.fragment(run_every=REFRESH_SECONDS)
-def progress(name: str, prefix: str = "", outdated: Callable[[], bool] = lambda: False) -> None:
-    if outdated():
-        st.rerun()
-    if job := backend.store().queue.find(name):
-        st.progress(min(1.0, job.progress), escape_markdown(prefix + job_state(job.stage, job.position)))
+def progress(job_id: str, prefix: str = "") -> None:
+    """Show a bar that follows a job's progress, labelled with `prefix` and the job's stage."""
+
+    def draw() -> None:
+        if job := backend.store().queue.find(job_id):
+            st.progress(min(1.0, job.progress), escape_markdown(prefix + job_state(job.stage, job.position)))
+
+    live(draw)
+
+
+def next_to_finish(active: Sequence[Report]) -> Report:
+    """Return the run whose progress stands for a group's: one that is running, or else the first in the queue."""
+    return min(active, key=lambda run: run.queue_position or 0)
 
 
 def headline(report: Report) -> None:
-    cells = wording.headline(report)
-    for column, (title, value, note, meaning) in zip(st.columns(len(cells)), cells, strict=True):
+    """Show the run's main figures in a row."""
+    figures = wording.headline(report)
+    for column, (title, value, note, meaning) in zip(st.columns(len(figures)), figures, strict=True):
         with column.container(gap=None):
             st.metric(title, value, help=meaning)
             st.caption(note or "&nbsp;")
 
 
-def learning(report: Report | None, plain: Report | None) -> None:
-    """Refreshes itself while either run is under way."""
+def learning(report: Report | None, plain_report: Report | None) -> None:
+    """Plot the run's training, with that of plain cross-entropy if it is given. The chart follows active runs."""
     if report is None:
-        return placeholder("The noise's growth appears here, live, once you press Run.")
-    live = any(run and run.active for run in (report, plain))
+        placeholder("The noise's growth appears here, live, once you press Run.")
+        return
 
-    @st.fragment(run_every=REFRESH_SECONDS if live else None)
-    def chart() -> None:
-        known = {run.id: run for run in backend.store().reports()} if live else {}
-        plot(_training(known.get(report.id, report), plain and known.get(plain.id, plain)), "training")
+    def draw_latest() -> None:
+        latest = {run.id: run for run in backend.store().reports()}
+        latest_plain = latest.get(plain_report.id, plain_report) if plain_report else None
+        plot(_training_figure(latest.get(report.id, report), latest_plain), "training")
 
-    chart()
-    if report.history and report.history[0].inverse_snr is None:
-        st.caption(
-            "On the hold-out split. This defence changes what is sent, so it has no 1/SNR and no frozen attacker."
-        )
-    elif report.status == "finished" and len(report.history) == 1:
-        st.caption("This method has no learning to show, so it has one point, measured on the hold-out split.")
+    if report.active or (plain_report and plain_report.active):
+        live(draw_latest)
     else:
-        st.caption(
-            "On the hold-out split: good noise grows while public accuracy holds and the frozen attacker's falls."
-        )
+        plot(_training_figure(report, plain_report), "training")
+    st.caption(_learning_caption(report))
 
 
-def _training(report: Report, plain: Report | None) -> go.Figure:
-    """Drawn once for all who watch the same runs."""
-    key = tuple((run.id, run.created, len(run.history), str(run.history[-1:])) for run in (report, plain) if run)
-    with _drawing:
-        if key not in _drawn:
-            _drawn[key] = charts.training(report, plain)
-            if len(_drawn) > _MAX_DRAWN:
-                del _drawn[next(iter(_drawn))]
-        return _drawn[key]
+def _learning_caption(report: Report) -> str:
+    if report.history and report.history[0].inverse_snr is None:
+        return "On the hold-out split. This defence changes what is sent, so it has no 1/SNR and no frozen attacker."
+    if report.status == "finished" and len(report.history) == 1:
+        return "This method has no learning to show, so it has one point, measured on the hold-out split."
+    return "On the hold-out split: good noise grows while public accuracy holds and the frozen attacker's falls."
 
 
-def attackers(report: Report | None, *, has_private: bool) -> None:
+def _training_figure(report: Report, plain_report: Report | None) -> go.Figure:
+    """Return the training chart. It is cached, because a whole class may be watching the same runs."""
+    runs = [run for run in (report, plain_report) if run]
+    key = tuple((run.id, run.created, len(run.history), str(run.history[-1:])) for run in runs)
+    with _training_figures_lock:
+        if key not in _training_figures:
+            _training_figures[key] = charts.training(report, plain_report)
+            if len(_training_figures) > _MAX_CACHED_FIGURES:
+                oldest_key = next(iter(_training_figures))
+                del _training_figures[oldest_key]
+        return _training_figures[key]
+
+
+def attackers(report: Report | None, *, has_private_label: bool) -> None:
+    """Plot how often each built-in attacker gets the private label wrong."""
     st.subheader("Private-label misclassification", anchor=False)
-    if not has_private:
-        return placeholder("This scenario has no private label, so there is nothing to guess.")
-    if report is None or report.private.best is None:
-        return placeholder("Once the noise is learned, attackers try to guess the private label.")
-    plot(charts.attackers(report), "attackers")
-    st.caption(charts.READING_ATTACKERS)
+    if not has_private_label:
+        placeholder("This scenario has no private label, so there is nothing to guess.")
+    elif report is None or report.private.best is None:
+        placeholder("Once the noise is learned, attackers try to guess the private label.")
+    else:
+        plot(charts.attackers(report), "attackers")
+        st.caption(charts.READING_ATTACKERS)
 
 
 def noise(report: Report | None) -> None:
+    """Plot the histogram of a noise tensor, with a choice of tensor if the run has several."""
+    names = [histogram.name.removesuffix(" noise") for histogram in report.noise.histograms] if report else []
+    selected_name = None
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader("The noise and its Laplace fit", anchor=False)
-        histograms: Sequence = report.noise.histograms if report else ()
-        names = [histogram.name.removesuffix(" noise") for histogram in histograms]
-        chosen = (
-            st.segmented_control("Tensor", names, default=names[0], label_visibility="collapsed") if names[1:] else None
-        )
-    if report is None or not histograms:
-        done = report is not None and report.status == "finished"
-        return placeholder(
-            "This method has no noise tensor to show." if done else "The learned noise's histogram appears here."
-        )
-    plot(charts.noise_histogram(report, names.index(chosen) if chosen else 0), "histogram")
-    if report.noise.members:
-        st.caption("One learned tensor. Only its fit and the order of its elements are kept; each query samples anew.")
+        if len(names) > 1:
+            selected_name = st.segmented_control("Tensor", names, default=names[0], label_visibility="collapsed")
+
+    if report and names:
+        plot(charts.noise_histogram(report, names.index(selected_name) if selected_name else 0), "histogram")
+        if report.noise.members:
+            st.caption(
+                "One learned tensor. Only its fit and the order of its elements are kept; each query samples anew."
+            )
+        else:
+            st.caption("One draw of the noise. Each query gets a new one.")
+    elif report and report.status == "finished":
+        placeholder("This method has no noise tensor to show.")
     else:
-        st.caption("One draw of the noise. Each query gets a new one.")
+        placeholder("The learned noise's histogram appears here.")
 
 
 def samples(report: Report) -> None:
+    """Show some test inputs at each stage, from the edge to the attacker's reconstruction."""
     st.subheader("What is sent, and what an attacker recovers", anchor=False)
     try:
-        st.html(_sample_stages(report.id, report.created))
+        st.html(_samples_html(report.id, report.created))
     except ShredderError as error:
         st.warning(escape_markdown(str(error)))
         return
-    ending = (
-        "Words in bold are really in the text."
-        if report.labels.kind == "text"
-        else "If the last row still resembles the first, the input leaks."
-    )
-    st.caption(f"Each column is one test input. Activations are blue below zero and red above. {ending}")
+    if report.labels.kind == "text":
+        how_to_read = "Words in bold are really in the text."
+    else:
+        how_to_read = "If the last row still resembles the first, the input leaks."
+    st.caption(f"Each column is one test input. Activations are blue below zero and red above. {how_to_read}")
 
 
 @lru_cache(maxsize=32)
-def _sample_stages(run: str, created: str | None) -> str:
-    return markup.sample_stages(backend.store().report(run), backend.store().artefacts(run, "sample"))
+def _samples_html(run_id: str, created: str | None) -> str:
+    """`created` is part of the cache's key, so that a run which was deleted and made again is drawn again."""
+    store = backend.store()
+    return markup.sample_stages(store.report(run_id), store.artefacts(run_id, "sample"))
 
 
-def take_away(report: Report, scenario: Scenario | None) -> None:
-    """`scenario` is None where the run's network is no longer on hand."""
+def export_buttons(report: Report, scenario: Scenario | None) -> None:
+    """Offer Try it, the HTML report and the bundle. Without the run's `scenario`, only the report can be made."""
     if scenario and st.button(
         "Try it", icon=":material/send:", width="stretch", help="Follow one input through this run."
     ):
         st.switch_page("pages/try_it.py", query_params={"run": report.id})
     with st.container(horizontal=True, gap="xsmall"):
-        download(
+        download_button(
             "Report",
             lambda: render_report(backend.store(), report),
             f"shredder-{report.id}.html",
             help="One HTML file for a privacy reviewer. It shows some of the test inputs.",
             width="stretch",
         )
-        # A bundle holds the network's weights, which are the host's to hand out.
+        # A bundle holds the network's weights. Those of an added scenario are the host's to hand out.
         if scenario and (scenario.embedded_data or backend.is_host()):
-            download(
+            download_button(
                 "Bundle",
                 lambda: backend.side_worker.call(zipped_bundle, report.id),
                 f"shredder-{report.id}.zip",
@@ -167,15 +188,17 @@ def take_away(report: Report, scenario: Scenario | None) -> None:
 
 
 def details(report: Report) -> None:
+    """List every figure of the run and the command that makes it, folded away."""
     with st.expander(f"Every figure of run {report.id}"):
         st.html(markup.fact_table({"": report_facts(report)}))
         if report.budget:
             st.caption("The budget's tries, on the hold-out split")
             st.html(markup.fact_table({"": wording.budget_tries(report)}))
         st.code(report.request.command, language="bash", wrap_lines=True)
-        download("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
+        download_button("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
 
 
 def placeholder(text: str) -> None:
+    """Fill a chart's place with a line of text, so that the page does not jump when the chart arrives."""
     with st.container(height=charts.HEIGHT, border=False, horizontal_alignment="center", vertical_alignment="center"):
         st.caption(text, text_alignment="center")

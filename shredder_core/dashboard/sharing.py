@@ -1,58 +1,70 @@
-"""Who a browser is. Unshared, the dashboard serves this machine alone, and everyone on it is the host."""
+"""Access codes, and who a browser is. A dashboard that is not shared treats everyone on its machine as the host."""
 
 import hmac
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Visitor
 from shredder_core.system.digest import digest
 
-IDENTITY, PASS = "shredder_visitor", "shredder_pass"
-SHORTEST_CODE = 6
-# Nothing that could be misread from a projector.
-_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+Role = Literal["host", "guest"]
+IDENTITY_COOKIE = "shredder_visitor"
+"""Holds a random name that the gate gives each browser."""
+PASS = "shredder_pass"
+"""The cookie that holds the token which a browser gets for a right code."""
+MIN_CODE_LENGTH = 6
+_ROLES: tuple[Role, ...] = ("host", "guest")
+_CODE_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"  # It has nothing that could be misread from a projector.
+_CODE_GROUP_LENGTH = 4
+_HOST_CODE_GROUPS = 4
+_VISITOR_NAME_LENGTH = 24
 
 
 def new_code(groups: int) -> str:
-    return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(groups))
-
-
-def _typed(code: str) -> bytes:
-    return code.strip().casefold().encode(errors="replace")
+    """Return a random code of so many groups of characters, such as `x7kq-m2hd`."""
+    return "-".join("".join(secrets.choice(_CODE_ALPHABET) for _ in range(_CODE_GROUP_LENGTH)) for _ in range(groups))
 
 
 @dataclass(frozen=True)
 class Sharing:
+    """The codes of a shared dashboard: one for guests, and a longer one for the host."""
+
     access_code: str
-    host_code: str = field(default_factory=lambda: new_code(4))
-    _secret: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False)
+    host_code: str = field(default_factory=lambda: new_code(_HOST_CODE_GROUPS))
+    _signing_key: bytes = field(default_factory=lambda: secrets.token_bytes(32), repr=False)
 
     def __post_init__(self) -> None:
-        if len(self.access_code.strip()) < SHORTEST_CODE:
+        if len(self.access_code.strip()) < MIN_CODE_LENGTH:
             raise ShredderError(
-                f"The access code needs at least {SHORTEST_CODE} characters. Or leave it out to get one."
+                f"The access code needs at least {MIN_CODE_LENGTH} characters. Or leave it out to get one."
             )
 
-    def admit(self, code: str, identity: str) -> str | None:
-        """The pass that a code earns. It is good for one identity, until the server stops."""
-        for role, right in (("host", self.host_code), ("guest", self.access_code)):
-            if hmac.compare_digest(_typed(code), _typed(right)):
-                return self._pass(role, identity)
+    def token_for(self, code: str, identity: str) -> str | None:
+        """Return the token for a right code, or None. It is valid for one identity, until the server stops."""
+        if self.is_host_code(code):
+            return self._sign("host", identity)
+        if _codes_match(code, self.access_code):
+            return self._sign("guest", identity)
         return None
 
-    def is_hosts(self, code: str) -> bool:
-        return hmac.compare_digest(_typed(code), _typed(self.host_code))
+    def is_host_code(self, code: str) -> bool:
+        """Return whether a typed code is the host's."""
+        return _codes_match(code, self.host_code)
 
-    def role(self, cookies: Mapping[str, str]) -> str | None:
-        shown, identity = cookies.get(PASS, "").encode(errors="replace"), cookies.get(IDENTITY, "")
-        return next(
-            (r for r in ("host", "guest") if hmac.compare_digest(shown, self._pass(r, identity).encode())), None
-        )
+    def role(self, cookies: Mapping[str, str]) -> Role | None:
+        """Return the role that a browser's token proves, or None if it has no valid token."""
+        token = cookies.get(PASS, "").encode(errors="replace")
+        identity = cookies.get(IDENTITY_COOKIE, "")
+        for role in _ROLES:
+            if hmac.compare_digest(token, self._sign(role, identity).encode()):
+                return role
+        return None
 
-    def _pass(self, role: str, identity: str) -> str:
-        return hmac.new(self._secret, f"{role} {identity}".encode(errors="replace"), "sha256").hexdigest()
+    def _sign(self, role: Role, identity: str) -> str:
+        return hmac.new(self._signing_key, f"{role} {identity}".encode(errors="replace"), "sha256").hexdigest()
 
 
 current: Sharing | None = None
@@ -60,6 +72,16 @@ current: Sharing | None = None
 
 
 def visitor(cookies: Mapping[str, str]) -> Visitor:
-    # The store holds a digest, so that reading it lets nobody pose as another.
-    name = digest(str(cookies.get(IDENTITY, "")))[:24]
+    """Return the visitor to whom a browser's cookies belong."""
+    # The store holds only a digest of the identity, so that reading the store lets nobody pose as another visitor.
+    name = digest(str(cookies.get(IDENTITY_COOKIE, "")))[:_VISITOR_NAME_LENGTH]
     return Visitor(name, guest=current is not None and current.role(cookies) != "host")
+
+
+def _codes_match(typed: str, expected: str) -> bool:
+    """Compare in constant time, ignoring case and surrounding spaces."""
+    return hmac.compare_digest(_normalised(typed), _normalised(expected))
+
+
+def _normalised(code: str) -> bytes:
+    return code.strip().casefold().encode(errors="replace")

@@ -1,0 +1,76 @@
+"""Explore's panels for the results that only some defences have."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import streamlit as st
+
+from shredder_core.dashboard import backend
+from shredder_core.dashboard.widgets import plot
+from shredder_core.errors import ShredderError
+from shredder_core.spec.report import Report
+from shredder_core.views import compare_charts, markup
+from shredder_core.views.wording import bound_facts, fairness_facts, percent
+
+
+def defence_panels(report: Report, finished_runs: Sequence[Report]) -> None:
+    """Draw those that apply to a finished run: its information bound, its feature maps, its intra-class distance."""
+    if report.mutual_information.bound:
+        with st.container(border=True):
+            _information_bound(report)
+    if feature_maps := _load_feature_maps(report):
+        left, right = st.columns(2, border=True)
+        with left:
+            _feature_maps(feature_maps)
+        with right:
+            _fairness(report)
+    if report.method_info.aim == "intra-class distance":
+        with st.container(border=True):
+            _intra_class_distance(report, finished_runs)
+
+
+def _information_bound(report: Report) -> None:
+    accuracy = report.accuracy
+    st.subheader("The bound, and what the cloud adds", anchor=False)
+    st.html(markup.fact_table({"": bound_facts(report)}))
+    cloud_gain = (accuracy.defended or 0) - (accuracy.edge_only or 0)
+    if cloud_gain > (accuracy.ci95 or 0):
+        st.caption(f"The cloud adds {100 * cloud_gain:.1f} points over what the device could do alone at this cost.")
+    else:
+        st.info(
+            "The cloud adds nothing here: a head as cheap as the encoder gets "
+            f"{percent(accuracy.edge_only)} on the device alone."
+        )
+
+
+def _load_feature_maps(report: Report) -> dict[str, np.ndarray]:
+    try:
+        return backend.store().artefacts(report.id, "map")
+    except ShredderError:  # The file is damaged, which the panel of samples has said already.
+        return {}
+
+
+def _feature_maps(feature_maps: Mapping[str, np.ndarray]) -> None:
+    st.subheader("The features that matter", anchor=False)
+    st.html(markup.maps(feature_maps))
+    st.caption("Bright features bear the least noise. The others are suppressed first, to learned constants.")
+
+
+def _fairness(report: Report) -> None:
+    st.subheader("Fairness", anchor=False)
+    st.html(markup.fact_table({"": fairness_facts(report) or {"No gaps": "there is no private label"}}))
+    st.caption(
+        "The widest gap between the private label's groups in how often the positive answer is given: to "
+        "all, and to those for whom it is true. Smaller is fairer."
+    )
+
+
+def _intra_class_distance(report: Report, finished_runs: Sequence[Report]) -> None:
+    """Plot the distance over those of the runs that differ from this one only in their knob."""
+    sweep = [run for run in finished_runs if run.request.family == report.request.family]
+    st.subheader(f"Intra-class distance against {report.method_info.symbol}", anchor=False)
+    plot(compare_charts.intra_class(sweep or [report]), "intra-class")
+    st.caption(
+        "Fill the curve to see more points. Distance also falls when the activation merely shrinks, "
+        "which hides nothing; the share does not."
+    )

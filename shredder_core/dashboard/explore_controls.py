@@ -1,0 +1,122 @@
+"""The controls in Explore's sidebar. A defence's widgets are made from the fields of its settings."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+from pydantic.fields import FieldInfo
+
+from shredder_core.analysis.comparison import DEFAULT_BUDGET
+from shredder_core.dashboard import controls
+from shredder_core.dashboard.explore_url import ExploreState
+from shredder_core.dashboard.widgets import bind
+from shredder_core.spec.methods import METHODS, Knob
+from shredder_core.spec.precision import PRECISIONS
+from shredder_core.spec.request import MAX_SEED, suitable_methods
+from shredder_core.spec.settings import is_integer, numeric_bounds, string_choices
+from shredder_core.views.wording import escape_markdown
+
+
+def go_to(state: ExploreState) -> None:
+    """Put a state in the URL, from which the page is drawn next."""
+    st.query_params.from_dict(state.parameters())
+
+
+def main_controls(state: ExploreState) -> None:
+    """Draw the scenario, the cut, the defence and its knob."""
+    method = state.method
+    controls.scenario_picker(state.scenario, lambda scenario: go_to(state.with_scenario(scenario)))
+    controls.cut_picker(state.scenario, state.cut.name, lambda name: go_to(state.with_cut(name)))
+    st.selectbox(
+        "Method",
+        [option.name for option in suitable_methods(state.scenario)],
+        format_func=lambda name: METHODS[name].title,
+        **bind("method", method.name, lambda name: go_to(state.with_method(METHODS[name]))),
+    )
+    source = METHODS.source(method.name)
+    st.caption(escape_markdown(f"{method.summary} From {source}." if source else method.summary))
+    if method.knob:
+        _knob_controls(state, method.knob)
+
+
+def advanced_controls(state: ExploreState) -> None:
+    """Draw the seed, the precision and every setting of the defence, folded away."""
+    settings = state.request.settings
+    with st.expander("Advanced"):
+        st.number_input(
+            "Seed",
+            min_value=0,
+            max_value=MAX_SEED,
+            help="The same seed gives the same report.",
+            **bind("seed", state.seed, lambda seed: go_to(replace(state, seed=seed or 0))),
+        )
+        st.selectbox(
+            "Sent as",
+            PRECISIONS,
+            help="Fewer bits upload faster. Accuracy and attackers are measured on what arrives.",
+            **bind("precision", state.precision, lambda precision: go_to(replace(state, precision=precision))),
+        )
+        for name, field in state.method.fields.items():
+            if name in settings:  # The knob is not, if a budget chooses it.
+                _setting_widget(state, name, field, settings[name])
+        defaults = replace(state, settings={}, seed=0, precision="float32")
+        st.button("Reset to defaults", on_click=go_to, args=[defaults], width="stretch")
+
+
+def _knob_controls(state: ExploreState, knob: Knob) -> None:
+    """Draw the knob's slider or the budget that chooses it, and the switch between the two."""
+    method = state.method
+    if state.budget is None:
+        value = state.request.settings[knob.name]
+        st.select_slider(
+            method.symbol,
+            sorted({*map(float, knob.values), value}),
+            format_func="{:g}".format,
+            help=method.fields[knob.name].description,
+            **bind(f"knob {method.name}", value, partial(_change_setting, state, knob.name)),
+        )
+    else:
+        controls.budget_input(
+            "Budget (points of accuracy)", "budget", state.budget, lambda budget: go_to(replace(state, budget=budget))
+        )
+
+    def use_budget(is_on: bool) -> None:
+        go_to(replace(state, budget=DEFAULT_BUDGET if is_on else None))
+
+    is_letter = len(method.symbol) == 1
+    knob_phrase = method.symbol if is_letter else f"the {method.symbol.lower()}"
+    st.toggle(
+        f"Let a budget choose {knob_phrase}",
+        help="Finds the strongest setting that loses at most so many points of accuracy on the hold-out split.",
+        **bind("budgeted", state.budget is not None, use_budget),
+    )
+
+
+def _setting_widget(state: ExploreState, name: str, field: FieldInfo, value: Any) -> None:
+    """Draw a list for a setting with choices, or a number field. Emptying either restores the default."""
+    is_automatic = field.default is None
+    arguments: dict[str, Any] = {"label": field.title or name, "help": field.description}
+    arguments |= bind(f"setting {state.method.name} {name}", value, partial(_change_setting, state, name))
+    if choices := string_choices(field):
+        st.selectbox(options=choices, index=None if is_automatic else 0, placeholder="automatic", **arguments)
+        return
+
+    if is_integer(field):
+        arguments |= {"step": 1, "format": "%d"}
+    else:
+        arguments |= {"step": 0.01, "format": "%g"}
+    # Streamlit wants the limits to be of the step's type. It has no exclusive limits, so `with_setting` checks those.
+    number_type = type(arguments["step"])
+    bounds = {rule: number_type(limit) for rule, limit in numeric_bounds(field).items()}
+    st.number_input(
+        min_value=bounds.get("ge", bounds.get("gt")),
+        max_value=bounds.get("le", bounds.get("lt")),
+        value=None,
+        placeholder="automatic" if is_automatic else f"{field.default:g}",
+        **arguments,
+    )
+
+
+def _change_setting(state: ExploreState, name: str, value: Any) -> None:
+    go_to(state.with_setting(name, value))

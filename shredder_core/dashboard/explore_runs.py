@@ -1,0 +1,143 @@
+"""The runs that the Explore page shows, and what it offers to run next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from shredder_core.analysis.verdict import EXPOSED, exposure
+from shredder_core.dashboard.explore_url import ExploreState, parse
+from shredder_core.dashboard.url import Parsed, ignored_warning
+from shredder_core.errors import ShredderError
+from shredder_core.runs.store import Store
+from shredder_core.spec.methods import METHODS
+from shredder_core.spec.report import Report
+from shredder_core.spec.request import Request
+
+MIN_SUGGESTED_BUDGET = 0.5
+
+
+@dataclass(frozen=True)
+class Detached:
+    """A stored run that no setting of the controls asks for any more. It can be read, but not changed or rerun."""
+
+    report: Report
+    reason: str
+
+
+@dataclass(frozen=True)
+class ExploreRuns:
+    """The run on show, among the others of its scenario and cut."""
+
+    state: ExploreState
+    detached: Detached | None
+    shown_id: str
+    """The id of the run on show: the detached one, or else the one that the controls ask for."""
+    at_cut: dict[str, Report]
+    """Every stored run of the same scenario and cut, by id."""
+
+    @classmethod
+    def load(cls, store: Store, state: ExploreState, detached: Detached | None = None) -> "ExploreRuns":
+        """Read the runs as they are now."""
+        request = detached.report.request if detached else state.request
+        shown_id = detached.report.id if detached else request.id
+        at_cut = {run.id: run for run in store.reports() if _same_cut(run.request, request)}
+        return cls(state, detached, shown_id, at_cut)
+
+    @property
+    def report(self) -> Report | None:
+        """The run on show, if it has been asked for."""
+        return self.at_cut.get(self.shown_id)
+
+    @property
+    def plain_report(self) -> Report | None:
+        """The run with plain cross-entropy that is shown beside it, if there is one."""
+        plain_request = None if self.detached else self.state.plain_request
+        return self.at_cut.get(plain_request.id) if plain_request else None
+
+    @property
+    def finished(self) -> list[Report]:
+        """The finished runs at this cut, which are the points of the curve."""
+        return [run for run in self.at_cut.values() if run.status == "finished"]
+
+    @property
+    def under_way(self) -> bool:
+        """Whether the Run button has nothing to add, because its runs are all there and one has yet to end."""
+        runs = [self.at_cut[request.id] for request in self.state.requests if request.id in self.at_cut]
+        return len(runs) == len(self.state.requests) and any(run.active for run in runs)
+
+    @property
+    def filling_curve(self) -> list[Report]:
+        """The curve's queued and running runs, apart from the one on show."""
+        ids = {request.id for request in self.state.curve_requests} - {self.shown_id}
+        return [run for run in self.at_cut.values() if run.id in ids and run.active]
+
+    @property
+    def missing_from_curve(self) -> list[Request]:
+        """The curve's runs that are neither finished nor under way."""
+        covered = {run.id for run in self.at_cut.values() if run.active or run.status == "finished"}
+        return [request for request in self.state.curve_requests if request.id not in covered]
+
+    @property
+    def may_change(self) -> bool:
+        """Whether a run at this cut, or a plug-in attack on the run on show, has yet to end."""
+        attacks = self.report.attacks if self.report else []
+        return any(run.active for run in self.at_cut.values()) or any(attack.active for attack in attacks)
+
+    @property
+    def milestones(self) -> dict[str, object]:
+        """Changes when the page is worth drawing again: a new figure of the run on show, or the end of another."""
+        return {run.id: run.measured if run.id == self.shown_id else run.active for run in self.at_cut.values()}
+
+    @property
+    def suggested_bottleneck(self) -> ExploreState | None:
+        """A bottleneck at the same cost in accuracy, if the run on show leaves the private label exposed."""
+        report = self.report
+        if self.detached or report is None or report.status != "finished":
+            return None
+        if report.method in ("bottleneck", "none") or (exposure(report) or 0) < EXPOSED:
+            return None
+        points_lost = round(100 * (report.accuracy.loss or 0), 1)
+        budget = self.state.budget or max(MIN_SUGGESTED_BUDGET, points_lost)
+        return replace(self.state.with_method(METHODS["bottleneck"]), budget=budget)
+
+    def parameters(self) -> dict[str, str]:
+        """Return the URL parameters that lead back to this view."""
+        return {"run": self.shown_id} if self.detached else self.state.parameters()
+
+
+def open_url(store: Store, parameters: Mapping[str, str]) -> Parsed[ExploreRuns]:
+    """Load what a URL asks for. Its parameter `run` names a stored run, and sets the controls to match it."""
+    state, warnings = parse(parameters)
+    if "run" not in parameters:
+        return Parsed(ExploreRuns.load(store, state), warnings)
+    try:
+        report = store.report(parameters["run"])
+    except ShredderError as error:
+        return Parsed(ExploreRuns.load(store, state), [*warnings, ignored_warning(error)])
+
+    try:
+        matching = replace(ExploreState.of(report.request), plain=state.plain)
+        is_same_run = matching.request.id == report.id
+    except ShredderError as error:
+        return Parsed(ExploreRuns.load(store, state, Detached(report, _why_gone(report.request, error))), warnings)
+    detached = None if is_same_run else Detached(report, _why_changed(report.request, matching.request))
+    return Parsed(ExploreRuns.load(store, matching, detached), warnings)
+
+
+def _same_cut(first: Request, second: Request) -> bool:
+    return first.scenario == second.scenario and first.fingerprint == second.fingerprint and first.cut == second.cut
+
+
+def _why_gone(request: Request, error: ShredderError) -> str:
+    """Explain a run whose scenario or defence cannot be found."""
+    if request.plugin and request.method not in METHODS:
+        return str(error)
+    return "It came from live Python objects, or its scenario or its defence has changed or is gone."
+
+
+def _why_changed(stored: Request, current: Request) -> str:
+    """Explain a run whose scenario, defence and settings ask for a different run today."""
+    if stored.fingerprint != current.fingerprint:
+        return "Its scenario has changed since it was made."
+    if stored.origin != current.origin:
+        return "The code of its plug-in has changed since it was made."
+    return "It was made by another version of Shredder."

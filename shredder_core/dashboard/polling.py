@@ -1,0 +1,66 @@
+"""Keeps a page up to date while jobs run, with one request a second however many jobs it shows.
+
+While a page is drawn, it and its panels call `live` and `redraw_when`. One Streamlit fragment then serves them all.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from shredder_core.spec.report import Report
+
+REFRESH_SECONDS = 1.0
+_SESSION_KEY = "watches"
+
+
+@dataclass
+class _Watches:
+    """What the page that is being drawn has asked for."""
+
+    live_parts: list[Callable[[], None]] = field(default_factory=list)
+    outdated_checks: list[Callable[[], bool]] = field(default_factory=list)
+
+
+def live(draw: Callable[[], object]) -> None:
+    """Reserve a place on the page, in which `draw` is called now and again every second."""
+    _watches().live_parts.append(partial(_draw_in, st.container(), draw))
+
+
+def redraw_when(read_state: Callable[[], object], drawn_state: object) -> None:
+    """Draw the whole page again once `read_state()` differs from the state that it was drawn from."""
+    _watches().outdated_checks.append(lambda: read_state() != drawn_state)
+
+
+def statuses(runs: Iterable[Report]) -> dict[str, list[str]]:
+    """Return a state for `redraw_when` that changes when a run, or a plug-in attack on one, starts or ends."""
+    return {run.id: [run.status, *(attack.status for attack in run.attacks)] for run in runs}
+
+
+@contextmanager
+def polled() -> Iterator[None]:
+    """Draw a page inside this. Afterwards polling starts, if any part of the page asked for it."""
+    watches = st.session_state[_SESSION_KEY] = _Watches()
+    yield
+    if watches.live_parts or watches.outdated_checks:
+        _poll(watches)
+
+
+@st.fragment(run_every=REFRESH_SECONDS)
+def _poll(watches: _Watches) -> None:
+    if any(is_outdated() for is_outdated in watches.outdated_checks):
+        st.rerun()
+    for draw in watches.live_parts:
+        draw()
+
+
+def _watches() -> _Watches:
+    return st.session_state.setdefault(_SESSION_KEY, _Watches())
+
+
+def _draw_in(container: DeltaGenerator, draw: Callable[[], object]) -> None:
+    with container:
+        draw()
