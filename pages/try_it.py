@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
+from shredder_core.analysis.plugin_attacks import strongest_score
 from shredder_core.dashboard import backend, controls, run_panels
 from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
 from shredder_core.dashboard.polling import redraw_when, statuses
@@ -137,10 +138,11 @@ def trace_panel(report: Report, query: Query) -> None:
 
 
 def overall_figures(report: Report) -> str:
-    private = report.private
+    """Say how the cloud and the strongest attacker, built in or a plug-in, did on the whole test split."""
+    attacker = strongest_score(report, "accuracy")
     summary = f"Over the whole test split, the cloud is right {percent(report.accuracy.defended)} of the time"
-    if private.best is not None:
-        summary += f" and the attacker {percent(private.best)} ({percent(private.floor)} from the answer alone)"
+    if attacker is not None:
+        summary += f" and the best attacker {percent(attacker)} ({percent(report.private.floor)} from the answer alone)"
     return f"{summary}."
 
 

@@ -1,44 +1,88 @@
-"""Real Chromium for tests."""
+"""Fixtures and aids for the tests that drive real Chromium. `conftest.py` loads this as a pytest plug-in."""
 
 import os
 import re
 import shutil
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=300_000)
+TIMEOUT_MS = 300_000
+"""Long enough to wait for a whole run on a slow machine."""
+NO_BACKGROUND_TRAFFIC = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+TABLE_FIRST_ROW_Y = 52
+TABLE_ROW_HEIGHT = 35
+
+expect.set_options(timeout=TIMEOUT_MS)
+
+
+def pytest_configure(config):
+    # xdist would hand out the files with the most tests first, and so leave the slowest to the end, where they queue
+    # behind each other in one process. `pytest_collection_modifyitems` sets a better order.
+    config.option.loadscopereorder = False
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the files that use the browser. Each has few tests, but they take the longest."""
+    browser_tests = Counter(item.path for item in items if "browser" in item.fixturenames)
+    items.sort(key=lambda item: (-browser_tests[item.path], item.path if browser_tests[item.path] else Path()))
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = os.environ.get("SHREDDER_BROWSER") or next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    if path is None:
+    """Chromium. Without it the test is skipped, unless SHREDDER_REQUIRE_BROWSER is set."""
+    installed = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    executable = os.environ.get("SHREDDER_BROWSER") or next(installed, None)
+    if executable is None:
         reason = "Chromium is not on PATH. Install it, or set SHREDDER_BROWSER to its executable."
-        (pytest.fail if os.environ.get("SHREDDER_REQUIRE_BROWSER") else pytest.skip)(reason)
+        if os.environ.get("SHREDDER_REQUIRE_BROWSER"):
+            pytest.fail(reason)
+        pytest.skip(reason)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield playwright.chromium.launch(executable_path=executable, args=NO_BACKGROUND_TRAFFIC)
 
 
 @pytest.fixture
 def page(browser):
-    opened = browser.new_page(viewport={"width": 1440, "height": 1100})
-    opened.set_default_timeout(300_000)
-    hosts = set()
-    opened.on("request", lambda request: hosts.update(re.findall(r"^https?://([^:/]+)", request.url)))
-    yield opened
-    assert opened.get_by_test_id("stException").count() == 0
-    assert hosts == {"127.0.0.1"}
-    opened.close()
+    with checked_page(browser) as opened:
+        yield opened
 
 
-def button(page, name):
-    return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(name)}$"))
+@contextmanager
+def checked_page(browser):
+    """Open a tab. When it closes, it must show no exception and must have asked no other machine for anything."""
+    # Chromium draws without a GPU here, so an animation would take a core from the run that the test waits for.
+    with browser.new_page(viewport={"width": 1440, "height": 1100}, reduced_motion="reduce") as page:
+        page.set_default_timeout(TIMEOUT_MS)
+        hosts = set()
+        page.on("request", lambda request: hosts.update(re.findall(r"^https?://([^:/]+)", request.url)))
+        yield page
+        assert page.get_by_test_id("stException").count() == 0
+        assert hosts == {"127.0.0.1"}
+
+
+def button(page, label):
+    """Find a button by its label, whatever icon comes before that."""
+    return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(label)}$"))
 
 
 def tick(page, row):
-    """The table is a canvas, so its tick boxes are found by position."""
-    page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": 52 + 35 * row})
+    """Tick or untick a row of the Runs table. The table is a canvas, so its tick boxes are found by position."""
+    page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": TABLE_FIRST_ROW_Y + TABLE_ROW_HEIGHT * row})
+
+
+def download(page, label, folder):
+    """Press a download button, save its file in the folder, and return the file's path."""
+    with page.expect_download() as event:
+        button(page, label).click()
+    path = folder / event.value.suggested_filename
+    event.value.save_as(path)
+    return path

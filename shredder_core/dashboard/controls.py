@@ -65,6 +65,8 @@ def budget_input(label: str, key: str, budget: float, on_change: Callable[[float
 
 def plugin_problems() -> None:
     """Name each installed plug-in that cannot be used. Only the host can mend one, so only the host is told."""
-    if backend.is_host():
-        for problem in (*METHODS.problems, *ATTACKS.problems):
-            st.warning(escape_markdown(problem), icon=":material/extension_off:")
+    problems = [*METHODS.problems, *ATTACKS.problems]
+    if problems and backend.is_host():
+        with st.expander(":orange[Broken plug-ins]", expanded=True, icon=":material/extension_off:"):
+            for problem in problems:
+                st.caption(escape_markdown(problem))

@@ -1,15 +1,14 @@
 """The dashboard in real Chromium, against a real server."""
 
 import csv
-import io
 import json
 import re
+import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import psutil
-from browsing import button, tick
+from browsing import button, download, tick
 from helpers import ROOT, dashboard, family, gone, until, workers
 from playwright.sync_api import expect
 from samples import posts, sheet
@@ -18,77 +17,14 @@ import shredder_core
 from shredder_core.system.paths import ASSETS
 
 
-def test_a_new_user_clicks_through_a_run(page, store):
-    with dashboard() as server:
-        page.goto(f"{server.url}/?cut=conv2&epochs=3&lambda=-1&<b>=1")
-        expect(page.get_by_text("lambda must be a number from 0")).to_be_visible()
-        expect(page.get_by_text("Unknown setting '<b>'")).to_be_visible()
-        expect(page.locator(".shredder-grid img")).to_have_count(10)
-
-        button(page, "Cut after conv3").click()
-        expect(page).to_have_url(re.compile("cut=conv3.*epochs=3"))
-        expect(page.get_by_text("receives 120 values")).to_be_visible()
-        button(page, "Run").click()
-        expect(button(page, "Cancel")).to_be_visible()
-        page.reload()
-        expect(page.get_by_text("This defence lowers")).to_be_visible()
-        (first,) = store.reports()
-        expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
-        expect(page.locator(".js-plotly-plot")).to_have_count(4)
-        expect(page.locator(".shredder-grid img")).to_have_count(60)
-
-        page.get_by_text("Plain cross-entropy too").click()
-        points = page.locator("[class*=st-key-curve] .trace:has(.js-line) .point")
-        expect(points).to_have_count(2)
-        expect(page.locator(".st-key-training").get_by_text("Plain cross-entropy")).to_be_visible()
-        page.wait_for_timeout(1500)  # for the last redrawing, which replaces the chart
-        points.first.click(force=True)
-        expect(page).to_have_url(re.compile("lambda=0"))
-        plain = store.reports()[0]
-        expect(page.locator(".shredder-verdict")).to_have_text(plain.verdict)
-
-        button(page, "Fill the curve").click()
-        button(page, "Stop filling (6 left)").click()
-        until(lambda: [report.status for report in store.reports()].count("cancelled") == 6)
-
-        page.get_by_role("link", name="Runs").click()
-        with page.expect_download() as everything:
-            button(page, "CSV (all)").click()
-        rows = list(csv.DictReader(io.StringIO(Path(everything.value.path()).read_text("utf-8-sig"))))
-        assert (len(rows), float(rows[-1]["private.best"])) == (8, first.private.best)
-        tick(page, 6)
-        expect(button(page, "JSON (1 selected)")).to_be_visible()
-        tick(page, 7)
-        expect(page.get_by_text("Side by side")).to_be_visible()
-        with page.expect_download() as pair:
-            button(page, "JSON (2 selected)").click()
-        assert {entry["id"] for entry in json.loads(Path(pair.value.path()).read_text())} == {first.id, plain.id}
-        tick(page, 7)
-        expect(button(page, "JSON (1 selected)")).to_be_visible()
-        button(page, "Delete").click()
-        page.locator(".st-key-confirm button").click()
-        until(lambda: store.find(plain.id) is None)
-        expect(button(page, "CSV (all)")).to_be_visible()
-        tick(page, 6)
-        button(page, "Open").click()
-        expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
-
-        process = psutil.Process(server.pid)
-        assert not any("libtorch" in region.path for region in process.memory_maps())
-        assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
-        everyone = family(server)
-        server.terminate()
-        until(lambda: gone(everyone), 30)
-
-
 def test_a_run_waits_its_turn_and_outlives_killed_processes(page, store, monkeypatch):
     monkeypatch.setenv("SHREDDER_SLOTS", "1")
-    plainly = {"command": [sys.executable, "-m", "streamlit"], "port_flag": "--server.port", "cwd": ROOT}
+    plain_streamlit = {"command": [sys.executable, "-m", "streamlit"], "port_flag": "--server.port", "cwd": ROOT}
 
-    def learning():
+    def is_learning():
         return any(report.history and report.status == "running" for report in store.reports())
 
-    with dashboard("run", "app.py", **plainly) as server:
+    with dashboard("run", "app.py", **plain_streamlit) as server:
         page.goto(f"{server.url}/runs")
         expect(page.get_by_text("No runs yet")).to_be_visible()
         for seed in (0, 1):
@@ -100,21 +36,21 @@ def test_a_run_waits_its_turn_and_outlives_killed_processes(page, store, monkeyp
         expect(page.get_by_text("This run was cancelled")).to_be_visible()
 
         page.goto(f"{server.url}/?epochs=1000")
-        until(learning)
+        until(is_learning)
         (worker,) = workers(server)
         worker.kill()
         expect(page.get_by_text("The worker was killed")).to_be_visible()
         until(lambda: workers(server))[0].kill()  # the idle one that took its place
         button(page, "Retry").click()
-        until(learning)
-        everyone = family(server)
+        until(is_learning)
+        processes = family(server)
         server.kill()
-        until(lambda: gone(everyone), 30)
+        until(lambda: gone(processes), 30)
 
     with dashboard() as server:
         page.goto(f"{server.url}/runs")
         button(page, "Retry the 1 interrupted").click()
-        until(learning)
+        until(is_learning)
 
 
 def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
@@ -158,12 +94,110 @@ def test_a_researcher_compares_defences_and_attacks_one_further(page, store, len
         expect(page.get_by_text("All runs are done")).to_be_visible()
         expect(page.locator(".shredder-facts.wide")).to_contain_text("±")
         expect(page.locator("[class*=st-key-layout] .js-plotly-plot")).to_have_count(2)
-        with page.expect_download() as table:
-            button(page, "LaTeX").click()
-        assert "Gaussian noise & Scale" in Path(table.value.path()).read_text()
+        assert "Gaussian noise & Scale" in download(page, "LaTeX", tmp_path).read_text()
 
         page.locator(".st-key-frontiers .trace .point").last.click(force=True)
         page.get_by_role("button", name="Maximise the likelihood").click()
         expect(page.get_by_alt_text("From sent", exact=True)).to_have_count(4)
         page.get_by_role("button", name="Try Bottleneck").click()
         expect(page.get_by_text("The bound, and what the cloud adds")).to_be_visible()
+
+
+def test_a_guest_needs_the_code_and_cannot_touch_what_is_not_theirs(page, tiny, store):
+    hosts_run = shredder_core.run(tiny, method="none")
+    with dashboard("app", "--share", "--address", "127.0.0.1", stderr=subprocess.PIPE) as server:
+        welcome = "".join(server.stderr.readline() for _ in range(3))
+        access_code, host_code = re.findall(r"code: (\S+)", welcome)
+
+        def enter(path, code):
+            page.goto(f"{server.url}/{path}")
+            page.get_by_label("Access code").fill(code)
+            button(page, "Enter").click()
+
+        enter("?scenario=tiny&method=none", access_code)
+        expect(button(page, "Report")).to_be_visible()
+        expect(page.get_by_text("Every figure of run")).to_be_visible()  # The whole page has been drawn.
+        assert button(page, "Bundle").count() == 0
+        assert page.get_by_role("link", name="Your model").count() == 0
+        page.goto(f"{server.url}/your_model")
+        expect(page.get_by_text("Page not found")).to_be_visible()
+
+        page.goto(f"{server.url}/?scenario=tiny&method=laplace")
+        button(page, "Run").click()
+        expect(button(page, "Report")).to_be_visible()
+        page.get_by_role("link", name="Runs").click()
+        tick(page, 0)  # the guest's run
+        expect(button(page, "Delete")).to_be_enabled()
+        tick(page, 1)  # the host's run
+        expect(button(page, "JSON (2 selected)")).to_be_visible()
+        expect(button(page, "Delete").first).to_be_disabled()
+
+        enter("enter", host_code)
+        expect(page.get_by_role("link", name="Your model")).to_be_visible()
+    assert store.report(hosts_run.id) == hosts_run
+
+
+# This comes last because it needs the undefended audit of lenet-mnist, which the lesson's tests have cached by then.
+def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
+    with dashboard() as server:
+        page.goto(f"{server.url}/?cut=conv2&epochs=3&lambda=-1&<b>=1")
+        expect(page.get_by_text("lambda must be a number from 0")).to_be_visible()
+        expect(page.get_by_text("Unknown setting '<b>'")).to_be_visible()
+        expect(page.locator(".shredder-grid img")).to_have_count(10)
+
+        button(page, "Cut after conv3").click()
+        expect(page).to_have_url(re.compile("cut=conv3.*epochs=3"))
+        expect(page.get_by_text("receives 120 values")).to_be_visible()
+        button(page, "Run").click()
+        expect(button(page, "Cancel")).to_be_visible()
+        page.reload()
+        expect(page.get_by_text("This defence lowers")).to_be_visible()
+        (first,) = store.reports()
+        expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
+        expect(page.locator(".js-plotly-plot")).to_have_count(4)
+        expect(page.locator(".shredder-grid img")).to_have_count(60)
+
+        page.get_by_text("Plain cross-entropy too").click()
+        points = page.locator("[class*=st-key-curve] .trace:has(.js-line) .point")
+        expect(points).to_have_count(2)
+        expect(page.locator(".st-key-training").get_by_text("Plain cross-entropy")).to_be_visible()
+        page.wait_for_timeout(1500)  # The page is drawn once more, which replaces the chart.
+        points.first.click(force=True)
+        expect(page).to_have_url(re.compile("lambda=0"))
+        plain = store.reports()[0]
+        expect(page.locator(".shredder-verdict")).to_have_text(plain.verdict)
+
+        button(page, "Fill the curve").click()
+        button(page, "Stop filling (6 left)").click()
+        until(lambda: [report.status for report in store.reports()].count("cancelled") == 6)
+
+        page.get_by_role("link", name="Runs").click()
+        with download(page, "CSV (all)", tmp_path).open(encoding="utf-8-sig", newline="") as file:
+            rows = list(csv.DictReader(file))
+        assert len(rows) == 8
+        assert float(rows[-1]["private.best"]) == first.private.best
+
+        tick(page, 6)
+        expect(button(page, "JSON (1 selected)")).to_be_visible()
+        tick(page, 7)
+        expect(page.get_by_text("Side by side")).to_be_visible()
+        pair = json.loads(download(page, "JSON (2 selected)", tmp_path).read_text())
+        assert {entry["id"] for entry in pair} == {first.id, plain.id}
+
+        tick(page, 7)
+        expect(button(page, "JSON (1 selected)")).to_be_visible()
+        button(page, "Delete").click()
+        page.locator(".st-key-confirm button").click()
+        until(lambda: store.find(plain.id) is None)
+        expect(button(page, "CSV (all)")).to_be_visible()
+        tick(page, 6)
+        button(page, "Open").click()
+        expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
+
+        process = psutil.Process(server.pid)
+        assert not any("libtorch" in region.path for region in process.memory_maps())
+        listening = [connection for connection in process.net_connections() if connection.status == "LISTEN"]
+        assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+        processes = family(server)
+        server.terminate()
+        until(lambda: gone(processes), 30)
