@@ -104,7 +104,7 @@ def compare_button(runs: CompareRuns) -> None:
     missing_attacks = runs.missing_attacks
 
     def start() -> None:
-        backend.submit(runs.missing)
+        backend.submit_runs(runs.missing)
         backend.submit_tasks(missing_attacks)
 
     is_complete = not (runs.missing or missing_attacks)

@@ -185,7 +185,7 @@ def scan_controls(runs: CutRuns) -> None:
             noun = "cut" if len(missing) == 1 else "cuts"
             duration = describe_duration(seconds_left(backend.store(), state.scenario, missing))
             label = f"Scan {len(missing)} {noun} ({duration})"
-            st.button(label, type="primary", on_click=catch_errors(backend.submit), args=[missing])
+            st.button(label, type="primary", on_click=catch_errors(backend.submit_runs), args=[missing])
     if runs.active:
         current = run_panels.next_to_finish(runs.active)
         run_panels.progress(current.id, f"{current.cut}: ")

@@ -94,7 +94,7 @@ def start_run(runs: ExploreRuns) -> None:
     """Queue what the controls ask for, and show it."""
     if runs.report and runs.report.status == "finished" and not runs.detached:
         st.toast("This run is in the store already. For another, change a setting or the seed.")
-    backend.submit(runs.state.requests)
+    backend.submit_runs(runs.state.requests)
     go_to(runs.state)
 
 
@@ -129,7 +129,7 @@ def offer_bottleneck(report: Report, bottleneck: ExploreState) -> None:
     """Say that the private label is exposed, beside a button that runs the bottleneck."""
 
     def start_bottleneck() -> None:
-        backend.submit([bottleneck.request])
+        backend.submit_runs([bottleneck.request])
         go_to(bottleneck)
 
     advice = (
@@ -206,7 +206,7 @@ def fill_curve_button(runs: ExploreRuns) -> None:
     hint = f"Runs this method at each stop of its slider: {len(missing)} more runs, {duration}."
     st.button(
         "Fill the curve",
-        on_click=catch_errors(backend.submit),
+        on_click=catch_errors(backend.submit_runs),
         args=[requests],
         disabled=not missing,
         help=hint if missing else None,
@@ -228,7 +228,7 @@ def learning_panel(runs: ExploreRuns) -> None:
     def show_plain(is_on: bool) -> None:
         state = replace(runs.state, plain=is_on)
         if runs.report and state.plain_request:
-            backend.submit([state.plain_request])
+            backend.submit_runs([state.plain_request])
         go_to(state)
 
     with st.container(horizontal=True, vertical_alignment="center"):

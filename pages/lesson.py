@@ -59,7 +59,7 @@ def preparation(runs: Mapping[str, Report]) -> None:
         st.progress(ready_count / len(requests), f"{ready_count} of {len(requests)} runs are ready")
         stop_button(active, "Stop", width="stretch")
     else:
-        start = catch_errors(backend.submit)
+        start = catch_errors(backend.submit_runs)
         st.button("Prepare the lesson", type="primary", width="stretch", on_click=start, args=[requests])
         duration = describe_duration(seconds_left(backend.store(), lesson_runs.SCENARIO, requests))
         st.caption(

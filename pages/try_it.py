@@ -65,9 +65,9 @@ def offer_first_run(runs: TryItRuns) -> None:
     request = make_request(runs.scenario)
     banner("To follow an input, this network needs a finished run: a defence and its attackers.", quiet=True)
     if report := next((run for run in runs.unfinished if run.id == request.id), None):
-        run_panels.status(report, retry=lambda: backend.submit([request]))
+        run_panels.status(report, retry=lambda: backend.submit_runs([request]))
     else:
-        st.button("Make the default run", type="primary", on_click=catch_errors(backend.submit), args=[[request]])
+        st.button("Make the default run", type="primary", on_click=catch_errors(backend.submit_runs), args=[[request]])
     if any(run.active for run in runs.unfinished):
         redraw_when(lambda: statuses(scenario_runs(store, runs.scenario)), statuses(runs.unfinished))
 

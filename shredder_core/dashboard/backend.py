@@ -81,7 +81,7 @@ def is_host() -> bool:
     return not visitor().guest
 
 
-def submit(requests: Sequence[Request]) -> None:
+def submit_runs(requests: Sequence[Request]) -> None:
     """Queue runs for the current visitor. If one is too large for a guest, none is queued."""
     if not is_host():
         for request in requests:
