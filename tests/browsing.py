@@ -59,8 +59,7 @@ def page(browser):
 @contextmanager
 def checked_page(browser):
     """Open a tab. When it closes, it must show no exception and must have asked no other machine for anything."""
-    # Chromium draws without a GPU here, so an animation would take a core from the run that the test waits for.
-    with browser.new_page(viewport={"width": 1440, "height": 1100}, reduced_motion="reduce") as page:
+    with browser.new_page(viewport={"width": 1440, "height": 1100}) as page:
         page.set_default_timeout(TIMEOUT_MS)
         hosts = set()
         page.on("request", lambda request: hosts.update(re.findall(r"^https?://([^:/]+)", request.url)))

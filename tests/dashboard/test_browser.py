@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 from samples import posts, sheet
 
 import shredder_core
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.paths import ASSETS
 
 
@@ -53,16 +55,30 @@ def test_a_run_waits_its_turn_and_outlives_killed_processes(page, store, monkeyp
         until(is_learning)
 
 
+def upload(page, label, path):
+    page.get_by_test_id("stFileUploader").filter(has_text=label).locator("input[type=file]").set_input_files(path)
+
+
 def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
     rows = [[f"<i>{group}</i>", author, text] for group, author, text in posts(130)]
     (tmp_path / "posts.csv").write_text(sheet(["subject", "author", "text"], rows, ";"))
+    # The page would train a text network for hundreds of steps, so the engineer brings one that had a few.
+    shredder_core.add_scenario("trained", tmp_path / "posts.csv", public="subject", epochs=8)
+    model = shutil.move(store.folder / "scenarios" / "trained", tmp_path / "model")
     with dashboard() as server:
         page.goto(f"{server.url}/your_model")
-        page.locator("input[type=file]").first.set_input_files(tmp_path / "posts.csv")
+        upload(page, "Upload data", tmp_path / "posts.csv")
         expect(page.get_by_text("not clear which column is the public label")).to_be_visible()
         page.get_by_role("combobox", name="Public label").click()
         page.get_by_role("option", name="subject").click()
         expect(page.locator(".shredder-grid").get_by_text("<i>sea</i>").first).to_be_visible()
+        page.get_by_text("Preprocessing and class order").click()
+        upload(page, "The vocabulary", model / "vocabulary.txt")
+        upload(page, "Upload weights", model / "weights.safetensors")
+        page.get_by_role("combobox", name="Architecture").fill("Text")
+        page.get_by_role("option", name="Text network").click()
+        expect(page.get_by_text("The network says")).to_be_visible()
+        expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
         assert not list(store.folder.glob("scenarios/*"))
         page.get_by_role("button", name="Add the scenario").click()
         expect(page.get_by_text("posts is ready")).to_be_visible()
@@ -79,6 +95,15 @@ def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
         button(page, "Open fc1 in Explore").click()
         expect(page.get_by_text("of a text's words")).to_be_visible()
         expect(page.get_by_text("Words from sent")).to_be_visible()
+
+        # Data that comes without a network gets one trained for it.
+        values = np.random.default_rng(0).normal(size=(300, 6))
+        np.savez(tmp_path / "values.npz", x=values, y=values[:, 0] > 0)
+        page.goto(f"{server.url}/your_model")
+        upload(page, "Upload data", tmp_path / "values.npz")
+        page.get_by_role("button", name="Add the scenario").click()
+        expect(page.get_by_text("values is ready")).to_be_visible()
+        assert find_scenario("values").clean_accuracy > 0.8
 
 
 def test_a_researcher_compares_defences_and_attacks_one_further(page, store, lenet, tmp_path):
