@@ -1,6 +1,6 @@
 """Explore's panels for the results that only some defences have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import streamlit as st
@@ -50,7 +50,7 @@ def _load_feature_maps(report: Report) -> dict[str, np.ndarray]:
         return {}
 
 
-def _feature_maps(feature_maps: Mapping[str, np.ndarray]) -> None:
+def _feature_maps(feature_maps: dict[str, np.ndarray]) -> None:
     st.subheader("The features that matter", anchor=False)
     st.html(markup.maps(feature_maps))
     st.caption("Bright features bear the least noise. The others are suppressed first, to learned constants.")
