@@ -11,7 +11,6 @@ from shredder_core.spec.extra_attacks import Likelihood
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
-from shredder_core.system.arrays import Arrays
 from shredder_core.system.pictures import data_uri, diverging_colours
 from shredder_core.views.wording import MISSING
 
@@ -106,7 +105,7 @@ def preview_grid(preview: Preview) -> str:
     return grid(preview.captions[columns], rows, _label_names(preview.public or "", preview.private))
 
 
-def sample_stages(report: Report, samples: Arrays) -> str:
+def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
     """Show the same inputs at each stage, from the device to what the attacker recovers."""
     reconstruction = report.reconstruction
     recovered = "Redrawn" if report.labels.kind == "picture" else "Words"
@@ -131,7 +130,7 @@ def sample_stages(report: Report, samples: Arrays) -> str:
     return _grid_under_labels(report, rows)
 
 
-def attack_examples(report: Report, samples: Arrays, guesses: Arrays) -> str:
+def attack_examples(report: Report, samples: Mapping[str, np.ndarray], guesses: Mapping[str, np.ndarray]) -> str:
     """Show a plug-in attack's guesses at the run's sample inputs, without the defence and with it."""
     columns = _columns_that_fit(report.labels.kind)
     rows = [
@@ -146,7 +145,7 @@ def attack_examples(report: Report, samples: Arrays, guesses: Arrays) -> str:
     return _grid_under_labels(report, rows)
 
 
-def depth_strip(reports: Sequence[Report], samples: Sequence[Arrays]) -> str:
+def depth_strip(reports: Sequence[Report], samples: Sequence[Mapping[str, np.ndarray]]) -> str:
     """Show two inputs, and what is recovered of them at each report's cut. Empty if a run has no reconstructions."""
     if not all("from_sent" in arrays for arrays in samples):
         return ""
@@ -161,7 +160,7 @@ def depth_strip(reports: Sequence[Report], samples: Sequence[Arrays]) -> str:
     return f'<div style="max-width: {_HEADING_WIDTH_PX + len(captions) * column_width}px">{grid(captions, rows)}</div>'
 
 
-def recoveries(reports: Sequence[Report], samples: Sequence[Arrays]) -> str:
+def recoveries(reports: Sequence[Report], samples: Sequence[Mapping[str, np.ndarray]]) -> str:
     """Show the same inputs as they are recovered under each report's defence. Empty if a run has no reconstructions."""
     if not all("from_sent" in arrays for arrays in samples):
         return ""
@@ -185,7 +184,7 @@ def likelihood_grid(result: Likelihood, captions: Sequence[Sequence[str]]) -> st
     return grid([captions[sample.sample] for sample in samples], rows)
 
 
-def maps(pictures: Arrays) -> str:
+def maps(pictures: Mapping[str, np.ndarray]) -> str:
     """Show a defence's pictures of itself side by side. Each is [height, width], with values from 0 to 1."""
     head = "".join(f'<th scope="col">{escape(name.capitalize())}</th>' for name in pictures)
     cells = "".join(picture(data_uri(values[None]), name) for name, values in pictures.items())
