@@ -241,7 +241,7 @@ def test_names_that_do_not_match_point_to_the_assumed_encoding(tmp_path):
 
 def test_a_given_encoding_applies_to_every_text_file(home, tmp_path):
     (tmp_path / "classes.txt").write_bytes("собака\nкошка".encode("koi8-r"))
-    (tmp_path / "words.txt").write_bytes("…\nсобака\nкошка".encode("koi8-r"))
+    (tmp_path / "words.txt").write_bytes("?\nсобака\nкошка".encode("koi8-r"))
     result = shredder_json(
         *("add", "pets", "--preview", "--encoding", "KOI8_R"),
         *("--data", write_russian_table(tmp_path / "pets.csv", "koi8-r")),
