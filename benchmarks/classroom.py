@@ -14,7 +14,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from benchmarks.processes import Server, anonymous_bytes, empty_store, run_command, running_server
 from benchmarks.tables import Row, markdown_table
-from shredder_core.dashboard.frame import REFRESH_SECONDS
+from shredder_core.dashboard.polling import REFRESH_SECONDS
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request

@@ -9,8 +9,9 @@ import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, run_panels
-from shredder_core.dashboard.frame import action, download, redraw_when
+from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.uploads import remove_stale_uploads, save_upload
+from shredder_core.dashboard.widgets import catch_errors, download_button
 from shredder_core.data.decoding import COMMON_ENCODINGS, describe_encoding
 from shredder_core.data.labels import NO_LABEL
 from shredder_core.errors import ShredderError
@@ -88,13 +89,13 @@ def job_panel(job: Job) -> None:
             else:
                 st.error(escape_markdown(f"{name} was not added. {job.error or 'It was cancelled.'}"))
         if job.active:
-            st.button("Cancel", key=f"cancel {job.id}", on_click=action(store.queue.cancel), args=[job.id])
+            st.button("Cancel", key=f"cancel {job.id}", on_click=catch_errors(store.queue.cancel), args=[job.id])
             return
         if job.status == "finished":
             link_to_cut_page(name)
         else:
-            st.button("Retry", key=f"retry {job.id}", on_click=action(retry), args=[job])
-        st.button("Dismiss", key=f"dismiss {job.id}", on_click=action(store.queue.remove), args=[job.id])
+            st.button("Retry", key=f"retry {job.id}", on_click=catch_errors(retry), args=[job])
+        st.button("Dismiss", key=f"dismiss {job.id}", on_click=catch_errors(store.queue.remove), args=[job.id])
     if job.status == "finished" and name in registry.added():
         for notice in registry.find_scenario(name).notices:
             if notice.startswith("Warning"):
@@ -244,7 +245,7 @@ def add_button(options: Options, seconds: float) -> None:
         st.button(
             f"Add the scenario ({describe_duration(seconds)})",
             type="primary",
-            on_click=action(submit_form),
+            on_click=catch_errors(submit_form),
             args=[recipe],
         )
 
@@ -281,7 +282,7 @@ def benchmarks_tab() -> None:
                 st.button(
                     f"Download {sum(preset.downloads.values()):,} MB",
                     key=f"preset {preset.name}",
-                    on_click=action(start_adding),
+                    on_click=catch_errors(start_adding),
                     args=[preset],
                     width=190,
                 )
@@ -290,7 +291,7 @@ def benchmarks_tab() -> None:
 
 
 def remove_button(label: str, scenario_name: str) -> None:
-    st.button(label, key=f"remove {scenario_name}", on_click=action(remove_scenario), args=[store, scenario_name])
+    st.button(label, key=f"remove {scenario_name}", on_click=catch_errors(remove_scenario), args=[store, scenario_name])
 
 
 def scenario_panel(name: str, scenario: Scenario) -> None:
@@ -302,7 +303,7 @@ def scenario_panel(name: str, scenario: Scenario) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             link_to_cut_page(name)
             if scenario.skipped:
-                download("All that was skipped", "\n".join(scenario.skipped).encode, f"{name}-skipped.txt")
+                download_button("All that was skipped", "\n".join(scenario.skipped).encode, f"{name}-skipped.txt")
             with st.popover("Remove", icon=":material/delete:"):
                 st.write(
                     "This removes its copy of the data and its weights. Its runs, and cached activations, are kept."

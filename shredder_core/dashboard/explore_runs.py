@@ -115,7 +115,7 @@ def open_url(store: Store, parameters: Mapping[str, str]) -> Parsed[ExploreRuns]
         return Parsed(ExploreRuns.load(store, state), [*warnings, ignored_warning(error)])
 
     try:
-        matching = replace(ExploreState.of(report.request), plain=state.plain)
+        matching = replace(ExploreState.from_request(report.request), plain=state.plain)
         is_same_run = matching.request.id == report.id
     except ShredderError as error:
         return Parsed(ExploreRuns.load(store, state, Detached(report, _why_gone(report.request, error))), warnings)

@@ -38,7 +38,7 @@ class ExploreState:
     """Whether training with plain cross-entropy is shown beside the run."""
 
     @classmethod
-    def of(cls, request: Request) -> "ExploreState":
+    def from_request(cls, request: Request) -> "ExploreState":
         """Return the state that asks for a request. Raises `ShredderError` if its scenario or defence is gone."""
         scenario = find_scenario(request.scenario)
         return cls(

@@ -7,9 +7,7 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 from shredder_core import views
-from shredder_core.dashboard.polling import REFRESH_SECONDS, polled, redraw_when  # noqa: F401
-from shredder_core.dashboard.widgets import catch_errors as action  # noqa: F401
-from shredder_core.dashboard.widgets import download_button as download  # noqa: F401
+from shredder_core.dashboard.polling import polled
 from shredder_core.dashboard.widgets import show_callback_error
 from shredder_core.errors import ShredderError
 from shredder_core.system.paths import ASSETS

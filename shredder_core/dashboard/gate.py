@@ -20,11 +20,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from shredder_core.dashboard import sharing
-from shredder_core.dashboard.sharing import IDENTITY_COOKIE, PASS, Sharing
+from shredder_core.dashboard.sharing import IDENTITY_COOKIE, TOKEN_COOKIE, Sharing
 from shredder_core.system.sockets import is_loopback
 
 MAX_GUEST_UPLOAD_MB = 25
-WRONG_CODES_A_MINUTE = 30
+MAX_WRONG_CODES_PER_MINUTE = 30
 """The most that one address may try."""
 _MAX_GUEST_UPLOAD_BYTES = MAX_GUEST_UPLOAD_MB * 10**6
 _MAX_FORM_BYTES = 4096
@@ -97,7 +97,7 @@ class Gate:
         code = await _submitted_code(request)
         address = request.client.host if request.client else ""
         # The host's code is too long to guess, and nobody behind the same address should be able to lock them out.
-        if self._wrong_codes_in_last_minute(address) >= WRONG_CODES_A_MINUTE and not shared.is_host_code(code):
+        if self._wrong_codes_in_last_minute(address) >= MAX_WRONG_CODES_PER_MINUTE and not shared.is_host_code(code):
             return _code_form("Too many wrong codes. Wait a minute.", HTTPStatus.TOO_MANY_REQUESTS)
 
         token = shared.token_for(code, identity)
@@ -105,7 +105,7 @@ class Gate:
             self._wrong_codes.append(_WrongCode(time.monotonic(), address))
             return _code_form("That is not the code.")
         response = RedirectResponse(_requested_page(request), HTTPStatus.SEE_OTHER)
-        response.set_cookie(PASS, token, httponly=True)
+        response.set_cookie(TOKEN_COOKIE, token, httponly=True)
         return response
 
     def _wrong_codes_in_last_minute(self, address: str) -> int:

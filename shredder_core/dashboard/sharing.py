@@ -13,7 +13,7 @@ from shredder_core.system.digest import digest
 Role = Literal["host", "guest"]
 IDENTITY_COOKIE = "shredder_visitor"
 """Holds a random name that the gate gives each browser."""
-PASS = "shredder_pass"
+TOKEN_COOKIE = "shredder_pass"
 """The cookie that holds the token which a browser gets for a right code."""
 MIN_CODE_LENGTH = 6
 _ROLES: tuple[Role, ...] = ("host", "guest")
@@ -56,7 +56,7 @@ class Sharing:
 
     def role(self, cookies: Mapping[str, str]) -> Role | None:
         """Return the role that a browser's token proves, or None if it has no valid token."""
-        token = cookies.get(PASS, "").encode(errors="replace")
+        token = cookies.get(TOKEN_COOKIE, "").encode(errors="replace")
         identity = cookies.get(IDENTITY_COOKIE, "")
         for role in _ROLES:
             if hmac.compare_digest(token, self._sign(role, identity).encode()):

@@ -22,7 +22,7 @@ def test_a_mangled_url_keeps_its_valid_parts():
     assert state.seed == 7
     assert state.settings == {"members": 4}
     assert len(complaints) == 2
-    assert ExploreState.of(state.request) == state
+    assert ExploreState.from_request(state.request) == state
 
 
 def test_a_setting_that_the_scenario_cannot_use_is_dropped():

@@ -85,13 +85,13 @@ def test_the_host_code_makes_the_same_visitor_the_host(shared, guest):
 
 def test_a_pass_is_useless_in_another_browser(guest):
     other = new_browser()
-    other.cookies.set(sharing.PASS, guest.cookies[sharing.PASS])
+    other.cookies.set(sharing.TOKEN_COOKIE, guest.cookies[sharing.TOKEN_COOKIE])
     assert other.get("/").status_code == 401
 
 
 def test_many_wrong_codes_lock_out_guests_but_not_the_host(shared):
     browser = new_browser()
-    for _ in range(gate.WRONG_CODES_A_MINUTE):
+    for _ in range(gate.MAX_WRONG_CODES_PER_MINUTE):
         assert browser.post("/", data={"code": "é"}).status_code == 401
     assert browser.post("/", data=ACCESS_CODE).status_code == 429
     assert browser.post("/", data={"code": shared.host_code}).json()["guest"] is False
