@@ -30,6 +30,7 @@ from shredder_core.spec.request import suitable_methods
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import compare_charts, markup, run_table
 from shredder_core.views.comparison_table import as_latex, comparison_rows
+from shredder_core.views.sample_grids import reconstructions_by_defence
 from shredder_core.views.wording import escape_markdown
 
 MEASURE_LABELS = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered", "mi": "MI loss"}
@@ -180,7 +181,7 @@ def table_panel(runs: CompareRuns) -> None:
 def reconstructions_panel(examples: Sequence[Report]) -> None:
     """Show the same inputs as they are reconstructed under each defence, if the scenario's can be."""
     samples = [backend.store().artefacts(run.id, "sample") for run in examples]
-    if reconstructions := markup.recoveries(examples, samples):
+    if reconstructions := reconstructions_by_defence(examples, samples):
         with st.container(border=True):
             st.subheader("What the attacker recovers", anchor=False)
             st.html(reconstructions)
@@ -208,7 +209,7 @@ def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
         with column:
             st.markdown(escape_markdown(f"Coloured by the {kind} label ({label.name})"))
             if layout:
-                plot(compare_charts.layout(layout["points"], layout[kind], label.classes), f"layout {kind}")
+                plot(compare_charts.tsne_scatter(layout["points"], layout[kind], label.classes), f"layout {kind}")
     st.caption(
         "A good defence keeps the public colours apart and mixes the private ones. Mixed colours prove nothing, "
         "though: trust the attackers. A code of one value is drawn as it is."

@@ -3,7 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from shredder_core.analysis.partition import LINKS, Partition
+from shredder_core.analysis.cut_constraints import LINKS
+from shredder_core.analysis.partition import Partition
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, run_panels
 from shredder_core.dashboard.cut_runs import CutRuns
@@ -18,8 +19,10 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import PRECISIONS
 from shredder_core.spec.request import suitable_methods
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import cut_charts, markup
-from shredder_core.views.wording import cut_table, escape_markdown
+from shredder_core.views import cut_charts
+from shredder_core.views.cut_table import cut_table
+from shredder_core.views.sample_grids import reconstructions_by_cut
+from shredder_core.views.wording import escape_markdown
 
 MAX_NUMBER = 1e9
 """The largest speed, slowdown or time that the URL may hold."""
@@ -221,7 +224,7 @@ def scan_results(runs: CutRuns) -> None:
     except ShredderError as error:
         st.warning(escape_markdown(str(error)))
         return
-    if reconstructions := markup.depth_strip(reports, samples):
+    if reconstructions := reconstructions_by_cut(reports, samples):
         st.html(reconstructions)
         st.caption("What an attacker recovers of the same inputs, from the shallowest cut to the deepest.")
 

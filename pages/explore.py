@@ -17,7 +17,8 @@ from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, st
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import charts, markup
+from shredder_core.views import charts
+from shredder_core.views.sample_grids import sample_inputs
 from shredder_core.views.wording import escape_markdown, percent
 
 LAST_VISIT_KEY = "explored"
@@ -37,7 +38,7 @@ def main() -> None:
     if report:
         run_panels.headline(report)
     else:
-        st.html(markup.sample_inputs(scenario))
+        st.html(sample_inputs(scenario))
     chart_panels(runs)
     if report and report.status == "finished":
         result_panels(runs, report)

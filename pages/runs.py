@@ -107,7 +107,7 @@ def retry(reports: Sequence[Report]) -> None:
     for report in reversed(reports):
         try:
             METHODS.find_used(report.method, report.request.origin)  # Its error names a plug-in that is gone.
-            backend.submit_runs([report.request.remade(find_scenario(report.scenario))])
+            backend.submit_runs([report.request.for_scenario(find_scenario(report.scenario))])
         except ShredderError as error:
             problems.append(f"Run {report.id} cannot be retried from here. {error}")
     if problems:

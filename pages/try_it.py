@@ -103,7 +103,7 @@ def query_picker(scenario: Scenario) -> Query | None:
         return Query(number, captions[number])
 
     if scenario.kind == "picture":
-        label = "A photo of one handwritten digit" if scenario.shows_digits else "A picture"
+        label = "A photo of one handwritten digit" if scenario.has_mnist_digits else "A picture"
         upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=MAX_GUEST_UPLOAD_MB)
         return Query(upload.getvalue()) if upload else None
 
@@ -124,7 +124,7 @@ def trace_panel(report: Report, query: Query) -> None:
     except ShredderError as error:
         st.error(escape_markdown(str(error)))
     else:
-        st.html(query_trace.table(trace, report, query.true_classes, report.method_info.title))
+        st.html(query_trace.trace_table(trace, report, query.true_classes, report.method_info.title))
         is_text = report.labels.kind == "text"
         how_to_read = "Words in bold are really in the text" if is_text else "SSIM is 1 for a perfect copy"
         st.caption(

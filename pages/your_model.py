@@ -26,7 +26,9 @@ from shredder_core.spec.architectures import ARCHITECTURES
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import markup
-from shredder_core.views.wording import escape_markdown, percent, scenario_facts
+from shredder_core.views.facts import scenario_facts
+from shredder_core.views.sample_grids import preview_grid, sample_inputs
+from shredder_core.views.wording import escape_markdown, percent
 
 AUTOMATIC = "automatic"
 DATA_FORMS = "A zip of class folders, or of pictures with a CSV table of labels; an .npz; or a CSV table of text."
@@ -266,7 +268,7 @@ def bring_your_own_tab() -> None:
         if preview.problem:
             st.warning(for_page(preview.problem))
             return
-        st.html(markup.preview_grid(preview))
+        st.html(preview_grid(preview))
         st.html(markup.fact_table({"": preview.facts}))
         for notice in preview.notices:
             st.info(for_page(notice))
@@ -296,7 +298,7 @@ def remove_button(label: str, scenario_name: str) -> None:
 
 def scenario_panel(name: str, scenario: Scenario) -> None:
     with st.expander(escape_markdown(f"{scenario.title}: {percent(scenario.clean_accuracy)} accurate")):
-        st.html(markup.sample_inputs(scenario))
+        st.html(sample_inputs(scenario))
         st.html(markup.fact_table({"": scenario_facts(scenario)}))
         for notice in scenario.notices:
             st.caption(escape_markdown(notice))

@@ -5,8 +5,9 @@ tabulate and draw them. examples/tour.ipynb shows all of these. Importing this p
 """
 
 from shredder_core.api.attacks import attack
+from shredder_core.api.client import connect
 from shredder_core.api.cuts import cuts
-from shredder_core.api.exports import connect, export_bundle, export_report, export_traffic
+from shredder_core.api.exports import export_bundle, export_report, export_traffic
 from shredder_core.api.methods import list_attacks, list_methods, register, unregister
 from shredder_core.api.notebook import figures, to_dataframe
 from shredder_core.api.report import Report

@@ -116,7 +116,7 @@ def budget_requests(
 
 
 def frontier_requests(
-    scenario: Scenario, cut: str, methods: Sequence[str], seeds: int, *, every_stop: bool
+    scenario: Scenario, cut: str, methods: Sequence[str], seeds: int, *, every_value: bool
 ) -> list[Request]:
     """Request a sweep of each defence, at every value on its slider or at every second one.
 
@@ -125,7 +125,7 @@ def frontier_requests(
     sweeps = []
     for name in methods:
         if knob := METHODS.find(name).knob:
-            values = knob.values if every_stop else knob.values[1::2]
+            values = knob.values if every_value else knob.values[1::2]
             sweeps.append(sweep_requests(scenario, cuts=[cut], methods=[name], values=values, seeds=seeds))
     return [request for turn in zip_longest(*sweeps) for request in turn if request is not None]
 

@@ -1,6 +1,5 @@
 """What each cut costs in time, and which one to choose. This follows the partitioner of the ASPLOS paper."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.analysis.cut_constraints import Limits, Link
 from shredder_core.spec.precision import Precision, bytes_sent
 from shredder_core.spec.report import Cost, Report
 from shredder_core.spec.scenario import Cut, Scenario
@@ -16,39 +15,9 @@ from shredder_core.spec.timing import Timing
 
 EDGE_SLOWDOWN = 10.0
 """How many times slower than the cloud the device is taken to be, unless the user says otherwise."""
-# Times are divided by speeds, so a number must be clear of zero to count as positive.
-_SMALLEST_POSITIVE = 1e-9
 
 Outcome = Literal["cut", "device", "none"]
 """What is advised: to split the network, to run all of it on the device, or that nothing meets the limits."""
-
-
-@dataclass(frozen=True)
-class Link:
-    """The connection from the device to the cloud."""
-
-    title: str
-    mbps: float
-    """The upload speed, in megabits a second."""
-    round_trip_ms: float
-
-    def upload_ms(self, byte_count: int) -> float:
-        """Return the time to send so many bytes and get an answer back."""
-        return self.round_trip_ms + 8 * byte_count / (1000 * self.mbps)
-
-
-# Assumptions, not measurements: typical upload speeds and round trips.
-LINKS = {"wifi": Link("Wi-Fi", 20, 10), "lte": Link("LTE", 6, 50), "3g": Link("3G", 1, 150)}
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What a cut must keep within to be recommended. None means no limit."""
-
-    latency_ms: float | None = None
-    points_lost: float | None = None
-    leak: float | None = None
-    """A limit from 0 to 1 on the private label's attacker, or on the reconstruction if there is no private label."""
 
 
 class CutCost(BaseModel):
@@ -120,42 +89,7 @@ class _Advice(NamedTuple):
     text: str
 
 
-def positive(value: float | str | None, what: str, most: float = 1e9, *, zero: bool = False) -> float | None:
-    """Read a user's number, which must be above 0 (or 0 itself, with `zero`). `what` starts the error's message."""
-    if value is None:
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if _SMALLEST_POSITIVE <= number <= most or (zero and number == 0):
-        return number
-    start = "from 0" if zero else "above 0 and up"
-    raise ShredderError(f"{what} must be a number {start} to {most:,.0f}, not {quoted(value)}.")
-
-
-def make_link(link: str | float = "wifi", round_trip_ms: float | str | None = None) -> Link:
-    """Make a link from its name, or from megabits a second. A bare speed has Wi-Fi's round trip by default."""
-    base = LINKS.get(str(link).lower().replace("-", ""))
-    if base is None:
-        mbps = positive(link, f"The link must be {', '.join(LINKS)} or a speed. Megabits a second")
-        if mbps is None:
-            raise ShredderError(f"The link must be {', '.join(LINKS)} or a speed in megabits a second.")
-        base = Link(f"{mbps:g} Mbit/s", mbps, LINKS["wifi"].round_trip_ms)
-    round_trip = positive(round_trip_ms, "The round trip", zero=True)
-    return base if round_trip is None else Link(base.title, base.mbps, round_trip)
-
-
-def make_limits(latency_ms: float | str | None, points_lost: float | str | None, leak: float | str | None) -> Limits:
-    """Check a user's limits, any of which may be None."""
-    return Limits(
-        positive(latency_ms, "The limit on latency"),
-        positive(points_lost, "The limit on points lost", 100, zero=True),
-        positive(leak, "The limit on the leak", 1, zero=True),
-    )
-
-
-def milliseconds(value: float) -> str:
+def format_ms(value: float) -> str:
     """Write a time in milliseconds to at least three significant figures."""
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
 
@@ -267,15 +201,15 @@ def _broken_limit(cost: CutCost, limits: Limits) -> str | None:
 def _advise_cut(fastest: CutCost, limits: Limits, link: Link) -> _Advice:
     """Advise the fastest cut within the limits, or the device alone if that is no slower."""
     reason = "the fastest cut" if limits == Limits() else "the fastest cut within the limits"
-    latency = f"{milliseconds(fastest.total_ms)} over {link.title}"
+    latency = f"{format_ms(fastest.total_ms)} over {link.title}"
     leak = _describe_leak(fastest)
     if fastest.edge_only_ms <= fastest.total_ms:
         device_only = _describe_device_only(fastest.edge_only_ms)
         return _Advice("device", f"{device_only} If it must be split, {fastest.name} is {reason} ({latency}). {leak}")
     return _Advice(
         "cut",
-        f"Cut after {fastest.name}. It is {reason}: {latency}, against {milliseconds(fastest.edge_only_ms)} on the "
-        f"device alone and {milliseconds(fastest.cloud_only_ms)} for uploading the input. {leak}",
+        f"Cut after {fastest.name}. It is {reason}: {latency}, against {format_ms(fastest.edge_only_ms)} on the "
+        f"device alone and {format_ms(fastest.cloud_only_ms)} for uploading the input. {leak}",
     )
 
 
@@ -292,11 +226,11 @@ def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> _Advice:
     device_ms = costs[0].edge_only_ms
     if limits.latency_ms is None or device_ms <= limits.latency_ms:
         return _Advice("device", f"{opening} {_describe_device_only(device_ms)}")
-    return _Advice("none", f"{opening} The device alone is too slow too, at {milliseconds(device_ms)}.")
+    return _Advice("none", f"{opening} The device alone is too slow too, at {format_ms(device_ms)}.")
 
 
 def _describe_device_only(device_ms: float) -> str:
-    return f"Run it all on the device: that takes {milliseconds(device_ms)}, loses no accuracy and sends nothing."
+    return f"Run it all on the device: that takes {format_ms(device_ms)}, loses no accuracy and sends nothing."
 
 
 def _describe_leak(cost: CutCost) -> str:

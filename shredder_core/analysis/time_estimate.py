@@ -11,7 +11,7 @@ from shredder_core.spec.schedule import budget_tries
 from shredder_core.spec.settings import Settings
 from shredder_core.system import cores
 
-LONG = 30
+LONG_WAIT_SECONDS = 30
 """The seconds beyond which a command says how long it expects to take."""
 
 _OPERATIONS_PER_SECOND = 4.5e10

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from shredder_core.analysis.partition import EDGE_SLOWDOWN, CutCost, make_limits, make_link, partition, positive
+from shredder_core.analysis.cut_constraints import check_positive, make_limits, make_link
+from shredder_core.analysis.partition import EDGE_SLOWDOWN, CutCost, partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.api.jobs import resolve_scenario, run_tasks
 from shredder_core.api.methods import method_name
@@ -69,7 +70,7 @@ def cuts(
     """
     uplink = make_link(link, round_trip_ms)
     wire_precision = check_precision(precision)
-    slowdown = positive(edge_slowdown, "The edge's slowdown") or 1
+    slowdown = check_positive(edge_slowdown, "The edge's slowdown") or 1
     limits = make_limits(max_latency_ms, max_loss, max_leak)
     manifest, workload = resolve_scenario(scenario, data, test_data)
     # These are made even with no scan, so that a bad defence or budget is always refused.

@@ -19,7 +19,7 @@ from shredder_core.scenarios import registry
 from shredder_core.scenarios.recipes import make_recipe, parse_groups
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views.wording import scenario_facts
+from shredder_core.views.facts import scenario_facts
 
 
 def _option(metavar: str, help_text: str) -> typer.models.OptionInfo:

@@ -22,7 +22,8 @@ from shredder_core.runs.tasks import (
 from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Recovered, Repeat, Repeats
 from shredder_core.spec.report import Report
-from shredder_core.views.wording import attack_facts, percent, rounded
+from shredder_core.views.facts import attack_facts
+from shredder_core.views.wording import percent, rounded
 
 
 def attack(

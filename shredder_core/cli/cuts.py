@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from shredder_core.analysis import partition
+from shredder_core.analysis.cut_constraints import check_positive, make_limits, make_link
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
@@ -16,7 +17,7 @@ from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.precision import check_precision
 from shredder_core.spec.scenario import Scenario
 from shredder_core.spec.timing import Timing
-from shredder_core.views.wording import cut_table
+from shredder_core.views.cut_table import cut_table
 
 
 def cuts(
@@ -57,10 +58,10 @@ def cuts(
 ) -> None:
     """Show what each cut costs, and recommend one."""
     scenario = find_scenario(scenario_name)
-    uplink = partition.make_link(link, round_trip)
+    uplink = make_link(link, round_trip)
     wire_precision = check_precision(precision)
-    slowdown = partition.positive(edge_slowdown, "The edge's slowdown") or 1
-    limits = partition.make_limits(max_latency, max_loss, max_leak)
+    slowdown = check_positive(edge_slowdown, "The edge's slowdown") or 1
+    limits = make_limits(max_latency, max_loss, max_leak)
     requests = scan_requests(scenario, cuts=cut or (), method=method, budget=budget, precision=wire_precision)
     with Store() as store:
         timing = _time_layers(store, scenario, remeasure=remeasure)

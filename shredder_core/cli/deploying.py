@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from shredder_core.api import exports
+from shredder_core.api.client import TIMEOUT, connect
 from shredder_core.cli.options import Json
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.errors import ShredderError, quoted
@@ -72,9 +72,7 @@ def infer(
     cloud: Annotated[str, typer.Option(metavar="URL", help="Where `shredder serve` listens.")],
     token: Token = None,
     network: Network = None,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long to wait for the cloud.")
-    ] = exports.TIMEOUT,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for the cloud.")] = TIMEOUT,
     as_json: Json = False,
 ) -> None:
     """Run a bundle's edge half here, and send only the defended activation to the cloud."""
@@ -82,7 +80,7 @@ def infer(
     if option := next((word for word in inputs if word.startswith("--")), None):
         raise ShredderError(f"There is no option {quoted(option)}. See: shredder infer --help")
     with (
-        exports.connect(bundle, cloud, token=token, network=network, timeout=timeout) as client,
+        connect(bundle, cloud, token=token, network=network, timeout=timeout) as client,
         Console(stderr=True).status("Asking the cloud") as status,
     ):
         answers = client.infer(inputs, lambda done: status.update(f"{done:,} answered"))

@@ -10,7 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from shredder_core.spec.report import Report
-from shredder_core.views.wording import percent, points, report_facts, rounded
+from shredder_core.views.facts import report_facts
+from shredder_core.views.wording import percent, points, rounded
 
 # Piped output has no terminal to fit, so it is wrapped less than Rich's 80 columns would.
 _PIPED_WIDTH = 200

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from shredder_core.analysis.time_estimate import LONG, describe_duration
+from shredder_core.analysis.time_estimate import LONG_WAIT_SECONDS, describe_duration
 from shredder_core.errors import ShredderError
 from shredder_core.runs.dispatcher import Dispatcher, OnJobs, connect_cluster
 from shredder_core.runs.planning import seconds_left
@@ -22,7 +22,7 @@ from shredder_core.views.wording import job_state
 
 def warn_if_long(seconds: float) -> None:
     """Say how long the work will take, unless it is short."""
-    if seconds > LONG:
+    if seconds > LONG_WAIT_SECONDS:
         print(f"This will take {describe_duration(seconds)}.", file=sys.stderr)
 
 

@@ -12,7 +12,9 @@ from shredder_core.runs.tasks import attack_tasks, likelihood_task, repeats_task
 from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Repeats
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.views import compare_charts, markup
-from shredder_core.views.wording import describe_attack, escape_markdown
+from shredder_core.views.facts import describe_attack
+from shredder_core.views.sample_grids import attack_examples, likelihood_grid
+from shredder_core.views.wording import escape_markdown
 
 
 def plugin_attacks(report: Report, *, can_start: bool) -> None:
@@ -57,7 +59,7 @@ def _plugin_attack_result(report: Report, attack: AttackResult) -> None:
     except ShredderError as error:
         st.warning(escape_markdown(str(error)))
     else:
-        st.html(markup.attack_examples(report, samples, guesses))
+        st.html(attack_examples(report, samples, guesses))
 
 
 def _repeated_queries(report: Report) -> None:
@@ -89,7 +91,7 @@ def _likelihood_maximisation(report: Report) -> None:
     seconds = likelihood_seconds(report, len(samples or DEFAULT_SAMPLES))
     job = _job_controls(likelihood_task(report, samples), f"Maximise the likelihood ({describe_duration(seconds)})")
     if job and job.result:
-        st.html(markup.likelihood_grid(Likelihood.model_validate_json(job.result), captions))
+        st.html(likelihood_grid(Likelihood.model_validate_json(job.result), captions))
     st.caption(
         "An untrained image prior is fitted until the edge would send what was seen. It never sees a true picture."
     )

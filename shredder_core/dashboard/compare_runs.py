@@ -50,7 +50,7 @@ class CompareRuns:
             state=state,
             requested=stored(requests),
             at_budget=stored(state.budget_requests),
-            swept=stored(state.sweep_requests(every_stop=True)),
+            swept=stored(state.sweep_requests(every_value=True)),
             missing=[request for request in requests if request.id not in finished],
         )
 

@@ -40,12 +40,12 @@ class CompareState:
         """All the runs that the Compare button asks for."""
         if self.sweeps == "table":
             return self.budget_requests
-        return self.budget_requests + self.sweep_requests(every_stop=self.sweeps == "full")
+        return self.budget_requests + self.sweep_requests(every_value=self.sweeps == "full")
 
-    def sweep_requests(self, *, every_stop: bool) -> list[Request]:
+    def sweep_requests(self, *, every_value: bool) -> list[Request]:
         """Return the runs of the chart's lines, at every stop of each knob or at every other one."""
         return comparison.frontier_requests(
-            self.scenario, self.cut.name, self.methods, self.seeds, every_stop=every_stop
+            self.scenario, self.cut.name, self.methods, self.seeds, every_value=every_value
         )
 
     def parameters(self, **changes: object) -> dict[str, str]:

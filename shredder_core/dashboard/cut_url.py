@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from shredder_core.analysis import partition
+from shredder_core.analysis.cut_constraints import LINKS, Limits, Link, check_positive, make_limits, make_link
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters
 from shredder_core.spec.methods import METHODS, Method
@@ -21,18 +22,18 @@ class CutState:
     scenario: Scenario
     cut: Cut | None
     """The cut that was clicked. Until one is, the page shows the recommended cut."""
-    link: partition.Link
+    link: Link
     edge_slowdown: float
     precision: Precision
     method: Method
     """The defence that the scan tries at each cut."""
     budget: float
-    limits: partition.Limits
+    limits: Limits
 
     @property
     def link_name(self) -> str | None:
-        """The link's key in `partition.LINKS`, or None if its speed was typed in."""
-        return next((name for name, link in partition.LINKS.items() if link.title == self.link.title), None)
+        """The link's key in `LINKS`, or None if its speed was typed in."""
+        return next((name for name, link in LINKS.items() if link.title == self.link.title), None)
 
     def scan_requests(self, cuts: Iterable[Cut]) -> list[Request]:
         """Return the scan's run at each of these cuts."""
@@ -83,26 +84,26 @@ def parse(parameters: Mapping[str, str]) -> Parsed[CutState]:
     return Parsed(state, url.warnings)
 
 
-def _read_link(url: UrlReader) -> partition.Link:
+def _read_link(url: UrlReader) -> Link:
     """Read `link`, which is a name or a speed, and `round_trip`, which replaces that link's own."""
 
     def check_link(text: str) -> str:
-        partition.make_link(text)
+        make_link(text)
         return text
 
     name_or_speed = url.read("link", check_link, DEFAULT_LINK)
-    link = partition.make_link(name_or_speed)
-    return url.read("round_trip", lambda text: partition.make_link(name_or_speed, text), link)
+    link = make_link(name_or_speed)
+    return url.read("round_trip", lambda text: make_link(name_or_speed, text), link)
 
 
 def _parse_slowdown(text: str) -> float | None:
-    return partition.positive(text, "The edge's slowdown")
+    return check_positive(text, "The edge's slowdown")
 
 
-def _read_limits(url: UrlReader) -> partition.Limits:
+def _read_limits(url: UrlReader) -> Limits:
     """Read the limits one at a time, so that a bad one does not discard the others."""
-    return partition.Limits(
-        latency_ms=url.read("max_latency", lambda text: partition.make_limits(text, None, None).latency_ms, None),
-        points_lost=url.read("max_loss", lambda text: partition.make_limits(None, text, None).points_lost, None),
-        leak=url.read("max_leak", lambda text: partition.make_limits(None, None, text).leak, None),
+    return Limits(
+        latency_ms=url.read("max_latency", lambda text: make_limits(text, None, None).latency_ms, None),
+        points_lost=url.read("max_loss", lambda text: make_limits(None, text, None).points_lost, None),
+        leak=url.read("max_leak", lambda text: make_limits(None, None, text).leak, None),
     )

@@ -10,7 +10,9 @@ from shredder_core.dashboard.widgets import plot
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.views import compare_charts, markup
-from shredder_core.views.wording import bound_facts, fairness_facts, percent
+from shredder_core.views.facts import bound_facts, fairness_facts
+from shredder_core.views.sample_grids import defence_maps_grid
+from shredder_core.views.wording import percent
 
 
 def defence_panels(report: Report, finished_runs: Sequence[Report]) -> None:
@@ -52,7 +54,7 @@ def _load_feature_maps(report: Report) -> dict[str, np.ndarray]:
 
 def _feature_maps(feature_maps: dict[str, np.ndarray]) -> None:
     st.subheader("The features that matter", anchor=False)
-    st.html(markup.maps(feature_maps))
+    st.html(defence_maps_grid(feature_maps))
     st.caption("Bright features bear the least noise. The others are suppressed first, to learned constants.")
 
 

@@ -11,6 +11,7 @@ from shredder_core.dashboard.widgets import plot
 from shredder_core.spec.report import ATTACKERS, Report
 from shredder_core.spec.request import Request
 from shredder_core.views import lesson_charts, markup, query_trace
+from shredder_core.views.sample_grids import stored_sample_cell
 from shredder_core.views.wording import percent
 
 Option = TypeVar("Option")
@@ -47,7 +48,7 @@ def _show_leak(runs: Sequence[Report]) -> str:
     samples_by_digit = {caption[-1]: index for index, caption in enumerate(run.labels.samples)}
     sample = _choose("Send this digit", samples_by_digit, _FIRST_SAMPLE_SHOWN)
     (trace,) = backend.trace_queries(run, [sample])
-    st.html(query_trace.table(trace, run, run.labels.samples[sample], None))
+    st.html(query_trace.trace_table(trace, run, run.labels.samples[sample], None))
     return (
         f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
         f"numbers, the attacker reads the digit {percent(run.private.clean)} of the time, and redraws the handwriting."
@@ -82,8 +83,8 @@ def _show_cuts(runs: Sequence[Report]) -> str:
     """Show the reconstructions from one cut, with no defence."""
     run = _choose("Cut after this layer, from first to last", {run.cut: run for run in runs})
     samples = backend.store().artefacts(run.id, "sample")
-    rows: list[markup.Row] = [
-        (title, "", [markup.stored(picture, title) for picture in samples[key]])
+    rows = [
+        markup.GridRow(title, "", [stored_sample_cell(picture, title) for picture in samples[key]])
         for key, title in (("input", "Input"), ("from_clean", "Reconstruction"))
     ]
     no_captions: list[list[str]] = [[] for _ in samples["input"]]
@@ -112,7 +113,7 @@ def _show_attackers(runs: Sequence[Report]) -> str:
 def _show_defences(runs: Sequence[Report]) -> str:
     """Send every sample through one of three defences."""
     run = _choose_run("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"], runs)
-    st.html(query_trace.strip(backend.trace_queries(run, range(len(run.labels.samples))), run))
+    st.html(query_trace.trace_strip(backend.trace_queries(run, range(len(run.labels.samples))), run))
     finding = (
         f"Over the whole test set, the cloud is right {percent(run.accuracy.defended)} of the time and the best "
         f"attacker {percent(run.private.best)}."

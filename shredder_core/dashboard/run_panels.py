@@ -14,8 +14,11 @@ from shredder_core.dashboard.widgets import banner, catch_errors, download_butto
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import charts, markup, wording
-from shredder_core.views.wording import escape_markdown, job_state, report_facts
+from shredder_core.views import charts, markup
+from shredder_core.views.facts import budget_trial_facts, report_facts
+from shredder_core.views.sample_grids import sample_stages
+from shredder_core.views.tiles import report_tiles
+from shredder_core.views.wording import escape_markdown, job_state
 
 _MAX_CACHED_FIGURES = 64
 _training_figures: dict[tuple, go.Figure] = {}
@@ -59,7 +62,7 @@ def next_to_finish(active: Sequence[Report]) -> Report:
 
 def headline(report: Report) -> None:
     """Show the run's main figures in a row."""
-    figures = wording.headline(report)
+    figures = report_tiles(report)
     for column, (title, value, note, meaning) in zip(st.columns(len(figures)), figures, strict=True):
         with column.container(gap=None):
             st.metric(title, value, help=meaning)
@@ -114,7 +117,7 @@ def attackers(report: Report | None, *, has_private_label: bool) -> None:
         placeholder("Once the noise is learned, attackers try to guess the private label.")
     else:
         plot(charts.attackers(report), "attackers")
-        st.caption(charts.READING_ATTACKERS)
+        st.caption(charts.ATTACKERS_CAPTION)
 
 
 def noise(report: Report | None) -> None:
@@ -159,7 +162,7 @@ def samples(report: Report) -> None:
 def _samples_html(run_id: str, created: str | None) -> str:
     """`created` is part of the cache's key, so that a run which was deleted and made again is drawn again."""
     store = backend.store()
-    return markup.sample_stages(store.report(run_id), store.artefacts(run_id, "sample"))
+    return sample_stages(store.report(run_id), store.artefacts(run_id, "sample"))
 
 
 def export_buttons(report: Report, scenario: Scenario | None) -> None:
@@ -193,7 +196,7 @@ def details(report: Report) -> None:
         st.html(markup.fact_table({"": report_facts(report)}))
         if report.budget:
             st.caption("The budget's tries, on the hold-out split")
-            st.html(markup.fact_table({"": wording.budget_tries(report)}))
+            st.html(markup.fact_table({"": budget_trial_facts(report)}))
         st.code(report.request.command, language="bash", wrap_lines=True)
         download_button("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
 

@@ -38,7 +38,7 @@ class InputFormat(BaseModel):
             from_bytes=stored_as == "uint8",
             range=scenario.input_range,
             preprocessing=scenario.preprocessing,
-            handwritten_digit=scenario.shows_digits,
+            handwritten_digit=scenario.has_mnist_digits,
             words=words,
         )
 

@@ -93,7 +93,7 @@ class Request(BaseModel):
             words += ["--precision", self.precision]
         return shlex.join([*words, "--seed", str(self.seed)])
 
-    def remade(self, scenario: Scenario) -> "Request":
+    def for_scenario(self, scenario: Scenario) -> "Request":
         """Make the same request of the scenario as it is today, whose weights or data may have changed."""
         return make_request(
             scenario,

@@ -158,7 +158,7 @@ class Scenario(_FrozenModel):
         return names
 
     @property
-    def shows_digits(self) -> bool:
+    def has_mnist_digits(self) -> bool:
         """Whether the inputs are MNIST's handwritten digits."""
         return (self.embedded_data or "").startswith("mnist")
 

@@ -36,7 +36,7 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
     drawn = {}
     if report.private.best is not None:
         drawn["attackers"] = Chart(
-            charts.attackers(report), "Private-label misclassification", charts.READING_ATTACKERS
+            charts.attackers(report), "Private-label misclassification", charts.ATTACKERS_CAPTION
         )
     if report.mutual_information.loss is not None:
         drawn["trade_off"] = Chart(

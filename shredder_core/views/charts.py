@@ -23,7 +23,7 @@ from shredder_core.views.plotting import (
 )
 
 HEIGHT = DEFAULT_HEIGHT
-READING_ATTACKERS = (
+ATTACKERS_CAPTION = (
     "Longer is more private. The frozen attacker learned on clean activations (the papers' measure), the retrained "
     "one on what is sent, and the informed one also undoes what the defence stores."
 )

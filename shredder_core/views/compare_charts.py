@@ -104,7 +104,7 @@ def _frontier_trace(
     )
 
 
-def layout(points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> go.Figure:
+def tsne_scatter(points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> go.Figure:
     """Plot a t-SNE's points, [n, 2], coloured by their `labels`, [n]. Unlabelled rows are left out."""
     classes = [label for label in np.unique(labels).tolist() if label >= 0]
     traces = []

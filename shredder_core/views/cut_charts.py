@@ -5,7 +5,8 @@ from html import escape
 
 import plotly.graph_objects as go
 
-from shredder_core.analysis.partition import CutCost, Limits, Partition, milliseconds
+from shredder_core.analysis.cut_constraints import Limits
+from shredder_core.analysis.partition import CutCost, Partition, format_ms
 from shredder_core.spec.methods import Method
 from shredder_core.views.plotting import GREY, LEAK_COLOUR, ReferenceLine, axis, make_figure
 
@@ -41,7 +42,7 @@ def latency(result: Partition, limits: Limits) -> go.Figure:
     total_labels = go.Scatter(
         x=names,
         y=totals,
-        text=[milliseconds(total) for total in totals],
+        text=[format_ms(total) for total in totals],
         mode="text",
         textposition="top center",
         showlegend=False,

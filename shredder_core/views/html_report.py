@@ -16,14 +16,10 @@ from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
 from shredder_core.views import compare_charts, markup
 from shredder_core.views.chart_sets import TEMPLATE, Chart, run_charts
-from shredder_core.views.wording import (
-    budget_tries,
-    describe_attack,
-    format_bytes,
-    headline,
-    report_facts,
-    scenario_facts,
-)
+from shredder_core.views.facts import budget_trial_facts, describe_attack, report_facts, scenario_facts
+from shredder_core.views.sample_grids import attack_examples, sample_stages
+from shredder_core.views.tiles import report_tiles
+from shredder_core.views.wording import format_bytes
 
 # The file may load nothing from anywhere, so opening it tells no one.
 _CONTENT_SECURITY_POLICY = (
@@ -58,7 +54,7 @@ def report_html(report: Report, context: ReportContext) -> str:
         "Every figure": _table(report_facts(report)),
         "Network and data": _table(scenario_facts(scenario) | {"Credit": scenario.credit}) if scenario else "",
         "Settings": _table(_settings(report)),
-        "The budget's tries, on the hold-out split": _table(budget_tries(report)) if report.budget else "",
+        "The budget's tries, on the hold-out split": _table(budget_trial_facts(report)) if report.budget else "",
         "Versions": _table(report.versions),
         "To reproduce": _reproduction(report),
     }
@@ -83,7 +79,7 @@ def _verdict(report: Report) -> str:
     tiles = "".join(
         f"<div><span>{escape(tile.title)}</span><strong>{escape(tile.value)}</strong>"
         f"<span>{escape(tile.note or '')}</span><small>{escape(tile.meaning)}</small></div>"
-        for tile in headline(report)
+        for tile in report_tiles(report)
     )
     return f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>'
 
@@ -123,7 +119,7 @@ def _threat_model(report: Report) -> dict[str, str]:
 def _samples(report: Report, context: ReportContext) -> str:
     """Show the sample inputs at each stage, or say why the run's file cannot be read."""
     try:
-        grid = markup.sample_stages(report, context.artefacts(report.id, "sample"))
+        grid = sample_stages(report, context.artefacts(report.id, "sample"))
     except ShredderError as error:
         return _warning(str(error))
     return (
@@ -143,7 +139,7 @@ def _plugin_attack(report: Report, attack: AttackResult, context: ReportContext)
         guesses = context.artefacts(attack.job, "sample")
     except ShredderError as error:
         return text + _warning(str(error))
-    return text + markup.attack_examples(report, samples, guesses)
+    return text + attack_examples(report, samples, guesses)
 
 
 def _charts(report: Report, context: ReportContext) -> list[str]:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from shredder_core.spec.report import Report
 from shredder_core.views import markup
-from shredder_core.views.wording import MISSING, budget_tries, headline, job_state, percent, points, report_facts
+from shredder_core.views.facts import budget_trial_facts, report_facts
+from shredder_core.views.tiles import report_tiles
+from shredder_core.views.wording import MISSING, job_state, percent, points
 
 _MAX_ERROR_LENGTH = 80
 
@@ -34,7 +36,7 @@ def summary_html(report: Report) -> str:
     ]
     if report.status == "finished":
         parts.append(_folded_table("Every figure", report_facts(report)))
-    if tries := budget_tries(report):
+    if tries := budget_trial_facts(report):
         parts.append(_folded_table("The budget's tries, on the hold-out split", tries))
     if report.settings:
         parts.append(_folded_table("Settings", _settings(report)))
@@ -79,7 +81,7 @@ def _tiles(report: Report) -> str:
     tiles = "".join(
         f'<div title="{escape(tile.meaning)}"><span>{escape(tile.title)}</span>'
         f"<strong>{escape(tile.value)}</strong><small>{escape(tile.note or '')}</small></div>"
-        for tile in headline(report)
+        for tile in report_tiles(report)
         if tile.value != MISSING
     )
     return f'<div class="shredder-tiles">{tiles}</div>' if tiles else ""

@@ -5,7 +5,7 @@ from html import escape
 
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.spec.report import Report
-from shredder_core.views.markup import GridRow, grid, picture, words
+from shredder_core.views.markup import GridRow, grid, picture_cell, words_cell
 
 TrueLabels = Sequence[str]
 """The names of an input's public class and then its private class, as far as they are known."""
@@ -13,7 +13,7 @@ TrueLabels = Sequence[str]
 _MAX_COMPLETE_VALUES = 3
 
 
-def table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: str | None) -> str:
+def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: str | None) -> str:
     """Show one query's stages from left to right: undefended, and below that under the `defence`, if one is named."""
     headings = [["Input", "on the device"], ["Edge's output", "the activation"]]
     if defence:
@@ -25,39 +25,41 @@ def table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: str | N
         headings.append(["Attacker's reconstruction", ""])
 
     def cells(outcome: QueryOutcome, noise_cell: str) -> list[str]:
-        row = [shown(trace.input, "Input"), shown(trace.activation, "Activation")]
+        row = [display_cell(trace.input, "Input"), display_cell(trace.activation, "Activation")]
         if defence:
-            row += [noise_cell, shown(outcome.sent, "Sent", _first_values(outcome))]
-        row.append(choice(outcome.answer, truth[:1]))
+            row += [noise_cell, display_cell(outcome.sent, "Sent", _first_values(outcome))]
+        row.append(prediction_cell(outcome.answer, truth[:1]))
         if outcome.guess:
-            row.append(choice(outcome.guess, truth[1:], secret=True))
+            row.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
             score = "" if outcome.ssim is None else f"SSIM {outcome.ssim:.2f}"
-            row.append(shown(outcome.recovered, "Reconstruction", score))
+            row.append(display_cell(outcome.recovered, "Reconstruction", score))
         return row
 
     rows = [GridRow("No defence", "", cells(trace.clean, _note_cell("none")))]
     if defence:
-        noise_cell = shown(trace.noise, "Noise") if trace.noise else _note_cell("This defence sends something else")
+        noise_cell = (
+            display_cell(trace.noise, "Noise") if trace.noise else _note_cell("This defence sends something else")
+        )
         note = ", ".join(filter(None, [report.setting, f"cut at {report.cut}"]))
         rows.append(GridRow(defence, note, cells(trace.defended, noise_cell)))
-    return f'<div class="shredder-journey">{grid(headings, rows)}</div>'
+    return f'<div class="shredder-trace">{grid(headings, rows)}</div>'
 
 
-def strip(traces: Sequence[QueryTrace], report: Report) -> str:
+def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
     """Show each of the run's samples in a column of its own, under the run's defence."""
     answers = []
     guesses = []
     reconstructions = []
     for trace, truth in zip(traces, report.labels.samples, strict=True):
         outcome = trace.defended
-        answers.append(choice(outcome.answer, truth[:1]))
+        answers.append(prediction_cell(outcome.answer, truth[:1]))
         if outcome.guess:
-            guesses.append(choice(outcome.guess, truth[1:], secret=True))
+            guesses.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
-            reconstructions.append(shown(outcome.recovered, "Reconstruction"))
+            reconstructions.append(display_cell(outcome.recovered, "Reconstruction"))
     rows = [
-        GridRow("Input", "", [shown(trace.input, "Input") for trace in traces]),
+        GridRow("Input", "", [display_cell(trace.input, "Input") for trace in traces]),
         GridRow("Cloud's answer", "", answers),
         GridRow("Attacker's guess", "", guesses),
         GridRow("Reconstruction", "", reconstructions),
@@ -65,13 +67,13 @@ def strip(traces: Sequence[QueryTrace], report: Report) -> str:
     return f'<div class="shredder-strip">{grid([[]] * len(traces), rows)}</div>'
 
 
-def shown(item: Display, description: str, note: str = "") -> str:
+def display_cell(item: Display, description: str, note: str = "") -> str:
     """Return a table cell that holds a picture or a text, with a note under it."""
-    cell = picture(item.picture, description) if item.picture else words(item.text or "")
+    cell = picture_cell(item.picture, description) if item.picture else words_cell(item.text or "")
     return cell.removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
 
 
-def choice(prediction: Prediction, truth: TrueLabels, *, secret: bool = False) -> str:
+def prediction_cell(prediction: Prediction, truth: TrueLabels, *, secret: bool = False) -> str:
     """Return a table cell for a predicted class, marked against the first of `truth` if that is known.
 
     A right answer is coloured as good. For an attacker's guess at a `secret`, it is the wrong one that is good.

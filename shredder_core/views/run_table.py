@@ -7,7 +7,8 @@ import pandas as pd
 
 from shredder_core.spec.report import Report
 from shredder_core.views.dataframe import flatten_reports
-from shredder_core.views.wording import as_percentage, report_facts
+from shredder_core.views.facts import report_facts
+from shredder_core.views.wording import as_percentage
 
 _NUMERIC_COLUMNS = ("Points lost", "MI loss", "Attacker", "SSIM", "1/SNR")
 _FORMULA_STARTS = ("=", "+", "-", "@")

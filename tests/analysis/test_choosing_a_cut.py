@@ -4,6 +4,7 @@ import pytest
 
 from shredder_core import ShredderError
 from shredder_core.analysis import partition
+from shredder_core.analysis.cut_constraints import Limits, make_link
 from shredder_core.analysis.scan import cuts_to_scan, scan_requests
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Budget, Report, Trial
@@ -11,7 +12,7 @@ from shredder_core.spec.timing import Timing
 
 LENET = find_scenario("lenet-mnist")
 TIMING = Timing(edge_ms={"conv1": 10, "conv2": 11, "conv3": 20, "fc1": 90}, whole_ms=100, input_bytes=500)
-SLOW_LINK = partition.make_link(1, 5)
+SLOW_LINK = make_link(1, 5)
 
 
 def scan_reports(**attacker_by_cut):
@@ -57,13 +58,13 @@ def test_without_a_scan_the_fastest_cut_is_recommended():
 @pytest.mark.parametrize(
     ("limits", "slowdown", "outcome", "recommended", "advice"),
     [
-        (partition.Limits(leak=0.6), 3, "cut", ["conv3"], "there is 0.50"),
-        (partition.Limits(leak=0.6, latency_ms=145), 3, "none", [], "conv2 is too leaky"),
+        (Limits(leak=0.6), 3, "cut", ["conv3"], "there is 0.50"),
+        (Limits(leak=0.6, latency_ms=145), 3, "none", [], "conv2 is too leaky"),
         # conv3 leaks 0.50 on the test split, but the choice goes by its 0.55 on validation data.
-        (partition.Limits(leak=0.52), 3, "device", [], "conv2, conv3 are too leaky"),
-        (partition.Limits(leak=0.1), 3, "device", [], "conv1, fc1 are not scanned"),
-        (partition.Limits(points_lost=0.5), 3, "device", [], "too inaccurate"),
-        (partition.Limits(), 1, "device", ["fc1"], "Run it all on the device"),
+        (Limits(leak=0.52), 3, "device", [], "conv2, conv3 are too leaky"),
+        (Limits(leak=0.1), 3, "device", [], "conv1, fc1 are not scanned"),
+        (Limits(points_lost=0.5), 3, "device", [], "too inaccurate"),
+        (Limits(), 1, "device", ["fc1"], "Run it all on the device"),
     ],
 )
 def test_the_recommendation_keeps_the_limits(limits, slowdown, outcome, recommended, advice):
@@ -77,7 +78,7 @@ def test_the_recommendation_keeps_the_limits(limits, slowdown, outcome, recommen
 @pytest.mark.parametrize("link", ["5g", "0", "-1", "nan", "inf"])
 def test_a_bad_link_names_the_good_ones(link):
     with pytest.raises(ShredderError, match="wifi, lte, 3g"):
-        partition.make_link(link)
+        make_link(link)
 
 
 def test_a_scanned_cut_is_charged_for_what_its_defence_sends_and_computes():

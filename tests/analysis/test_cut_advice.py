@@ -3,7 +3,8 @@
 import pytest
 
 from shredder_core import ShredderError
-from shredder_core.analysis.partition import Limits, make_link, partition
+from shredder_core.analysis.cut_constraints import Limits, make_link
+from shredder_core.analysis.partition import partition
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.timing import Timing
 

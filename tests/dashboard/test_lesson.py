@@ -68,7 +68,7 @@ def server(browser, session_home, tmp_path_factory):
                 expect(page.get_by_text("'99' is not one of")).to_be_visible()
                 button(page, "Prepare the lesson").click()
                 # The first step sends a digit through its run while the other runs fill the pool.
-                expect(page.locator(".shredder-journey .bad")).to_contain_text("leaked")
+                expect(page.locator(".shredder-trace .bad")).to_contain_text("leaked")
             yield Server(process.url, store, site)
     assert not list(site.glob("*.reached"))
 
@@ -117,7 +117,7 @@ def test_a_students_photo_is_read_and_not_stored(page, server, runs, tmp_path):
     button(page, "Try your own digit").click()
     page.get_by_text("Your own", exact=True).click()
     page.locator("input[type=file]").set_input_files(tmp_path / "photo.jpg")
-    trace = page.locator(".shredder-journey")
+    trace = page.locator(".shredder-trace")
     expect(trace.locator(".choice b").nth(1)).to_have_text("7")
 
     before = trace.inner_text()

@@ -1,0 +1,43 @@
+"""The costs of each cut as a table of text."""
+
+from typing import NamedTuple
+
+from shredder_core.analysis.partition import Partition
+from shredder_core.views.wording import format_bytes, format_count, format_shape, percent, rounded
+
+
+class TextTable(NamedTuple):
+    """A table whose cells are already formatted."""
+
+    columns: list[str]
+    rows: list[list[str]]
+
+
+def cut_table(result: Partition) -> TextTable:
+    """Tabulate the cuts between the baselines of cloud only and device only, with a scan's figures if it has any."""
+    columns = ["Cut", "Sends", "Bytes", "Edge operations", "Edge ms", "Upload ms", "Cloud ms", "Total ms"]
+    is_scanned = any(cut.run for cut in result.cuts)
+    if is_scanned:
+        measure = next((cut.leak_measure for cut in result.cuts if cut.leak_measure), "Leak")
+        columns += ["Points lost", "MI loss", f"{measure}, undefended", "Defended"]
+
+    cloud_only_times = _time_cells(0, result.input_upload_ms, result.whole_ms)
+    rows = [["cloud only", "the input", format_bytes(result.input_bytes), "0", *cloud_only_times]]
+    for cut in result.cuts:
+        name = f"{cut.name} *" if cut.recommended else cut.name
+        row = [name, format_shape(cut.shape), format_bytes(cut.bytes), format_count(cut.edge_operations)]
+        row += _time_cells(cut.edge_ms, cut.upload_ms, cut.cloud_ms)
+        if is_scanned:
+            row += [rounded(cut.points_lost, 2), percent(cut.mi_loss), rounded(cut.clean_leak), rounded(cut.leak)]
+        rows.append(row)
+    first = result.cuts[0]
+    all_operations = format_count(first.edge_operations + first.cloud_operations)
+    rows.append(["device only", "nothing", format_bytes(0), all_operations, *_time_cells(first.edge_only_ms, 0, 0)])
+
+    # The baselines have no figures from the scan.
+    return TextTable(columns, [row + [""] * (len(columns) - len(row)) for row in rows])
+
+
+def _time_cells(edge_ms: float, upload_ms: float, cloud_ms: float) -> list[str]:
+    total_ms = edge_ms + upload_ms + cloud_ms
+    return [f"{value:,.2f}" for value in (edge_ms, upload_ms, cloud_ms, total_ms)]

@@ -1,0 +1,199 @@
+"""Reports and scenarios as tables of facts, each of which is a title and a line of text."""
+
+from shredder_core.analysis.plugin_attacks import is_informative
+from shredder_core.errors import short_list
+from shredder_core.spec.report import AttackResult, Report
+from shredder_core.spec.scenario import Scenario
+from shredder_core.views.wording import format_bytes, format_shape, percent, points, rounded
+
+_MAX_PUBLIC_CLASSES_LISTED = 20
+
+
+def report_facts(report: Report) -> dict[str, str]:
+    """Describe every figure that a finished run has, each under its title."""
+    facts = (
+        _accuracy_facts(report)
+        | _information_facts(report)
+        | _noise_facts(report)
+        | _private_facts(report)
+        | _reconstruction_facts(report)
+        | attack_facts(report)
+        | bound_facts(report)
+        | fairness_facts(report)
+        | _geometry_facts(report)
+    )
+    if report.cost.trainable_parameters:
+        facts["Trained parameters"] = f"{report.cost.trainable_parameters:,}"
+    facts["Seconds"] = f"{rounded(report.seconds.learn, 1)} to learn, {rounded(report.seconds.audit, 1)} to audit"
+    return facts
+
+
+def _accuracy_facts(report: Report) -> dict[str, str]:
+    accuracy = report.accuracy
+    facts = {
+        "Accuracy": f"{percent(accuracy.defended, 2)} ± {points(accuracy.ci95)} (clean {percent(accuracy.clean, 2)})",
+        "Points lost": f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)}",
+        "Agreement with clean": percent(accuracy.agreement, 2),
+    }
+    if accuracy.worst_classes:
+        facts["Worst-hit classes"] = "; ".join(
+            f"{each.name}: {percent(each.clean)} to {percent(each.defended)}" for each in accuracy.worst_classes
+        )
+    return facts
+
+
+def _information_facts(report: Report) -> dict[str, str]:
+    estimate = report.mutual_information
+    if estimate.clean is None:
+        return {}
+    loss = "withheld"
+    if estimate.loss is not None:
+        spread = rounded(100 * (estimate.loss_spread or 0), 1)
+        loss = f"{percent(estimate.loss)} ± {spread} ({percent(estimate.rescaled_loss)} once rescaled)"
+    defended = f"{estimate.defended:.1f} ± {estimate.defended_spread:.1f}"
+    clean = f"{estimate.clean:.1f} ± {estimate.clean_spread:.1f}"
+    independent = f"{estimate.independent:.1f} ± {estimate.independent_spread:.1f}"
+    return {"MI loss": loss, "MI estimate, nats": f"{defended} (clean {clean}, unrelated pairs {independent})"}
+
+
+def _noise_facts(report: Report) -> dict[str, str]:
+    noise = report.noise
+    facts = {}
+    if noise.inverse_snr is not None:
+        facts["1/SNR"] = f"{noise.inverse_snr:.3g}"
+    if noise.fresh_share is not None:
+        facts["Fresh share of the noise"] = percent(noise.fresh_share, 2)
+    if noise.members is not None:
+        facts["Tensors admitted"] = f"{noise.admitted} of {noise.members}"
+    if noise.stored_bytes:
+        facts["Stored for the defence"] = format_bytes(noise.stored_bytes)
+    return facts
+
+
+def _private_facts(report: Report) -> dict[str, str]:
+    private = report.private
+    if private.best is None:
+        return {}
+    facts = {
+        "Best attacker": f"{percent(private.best)} ± {rounded(100 * (private.ci95 or 0), 1)} right "
+        f"(undefended {percent(private.clean)}, floor {percent(private.floor)})"
+    }
+    if private.by_attacker:
+        facts["Each attacker"] = ", ".join(f"{name} {percent(rate)}" for name, rate in private.by_attacker.items())
+    if private.member_identified is not None:
+        facts["Stored tensor identified"] = f"{percent(private.member_identified)} of queries"
+    facts["Private bits extracted"] = f"{rounded(private.bits, 2)} (undefended {rounded(private.clean_bits, 2)})"
+    return facts
+
+
+def _reconstruction_facts(report: Report) -> dict[str, str]:
+    scores = report.reconstruction
+    return {
+        title: f"{rounded(defended, digits)} (undefended {rounded(clean, digits)}, floor {rounded(floor, digits)})"
+        for title, defended, clean, floor, digits in (
+            ("SSIM", scores.ssim, scores.clean_ssim, scores.floor_ssim, 3),
+            ("PSNR, dB", scores.psnr, scores.clean_psnr, scores.floor_psnr, 1),
+            ("L1 error", scores.l1, scores.clean_l1, scores.floor_l1, 3),
+            ("Share of words recovered", scores.words, scores.clean_words, scores.floor_words, 3),
+        )
+        if defended is not None
+    }
+
+
+def attack_facts(report: Report) -> dict[str, str]:
+    """Describe each plug-in attack on the run."""
+    return {f"Attack: {attack.title}": describe_attack(attack) for attack in report.attacks}
+
+
+def describe_attack(attack: AttackResult) -> str:
+    """Say what a plug-in attack got, or why there is no figure."""
+    if attack.active:
+        return "under way"
+    if attack.status != "finished":
+        return f"did not finish. {attack.error or ''}".strip()
+    if attack.measure == "ssim":
+        text = f"SSIM {rounded(attack.defended)} (undefended {rounded(attack.clean)}, floor {rounded(attack.floor)})"
+    else:
+        unit = "of the words" if attack.ci95 is None else f"± {100 * attack.ci95:.1f} right"
+        text = f"{percent(attack.defended)} {unit} (undefended {percent(attack.clean)}, floor {percent(attack.floor)})"
+    if is_informative(attack):
+        return text
+    return f"{text}. It does not beat the floor even with no defence, so it shows nothing"
+
+
+def bound_facts(report: Report) -> dict[str, str]:
+    """Describe the bound on what one query leaks, and what it costs. Empty if the defence has no bound."""
+    bound = report.mutual_information.bound
+    if bound is None:
+        return {}
+    facts = {"Upper bound": f"{bound.bits:,.2f} bits a query on this data, and {bound.guarantee:,.2f} on any"}
+    if report.private.ceiling is not None:
+        facts["Ceiling on any attacker"] = f"{percent(report.private.ceiling)} right, from one query"
+    extra_operations = report.cost.edge_operations or 0
+    extra_share = extra_operations / (report.cost.clean_edge_operations or 1)
+    facts["The encoder's cost"] = f"{extra_operations:,} operations, {percent(extra_share)} more for the edge"
+    facts["An equally cheap head alone"] = (
+        f"{percent(report.accuracy.edge_only, 2)}, against {percent(report.accuracy.defended, 2)} with the cloud"
+    )
+    return facts
+
+
+def fairness_facts(report: Report) -> dict[str, str]:
+    """Describe the gaps between the private label's groups, with the defence and without it."""
+    gaps = report.fairness
+    return {
+        title: f"{100 * defended:.1f} points (undefended {100 * clean:.1f})"
+        for title, defended, clean in (
+            ("Demographic parity gap", gaps.parity_gap, gaps.clean_parity_gap),
+            ("Equal opportunity gap", gaps.opportunity_gap, gaps.clean_opportunity_gap),
+        )
+        if defended is not None and clean is not None
+    }
+
+
+def _geometry_facts(report: Report) -> dict[str, str]:
+    geometry = report.geometry
+    return {
+        title: f"{defended:.3g} (undefended {clean:.3g})"
+        for title, defended, clean in (
+            ("Intra-class distance", geometry.intra_class_distance, geometry.clean_intra_class_distance),
+            ("Distance correlation", geometry.distance_correlation, geometry.clean_distance_correlation),
+        )
+        if defended is not None
+    }
+
+
+def budget_trial_facts(report: Report) -> dict[str, str]:
+    """Describe each value of the knob that the run's budget tried. Empty if it had no budget."""
+    if report.budget is None:
+        return {}
+    return {
+        f"{report.method_info.symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
+        f"points lost, {percent(trial.changed)} of answers changed: {'fits' if trial.fits else 'does not fit'}"
+        for trial in report.budget.trials
+    }
+
+
+def scenario_facts(scenario: Scenario) -> dict[str, str]:
+    """Describe a scenario's network, data and cuts."""
+    public = scenario.public
+    private = scenario.private
+    return {
+        "Network": scenario.architecture,
+        "Input": _describe_input(scenario),
+        "Public label": f"{public.name}: {short_list(public.classes, _MAX_PUBLIC_CLASSES_LISTED)}",
+        "Private label": f"{private.name}: {short_list(private.classes)}" if private else "none",
+        "Splits": ", ".join(f"{count:,} {name}" for name, count in scenario.sizes.items()),
+        "Clean accuracy": percent(scenario.clean_accuracy),
+        "Cuts": ", ".join(cut.name for cut in scenario.natural_cuts),
+    }
+
+
+def _describe_input(scenario: Scenario) -> str:
+    if scenario.kind != "picture":
+        unit = "words" if scenario.kind == "text" else "values"
+        return f"{scenario.input_shape[0]} {unit}"
+    steps = scenario.preprocessing
+    mean = ", ".join(f"{value:g}" for value in steps.mean)
+    std = ", ".join(f"{value:g}" for value in steps.std)
+    return f"{format_shape(scenario.input_shape)} ({steps.resize}), values from 0 to 1, then mean {mean} and std {std}"

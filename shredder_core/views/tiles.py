@@ -1,0 +1,103 @@
+"""A run's headline figures, as the tiles that pages and reports show."""
+
+from typing import NamedTuple
+
+from shredder_core.spec.report import Bound, Report
+from shredder_core.views.wording import MISSING, percent, points, rounded
+
+
+class Tile(NamedTuple):
+    """One of a run's headline figures."""
+
+    title: str
+    value: str
+    note: str | None
+    """What to compare the value with, in a few words."""
+    meaning: str
+    """A sentence or two that explain the figure."""
+
+
+def report_tiles(report: Report) -> list[Tile]:
+    """Return a run's five headline figures. One that has not been measured has the value `MISSING`."""
+    bound = report.mutual_information.bound
+    return [
+        _accuracy_tile(report),
+        _information_tile(report),
+        _attacker_tile(report),
+        _words_tile(report) if report.labels.kind == "text" else _ssim_tile(report),
+        _noise_tile(report) if bound is None else _bound_tile(bound, report.private.ceiling),
+    ]
+
+
+def _accuracy_tile(report: Report) -> Tile:
+    accuracy = report.accuracy
+    note = None
+    if accuracy.loss is not None:
+        note = f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)} points lost"
+    meaning = "How often the cloud's answer to the public question is right, with the defence on."
+    return Tile("Accuracy", percent(accuracy.defended), note, meaning)
+
+
+def _information_tile(report: Report) -> Tile:
+    estimate = report.mutual_information
+    note = None
+    if estimate.rescaled_loss is not None:
+        note = f"{percent(estimate.rescaled_loss, 0)} once rescaled"
+    meaning = (
+        "The fall in the papers' estimate of mutual information. Mere rescaling moves it too, so the second "
+        "figure takes that out."
+    )
+    return Tile("MI loss", "withheld" if estimate.withheld else percent(estimate.loss), note, meaning)
+
+
+def _attacker_tile(report: Report) -> Tile:
+    private = report.private
+    note = None
+    if private.best is not None:
+        note = f"floor {percent(private.floor, 0)}, undefended {percent(private.clean, 0)}"
+    elif report.status == "finished":
+        note = "no private label"
+    meaning = "How often the best attacker guesses the private label. The floor is what the answer itself gives away."
+    return Tile("Best attacker", percent(private.best), note, meaning)
+
+
+def _ssim_tile(report: Report) -> Tile:
+    scores = report.reconstruction
+    note = None
+    if scores.ssim is not None:
+        note = f"floor {scores.floor_ssim:.2f}, undefended {scores.clean_ssim:.2f}"
+    meaning = "How like the input an attacker's redrawing is: 1 is identical. The floor is the class's mean picture."
+    return Tile("Reconstruction SSIM", rounded(scores.ssim, 2), note, meaning)
+
+
+def _words_tile(report: Report) -> Tile:
+    scores = report.reconstruction
+    note = None
+    if scores.words is not None:
+        note = f"floor {scores.floor_words:.0%}, undefended {scores.clean_words:.0%}"
+    meaning = "The share of a text's words that an attacker names. The floor names the class's commonest words."
+    return Tile("Words recovered", percent(scores.words), note, meaning)
+
+
+def _noise_tile(report: Report) -> Tile:
+    noise = report.noise
+    note = None
+    if noise.fresh_share is not None:
+        note = f"{percent(noise.fresh_share)} of it is fresh"
+    meaning = (
+        "The noise's power over the activation's. Only the fresh share is new on each query; an attacker "
+        "can subtract the rest."
+    )
+    return Tile("1/SNR", MISSING if noise.inverse_snr is None else f"{noise.inverse_snr:.3g}", note, meaning)
+
+
+def _bound_tile(bound: Bound, ceiling: float | None) -> Tile:
+    digits = 2 if bound.bits < 100 else 0
+    note = None
+    if ceiling is not None:
+        note = f"no attacker above {percent(ceiling, 0)}"
+    meaning = (
+        "The most that one query tells of the input, on average over data like this, whoever attacks it. For "
+        f"any data it is at most {bound.guarantee:,.2f} bits."
+    )
+    return Tile("Upper bound", f"{bound.bits:,.{digits}f} bits", note, meaning)
