@@ -24,7 +24,7 @@ def main() -> None:
 
     for name, page in pages.items():
         section = SECTIONS[name]
-        if missing := [scenario for scenario in section.scenarios if scenario not in registry.added()]:
+        if missing := [scenario for scenario in section.scenarios if scenario not in registry.added_names()]:
             print(
                 f"Leaving {name} as it is, because it needs these scenarios: {', '.join(missing)}. "
                 "docs/results/other-data.md says how to add them.\n"

@@ -219,12 +219,12 @@ def mi_estimator() -> str:
     test = prepared.splits.test
     inputs = as_tensor(test.inputs).flatten(1)
     activations = as_tensor(prepared.activations(test)).flatten(1)
-    with_distances = information.Inputs(inputs, np.vstack(list(information.products(inputs))))
+    with_distances = information.InputFeatures(inputs, np.vstack(list(information.ranking_distances(inputs))))
 
     baseline = _time_estimate(lambda: _estimate_with_tree(inputs, activations))
     estimates = {
         "SciPy's k-d tree": baseline,
-        "Ours": _time_estimate(lambda: _our_estimate(information.Inputs(inputs), activations)),
+        "Ours": _time_estimate(lambda: _our_estimate(information.InputFeatures(inputs), activations)),
         "Ours, with the inputs' distances cached": _time_estimate(lambda: _our_estimate(with_distances, activations)),
     }
     rows = [
@@ -245,7 +245,7 @@ def _time_estimate(estimate: Callable[[], float]) -> TimedEstimate:
     return TimedEstimate(time.perf_counter() - started, nats)
 
 
-def _our_estimate(inputs: information.Inputs, activations: Tensor) -> float:
+def _our_estimate(inputs: information.InputFeatures, activations: Tensor) -> float:
     with using_threads(cores.core_count()):
         return information.estimate(inputs, activations, [seeded_generator(0, "reshuffle")])[0, 0]
 

@@ -98,7 +98,7 @@ def job_panel(job: Job) -> None:
         else:
             st.button("Retry", key=f"retry {job.id}", on_click=catch_errors(retry), args=[job])
         st.button("Dismiss", key=f"dismiss {job.id}", on_click=catch_errors(store.queue.remove), args=[job.id])
-    if job.status == "finished" and name in registry.added():
+    if job.status == "finished" and name in registry.added_names():
         for notice in registry.find_scenario(name).notices:
             if notice.startswith("Warning"):
                 st.warning(escape_markdown(notice))
@@ -314,9 +314,9 @@ def scenario_panel(name: str, scenario: Scenario) -> None:
 
 
 def added_tab() -> None:
-    if not registry.added():
+    if not registry.added_names():
         st.caption("Scenarios that you add appear here.")
-    for name in registry.added():
+    for name in registry.added_names():
         try:
             scenario = registry.find_scenario(name)
         except ShredderError as error:

@@ -38,7 +38,7 @@ class Form:
 
 
 FORMS = {
-    "text": Form("text", _TOKENS, "text", lambda: build("text", 5, words=WORDS), "conv2"),
+    "text": Form("text", _TOKENS, "text", lambda: build("text", 5, vocabulary_size=WORDS), "conv2"),
     "values": Form("values", _VALUES, "mlp", lambda: build("mlp", 5, (7,)), "fc1"),
     "odd sides": Form(
         "picture", _PICTURES[..., :14, :18].copy(), "cifar", lambda: build("cifar", 5, (3, 14, 18)), "conv1"

@@ -11,7 +11,7 @@ from shredder_core.api.stored_runs import run_id_of
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import repeats_task
-from shredder_core.scenarios.registry import scenarios
+from shredder_core.scenarios.registry import all_scenarios
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
 from shredder_core.system.files import atomic_output
@@ -116,7 +116,7 @@ def render_report(store: Store, report: Report) -> str:
     from shredder_core.views.html_report import ReportContext, report_html  # Plotly is slow to import
 
     request = report.request
-    scenario = next((scenario for scenario in scenarios() if scenario.fingerprint == request.fingerprint), None)
+    scenario = next((scenario for scenario in all_scenarios() if scenario.fingerprint == request.fingerprint), None)
     family = [run for run in store.reports() if run.status == "finished" and run.request.family == request.family]
     repeats = None
     repeats_job = store.queue.find(repeats_task(report).id)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from shredder_core.api.stored_runs import get_run
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.scenarios.registry import scenarios
+from shredder_core.scenarios.registry import all_scenarios
 from shredder_core.spec.report import Report
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def figures(reports: Report | str | Iterable[Report | str]) -> dict[str, Figure]
     from shredder_core.views.chart_sets import comparison_figures, run_figures
 
     runs = _as_reports(reports)
-    published = {scenario.fingerprint: scenario.published for scenario in scenarios()}
+    published = {scenario.fingerprint: scenario.published for scenario in all_scenarios()}
     if isinstance(reports, Report | str):
         return run_figures(runs[0], published)
     return comparison_figures(runs, published)

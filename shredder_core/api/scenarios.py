@@ -10,7 +10,7 @@ from shredder_core.runs.planning import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
 from shredder_core.scenarios.recipes import make_recipe
-from shredder_core.scenarios.registry import scenarios
+from shredder_core.scenarios.registry import all_scenarios
 from shredder_core.spec.scenario import Scenario
 
 
@@ -128,4 +128,4 @@ def list_scenarios() -> list[dict[str, Any]]:
         >>> "lenet-mnist" in [scenario["name"] for scenario in shredder_core.list_scenarios()]
         True
     """
-    return [scenario.describe() for scenario in scenarios()]
+    return [scenario.describe() for scenario in all_scenarios()]

@@ -64,7 +64,7 @@ class LabelledRows:
         return float((scores.argmax(1).numpy() == self.private).mean())
 
 
-class AttributeAttack:
+class AttributeInference:
     """Trains and scores the attackers of the private label at one cut."""
 
     def __init__(self, prepared: PreparedCut) -> None:

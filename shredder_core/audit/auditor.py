@@ -8,11 +8,11 @@ import numpy as np
 from torch import nn
 
 from shredder_core.audit import geometry, information, information_loss, utility
-from shredder_core.audit.attribute import AttributeAttack, AttributeAttacker, best_attacker
+from shredder_core.audit.attribute import AttributeAttacker, AttributeInference, best_attacker
 from shredder_core.audit.baseline import CLEAN_DECODER_SEED, CLOUD_INPUT_ROWS, Baseline
 from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.classifiers import CLOUD_SHAPED
-from shredder_core.audit.fairness import gaps
+from shredder_core.audit.fairness import fairness_gaps
 from shredder_core.audit.reconstruction import best_architecture
 from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.traffic import Traffic, fresh_share, intercept, inverse_snr
@@ -78,7 +78,9 @@ class Auditor:
     def accuracy(self, edge_only_baseline: nn.Module | None = None) -> Accuracy:
         """Measure the accuracy on the public label, and that of a head which runs on the edge alone."""
         labels = self._test.public
-        figures = utility.compare(self._clean_answers, self._answers, labels, self._prepared.scenario.public.classes)
+        figures = utility.compare_answers(
+            self._clean_answers, self._answers, labels, self._prepared.scenario.public.classes
+        )
         if edge_only_baseline:
             figures.edge_only = accuracy(edge_only_baseline, self._baseline.test_activations, labels, self._device)
         return figures
@@ -87,8 +89,8 @@ class Auditor:
         """Measure the gaps between the private label's groups, with and without the defence."""
         if self._test.private is None:
             return Fairness()
-        clean = gaps(self._clean_answers[None], self._test.public, self._test.private)
-        defended = gaps(self._answers, self._test.public, self._test.private)
+        clean = fairness_gaps(self._clean_answers[None], self._test.public, self._test.private)
+        defended = fairness_gaps(self._answers, self._test.public, self._test.private)
         return Fairness(
             clean_parity_gap=clean.parity,
             parity_gap=defended.parity,
@@ -103,8 +105,8 @@ class Auditor:
         inputs = as_points(as_tensor(self._test.inputs[:count]))
         clean = as_tensor(self._baseline.test_activations[:count]).flatten(1)
         sent = as_tensor(self.traffic.test[:count]).flatten(1)
-        clean_spread = geometry.intra_class(clean, labels)
-        sent_spread = geometry.intra_class(sent, labels)
+        clean_spread = geometry.intra_class_spread(clean, labels)
+        sent_spread = geometry.intra_class_spread(sent, labels)
         figures = Geometry(
             clean_intra_class_distance=clean_spread.distance,
             intra_class_distance=sent_spread.distance,
@@ -219,18 +221,18 @@ class Auditor:
         }
         return Measured(figures, artefacts)
 
-    def _attribute_attackers(self, inference: AttributeAttack) -> dict[Attacker, AttributeAttacker]:
+    def _attribute_attackers(self, inference: AttributeInference) -> dict[Attacker, AttributeAttacker]:
         """Return the attackers that apply to this defence. Of two that tie, the earlier counts as the best."""
         attackers: dict[Attacker, AttributeAttacker] = {"retrained": self._train_attacker(inference, self.traffic)}
         if self._undo is not None:
             attackers["informed"] = self._train_attacker(inference, self._undone_traffic)
         if self._defence.same_representation:
-            frozen = self._baseline.frozen
+            frozen = self._baseline.frozen_attacker
             scores = inference.validation_scores(frozen, self.traffic.attack)
             attackers["frozen"] = AttributeAttacker(CLOUD_SHAPED, frozen, inference.validation.accuracy(scores))
         return attackers
 
-    def _train_attacker(self, inference: AttributeAttack, traffic: Traffic) -> AttributeAttacker:
+    def _train_attacker(self, inference: AttributeInference, traffic: Traffic) -> AttributeAttacker:
         """Train an attacker of every architecture on `traffic`, and return the best."""
         if self._is_undefended:
             return best_attacker(self._baseline.private.attackers)
@@ -256,7 +258,7 @@ class Auditor:
         first_draw = map_all(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
         draws = utility.affordable_draws(defence, self._prepared.cut, len(first_draw))
         random = seeded_generator(self._seed, "accuracy")
-        other_draws = utility.answers(defence, self._test_edge_outputs, random, self._device, draws - 1)
+        other_draws = utility.sample_answers(defence, self._test_edge_outputs, random, self._device, draws - 1)
         return np.vstack([first_draw, other_draws])
 
     @cached_property

@@ -12,8 +12,8 @@ import numpy as np
 
 from shredder_core.audit import classifiers, information
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.audit.attribute import AttributeAttack, AttributeAttacker, best_attacker
-from shredder_core.audit.information import Inputs
+from shredder_core.audit.attribute import AttributeAttacker, AttributeInference, best_attacker
+from shredder_core.audit.information import InputFeatures
 from shredder_core.audit.information_loss import CleanEstimates, estimate_clean
 from shredder_core.audit.pictures import PictureInversion
 from shredder_core.audit.reconstruction import Inversion, Measures, best_architecture
@@ -82,7 +82,7 @@ class Baseline:
 
     def __init__(self, prepared: PreparedCut) -> None:
         self._prepared = prepared
-        self.attribute_inference = AttributeAttack(prepared) if prepared.scenario.private else None
+        self.attribute_inference = AttributeInference(prepared) if prepared.scenario.private else None
         self.inversion = inversion_for(prepared)
 
     @cached_property
@@ -111,7 +111,7 @@ class Baseline:
         return CleanPrivate(accuracy=arrays["accuracy"].item(), bits=arrays["bits"].item(), attackers=attackers)
 
     @property
-    def frozen(self) -> AttackerNetwork:
+    def frozen_attacker(self) -> AttackerNetwork:
         """The papers' attacker: a classifier like the cloud half, trained on clean activations alone."""
         return self.private.attackers[classifiers.CLOUD_SHAPED].network
 
@@ -152,11 +152,11 @@ class Baseline:
             estimates=CleanEstimates(paired, independent),
         )
 
-    def estimator_inputs(self, feature_indices: np.ndarray) -> Inputs:
+    def estimator_inputs(self, feature_indices: np.ndarray) -> InputFeatures:
         """Return these features of the test inputs, with the distances between them from the cache."""
         features = information.take_features(self._numeric_test_inputs, feature_indices)
         key = digest("products", self._prepared.splits.test.inputs_key, feature_indices.tobytes(), features.shape)
-        return Inputs(features, cached_rows(key, len(features), lambda: information.products(features)))
+        return InputFeatures(features, cached_rows(key, len(features), lambda: information.ranking_distances(features)))
 
     @cached_property
     def _numeric_test_inputs(self) -> Rows:
@@ -171,7 +171,7 @@ class Baseline:
     def _cached(self, part: str, compute: Callable[[], Arrays]) -> Arrays:
         return cached_arrays(digest(ENGINE, self._prepared.key, part), compute)
 
-    def _infer_private_label(self, inference: AttributeAttack) -> Arrays:
+    def _infer_private_label(self, inference: AttributeInference) -> Arrays:
         """Train the attackers of the private label, and return the arrays that `private` reads."""
         activations = self.attack_activations
         attackers = inference.train(activations, self._prepared.network.cloud, activations[:CLOUD_INPUT_ROWS], _SEED)

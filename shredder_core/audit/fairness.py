@@ -19,7 +19,7 @@ class FairnessGaps(NamedTuple):
     """Equal opportunity: the gap in how often an answer is given to those for whom it is true."""
 
 
-def gaps(answers: np.ndarray, public: np.ndarray, private: np.ndarray) -> FairnessGaps:
+def fairness_gaps(answers: np.ndarray, public: np.ndarray, private: np.ndarray) -> FairnessGaps:
     """Measure the gaps in answers of [draws, n]. Groups of under 20 rows are left out.
 
     Of two public classes, the second is the positive one. Of more, the one with the widest gap counts.

@@ -30,7 +30,7 @@ def affordable_rows(*row_sets: Rows) -> int:
     return min(_MAX_ROWS, max(_MIN_ROWS, _MAX_VALUES // widest_row), len(row_sets[0]))
 
 
-def intra_class(points: Tensor, labels: np.ndarray) -> IntraClassSpread:
+def intra_class_spread(points: Tensor, labels: np.ndarray) -> IntraClassSpread:
     """Measure the spread of [n, features] points within their classes."""
     offsets = points.clone()
     for label in np.unique(labels):

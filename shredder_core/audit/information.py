@@ -29,7 +29,7 @@ _SEARCH_ROWS = 32
 _EXACT_DISTANCE_ROWS = 128
 
 
-def products(points: Tensor) -> Iterator[np.ndarray]:
+def ranking_distances(points: Tensor) -> Iterator[np.ndarray]:
     """Yield, in blocks of rows, the [n, n] squared distances between points, each less its row's squared norm.
 
     The norm is the same for all of a row's neighbours, so leaving it out does not change their ranking.
@@ -40,7 +40,7 @@ def products(points: Tensor) -> Iterator[np.ndarray]:
         yield torch.addmm(squared_norms, block, centred.T, alpha=-2).numpy()
 
 
-class Inputs:
+class InputFeatures:
     """The inputs' features, [n, features]. Their distances are the same for every run, so they may be given."""
 
     def __init__(self, features: Tensor, distances: np.ndarray | None = None) -> None:
@@ -51,9 +51,9 @@ class Inputs:
         return len(self.features)
 
     def distance_blocks(self) -> Iterator[np.ndarray]:
-        """Yield what `products` yields for the features."""
+        """Yield what `ranking_distances` yields for the features."""
         if self._distances is None:
-            return products(self.features)
+            return ranking_distances(self.features)
         return iter(np.split(self._distances, range(_BLOCK_ROWS, len(self), _BLOCK_ROWS)))
 
 
@@ -148,13 +148,15 @@ def _exact_distances(points: Tensor, rows: np.ndarray, other_rows: np.ndarray) -
     return torch.cat(distances).double().numpy()
 
 
-def estimate(x: Inputs, z: Tensor, randoms: Sequence[torch.Generator], scales: Sequence[float] = (1,)) -> np.ndarray:
+def estimate(
+    x: InputFeatures, z: Tensor, randoms: Sequence[torch.Generator], scales: Sequence[float] = (1,)
+) -> np.ndarray:
     """Estimate I(x; scale · z) on one shuffle for each generator. `z` is [n, features]; returns [shuffles, scales].
 
     Squared distances add over x and z, so one pass over all pairs of rows serves every shuffle and every scale.
     """
     shuffles = [_Shuffle(len(x), scales, random) for random in randoms]
-    for index, (x_block, z_block) in enumerate(zip(x.distance_blocks(), products(z), strict=True)):
+    for index, (x_block, z_block) in enumerate(zip(x.distance_blocks(), ranking_distances(z), strict=True)):
         for shuffle in shuffles:
             shuffle.search(index * _BLOCK_ROWS, x_block, z_block)
     return np.array([shuffle.estimates(x.features, z) for shuffle in shuffles])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.audit.information import MAX_ROWS, Inputs, estimate
+from shredder_core.audit.information import MAX_ROWS, InputFeatures, estimate
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.report import Information
 
@@ -25,13 +25,13 @@ class CleanEstimates:
     """The control, in which inputs and activations were shuffled apart, so that the true value is zero."""
 
 
-def repeated_estimates(x: Inputs, z: Tensor, scales: Sequence[float] = (1,)) -> np.ndarray:
+def repeated_estimates(x: InputFeatures, z: Tensor, scales: Sequence[float] = (1,)) -> np.ndarray:
     """Return [shuffles, scales] estimates. Every run gets the same shuffles, so its figures pair with clean ones."""
     shuffles = _SHUFFLES if len(x) > MAX_ROWS // 2 else _SHUFFLES_OF_FEW_ROWS
     return estimate(x, z, [seeded_generator(index, "reshuffle") for index in range(shuffles)], scales)
 
 
-def estimate_clean(x: Inputs, activations: Tensor) -> CleanEstimates:
+def estimate_clean(x: InputFeatures, activations: Tensor) -> CleanEstimates:
     """Estimate the information in the undefended activations, and in the control."""
     shuffled = activations[torch.randperm(len(activations), generator=seeded_generator(0, "control"))]
     return CleanEstimates(
@@ -39,7 +39,7 @@ def estimate_clean(x: Inputs, activations: Tensor) -> CleanEstimates:
     )
 
 
-def measure_loss(x: Inputs, sent: Tensor, clean_rms: float, clean: CleanEstimates) -> Information:
+def measure_loss(x: InputFeatures, sent: Tensor, clean_rms: float, clean: CleanEstimates) -> Information:
     """Estimate the information in what is sent, both as it is and scaled to the clean activation's RMS."""
     sent_rms = float(sent.double().square().mean().sqrt())
     rescaling = clean_rms / sent_rms if sent_rms else 1

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.audit.attribute import AttributeAttack
+from shredder_core.audit.attribute import AttributeInference
 from shredder_core.audit.baseline import inversion_for
 from shredder_core.audit.traffic import intercept
 from shredder_core.data.splits import take_rows
@@ -71,7 +71,7 @@ class _PrivateLabelScorer(_Scorer):
 
     def __init__(self, prepared: PreparedCut) -> None:
         assert prepared.scenario.private is not None
-        self._inference = AttributeAttack(prepared)
+        self._inference = AttributeInference(prepared)
         self._class_names = prepared.scenario.private.classes
         self.rows = self._inference.attack.rows
         self.targets = self._inference.attack.private.astype(np.int64)

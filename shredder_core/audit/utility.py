@@ -26,7 +26,9 @@ def affordable_draws(defence: Defence, cut: Cut, rows: int) -> int:
     return max(_MIN_DRAWS, min(_MAX_DRAWS, int(_OPERATIONS / (rows * (cut.cloud_operations + 1)))))
 
 
-def answers(defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int) -> np.ndarray:
+def sample_answers(
+    defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int
+) -> np.ndarray:
     """Return the cloud's answers to the edge's outputs `rows`, as [draws, n], with new noise for every query."""
 
     def answer(activations: Tensor) -> Tensor:
@@ -35,7 +37,7 @@ def answers(defence: Defence, rows: Rows, random: torch.Generator, device: torch
     return np.array([map_all(answer, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
 
 
-def compare(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Accuracy:
+def compare_answers(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Accuracy:
     """Compare the clean answers, [n], and the defended answers, [draws, n], with the true labels."""
     clean_correct = (clean == labels).astype(float)
     defended_correct = (defended == labels).mean(0)

@@ -7,7 +7,7 @@ import streamlit as st
 
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.widgets import bind
-from shredder_core.scenarios.registry import find_scenario, scenarios
+from shredder_core.scenarios.registry import all_scenarios, find_scenario
 from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
@@ -25,7 +25,7 @@ def remember_scenario(scenario: Scenario) -> None:
 def last_scenario() -> str:
     """Return the name of the scenario that this visitor looked at last, or the default if there is none."""
     name = str(st.session_state.get(_LAST_SCENARIO_KEY))
-    return name if any(name == scenario.name for scenario in scenarios()) else DEFAULT_SCENARIO
+    return name if any(name == scenario.name for scenario in all_scenarios()) else DEFAULT_SCENARIO
 
 
 def url_parameters() -> dict[str, str]:
@@ -35,7 +35,7 @@ def url_parameters() -> dict[str, str]:
 
 def scenario_picker(current: Scenario, on_change: Callable[[Scenario], None]) -> None:
     """Draw a list of the scenarios."""
-    titles = {scenario.name: scenario.title for scenario in scenarios()}
+    titles = {scenario.name: scenario.title for scenario in all_scenarios()}
     st.selectbox(
         "Network",
         list(titles),

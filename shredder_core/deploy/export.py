@@ -22,7 +22,7 @@ def bundle_files(run: FinishedRun) -> dict[str, bytes]:
     Beside its weights, each half stores its output for a fixed probe input, and so does the mechanism. The loader
     compares these with what it has rebuilt.
     """
-    form = run.workload.form
+    form = run.workload.input_format
     defence = run.unrounded_defence
     edge_output = defence.edge(probe_input(form.shape, form.dtype))
     sent_shape = tuple(defence.mechanism(edge_output, seeded_generator(0, "shape")).shape[1:])
@@ -55,7 +55,7 @@ def _cloud_manifest(run: FinishedRun, bundle_id: str, sent_shape: tuple[int, ...
         run=report.id,
         scenario=scenario.name,
         architecture=scenario.architecture if has_known_architecture else None,
-        input=run.workload.form,
+        input=run.workload.input_format,
         classes=scenario.public.classes,
         cut=site.cut,
         method=report.method,

@@ -50,7 +50,7 @@ class HoldOut:
     def __len__(self) -> int:
         return len(self._split)
 
-    def watch(self, epoch: float, defence: Defence) -> Epoch:
+    def history_point(self, epoch: float, defence: Defence) -> Epoch:
         """Measure one point of the history, for a defence that is still learning."""
         clean = self._prepared.edge_outputs(defence, self._split, self._history_rows(defence))
         # Every point uses the same draw, so that the curves move only because the defence does.
@@ -73,7 +73,7 @@ class HoldOut:
             draws = utility.affordable_draws(defence, prepared.cut, len(self))
         edge_outputs = prepared.edge_outputs(defence, self._split)
         random = seeded_generator(self._seed, "gate")
-        answers = utility.answers(
+        answers = utility.sample_answers(
             with_precision(defence, self._precision), edge_outputs, random, prepared.device, draws
         )
         clean_answers = prepared.scores(self._split).argmax(1)

@@ -87,7 +87,7 @@ class DefenceTrainer:
         self._set_stage(stage, span.start)
 
         def on_epoch(epoch: float, fraction: float, defence: Defence) -> None:
-            report.history.append(self._holdout.watch(epoch, defence))
+            report.history.append(self._holdout.history_point(epoch, defence))
             self._set_stage(stage, span.at(fraction))
 
         problem = replace(problem, on_epoch=on_epoch, learn_once=self._learn_once)
@@ -97,7 +97,7 @@ class DefenceTrainer:
         fit.defence.frozen()
         report.settings |= fit.resolved
         if not report.history:
-            report.history = [self._holdout.watch(0, fit.defence)]
+            report.history = [self._holdout.history_point(0, fit.defence)]
         return fit
 
     def _learn_once(self, learn: Callable[[], Arrays]) -> Arrays:

@@ -116,7 +116,7 @@ class _Experiment:
         self._set_stage("Computing activations", 0)
         problem = self._prepared.problem(request.seed)
         self._set_stage("Training the frozen attacker", 0.02)
-        frozen_attacker = self._baseline.frozen if self._baseline.attribute_inference else None
+        frozen_attacker = self._baseline.frozen_attacker if self._baseline.attribute_inference else None
         holdout = HoldOut(self._prepared, request.seed, frozen_attacker, request.precision)
         return DefenceTrainer(self._report, self._method, problem, holdout, self._prepared.key, self._set_stage)
 

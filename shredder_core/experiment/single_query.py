@@ -75,7 +75,7 @@ class QueryTracer:
         workload = run.workload
         self._scenario = workload.scenario
         self._vocabulary = workload.vocabulary
-        self._reader = InputReader(workload.form, workload.vocabulary)
+        self._reader = InputReader(workload.input_format, workload.vocabulary)
         self._baseline = Baseline(run.prepared)
         self._samples = as_tensor(workload.splits.test.inputs[sample_rows(workload.splits.test)])
         self._clean = self._restore_route(

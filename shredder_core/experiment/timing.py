@@ -39,7 +39,7 @@ class _NodeTimer(fx.Interpreter):
         return value
 
 
-def measure(workload: Workload) -> Timing:
+def measure_timing(workload: Workload) -> Timing:
     """Time the edge at every cut on this CPU, and measure the mean size of a compressed input.
 
     An edge's time is the sum of its nodes' median times. Such sums always rise with depth, which the times of whole

@@ -155,11 +155,11 @@ _BUILDERS: dict[str, Callable[[int, Shape], nn.Module]] = {
 }
 
 
-def build(architecture: str, classes: int, shape: Shape = (1, 32, 32), words: int = 0) -> nn.Module:
-    """Build an untrained network, one of Shredder's or torchvision's. `words` is the size of a text's vocabulary."""
+def build(architecture: str, classes: int, shape: Shape = (1, 32, 32), vocabulary_size: int = 0) -> nn.Module:
+    """Build an untrained network, one of Shredder's or torchvision's. Only text has a `vocabulary_size`."""
     name = find_architecture(architecture).name
     if name == "text":
-        return text(classes, words)
+        return text(classes, vocabulary_size)
     if name in _BUILDERS:
         return _BUILDERS[name](classes, shape)
     from torchvision import models  # slow to import

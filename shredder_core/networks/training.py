@@ -13,7 +13,7 @@ from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_all, shuffle
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.statistics import moments
 
-BATCH = 128
+BATCH_SIZE = 128
 _LEARNING_RATE = 4e-3
 _MIN_STEPS = 10
 _LAST_LAYER_MIN_EPOCHS = 5
@@ -66,7 +66,7 @@ def drop_words(tokens: Tensor, random: torch.Generator) -> Tensor:
     return torch.where(dropped, tokens.gather(1, replacements.to(tokens.device)), tokens)
 
 
-def start_embedding(embedding: nn.Embedding, tokens: np.ndarray) -> None:
+def initialise_embedding(embedding: nn.Embedding, tokens: np.ndarray) -> None:
     """Set an embedding to the singular vectors of the texts' TF-IDF. A small corpus cannot train a random one well."""
     from scipy import sparse
     from sklearn.feature_extraction.text import TfidfTransformer
@@ -105,7 +105,7 @@ def fit_last_layer(
     scale = (variance + 0.1 * variance.mean()).sqrt().clamp_min(1e-12) * math.sqrt(len(mean) / 128)
     last_layer = nn.Linear(len(mean), classes)
     standardised = LazyRows(lambda batch: (batch - mean) / scale, features, "cpu")
-    epochs = max(_LAST_LAYER_MIN_EPOCHS, _LAST_LAYER_MIN_STEPS * BATCH / len(labels))
+    epochs = max(_LAST_LAYER_MIN_EPOCHS, _LAST_LAYER_MIN_STEPS * BATCH_SIZE / len(labels))
     train_network(last_layer, standardised, labels, epochs=epochs, random=random)
     with torch.no_grad():
         # Fold the standardisation into the layer.
@@ -123,21 +123,21 @@ def train_network(
     random: torch.Generator,
     augment: Callable[[Tensor, torch.Generator], Tensor] | None = None,
     device: torch.device | str = "cpu",
-    progress: Callable[[float], None] = lambda fraction: None,
+    on_progress: Callable[[float], None] = lambda fraction: None,
 ) -> None:
     """Train `network` in place with cross-entropy, and leave it in evaluation mode."""
-    steps = max(_MIN_STEPS, math.ceil(epochs * len(labels) / BATCH))
+    steps = max(_MIN_STEPS, math.ceil(epochs * len(labels) / BATCH_SIZE))
     network.to(device).train()
     # This layout is nearly twice as fast on a CPU. A network with a forward of its own may rely on the usual one.
     if len(inputs.shape) == 4 and isinstance(network, nn.Sequential):
         network.to(memory_format=torch.channels_last)
     optimiser = CosineAdam(network.parameters(), _LEARNING_RATE, steps, warm_up=0.15, weight_decay=0.01)
-    for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH, random), steps), 1):
+    for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH_SIZE, random), steps), 1):
         batch = as_tensor(inputs[rows], device)
         if augment:
             batch = augment(batch, random)
         optimiser.minimise(F.cross_entropy(network(batch), as_tensor(labels[rows], device)))
-        progress(step / steps)
+        on_progress(step / steps)
     network.eval().to(memory_format=torch.contiguous_format)
 
 

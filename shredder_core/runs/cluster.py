@@ -180,7 +180,7 @@ class _RemoteJob:
         try:
             if registry.find_scenario(name).fingerprint != self._task.payload["fingerprint"]:
                 raise ShredderError(f"The network or the data of {name} has changed since this run was asked for.")
-            for path in (registry.folder() / name).iterdir():
+            for path in (registry.added_folder() / name).iterdir():
                 for chunk in _read_chunks(path):
                     if self._result or not self._send_chunk(worker, upload_folder, path.name, chunk):
                         return

@@ -12,7 +12,7 @@ from shredder_core.errors import quoted
 from shredder_core.experiment import pipeline
 from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
-from shredder_core.experiment.timing import measure
+from shredder_core.experiment.timing import measure_timing
 from shredder_core.ml.devices import choose_device
 from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.runs.restoring import restore_run
@@ -88,7 +88,7 @@ def _workload(job: JobContext, request: Request) -> Workload:
 def _time_layers(job: JobContext) -> JobResult:
     job.report_stage("Timing each layer", 0.3)
     workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]))
-    return JobResult("finished", measure(workload).model_dump_json())
+    return JobResult("finished", measure_timing(workload).model_dump_json())
 
 
 def _add_scenario(job: JobContext) -> JobResult:

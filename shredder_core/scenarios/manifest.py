@@ -10,7 +10,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.ml.modules import module_key
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.training import accuracy
-from shredder_core.scenarios.samples import sample_rows, samples_of
+from shredder_core.scenarios.samples import describe_samples, sample_rows
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.digest import digest
@@ -44,7 +44,9 @@ def build_workload(network: CutNetwork, splits: Splits, vocabulary: Sequence[str
         "clean_accuracy": clean_accuracy,
         "cuts": network.cuts,
         "default_cut": _default_cut(network.cuts).name,
-        "samples": samples_of(test.take(sample_rows(test)), fields.get("kind", "picture"), value_range, vocabulary),
+        "samples": describe_samples(
+            test.take(sample_rows(test)), fields.get("kind", "picture"), value_range, vocabulary
+        ),
         "notices": [*notices, *fields.get("notices", ())],
     }
     return Workload(Scenario(**fields | measured), network, splits, vocabulary)

@@ -63,9 +63,9 @@ class PreparedCut:
 
     def problem(self, seed: int = 0) -> Problem:
         """Return all that a defence is given to learn from."""
-        return Problem(self.network, self.cut, self.scenario, self.device, self.examples(), seed)
+        return Problem(self.network, self.cut, self.scenario, self.device, self.training_data(), seed)
 
-    def examples(self) -> TrainingData:
+    def training_data(self) -> TrainingData:
         """Return the training split with its activations, and the answers that a defence should preserve."""
         train = self.splits.train
         targets = train.public

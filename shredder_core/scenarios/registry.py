@@ -15,29 +15,29 @@ from shredder_core.system.paths import ASSETS, home
 MANIFEST = "scenario.json"
 
 
-def folder() -> Path:
+def added_folder() -> Path:
     """Return the folder that holds the added scenarios."""
     return home() / "scenarios"
 
 
 @cache
-def built_in() -> dict[str, Scenario]:
+def built_in_scenarios() -> dict[str, Scenario]:
     """Return the scenarios that come with Shredder, by name."""
     paths = sorted((ASSETS / "scenarios").glob("*.json"), key=lambda path: path.stem)
     return {path.stem: Scenario.model_validate_json(path.read_bytes()) for path in paths}
 
 
-def added() -> list[str]:
+def added_names() -> list[str]:
     """Return the names of the scenarios that the user has added. Unfinished ones are in hidden folders."""
-    return sorted(path.parent.name for path in folder().glob(f"[!.]*/{MANIFEST}"))
+    return sorted(path.parent.name for path in added_folder().glob(f"[!.]*/{MANIFEST}"))
 
 
 def find_scenario(name: str) -> Scenario:
     """Return a scenario's manifest. Raises ShredderError if it is unknown, damaged or a preset that is not set up."""
-    if name in built_in():
-        return built_in()[name]
-    if name in added():
-        path = folder() / name / MANIFEST
+    if name in built_in_scenarios():
+        return built_in_scenarios()[name]
+    if name in added_names():
+        path = added_folder() / name / MANIFEST
         status = path.stat()
         return _read_manifest(path, (status.st_ino, status.st_mtime_ns))
     if name in PRESETS:
@@ -45,7 +45,7 @@ def find_scenario(name: str) -> Scenario:
     raise unknown_name("scenario", name, _all_names())
 
 
-def scenarios() -> list[Scenario]:
+def all_scenarios() -> list[Scenario]:
     """Return every scenario that can be run by name. Damaged ones are left out."""
     usable = []
     for name in _all_names():
@@ -58,8 +58,8 @@ def scenarios() -> list[Scenario]:
 
 def presets_to_add() -> list[Recipe]:
     """Return the recipes of the presets that have not been added yet."""
-    added_names = added()
-    return [Recipe(name=name, **preset) for name, preset in PRESETS.items() if name not in added_names]
+    already_added = added_names()
+    return [Recipe(name=name, **preset) for name, preset in PRESETS.items() if name not in already_added]
 
 
 def check_name_is_free(name: str, *, replace: bool) -> None:
@@ -67,7 +67,7 @@ def check_name_is_free(name: str, *, replace: bool) -> None:
     for existing in _all_names():
         if existing.lower() != name.lower():
             continue
-        if existing in built_in() or existing != name:
+        if existing in built_in_scenarios() or existing != name:
             raise ShredderError(f"There is a scenario named {existing} already. Choose another name.")
         if not replace:
             raise ShredderError(f"There is a scenario named {existing} already. Choose another name, or use --replace.")
@@ -76,8 +76,8 @@ def check_name_is_free(name: str, *, replace: bool) -> None:
 def install(name: str, finished_folder: Path, *, replace: bool) -> None:
     """Move a finished scenario's folder into place by renaming it, so that nobody sees it half written."""
     check_name_is_free(name, replace=replace)
-    destination = folder() / name
-    replaced = scratch_path(folder())
+    destination = added_folder() / name
+    replaced = scratch_path(added_folder())
     if destination.exists():
         destination.rename(replaced)
     finished_folder.rename(destination)
@@ -86,11 +86,11 @@ def install(name: str, finished_folder: Path, *, replace: bool) -> None:
 
 def remove(name: str) -> None:
     """Delete an added scenario. Its folder is hidden first, so that nobody sees it half deleted."""
-    if name in built_in():
+    if name in built_in_scenarios():
         raise ShredderError(f"{name} is built in and cannot be removed.")
-    if name not in added():
-        raise unknown_name("added scenario", name, added())
-    hidden = (folder() / name).rename(scratch_path(folder()))
+    if name not in added_names():
+        raise unknown_name("added scenario", name, added_names())
+    hidden = (added_folder() / name).rename(scratch_path(added_folder()))
     shutil.rmtree(hidden)
 
 
@@ -100,7 +100,7 @@ def damaged_error(name: str, path: Path) -> ShredderError:
 
 
 def _all_names() -> list[str]:
-    return [*built_in(), *added()]
+    return [*built_in_scenarios(), *added_names()]
 
 
 @lru_cache(maxsize=256)

@@ -12,7 +12,7 @@ from shredder_core.spec.query_trace import Display
 from shredder_core.spec.scenario import UNLABELLED, Sample
 from shredder_core.system.pictures import data_uri
 
-SAMPLES = 10
+SAMPLE_COUNT = 10
 _LISTED_VALUES = 8
 
 
@@ -31,7 +31,9 @@ def display_input(row: np.ndarray, kind: str, input_range: tuple[float, float], 
     return Display(text=" ".join(f"{value:.3g}" for value in row.ravel()[:_LISTED_VALUES]))
 
 
-def samples_of(split: Split, kind: str, input_range: tuple[float, float], vocabulary: Sequence[str]) -> list[Sample]:
+def describe_samples(
+    split: Split, kind: str, input_range: tuple[float, float], vocabulary: Sequence[str]
+) -> list[Sample]:
     """Describe every row of a small split for a manifest."""
     private_labels = [UNLABELLED] * len(split) if split.private is None else split.private.tolist()
     return [
@@ -48,6 +50,6 @@ def sample_rows(split: Split) -> np.ndarray:
     """Return the rows that pages show. They are the first of each class, so that none is picked for its looks."""
     labels = split.public if split.private is None else split.private
     classes, first_rows = np.unique(labels, return_index=True)
-    first_rows = first_rows[classes != UNLABELLED][:SAMPLES]
-    other_rows = np.setdiff1d(np.arange(min(len(split), 2 * SAMPLES)), first_rows)
-    return np.concatenate([first_rows, other_rows])[:SAMPLES]
+    first_rows = first_rows[classes != UNLABELLED][:SAMPLE_COUNT]
+    other_rows = np.setdiff1d(np.arange(min(len(split), 2 * SAMPLE_COUNT)), first_rows)
+    return np.concatenate([first_rows, other_rows])[:SAMPLE_COUNT]

@@ -60,7 +60,7 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
 def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
     """Load a scenario's network and data. An added scenario is read from `folder`, or else from the registry."""
     if scenario.embedded_data is None:
-        return _load_added(scenario, folder or registry.folder() / scenario.name)
+        return _load_added(scenario, folder or registry.added_folder() / scenario.name)
     splits = EMBEDDED_DATA[scenario.embedded_data]()
     network = _restore_network(scenario, load_file(embedded_weights_path(scenario.name)))
     return Workload(scenario, trace_network(network, splits.train.inputs), splits)

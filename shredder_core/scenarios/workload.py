@@ -26,7 +26,7 @@ class Workload:
     vocabulary: Sequence[str] = ()
 
     @property
-    def form(self) -> InputFormat:
+    def input_format(self) -> InputFormat:
         """What an input to this network must look like."""
         return InputFormat.of(self.scenario, self.splits.test.inputs.dtype.name, len(self.vocabulary))
 

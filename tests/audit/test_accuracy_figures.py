@@ -10,7 +10,7 @@ def test_accuracy_is_averaged_over_draws_and_only_harmed_classes_are_listed():
     labels = np.array([0, 0, 1, 1])
     clean = np.array([0, 0, 1, 0])
     defended = np.array([[0, 1, 1, 0], [0, 0, 1, 0]])
-    figures = utility.compare(clean, defended, labels, ["cat", "dog"])
+    figures = utility.compare_answers(clean, defended, labels, ["cat", "dog"])
     assert figures.clean == 0.75
     assert figures.defended == 0.625
     assert figures.loss == 0.125

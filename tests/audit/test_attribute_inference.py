@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from shredder_core.audit.attribute import AttributeAttack
+from shredder_core.audit.attribute import AttributeInference
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.ml.mechanism import Mechanism
@@ -14,7 +14,7 @@ from shredder_core.ml.randomness import seeded_generator
 
 @pytest.fixture
 def inference(prepared):
-    return AttributeAttack(prepared)
+    return AttributeInference(prepared)
 
 
 def test_a_perfect_attacker_extracts_all_that_the_public_label_leaves(inference):

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial import cKDTree
 
 from shredder_core.audit import information
-from shredder_core.audit.information import Inputs
+from shredder_core.audit.information import InputFeatures
 from shredder_core.audit.information_loss import estimate_clean, measure_loss, repeated_estimates
 from shredder_core.ml.randomness import seeded_generator
 
@@ -28,21 +28,26 @@ def test_the_estimate_matches_its_formula_on_a_kd_tree():
     rho = cKDTree(joint).query(joint, 4)[0][:, 3]
     nu = cKDTree(product).query(joint, 3)[0][:, 2]
     expected = 24 * np.log(nu / rho).mean() + math.log(300 / 299)
-    assert information.estimate(Inputs(x), z, [seeded_generator(0, "order")])[0] == pytest.approx([expected], rel=1e-5)
+    assert information.estimate(InputFeatures(x), z, [seeded_generator(0, "order")])[0] == pytest.approx(
+        [expected], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("correlation", [0, 0.9])
 def test_in_one_dimension_the_estimate_is_the_true_information(correlation):
     x, z = correlated_normals(6000, correlation)
-    assert repeated_estimates(Inputs(x), z).mean() == pytest.approx(-math.log(1 - correlation**2) / 2, abs=0.07)
+    assert repeated_estimates(InputFeatures(x), z).mean() == pytest.approx(-math.log(1 - correlation**2) / 2, abs=0.07)
 
 
 def test_estimates_that_share_their_distances_match_those_made_alone():
     x, z = correlated_normals(700, 0.8, width=12)
-    with_distances = Inputs(x, np.vstack(list(information.products(x))))
+    with_distances = InputFeatures(x, np.vstack(list(information.ranking_distances(x))))
     together = information.estimate(with_distances, z, [seeded_generator(seed, "order") for seed in range(2)], [1, 0.3])
     alone = [
-        [information.estimate(Inputs(x), scale * z, [seeded_generator(seed, "order")])[0, 0] for scale in (1, 0.3)]
+        [
+            information.estimate(InputFeatures(x), scale * z, [seeded_generator(seed, "order")])[0, 0]
+            for scale in (1, 0.3)
+        ]
         for seed in range(2)
     ]
     assert together == pytest.approx(np.array(alone), rel=1e-5)
@@ -50,20 +55,20 @@ def test_estimates_that_share_their_distances_match_those_made_alone():
 
 def test_duplicate_rows_leave_the_estimate_finite():
     x, z = correlated_normals(8, 0.9)
-    assert np.isfinite(repeated_estimates(Inputs(x.repeat(50, 1)), z.repeat(50, 1), [1, 0])).all()
+    assert np.isfinite(repeated_estimates(InputFeatures(x.repeat(50, 1)), z.repeat(50, 1), [1, 0])).all()
 
 
 def test_shrinking_the_activation_moves_the_loss_but_not_the_rescaled_loss():
     x, z = correlated_normals(1000, 0.99, width=10)
     clean_rms = float(z.square().mean().sqrt())
-    figures = measure_loss(Inputs(x), z / 10, clean_rms, estimate_clean(Inputs(x), z))
+    figures = measure_loss(InputFeatures(x), z / 10, clean_rms, estimate_clean(InputFeatures(x), z))
     assert figures.loss > 0.5
     assert figures.rescaled_loss == pytest.approx(0, abs=1e-3)
 
 
 def test_the_loss_is_withheld_when_clean_pairs_look_unrelated():
     x, z = correlated_normals(200, 0, width=50)
-    figures = measure_loss(Inputs(x), z, 1, estimate_clean(Inputs(x), z))
+    figures = measure_loss(InputFeatures(x), z, 1, estimate_clean(InputFeatures(x), z))
     assert figures.loss is None
     assert "200 test inputs" in figures.withheld
 

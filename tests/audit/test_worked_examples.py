@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from shredder_core.audit.ceiling import fano_ceiling
-from shredder_core.audit.fairness import gaps
-from shredder_core.audit.geometry import intra_class
+from shredder_core.audit.fairness import fairness_gaps
+from shredder_core.audit.geometry import intra_class_spread
 from shredder_core.audit.traffic import fresh_share, inverse_snr
 from shredder_core.defences.laplace.defence import LaplaceNoise
 from shredder_core.defences.shared.laplace_distribution import standard_laplace
@@ -32,20 +32,20 @@ def test_fairness_gaps_compare_the_labelled_groups():
     answers = public.copy()
     answers[100:120] = 0  # 20 of the second group's 50 positives are missed.
     answers[200:] = 0  # These rows have no private label, so they must not count.
-    parity_gap, opportunity_gap = gaps(answers[None], public, private)
+    parity_gap, opportunity_gap = fairness_gaps(answers[None], public, private)
     assert parity_gap == pytest.approx(0.2)
     assert opportunity_gap == pytest.approx(0.4)
 
 
 def test_there_are_no_fairness_gaps_between_groups_of_one():
     public = np.tile(np.repeat([1, 0], 50), 3)
-    assert all(gap is None for gap in gaps(public[None], public, np.arange(300)))
+    assert all(gap is None for gap in fairness_gaps(public[None], public, np.arange(300)))
 
 
 @pytest.mark.parametrize("factor", [1, 0.1])
 def test_shrinking_lowers_the_intra_class_distance_but_not_its_share(factor):
     points = torch.tensor([[0.0], [2], [10], [12]])
-    distance, share = intra_class(factor * points, np.array([0, 0, 1, 1]))
+    distance, share = intra_class_spread(factor * points, np.array([0, 0, 1, 1]))
     assert distance == pytest.approx(factor)
     assert share == pytest.approx(4 / 104)
 

@@ -87,7 +87,7 @@ def test_its_history_measures_what_it_sends_on_the_hold_out_split(learned):
     sent = send(defence, split.inputs, seeded_generator(5, "history"))
     answers = defence.cloud(sent).argmax(1).numpy()
 
-    point = HoldOut(learned.prepared, 5, None).watch(0, defence)
+    point = HoldOut(learned.prepared, 5, None).history_point(0, defence)
 
     assert point.accuracy == pytest.approx((answers == split.public).mean())
     if defence.same_representation:

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from shredder_core.audit import geometry
-from shredder_core.audit.attribute import AttributeAttack
+from shredder_core.audit.attribute import AttributeInference
 from shredder_core.audit.traffic import intercept, inverse_snr, send
 from shredder_core.defences.disco.decoupler import Decoupler
 from shredder_core.defences.shared.proxy import ProxyAdversary
@@ -39,11 +39,11 @@ def sent_for_test_split(prepared, defence):
 
 
 def accuracy_lost(prepared, defence):
-    return HoldOut(prepared, 0, None).loss(defence)[0]
+    return HoldOut(prepared, 0, None).loss(defence).mean
 
 
 def intra_class(prepared, defence):
-    return geometry.intra_class(sent_for_test_split(prepared, defence), prepared.splits.test.public)
+    return geometry.intra_class_spread(sent_for_test_split(prepared, defence), prepared.splits.test.public)
 
 
 def linear_attacker_accuracy(prepared, defence):
@@ -57,7 +57,7 @@ def linear_attacker_accuracy(prepared, defence):
     test = (test - mean) / deviation
     targets = torch.eye(10).double()[prepared.splits.attack.private]
     weights = torch.linalg.solve(train.T @ train + 100 * torch.eye(train.shape[1]), train.T @ targets)
-    return AttributeAttack(prepared).accuracy(test @ weights)
+    return AttributeInference(prepared).accuracy(test @ weights)
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ class Learned:
 
 @pytest.fixture(scope="module")
 def holdout(prepared):
-    return HoldOut(prepared, 0, Baseline(prepared).frozen)
+    return HoldOut(prepared, 0, Baseline(prepared).frozen_attacker)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def learn(problem, holdout):
         watched_problem = replace(
             problem,
             within_budget=within_budget,
-            on_epoch=lambda epoch, _, defence: history.append(holdout.watch(epoch, defence)),
+            on_epoch=lambda epoch, _, defence: history.append(holdout.history_point(epoch, defence)),
         )
         sizes = {"members": 4, "epochs": 14} if "members" in method.fields else {}
         fit = method.implementation().fit(watched_problem, method.settings.model_validate(sizes | settings))
@@ -89,7 +89,7 @@ def test_a_fast_decay_of_alpha_leaves_less_noise(learn):
 def test_learned_noise_keeps_more_accuracy_than_laplace_noise_of_the_same_power(learn, holdout):
     learned = learn("shredder").final
     same_power = learn("laplace", scale=(learned.inverse_snr / 2) ** 0.5)  # The variance is 2 · scale².
-    laplace = holdout.watch(0, same_power.fit.defence)
+    laplace = holdout.history_point(0, same_power.fit.defence)
     assert laplace.inverse_snr == pytest.approx(learned.inverse_snr, rel=0.1)
     assert learned.accuracy > laplace.accuracy + 0.15
 

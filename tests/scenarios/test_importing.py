@@ -173,7 +173,7 @@ def test_data_with_only_some_of_the_classes_has_the_clean_outputs_as_its_targets
     np.savez(tmp_path / "few.npz", x=split.inputs[split.private < 3], y=split.private[split.private < 3])
     add_digits(tmp_path / "few.npz")
     workload = load_workload(registry.find_scenario("mine"))
-    targets = PreparedCut(workload, workload.scenario.cut(), torch.device("cpu")).examples().targets
+    targets = PreparedCut(workload, workload.scenario.cut(), torch.device("cpu")).training_data().targets
     assert targets.shape[1] == 10
     assert targets.sum(1) == pytest.approx(1, abs=1e-5)
 
@@ -207,7 +207,7 @@ def test_a_damaged_scenario_is_named_and_can_be_removed(home, digits):
         with pytest.raises(ShredderError, match=f"scenario {name} is damaged"):
             shredder_core.run(name)
         shredder_core.remove_scenario(name)
-    assert registry.added() == []
+    assert registry.added_names() == []
 
 
 def write_russian_table(path, encoding):

@@ -13,7 +13,7 @@ from shredder_core.ml.distances import as_points
 from shredder_core.ml.layers import PooledFlatten
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded
-from shredder_core.networks.training import BATCH, train_network
+from shredder_core.networks.training import BATCH_SIZE, train_network
 from shredder_core.spec.scenario import UNLABELLED
 
 _FROZEN_STEPS = 800
@@ -47,7 +47,7 @@ def train_frozen_proxy(problem: Problem) -> nn.Module:
         activations = take_rows(activations, np.flatnonzero(labelled))
         labels = labels[labelled]
     flatten = PooledFlatten(problem.cut.shape)
-    epochs = min(_FROZEN_MAX_EPOCHS, _FROZEN_STEPS * BATCH / len(labels))
+    epochs = min(_FROZEN_MAX_EPOCHS, _FROZEN_STEPS * BATCH_SIZE / len(labels))
     with seeded(problem.seed, "proxy") as random:
         proxy = nn.Sequential(
             flatten,

@@ -40,9 +40,9 @@ class _PreparedData:
 def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
     """Make the scenario and put it in the registry. If anything fails, nothing is left behind."""
     registry.check_name_is_free(recipe.name, replace=recipe.replace)
-    registry.folder().mkdir(parents=True, exist_ok=True)
+    registry.added_folder().mkdir(parents=True, exist_ok=True)
     # `remove_orphaned_scratch` knows a folder of this name, and removes it if this process is killed.
-    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", registry.folder()) as scratch_name:
+    with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", registry.added_folder()) as scratch_name:
         scratch = Path(scratch_name)
         progress("Looking at the data", 0)
         draft = Draft(recipe, _open_data(recipe, scratch / "source", progress))

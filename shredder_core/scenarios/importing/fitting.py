@@ -42,7 +42,7 @@ def forward_operations(network: CutNetwork) -> int:
 def automatic_epochs(kind: str, row_count: int, operations: int) -> float:
     """Return how long to train on `row_count` rows, if one forward pass costs `operations`."""
     affordable = TRAINING_OPERATIONS / (PASSES_PER_TRAINING_ROW * operations * row_count)
-    wanted = max(DEFAULT_EPOCHS[kind], MIN_STEPS * training.BATCH / row_count)
+    wanted = max(DEFAULT_EPOCHS[kind], MIN_STEPS * training.BATCH_SIZE / row_count)
     return max(1, min(affordable, wanted))
 
 
@@ -93,7 +93,7 @@ def fit_network(
         report_training(0)
         if draft.network_name == "text" and not is_trained:
             embedding = next(layer for layer in network.modules() if isinstance(layer, nn.Embedding))
-            training.start_embedding(embedding, train.inputs)
+            training.initialise_embedding(embedding, train.inputs)
         training.train_network(
             network,
             inputs,
@@ -102,7 +102,7 @@ def fit_network(
             random=random,
             augment=_choose_augmentation(draft.raw.kind, train),
             device=device,
-            progress=report_training,
+            on_progress=report_training,
         )
     draft.notices.append(f"The network was trained for {epochs:.3g} epochs on the {len(train):,} training rows.")
     return network.cpu().eval()

@@ -18,7 +18,7 @@ from shredder_core.networks.cutting import CutNetwork
 from shredder_core.scenarios.importing.draft import DecodedInput, Draft
 from shredder_core.scenarios.importing.fitting import PASSES_PER_TRAINING_ROW, automatic_epochs, forward_operations
 from shredder_core.scenarios.manifest import input_range
-from shredder_core.scenarios.samples import SAMPLES, samples_of
+from shredder_core.scenarios.samples import SAMPLE_COUNT, describe_samples
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 
@@ -70,7 +70,7 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
         update={
             "public": draft.public.label.name,
             "private": private.label.name if private else None,
-            "samples": samples_of(samples, draft.raw.kind, input_range(samples.inputs), vocabulary),
+            "samples": describe_samples(samples, draft.raw.kind, input_range(samples.inputs), vocabulary),
             "captions": [_caption(draft, row) for row, _ in decoded],
             "answers": [draft.public.label.classes[index] for index in predictions],
             "facts": _facts(draft, network, split_sizes, outline.encodings),
@@ -84,8 +84,8 @@ def _choose_samples(draft: Draft) -> list[DecodedInput]:
     """Decode a few rows: one of each class first, and then any others."""
     shuffled = np.random.default_rng(0).permutation(draft.labelled_rows)
     _, first_of_each_class = np.unique(draft.public.indices[shuffled], return_index=True)
-    rows = dict.fromkeys([*shuffled[first_of_each_class[:SAMPLES]].tolist(), *shuffled.tolist()])
-    return list(islice(draft.decode_rows(rows, draft.skipped), SAMPLES))
+    rows = dict.fromkeys([*shuffled[first_of_each_class[:SAMPLE_COUNT]].tolist(), *shuffled.tolist()])
+    return list(islice(draft.decode_rows(rows, draft.skipped), SAMPLE_COUNT))
 
 
 def _caption(draft: Draft, row: int) -> list[str]:
