@@ -18,7 +18,7 @@ from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
-from shredder_core.networks.own_code import build_from_code
+from shredder_core.networks.user_code import build_from_code
 from shredder_core.scenarios.workload import normaliser
 from shredder_core.spec.architectures import is_code
 from shredder_core.spec.methods import METHODS

@@ -16,7 +16,7 @@ from shredder_core.ml.modules import load_arrays, state_arrays
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
-from shredder_core.networks.own_code import build_from_code
+from shredder_core.networks.user_code import build_from_code
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
 from shredder_core.spec.request import Request

@@ -8,8 +8,8 @@ import torch
 from samples import folder
 
 from shredder_core.networks.architectures import lenet as build_lenet
-from shredder_core.networks.own_code import build_from_code
 from shredder_core.networks.pretrained import imagenet_outputs
+from shredder_core.networks.user_code import build_from_code
 from shredder_core.networks.weights import load_weights, read_weights
 from shredder_core.system.paths import ASSETS
 

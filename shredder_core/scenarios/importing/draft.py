@@ -19,7 +19,7 @@ from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
-from shredder_core.networks.own_code import build_from_code
+from shredder_core.networks.user_code import build_from_code
 from shredder_core.networks.weights import State, load_weights, read_weights, strip_prefix
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import (
