@@ -17,7 +17,7 @@ import shredder_core
 from benchmarks.processes import empty_store, run_command, running_server
 from benchmarks.tables import Row, markdown_table
 from shredder_core.defences.shared.laplace_distribution import standard_laplace
-from shredder_core.defences.shredder.collection import Collection, Distributions
+from shredder_core.defences.shredder.collection import NoiseCollection, NoiseDistributions
 from shredder_core.ml.randomness import SecureGenerator, seeded_generator
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
@@ -60,7 +60,10 @@ def sampling_cost() -> str:
     edge = network.at(cut).edge
     additive = _random_distributions(cut.size, seed=0)
     multiplicative = _random_distributions(cut.size, seed=1)
-    collections = {"shredder": Collection(additive), "shredder-self-supervised": Collection(additive, multiplicative)}
+    collections = {
+        "shredder": NoiseCollection(additive),
+        "shredder-self-supervised": NoiseCollection(additive, multiplicative),
+    }
     papers_bits = math.ceil(math.log2(cut.size))
 
     rows = []
@@ -112,11 +115,11 @@ def _served_row(method: str, bundle: Path, pictures: Path, labels: np.ndarray) -
     }
 
 
-def _random_distributions(size: int, seed: int) -> Distributions:
-    return Distributions.fitted_to(standard_laplace((COLLECTION_SIZE, size), seeded_generator(seed, "noise")))
+def _random_distributions(size: int, seed: int) -> NoiseDistributions:
+    return NoiseDistributions.fitted_to(standard_laplace((COLLECTION_SIZE, size), seeded_generator(seed, "noise")))
 
 
-def _time_queries(edge: nn.Module, collection: Collection, picture: Tensor) -> QueryTime:
+def _time_queries(edge: nn.Module, collection: NoiseCollection, picture: Tensor) -> QueryTime:
     """Send one picture many times, with noise from the generator that a deployed edge uses."""
     edge_seconds = []
     noise_seconds = []

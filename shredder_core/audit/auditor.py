@@ -18,7 +18,7 @@ from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.traffic import Traffic, fresh_share, intercept, inverse_snr
 from shredder_core.ml.batches import as_tensor, map_all, map_batches
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.distances import as_points, distance_correlation
+from shredder_core.ml.distances import as_euclidean_vectors, distance_correlation
 from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import wilson_margin
@@ -102,7 +102,7 @@ class Auditor:
         """Measure the spread within classes and the distance correlation. The artefacts are points for a t-SNE."""
         count = geometry.affordable_rows(self._test.inputs, self._baseline.test_activations, self.traffic.test)
         labels = self._test.public[:count]
-        inputs = as_points(as_tensor(self._test.inputs[:count]))
+        inputs = as_euclidean_vectors(as_tensor(self._test.inputs[:count]))
         clean = as_tensor(self._baseline.test_activations[:count]).flatten(1)
         sent = as_tensor(self.traffic.test[:count]).flatten(1)
         clean_spread = geometry.intra_class_spread(clean, labels)

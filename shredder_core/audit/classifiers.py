@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.ml.batches import Rows, as_tensor
-from shredder_core.ml.layers import RestoreMoments, Standardise, as_vectors, is_spatial
+from shredder_core.ml.layers import RestoreMoments, Standardise, dense_input_layers, is_spatial
 
 # Reports, artefacts and the cache hold these names.
 CLOUD_SHAPED = "cloud-shaped"
@@ -47,7 +47,7 @@ def architectures_for(sent_shape: tuple[int, ...]) -> list[str]:
 
 def dense(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
     """Build a multi-layer perceptron on the flattened, standardised activation."""
-    front, features = as_vectors(sent_shape)
+    front, features = dense_input_layers(sent_shape)
     return _perceptron(front, features, classes)
 
 
@@ -93,7 +93,7 @@ def cloud_shaped(cloud: nn.Module, operations: int, cloud_inputs: Rows, classes:
     front: list[nn.Module] = [Standardise(tuple(cloud_inputs.shape[1:])), RestoreMoments(cloud_inputs)]
     parameters = sum(parameter.numel() for parameter in trunk.parameters())
     if operations > _MAX_FINE_TUNED_OPERATIONS or parameters > _MAX_FINE_TUNED_PARAMETERS:
-        vector_layers, vector_size = as_vectors((features,))
+        vector_layers, vector_size = dense_input_layers((features,))
         return _perceptron([*front, AlwaysEval(trunk).requires_grad_(False), *vector_layers], vector_size, classes)
     body = nn.Sequential(AlwaysEval(trunk).requires_grad_(True), nn.Flatten(), nn.Linear(features, classes))
     learning_rate = 5e-3 if operations < 1e6 else 2e-3

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.ml.layers import Standardise, as_vectors, is_spatial
+from shredder_core.ml.layers import Standardise, dense_input_layers, is_spatial
 
 # A dense decoder outputs at most this many pixels a side, and the result is upsampled.
 _MAX_DENSE_SIDE = 32
@@ -65,7 +65,7 @@ def _grid_shape(sent_shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def dense(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> AttackerNetwork:
     """Build a multi-layer perceptron from the flattened activation to a small picture."""
-    front, features = as_vectors(sent_shape)
+    front, features = dense_input_layers(sent_shape)
     output_shape = (picture_shape[0], *(min(side, _MAX_DENSE_SIDE) for side in picture_shape[1:]))
     outputs = math.prod(output_shape)
     body = nn.Sequential(

@@ -12,7 +12,7 @@ from shredder_core.audit.reconstruction import Inversion, Measures
 from shredder_core.data import text
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
-from shredder_core.ml.layers import FittedLayer, Standardise, as_vectors
+from shredder_core.ml.layers import FittedLayer, Standardise, dense_input_layers
 from shredder_core.scenarios.prepared_cut import PreparedCut
 
 MAX_TARGET_WORDS = 2000
@@ -115,7 +115,7 @@ class WordInversion(Inversion):
         if architecture == "matching":
             matching = [Standardise(sent_shape), _TemplateMatch(sent_shape[0], words, attack.inputs)]
             return AttackerNetwork(matching, _MatchLogits(prior_logits), 50 * words, learning_rate=2e-2)
-        front, features = as_vectors(sent_shape)
+        front, features = dense_input_layers(sent_shape)
         output_layer = nn.Linear(128, words)
         output_layer.bias.data.copy_(prior_logits)
         body = nn.Sequential(nn.Dropout(0.1), nn.Linear(features, 128), nn.GELU(), output_layer)

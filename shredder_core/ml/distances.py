@@ -6,7 +6,7 @@ from torch import Tensor
 _WORD_BUCKETS = 2048
 
 
-def as_points(inputs: Tensor) -> Tensor:
+def as_euclidean_vectors(inputs: Tensor) -> Tensor:
     """Flatten inputs to vectors, [n, d], between which Euclidean distance is meaningful.
 
     The distance between token numbers is not, so a text becomes a hashed bag of words.

@@ -119,7 +119,7 @@ class DenseInput(NamedTuple):
     size: int
 
 
-def as_vectors(shape: tuple[int, ...]) -> DenseInput:
+def dense_input_layers(shape: tuple[int, ...]) -> DenseInput:
     """Make the layers that turn rows of `shape` into standardised vectors, whitened too if they are short."""
     flatten = PooledFlatten(shape)
     layers: list[nn.Module] = [flatten, Standardise((flatten.size,))]

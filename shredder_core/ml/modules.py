@@ -11,7 +11,7 @@ _PLAIN_TYPES = (bool, int, float, str, tuple, list, Tensor)
 _PARTLY_PRINTED_LAYERS = ("MultiheadAttention", "Transformer")
 
 
-def module_key(module: nn.Module) -> str:
+def module_digest(module: nn.Module) -> str:
     """Return a digest of what a module computes: its structure, its graph if it has one, and its weights."""
     tensors = [*module.named_parameters(), *module.named_buffers()]
     shapes = [(name, list(tensor.shape)) for name, tensor in tensors]

@@ -12,12 +12,12 @@ from shredder_core.scenarios import registry
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.spec.schedule import BATCH, MEMBERS
+from shredder_core.spec.schedule import FULL_BATCH, FULL_MEMBERS
 
 _MAX_GUEST_SECONDS = 600
 _MAX_GUEST_VALUES = 3e7
 # The settings that multiply the activation values held in memory at once, each with its greatest automatic value.
-_MEMORY_SETTINGS = {"members": MEMBERS, "batch_size": BATCH}
+_MEMORY_SETTINGS = {"members": FULL_MEMBERS, "batch_size": FULL_BATCH}
 
 
 def seconds_left(store: Store, scenario: Scenario, requests: Sequence[Request]) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shredder_core.data.splits import Splits
 from shredder_core.errors import ShredderError
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.samples import describe_samples, sample_rows
@@ -37,7 +37,7 @@ def build_workload(network: CutNetwork, splits: Splits, vocabulary: Sequence[str
     if network.notice:
         notices.append(network.notice)
     measured = {
-        "fingerprint": digest(module_key(network.whole), splits.key),
+        "fingerprint": digest(module_digest(network.whole), splits.key),
         "input_shape": test.inputs.shape[1:],
         "input_range": value_range,
         "sizes": {name: len(split) for name, split in splits.named().items()},

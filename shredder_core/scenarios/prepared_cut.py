@@ -10,7 +10,7 @@ from torch import nn
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, map_batches
 from shredder_core.ml.defence import Defence, Problem, Site, TrainingData
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.scenario import Cut
 from shredder_core.system.cache import cached_rows, concatenate_batches
@@ -27,8 +27,8 @@ class PreparedCut:
         self.cut = cut
         self.device = device
         self.network = workload.network.at(cut)
-        self._edge_key = module_key(self.network.edge)
-        self._cloud_key = module_key(self.network.cloud)
+        self._edge_key = module_digest(self.network.edge)
+        self._cloud_key = module_digest(self.network.cloud)
         self.network.edge.to(device)
         self.network.cloud.to(device)
         self.site = Site(self.network, cut, self.scenario, device)

@@ -10,9 +10,9 @@ from shredder_core.spec.scenario import Cut
 MAX_EPOCHS = 1000
 
 # The automatic sizes of a Shredder collection. A cheap cut gets the largest of each.
-MEMBERS = 20
+FULL_MEMBERS = 20
 MIN_MEMBERS = 2
-BATCH = 32
+FULL_BATCH = 32
 MIN_BATCH = 4
 FULL_STEPS = 900
 ENOUGH_STEPS = 300
@@ -84,9 +84,9 @@ def plan_collection(
     As the cut gets costlier, the plan gives up members first, then steps, and then batch size.
     """
     affordable_rows = _affordable_collection_rows(cut)
-    members = members or _clamp(affordable_rows / (FULL_STEPS * (batch_size or BATCH)), MIN_MEMBERS, MEMBERS)
-    rows_per_member = affordable_rows / min(members, MEMBERS)
-    batch_size = batch_size or _clamp(_power_of_two_below(rows_per_member / ENOUGH_STEPS), MIN_BATCH, BATCH)
+    members = members or _clamp(affordable_rows / (FULL_STEPS * (batch_size or FULL_BATCH)), MIN_MEMBERS, FULL_MEMBERS)
+    rows_per_member = affordable_rows / min(members, FULL_MEMBERS)
+    batch_size = batch_size or _clamp(_power_of_two_below(rows_per_member / ENOUGH_STEPS), MIN_BATCH, FULL_BATCH)
     steps_per_epoch = rows / (members * batch_size)
     if not epochs:
         steps = _clamp(rows_per_member / batch_size, MIN_STEPS, FULL_STEPS)

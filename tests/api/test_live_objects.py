@@ -8,7 +8,7 @@ from torch.utils.data import TensorDataset
 
 import shredder_core
 from shredder_core import ShredderError
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded
 
 
@@ -28,11 +28,11 @@ def data(lenet):
 
 
 def test_live_objects_run_unchanged_and_land_in_the_store(home, network, data, tmp_path):
-    weights_before = module_key(network)
+    weights_before = module_digest(network)
     random_state = torch.get_rng_state()
     updates = []
     report = shredder_core.run(network, data, settings={"members": 2, "epochs": 3}, progress=updates.append)
-    assert module_key(network) == weights_before
+    assert module_digest(network) == weights_before
     assert network.training
     assert torch.equal(torch.get_rng_state(), random_state)
     assert report.status == "finished"

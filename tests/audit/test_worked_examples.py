@@ -10,7 +10,7 @@ from shredder_core.audit.geometry import intra_class_spread
 from shredder_core.audit.traffic import fresh_share, inverse_snr
 from shredder_core.defences.laplace.defence import LaplaceNoise
 from shredder_core.defences.shared.laplace_distribution import standard_laplace
-from shredder_core.defences.shredder.collection import Collection, Distributions
+from shredder_core.defences.shredder.collection import NoiseCollection, NoiseDistributions
 from shredder_core.ml.randomness import seeded_generator
 
 CPU = torch.device("cpu")
@@ -57,7 +57,7 @@ def test_inverse_snr_of_known_noise(random):
 
 
 def test_only_a_little_of_a_collections_noise_is_fresh(random):
-    collection = Collection(Distributions.fitted_to(standard_laplace((20, 120), random)))
+    collection = NoiseCollection(NoiseDistributions.fitted_to(standard_laplace((20, 120), random)))
     assert fresh_share(collection, torch.zeros(1000, 120), random, CPU) == pytest.approx(0.043, abs=0.005)
 
 

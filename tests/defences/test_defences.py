@@ -16,7 +16,7 @@ from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.batches import as_tensor, map_all
 from shredder_core.ml.defence import Diverged
 from shredder_core.ml.distances import distance_correlation
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.methods import METHODS
 
@@ -228,11 +228,11 @@ def test_the_original_is_untouched_and_what_is_stored_answers_the_same(problem, 
         return defence.cloud(defence.mechanism(activations, seeded_generator(0, "q")))
 
     network = problem.network
-    edge_key = module_key(network.edge)
-    cloud_key = module_key(network.cloud)
+    edge_key = module_digest(network.edge)
+    cloud_key = module_digest(network.cloud)
     fit = METHODS[method].implementation().fit(problem, make_settings(method, **settings))
-    assert module_key(network.edge) == edge_key
-    assert module_key(network.cloud) == cloud_key
+    assert module_digest(network.edge) == edge_key
+    assert module_digest(network.cloud) == cloud_key
 
     restored = restore(problem, method, fit.defence, **settings | fit.resolved)
     assert torch.equal(answers(restored), answers(fit.defence))

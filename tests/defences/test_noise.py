@@ -15,7 +15,7 @@ from shredder_core.defences.shared.laplace_distribution import (
     laplace_sse,
     standard_laplace,
 )
-from shredder_core.defences.shredder.collection import Collection, Distributions
+from shredder_core.defences.shredder.collection import NoiseCollection, NoiseDistributions
 from shredder_core.defences.shredder.orders import descending_order, pack_orders, unpack_orders
 from shredder_core.ml.randomness import seeded_generator
 
@@ -72,14 +72,14 @@ def test_the_sse_tells_a_laplace_from_two_humps(random):
 
 def test_each_query_gets_new_samples_in_a_stored_order(random):
     tensors = standard_laplace((3, 50), random)
-    sent = Collection(Distributions.fitted_to(tensors))(torch.zeros(60, 50), random)
+    sent = NoiseCollection(NoiseDistributions.fitted_to(tensors))(torch.zeros(60, 50), random)
     assert len(sent.unique(dim=0)) == 60
     assert distinct_orders(sent) == distinct_orders(tensors)
 
 
 @given(st.integers(1, 300))
 def test_a_single_query_is_sampled_as_it_would_be_in_a_batch(size):
-    noise = Distributions.fitted_to(standard_laplace((3, size), seeded_generator(0, "tensors")) + 2)
+    noise = NoiseDistributions.fitted_to(standard_laplace((3, size), seeded_generator(0, "tensors")) + 2)
     alone = noise.sample(torch.tensor([2]), seeded_generator(0, "draw"))
     in_a_batch = noise.sample(torch.tensor([2, 0]), seeded_generator(0, "draw"))
     assert torch.allclose(alone[0], in_a_batch[0], atol=1e-5)
@@ -90,7 +90,7 @@ def test_an_informed_attacker_finds_the_member_and_undoes_it(size, random):
     clean = torch.randn(1500, size, generator=random)
     additive = 3 * standard_laplace((20, size), random)
     multiplier = 1 + 0.2 * standard_laplace((20, size), random)
-    collection = Collection.fitted_to({"additive": additive, "multiplier": multiplier})
+    collection = NoiseCollection.fitted_to({"additive": additive, "multiplier": multiplier})
     undo = collection.undo(clean, random)
     sent = collection(clean, random)
     assert undo.identified == 1

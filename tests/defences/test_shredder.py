@@ -11,7 +11,7 @@ from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.traffic import inverse_snr, send
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Diverged, FitResult
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Epoch
@@ -103,10 +103,10 @@ def test_the_literal_recipe_has_the_papers_decay(learn):
 
 
 def test_the_network_is_not_changed(learn, problem):
-    before = module_key(problem.network.cloud)
+    before = module_digest(problem.network.cloud)
     defence = learn.__wrapped__("shredder", epochs=1).fit.defence  # A cached result would prove nothing.
     assert defence.cloud is problem.network.cloud
-    assert module_key(defence.cloud) == before
+    assert module_digest(defence.cloud) == before
 
 
 def test_the_hold_out_gate_keeps_only_the_members_that_pass(learn):

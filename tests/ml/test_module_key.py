@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.networks.cutting import CutNetwork
 
 
@@ -21,7 +21,7 @@ def test_an_attribute_that_tracing_cannot_see_is_part_of_the_key():
     last = nn.Linear(2, 2)
 
     def key(factor):
-        return module_key(CutNetwork(nn.Sequential(first, UntraceableScale(factor), last), torch.ones(3, 2)).whole)
+        return module_digest(CutNetwork(nn.Sequential(first, UntraceableScale(factor), last), torch.ones(3, 2)).whole)
 
     assert key(1) != key(5)
     assert key(5) == key(5)

@@ -7,7 +7,7 @@ from torch import nn
 from torchvision import models
 
 from shredder_core import ShredderError
-from shredder_core.ml.modules import module_key
+from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork, Normalise
@@ -47,10 +47,10 @@ def test_edge_then_cloud_is_exactly_the_network_and_the_original_is_untouched(ma
         network = make_network().train()
         inputs = torch.rand(4, 3, side, side)
         network(inputs)  # gives BatchNorm statistics of its own
-    key_before = module_key(network)
+    key_before = module_digest(network)
     normalise = Normalise([0.5], [0.2, 0.3, 0.4])
     traced = CutNetwork(network, inputs[:3], normalise)
-    assert module_key(network) == key_before
+    assert module_digest(network) == key_before
     assert network.training
     assert all(parameter.requires_grad for parameter in network.parameters())
 

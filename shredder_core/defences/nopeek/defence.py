@@ -13,7 +13,7 @@ from torch import Tensor
 from shredder_core.defences.nopeek import NoPeekSettings
 from shredder_core.defences.shared.training import retrain, trainable_copy
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
-from shredder_core.ml.distances import as_points, distance_correlation
+from shredder_core.ml.distances import as_euclidean_vectors, distance_correlation
 
 
 def build(site: Site, settings: NoPeekSettings) -> Defence:
@@ -27,7 +27,7 @@ def fit(problem: Problem, settings: NoPeekSettings) -> FitResult:
     schedule = settings.schedule(problem.cut, len(problem.train))
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
-        inputs = as_points(problem.read(problem.train.inputs, rows))
+        inputs = as_euclidean_vectors(problem.read(problem.train.inputs, rows))
         correlation = distance_correlation(inputs, activation.flatten(1))
         cross_entropy = problem.utility(defence.cloud(activation), rows)
         return (1 - settings.alpha) * cross_entropy + settings.alpha * correlation

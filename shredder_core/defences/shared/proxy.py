@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from shredder_core.data.splits import take_rows
 from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Problem
-from shredder_core.ml.distances import as_points
+from shredder_core.ml.distances import as_euclidean_vectors
 from shredder_core.ml.layers import PooledFlatten
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded
@@ -114,4 +114,4 @@ class ProxyAdversary:
         inputs = self._problem.read(self._problem.train.inputs, rows)
         if inputs.ndim == 4:  # pictures
             return F.adaptive_avg_pool2d(inputs, _THUMBNAIL_SIDE).flatten(1)
-        return as_points(inputs)
+        return as_euclidean_vectors(inputs)

@@ -20,11 +20,11 @@ from shredder_core.ml.randomness import integers
 from shredder_core.system.arrays import Arrays
 
 NoiseTensors = dict[str, Tensor]
-"""Learned tensors, [members, d], named as `Collection`'s fields are: "additive", and perhaps "multiplier"."""
+"""Learned tensors, [members, d], named as `NoiseCollection`'s fields are: "additive", and perhaps "multiplier"."""
 
 
 @dataclass(frozen=True)
-class Distributions:
+class NoiseDistributions:
     """One kind of noise, additive or multiplicative, for every member: a Laplace fit and an order."""
 
     location: Tensor  # [members, 1]
@@ -32,7 +32,7 @@ class Distributions:
     order: Tensor  # [members, d]: the positions of the elements, from largest to smallest
 
     @classmethod
-    def fitted_to(cls, tensors: Tensor) -> "Distributions":
+    def fitted_to(cls, tensors: Tensor) -> "NoiseDistributions":
         """Fit one distribution to each row of `tensors`, [members, d]."""
         values = tensors.detach().cpu()
         location, scale = fit_laplace(values)
@@ -58,9 +58,9 @@ class Distributions:
         noise = samples.gather(1, self._sample_columns.index_select(0, members).long())
         return noise.mul_(self.scale[members]).add_(self.location[members])
 
-    def take(self, members: list[int]) -> "Distributions":
+    def take(self, members: list[int]) -> "NoiseDistributions":
         """Return the distributions of these members alone."""
-        return Distributions(self.location[members], self.scale[members], self.order[members])
+        return NoiseDistributions(self.location[members], self.scale[members], self.order[members])
 
     @cached_property
     def _sample_columns(self) -> Tensor:
@@ -69,16 +69,16 @@ class Distributions:
 
 
 @dataclass(frozen=True)
-class Collection(Mechanism):
+class NoiseCollection(Mechanism):
     """Sends n₁·a + n₂, with both from one member that is picked for each query. Without `multiplier`, n₁ = 1."""
 
-    additive: Distributions
-    multiplier: Distributions | None = None
+    additive: NoiseDistributions
+    multiplier: NoiseDistributions | None = None
 
     @classmethod
-    def fitted_to(cls, tensors: NoiseTensors) -> "Collection":
+    def fitted_to(cls, tensors: NoiseTensors) -> "NoiseCollection":
         """Make a collection with one member for each row of the learned tensors."""
-        return cls(**{name: Distributions.fitted_to(values) for name, values in tensors.items()})
+        return cls(**{name: NoiseDistributions.fitted_to(values) for name, values in tensors.items()})
 
     def __len__(self) -> int:
         return len(self.additive.order)
@@ -93,7 +93,7 @@ class Collection(Mechanism):
     def send(self, activation: Tensor, members: Tensor, random: torch.Generator) -> Tensor:
         """Apply new noise to each row of `activation`, from the member that is given for that row."""
 
-        def draw(distributions: Distributions) -> Tensor:
+        def draw(distributions: NoiseDistributions) -> Tensor:
             return distributions.sample(members, random).to(activation.device).view(activation.shape)
 
         if self.multiplier is None:
@@ -107,9 +107,9 @@ class Collection(Mechanism):
     def undo(self, activations: Rows, random: torch.Generator) -> Undo:
         return UndoCollection(self, activations, random)
 
-    def take(self, members: list[int]) -> "Collection":
+    def take(self, members: list[int]) -> "NoiseCollection":
         """Return the collection of these members alone."""
-        return Collection(**{name: distributions.take(members) for name, distributions in self._by_name.items()})
+        return NoiseCollection(**{name: distributions.take(members) for name, distributions in self._by_name.items()})
 
     def arrays(self) -> Arrays:
         arrays = {"size": np.array([self.additive.size])}
@@ -119,32 +119,32 @@ class Collection(Mechanism):
             arrays[f"{name}.order"] = pack_orders(distributions.order.numpy())
         return arrays
 
-    def with_arrays(self, arrays: Arrays) -> "Collection":
+    def with_arrays(self, arrays: Arrays) -> "NoiseCollection":
         size = self.additive.size
         if arrays["size"].item() != size:
             raise ValueError(f"its noise is for {arrays['size'].item():,} values, and the cut has {size:,}")
         members = len(arrays["additive.location"])
 
-        def load(name: str) -> Distributions:
-            return Distributions(
+        def load(name: str) -> NoiseDistributions:
+            return NoiseDistributions(
                 location=torch.tensor(arrays[f"{name}.location"]).view(members, 1),
                 scale=torch.tensor(arrays[f"{name}.scale"]).view(members, 1),
                 order=torch.tensor(unpack_orders(arrays[f"{name}.order"], size)).view(members, size),
             )
 
-        return Collection(**{name: load(name) for name in self._by_name})
+        return NoiseCollection(**{name: load(name) for name in self._by_name})
 
     @property
-    def _by_name(self) -> dict[str, Distributions]:
+    def _by_name(self) -> dict[str, NoiseDistributions]:
         if self.multiplier is None:
             return {"additive": self.additive}
         return {"additive": self.additive, "multiplier": self.multiplier}
 
 
-def blank_collection(size: int, *, multiply: bool) -> Collection:
+def blank_collection(size: int, *, multiply: bool) -> NoiseCollection:
     """Make a collection of one member that changes nothing, for stored arrays to replace."""
 
-    def constant(value: float) -> Distributions:
-        return Distributions(torch.full((1, 1), value), scale=torch.zeros(1, 1), order=torch.arange(size)[None])
+    def constant(value: float) -> NoiseDistributions:
+        return NoiseDistributions(torch.full((1, 1), value), scale=torch.zeros(1, 1), order=torch.arange(size)[None])
 
-    return Collection(additive=constant(0.0), multiplier=constant(1.0) if multiply else None)
+    return NoiseCollection(additive=constant(0.0), multiplier=constant(1.0) if multiply else None)

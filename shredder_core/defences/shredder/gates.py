@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shredder_core.defences.shared.laplace_distribution import laplace_sse
-from shredder_core.defences.shredder.collection import Collection, NoiseTensors
+from shredder_core.defences.shredder.collection import NoiseCollection, NoiseTensors
 from shredder_core.ml.defence import Problem
 
 
@@ -16,7 +16,9 @@ class Admission:
     """If too few passed, what the report says of it."""
 
 
-def admit_members(problem: Problem, collection: Collection, tensors: NoiseTensors, sse_threshold: float) -> Admission:
+def admit_members(
+    problem: Problem, collection: NoiseCollection, tensors: NoiseTensors, sse_threshold: float
+) -> Admission:
     """Find the members that are close to Laplace (the SSE gate) and keep the budget alone (the hold-out gate).
 
     `collection` is the one that was fitted to `tensors`. With no budget, every member is admitted.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.defences.shared.laplace_distribution import noise_histogram
-from shredder_core.defences.shredder.collection import Collection, NoiseTensors
+from shredder_core.defences.shredder.collection import NoiseCollection, NoiseTensors
 from shredder_core.defences.shredder.gates import admit_members
 from shredder_core.defences.shredder.settings import CollectionSettings
 from shredder_core.defences.shredder.trainable_noise import LiteralNoise, SampledNoise
@@ -63,7 +63,7 @@ def learn_collection(
     def report_progress(steps_done: int) -> None:
         if not noise.is_in_range():
             raise _diverged(steps_done, settings)
-        defence = problem.defended_by(Collection.fitted_to(noise.tensors()))
+        defence = problem.defended_by(NoiseCollection.fitted_to(noise.tensors()))
         problem.on_epoch(steps_done / schedule.steps_per_epoch, steps_done / schedule.steps, defence)
 
     report_progress(0)
@@ -153,7 +153,7 @@ def _draws_per_step(size: int, batch_size: int) -> int:
 
 def _fit_result(problem: Problem, settings: CollectionSettings, schedule: Schedule, tensors: NoiseTensors) -> FitResult:
     """Make the defence from the members that pass the gates, or from all of them if none does."""
-    collection = Collection.fitted_to(tensors)
+    collection = NoiseCollection.fitted_to(tensors)
     admission = admit_members(problem, collection, tensors, settings.sse_threshold)
     members = admission.members or list(range(schedule.members))
     histograms = [noise_histogram(_HISTOGRAM_TITLES[name], values[members[0]]) for name, values in tensors.items()]

@@ -17,7 +17,7 @@ from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.statistics import Moments, moments
 
 if TYPE_CHECKING:
-    from shredder_core.defences.shredder.collection import Collection, Distributions
+    from shredder_core.defences.shredder.collection import NoiseCollection, NoiseDistributions
 
 # For an activation of up to this many elements, the gain is a matrix. Beyond it, each element is undone alone.
 _MAX_FULL_COVARIANCE_SIZE = 1500
@@ -31,7 +31,7 @@ _MIN_SIMULATED_DRAWS = 32
 class UndoCollection(Undo):
     """Estimates clean activations from what a collection sent. It is fitted on the attacker's own `activations`."""
 
-    def __init__(self, collection: "Collection", activations: Rows, random: torch.Generator) -> None:
+    def __init__(self, collection: "NoiseCollection", activations: Rows, random: torch.Generator) -> None:
         size = collection.additive.size
         draws = max(_MIN_SIMULATED_DRAWS, min(_MAX_SIMULATED_DRAWS, _MAX_SIMULATED_VALUES // size))
         sorted_samples = descending_laplace(draws, size, random)  # [draws, d]
@@ -73,21 +73,21 @@ class UndoCollection(Undo):
         negative_log_likelihood = values.square() @ precision.T - 2 * values @ (mean * precision).T + constant
         return negative_log_likelihood.argmin(1)
 
-    def _identification_rate(self, collection: "Collection", clean: Tensor, random: torch.Generator) -> float:
+    def _identification_rate(self, collection: "NoiseCollection", clean: Tensor, random: torch.Generator) -> float:
         """Send a batch through known members, and return the share of rows whose member is identified."""
         members = collection.pick_members(len(clean), random)
         guesses = self._likeliest_members(collection.send(clean, members, random).flatten(1))
         return float((guesses == members).double().mean())
 
 
-def _noise_moments(noise: "Distributions", by_rank: Moments) -> Moments:
+def _noise_moments(noise: "NoiseDistributions", by_rank: Moments) -> Moments:
     """The mean and variance of each member's noise from draw to draw, [members, d]."""
     mean = noise.location + noise.scale * by_rank.mean[noise.ranks]
     variance = noise.scale.square() * by_rank.variance[noise.ranks]
     return Moments(mean, variance)
 
 
-def _matrix_gains(collection: "Collection", factors: Tensor, activations: Rows, sorted_samples: Tensor) -> Tensor:
+def _matrix_gains(collection: "NoiseCollection", factors: Tensor, activations: Rows, sorted_samples: Tensor) -> Tensor:
     """Cov(sent)⁻¹ · Cov(sent, a) under each member, [members, d, d]. `factors` is the mean multiplier."""
     clean = as_tensor(activations[:_MAX_COVARIANCE_ROWS]).flatten(1).double()
     clean_second_moment = clean.T @ clean / len(clean)
@@ -95,7 +95,7 @@ def _matrix_gains(collection: "Collection", factors: Tensor, activations: Rows, 
     # Neighbouring ranks move together from draw to draw, so much of the fresh noise can be cancelled too.
     rank_covariance = sorted_samples.double().T.cov()
 
-    def noise_covariance(noise: "Distributions", member: int) -> Tensor:
+    def noise_covariance(noise: "NoiseDistributions", member: int) -> Tensor:
         ranks = noise.ranks[member]
         return noise.scale[member].double().square() * rank_covariance[ranks][:, ranks]
 
