@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from shredder_core.ml.batches import Rows, as_tensor
-from shredder_core.ml.linear import principal_axes
+from shredder_core.ml.pca import principal_axes
 
 _MAX_ROWS = 600
 _MIN_ROWS = 16

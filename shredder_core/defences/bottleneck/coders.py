@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from shredder_core.defences.bottleneck.design import Design
 from shredder_core.ml.layers import PooledFlatten, Standardise
-from shredder_core.ml.linear import principal_axes
+from shredder_core.ml.pca import principal_axes
 from shredder_core.ml.randomness import seeded
 
 _REFERENCE_FAN_IN = 128

@@ -30,8 +30,8 @@ from shredder_core.defences.shared.training import (
 )
 from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
-from shredder_core.ml.linear import first_rows
 from shredder_core.ml.mechanism import LearnedMechanism
+from shredder_core.ml.pca import first_rows
 from shredder_core.ml.randomness import normal_like, seeded, seeded_generator
 from shredder_core.spec.report import Bound
 from shredder_core.spec.schedule import Schedule

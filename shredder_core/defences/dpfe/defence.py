@@ -22,8 +22,8 @@ from shredder_core.defences.shared.proxy import private_labels
 from shredder_core.defences.shared.training import count_values, resolved_sizes, retrain, trainable_copy
 from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
-from shredder_core.ml.linear import first_rows, principal_axes
 from shredder_core.ml.mechanism import LearnedMechanism
+from shredder_core.ml.pca import first_rows, principal_axes
 from shredder_core.ml.randomness import normal_like, seeded
 from shredder_core.ml.statistics import masked_mean
 from shredder_core.spec.scenario import UNLABELLED

@@ -19,7 +19,7 @@ from torch.nn import functional as F
 from shredder_core.defences.scrunch import ScrunchSettings
 from shredder_core.defences.shared.training import retrain, trainable_copy
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
-from shredder_core.ml.linear import first_rows, principal_axes
+from shredder_core.ml.pca import first_rows, principal_axes
 
 
 def build(site: Site, settings: ScrunchSettings) -> Defence:
