@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from shredder_core.cli.waiting import wait_for
+from shredder_core.cli.jobs import wait_for
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
 from shredder_core.spec.report import Accuracy, Report

@@ -4,7 +4,9 @@ import sys
 
 import typer
 
-from shredder_core.cli import adding, attack, compare, cuts, dashboard, deploying, export, listing, run
+from shredder_core.cli import add as adding
+from shredder_core.cli import attack, compare, cuts, dashboard, export, listing, run
+from shredder_core.cli import deploy as deploying
 from shredder_core.errors import ShredderError
 from shredder_core.runs.worker import error_message
 

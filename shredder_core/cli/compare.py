@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
+from shredder_core.cli.jobs import check_all_finished, wait_for_runs
 from shredder_core.cli.options import CutName, Device, Json, ScenarioName, Scheduler
 from shredder_core.cli.output import print_json, print_table
-from shredder_core.cli.waiting import check_all_finished, wait_for_runs
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.files import atomic_output
 from shredder_core.views.comparison_table import as_latex, comparison_rows

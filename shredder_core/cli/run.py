@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from shredder_core.cli.jobs import check_all_finished, wait_for_runs
 from shredder_core.cli.options import (
     Assignments,
     CutName,
@@ -15,7 +16,6 @@ from shredder_core.cli.options import (
     parse_settings,
 )
 from shredder_core.cli.output import print_json, print_report, print_reports
-from shredder_core.cli.waiting import check_all_finished, wait_for_runs
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import DEFAULT_METHOD
 from shredder_core.spec.request import make_request, sweep_requests

@@ -7,9 +7,9 @@ import typer
 
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.api.scenarios import remove_scenario
+from shredder_core.cli.jobs import wait_for
 from shredder_core.cli.options import Device, Json
 from shredder_core.cli.output import console, print_json, print_table
-from shredder_core.cli.waiting import wait_for
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import result_of
 from shredder_core.runs.side_tasks import preview_scenario
