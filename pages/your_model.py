@@ -58,7 +58,7 @@ def for_page(message: str) -> str:
 
 def start_adding(recipe: Recipe) -> None:
     registry.check_name_is_free(recipe.name, replace=False)
-    if any(job.active and job.asked["name"].lower() == recipe.name.lower() for job in store.queue.jobs(ADD)):
+    if any(job.active and job.arguments["name"].lower() == recipe.name.lower() for job in store.queue.jobs(ADD)):
         raise ShredderError(f"{recipe.name} is being added already.")
     backend.submit_tasks([add_task(recipe)])
 
@@ -69,7 +69,7 @@ def submit_form(recipe: Recipe) -> None:
 
 
 def retry(job: Job) -> None:
-    start_adding(Recipe.model_validate(job.asked))
+    start_adding(Recipe.model_validate(job.arguments))
     store.queue.remove(job.id)
 
 
@@ -81,7 +81,7 @@ def link_to_cut_page(scenario_name: str) -> None:
 
 def job_panel(job: Job) -> None:
     """Show how the adding of one scenario is going, or how it ended."""
-    name = job.asked["name"]
+    name = job.arguments["name"]
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container():
             if job.active:

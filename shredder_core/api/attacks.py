@@ -10,7 +10,7 @@ from shredder_core.api.methods import attack_names
 from shredder_core.api.report import Report
 from shredder_core.api.stored_runs import get_run, run_id_of
 from shredder_core.errors import ShredderError
-from shredder_core.runs.planning import check_attack_finished
+from shredder_core.runs.results import check_attack_finished
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import attack_task, attack_tasks
 from shredder_core.spec.attacks import ATTACKS, Attack

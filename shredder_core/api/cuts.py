@@ -10,7 +10,7 @@ from shredder_core.analysis.partition import EDGE_SLOWDOWN, CutCost, partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.api.jobs import resolve_scenario, run_tasks
 from shredder_core.api.methods import method_name
-from shredder_core.runs.planning import result_of
+from shredder_core.runs.results import result_of
 from shredder_core.runs.tasks import run_task, timing_task
 from shredder_core.spec.methods import Method
 from shredder_core.spec.precision import check_precision

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from shredder_core.api.jobs import optional_workload
 from shredder_core.api.stored_runs import run_id_of
-from shredder_core.runs.planning import result_of
+from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import repeats_task
 from shredder_core.scenarios.registry import all_scenarios
@@ -82,14 +82,14 @@ def export_bundle(
     """
     from shredder_core.deploy import export, files
 
-    files.write(export.bundle_files(_restore(run, network, data, test_data)), Path(path))
+    files.write_bundle(export.bundle_files(_restore(run, network, data, test_data)), Path(path))
 
 
 def zipped_bundle(run_id: str) -> bytes:
     """Return a run's bundle as the content of a zip file, for the dashboard's download."""
     from shredder_core.deploy import export, files
 
-    return files.zipped(export.bundle_files(_restore(run_id)))
+    return files.zip_bundle(export.bundle_files(_restore(run_id)))
 
 
 def export_report(run: Report | str, path: str | os.PathLike[str]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from shredder_core.api.jobs import run_tasks
 from shredder_core.runs import planning
-from shredder_core.runs.planning import result_of
+from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
 from shredder_core.scenarios.recipes import make_recipe

@@ -11,7 +11,7 @@ from shredder_core.cli.jobs import wait_for
 from shredder_core.cli.options import Device, Json
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.errors import ShredderError
-from shredder_core.runs.planning import result_of
+from shredder_core.runs.results import result_of
 from shredder_core.runs.side_tasks import preview_scenario
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task

@@ -8,7 +8,7 @@ from shredder_core.analysis.time_estimate import likelihood_seconds, repeats_sec
 from shredder_core.cli.jobs import wait_for, warn_if_long
 from shredder_core.cli.options import Device, Json, RunId
 from shredder_core.cli.output import print_facts, print_json, print_table
-from shredder_core.runs.planning import check_attack_finished, result_of
+from shredder_core.runs.results import check_attack_finished, result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import (
     ATTACK,

@@ -4,9 +4,7 @@ import sys
 
 import typer
 
-from shredder_core.cli import add as adding
-from shredder_core.cli import attack, compare, cuts, dashboard, export, listing, run
-from shredder_core.cli import deploy as deploying
+from shredder_core.cli import add, attack, compare, cuts, dashboard, deploy, export, listing, run
 from shredder_core.errors import ShredderError
 from shredder_core.runs.worker import error_message
 
@@ -29,15 +27,15 @@ for command in (
     compare.compare,
     attack.attack,
     cuts.cuts,
-    adding.add,
-    adding.remove,
+    add.add,
+    add.remove,
     export.export,
-    deploying.serve,
-    deploying.infer,
+    deploy.serve,
+    deploy.infer,
     listing.cache,
 ):
     # An input of `infer` may be a row of numbers that starts with a minus, which must not be taken for an option.
-    cli.command(context_settings={"ignore_unknown_options": command is deploying.infer})(command)
+    cli.command(context_settings={"ignore_unknown_options": command is deploy.infer})(command)
 
 
 def invoke() -> None:

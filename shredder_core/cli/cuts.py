@@ -10,7 +10,7 @@ from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.jobs import check_all_finished, wait_for, wait_for_runs
 from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
-from shredder_core.runs.planning import result_of
+from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import timing_task
 from shredder_core.scenarios.registry import find_scenario

@@ -12,7 +12,7 @@ from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError
 from shredder_core.runs import side_tasks
 from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
-from shredder_core.runs.planning import check_guest_limits
+from shredder_core.runs.guest_limits import check_guest_limits
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task, Visitor
 from shredder_core.runs.side_worker import SideWorker
@@ -37,7 +37,7 @@ def start(scheduler: str | None = None, device: str = "auto") -> Dispatcher:
         if _dispatcher is None:
             pool = LocalPool(device)
             _dispatcher = Dispatcher(Store(), pool, connect_cluster(scheduler, device))
-            _dispatcher.serve()
+            _dispatcher.start_in_background()
             threading.Thread(target=pool.warm_up, daemon=True).start()
         return _dispatcher
 

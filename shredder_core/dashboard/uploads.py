@@ -45,4 +45,4 @@ def remove_stale_uploads(jobs: list[Job]) -> None:
 
 
 def _folders_used_by(jobs: Iterable[Job]) -> set[Path]:
-    return {Path(path).parent for job in jobs for key in ("data", "weights") if (path := job.asked.get(key))}
+    return {Path(path).parent for job in jobs for key in ("data", "weights") if (path := job.arguments.get(key))}

@@ -18,7 +18,7 @@ from shredder_core.data.tree import check_readable, read_file
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.input_format import InputFormat
 from shredder_core.system.cache import NPY_ERRORS
-from shredder_core.system.pictures import to_bytes
+from shredder_core.system.pictures import to_uint8
 
 SUFFIXES_BY_KIND = {"picture": (*images.SUFFIXES, ".npy"), "text": (".txt", ".npy"), "values": (".npy",)}
 # Larger values would become infinite as float32.
@@ -97,7 +97,7 @@ class InputReader:
         except OSError as error:
             raise ShredderError(f"{name} is not a whole picture. Give a PNG, JPEG, WebP, BMP, GIF or TIFF.") from error
         if expected.handwritten_digit:
-            pixels = to_mnist_style(to_bytes(pixels), name)
+            pixels = to_mnist_style(to_uint8(pixels), name)
         resized = images.Resizer(expected.shape, crop=expected.preprocessing.resize == "crop")(pixels)
         white = 255 if resized.dtype == np.uint8 else 1
         return resized.astype(np.float32) / np.float32(white)

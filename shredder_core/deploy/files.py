@@ -46,7 +46,7 @@ def part_files(manifest: Manifest, weights: bytes) -> dict[str, bytes]:
     return {f"{manifest.part}/{name}": content for name, content in files.items()}
 
 
-def zipped(files: Mapping[str, bytes]) -> bytes:
+def zip_bundle(files: Mapping[str, bytes]) -> bytes:
     """Return the content of a zip file that holds the files."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -55,10 +55,10 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def write(files: Mapping[str, bytes], path: Path) -> None:
+def write_bundle(files: Mapping[str, bytes], path: Path) -> None:
     """Write a bundle as a folder or a .zip. A bundle that is there is replaced only once every file is on disk."""
     if path.suffix.lower() == ".zip":
-        contents = {path: zipped(files)}
+        contents = {path: zip_bundle(files)}
     else:
         is_bundle = any((path / side / CHECKSUMS).is_file() for side in SIDES)
         if path.is_file() or (path.is_dir() and not is_bundle and any(path.glob("[!.]*"))):
@@ -69,13 +69,13 @@ def write(files: Mapping[str, bytes], path: Path) -> None:
             pending.enter_context(atomic_output(target)).write_bytes(content)
 
 
-def read(path: Path, side: Side) -> Part:
+def read_part(path: Path, side: Side) -> Part:
     """Read one side's part from a whole bundle, its zip file or the part's own folder. Every part there is checked."""
     if not path.exists():
         raise ShredderError(f"There is no bundle at {path}. Make one with: shredder export RUN --bundle DIR")
     try:
         with _open_bundle(path) as root:
-            parts = [_read_part(path, folder) for folder in _part_folders(root)]
+            parts = [_read_folder(path, folder) for folder in _part_folders(root)]
     except _READ_ERRORS as error:
         raise _damaged(path, str(error)) from error
     if len({part.manifest.id for part in parts}) > 1:
@@ -112,7 +112,7 @@ def _part_folders(root: _Folder, max_depth: int = 2) -> list[_Folder]:
     return [part_folder for folder in folders for part_folder in _part_folders(folder, max_depth - 1)]
 
 
-def _read_part(bundle: Path, folder: _Folder) -> Part:
+def _read_folder(bundle: Path, folder: _Folder) -> Part:
     """Read the part in `folder`, after checking its format and its checksums."""
 
     def read_file(name: str) -> bytes:

@@ -45,7 +45,7 @@ class Half:
 @torch.no_grad()
 def load_half(path: Path, side: Side, network: Network = None) -> Half:
     """Rebuild one half of a bundle, and check it against the bundle's probes. `network` itself is not changed."""
-    part = files.read(path, side)
+    part = files.read_part(path, side)
     manifest = part.manifest
     form = manifest.input
     example = probe_input(form.shape, form.dtype)

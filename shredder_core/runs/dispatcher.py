@@ -34,7 +34,7 @@ _RECOVERY_INTERVAL_SECONDS = 2.0
 class Dispatcher:
     """Owns the jobs that one process submits: it starts each in its turn, and records its progress and its result.
 
-    A command or the API calls `complete`, which blocks. The dashboard calls `serve` once, and then `submit`.
+    A command or the API calls `complete`, which blocks. The dashboard calls `start_in_background` and `submit`.
     If there is a `cluster`, runs go there. Other kinds of job need this machine's files, so they go to `executor`.
     """
 
@@ -84,7 +84,7 @@ class Dispatcher:
         self.complete([task for request in requests for task in attack_tasks(self.store.report(request.id))], on_jobs)
         return [self.store.report(request.id) for request in requests]
 
-    def serve(self) -> None:
+    def start_in_background(self) -> None:
         """Keep working in the background until closed. Each run that finishes is followed by its plug-in attacks."""
         self._background_thread = threading.Thread(target=self._poll_forever, name="shredder dispatcher", daemon=True)
         self._background_thread.start()
@@ -161,7 +161,7 @@ class Dispatcher:
         for job_id, result in list(self._unrecorded.items()):
             if self._background_thread is not None:
                 self._submit_attacks(job_id, result)
-            record(self.store, job_id, self._owner.name, result)
+            record_result(self.store, job_id, self._owner.name, result)
             del self._unrecorded[job_id]
 
     def _submit_attacks(self, job_id: str, result: JobResult) -> None:
@@ -189,11 +189,11 @@ class Dispatcher:
             self._unrecorded[task.id] = JobResult("failed", error=error_message(error))
 
 
-def record(store: Store, job_id: str, owner: str, result: JobResult) -> None:
+def record_result(store: Store, job_id: str, owner: str, result: JobResult) -> None:
     """Store a job's result. Its artefacts go to disk first, so that a job is never finished without them."""
     try:
         if result.artefacts:
-            store.keep(job_id, result.artefacts)
+            store.save_artefacts(job_id, result.artefacts)
     except OSError as error:
         result = JobResult("failed", error=error_message(error))
     store.queue.end(job_id, owner, result.status, result=result.result, error=result.error)

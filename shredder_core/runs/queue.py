@@ -84,7 +84,7 @@ class Job:
         return self.status in ACTIVE
 
     @property
-    def asked(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
         """The task's payload, parsed."""
         return dict(json.loads(self.payload))
 

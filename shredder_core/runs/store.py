@@ -97,7 +97,7 @@ class Store:
                 "To get its pictures and its noise back, delete the run and run it again."
             ) from error
 
-    def keep(self, job_id: str, artefacts: Arrays) -> None:
+    def save_artefacts(self, job_id: str, artefacts: Arrays) -> None:
         """Write a job's arrays to its file."""
         save_arrays_file(self._artefacts_file(job_id), artefacts)
 
@@ -138,7 +138,7 @@ def _attacks_by_run(jobs: list[Job]) -> dict[str, list[AttackResult]]:
 def _attack_result(job: Job) -> AttackResult | None:
     """Return the result of a plug-in attack's job, or None if its row is damaged."""
     try:
-        stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.asked["attack"])
+        stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.arguments["attack"])
     except (ValueError, KeyError):
         return None
     return stored.model_copy(update={"status": job.status, "error": job.error})

@@ -12,7 +12,7 @@ _PALE_GREY = (240, 240, 240)
 _RED = (178, 24, 43)
 
 
-def to_bytes(pictures: np.ndarray) -> np.ndarray:
+def to_uint8(pictures: np.ndarray) -> np.ndarray:
     """Convert values in [0, 1] to uint8. An array that is uint8 already is returned as it is."""
     if pictures.dtype == np.uint8:
         return pictures
@@ -21,7 +21,7 @@ def to_bytes(pictures: np.ndarray) -> np.ndarray:
 
 def as_image(picture: np.ndarray) -> Image.Image:
     """Convert [channels, height, width] to a PIL image: RGB or RGBA, or else the first channel in grey."""
-    pixels = to_bytes(picture)
+    pixels = to_uint8(picture)
     if len(pixels) in (3, 4):
         return Image.fromarray(np.moveaxis(pixels, 0, -1))
     return Image.fromarray(pixels[0])

@@ -51,7 +51,7 @@ def learned(request, tmp_path_factory):
     report.settings |= fit.resolved
     stored = add_prefix("defence", fit.defence.arrays(prepared.network))
     bundle = tmp_path_factory.mktemp("learned") / "bundle"
-    files.write(bundle_files(FinishedRun(report, workload, partial(select_prefix, arrays=stored))), bundle)
+    files.write_bundle(bundle_files(FinishedRun(report, workload, partial(select_prefix, arrays=stored))), bundle)
     own_network = transformer() if form == "patches" else None
     edge = load_half(bundle, "edge", own_network)
     cloud = load_half(bundle, "cloud", own_network)

@@ -102,7 +102,7 @@ def test_the_probe_notices_a_mechanism_that_loads_but_sends_no_noise(name, chang
 def test_a_run_that_lacks_part_of_its_defence_is_not_exported(name, prefix, stored_run, store, tmp_path):
     run = stored_run(name)
     arrays = without(store.artefacts(run, "defence"), prefix)
-    store.keep(run, {f"defence.{key}": array for key, array in arrays.items()})
+    store.save_artefacts(run, {f"defence.{key}": array for key, array in arrays.items()})
     with pytest.raises(ShredderError, match=f"run {run} cannot be restored: it lacks {prefix}"):
         shredder_core.export_bundle(run, tmp_path / "bundle")
     assert not (tmp_path / "bundle").exists()

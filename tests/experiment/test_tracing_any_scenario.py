@@ -13,7 +13,7 @@ from shredder_core.experiment import pipeline
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import SecureGenerator
-from shredder_core.runs.dispatcher import record
+from shredder_core.runs.dispatcher import record_result
 from shredder_core.runs.side_tasks import trace_queries
 from shredder_core.runs.tasks import run_task
 from shredder_core.runs.worker import JobResult
@@ -38,7 +38,9 @@ def run(outcome, store, monkeypatch):
     request = outcome.report.request
     workload = tiny_workload(outcome.report.scenario)
     store.queue.submit([run_task(request)], "owner")
-    record(store, request.id, "owner", JobResult("finished", outcome.report.model_dump_json(), None, outcome.artefacts))
+    record_result(
+        store, request.id, "owner", JobResult("finished", outcome.report.model_dump_json(), None, outcome.artefacts)
+    )
     monkeypatch.setattr("shredder_core.runs.restoring.workload_for", lambda request, live: workload)
     return FinishedRun(outcome.report, workload, partial(select_prefix, arrays=outcome.artefacts))
 

@@ -37,7 +37,7 @@ if sys.argv[1] == "file":
 else:
     queue.Queue.end = die_uncommitted
 dispatcher = Dispatcher(Store(), LocalPool())
-dispatcher.serve()
+dispatcher.start_in_background()
 dispatcher.submit([run_task(make_request(find_scenario("tiny"), method="laplace"))])
 sys.stdin.read()
 """

@@ -4,7 +4,7 @@ import pytest
 
 from shredder_core import ShredderError
 from shredder_core.dashboard import lesson_runs
-from shredder_core.runs.planning import check_guest_limits
+from shredder_core.runs.guest_limits import check_guest_limits
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
 

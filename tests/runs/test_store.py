@@ -33,7 +33,7 @@ def owners(store):
 def finish(store, owner, index=0):
     """Store one of the requests as a finished run, without running it."""
     store.queue.submit([TASKS[index]], owner.name)
-    store.keep(TASKS[index].id, {"sample.input": np.arange(3)})
+    store.save_artefacts(TASKS[index].id, {"sample.input": np.arange(3)})
     store.queue.end(TASKS[index].id, owner.name, "finished", result=Report.pending(REQUESTS[index]).model_dump_json())
 
 

@@ -1,0 +1,37 @@
+"""The limits on the time and the memory of a guest's run, which keep a shared dashboard usable for the others."""
+
+import math
+
+from shredder_core.analysis.time_estimate import describe_duration, run_seconds
+from shredder_core.errors import ShredderError
+from shredder_core.scenarios import registry
+from shredder_core.spec.methods import METHODS
+from shredder_core.spec.request import Request
+from shredder_core.spec.schedule import FULL_BATCH, FULL_MEMBERS
+
+_MAX_GUEST_SECONDS = 600
+_MAX_GUEST_VALUES = 3e7
+# The settings that multiply the activation values held in memory at once, each with its greatest automatic value.
+_MEMORY_SETTINGS = {"members": FULL_MEMBERS, "batch_size": FULL_BATCH}
+
+
+def check_guest_limits(request: Request) -> None:
+    """Raise if a run would take more time or memory than a guest's may. Default settings are never too slow."""
+    scenario = registry.find_scenario(request.scenario)
+    method = METHODS.find(request.method)
+    cut = scenario.cut(request.cut)
+
+    with_defaults = request.model_copy(update={"settings": method.settings().model_dump()})
+    seconds = run_seconds(request, scenario, first=False)
+    if seconds > max(run_seconds(with_defaults, scenario, first=False), _MAX_GUEST_SECONDS):
+        raise ShredderError(
+            f"That run would take {describe_duration(seconds)}, and a visitor's may take "
+            f"{describe_duration(_MAX_GUEST_SECONDS)}. Lower the epochs, or reset the advanced settings."
+        )
+
+    changed = {name: value for name, value in request.changed_settings.items() if name in _MEMORY_SETTINGS and value}
+    values_in_memory = math.prod((_MEMORY_SETTINGS | changed).values()) * cut.size
+    if changed and values_in_memory > _MAX_GUEST_VALUES:
+        raise ShredderError(f"That run would take more memory than a visitor's may. Lower {' or '.join(changed)}.")
+
+    method.settings.model_validate(request.settings).check_guest_limits(cut)
