@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
+from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part, pop_split_column
-from shredder_core.data.tree import READ_ERRORS
 from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.spec.architectures import Kind
 from shredder_core.system import limits

@@ -2,8 +2,8 @@
 
 from pathlib import PurePosixPath
 
+from shredder_core.data.file_tree import FileTree
 from shredder_core.data.raw import CLASS_COLUMN, RawData, parse_part
-from shredder_core.data.tree import FileTree
 from shredder_core.errors import ShredderError, short_list
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from shredder_core.data import images
+from shredder_core.data.file_tree import FileTree
 from shredder_core.data.raw import RawData, first_part, pop_split_column
 from shredder_core.data.tables import Table
-from shredder_core.data.tree import FileTree
 from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
 
 Columns = Mapping[str, list[str]]

@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 from shredder_core.data import images, tables
 from shredder_core.data.arrays import read_arrays
 from shredder_core.data.class_folders import read_class_folders
+from shredder_core.data.file_tree import READ_ERRORS, FileTree, check_readable, folder_tree, read_file, zip_tree
 from shredder_core.data.label_tables import find_picture_column, read_label_tables
 from shredder_core.data.raw import RawData, parse_part
-from shredder_core.data.tree import READ_ERRORS, FileTree, check_readable, folder_tree, read_file, zip_tree
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.system.files import DISK_FULL
 

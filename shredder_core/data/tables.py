@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from shredder_core.data.decoding import decode_text
-from shredder_core.data.tree import READ_ERRORS
+from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 

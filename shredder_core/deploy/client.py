@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from shredder_core.data.intake import InputReader, NamedInput
+from shredder_core.data.input_reader import InputReader, NamedInput
 from shredder_core.deploy import messages
 from shredder_core.deploy.connection import CloudConnection
 from shredder_core.deploy.halves import Network, load_half

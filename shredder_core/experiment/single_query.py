@@ -12,7 +12,7 @@ from shredder_core.audit import similarity
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.words import WordInversion
-from shredder_core.data.intake import InputReader
+from shredder_core.data.input_reader import InputReader
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.ml.batches import as_tensor

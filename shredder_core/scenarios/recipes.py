@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from shredder_core.data.class_lists import parse_class_list
 from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, canonical_encoding, decode_text
-from shredder_core.data.tree import read_file
+from shredder_core.data.file_tree import read_file
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.scenarios.presets import PRESETS
 from shredder_core.spec.architectures import find_architecture, is_code

@@ -8,7 +8,7 @@ from samples import encoded, folder, photograph
 
 from shredder_core import ShredderError
 from shredder_core.data import mnist
-from shredder_core.data.intake import InputReader
+from shredder_core.data.input_reader import InputReader
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.input_format import InputFormat

@@ -12,8 +12,8 @@ from torch import nn
 
 from shredder_core.data import images, labels, text
 from shredder_core.data.decoding import encoding_notices
+from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import RawData
-from shredder_core.data.tree import READ_ERRORS
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded

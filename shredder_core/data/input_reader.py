@@ -14,7 +14,7 @@ from shredder_core.data import images, text
 from shredder_core.data.arrays import CHANNEL_COUNTS, standardise_inputs
 from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, decode_text
 from shredder_core.data.digits import to_mnist_style
-from shredder_core.data.tree import check_readable, read_file
+from shredder_core.data.file_tree import check_readable, read_file
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.input_format import InputFormat
 from shredder_core.system.cache import NPY_ERRORS
