@@ -99,7 +99,7 @@ def _load_npz(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(io.BytesIO(content) if isinstance(content, bytes) else content) as archive:
             entries = archive.infolist()
-            limits.check(sum(entry.file_size for entry in entries), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
+            limits.check(sum(entry.file_size for entry in entries), limits.MAX_FILE_BYTES, f"Unpacked, {name}", "bytes")
             return {
                 entry.filename.removesuffix(".npy"): _load_array(archive, entry)
                 for entry in entries
@@ -153,7 +153,7 @@ def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
         return InputArrays("values", [_convert(array, np.float32) for array in arrays])
 
     arrays = [_channels_last(array, name) for array in arrays]
-    limits.check(arrays[0].shape[1] * arrays[0].shape[2], limits.PIXELS, f"A picture in {name}", "pixels")
+    limits.check(arrays[0].shape[1] * arrays[0].shape[2], limits.MAX_PIXELS, f"A picture in {name}", "pixels")
     is_integer = arrays[0].dtype.kind != "f"
     white = _white_level(lowest, highest, is_integer)
     if is_integer and white == 255:

@@ -84,7 +84,7 @@ def check_readable(path: Path) -> Path:
     """Return `path` if it is an ordinary file that is small enough to read whole."""
     if not path.is_file():  # Reading a pipe or a device might never end.
         raise OSError("it is not an ordinary file")
-    limits.check(path.stat().st_size, limits.IN_MEMORY, path.name, "bytes")
+    limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, path.name, "bytes")
     return path
 
 
@@ -112,8 +112,8 @@ def folder_tree(root: Path) -> FileTree:
             files.append(relative / name)
             if (folder / name).is_file():
                 total_bytes += (folder / name).stat().st_size
-        limits.check(len(files), limits.FILES, f"The folder {root.name}", "files")
-        limits.check(total_bytes, limits.BYTES, f"The folder {root.name}", "bytes")
+        limits.check(len(files), limits.MAX_FILES, f"The folder {root.name}", "files")
+        limits.check(total_bytes, limits.MAX_TOTAL_BYTES, f"The folder {root.name}", "bytes")
     return FileTree(sorted(files), sorted(folders), lambda path: read_file(root / path))
 
 
@@ -124,8 +124,8 @@ def zip_tree(path: Path) -> FileTree:
     except READ_ERRORS as error:
         raise ShredderError(f"{path.name} is not a whole zip archive ({error}). Zip or download it again.") from error
     entries = archive.infolist()
-    limits.check(len(entries), limits.FILES, path.name, "files")
-    limits.check(sum(entry.file_size for entry in entries), limits.BYTES, f"Unpacked, {path.name}", "bytes")
+    limits.check(len(entries), limits.MAX_FILES, path.name, "files")
+    limits.check(sum(entry.file_size for entry in entries), limits.MAX_TOTAL_BYTES, f"Unpacked, {path.name}", "bytes")
     members = {}
     folders: set[PurePosixPath] = set()
     for entry in entries:
@@ -139,7 +139,7 @@ def zip_tree(path: Path) -> FileTree:
             members[name] = entry
 
     def read(name: PurePosixPath) -> bytes:
-        limits.check(members[name].file_size, limits.IN_MEMORY, name.name, "bytes")
+        limits.check(members[name].file_size, limits.MAX_FILE_BYTES, name.name, "bytes")
         with archive.open(members[name]) as member:
             return member.read(members[name].file_size + 1)
 

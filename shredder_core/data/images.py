@@ -27,7 +27,7 @@ def _decode_with_pillow(picture: bytes | Image.Image, name: str) -> np.ndarray:
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(picture), formats=PILLOW_FORMATS) if isinstance(picture, bytes) else picture
-            limits.check(image.width * image.height, limits.PIXELS, f"The picture {name}", "pixels")
+            limits.check(image.width * image.height, limits.MAX_PIXELS, f"The picture {name}", "pixels")
             image = ImageOps.exif_transpose(image)
             if image.mode.startswith("I") or image.mode == "F":
                 return _deep_grey_to_bytes(image)
@@ -39,7 +39,7 @@ def _decode_with_pillow(picture: bytes | Image.Image, name: str) -> np.ndarray:
                 mode = "RGB"
             return np.atleast_3d(np.asarray(image.convert(mode)))
     except Image.DecompressionBombError:
-        raise limits.exceeded(limits.PIXELS, f"The picture {name}", "pixels") from None
+        raise limits.exceeded(limits.MAX_PIXELS, f"The picture {name}", "pixels") from None
     except (ValueError, SyntaxError, EOFError) as error:
         raise OSError(str(error)) from error
 

@@ -32,7 +32,7 @@ class _Item(NamedTuple):
     labels: list[int]
 
 
-def read(*datasets: Dataset) -> DatasetArrays:
+def read_datasets(*datasets: Dataset) -> DatasetArrays:
     """Read every item of the data sets. All must have one shape, one type and as many labels."""
     labels: list[list[int]] = []
     parts: list[int] = []

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 from PIL import Image
 
-from shredder_core.data.splits import Split, Splits, divide
+from shredder_core.data.splits import Split, Splits, split_learning_rows
 from shredder_core.system.cache import cached_rows
 from shredder_core.system.digest import digest
 from shredder_core.system.paths import ASSETS
@@ -21,7 +21,9 @@ def digits() -> Splits:
     with np.load(ARCHIVE) as archive:
         train_labels = archive["y_train"].astype(np.int64)
         test_labels = archive["y_test"].astype(np.int64)
-    splits = {name: _load_split("train", rows, train_labels) for name, rows in divide(train_labels).items()}
+    splits = {
+        name: _load_split("train", rows, train_labels) for name, rows in split_learning_rows(train_labels).items()
+    }
     # MNIST's test set is ordered by writer, so unshuffled its first rows would not stand for the whole.
     test_rows = np.random.default_rng(0).permutation(len(test_labels))
     return Splits(**splits, test=_load_split("test", test_rows, test_labels))

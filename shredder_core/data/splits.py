@@ -11,7 +11,7 @@ from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.digest import digest
 
-SPLITS = ("train", "holdout", "attack", "test")
+SPLIT_NAMES = ("train", "holdout", "attack", "test")
 # Each share is taken from the rows that the one before it left.
 TEST_SHARE = 0.2
 ATTACK_SHARE = 0.2
@@ -88,7 +88,7 @@ def take_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return concatenate_batches(values[chunk] for chunk in np.array_split(rows, chunk_count))
 
 
-def set_aside(strata: np.ndarray, share: float, *, seed: int = 0) -> Partition:
+def stratified_split(strata: np.ndarray, share: float, *, seed: int = 0) -> Partition:
     """Hold out a `share` of the rows, with every stratum in proportion.
 
     Unlike scikit-learn's stratified split, this accepts strata of a single row.
@@ -102,10 +102,10 @@ def set_aside(strata: np.ndarray, share: float, *, seed: int = 0) -> Partition:
     return Partition(random.permutation(order[~is_held_out]), random.permutation(order[is_held_out]))
 
 
-def divide(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
+def split_learning_rows(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
     """Return the row indices of the train, holdout and attack splits, for rows that are not for testing."""
-    defender, attack = set_aside(strata, ATTACK_SHARE, seed=seed)
-    train, holdout = set_aside(strata[defender], HOLDOUT_SHARE, seed=seed)
+    defender, attack = stratified_split(strata, ATTACK_SHARE, seed=seed)
+    train, holdout = stratified_split(strata[defender], HOLDOUT_SHARE, seed=seed)
     return {"train": defender[train], "holdout": defender[holdout], "attack": attack}
 
 
@@ -130,7 +130,7 @@ def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndar
         test = holdout
         holdout = no_rows
     if not (len(test) and len(learning)):
-        learning, test = set_aside(strata, TEST_SHARE)
+        learning, test = stratified_split(strata, TEST_SHARE)
         holdout = no_rows
     if len(holdout) < MIN_TEST_ROWS:
         learning = np.concatenate([learning, holdout])
@@ -141,7 +141,7 @@ def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndar
             f"{MIN_LEARNING_ROWS} and {MIN_TEST_ROWS} are needed, and thousands give useful margins."
         )
 
-    indices = {name: learning[rows] for name, rows in divide(strata[learning]).items()}
+    indices = {name: learning[rows] for name, rows in split_learning_rows(strata[learning]).items()}
     indices["test"] = test
     if len(holdout):
         indices["train"] = np.concatenate([indices["train"], indices["holdout"]])

@@ -69,10 +69,10 @@ def read_table(content: bytes, name: str, encoding: str | None = None) -> Table:
 
 def _decompress(content: bytes, name: str) -> bytes:
     try:
-        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.IN_MEMORY + 1)
+        unpacked = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limits.MAX_FILE_BYTES + 1)
     except READ_ERRORS as error:
         raise ShredderError(f"{name} is damaged or cut short ({error}). Compress or download it again.") from error
-    limits.check(len(unpacked), limits.IN_MEMORY, f"Unpacked, {name}", "bytes")
+    limits.check(len(unpacked), limits.MAX_FILE_BYTES, f"Unpacked, {name}", "bytes")
     return unpacked
 
 

@@ -95,7 +95,7 @@ def _open_bundle(path: Path) -> Iterator[_Folder]:
         return
     with zipfile.ZipFile(path) as archive:
         unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
-        limits.check(unpacked_bytes, limits.IN_MEMORY, str(path), "bytes")
+        limits.check(unpacked_bytes, limits.MAX_FILE_BYTES, str(path), "bytes")
         yield zipfile.Path(archive)
 
 

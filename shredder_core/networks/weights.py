@@ -33,7 +33,7 @@ def read_weights(path: Path) -> State:
     """Return the state dict in a safetensors or PyTorch file, which may be a whole training checkpoint."""
     if not path.is_file():
         raise ShredderError(f"{path.name} is not a file. Give a .safetensors or .pt file of weights.")
-    limits.check(path.stat().st_size, limits.IN_MEMORY, path.name, "bytes")
+    limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, path.name, "bytes")
     state = _find_state_dict(_load_checkpoint(path))
     if not state:
         raise ShredderError(f"{path.name} holds no named tensors. {HOW_TO_SAVE}")
@@ -58,7 +58,7 @@ def _load_checkpoint(path: Path) -> Any:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
-            limits.check(unpacked_bytes, limits.IN_MEMORY, path.name, "bytes")
+            limits.check(unpacked_bytes, limits.MAX_FILE_BYTES, path.name, "bytes")
         with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_harmless_globals()):
             return torch.load(path, map_location="cpu", weights_only=True)
     except ShredderError:

@@ -14,7 +14,7 @@ from typing import Any
 
 from distributed import get_worker
 
-from shredder_core.data.splits import SPLITS
+from shredder_core.data.splits import SPLIT_NAMES
 from shredder_core.errors import ShredderError
 from shredder_core.runs.executor import JobHandle
 from shredder_core.runs.pool import LocalPool
@@ -131,7 +131,7 @@ def _is_intact(folder: Path) -> bool:
     """Return whether a folder has a scenario's manifest, and all of its arrays with the right checksums."""
     try:
         Scenario.model_validate_json((folder / registry.MANIFEST).read_bytes())
-        for name in SPLITS:
+        for name in SPLIT_NAMES:
             disk_cache.load_rows(folder / f"{name}.npy")
         for name in ("labels", "weights"):
             load_arrays_file(folder / f"{name}.safetensors")

@@ -19,7 +19,7 @@ from shredder_core.runs.restoring import restore_run
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, ATTACK, LIKELIHOOD, REPEATS, RUN, TIMING
 from shredder_core.runs.worker import JobResult, OnProgress
-from shredder_core.scenarios.importing.build import add
+from shredder_core.scenarios.importing.build import build_scenario
 from shredder_core.scenarios.registry import MANIFEST, find_scenario
 from shredder_core.scenarios.storage import load_workload, workload_for
 from shredder_core.scenarios.workload import Workload
@@ -92,7 +92,7 @@ def _time_layers(job: JobContext) -> JobResult:
 
 
 def _add_scenario(job: JobContext) -> JobResult:
-    scenario = add(Recipe.model_validate(job.task.payload), job.report_stage, job.device)
+    scenario = build_scenario(Recipe.model_validate(job.task.payload), job.report_stage, job.device)
     return JobResult("finished", scenario.model_dump_json())
 
 

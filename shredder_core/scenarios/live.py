@@ -22,7 +22,7 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         raise ShredderError(f"Give a scenario's name or a torch.nn.Module, not {type(network).__name__}.")
     if data is None:
         raise ShredderError("A network needs its data: pass a torch Dataset as `data`.")
-    rows = live.read(data) if test_data is None else live.read(data, test_data)
+    rows = live.read_datasets(data) if test_data is None else live.read_datasets(data, test_data)
     inputs = rows.inputs
     public = rows.labels[:, 0]
     private = None

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 from torch import nn
 
 from shredder_core.data import mnist
-from shredder_core.data.splits import SPLITS, Split, Splits
+from shredder_core.data.splits import SPLIT_NAMES, Split, Splits
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.modules import load_arrays, state_arrays
@@ -93,12 +93,12 @@ def _load_added(scenario: Scenario, folder: Path) -> Workload:
     try:
         labels = load_arrays_file(folder / _LABELS_FILE)
         weights = load_arrays_file(folder / _WEIGHTS_FILE)
-        inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLITS}
+        inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLIT_NAMES}
         vocabulary = (folder / _VOCABULARY_FILE).read_text("utf-8").split("\n") if scenario.kind == "text" else []
     except NPY_ERRORS as error:
         raise registry.damaged_error(scenario.name, folder) from error
     splits = Splits(
-        **{name: Split(inputs[name], labels[f"{name}.public"], labels.get(f"{name}.private")) for name in SPLITS}
+        **{name: Split(inputs[name], labels[f"{name}.public"], labels.get(f"{name}.private")) for name in SPLIT_NAMES}
     )
     network = _restore_network(scenario, weights, len(vocabulary))
     traced = trace_network(network, splits.train.inputs, scenario.preprocessing)

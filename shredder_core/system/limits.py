@@ -2,13 +2,13 @@
 
 from shredder_core.errors import ShredderError
 
-BYTES = 32 * 10**9
+MAX_TOTAL_BYTES = 32 * 10**9
 """The most bytes in a folder, in an archive once unpacked, and in the prepared inputs."""
-IN_MEMORY = 4 * 10**9
+MAX_FILE_BYTES = 4 * 10**9
 """The most bytes in one file that is read whole: an .npz, a table or weights."""
-PIXELS = 64 * 10**6
+MAX_PIXELS = 64 * 10**6
 """The most pixels in one picture."""
-FILES = 500_000
+MAX_FILES = 500_000
 """The most files in a folder or an archive."""
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shredder_core.data import mnist
-from shredder_core.data.splits import divide, set_aside
+from shredder_core.data.splits import split_learning_rows, stratified_split
 
 STRATA = st.lists(st.integers(0, 5), min_size=1, max_size=300).map(np.array)
 
@@ -20,11 +20,11 @@ def test_mnist_is_whole_and_its_splits_share_no_picture():
 
 @given(STRATA)
 def test_every_row_goes_into_exactly_one_split(strata):
-    assert sorted(np.concatenate(list(divide(strata).values()))) == list(range(len(strata)))
+    assert sorted(np.concatenate(list(split_learning_rows(strata).values()))) == list(range(len(strata)))
 
 
 @given(STRATA)
 def test_each_stratum_is_set_aside_in_proportion(strata):
-    _, rows_aside = set_aside(strata, 0.2)
+    _, rows_aside = stratified_split(strata, 0.2)
     counts_aside = np.bincount(strata[rows_aside], minlength=6)
     assert np.abs(counts_aside - 0.2 * np.bincount(strata, minlength=6)).max() <= 1

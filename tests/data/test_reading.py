@@ -53,7 +53,9 @@ def test_an_archive_whose_paths_leave_it_is_refused(tmp_path, path):
 
 
 @pytest.mark.parametrize("pack", [folder, zipped])
-@pytest.mark.parametrize(("limit", "unit"), [("FILES", "files"), ("BYTES", "bytes"), ("PIXELS", "pixels")])
+@pytest.mark.parametrize(
+    ("limit", "unit"), [("MAX_FILES", "files"), ("MAX_TOTAL_BYTES", "bytes"), ("MAX_PIXELS", "pixels")]
+)
 def test_data_over_a_limit_is_refused(tmp_path, monkeypatch, pack, limit, unit):
     monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(ShredderError, match=f"limit of 5 {unit}"):

@@ -37,7 +37,7 @@ class _PreparedData:
     vocabulary: Sequence[str]
 
 
-def add(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
+def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
     """Make the scenario and put it in the registry. If anything fails, nothing is left behind."""
     registry.check_name_is_free(recipe.name, replace=recipe.replace)
     registry.added_folder().mkdir(parents=True, exist_ok=True)

@@ -100,7 +100,7 @@ class Draft:
         if empty_classes := [name for name in public_column.classes if name not in classes_with_rows]:
             self.notices.append(f"Classes with no rows: {short_list(empty_classes)}.")
         prepared_bytes = len(self.labelled_rows) * np.prod(self.input_shape, dtype=float)
-        limits.check(prepared_bytes, limits.BYTES, "Prepared, the data", "bytes")
+        limits.check(prepared_bytes, limits.MAX_TOTAL_BYTES, "Prepared, the data", "bytes")
 
     @cached_property
     def input_shape(self) -> tuple[int, ...]:
