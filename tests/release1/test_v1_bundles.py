@@ -58,7 +58,7 @@ def header(run):
 
 
 def message(rows, precision="float32"):
-    """A query's body, as docs/deploying.md describes it."""
+    """A query's body, as docs/reference/bundle.md describes it."""
     if precision != "8-bit":
         return save({"sent": rows.astype(precision)})
     flat = rows.reshape(len(rows), -1)
