@@ -27,6 +27,11 @@ settings.register_profile("quick", max_examples=40, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of tests' ids. An archive's bytes hold the time, and xdist's processes must agree on the ids."""
+    return f"{argname} in bytes" if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def session_home(tmp_path_factory):
     """The store of every test that does not ask for `home`. It keeps tests away from the user's own."""
