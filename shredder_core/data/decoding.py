@@ -9,11 +9,11 @@ from charset_normalizer import from_bytes
 
 from shredder_core.errors import ShredderError, quoted
 
-# Every further candidate takes files from these. cp1250 would take over a third of Western European tables, and cp932
-# would take "Käfer" and "niño" for Japanese, so files in those need --encoding.
-SPREADSHEET_ENCODINGS = ("ascii", "utf_8", "utf_16", "cp1252", "cp1251")
-# A few words are too little to tell Western European from Cyrillic, so Cyrillic is not a candidate for them.
-SHORT_TEXT_ENCODINGS = ("ascii", "utf_8", "utf_16", "cp1252")
+# In order of preference. Each further candidate takes files from these: cp1250 would take over a third of Western
+# European tables, so a file in it needs --encoding.
+SPREADSHEET_ENCODINGS = ("utf_8", "utf_16", "cp1252", "cp1251", "cp932")
+# A few words are too little to tell Western European from Cyrillic or Japanese.
+SHORT_TEXT_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 
 # The encodings that the dashboard offers, each with what it is used for. `--encoding` takes any that Python knows.
 COMMON_ENCODINGS = {
@@ -55,13 +55,16 @@ def decode_text(
             raise ShredderError(
                 f"{name} is not {encoding} text ({error}). Give another --encoding, or leave it out."
             ) from error
-    match = from_bytes(
+    matches = from_bytes(
         content,
         cp_isolation=list(candidates),
         threshold=math.inf,  # A column of file names is not prose, so no candidate is dropped for looking messy.
         language_threshold=0,  # Any likeness to a language counts, which settles near ties for Western European.
         preemptive_behaviour=False,  # A cell that says "charset=koi8-r" is data, not a declaration.
-    ).best()
+    )
+    # The library's own `best` would take some valid UTF-8 labels for cp1252, and settle ties in favour of Japanese.
+    by_preference = sorted(matches, key=lambda match: candidates.index(match.encoding))
+    match = min(by_preference, key=lambda match: (match.encoding != "utf_8", match), default=None)
     if match is None:
         raise ShredderError(
             f"{name} is not text in an encoding that Shredder recognises. Save it as UTF-8, or give its --encoding."
@@ -86,9 +89,9 @@ def describe_encoding(encoding: str) -> str:
 
 
 def encoding_notices(guessed: Mapping[str, str]) -> list[str]:
-    """Return a notice for each file whose encoding was guessed to be other than UTF-8 or ASCII."""
+    """Return a notice for each file whose encoding was guessed to be other than UTF-8."""
     return [
         f"{name} was assumed to be in {describe_encoding(encoding)}. If names look wrong, give its --encoding."
         for name, encoding in guessed.items()
-        if encoding not in ("utf-8", "ascii")
+        if encoding != "utf-8"
     ]

@@ -7,8 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
+
+import clevercsv
 
 from shredder_core.data.decoding import decode_text
 from shredder_core.data.file_tree import READ_ERRORS
@@ -20,6 +22,8 @@ DELIMITERS = ",;\t|"
 GZIP_SIGNATURE = b"\x1f\x8b"
 DOS_END_OF_FILE = "\x1a"
 MAX_CELL_LENGTH = 2**31 - 1
+# The delimiter is judged from this much text.
+SAMPLE_CHARACTERS = 20_000
 # The table's width is judged from this many rows.
 SAMPLE_ROWS = 200
 # The header is looked for among this many rows, from the first that is wide enough.
@@ -77,14 +81,9 @@ def _decompress(content: bytes, name: str) -> bytes:
 
 
 def _sniff_delimiter(text: str) -> str:
-    """Return the delimiter that gives the largest share of the first rows one width."""
-
-    def regularity(delimiter: str) -> tuple[float, int]:
-        widths = Counter(len(row.cells) for row in islice(_parse_rows(text[:2_000_000], delimiter), SAMPLE_ROWS))
-        width = max((width for width in widths if width > 1), key=widths.__getitem__, default=0)
-        return widths[width] / max(1, widths.total()), width
-
-    return max(DELIMITERS, key=regularity)
+    """Return the delimiter. The standard library's sniffer is not used, since titles and short rows defeat it."""
+    dialect = clevercsv.Sniffer().sniff(text[:SAMPLE_CHARACTERS], list(DELIMITERS))
+    return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
 def _parse_rows(text: str, delimiter: str) -> Iterator[_Row]:

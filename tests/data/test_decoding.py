@@ -33,7 +33,10 @@ def label_table(labels, row_count=120):
     ("labels", "encoding"),
     [
         *((labels, encoding) for labels in WESTERN_LABELS for encoding in ("cp1252", "utf-8")),
-        (["cat", "dog"], "ascii"),
+        (["cat", "dog"], "utf-8"),
+        (["ação", "ficção"], "utf-8"),
+        (["犬", "猫"], "utf-8"),
+        (["🙂", "🙁"], "utf-8"),
         (RUSSIAN_LABELS, "cp1251"),
         (RUSSIAN_LABELS, "utf-8"),
         (JAPANESE_LABELS, "utf-8"),
@@ -45,13 +48,17 @@ def test_a_table_is_read_in_its_encoding(labels, encoding, row_count):
     assert table.encoding == encoding
 
 
-@pytest.mark.xfail(reason="charset-normalizer finds another reading of these short labels tidier")
-@pytest.mark.parametrize(
-    ("labels", "encoding"),
-    [(["ação", "ficção"], "utf-8"), (["犬", "猫"], "utf-8"), (["м", "ж"], "cp1251")],
-)
-def test_labels_that_need_their_encoding_given(labels, encoding):
-    assert decode_text(label_table(labels, 3000).encode(encoding), "labels.csv").encoding == encoding
+@pytest.mark.parametrize("labels", [["20°C", "30°C"], ["µm", "mm"], ["£5", "£10"]])
+def test_western_symbols_are_not_taken_for_japanese(labels):
+    assert decode_text(label_table(labels).encode("cp1252"), "labels.csv").text == label_table(labels)
+
+
+def test_a_table_of_japanese_sentences_is_read_right():
+    text = (
+        "label,text\r\n"
+        + "良い,配送が早くて、品質もとても良かったです。\r\n悪い,この映画はあまり面白くなかった。\r\n" * 60
+    )
+    assert decode_text(text.encode("cp932"), "reviews.csv").text == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -77,8 +84,9 @@ def test_a_given_encoding_overrides_the_guess(labels, encoding):
     assert table.columns["label"][: len(labels)] == labels
 
 
-def test_a_japanese_table_is_never_misread_in_silence():
-    table = read_table(label_table(JAPANESE_LABELS).encode("cp932"), "labels.csv")
+@pytest.mark.parametrize(("labels", "encoding"), [(["犬", "猫"], "cp932"), (["м", "ж"], "cp1251")])
+def test_labels_too_short_to_guess_are_never_read_in_silence(labels, encoding):
+    table = read_table(label_table(labels).encode(encoding), "labels.csv")
     assert "give its --encoding" in encoding_notices({"labels.csv": table.encoding})[0]
 
 
