@@ -161,7 +161,7 @@ class Problem(Site):
         """These rows of one of `train`'s arrays, on the device. Bytes become values from 0 to 1."""
         return as_tensor(values.take(rows, 0), self.device)
 
-    def utility(self, logits: Tensor, rows: np.ndarray) -> Tensor:
+    def cross_entropy(self, logits: Tensor, rows: np.ndarray) -> Tensor:
         """The cross-entropy of the cloud's answers to these rows of the training split."""
         return F.cross_entropy(logits, self.read(self.train.targets, rows))
 

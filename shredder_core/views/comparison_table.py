@@ -118,12 +118,15 @@ def _text_cells(columns: Sequence[_Column], runs: Sequence[Report]) -> Row:
 
 def _describe_setting(runs: Sequence[Report]) -> str:
     """Give the knob's value, or its range if the seeds chose different ones, and say if any missed the budget."""
+    method = runs[0].method_info
+    if method.knob is None:
+        return "no knob, so not tuned to the budget" if method.defends else MISSING
     text = MISSING
     if knobs := [run.knob for run in runs if run.knob is not None]:
         lowest = f"{min(knobs):g}"
         highest = f"{max(knobs):g}"
         span = lowest if lowest == highest else f"{lowest}–{highest}"
-        text = f"{runs[0].method_info.symbol} = {span}"
+        text = f"{method.symbol} = {span}"
     if any(run.budget and not run.budget.met for run in runs):
         text += " (over budget)"
     return text

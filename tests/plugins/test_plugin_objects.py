@@ -18,6 +18,7 @@ from shredder_core.analysis.comparison import MEASURES
 from shredder_core.plugin import FitResult, Mechanism, normal, seeded_generator
 from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.methods import METHODS
+from shredder_core.views.comparison_table import comparison_rows
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +96,9 @@ def test_a_registered_defence_is_listed_swept_and_tuned_to_a_budget(tiny):
 
 
 def test_a_defence_with_no_knob_is_not_reported_as_no_defence(tiny):
-    assert shredder_core.run(tiny, method=defence(knob=None)).verdict.startswith("This defence")
+    report = shredder_core.run(tiny, method=defence(knob=None))
+    assert report.verdict.startswith("This defence")
+    assert comparison_rows([report])[0]["Setting"] == "no knob, so not tuned to the budget"
 
 
 def test_edited_code_is_never_answered_from_the_store(tiny):

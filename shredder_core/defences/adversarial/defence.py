@@ -38,7 +38,7 @@ def fit(
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
         proxy.train_step(activation, rows)
-        cross_entropy = problem.utility(defence.cloud(activation), rows)
+        cross_entropy = problem.cross_entropy(defence.cloud(activation), rows)
         confusion = measure_confusion(proxy, activation, rows)
         return cross_entropy - settings.lambda_ * confusion
 

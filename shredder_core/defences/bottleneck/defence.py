@@ -98,7 +98,7 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     def loss(rows: np.ndarray) -> Tensor:
         code = channel.code(problem.read(problem.train.activations, rows))
         sent = code + normal_like(code, random)
-        cross_entropy = problem.utility(defence.cloud(sent), rows)
+        cross_entropy = problem.cross_entropy(defence.cloud(sent), rows)
         information = training_bound(code.flatten(1), sent.flatten(1))
         if design.is_spatial:  # Count it for each value, so that one range of λ serves both kinds of code.
             information = information / design.code_values
@@ -134,7 +134,7 @@ def _train_edge_only_baseline(
         ).to(problem.device)
 
         def loss(rows: np.ndarray) -> Tensor:
-            return problem.utility(head(problem.read(problem.train.activations, rows)), rows)
+            return problem.cross_entropy(head(problem.read(problem.train.activations, rows)), rows)
 
         train(problem, settings, schedule, trainable_parameters(head), loss, defence=None)
     return head.eval()

@@ -84,7 +84,7 @@ def fit(problem: Problem, settings: CloakSettings) -> FitResult:
 
         def loss(rows: np.ndarray) -> Tensor:
             sent = cloak(problem.read(problem.train.inputs, rows), random)
-            cross_entropy = problem.utility(defence.cloud(sent), rows)
+            cross_entropy = problem.cross_entropy(defence.cloud(sent), rows)
             log_noise_power = cloak.sigma.square().mean().log()
             return settings.lambda_ * cross_entropy - log_noise_power
 

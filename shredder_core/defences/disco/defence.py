@@ -117,7 +117,7 @@ def _learn(problem: Problem, settings: DiscoSettings, schedule: Schedule) -> Arr
     def loss(rows: np.ndarray, *, against_proxy: bool) -> Tensor:
         activation = defence.edge(problem.read(problem.train.inputs, rows))
         mask = channel_filter.mask(activation, _draw_ratio(problem.cut.shape[0], random))
-        cross_entropy = problem.utility(defence.cloud(mask_channels(activation, mask)), rows)
+        cross_entropy = problem.cross_entropy(defence.cloud(mask_channels(activation, mask)), rows)
         # The activation is detached, so the proxy's gradient reaches the filter and not the edge.
         intercepted = mask_channels(activation.detach(), mask)
         proxy.train_step(intercepted, rows)

@@ -80,7 +80,7 @@ def _learn(problem: Problem, settings: DpfeSettings, schedule: Schedule) -> Arra
 
     def loss(code: Tensor, rows: np.ndarray) -> Tensor:
         contrastive_loss = _contrastive_loss(code, problem.read(private_labels(problem), rows), settings.margin)
-        cross_entropy = problem.utility(defence.cloud(code), rows)
+        cross_entropy = problem.cross_entropy(defence.cloud(code), rows)
         return cross_entropy + settings.weight * contrastive_loss
 
     retrain(problem, settings, schedule, defence, loss)

@@ -29,7 +29,7 @@ def fit(problem: Problem, settings: NoPeekSettings) -> FitResult:
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
         inputs = as_euclidean_vectors(problem.read(problem.train.inputs, rows))
         correlation = distance_correlation(inputs, activation.flatten(1))
-        cross_entropy = problem.utility(defence.cloud(activation), rows)
+        cross_entropy = problem.cross_entropy(defence.cloud(activation), rows)
         return (1 - settings.alpha) * cross_entropy + settings.alpha * correlation
 
     return retrain(problem, settings, schedule, defence, loss)

@@ -38,7 +38,7 @@ def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:
         offsets = centres.offsets(activation, labels)
         centres.update(offsets, labels)
         centre_loss = offsets.square().sum(1).mean() / (2 * problem.cut.size)
-        cross_entropy = problem.utility(defence.cloud(activation), rows)
+        cross_entropy = problem.cross_entropy(defence.cloud(activation), rows)
         return settings.lambda_ * centre_loss + (1 - settings.lambda_) * cross_entropy
 
     return retrain(problem, settings, schedule, defence, loss)

@@ -69,7 +69,7 @@ def learn_collection(
     report_progress(0)
     for number, rows in enumerate(islice(batches, schedule.steps)):
         step = noise(number, rows)
-        cross_entropy = problem.utility(problem.network.cloud(step.sent), rows)
+        cross_entropy = problem.cross_entropy(problem.network.cloud(step.sent), rows)
         loss = cross_entropy + privacy_term(step)
         if not loss.isfinite():
             raise _diverged(number, settings)
