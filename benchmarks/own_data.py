@@ -1,6 +1,7 @@
 """Shredder on scenarios that were added from public data. docs/results/other-data.md says how to add them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -86,7 +87,8 @@ def unseen_classes() -> str:
     outcome = pipeline.run(request, replace(workload, splits=Splits(**seen_splits)), device="cpu")
 
     prepared = PreparedCut(workload, scenario.cut(), torch.device("cpu"))
-    defence = restore_defence(prepared.site, outcome.report, select_prefix("defence", outcome.artefacts), probe={})
+    artefacts = partial(select_prefix, arrays=outcome.artefacts)
+    defence = restore_defence(prepared.site, outcome.report, artefacts, prepared.example_inputs())
     unseen_test = test.take(np.flatnonzero(~np.isin(test.public, seen_classes)))
     generator = seeded_generator(0, "unseen")
     answers = utility.sample_answers(

@@ -47,7 +47,7 @@ def main() -> None:
         compare_button(runs)
         controls.plugin_problems()
 
-    examples = runs.first_of_each
+    examples = runs.one_run_per_defence
     banner(runs.summary(), quiet=len(examples) < 2)
     progress_and_failures(runs)
     with st.container(border=True):
@@ -212,7 +212,7 @@ def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
                 plot(compare_charts.tsne_scatter(layout["points"], layout[kind], label.classes), f"layout {kind}")
     st.caption(
         "A good defence keeps the public colours apart and mixes the private ones. Mixed colours prove nothing, "
-        "though: trust the attackers. A code of one value is drawn as it is."
+        "though: trust the attackers. A one-dimensional code is plotted without t-SNE."
     )
 
 

@@ -106,7 +106,7 @@ def retry(reports: Sequence[Report]) -> None:
     problems = []
     for report in reversed(reports):
         try:
-            METHODS.find_used(report.method, report.request.origin)  # Its error names a plug-in that is gone.
+            METHODS.find_for_stored_run(report.method, report.request.origin)  # Its error names a plug-in that is gone.
             backend.submit_runs([report.request.for_scenario(find_scenario(report.scenario))])
         except ShredderError as error:
             problems.append(f"Run {report.id} cannot be retried from here. {error}")

@@ -51,7 +51,7 @@ class Measured(Generic[Figures]):
 
 @dataclass(frozen=True)
 class NoiseLevel:
-    """How noisy what is sent is. Both are None for a defence that does more than disturb the activation."""
+    """How noisy what is sent is. Both are None for a defence that sends a code, or uses a retrained edge."""
 
     inverse_snr: float | None = None
     fresh_share: float | None = None
@@ -136,7 +136,7 @@ class Auditor:
         )
         return Measured(level, artefacts)
 
-    def private(self) -> Measured[Private]:
+    def attack_private_label(self) -> Measured[Private]:
         """Attack the private label. The artefacts are the best attacker's weights, with and without the defence."""
         inference = self._baseline.attribute_inference
         if inference is None:
@@ -172,7 +172,7 @@ class Auditor:
         artefacts |= add_prefix(f"clean_attacker.{clean_best.architecture}", clean_best.network.arrays())
         return Measured(figures, artefacts)
 
-    def information(self) -> Information:
+    def estimate_mutual_information(self) -> Information:
         """Estimate the mutual information between the input and what is sent, as the papers do."""
         clean = self._baseline.information
         if self._is_undefended:
@@ -205,18 +205,18 @@ class Auditor:
         decoder = decoders[architecture]
         reconstructions = inversion.reconstruct(decoder, traffic.test)
 
-        clean = self._baseline.reconstruction
+        baseline = self._baseline.reconstruction
         measures = inversion.score(reconstructions)
-        measures |= {f"clean_{name}": value for name, value in clean.clean.items()}
-        measures |= {f"floor_{name}": value for name, value in clean.floor.items()}
+        measures |= {f"clean_{name}": value for name, value in baseline.clean.items()}
+        measures |= {f"floor_{name}": value for name, value in baseline.floor.items()}
         figures = Reconstruction(
             **measures, validation=decoder.validation_score, decoder=architecture, rows=inversion.scored_rows
         )
         artefacts = {
-            **add_prefix("clean_decoder", clean.best_decoder),
+            **add_prefix("clean_decoder", baseline.best_decoder),
             **add_prefix("decoder", decoder.arrays()),
             "sample.input": inversion.display_inputs(self._sample_rows),
-            "sample.from_clean": clean.samples,
+            "sample.from_clean": baseline.samples,
             "sample.from_sent": inversion.display(reconstructions[self._sample_rows], self._sample_rows),
         }
         return Measured(figures, artefacts)

@@ -65,7 +65,7 @@ class CompareRuns:
         return [run for run in (*self.at_budget, *self.swept) if run.status in _FAILED]
 
     @property
-    def first_of_each(self) -> list[Report]:
+    def one_run_per_defence(self) -> list[Report]:
         """One finished run at the budget for each defence, the baseline first."""
         return [runs[0] for runs in comparison.by_method(self.at_budget).values()]
 
@@ -115,7 +115,7 @@ class CompareRuns:
 
         best_name = min(leaks, key=lambda name: leaks[name])
         best_runs = runs_by_method[best_name]
-        reference = self.first_of_each[0].leaks[0]
+        reference = self.one_run_per_defence[0].leaks[0]
         return (
             f"Within {state.budget:g} points of accuracy, {best_runs[0].method_info.title} leaks least{so_far}. "
             f"{reference.name}: {leaks[best_name]:.2f}, against {reference.clean:.2f} undefended and a floor of "

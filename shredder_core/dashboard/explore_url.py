@@ -44,7 +44,7 @@ class ExploreState:
         return cls(
             scenario=scenario,
             cut=scenario.cut(request.cut),
-            method=METHODS.find_used(request.method, request.origin),
+            method=METHODS.find_for_stored_run(request.method, request.origin),
             settings=request.changed_settings,
             budget=request.budget,
             seed=request.seed,

@@ -12,7 +12,7 @@ from shredder_core.defences.restoring import build_defence, check_probe
 from shredder_core.deploy import files
 from shredder_core.deploy.manifest import Manifest, Side
 from shredder_core.errors import ShredderError
-from shredder_core.ml.defence import ArrayMismatch, Defence, Site, load_mechanism
+from shredder_core.ml.defence import Defence, RestoreMismatch, Site, load_mechanism
 from shredder_core.ml.mechanism import Mechanism, Unchanged
 from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import seeded
@@ -59,7 +59,7 @@ def load_half(path: Path, side: Side, network: Network = None) -> Half:
                 return Half(manifest, defence.cloud, Unchanged())
             _load_weights(defence.edge, part, example)
             return Half(manifest, defence.edge, _load_mechanism(defence.frozen(), part))
-        except ArrayMismatch as error:
+        except RestoreMismatch as error:
             raise ShredderError(
                 f"The defence in the bundle {path} cannot be restored: {error}. Export it again."
             ) from error
@@ -86,7 +86,12 @@ def _load_weights(module: nn.Module, part: files.Part, probe: Tensor) -> None:
 def _load_mechanism(defence: Defence, part: files.Part) -> Mechanism:
     """Give the mechanism its stored arrays, and check it against its probe."""
     mechanism = load_mechanism(defence.mechanism, select_prefix("mechanism", part.arrays))
-    check_probe(mechanism, select_prefix(MECHANISM_PROBE, part.arrays), torch.device("cpu"))
+    check_probe(
+        mechanism,
+        select_prefix(MECHANISM_PROBE, part.arrays),
+        torch.device("cpu"),
+        required=part.manifest.plugin is not None,
+    )
     return mechanism
 
 
@@ -108,4 +113,4 @@ def _build_defence(site: Site, manifest: Manifest) -> Defence:
     """Build the defence's modules, still without their stored weights."""
     if manifest.part == "cloud" and not manifest.changes_cloud:
         return site.defended_by(Unchanged())  # The cloud then needs nothing of the defence, not even its plug-in.
-    return build_defence(site, METHODS.find_used(manifest.method, manifest.plugin), manifest.settings)
+    return build_defence(site, METHODS.find_for_stored_run(manifest.method, manifest.plugin), manifest.settings)

@@ -78,7 +78,7 @@ def _attack_average(run: FinishedRun, baseline: Baseline, queries: int) -> Repea
     # An average of many queries holds little noise, so a second draw of it would teach the attacker little.
     draws = 2 if queries == _MIN_QUERIES else 1
     auditor = Auditor(run.prepared, baseline, averaged, run.report.seed, draws=draws)
-    return _point(queries, auditor.private().figures, auditor.reconstruction().figures)
+    return _point(queries, auditor.attack_private_label().figures, auditor.reconstruction().figures)
 
 
 def _point(queries: int, private: Private, reconstruction: Reconstruction) -> Repeat:

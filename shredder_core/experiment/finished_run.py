@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from shredder_core.defences.probe import MECHANISM_PROBE
 from shredder_core.defences.restoring import restore_defence
 from shredder_core.defences.wire import with_precision
 from shredder_core.ml.devices import choose_device
@@ -28,9 +27,7 @@ class FinishedRun:
         self.workload = workload
         self.artefacts = artefacts
         self.prepared = PreparedCut(workload, workload.scenario.cut(report.cut), choose_device(device))
-        self.unrounded_defence = restore_defence(
-            self.prepared.site, report, artefacts("defence"), artefacts(MECHANISM_PROBE)
-        )
+        self.unrounded_defence = restore_defence(self.prepared.site, report, artefacts, self.prepared.example_inputs())
         """The defence as it was learned, which sends float32."""
         self.defence = with_precision(self.unrounded_defence, report.request.precision)
         """The defence as it was audited, which sends in the run's precision."""

@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from pydantic import TypeAdapter
 
+from shredder_core.errors import ShredderError
 from shredder_core.experiment import budget
 from shredder_core.experiment.holdout import AccuracyLoss, HoldOut
 from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.randomness import seeded
+from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.methods import Method
 from shredder_core.spec.report import Budget, Epoch, Report, Trial
 from shredder_core.spec.request import ENGINE
@@ -50,7 +52,7 @@ class _Candidate:
 class DefenceTrainer:
     """Fits a run's defence, and fills in its report's `settings`, `history` and `budget` as it goes.
 
-    `cut_key` is the prepared cut's digest. `set_stage` is given a description and a place on the progress bar.
+    `set_stage` is given a description and a place on the progress bar.
     """
 
     def __init__(
@@ -59,7 +61,7 @@ class DefenceTrainer:
         method: Method,
         problem: Problem,
         holdout: HoldOut,
-        cut_key: str,
+        prepared: PreparedCut,
         set_stage: Callable[[str, float], None],
     ) -> None:
         self._report = report
@@ -67,9 +69,9 @@ class DefenceTrainer:
         self._method = method
         self._problem = problem
         self._holdout = holdout
-        self._cut_key = cut_key
+        self._prepared = prepared
         self._set_stage = set_stage
-        self._filled_cache = False
+        self._learned_in_this_run = False
         self.cached_seconds = 0.0
         """The time that an earlier run spent on learning which this one read from the cache."""
 
@@ -90,10 +92,25 @@ class DefenceTrainer:
             report.history.append(self._holdout.history_point(epoch, defence))
             self._set_stage(stage, span.at(fraction))
 
-        problem = replace(problem, on_epoch=on_epoch, learn_once=self._learn_once)
+        has_learned_once = False
+
+        def learn_once(learn: Callable[[], Arrays]) -> Arrays:
+            nonlocal has_learned_once
+            if has_learned_once:  # A second call would get the first one's result.
+                raise ShredderError(f"{self._method.name} calls learn_once twice. Do all of that learning in one call.")
+            has_learned_once = True
+            return self._learn_once(learn)
+
+        problem = replace(problem, on_epoch=on_epoch, learn_once=learn_once)
         # This seeds any layer that a defence makes without a seed of its own.
         with seeded(self._request.seed, "defence"):
             fit = self._method.implementation().fit(problem, self._method.settings.model_validate(settings))
+        # Digesting a large network takes seconds, and tests show that the built-in defences leave it alone.
+        if self._request.plugin and self._prepared.network_has_changed():
+            raise ShredderError(
+                f"{self._method.name} changed the network's own halves, so it could not be stored. "
+                "Train copies of them, made with copy.deepcopy."
+            )
         fit.defence.frozen()
         report.settings |= fit.resolved
         if not report.history:
@@ -109,17 +126,19 @@ class DefenceTrainer:
         def learn_and_record() -> Arrays:
             started = time.perf_counter()
             arrays = learn()
-            self._filled_cache = True
+            self._learned_in_this_run = True
             return arrays | {
                 "_history": np.frombuffer(_HISTORY.dump_json(self._report.history), np.uint8),
                 "_seconds": np.array([time.perf_counter() - started]),
             }
 
-        family = self._request.model_copy(update={"budget": None, "scenario": ""}).family
-        arrays = cached_arrays(digest(ENGINE, self._cut_key, family, torch.get_num_threads()), learn_and_record)
+        request_without_knob = self._request.model_copy(update={"budget": None, "scenario": ""}).family
+        arrays = cached_arrays(
+            digest(ENGINE, self._prepared.key, request_without_knob, torch.get_num_threads()), learn_and_record
+        )
         self._report.history = _HISTORY.validate_json(arrays.pop("_history").tobytes())
         seconds = arrays.pop("_seconds").item()
-        if not self._filled_cache:
+        if not self._learned_in_this_run:
             self.cached_seconds = seconds
         return arrays
 
@@ -169,6 +188,6 @@ def _charged_loss(loss: AccuracyLoss, defence: Defence, conclusive: bool) -> flo
     if conclusive:
         return loss.mean + loss.margin
     if defence.same_representation:
-        # On few rows, lucky gains hide losses. But noise cannot lose more answers than it changes.
+        # On few rows, lucky gains hide losses. The share of changed answers is an upper bound on the loss.
         return loss.changed
     return loss.mean

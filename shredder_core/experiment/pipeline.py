@@ -11,12 +11,10 @@ import torch
 from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
-from shredder_core.defences.probe import MECHANISM_PROBE, probe_mechanism
-from shredder_core.defences.restoring import check_round_trip
+from shredder_core.defences.restoring import check_round_trip, store_defence
 from shredder_core.defences.wire import with_precision
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.experiment.learning import DefenceTrainer
-from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import FitResult
 from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios.prepared_cut import PreparedCut
@@ -25,7 +23,7 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Cost, Labels, Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.system.arrays import Arrays, add_prefix
+from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 from shredder_core.system.fork import run_in_fork
 
 
@@ -75,7 +73,7 @@ class _Experiment:
     ) -> None:
         self._request = request
         self._on_progress = on_progress
-        self._method = METHODS.find_unchanged(request.method, request.origin)
+        self._method = METHODS.find_same_revision(request.method, request.origin)
         self._prepared = PreparedCut(workload, workload.scenario.cut(request.cut), choose_device(device))
         self._baseline = Baseline(self._prepared)
         self._report = Report.pending(request)
@@ -96,7 +94,7 @@ class _Experiment:
         artefacts = self._record_defence(fit)
         # Forking is unsafe once CUDA or OpenMP's threads have started.
         can_fork = self._prepared.device.type == "cpu" and torch.get_num_threads() == 1
-        artefacts |= self._audit(fit, spare_core=can_fork and spare_core())
+        artefacts |= self._audit(fit, use_fork=can_fork and spare_core())
         report.seconds.audit = time.perf_counter() - learned_at
 
         report.status = "finished"
@@ -118,21 +116,20 @@ class _Experiment:
         self._set_stage("Training the frozen attacker", 0.02)
         frozen_attacker = self._baseline.frozen_attacker if self._baseline.attribute_inference else None
         holdout = HoldOut(self._prepared, request.seed, frozen_attacker, request.precision)
-        return DefenceTrainer(self._report, self._method, problem, holdout, self._prepared.key, self._set_stage)
+        return DefenceTrainer(self._report, self._method, problem, holdout, self._prepared, self._set_stage)
 
     def _record_defence(self, fit: FitResult) -> Arrays:
         """Check that the defence survives being stored, and return its artefacts."""
         defence = fit.defence
         site = self._prepared.site
-        arrays = defence.arrays(site.network)
-        inputs = as_tensor(self._prepared.splits.train.inputs[:2], site.device)
+        inputs = self._prepared.example_inputs()
         check_round_trip(site, self._method, self._report.settings, defence, inputs)
-        probe = probe_mechanism(defence.mechanism, tuple(defence.edge(inputs).shape[1:]), site.device)
-        stored_bytes = sum(array.nbytes for array in arrays.values())
+        stored = store_defence(site, self._report, defence, inputs)
+        stored_bytes = sum(array.nbytes for array in select_prefix("defence", stored).values())
         self._report.noise = fit.noise.model_copy(update={"stored_bytes": stored_bytes})
-        return add_prefix("defence", arrays) | add_prefix(MECHANISM_PROBE, probe) | add_prefix("map", fit.maps)
+        return stored | add_prefix("map", fit.maps)
 
-    def _audit(self, fit: FitResult, *, spare_core: bool) -> Arrays:
+    def _audit(self, fit: FitResult, *, use_fork: bool) -> Arrays:
         """Fill in the report section by section, so that pages can show each early. Return the audit's artefacts."""
         report = self._report
         start = report.progress
@@ -143,7 +140,7 @@ class _Experiment:
         set_stage("Measuring accuracy", 0)
         defence = with_precision(fit.defence, self._request.precision)
         auditor = Auditor(self._prepared, self._baseline, defence, self._request.seed)
-        with run_in_fork(auditor.reconstruction, spare_core=spare_core) as wait_for_reconstruction:
+        with run_in_fork(auditor.reconstruction, spare_core=use_fork) as wait_for_reconstruction:
             report.accuracy = auditor.accuracy(fit.edge_only_baseline() if fit.edge_only_baseline else None)
             report.fairness = auditor.fairness()
             geometry = auditor.geometry()
@@ -159,11 +156,11 @@ class _Experiment:
             report.noise.fresh_share = noise.figures.fresh_share
 
             set_stage("Attacking the private label", 0.1)
-            private = auditor.private()
+            private = auditor.attack_private_label()
             report.private = private.figures
 
             set_stage("Estimating mutual information", 0.4)
-            report.mutual_information = auditor.information()
+            report.mutual_information = auditor.estimate_mutual_information()
 
             set_stage("Reconstructing inputs", 0.7)
             reconstruction = wait_for_reconstruction()

@@ -24,8 +24,8 @@ class Diverged(ShredderError):
     """The loss or the learned values stopped being finite. A budget's search then tries a weaker setting."""
 
 
-class ArrayMismatch(ValueError):
-    """Stored arrays are not exactly those that a defence needs."""
+class RestoreMismatch(ValueError):
+    """What was stored does not give back the defence: an array or a setting does not fit, or a probe differs."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Defence:
         """Load what `arrays` returned for a trained defence into this newly built one.
 
         Raises:
-            ArrayMismatch: If any array is missing, unexpected or of the wrong shape.
+            RestoreMismatch: If any array is missing, unexpected or of the wrong shape.
         """
         _check_names(self.arrays(network), arrays)
         for name, half in (("edge", self.edge), ("cloud", self.cloud)):
@@ -86,26 +86,26 @@ class Defence:
 
 
 def load_mechanism(mechanism: Mechanism, arrays: Arrays) -> Mechanism:
-    """`mechanism.with_arrays(arrays)`, raising `ArrayMismatch` unless they are exactly the arrays that it needs."""
+    """`mechanism.with_arrays(arrays)`, raising `RestoreMismatch` unless they are exactly the arrays that it needs."""
     _check_names(mechanism.arrays(), arrays)
     try:
         loaded = mechanism.with_arrays(arrays)
     except (RuntimeError, ValueError, IndexError, TypeError) as error:
-        raise ArrayMismatch(" ".join(str(error).split())[:200].rstrip(".")) from error
+        raise RestoreMismatch(" ".join(str(error).split())[:200].rstrip(".")) from error
     _check_shapes(loaded.arrays(), arrays)
     return loaded
 
 
 def _check_names(expected: Arrays, given: Arrays) -> None:
     if missing := sorted(expected.keys() - given.keys()):
-        raise ArrayMismatch(f"it lacks {short_list(missing)}")
+        raise RestoreMismatch(f"it lacks {short_list(missing)}")
     if unexpected := sorted(given.keys() - expected.keys()):
-        raise ArrayMismatch(f"it holds {short_list(unexpected)}, which the defence does not use")
+        raise RestoreMismatch(f"it holds {short_list(unexpected)}, which the defence does not use")
 
 
 def _check_shapes(expected: Arrays, given: Arrays) -> None:
     if wrong := [name for name, array in given.items() if array.shape != expected[name].shape]:
-        raise ArrayMismatch(f"the shape of {short_list(wrong)} is wrong")
+        raise RestoreMismatch(f"the shape of {short_list(wrong)} is wrong")
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def _maximise_likelihood(job: JobContext) -> JobResult:
 
 def _attack_with_plugin(job: JobContext) -> JobResult:
     pending = AttackResult.model_validate(job.task.payload["attack"])
-    attack = ATTACKS.find_unchanged(pending.name, pending.origin)
+    attack = ATTACKS.find_same_revision(pending.name, pending.origin)
     run = _restore_attacked_run(job)
     result, examples = run_plugin_attack(attack, pending, run.prepared, run.defence, run.report.seed, job.report_stage)
     return JobResult("finished", result.model_dump_json(), artefacts=examples)

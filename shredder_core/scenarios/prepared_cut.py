@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from shredder_core.data.splits import Split
-from shredder_core.ml.batches import LazyRows, Rows, map_batches
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.defence import Defence, Problem, Site, TrainingData
 from shredder_core.ml.modules import module_digest
 from shredder_core.scenarios.workload import Workload
@@ -38,6 +38,15 @@ class PreparedCut:
     def key(self) -> str:
         """A digest of both halves and the data, for use in the keys of cached results."""
         return digest(self._edge_key, self._cloud_key, self.splits.key, self.scenario.input_range)
+
+    def network_has_changed(self) -> bool:
+        """Return whether something has changed the halves' layers or weights since they were cut."""
+        edge_changed = module_digest(self.network.edge) != self._edge_key
+        return edge_changed or module_digest(self.network.cloud) != self._cloud_key
+
+    def example_inputs(self) -> torch.Tensor:
+        """Return the first two training inputs, on the device. Stored runs depend on this choice."""
+        return as_tensor(self.splits.train.inputs[:2], self.device)
 
     def activations(self, split: Split) -> np.ndarray:
         """Return the clean edge's output for a split."""

@@ -47,6 +47,7 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
         self._noun, self._entry_type, self._group = noun, entry_type, entry_point_group
         self._built_in: dict[str, Entry] = {}
         self._plugins: dict[str, tuple[Entry, Origin]] = {}
+        self._installed: dict[str, tuple[Entry, Origin]] = {}
         self._problems: dict[str, str] = {}
         self._discovered = False
         self._lock = threading.RLock()
@@ -78,7 +79,7 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
             raise ShredderError(self._problems[name])
         raise unknown_name(self._noun, name, self)
 
-    def find_used(self, name: str, origin: Origin | None) -> Entry:
+    def find_for_stored_run(self, name: str, origin: Origin | None) -> Entry:
         """The entry that a stored run or bundle was made with. The error says how to get a missing plug-in back."""
         if origin is None or name in self or name in self._problems:
             return self.find(name)
@@ -91,9 +92,9 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
             f"The {self._noun} {name} comes from the plug-in {origin.package}, which is not installed here. Install it."
         )
 
-    def find_unchanged(self, name: str, origin: Origin | None) -> Entry:
-        """The entry that a job was asked of, provided that its code is still the same."""
-        entry = self.find_used(name, origin)
+    def find_same_revision(self, name: str, origin: Origin | None) -> Entry:
+        """The entry that a job names, provided that its code is still the same."""
+        entry = self.find_for_stored_run(name, origin)
         if self.origin(name) != origin:
             raise ShredderError(
                 f"The {self._noun} {name} has changed since this job was asked for. Ask again, after restarting the "
@@ -124,8 +125,14 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
         self._all_plugins()[entry.name] = entry, Origin(package=None, revision=uuid.uuid4().hex)
 
     def unregister(self, name: str) -> bool:
-        """Remove a plug-in for this process. Returns whether there was one."""
-        return self._all_plugins().pop(name, None) is not None
+        """Remove a plug-in for this process, and return whether there was one.
+
+        If it was an object that had taken the place of an installed plug-in, that one comes back.
+        """
+        removed = self._all_plugins().pop(name, None)
+        if name in self._installed and removed not in (None, self._installed[name]):
+            self._plugins[name] = self._installed[name]
+        return removed is not None
 
     def renew_revisions(self) -> None:
         """Treat registered objects as changed. A notebook may have redefined anything that they call."""
@@ -137,8 +144,14 @@ class Registry(Mapping[str, Entry], Generic[Entry]):
         with self._lock:
             if not self._discovered:
                 self._discovered = True  # first, since a plug-in may use the registry while it is imported
-                for loaded in load_entry_points(self._group):
+                try:
+                    entry_points = load_entry_points(self._group)
+                except KeyboardInterrupt:  # A notebook lives on after Ctrl-C, and must look again.
+                    self._discovered = False
+                    raise
+                for loaded in entry_points:
                     self._add_installed(loaded)
+                self._installed = {name: plugin for name, plugin in self._plugins.items() if plugin[1].package}
             return self._plugins
 
     def _add_installed(self, loaded: LoadedEntryPoint) -> None:

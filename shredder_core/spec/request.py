@@ -252,13 +252,18 @@ def check_settings(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
     try:
         checked = method.settings.model_validate(values).model_dump()
     except ValidationError as error:
-        names = dict.fromkeys(str(problem["loc"][0]) for problem in error.errors())
-        problems = [
-            f"{name} must be {describe_allowed(method.fields[name])}, not {quoted(given[name])}." for name in names
-        ]
+        problems = dict.fromkeys(_describe_problem(method, problem, given) for problem in error.errors())
         raise ShredderError(" ".join(problems)) from None
     # Adding zero turns -0.0 into 0.0, which would otherwise be another request.
     return {name: value + 0.0 if isinstance(value, float) else value for name, value in checked.items()}
+
+
+def _describe_problem(method: Method, problem: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors into a sentence."""
+    if problem["type"] in ("value_error", "assertion_error"):  # A validator of the defence's own has its own words.
+        return f"{method.name} refuses these settings: {str(problem['ctx']['error']).rstrip('.')}."
+    name = str(problem["loc"][0])
+    return f"{name} must be {describe_allowed(method.fields[name])}, not {quoted(given[name])}."
 
 
 def check_budget(budget: float | str | None) -> float | None:

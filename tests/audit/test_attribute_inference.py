@@ -41,6 +41,10 @@ def test_shrinking_and_shifting_fool_the_frozen_attacker_but_not_a_retrained_one
         def __call__(self, activation, random):
             return activation / 1000 + 1
 
-    private = Auditor(prepared, Baseline(prepared), prepared.site.defended_by(ShrinkAndShift()), 0).private().figures
+    private = (
+        Auditor(prepared, Baseline(prepared), prepared.site.defended_by(ShrinkAndShift()), 0)
+        .attack_private_label()
+        .figures
+    )
     assert private.frozen < 0.3
     assert private.retrained > private.clean - 0.01

@@ -124,6 +124,22 @@ def test_a_built_in_entry_is_found_without_importing_any_plugin(registry_of):
 
 def test_a_job_is_refused_if_the_plugins_source_has_changed_since_it_was_asked_for(registry_of):
     asked = registry_of(declaring("mine")).origin("mine")
-    assert registry_of(declaring("mine")).find_unchanged("mine", asked).name == "mine"
+    assert registry_of(declaring("mine")).find_same_revision("mine", asked).name == "mine"
     with pytest.raises(ShredderError, match="mine has changed"):
-        registry_of(declaring("mine") + "\nEDITED = True").find_unchanged("mine", asked)
+        registry_of(declaring("mine") + "\nEDITED = True").find_same_revision("mine", asked)
+
+
+def test_an_interrupted_search_for_plugins_is_made_again(registry_of, monkeypatch):
+    registry = registry_of(f"import os\nif 'INTERRUPT' in os.environ: raise KeyboardInterrupt\n{declaring('mine')}")
+    monkeypatch.setenv("INTERRUPT", "1")
+    with pytest.raises(KeyboardInterrupt):
+        registry.find("mine")
+    monkeypatch.delenv("INTERRUPT")
+    assert "mine" in registry
+
+
+def test_an_installed_plugin_comes_back_when_the_object_in_its_place_is_removed(registry_of):
+    registry = registry_of(declaring("mine"))
+    registry.register(Method(name="mine", title="", summary="", implementation=dict))
+    registry.unregister("mine")
+    assert registry.source("mine") == "my_plugin 2.0"

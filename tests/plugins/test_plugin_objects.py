@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pytest
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from sklearn.datasets import load_digits
 from torch import nn
 from torch.nn import functional as F
@@ -117,6 +117,54 @@ def test_a_run_is_not_exported_with_code_that_has_changed_since(tiny, tmp_path):
         shredder_core.export_bundle(report, tmp_path / "bundle")
 
 
+def test_a_change_that_shows_only_in_large_values_is_noticed(tiny, tmp_path):
+    class Clipped(Blur):
+        limit = 3
+
+        def __call__(self, activation, random):
+            return super().__call__(activation.clamp(max=self.limit), random)
+
+    report = shredder_core.run(tiny, method=defence(Clipped))
+    Clipped.limit = 30
+    with pytest.raises(ShredderError, match="does not send what it sent"):
+        shredder_core.export_bundle(report, tmp_path / "bundle")
+
+
+@pytest.mark.parametrize("half", ["edge", "cloud"])
+def test_a_run_is_not_exported_once_the_code_of_a_half_has_changed(tiny, half, tmp_path):
+    class Scale(nn.Module):
+        factor = 1
+
+        def forward(self, values):
+            return self.factor * values
+
+    class Implementation:
+        def build(self, site, settings):
+            plain = site.defended_by(Blur(1))
+            return replace(plain, **{half: nn.Sequential(getattr(plain, half), Scale())}, same_representation=False)
+
+        def fit(self, problem, settings):
+            return FitResult(self.build(problem, settings))
+
+    report = shredder_core.run(tiny, method=defence(implementation=Implementation))
+    shredder_core.export_bundle(report, tmp_path / "bundle")
+    Scale.factor = 2
+    with pytest.raises(ShredderError, match="its edge or its cloud does not compute what it did"):
+        shredder_core.export_bundle(report, tmp_path / "bundle")
+
+
+class TrainsTheOriginal:
+    def fit(self, problem, settings):
+        next(problem.network.cloud.parameters()).mul_(2)
+        return FitResult(problem.defended_by(Blur(1)))
+
+
+class LearnsOnceTwice:
+    def fit(self, problem, settings):
+        problem.learn_once(dict)
+        problem.learn_once(dict)
+
+
 def test_runs_outlive_their_plugins(tiny, tmp_path):
     shredder_core.register(attack(least_squares))
     report = shredder_core.run(tiny, method=defence(), settings={"scale": 0.5})
@@ -155,8 +203,10 @@ class Raises(Blur):
         (defence(GlobalDraws), "take every random number from the generator"),
         (defence(InPlace), "changes its input in place"),
         (defence(Raises), "plug-in blur failed. Unexpected ZeroDivisionError: oops"),
+        (defence(implementation=TrainsTheOriginal), "changed the network's own halves"),
+        (defence(implementation=LearnsOnceTwice), "calls learn_once twice"),
     ],
-    ids=["forgets what it fitted", "global draws", "in place", "raises"],
+    ids=["forgets what it fitted", "global draws", "in place", "raises", "trains the original", "learns once twice"],
 )
 def test_a_faulty_defence_fails_its_run_with_the_cause(tiny, method, message):
     with pytest.raises(ShredderError, match=message):
@@ -206,6 +256,20 @@ def test_a_faulty_declaration_is_refused_at_once(declared, message):
 def test_a_setting_with_one_limit_is_explained(tiny):
     with pytest.raises(ShredderError, match="scale must be a number at least 0, not -1"):
         shredder_core.run(tiny, method=defence(), settings={"scale": -1})
+
+
+def test_a_rule_across_settings_is_given_in_its_own_words(tiny):
+    class Ordered(BlurSettings):
+        ceiling: float = 100.0
+
+        @model_validator(mode="after")
+        def check_order(self):
+            if self.scale > self.ceiling:
+                raise ValueError("scale must not pass ceiling")
+            return self
+
+    with pytest.raises(ShredderError, match="blur refuses these settings: scale must not pass ceiling"):
+        shredder_core.run(tiny, method=defence(settings=Ordered), settings={"ceiling": 0.5})
 
 
 def test_a_built_in_defence_cannot_be_replaced():

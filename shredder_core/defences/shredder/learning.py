@@ -50,9 +50,10 @@ PrivacyTerm = Callable[[Step], Tensor]
 def learn_collection(
     problem: Problem, settings: CollectionSettings, privacy_term: PrivacyTerm, *, multiply: bool = False
 ) -> FitResult:
-    """Minimise cross-entropy plus `privacy_term` for each member, and keep the members that pass the gates.
+    """Minimise cross-entropy plus `privacy_term` for each member of a collection of noise tensors.
 
-    Each member has additive noise, and multiplicative noise too if `multiply` is true.
+    Each member has additive noise, and multiplicative noise too if `multiply` is true. With a budget, only the members
+    that fit a Laplace distribution and keep the accuracy are kept.
     """
     schedule = settings.schedule(problem.cut, len(problem.train))
     random = seeded_generator(problem.seed, "learning")
@@ -101,7 +102,7 @@ class _TrainableCollection(nn.Module):
         shape = (schedule.members, problem.cut.size)
         if settings.recipe == "literal":
             self.additive = LiteralNoise(*shape, 0.0, settings.initial_scale, random)
-            if multiply:  # The self-supervised paper's text starts n₁ at 0, though its Figure 5 starts it at 1.
+            if multiply:  # The self-supervised paper's text starts the multiplier at 0, and its Figure 5 at 1.
                 self.multiplier = LiteralNoise(*shape, 0.0, 0.0, random)
         else:
             # In a short schedule the scale could not get far from where it starts, so it learns faster.
@@ -164,7 +165,7 @@ def _fit_result(problem: Problem, settings: CollectionSettings, schedule: Schedu
         resolved={"members": schedule.members, "batch_size": schedule.batch_size, "epochs": schedule.epochs},
         shortfall=admission.shortfall,
         parameters=schedule.members * values_per_member,
-        edge_operations=3 * values_per_member,
+        edge_operations=3 * values_per_member,  # Each value is scaled, shifted and applied.
     )
 
 
