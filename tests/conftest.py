@@ -5,6 +5,7 @@ import os
 # Test files run two at a time, so each keeps to one thread.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["GOMP_SPINCOUNT"] = "2000"
+os.environ["SHREDDER_EFFORT"] = "quick"
 
 import shutil
 from dataclasses import replace

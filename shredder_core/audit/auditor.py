@@ -25,16 +25,8 @@ from shredder_core.ml.statistics import wilson_margin
 from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
-from shredder_core.spec.report import (
-    Accuracy,
-    Attacker,
-    Bound,
-    Fairness,
-    Geometry,
-    Information,
-    Private,
-    Reconstruction,
-)
+from shredder_core.spec.leaks import Attacker, Private, Reconstruction
+from shredder_core.spec.report import Accuracy, Bound, Fairness, Geometry, Information
 from shredder_core.system.arrays import Arrays, add_prefix
 from shredder_core.system.cache import concatenate_batches
 

@@ -8,7 +8,8 @@ import streamlit as st
 
 from shredder_core.dashboard import backend, lesson_runs
 from shredder_core.dashboard.widgets import plot
-from shredder_core.spec.report import ATTACKERS, Report
+from shredder_core.spec.leaks import ATTACKERS
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.views import lesson_charts, markup, query_trace
 from shredder_core.views.sample_grids import stored_sample_cell

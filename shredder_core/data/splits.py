@@ -31,6 +31,8 @@ class Split:
     """[n, ...]: bytes (0 to 255), tokens, or floats that the network takes as they are."""
     public: np.ndarray
     private: np.ndarray | None = None
+    other_private: tuple[np.ndarray, ...] = ()
+    """One array for each of the scenario's further private labels, in their order."""
 
     def __len__(self) -> int:
         return len(self.public)
@@ -38,7 +40,8 @@ class Split:
     def take(self, rows: np.ndarray) -> "Split":
         """Return a split of these rows alone."""
         private = None if self.private is None else self.private[rows]
-        return Split(take_rows(self.inputs, rows), self.public[rows], private)
+        other_private = tuple(labels[rows] for labels in self.other_private)
+        return Split(take_rows(self.inputs, rows), self.public[rows], private, other_private)
 
     @cached_property
     def inputs_key(self) -> str:
@@ -47,9 +50,11 @@ class Split:
 
     @property
     def key(self) -> str:
-        """A digest of the inputs and both labels."""
+        """A digest of the inputs and all the labels."""
         private = None if self.private is None else self.private.tobytes()
-        return digest(self.inputs_key, self.public.tobytes(), private)
+        return digest(
+            self.inputs_key, self.public.tobytes(), private, *(labels.tobytes() for labels in self.other_private)
+        )
 
 
 @dataclass(frozen=True)

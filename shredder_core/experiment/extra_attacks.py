@@ -19,7 +19,7 @@ from shredder_core.ml.mechanism import Mechanism, Unchanged, Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.samples import sample_rows, to_unit_range
 from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats
-from shredder_core.spec.report import Private, Reconstruction
+from shredder_core.spec.leaks import Private, Reconstruction
 from shredder_core.system.pictures import data_uri
 
 # The smallest number of queries is always tried. Larger ones are left out if they would send too many values.

@@ -44,9 +44,18 @@ def root_mean_square(rows: Rows) -> float:
     return float((mean.square() + variance).mean().sqrt())
 
 
+def wilson_interval(rate: float, count: int) -> tuple[float, float]:
+    """The two ends of Wilson's 95% interval for a rate measured on `count` inputs."""
+    shrinkage = 1 + Z95**2 / count
+    centre = (rate + Z95**2 / (2 * count)) / shrinkage
+    half_width = Z95 * math.sqrt(rate * (1 - rate) / count + (Z95 / count / 2) ** 2) / shrinkage
+    return centre - half_width, centre + half_width
+
+
 def wilson_margin(rate: float, count: int) -> float:
-    """Half the width of Wilson's 95% interval for a rate measured on `count` inputs."""
-    return Z95 * math.sqrt(rate * (1 - rate) / count + (Z95 / count / 2) ** 2) / (1 + Z95**2 / count)
+    """The margin for which `rate` ± margin covers Wilson's 95% interval, whose centre is nearer to a half."""
+    low, high = wilson_interval(rate, count)
+    return max(rate - low, high - rate)
 
 
 def paired_margin(differences: np.ndarray) -> float:

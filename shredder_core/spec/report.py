@@ -12,6 +12,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
+from shredder_core.spec.effort import Effort
+from shredder_core.spec.leaks import Private, Reconstruction, SkippedAttack
 from shredder_core.spec.methods import MethodInfo
 from shredder_core.spec.registry import Origin
 from shredder_core.spec.request import Request
@@ -19,8 +21,6 @@ from shredder_core.spec.request import Request
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 AttackTarget = Literal["private label", "input"]
-Attacker = Literal["frozen", "retrained", "informed"]
-ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
 
 
 class ClassAccuracy(BaseModel):
@@ -100,89 +100,6 @@ class Information(BaseModel):
     """Why there is no `loss`, if the estimate cannot be trusted here."""
     rows: int | None = None
     """How many test inputs the estimate used."""
-
-
-class Private(BaseModel):
-    """How often attackers get the private label right. Every field is None if the scenario has no private label."""
-
-    floor: float | None = None
-    """The accuracy of guessing the commonest private label of the true public class."""
-    clean: float | None = None
-    """The best attacker's accuracy with no defence."""
-    frozen: float | None = None
-    """The accuracy of an attacker that was trained on clean activations. This is the Shredder papers' measure."""
-    retrained: float | None = None
-    """The accuracy of an attacker that was trained on what is really sent."""
-    informed: float | None = None
-    """The accuracy of a retrained attacker that first undoes whatever the defence stores."""
-    best: float | None = None
-    """The accuracy of `best_attacker`. Judge a defence by this figure."""
-    best_attacker: Attacker | None = None
-    """The attacker that did best on its own validation data. Another may score a little higher on the test split."""
-    validation: float | None = None
-    """The best attacker's accuracy on its own validation data, for choices that the test split must not make."""
-    best_network: str | None = None
-    """The kind of network that the best attacker is."""
-    ci95: float | None = None
-    """The margin of error of `best`."""
-    ceiling: float | None = None
-    """The accuracy that no attacker can beat on average from one query, for a defence that has a bound."""
-    member_identified: float | None = None
-    """How often the informed attacker works out which of the stored noise tensors a query used."""
-    clean_bits: float | None = None
-    """The same as `bits`, with no defence."""
-    bits: float | None = None
-    """The bits that the best attacker learns of the private label, beyond what the public label gives away."""
-
-    @property
-    def by_attacker(self) -> dict[str, float]:
-        """The accuracy of each attacker that applies to this defence, by the attacker's name."""
-        accuracies = {"frozen": self.frozen, "retrained": self.retrained, "informed": self.informed}
-        return {name: accuracy for name, accuracy in accuracies.items() if accuracy is not None}
-
-
-class Reconstruction(BaseModel):
-    """How well an attacker's decoder recovers the input. Pictures have SSIM, PSNR and L1 error, and texts have words.
-
-    The floor is the score of the public class's mean picture, or of its commonest words.
-    """
-
-    floor_ssim: float | None = None
-    """The floor of `ssim`."""
-    clean_ssim: float | None = None
-    """`ssim` with no defence."""
-    ssim: float | None = None
-    """The mean structural similarity between an input and its reconstruction. 1 means identical."""
-    floor_psnr: float | None = None
-    """The floor of `psnr`."""
-    clean_psnr: float | None = None
-    """`psnr` with no defence."""
-    psnr: float | None = None
-    """The mean peak signal-to-noise ratio of a reconstruction, in decibels. Higher means more leaks."""
-    floor_l1: float | None = None
-    """The floor of `l1`."""
-    clean_l1: float | None = None
-    """`l1` with no defence."""
-    l1: float | None = None
-    """The mean absolute error of a pixel whose values run from 0 to 1. Lower means more leaks."""
-    floor_ssim_p95: float | None = None
-    """The floor of `ssim_p95`."""
-    clean_ssim_p95: float | None = None
-    """`ssim_p95` with no defence."""
-    ssim_p95: float | None = None
-    """The 95th percentile of SSIM, which shows how much the worst-protected inputs leak."""
-    floor_words: float | None = None
-    """The floor of `words`."""
-    clean_words: float | None = None
-    """`words` with no defence."""
-    words: float | None = None
-    """The share of a text's words that the decoder recovers."""
-    validation: float | None = None
-    """The decoder's SSIM, or share of words, on its own validation data."""
-    decoder: str | None = None
-    """The kind of network that did best as the decoder."""
-    rows: int | None = None
-    """How many test inputs were reconstructed and scored."""
 
 
 class Normalised(BaseModel):
@@ -404,6 +321,8 @@ class Report(BaseModel):
     """The defence's settings as they were used, with the knob that a budget chose and automatic values worked out."""
     seed: int
     """The seed of the defence, its noise and the attackers."""
+    effort: Effort | None = None
+    """The effort of the audit behind these figures. Attacking a run harder raises it."""
     verdict: str | None = None
     """What the figures mean, in a sentence."""
     warnings: list[str] = []
@@ -416,8 +335,12 @@ class Report(BaseModel):
     """The papers' estimate of what is leaked, and a true bound if the defence has one."""
     private: Private = Field(default_factory=Private)
     """The attacks on the private label."""
+    other_private: dict[str, Private] | None = None
+    """The attacks on each further private label, by its name."""
     reconstruction: Reconstruction = Field(default_factory=Reconstruction)
     """The attack on the input itself."""
+    skipped_attacks: list[SkippedAttack] = []
+    """The attacks that were not made, each with the reason."""
     attacks: list[AttackResult] = []
     """Plug-in attacks. Each is a job of its own that follows the run."""
     normalised: Normalised = Field(default_factory=Normalised)
@@ -446,6 +369,8 @@ class Report(BaseModel):
     """What a running run is doing."""
     progress: float = 0
     """How much of the run is done, from 0 to 1."""
+    seconds_left: float | None = None
+    """An estimate of how long a running run still needs, from its speed so far."""
     queue_position: int | None = None
     """A queued run's place in the queue, counting from 1."""
     versions: dict[str, str] = {}
@@ -455,7 +380,7 @@ class Report(BaseModel):
     def pending(cls, request: Request) -> Self:
         """Make the report of a run that has not started."""
         repeated = request.model_dump(include={"scenario", "cut", "method", "settings", "seed"})
-        return cls(id=request.id, request=request, **repeated)
+        return cls(id=request.id, request=request, effort=request.audit_effort, **repeated)
 
     @property
     def method_info(self) -> MethodInfo:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from shredder_core.errors import ShredderError, quoted, unknown_name
+from shredder_core.spec.effort import Effort, check_effort
 from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, MethodInfo
 from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.registry import Origin
@@ -17,7 +18,7 @@ from shredder_core.spec.settings import describe_allowed, string_choices
 from shredder_core.system.digest import digest
 
 # Raise this whenever the same request would give other figures, so that old runs stop answering new ones.
-ENGINE = 1
+ENGINE = 2
 MAX_SEED = 2**32 - 1
 MAX_SEEDS = 100
 
@@ -43,13 +44,17 @@ class Request(BaseModel):
     """The seed of the defence, its noise and the attackers."""
     precision: Precision = "float32"
     """The precision in which values are sent."""
+    effort: Effort | None = None
+    """The effort of learning the defence. Only a request that release 1 stored has none."""
+    audit_effort: Effort | None = None
+    """The effort of attacking it."""
     plugin: MethodInfo | None = None
     """Describes a defence that is not built in, with the revision of its code."""
 
     @property
     def id(self) -> str:
         """The id of the run that answers this request."""
-        return digest(ENGINE, self._identity())[:10]
+        return digest(ENGINE, self.model_dump())[:10]
 
     @property
     def method_info(self) -> MethodInfo:
@@ -73,7 +78,7 @@ class Request(BaseModel):
     def family(self) -> str:
         """A digest that is the same for requests that differ only in their knob."""
         fixed = {name: value for name, value in self.settings.items() if name != self.method_info.knob}
-        return digest(self._identity() | {"settings": fixed})
+        return digest(self.model_dump() | {"settings": fixed})
 
     @property
     def changed_settings(self) -> dict[str, Any]:
@@ -105,10 +110,6 @@ class Request(BaseModel):
             precision=self.precision,
         )
 
-    def _identity(self) -> dict[str, Any]:
-        # A built-in defence's request has no `plugin` key, so that its id is the one under which format 1 stored it.
-        return self.model_dump(exclude=None if self.plugin else {"plugin"})
-
 
 def make_request(
     scenario: Scenario,
@@ -119,6 +120,8 @@ def make_request(
     budget: float | str | None = None,
     seed: int | str = 0,
     precision: str = "float32",
+    effort: str | None = None,
+    audit_effort: str | None = None,
 ) -> Request:
     """Check a user's choices, fill in the defaults, and return the request. Numbers may be given as text."""
     defence = METHODS.find(method)
@@ -142,6 +145,8 @@ def make_request(
         budget=points if defence.knob else None,
         seed=check_seed(seed),
         precision=check_precision(precision),
+        effort=check_effort(effort),
+        audit_effort=check_effort(effort if audit_effort is None else audit_effort),
         plugin=defence.info.model_copy(update={"origin": origin}) if origin else None,
     )
 

@@ -119,6 +119,8 @@ class Scenario(_FrozenModel):
     """The values that stand for black and white."""
     public: Label
     private: Label | None = None
+    other_private: tuple[Label, ...] = ()
+    """Further private labels. The audit attacks them too, but defences aim only at `private`."""
     sizes: dict[str, int]
     """The number of rows in each split: train, holdout, attack and test."""
     clean_accuracy: float

@@ -1,0 +1,179 @@
+"""The sections of a report that say what attackers got. report.py explains the words that they share."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Attacker = Literal["frozen", "retrained", "informed"]
+ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
+LeakStatus = Literal["exposed", "reduced", "hidden", "inconclusive"]
+
+
+class Curve(BaseModel):
+    """One attacker's score on its validation data as it trained.
+
+    The score is a balanced accuracy for the private label, and an SSIM or a share of words for a decoder.
+    """
+
+    network: str
+    """The kind of model, such as "dense", "residual" or "forest"."""
+    traffic: Literal["clean", "sent", "undone"]
+    """What it attacked: the undefended activation, what is sent, or that with what the defence stores undone."""
+    steps: list[int] = []
+    """How many steps it had taken at each point. A model that is fitted in one go has one point, at step 1."""
+    scores: list[float] = []
+    """Its score at each point."""
+    max_steps: int = 1
+    """The most steps that the effort allowed it."""
+    flattened: bool = False
+    """Whether its score had stopped rising when it stopped."""
+
+
+class SkippedAttack(BaseModel):
+    """An attack that the audit did not make."""
+
+    name: str
+    """What it is called, such as "Residual attackers"."""
+    reason: str
+    """Why it was not made, and how to make it if that is possible, in whole sentences."""
+
+
+class Private(BaseModel):
+    """How often attackers get the private label right. Every field is None if the scenario has no private label."""
+
+    status: LeakStatus | None = None
+    """What the figures come to. It is None until the audit has finished, and in a report that release 1 stored."""
+    status_reason: str | None = None
+    """Why the status is `inconclusive`, in a sentence."""
+    share: float | None = None
+    """How much of the way from the floor (0) to the undefended attacker (1) the best attacker gets."""
+    share_interval: tuple[float, float] | None = None
+    """The 95% interval of `share`."""
+    floor: float | None = None
+    """The accuracy of guessing the commonest private label of the true public class."""
+    clean: float | None = None
+    """The best attacker's accuracy with no defence."""
+    frozen: float | None = None
+    """The accuracy of an attacker that was trained on clean activations. This is the Shredder papers' measure."""
+    retrained: float | None = None
+    """The accuracy of an attacker that was trained on what is really sent."""
+    informed: float | None = None
+    """The accuracy of a retrained attacker that first undoes whatever the defence stores."""
+    best: float | None = None
+    """The accuracy of `best_attacker`. Judge a defence by this figure."""
+    best_attacker: Attacker | None = None
+    """The attacker that did best on its own validation data. Another may score a little higher on the test split."""
+    validation: float | None = None
+    """The best attacker's accuracy on its own validation data, for choices that the test split must not make."""
+    best_network: str | None = None
+    """The strongest single network of the best attacker's ensemble. The run stores it, to guess at single queries."""
+    ci95: float | None = None
+    """The margin of error of `best`."""
+    ceiling: float | None = None
+    """The accuracy that no attacker can beat on average from one query, for a defence that has a bound."""
+    member_identified: float | None = None
+    """How often the informed attacker works out which of the stored noise tensors a query used."""
+    clean_bits: float | None = None
+    """The same as `bits`, with no defence."""
+    bits: float | None = None
+    """The bits that the best attacker learns of the private label, beyond what the public label gives away."""
+    balanced: float | None = None
+    """The best attacker's balanced accuracy: its mean recall over the classes. The status is judged by this."""
+    balanced_clean: float | None = None
+    """`balanced` with no defence."""
+    balanced_floor: float | None = None
+    """The balanced accuracy of the best guess from the true public class."""
+    balanced_ci95: float | None = None
+    """The margin of error of `balanced`."""
+    auc: float | None = None
+    """The area under the best attacker's ROC curve, for a label of two classes. Chance is 0.5."""
+    clean_auc: float | None = None
+    """`auc` with no defence."""
+    outdone_clean: float | None = None
+    """What `balanced_clean` was before the defended attacker clearly beat it, and so took its place."""
+    unseen_share: float | None = None
+    """The share of labelled test rows whose class the attack split lacks. Balanced accuracy leaves them out."""
+    rows: int | None = None
+    """How many test inputs have this label."""
+    gain_ci95: float | None = None
+    """The margin of error of `balanced` minus its floor. It is paired, since both come from the same inputs."""
+    clean_gain_ci95: float | None = None
+    """The same with no defence."""
+    recent_gain: float | None = None
+    """How far the best validation score rose in the second half of training. It is 0 if the score had flattened."""
+    attack_rows: int | None = None
+    """How many labelled inputs the attackers had."""
+    curves: list[Curve] = []
+    """Each attacker's validation score against its training, with and without the defence."""
+
+    @property
+    def by_attacker(self) -> dict[str, float]:
+        """The accuracy of each attacker that applies to this defence, by the attacker's name."""
+        accuracies = {"frozen": self.frozen, "retrained": self.retrained, "informed": self.informed}
+        return {name: accuracy for name, accuracy in accuracies.items() if accuracy is not None}
+
+
+class Reconstruction(BaseModel):
+    """How well an attacker's decoder recovers the input. Pictures have SSIM, PSNR and L1 error, and texts have words.
+
+    The floor is the score of a decoder that is given only the public label.
+    """
+
+    status: LeakStatus | None = None
+    """What the figures come to. It is None until the audit has finished, and in a report that release 1 stored."""
+    status_reason: str | None = None
+    """Why the status is `inconclusive`, in a sentence."""
+    share: float | None = None
+    """How much of the way from the floor (0) to the undefended attacker (1) the best attacker gets."""
+    share_interval: tuple[float, float] | None = None
+    """The 95% interval of `share`."""
+    floor_ssim: float | None = None
+    """The floor of `ssim`."""
+    clean_ssim: float | None = None
+    """`ssim` with no defence."""
+    ssim: float | None = None
+    """The mean structural similarity between an input and its reconstruction. 1 means identical."""
+    floor_psnr: float | None = None
+    """The floor of `psnr`."""
+    clean_psnr: float | None = None
+    """`psnr` with no defence."""
+    psnr: float | None = None
+    """The mean peak signal-to-noise ratio of a reconstruction, in decibels. Higher means more leaks."""
+    floor_l1: float | None = None
+    """The floor of `l1`."""
+    clean_l1: float | None = None
+    """`l1` with no defence."""
+    l1: float | None = None
+    """The mean absolute error of a pixel whose values run from 0 to 1. Lower means more leaks."""
+    floor_ssim_p95: float | None = None
+    """The floor of `ssim_p95`."""
+    clean_ssim_p95: float | None = None
+    """`ssim_p95` with no defence."""
+    ssim_p95: float | None = None
+    """The 95th percentile of SSIM, which shows how much the worst-protected inputs leak."""
+    floor_words: float | None = None
+    """The floor of `words`."""
+    clean_words: float | None = None
+    """`words` with no defence."""
+    words: float | None = None
+    """The share of a text's words that the decoder recovers."""
+    validation: float | None = None
+    """The decoder's SSIM, or share of words, on its own validation data."""
+    decoder: str | None = None
+    """The kind of network that did best as the decoder."""
+    rows: int | None = None
+    """How many test inputs were reconstructed and scored."""
+    ci95: float | None = None
+    """The margin of error of `ssim`, or of `words`."""
+    gain_ci95: float | None = None
+    """The margin of error of `ssim` or `words` minus its floor. It is paired, since both come from the same inputs."""
+    clean_gain_ci95: float | None = None
+    """The same with no defence."""
+    recent_gain: float | None = None
+    """How far the best validation score rose in the second half of training. It is 0 if the score had flattened."""
+    attack_rows: int | None = None
+    """How many of the scenario's inputs the decoders had."""
+    curves: list[Curve] = []
+    """Each decoder's validation score against its training, with and without the defence."""
+    public_photographs: int | None = None
+    """How many public photographs the decoders trained on as well."""
