@@ -1,0 +1,98 @@
+"""How the status of a leak is shown: its word, its colour and its meaning, as a badge or around a verdict.
+
+The colours are Okabe and Ito's, which colour-blind readers can tell apart, and they never appear without the word.
+A badge sets both its fill and its text's colour, so it reads the same in light and dark themes and needs no sheet.
+"""
+
+from html import escape
+from typing import NamedTuple
+
+from shredder_core.analysis.targets import targets, worst_status
+from shredder_core.spec.leaks import LeakStatus
+from shredder_core.spec.report import Report
+from shredder_core.views.wording import MISSING
+
+
+class StatusStyle(NamedTuple):
+    """How one status looks."""
+
+    word: str
+    colour: str
+    text_colour: str
+    """Black or white, whichever is legible on `colour`."""
+    symbol: str
+    """A coloured emoji, for tables whose cells hold only text."""
+    meaning: str
+
+
+STYLES: dict[LeakStatus, StatusStyle] = {
+    "exposed": StatusStyle(
+        "exposed", "#D55E00", "#000000", "🟥", "The best attacker gets over 60% of what it gets with no defence."
+    ),
+    "reduced": StatusStyle(
+        "reduced", "#F0E442", "#000000", "🟨", "The best attacker gets less than with no defence, but not nothing."
+    ),
+    "hidden": StatusStyle(
+        "hidden",
+        "#0072B2",
+        "#FFFFFF",
+        "🟦",
+        "Even with its margin, the best attacker gets under 10% of what it gets with no defence.",
+    ),
+    "inconclusive": StatusStyle(
+        "inconclusive", "#CC79A7", "#000000", "🟪", "The audit could not tell. This is no evidence of privacy."
+    ),
+}
+NOT_JUDGED = StatusStyle(
+    "not judged", "#B4B8BF", "#000000", "⬜", "The audit has not finished, or was made before runs had a status."
+)
+
+
+def status_style(status: LeakStatus | None) -> StatusStyle:
+    """Return how a status looks. A missing one is grey, and never reassuring."""
+    return NOT_JUDGED if status is None else STYLES[status]
+
+
+def status_text(status: LeakStatus | None) -> str:
+    """Return the coloured symbol and the word, for a cell that holds only text: `🟥 exposed`."""
+    style = status_style(status)
+    return f"{style.symbol} {style.word}"
+
+
+def statuses(report: Report) -> list[tuple[str, LeakStatus | None]]:
+    """Name the private label, each other private label and reconstruction, each with its status."""
+    return [(target.name, target.status) for target in targets(report)]
+
+
+def statuses_line(report: Report) -> str:
+    """Give all of a run's statuses in words: `digit hidden, reconstruction reduced`."""
+    return ", ".join(f"{name} {status_style(status).word}" for name, status in statuses(report)) or MISSING
+
+
+def badge(status: LeakStatus | None, subject: str | None = None) -> str:
+    """Return the HTML of a status's word on its colour, after the `subject` that it is about."""
+    style = status_style(status)
+    label = f"{escape(subject)}: " if subject else ""
+    css = (
+        f"background:{style.colour};color:{style.text_colour};display:inline-block;padding:0.05em 0.6em;"
+        "border-radius:0.8em;font-size:0.9em;line-height:1.5"
+    )
+    return f'<span class="shredder-badge" style="{css}" title="{style.meaning}">{label}<b>{style.word}</b></span>'
+
+
+def badges(report: Report) -> str:
+    """Return the HTML of a row of badges, one for each of a run's statuses."""
+    row = " ".join(badge(status, name) for name, status in statuses(report))
+    return f'<div class="shredder-badges" style="line-height:1.9">{row}</div>' if row else ""
+
+
+def status_banner(text: str, status: LeakStatus | None, heading: str = "") -> str:
+    """Return a highlighted sentence in a status's colour. `heading` is HTML that goes above it, such as badges."""
+    colour = status_style(status).colour
+    css = f"border-left-color:{colour};background:{colour}22"
+    return f'<div class="shredder-verdict" role="status" style="{css}">{heading}{escape(text)}</div>'
+
+
+def verdict_banner(report: Report) -> str:
+    """Return a finished run's verdict under its badges, in the colour of its worst status."""
+    return status_banner(report.verdict or "This run has finished.", worst_status(report), badges(report))
