@@ -101,6 +101,8 @@ def budget_requests(
     methods: Sequence[str] = (),
     budget: float | str = DEFAULT_BUDGET,
     seeds: int = 1,
+    effort: str | None = None,
+    audit_effort: str | None = None,
 ) -> list[Request]:
     """Request a run at the budget for each seed and defence, by default every defence that suits the scenario.
 
@@ -108,7 +110,15 @@ def budget_requests(
     """
     methods = methods or [method.name for method in suitable_methods(scenario)]
     return [
-        make_request(scenario, cut=cut, method=name, budget=check_budget(budget), seed=seed)
+        make_request(
+            scenario,
+            cut=cut,
+            method=name,
+            budget=check_budget(budget),
+            seed=seed,
+            effort=effort,
+            audit_effort=audit_effort,
+        )
         for seed in seed_range(seeds)
         for name in dict.fromkeys(["none", *methods])
         if seed == 0 or name != "none"
@@ -116,7 +126,14 @@ def budget_requests(
 
 
 def frontier_requests(
-    scenario: Scenario, cut: str, methods: Sequence[str], seeds: int, *, every_value: bool
+    scenario: Scenario,
+    cut: str,
+    methods: Sequence[str],
+    seeds: int,
+    *,
+    every_value: bool,
+    effort: str | None = None,
+    audit_effort: str | None = None,
 ) -> list[Request]:
     """Request a sweep of each defence, at every value on its slider or at every second one.
 
@@ -126,7 +143,16 @@ def frontier_requests(
     for name in methods:
         if knob := METHODS.find(name).knob:
             values = knob.values if every_value else knob.values[1::2]
-            sweeps.append(sweep_requests(scenario, cuts=[cut], methods=[name], values=values, seeds=seeds))
+            sweep = sweep_requests(
+                scenario,
+                cuts=[cut],
+                methods=[name],
+                values=values,
+                seeds=seeds,
+                effort=effort,
+                audit_effort=audit_effort,
+            )
+            sweeps.append(sweep)
     return [request for turn in zip_longest(*sweeps) for request in turn if request is not None]
 
 

@@ -31,6 +31,8 @@ def scan_requests(
     method: str = SCAN_METHOD,
     budget: float | str = SCAN_BUDGET,
     precision: str = "float32",
+    effort: str | None = None,
+    audit_effort: str | None = None,
 ) -> list[Request]:
     """Request a cheap run at each of the cuts. The deepest come first, since they finish soonest."""
     chosen = {scenario.cut(name).name for name in cuts} or {cut.name for cut in cuts_to_scan(scenario)}
@@ -46,6 +48,8 @@ def scan_requests(
             settings=METHODS[method].settings.for_scan(cut),
             budget=budget,
             precision=precision,
+            effort=effort,
+            audit_effort=audit_effort,
         )
         for cut in reversed(scenario.cuts)
         if cut.name in chosen

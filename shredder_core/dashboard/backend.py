@@ -110,4 +110,4 @@ def cancel(jobs: Sequence[Report | Job]) -> None:
 
 def trace_queries(report: Report, inputs: Sequence[int | bytes | str]) -> list[QueryTrace]:
     """Send inputs through a finished run. An input is a sample's number, a picture file's bytes or a text."""
-    return _query_worker.call(side_tasks.trace_queries, report.id, report.created, inputs)
+    return _query_worker.call(side_tasks.trace_queries, report.id, report.revision, inputs)

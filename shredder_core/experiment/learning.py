@@ -132,9 +132,8 @@ class DefenceTrainer:
                 "_seconds": np.array([time.perf_counter() - started]),
             }
 
-        request_without_knob = self._request.model_copy(update={"budget": None, "scenario": ""}).family
         arrays = cached_arrays(
-            digest(ENGINE, self._prepared.key, request_without_knob, torch.get_num_threads()), learn_and_record
+            digest(ENGINE, self._prepared.key, self._request.learning_key, torch.get_num_threads()), learn_and_record
         )
         self._report.history = _HISTORY.validate_json(arrays.pop("_history").tobytes())
         seconds = arrays.pop("_seconds").item()

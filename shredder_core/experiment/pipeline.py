@@ -7,24 +7,29 @@ from dataclasses import dataclass
 from importlib import metadata
 
 import torch
+from torch import nn
 
 from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.defences.restoring import check_round_trip, store_defence
 from shredder_core.defences.wire import with_precision
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.experiment.learning import DefenceTrainer
-from shredder_core.ml.defence import FitResult
+from shredder_core.ml.defence import Defence, FitResult
 from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Cost, Labels, Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 from shredder_core.system.fork import run_in_fork
+
+_KEPT_BY_ANOTHER_AUDIT = ("id", "created", "settings", "noise", "cost", "budget", "history", "seconds")
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,33 @@ def run(
     return _Experiment(request, workload, on_progress, device).run(spare_core)
 
 
+def audit_again(
+    run: FinishedRun,
+    effort: Effort,
+    on_progress: Callable[[Report], None] = lambda report: None,
+    spare_core: Callable[[], bool] = lambda: False,
+) -> RunResult:
+    """Audit a finished run's stored defence at another effort. `on_progress` and `spare_core` are as for `run`.
+
+    Returns a whole report, in which what learning recorded is the run's own, and the audit's artefacts alone.
+    """
+    started = time.perf_counter()
+    prepared = run.prepared
+    earlier = run.report.model_copy(deep=True)
+    report = Report.pending(earlier.request).model_copy(
+        update={name: getattr(earlier, name) for name in _KEPT_BY_ANOTHER_AUDIT}
+    )
+    report.status = "running"
+    report.effort = effort
+    report.labels = _labels(prepared.scenario)
+    report.versions = _versions() | {"device": str(prepared.device)}
+    artefacts = _audit(report, prepared, Baseline(prepared), run.defence, on_progress, spare_core)
+    report.accuracy.edge_only = earlier.accuracy.edge_only  # That head was trained with the defence, and is not stored.
+    report.seconds.audit = time.perf_counter() - started
+    _finish(report, prepared.scenario)
+    return RunResult(report, artefacts)
+
+
 class _Experiment:
     """The stages of one run, which fill in one report."""
 
@@ -92,15 +124,14 @@ class _Experiment:
         report.seconds.learn = learned_at - prepared_at + trainer.cached_seconds
 
         artefacts = self._record_defence(fit)
-        # Forking is unsafe once CUDA or OpenMP's threads have started.
-        can_fork = self._prepared.device.type == "cpu" and torch.get_num_threads() == 1
-        artefacts |= self._audit(fit, use_fork=can_fork and spare_core())
+        report.cost = Cost(trainable_parameters=fit.parameters, edge_operations=fit.edge_operations)
+        defence = with_precision(fit.defence, self._request.precision)
+        artefacts |= _audit(
+            report, self._prepared, self._baseline, defence, self._on_progress, spare_core, fit.edge_only_baseline
+        )
         report.seconds.audit = time.perf_counter() - learned_at
 
-        report.status = "finished"
-        report.stage = None
-        report.progress = 1
-        conclude(report, self._prepared.scenario)
+        _finish(report, self._prepared.scenario)
         return RunResult(report, artefacts)
 
     def _set_stage(self, stage: str, progress: float) -> None:
@@ -129,43 +160,58 @@ class _Experiment:
         self._report.noise = fit.noise.model_copy(update={"stored_bytes": stored_bytes})
         return stored | add_prefix("map", fit.maps)
 
-    def _audit(self, fit: FitResult, *, use_fork: bool) -> Arrays:
-        """Fill in the report section by section, so that pages can show each early. Return the audit's artefacts."""
-        report = self._report
-        start = report.progress
 
-        def set_stage(stage: str, fraction: float) -> None:
-            self._set_stage(stage, start + fraction * (1 - start))
+def _audit(
+    report: Report,
+    prepared: PreparedCut,
+    baseline: Baseline,
+    defence: Defence,
+    on_progress: Callable[[Report], None],
+    spare_core: Callable[[], bool],
+    edge_only_baseline: Callable[[], nn.Module] | None = None,
+) -> Arrays:
+    """Fill in the report section by section, so that pages can show each early. Return the audit's artefacts."""
+    start = report.progress
 
-        set_stage("Measuring accuracy", 0)
-        defence = with_precision(fit.defence, self._request.precision)
-        auditor = Auditor(self._prepared, self._baseline, defence, self._request.seed)
-        with run_in_fork(auditor.reconstruction, spare_core=use_fork) as wait_for_reconstruction:
-            report.accuracy = auditor.accuracy(fit.edge_only_baseline() if fit.edge_only_baseline else None)
-            report.fairness = auditor.fairness()
-            geometry = auditor.geometry()
-            report.geometry = geometry.figures
-            report.cost = Cost(
-                trainable_parameters=fit.parameters,
-                edge_operations=fit.edge_operations,
-                clean_edge_operations=self._prepared.cut.edge_operations,
-                sent_values=auditor.traffic.test[0].size,
-            )
-            noise = auditor.noise()
-            report.noise.inverse_snr = noise.figures.inverse_snr
-            report.noise.fresh_share = noise.figures.fresh_share
+    def set_stage(stage: str, fraction: float) -> None:
+        report.stage = stage
+        report.progress = start + fraction * (1 - start)
+        on_progress(report)
 
-            set_stage("Attacking the private label", 0.1)
-            private = auditor.attack_private_label()
-            report.private = private.figures
+    # Forking is unsafe once CUDA or OpenMP's threads have started.
+    use_fork = prepared.device.type == "cpu" and torch.get_num_threads() == 1 and spare_core()
+    set_stage("Measuring accuracy", 0)
+    auditor = Auditor(prepared, baseline, defence, report.seed)
+    with run_in_fork(auditor.reconstruction, spare_core=use_fork) as wait_for_reconstruction:
+        report.accuracy = auditor.accuracy(edge_only_baseline() if edge_only_baseline else None)
+        report.fairness = auditor.fairness()
+        geometry = auditor.geometry()
+        report.geometry = geometry.figures
+        report.cost.clean_edge_operations = prepared.cut.edge_operations
+        report.cost.sent_values = auditor.traffic.test[0].size
+        noise = auditor.noise()
+        report.noise.inverse_snr = noise.figures.inverse_snr
+        report.noise.fresh_share = noise.figures.fresh_share
 
-            set_stage("Estimating mutual information", 0.4)
-            report.mutual_information = auditor.estimate_mutual_information()
+        set_stage("Attacking the private label", 0.1)
+        private = auditor.attack_private_label()
+        report.private = private.figures
 
-            set_stage("Reconstructing inputs", 0.7)
-            reconstruction = wait_for_reconstruction()
-            report.reconstruction = reconstruction.figures
-        return geometry.artefacts | noise.artefacts | private.artefacts | reconstruction.artefacts
+        set_stage("Estimating mutual information", 0.4)
+        report.mutual_information = auditor.estimate_mutual_information()
+
+        set_stage("Reconstructing inputs", 0.7)
+        reconstruction = wait_for_reconstruction()
+        report.reconstruction = reconstruction.figures
+    return geometry.artefacts | noise.artefacts | private.artefacts | reconstruction.artefacts
+
+
+def _finish(report: Report, scenario: Scenario) -> None:
+    report.status = "finished"
+    report.stage = None
+    report.progress = 1
+    report.seconds_left = None
+    conclude(report, scenario)
 
 
 def _labels(scenario: Scenario) -> Labels:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -13,11 +13,11 @@ from shredder_core.experiment import pipeline
 from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.timing import measure_timing
-from shredder_core.ml.devices import choose_device
+from shredder_core.ml.devices import choose_device, is_device_failure
 from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.runs.restoring import restore_run
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import ADD, ATTACK, LIKELIHOOD, REPEATS, RUN, TIMING
+from shredder_core.runs.tasks import ADD, ATTACK, AUDIT, LIKELIHOOD, REPEATS, RUN, TIMING
 from shredder_core.runs.worker import JobResult, OnProgress
 from shredder_core.scenarios.importing.build import build_scenario
 from shredder_core.scenarios.registry import MANIFEST, find_scenario
@@ -47,6 +47,10 @@ class JobContext:
         """Report progress that comes with no partial result."""
         self.on_progress(ProgressUpdate(stage, progress))
 
+    def report_figures(self, report: Report) -> None:
+        """Report progress with the figures so far."""
+        self.on_progress(ProgressUpdate(report.stage, report.progress, report.model_dump_json()))
+
 
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
@@ -60,19 +64,33 @@ def using_threads(count: int) -> Iterator[None]:
 
 
 def _run_experiment(job: JobContext) -> JobResult:
-    """Learn a defence and attack it. If an accelerator that we chose fails, start again on the CPU."""
+    """Learn a defence and attack it."""
     request = Request.model_validate(job.task.payload)
 
-    def on_report(report: Report) -> None:
-        job.on_progress(ProgressUpdate(report.stage, report.progress, report.model_dump_json()))
+    def run(job: JobContext) -> pipeline.RunResult:
+        return pipeline.run(request, _workload(job, request), job.report_figures, job.device, job.spare_core)
 
+    return _with_cpu_fallback(job, run)
+
+
+def _audit_again(job: JobContext) -> JobResult:
+    """Attack a finished run's defence at a higher effort."""
+
+    def audit(job: JobContext) -> pipeline.RunResult:
+        run = _restore_attacked_run(job)
+        return pipeline.audit_again(run, job.task.payload["effort"], job.report_figures, job.spare_core)
+
+    return _with_cpu_fallback(job, audit)
+
+
+def _with_cpu_fallback(job: JobContext, work: Callable[[JobContext], pipeline.RunResult]) -> JobResult:
+    """Do work that gives a report. If an accelerator fails that the user never asked for, start again on the CPU."""
     try:
-        outcome = pipeline.run(request, _workload(job, request), on_report, job.device, job.spare_core)
-    except (RuntimeError, TypeError) as error:
-        # An accelerator may lack the memory or an operation, and the user never asked for it.
-        if job.device != "auto" or (device := choose_device()).type == "cpu":
+        outcome = work(job)
+    except Exception as error:
+        if job.device != "auto" or not is_device_failure(error) or (device := choose_device()).type == "cpu":
             raise
-        outcome = pipeline.run(request, _workload(job, request), on_report, "cpu")
+        outcome = work(replace(job, device="cpu", spare_core=lambda: False))  # Forking is unsafe once CUDA has started.
         outcome.report.warnings.append(f"This ran on the CPU, because {device} failed: {quoted(str(error), 200)}")
     return JobResult("finished", outcome.report.model_dump_json(), artefacts=outcome.artefacts)
 
@@ -125,6 +143,7 @@ def _restore_attacked_run(job: JobContext) -> FinishedRun:
 
 HANDLERS: dict[str, Callable[[JobContext], JobResult]] = {
     RUN: _run_experiment,
+    AUDIT: _audit_again,
     TIMING: _time_layers,
     ADD: _add_scenario,
     REPEATS: _average_repeats,

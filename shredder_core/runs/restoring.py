@@ -11,4 +11,4 @@ from shredder_core.scenarios.workload import Workload
 def restore_run(store: Store, run_id: str, live: Workload | None = None, device: str = "cpu") -> FinishedRun:
     """Load a run's scenario and defence. A run of live Python objects needs them again, as `live`."""
     report = store.finished(run_id)
-    return FinishedRun(report, workload_for(report.request, live), partial(store.artefacts, report.id), device)
+    return FinishedRun(report, workload_for(report.request, live), partial(store.artefacts_of, report), device)

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from shredder_core.experiment.single_query import QueryTracer
 
 
-def trace_queries(run_id: str, created: str | None, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
+def trace_queries(run_id: str, revision: str, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
     """Send samples (by number), picture files or texts through a finished run, and return a trace of each."""
-    return _tracer(run_id, created).trace(items)
+    return _tracer(run_id, revision).trace(items)
 
 
 @lru_cache(maxsize=8)
-def _tracer(run_id: str, created: str | None) -> "QueryTracer":
-    """Restore a run. `created` is only a cache key, so that a run which was deleted and made again is reloaded."""
+def _tracer(run_id: str, revision: str) -> "QueryTracer":
+    """Restore a run. The report's `revision` is only a cache key, so that a run which has changed is reloaded."""
     from shredder_core.experiment.single_query import QueryTracer
     from shredder_core.runs.restoring import restore_run
 

@@ -1,4 +1,7 @@
-"""Runs as users see them: reports from the queue's database, and each run's arrays (its artefacts) in a file."""
+"""Runs as users see them: reports from the queue's database, and each run's arrays (its artefacts) in a file.
+
+A run that was attacked harder keeps its own row and file. Its hardest finished audit is laid over them on reading.
+"""
 
 import glob
 import json
@@ -15,13 +18,16 @@ from shredder_core.analysis.plugin_attacks import with_attacks
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.database import Revision
 from shredder_core.runs.queue import Job, Queue, Visitor
-from shredder_core.runs.tasks import ATTACK, RUN
+from shredder_core.runs.tasks import ATTACK, AUDIT, RUN, audit_job_id
+from shredder_core.spec.effort import harder_efforts
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.request import Request
 from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
 from shredder_core.system.files import remove_orphaned_scratch
 from shredder_core.system.paths import home
 
+DEFENCE_PREFIXES = ("defence", "map", "mechanism_probe", "halves_probe")
+"""The prefixes of the artefacts that come from learning. All others come from an audit."""
 _MAX_IDS_IN_MESSAGE = 8
 _MAX_CACHED_JOBS = 2048
 
@@ -51,7 +57,9 @@ class Store:
             revision = self.queue.database.revision()
             if revision != self._reports_revision:
                 attacks = _attacks_by_run(self.queue.jobs(ATTACK))
-                reports = filter(None, map(_report, self.queue.jobs(RUN)))
+                audits = _by_run(self.queue.jobs(AUDIT))
+                own_reports = filter(None, map(_report, self.queue.jobs(RUN)))
+                reports = (_with_audits(report, audits.get(report.id, [])) for report in own_reports)
                 self._reports = [with_attacks(report, attacks.get(report.id, [])) for report in reports]
                 self._reports_revision = revision
             return list(self._reports)
@@ -62,6 +70,7 @@ class Store:
         report = _report(job) if job and job.kind == RUN else None
         if report is None:
             return None
+        report = _with_audits(report, self.queue.follow_ups(run_id, AUDIT))
         attacks = _attacks_by_run(self.queue.follow_ups(run_id, ATTACK))
         return with_attacks(report, attacks.get(run_id, []))
 
@@ -87,13 +96,26 @@ class Store:
         return report
 
     def artefacts(self, run_id: str, prefix: str) -> Arrays:
-        """Return a finished run's arrays under one prefix, such as "defence", without the prefix in their names."""
-        path = self._artefacts_file(run_id)
+        """Return a finished run's arrays under one prefix, such as "defence", without the prefix in their names.
+
+        The id may also be that of a plug-in attack's job.
+        """
+        report = self.find(run_id)
+        return self.artefacts_of(report, prefix) if report else self._load_artefacts(run_id, prefix)
+
+    def artefacts_of(self, report: Report, prefix: str) -> Arrays:
+        """Like `artefacts`, from the audit that gave this report, even if a harder one has finished since."""
+        if report.attacked_harder and prefix.partition(".")[0] not in DEFENCE_PREFIXES:
+            return self._load_artefacts(audit_job_id(report.id, report.effort), prefix)
+        return self._load_artefacts(report.id, prefix)
+
+    def _load_artefacts(self, job_id: str, prefix: str) -> Arrays:
+        path = self._artefacts_file(job_id)
         try:
             return load_arrays_file(path, f"{prefix}.")
         except OSError as error:
             raise ShredderError(
-                f"The file of run {run_id} is missing or damaged ({path.name}). Its figures are intact. "
+                f"The file of run {_run_id(job_id)} is missing or damaged ({path.name}). Its figures are intact. "
                 "To get its pictures and its noise back, delete the run and run it again."
             ) from error
 
@@ -106,12 +128,21 @@ class Store:
         with self.queue.database.transaction():
             if visitor and not self.queue.may_remove(run_id, visitor):
                 raise ShredderError(f"Run {run_id} is not yours alone, so you cannot delete it.")
+            # An audit that outlived its run would be laid over the next run with this id.
+            if any(job.active for job in self.queue.follow_ups(run_id, AUDIT)):
+                raise ShredderError(f"Run {run_id} is being attacked harder. Cancel that first.")
             if not self.queue.remove(run_id) and self.queue.find(run_id):
                 raise ShredderError(f"Run {run_id} is still under way. Cancel it first.")
             run_file = self._artefacts_file(run_id)
-            attack_files = run_file.parent.glob(f"{glob.escape(run_id)}-*.safetensors")
-            for path in (run_file, *attack_files):
+            follow_up_files = run_file.parent.glob(f"{glob.escape(run_id)}-*.safetensors")
+            for path in (run_file, *follow_up_files):
                 path.unlink(missing_ok=True)
+
+    def discard_damaged_audits(self, run_id: str) -> None:
+        """Delete the finished audits of a run whose reports cannot be read, so that they can be made again."""
+        for job in self.queue.follow_ups(run_id, AUDIT):
+            if job.status == "finished" and _audit_report(job) is None:
+                self.queue.remove(job.id)
 
     def _artefacts_file(self, job_id: str) -> Path:
         return self.folder / "runs" / f"{job_id}.safetensors"
@@ -121,13 +152,47 @@ def _ids(reports: list[Report]) -> str:
     return ", ".join(report.id for report in reports[:_MAX_IDS_IN_MESSAGE])
 
 
+def _run_id(job_id: str) -> str:
+    """Return the id of the run that a job is, or follows."""
+    return job_id.partition("-")[0]
+
+
+def _by_run(follow_ups: list[Job]) -> dict[str, list[Job]]:
+    by_run = defaultdict(list)
+    for job in follow_ups:
+        by_run[_run_id(job.id)].append(job)
+    return by_run
+
+
+def _with_audits(report: Report, audits: list[Job]) -> Report:
+    """Return a finished run's report as its hardest finished audit left it. Its id, request and date stay."""
+    if report.status != "finished":
+        return report
+    hardest = report
+    for job in audits:
+        audited = _audit_report(job) if job.status == "finished" else None
+        if audited and audited.effort in harder_efforts(hardest.effort):
+            hardest = audited
+    if hardest is report:
+        return report
+    return hardest.model_copy(update={"id": report.id, "request": report.request, "created": report.created})
+
+
+@lru_cache(maxsize=_MAX_CACHED_JOBS)
+def _audit_report(job: Job) -> Report | None:
+    """Return the report of a finished audit's job, or None if its row is damaged."""
+    try:
+        return Report.model_validate_json(job.result or "")
+    except ValidationError:
+        return None
+
+
 def _attacks_by_run(jobs: list[Job]) -> dict[str, list[AttackResult]]:
     """Return for each run the newest result of each plug-in attack, in order of name. `jobs` has the newest first."""
     newest: dict[tuple[str, str], AttackResult] = {}
     for job in jobs:
         if attack := _attack_result(job):
-            run_id = job.id.partition("-")[0]
-            newest.setdefault((run_id, attack.name), attack)
+            newest.setdefault((_run_id(job.id), attack.name), attack)
     by_run = defaultdict(list)
     for (run_id, _), attack in sorted(newest.items()):
         by_run[run_id].append(attack)

@@ -9,6 +9,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import EXCLUSIVE_KIND, Task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.attacks import ATTACKS, Attack
+from shredder_core.spec.effort import Effort, harder_efforts
 from shredder_core.spec.extra_attacks import check_samples
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import AttackResult, Report
@@ -24,6 +25,7 @@ ADD = "add"
 REPEATS = "repeats"
 LIKELIHOOD = "likelihood"
 ATTACK = "attack"
+AUDIT = "audit"
 
 
 def run_task(request: Request) -> Task:
@@ -42,18 +44,43 @@ def add_task(recipe: Recipe) -> Task:
     return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), slots_needed())
 
 
+def audit_task(report: Report, effort: Effort) -> Task:
+    """Return the task that audits a finished run again at a higher effort. Its result is a whole report."""
+    if effort not in harder_efforts(report.effort):
+        raise ShredderError(already_audited(report))
+    payload = {"run": report.id, "effort": effort}
+    return Task(audit_job_id(report.id, effort), AUDIT, payload, _width(report.request))
+
+
+def audit_job_id(run_id: str, effort: Effort | None) -> str:
+    """Return the id of the job that audits a run again at this effort."""
+    return _with_effort(f"{run_id}-{AUDIT}", effort)
+
+
+def already_audited(report: Report) -> str:
+    """Say why a run is not audited again at its own effort, or at a lower one."""
+    harder = " or ".join(harder_efforts(report.effort))
+    advice = f"To attack it harder, ask for {harder}." if harder else "There is no higher effort."
+    return f"Run {report.id} already has a {report.effort} audit, so it is not audited again. {advice}"
+
+
 def repeats_task(report: Report) -> Task:
-    """Return the task that attacks a finished run by averaging repeated queries."""
-    return Task(f"{report.id}-{REPEATS}", REPEATS, {"run": report.id}, _width(report.request))
+    """Return the task that attacks a finished run by averaging repeated queries, at the effort of its audit."""
+    job_id = _with_effort(f"{report.id}-{REPEATS}", report.effort)
+    return Task(job_id, REPEATS, {"run": report.id}, _width(report.request))
 
 
-def likelihood_task(report: Report, samples: Iterable[int]) -> Task:
-    """Return the task that reconstructs some of a finished run's samples by likelihood maximisation."""
+def likelihood_task(report: Report, samples: Iterable[int], effort: Effort | None = None) -> Task:
+    """Return the task that reconstructs some of a finished run's samples by likelihood maximisation.
+
+    By default its effort is that of the run's audit.
+    """
     sample_numbers = check_samples(report, samples)
+    effort = effort or report.effort
     return Task(
-        f"{report.id}-{LIKELIHOOD}-{digest(sample_numbers)[:8]}",
+        _with_effort(f"{report.id}-{LIKELIHOOD}-{digest(sample_numbers)[:8]}", effort),
         LIKELIHOOD,
-        {"run": report.id, "samples": sample_numbers},
+        {"run": report.id, "samples": sample_numbers, "effort": effort},
         _width(report.request),
     )
 
@@ -74,6 +101,11 @@ def attack_tasks(report: Report) -> list[Task]:
     if report.status != "finished":
         return []
     return [attack_task(report, attack) for attack in ATTACKS.values() if not attack.why_unsuitable(report.labels)]
+
+
+def _with_effort(job_id: str, effort: Effort | None) -> str:
+    """Add the effort to a follow-up job's id. With none, it stays the id under which release 1 stored the job."""
+    return f"{job_id}-{effort}" if effort else job_id
 
 
 def _width(request: Request) -> int:

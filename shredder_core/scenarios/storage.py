@@ -42,7 +42,7 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
     """
     if live is not None:
         if live.scenario.fingerprint != request.fingerprint:
-            raise ShredderError(f"This is not the network and data that run {request.id} was made with.")
+            raise ShredderError("This is not the network and data that the run was made with.")
         return live
     if request.scenario.startswith(LIVE):
         raise ShredderError(

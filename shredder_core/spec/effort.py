@@ -23,6 +23,11 @@ def check_effort(effort: str | None) -> Effort:
     return default_effort() if effort is None else _named(effort, "The effort")
 
 
+def harder_efforts(effort: Effort | None) -> tuple[Effort, ...]:
+    """List the efforts above this one. All are above None, which is the effort of a run that release 1 stored."""
+    return EFFORTS if effort is None else EFFORTS[EFFORTS.index(effort) + 1 :]
+
+
 def _named(name: str, subject: str) -> Effort:
     for effort in EFFORTS:
         if name == effort:

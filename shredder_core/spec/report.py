@@ -393,10 +393,26 @@ class Report(BaseModel):
         return self.status in ACTIVE
 
     @property
+    def revision(self) -> str:
+        """With the id, a key for caches. It changes when a run is attacked harder, or is deleted and made again."""
+        return f"{self.created} {self.effort}"
+
+    @property
+    def attacked_harder(self) -> bool:
+        """Whether the figures come from a later audit than the one that the request asked for."""
+        return self.effort != self.request.audit_effort
+
+    @property
+    def command(self) -> str:
+        """The command that gives this run's defence, audited at its present effort."""
+        return self.request.model_copy(update={"audit_effort": self.effort}).command
+
+    @property
     def measured(self) -> tuple[object, ...]:
         """A value that changes whenever another result has come in, by which a page knows to redraw."""
         return (
             self.active,
+            self.effort,
             self.noise.stored_bytes,
             self.accuracy.defended,
             self.private.best,

@@ -53,7 +53,7 @@ class Request(BaseModel):
 
     @property
     def id(self) -> str:
-        """The id of the run that answers this request."""
+        """The id of the run that answers this request today. A stored run's own id is its report's."""
         return digest(ENGINE, self.model_dump())[:10]
 
     @property
@@ -81,6 +81,11 @@ class Request(BaseModel):
         return digest(self.model_dump() | {"settings": fixed})
 
     @property
+    def learning_key(self) -> str:
+        """A digest that is the same for requests that learn alike, whatever their knob, their budget or their audit."""
+        return self.model_copy(update={"scenario": "", "budget": None, "audit_effort": None}).family
+
+    @property
     def changed_settings(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
         defaults = self.method_info.defaults
@@ -96,6 +101,11 @@ class Request(BaseModel):
             words += ["--budget", str(self.budget)]
         if self.precision != "float32":
             words += ["--precision", self.precision]
+        # Even `standard` is named, since SHREDDER_EFFORT may give another default where the command is run.
+        if self.effort:
+            words += ["--effort", self.effort]
+        if self.audit_effort and self.audit_effort != self.effort:
+            words += ["--audit-effort", self.audit_effort]
         return shlex.join([*words, "--seed", str(self.seed)])
 
     def for_scenario(self, scenario: Scenario) -> "Request":
@@ -108,6 +118,8 @@ class Request(BaseModel):
             budget=self.budget,
             seed=self.seed,
             precision=self.precision,
+            effort=self.effort,
+            audit_effort=self.audit_effort,
         )
 
 
@@ -123,7 +135,10 @@ def make_request(
     effort: str | None = None,
     audit_effort: str | None = None,
 ) -> Request:
-    """Check a user's choices, fill in the defaults, and return the request. Numbers may be given as text."""
+    """Check a user's choices, fill in the defaults, and return the request. Numbers may be given as text.
+
+    Without an `effort`, it is the default one. Without an `audit_effort`, the audit's is the same as learning's.
+    """
     defence = METHODS.find(method)
     check_suits(defence, scenario)
     given = {setting_name(defence, name): value for name, value in (settings or {}).items()}
@@ -160,6 +175,8 @@ def sweep_requests(
     values: Iterable[float | str] | None = None,
     seeds: int | Iterable[int] = 1,
     precision: str = "float32",
+    effort: str | None = None,
+    audit_effort: str | None = None,
 ) -> list[Request]:
     """Make a request for each cut, defence, seed and value of the knob. `seeds` is a count, or the seeds themselves."""
     defences = [METHODS.find(name) for name in _as_list(methods) or [DEFAULT_METHOD]]
@@ -171,7 +188,14 @@ def sweep_requests(
         for defence, fixed in zip(defences, fixed_settings, strict=True):
             for seed, swept in product(seed_list, _swept_settings(defence, fixed, knob_values)):
                 request = make_request(
-                    scenario, cut=cut, method=defence.name, settings=swept, seed=seed, precision=precision
+                    scenario,
+                    cut=cut,
+                    method=defence.name,
+                    settings=swept,
+                    seed=seed,
+                    precision=precision,
+                    effort=effort,
+                    audit_effort=audit_effort,
                 )
                 requests[request.id] = request
     return list(requests.values())
