@@ -201,7 +201,7 @@ def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
             width=260,
         )
     run = by_method[method_name]
-    layout = cached_layout(run.id, run.created)
+    layout = cached_layout(run.id, run.revision)
     labels = {"public": scenario.public}
     if scenario.private:
         labels["private"] = scenario.private
@@ -217,10 +217,10 @@ def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
 
 
 @st.cache_data(max_entries=64, show_spinner="Laying out the points")
-def cached_layout(run_id: str, created: str | None) -> dict[str, np.ndarray]:
+def cached_layout(run_id: str, revision: str) -> dict[str, np.ndarray]:
     """Return a run's "points" in the plane with their "public" and "private" labels, or nothing if it kept none.
 
-    `created` is part of the cache's key, so that a run which was deleted and made again is laid out again.
+    `revision` is part of the cache's key, so that a run which has changed is laid out again.
     """
     arrays = backend.store().artefacts(run_id, "layout")
     if not arrays:

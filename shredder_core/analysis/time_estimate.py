@@ -3,6 +3,8 @@
 import math
 
 from shredder_core.analysis.job_size import slots_needed
+from shredder_core.spec.effort import Effort
+from shredder_core.spec.extra_attacks import likelihood_steps
 from shredder_core.spec.methods import METHODS, Method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -30,6 +32,8 @@ _FROM_SCRATCH_FACTOR = 3
 # The MI estimate compares every pair of up to this many rows, on up to this many features.
 _MI_MAX_ROWS = 1e4
 _MI_MAX_FEATURES = 2048
+# Roughly how an audit's work grows with its effort.
+_AUDIT_WORK: dict[Effort, float] = {"quick": 1, "standard": 4, "thorough": 32}
 
 
 def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
@@ -86,14 +90,19 @@ def _audit_operations(scenario: Scenario, cut: Cut, method: Method, settings: Se
     return attackers + answers + attack_traffic + mi_estimate
 
 
+def audit_again_seconds(report: Report, effort: Effort) -> float:
+    """Estimate a finished run's audit at another effort, from the time that its present one took."""
+    return (report.seconds.audit or 0) * _AUDIT_WORK[effort] / _AUDIT_WORK[report.effort or "quick"]
+
+
 def repeats_seconds(report: Report) -> float:
     """Estimate the attack by repeated queries, which is three more audits with more draws than the run's."""
     return 4 * (report.seconds.audit or 0)
 
 
-def likelihood_seconds(report: Report, samples: int) -> float:
-    """Estimate likelihood maximisation on so many samples."""
-    steps = 2 * 400  # one fitting with the defence, and one without
+def likelihood_seconds(report: Report, samples: int, effort: Effort | None = None) -> float:
+    """Estimate likelihood maximisation on so many samples, by default at the effort of the run's audit."""
+    steps = 2 * likelihood_steps(report, effort or report.effort)  # one fitting with the defence, and one without
     step_overhead = 1e8
     image_prior = 3e7
     edge_forward_and_back = 3 * (report.cost.clean_edge_operations or 0)

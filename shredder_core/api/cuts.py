@@ -10,6 +10,7 @@ from shredder_core.analysis.partition import EDGE_SLOWDOWN, CutCost, partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.api.jobs import resolve_scenario, run_tasks
 from shredder_core.api.methods import method_name
+from shredder_core.api.stored_runs import get_run
 from shredder_core.runs.results import result_of
 from shredder_core.runs.tasks import run_task, timing_task
 from shredder_core.spec.methods import Method
@@ -37,6 +38,8 @@ def cuts(
     max_latency_ms: float | None = None,
     max_loss: float | None = None,
     max_leak: float | None = None,
+    effort: str | None = None,
+    audit_effort: str | None = None,
     device: str = "auto",
 ) -> list[CutCost]:
     """Work out each cut's latency and upload, optionally measure what it leaks, and recommend one.
@@ -55,6 +58,8 @@ def cuts(
         max_latency_ms: Recommend no cut that is slower than this.
         max_loss: Recommend no cut that loses more points of accuracy than this. It needs a scan.
         max_leak: Recommend no cut that leaks more than this, from 0 to 1. It needs a scan.
+        effort: The effort of the scan's runs, as for `run`.
+        audit_effort: As for `run`.
         device: Where the scan runs. Latency is always timed on the CPU.
 
     Returns:
@@ -75,16 +80,23 @@ def cuts(
     manifest, workload = resolve_scenario(scenario, data, test_data)
     # These are made even with no scan, so that a bad defence or budget is always refused.
     requests = scan_requests(
-        manifest, cuts=_named_cuts(scan), method=method_name(method), budget=budget, precision=wire_precision
+        manifest,
+        cuts=_named_cuts(scan),
+        method=method_name(method),
+        budget=budget,
+        precision=wire_precision,
+        effort=effort,
+        audit_effort=audit_effort,
     )
 
     (timing_job,) = run_tasks([timing_task(manifest)], workload, "cpu")
     timing = Timing.model_validate_json(result_of(timing_job))
 
-    scanned = {}
+    scanned: dict[str, Report] = {}
     if scan:
         for job in run_tasks([run_task(request) for request in requests], workload, device):
-            report = Report.model_validate_json(result_of(job))
+            result_of(job)  # This raises the error of a run that did not finish.
+            report = get_run(job.id)
             scanned[report.cut] = report
 
     return partition(

@@ -13,6 +13,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
 from shredder_core.runs.inline import InlineExecutor
 from shredder_core.runs.queue import Job, ProgressUpdate, Task
+from shredder_core.runs.results import check_audit_finished
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import RUN
 from shredder_core.runs.worker import JobResult, OnProgress, run_job
@@ -83,6 +84,20 @@ def complete_runs(
     with _dispatcher(workload, device, partial(on_progress, _LOCAL_JOB), scheduler) as dispatcher:
         dispatcher.complete_runs(requests, watch_cluster if scheduler else lambda jobs: None)
     return [get_run(request.id) for request in requests]
+
+
+def complete_audit(
+    task: Task, workload: Workload | None, device: str, progress: Callable[[Report], None] | None
+) -> None:
+    """Audit a finished run again in this process. Raise an error unless that finishes."""
+
+    def on_progress(update: ProgressUpdate) -> None:
+        if progress and update.result:
+            progress(Report.model_validate_json(update.result))
+
+    with _dispatcher(workload, device, on_progress) as dispatcher:
+        (job,) = dispatcher.complete([task])
+    check_audit_finished(job)
 
 
 def run_tasks(tasks: list[Task], workload: Workload | None, device: str) -> list[Job]:

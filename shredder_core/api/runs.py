@@ -32,6 +32,8 @@ def run(
     budget: float | None = None,
     seed: int = 0,
     precision: str = "float32",
+    effort: str | None = None,
+    audit_effort: str | None = None,
     device: str = "auto",
     progress: Callable[[Report], None] | None = None,
 ) -> Report:
@@ -47,6 +49,9 @@ def run(
         budget: The points of accuracy that may be lost. The defence's knob is then chosen to meet it.
         seed: Seeds the defence, its noise and the attackers.
         precision: How values are sent: "float32", "float16" or "8-bit".
+        effort: How much work goes into learning and attacking: "quick", "standard" or "thorough". By default, the
+            environment variable SHREDDER_EFFORT, or else "standard".
+        audit_effort: The effort of the attacks alone, if it should differ from `effort`.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         progress: Is called with the report so far, whenever the run has advanced.
 
@@ -69,6 +74,8 @@ def run(
         budget=budget,
         seed=seed,
         precision=precision,
+        effort=effort,
+        audit_effort=audit_effort,
     )
     (report,) = complete_runs([request], workload, device, progress)
     if report.status != "finished":
@@ -87,6 +94,8 @@ def sweep(
     settings: Mapping[str, Any] | None = None,
     seeds: int = 1,
     precision: str = "float32",
+    effort: str | None = None,
+    audit_effort: str | None = None,
     device: str = "auto",
     scheduler: str | None = None,
     progress: Callable[[Report], None] | None = None,
@@ -103,6 +112,8 @@ def sweep(
         settings: Settings other than the knob. Each goes to the defences that have it.
         seeds: How many seeds to use, counting from 0.
         precision: As for `run`.
+        effort: As for `run`.
+        audit_effort: As for `run`.
         device: As for `run`.
         scheduler: The address of a Dask scheduler, whose workers then do the runs.
         progress: Is called with the report so far of whichever run has advanced.
@@ -126,6 +137,8 @@ def sweep(
         values=values,
         seeds=seeds,
         precision=precision,
+        effort=effort,
+        audit_effort=audit_effort,
     )
     return complete_runs(requests, workload, device, progress, scheduler)
 
@@ -139,6 +152,8 @@ def compare(
     methods: Sequence[str | Method] | None = (),
     budget: float = DEFAULT_BUDGET,
     seeds: int = 1,
+    effort: str | None = None,
+    audit_effort: str | None = None,
     device: str = "auto",
     scheduler: str | None = None,
     progress: Callable[[Report], None] | None = None,
@@ -153,6 +168,8 @@ def compare(
         methods: The defences, as names or `Method` objects. By default, every one that suits the scenario.
         budget: The points of accuracy that each defence may lose.
         seeds: How many seeds to use, counting from 0.
+        effort: As for `run`.
+        audit_effort: As for `run`.
         device: As for `run`.
         scheduler: As for `sweep`.
         progress: As for `sweep`.
@@ -169,5 +186,13 @@ def compare(
             print(report)
     """
     manifest, workload = resolve_scenario(scenario, data, test_data)
-    requests = budget_requests(manifest, cut=cut, methods=method_names(methods), budget=budget, seeds=seeds)
+    requests = budget_requests(
+        manifest,
+        cut=cut,
+        methods=method_names(methods),
+        budget=budget,
+        seeds=seeds,
+        effort=effort,
+        audit_effort=audit_effort,
+    )
     return complete_runs(requests, workload, device, progress, scheduler)

@@ -32,6 +32,7 @@ def add_scenario(
     std: float | Sequence[float] | None = None,
     vocabulary: Sequence[str] | str | os.PathLike[str] | None = None,
     epochs: float | None = None,
+    effort: str | None = None,
     replace: bool = False,
     device: str = "auto",
     encoding: str | None = None,
@@ -59,6 +60,8 @@ def add_scenario(
         std: Pixels are then divided by this.
         vocabulary: For a text network with weights, the word of each token: a list, or a file with one per line.
         epochs: Train for this long, even if there are weights.
+        effort: "quick", "standard" or "thorough": how long to train if `epochs` does not say. The default is as for
+            `run`.
         replace: Whether to replace an added scenario of this name.
         device: Where to train, such as "cpu" or "cuda".
         encoding: The encoding of the tables, the class list and the vocabulary, such as "cp1251". By default it is
@@ -93,6 +96,7 @@ def add_scenario(
         std=std,
         vocabulary=vocabulary,
         epochs=epochs,
+        effort=effort,
         replace=replace,
         encoding=encoding,
     )

@@ -13,7 +13,6 @@ from shredder_core.ml.defence import Defence
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded
 
-_STEPS = 400
 _STEPS_PER_PROGRESS_REPORT = 20
 _LEARNING_RATE = 0.02
 _CHANNELS_PER_PICTURE = 16
@@ -56,6 +55,7 @@ def maximise_likelihood(
     intercepted: Tensor,
     picture_shape: tuple[int, ...],
     input_range: tuple[float, float],
+    steps: int,
     on_progress: Callable[[float], None],
 ) -> Tensor:
     """Return pictures in [0, 1] that make the intercepted queries likely.
@@ -65,12 +65,12 @@ def maximise_likelihood(
     black, white = input_range
     with seeded(0, "image prior"):
         prior = _ImagePrior(len(intercepted), picture_shape).to(intercepted.device)
-    optimiser = CosineAdam(prior.parameters(), _LEARNING_RATE, _STEPS, warm_up=0.05)
-    for step in range(_STEPS):
+    optimiser = CosineAdam(prior.parameters(), _LEARNING_RATE, steps, warm_up=0.05)
+    for step in range(steps):
         activations = defence.edge(black + (white - black) * prior())
         squared_errors = defence.mechanism.residuals(activations, intercepted).square().flatten(1).mean(1)
         # The logarithm makes each picture's gradient independent of the size of its error.
         optimiser.minimise(squared_errors.add(1e-12).log().sum())
         if step % _STEPS_PER_PROGRESS_REPORT == 0:
-            on_progress(step / _STEPS)
+            on_progress(step / steps)
     return prior().detach()

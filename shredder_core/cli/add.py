@@ -8,7 +8,7 @@ import typer
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.api.scenarios import remove_scenario
 from shredder_core.cli.jobs import wait_for
-from shredder_core.cli.options import Device, Json
+from shredder_core.cli.options import Device, EffortName, Json
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.errors import ShredderError
 from shredder_core.runs.results import result_of
@@ -52,6 +52,7 @@ def add(
         str | None, _option("NAME", "The encoding of every text file, such as utf-8 or cp1251. By default, a guess.")
     ] = None,
     epochs: Annotated[float | None, _option("N", "Train for this many epochs, even if there are weights.")] = None,
+    effort: EffortName = None,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an added scenario of this name.")] = False,
     preview: Annotated[bool, typer.Option("--preview", help="Show what would be made, and save nothing.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Download without asking.")] = False,
@@ -77,6 +78,7 @@ def add(
         vocabulary=vocabulary,
         encoding=encoding,
         epochs=epochs,
+        effort=effort,
         replace=replace,
     )
     if preview:

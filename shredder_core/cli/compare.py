@@ -7,7 +7,7 @@ import typer
 
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
 from shredder_core.cli.jobs import check_all_finished, wait_for_runs
-from shredder_core.cli.options import CutName, Device, Json, ScenarioName, Scheduler
+from shredder_core.cli.options import AuditEffortName, CutName, Device, EffortName, Json, ScenarioName, Scheduler
 from shredder_core.cli.output import print_json, print_table
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.files import atomic_output
@@ -27,13 +27,17 @@ def compare(
     seeds: Annotated[int, typer.Option(metavar="N", help="Average over seeds 0 to N − 1.")] = 1,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table as CSV.")] = None,
     latex: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the table as LaTeX.")] = None,
+    effort: EffortName = None,
+    audit_effort: AuditEffortName = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Tune defences to the same loss of accuracy, attack each, and print a table."""
     scenario = find_scenario(scenario_name)
-    requests = budget_requests(scenario, cut=cut, methods=method or (), budget=budget, seeds=seeds)
+    requests = budget_requests(
+        scenario, cut=cut, methods=method or (), budget=budget, seeds=seeds, effort=effort, audit_effort=audit_effort
+    )
     reports = wait_for_runs(scenario, requests, device, scheduler)
     rows = comparison_rows(reports)
     if as_json:

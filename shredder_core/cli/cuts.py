@@ -8,7 +8,7 @@ from shredder_core.analysis import partition
 from shredder_core.analysis.cut_constraints import check_positive, make_limits, make_link
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.jobs import check_all_finished, wait_for, wait_for_runs
-from shredder_core.cli.options import Device, Json, PrecisionName, ScenarioName
+from shredder_core.cli.options import AuditEffortName, Device, EffortName, Json, PrecisionName, ScenarioName
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
@@ -53,6 +53,8 @@ def cuts(
     remeasure: Annotated[
         bool, typer.Option("--remeasure", help="Time the network again, instead of using the stored times.")
     ] = False,
+    effort: EffortName = None,
+    audit_effort: AuditEffortName = None,
     device: Device = "auto",
     as_json: Json = False,
 ) -> None:
@@ -62,7 +64,15 @@ def cuts(
     wire_precision = check_precision(precision)
     slowdown = check_positive(edge_slowdown, "The edge's slowdown") or 1
     limits = make_limits(max_latency, max_loss, max_leak)
-    requests = scan_requests(scenario, cuts=cut or (), method=method, budget=budget, precision=wire_precision)
+    requests = scan_requests(
+        scenario,
+        cuts=cut or (),
+        method=method,
+        budget=budget,
+        precision=wire_precision,
+        effort=effort,
+        audit_effort=audit_effort,
+    )
     with Store() as store:
         timing = _time_layers(store, scenario, remeasure=remeasure)
         if scan:

@@ -1,8 +1,10 @@
 """Running a command's jobs to their end, with a progress bar on standard error."""
 
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -77,10 +79,22 @@ def _progress_bar() -> Iterator[OnJobs]:
         text = job_state(current.stage, current.position)
         if len(jobs) > 1:
             text = f"[{ended} of {len(jobs)} done] {text}"
-        progress.update(bar, description=text, total=len(jobs), completed=ended + sum(job.progress for job in active))
+        timed_text = text + _time_left(current.result, several_jobs=len(jobs) > 1)
+        completed = ended + sum(job.progress for job in active)
+        progress.update(bar, description=timed_text, total=len(jobs), completed=completed)
+        # A log gets a line for each stage, and none for a change in the estimate alone.
         if text != previous_text and not stderr.is_terminal:
-            print(text, file=sys.stderr, flush=True)
+            print(timed_text, file=sys.stderr, flush=True)
         previous_text = text
 
     with progress:
         yield show_progress
+
+
+@lru_cache(maxsize=1)
+def _time_left(result_so_far: str | None, *, several_jobs: bool) -> str:
+    """Return the words that follow a job's stage if its result so far estimates the time left."""
+    seconds = json.loads(result_so_far).get("seconds_left") if result_so_far else None
+    if seconds is None:
+        return ""
+    return f" ({describe_duration(seconds)} left{' in this run' if several_jobs else ''})"

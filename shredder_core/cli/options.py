@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from shredder_core.errors import ShredderError, quoted
+from shredder_core.spec.effort import EFFORTS
 
 ScenarioName = Annotated[str, typer.Argument(metavar="SCENARIO", help="A name that `shredder scenarios` lists.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
@@ -17,6 +18,20 @@ CutName = Annotated[
 PrecisionName = Annotated[
     str,
     typer.Option("--precision", metavar="float32|float16|8-bit", help="The precision in which activations are sent."),
+]
+_EFFORT_NAMES = "|".join(EFFORTS)
+
+
+def effort_option(name: str, help_text: str) -> typer.models.OptionInfo:
+    """Declare an option that takes an effort."""
+    return typer.Option(name, metavar=_EFFORT_NAMES, help=help_text)
+
+
+EffortName = Annotated[
+    str | None, effort_option("--effort", "How much work to spend. By default, SHREDDER_EFFORT or else standard.")
+]
+AuditEffortName = Annotated[
+    str | None, effort_option("--audit-effort", "How hard to attack, if that should differ from --effort.")
 ]
 Assignments = Annotated[
     list[str] | None,

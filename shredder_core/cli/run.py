@@ -7,8 +7,10 @@ import typer
 from shredder_core.cli.jobs import check_all_finished, wait_for_runs
 from shredder_core.cli.options import (
     Assignments,
+    AuditEffortName,
     CutName,
     Device,
+    EffortName,
     Json,
     PrecisionName,
     ScenarioName,
@@ -33,6 +35,8 @@ def run(
     ] = None,
     seed: Annotated[str, typer.Option(metavar="N", help="The same seed gives the same figures.")] = "0",
     precision: PrecisionName = "float32",
+    effort: EffortName = None,
+    audit_effort: AuditEffortName = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -47,6 +51,8 @@ def run(
         settings=parse_settings(assignments),
         budget=budget,
         seed=seed,
+        effort=effort,
+        audit_effort=audit_effort,
     )
     (report,) = wait_for_runs(scenario, [request], device, scheduler)
     check_all_finished([report])
@@ -74,6 +80,8 @@ def sweep(
     assignments: Assignments = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="Repeat with seeds 0 to N − 1.")] = 1,
     precision: PrecisionName = "float32",
+    effort: EffortName = None,
+    audit_effort: AuditEffortName = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
     as_json: Json = False,
@@ -88,6 +96,8 @@ def sweep(
         settings=parse_settings(assignments),
         values=None if values is None else [value.strip() for value in values.split(",")],
         seeds=seeds,
+        effort=effort,
+        audit_effort=audit_effort,
     )
     reports = wait_for_runs(scenario, requests, device, scheduler)
     if as_json:

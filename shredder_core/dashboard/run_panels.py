@@ -147,7 +147,7 @@ def samples(report: Report) -> None:
     """Show some test inputs at each stage, from the edge to the attacker's reconstruction."""
     st.subheader("What is sent, and what an attacker recovers", anchor=False)
     try:
-        st.html(_samples_html(report.id, report.created))
+        st.html(_samples_html(report.id, report.revision))
     except ShredderError as error:
         st.warning(escape_markdown(str(error)))
         return
@@ -159,8 +159,8 @@ def samples(report: Report) -> None:
 
 
 @lru_cache(maxsize=32)
-def _samples_html(run_id: str, created: str | None) -> str:
-    """`created` is part of the cache's key, so that a run which was deleted and made again is drawn again."""
+def _samples_html(run_id: str, revision: str) -> str:
+    """`revision` is part of the cache's key, so that a run which has changed is drawn again."""
     store = backend.store()
     return sample_stages(store.report(run_id), store.artefacts(run_id, "sample"))
 
@@ -197,7 +197,7 @@ def details(report: Report) -> None:
         if report.budget:
             st.caption("The budget's tries, on the hold-out split")
             st.html(markup.fact_table({"": budget_trial_facts(report)}))
-        st.code(report.request.command, language="bash", wrap_lines=True)
+        st.code(report.command, language="bash", wrap_lines=True)
         download_button("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
 
 

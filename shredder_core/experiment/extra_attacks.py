@@ -18,7 +18,8 @@ from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Mechanism, Unchanged, Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.samples import sample_rows, to_unit_range
-from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats
+from shredder_core.spec.effort import Effort
+from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats, likelihood_steps
 from shredder_core.spec.leaks import Private, Reconstruction
 from shredder_core.system.pictures import data_uri
 
@@ -86,13 +87,14 @@ def _point(queries: int, private: Private, reconstruction: Reconstruction) -> Re
 
 
 def likelihood_maximisation(
-    run: FinishedRun, samples: list[int], on_progress: Callable[[str, float], None]
+    run: FinishedRun, samples: list[int], on_progress: Callable[[str, float], None], effort: Effort | None = None
 ) -> Likelihood:
     """Reconstruct these of the scenario's samples with an image prior, with and without the defence."""
     prepared = run.prepared
     scenario = prepared.scenario
     if scenario.kind != "picture":
         raise ShredderError("Likelihood maximisation fits an image prior, and this scenario has no pictures.")
+    steps = likelihood_steps(run.report, effort)
     test = prepared.splits.test
     inputs = as_tensor(test.inputs[sample_rows(test)[samples]], prepared.device)
 
@@ -101,7 +103,8 @@ def likelihood_maximisation(
             sent = defence.mechanism(defence.edge(inputs), seeded_generator(run.report.seed, "likelihood"))
         if undo:
             sent = undo(sent)
-        return maximise_likelihood(defence, sent, scenario.input_shape, scenario.input_range, on_fraction).cpu().numpy()
+        pictures = maximise_likelihood(defence, sent, scenario.input_shape, scenario.input_range, steps, on_fraction)
+        return pictures.cpu().numpy()
 
     undefended = prepared.site.defended_by(Unchanged())
     from_clean = reconstruct(undefended, None, lambda done: on_progress("Fitting to the clean activation", done / 2))
@@ -123,4 +126,4 @@ def likelihood_maximisation(
         )
         for index, sample in enumerate(samples)
     ]
-    return Likelihood(run=run.report.id, samples=recovered)
+    return Likelihood(run=run.report.id, samples=recovered, steps=steps)

@@ -2,10 +2,12 @@
 
 import math
 
-from shredder_core.analysis.time_estimate import describe_duration, run_seconds
+from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration, run_seconds
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios import registry
+from shredder_core.spec.effort import Effort, harder_efforts
 from shredder_core.spec.methods import METHODS
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.schedule import FULL_BATCH, FULL_MEMBERS
 
@@ -16,17 +18,18 @@ _MEMORY_SETTINGS = {"members": FULL_MEMBERS, "batch_size": FULL_BATCH}
 
 
 def check_guest_limits(request: Request) -> None:
-    """Raise if a run would take more time or memory than a guest's may. Default settings are never too slow."""
+    """Raise if a run would take more time or memory than a guest's may. The defaults are never too slow."""
     scenario = registry.find_scenario(request.scenario)
     method = METHODS.find(request.method)
     cut = scenario.cut(request.cut)
 
-    with_defaults = request.model_copy(update={"settings": method.settings().model_dump()})
+    defaults = {"settings": method.settings().model_dump(), "effort": "standard", "audit_effort": "standard"}
+    with_defaults = request.model_copy(update=defaults)
     seconds = run_seconds(request, scenario, first=False)
     if seconds > max(run_seconds(with_defaults, scenario, first=False), _MAX_GUEST_SECONDS):
         raise ShredderError(
             f"That run would take {describe_duration(seconds)}, and a visitor's may take "
-            f"{describe_duration(_MAX_GUEST_SECONDS)}. Lower the epochs, or reset the advanced settings."
+            f"{describe_duration(_MAX_GUEST_SECONDS)}. Lower the effort or the epochs, or reset the advanced settings."
         )
 
     changed = {name: value for name, value in request.changed_settings.items() if name in _MEMORY_SETTINGS and value}
@@ -35,3 +38,13 @@ def check_guest_limits(request: Request) -> None:
         raise ShredderError(f"That run would take more memory than a visitor's may. Lower {' or '.join(changed)}.")
 
     method.settings.model_validate(request.settings).check_guest_limits(cut)
+
+
+def check_guest_audit(report: Report, effort: Effort) -> None:
+    """Raise if attacking a run harder would take longer than a guest's job may. A standard audit is never too slow."""
+    seconds = audit_again_seconds(report, effort)
+    if effort in harder_efforts("standard") and seconds > _MAX_GUEST_SECONDS:
+        raise ShredderError(
+            f"A {effort} audit would take {describe_duration(seconds)}, and a visitor's may take "
+            f"{describe_duration(_MAX_GUEST_SECONDS)}. Ask the host to start it."
+        )

@@ -123,7 +123,9 @@ def _average_repeats(job: JobContext) -> JobResult:
 
 
 def _maximise_likelihood(job: JobContext) -> JobResult:
-    result = likelihood_maximisation(_restore_attacked_run(job), job.task.payload["samples"], job.report_stage)
+    payload = job.task.payload
+    run = _restore_attacked_run(job)
+    result = likelihood_maximisation(run, payload["samples"], job.report_stage, payload["effort"])
     return JobResult("finished", result.model_dump_json())
 
 

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 from shredder_core.analysis.time_estimate import queue_seconds
 from shredder_core.errors import ShredderError
+from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import ADD, RUN
+from shredder_core.runs.tasks import ADD, audit_task
 from shredder_core.scenarios import registry
+from shredder_core.spec.effort import Effort, harder_efforts
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 
@@ -20,13 +23,31 @@ def seconds_left(store: Store, scenario: Scenario, requests: Sequence[Request]) 
     ]
     finished_ids = {report.id for report in finished}
     remaining = [request for request in requests if request.id not in finished_ids]
-    cached_cuts = {report.cut for report in finished}
-    return queue_seconds(remaining, scenario, cached_cuts)
+    # The undefended audit is cached for each effort, so a cut is ready only for the efforts that it has had.
+    audited = {(report.cut, effort) for report in finished for effort in (report.request.audit_effort, report.effort)}
+    unready_cuts = {request.cut for request in remaining if (request.cut, request.audit_effort) not in audited}
+    return queue_seconds(remaining, scenario, {report.cut for report in finished} - unready_cuts)
+
+
+def harder_audit(store: Store, report: Report, effort: Effort) -> Task | None:
+    """Return the task that raises a finished run's audit to `effort`, or None if it has that effort or a higher one."""
+    if effort not in harder_efforts(report.effort):
+        return None
+    store.discard_damaged_audits(report.id)
+    return audit_task(report, effort)
 
 
 def remove_scenario(store: Store, name: str) -> None:
     """Remove an added scenario, unless a job is using it or making it. Its runs stay in the store."""
     for job in store.queue.active():
-        if job.kind in (RUN, ADD) and name in (job.arguments.get("scenario"), job.arguments.get("name")):
+        if name == _scenario_used_by(store, job):
             raise ShredderError(f"{name} has jobs under way. Cancel them first.")
     registry.remove(name)
+
+
+def _scenario_used_by(store: Store, job: Job) -> str | None:
+    """Name the scenario that a job makes, runs on, or attacks a run of."""
+    if run_id := job.arguments.get("run"):
+        report = store.find(run_id)
+        return report.scenario if report else None
+    return job.arguments.get("name" if job.kind == ADD else "scenario")

@@ -11,6 +11,14 @@ def result_of(job: Job) -> str:
     return job.result
 
 
+def check_audit_finished(job: Job) -> None:
+    """Raise an error if a harder audit did not finish, which says that the run is none the worse for it."""
+    if job.status != "finished":
+        effort, run_id = job.arguments["effort"], job.arguments["run"]
+        reason = job.error or f"It was {job.status}."
+        raise ShredderError(f"The {effort} audit did not finish, so run {run_id} keeps its figures. {reason}")
+
+
 def check_attack_finished(job: Job) -> None:
     """Raise an error that names a plug-in attack whose job did not finish."""
     if job.status != "finished":

@@ -15,6 +15,7 @@ from shredder_core.data.file_tree import read_file
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.scenarios.presets import PRESETS
 from shredder_core.spec.architectures import find_architecture, is_code
+from shredder_core.spec.effort import check_effort
 from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, SOURCES, Recipe
 
 Options = dict[str, Any]
@@ -46,6 +47,7 @@ def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
         options = _preset_defaults(name, options) | options
     if "encoding" in options:
         options["encoding"] = canonical_encoding(str(options["encoding"]))
+    options["effort"] = check_effort(given.get("effort"))
     options |= _read_lists(options)
     options |= _resolve_data(name, options)
     options |= _resolve_network(options)

@@ -11,6 +11,8 @@ from shredder_core.errors import ShredderError, quoted
 Effort = Literal["quick", "standard", "thorough"]
 EFFORTS: tuple[Effort, ...] = ("quick", "standard", "thorough")
 """From the least to the most."""
+LEARNING_WORK: dict[Effort, float] = {"quick": 1 / 3, "standard": 1, "thorough": 4}
+"""How much work each effort gives to training whose length is automatic, relative to `standard`."""
 
 
 def default_effort() -> Effort:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from shredder_core.spec.architectures import Kind, find_architecture, is_code
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.scenario import Sample
 
 # What a recipe's `weights` may be, besides a file.
@@ -70,6 +71,8 @@ class Recipe(BaseModel):
     mean: tuple[float, ...] | None = None
     std: tuple[Annotated[float, Field(gt=0)], ...] | None = None
     epochs: float | None = Field(None, gt=0, le=1000)
+    effort: Effort = "standard"
+    """How long the network trains, if `epochs` does not say."""
     code_folder: str | None = None
     """Where `module:function` is imported from."""
     replace: bool = False

@@ -177,10 +177,12 @@ def _reproduction(report: Report) -> str:
     """Show the command that gives this run, or the Python call if the run needs Python objects."""
     request = report.request
     is_live = report.scenario.startswith(LIVE)
-    command = request.command
+    command = report.command
     if is_live or request.uses_python_object:
         arguments = request.model_dump(include={"cut", "method", "budget", "seed", "precision"})
         arguments["settings"] = request.changed_settings
+        if report.effort:
+            arguments |= {"effort": request.effort or "standard", "audit_effort": report.effort}
         keywords = ", ".join(f"{name}={value!r}" for name, value in arguments.items())
         scenario = "network, data" if is_live else repr(report.scenario)
         command = f"shredder_core.run({scenario}, {keywords})"

@@ -62,12 +62,12 @@ def test_the_audit_finishes_and_attacks_all_that_it_can(outcome):
 
 
 def test_pictures_and_text_are_reconstructed_and_values_are_not(run):
-    (trace,) = trace_queries(run.report.id, None, [0])
+    (trace,) = trace_queries(run.report.id, run.report.revision, [0])
     assert (trace.defended.recovered is None) == (run.workload.scenario.kind == "values")
 
 
 def test_each_query_of_the_same_input_gets_new_noise(run):
-    first, second = trace_queries(run.report.id, None, [0, 0])
+    first, second = trace_queries(run.report.id, run.report.revision, [0, 0])
     assert first.clean.first_values == pytest.approx(second.clean.first_values, abs=1e-5)
     assert first.defended.first_values != second.defended.first_values
 
@@ -77,7 +77,7 @@ def test_the_clean_trace_is_what_the_network_computes(run):
     network = run.prepared.network
     activations = network.edge(sample_inputs(run))
     scores = network.cloud(activations)
-    for row, trace in enumerate(trace_queries(run.report.id, None, SAMPLES)):
+    for row, trace in enumerate(trace_queries(run.report.id, run.report.revision, SAMPLES)):
         assert trace.clean.first_values == pytest.approx(activations[row].flatten()[:4].tolist(), abs=1e-5)
         assert_predicts(trace.clean.answer, scores[row], PUBLIC)
 
@@ -93,7 +93,7 @@ def test_the_defended_trace_is_what_the_cloud_and_the_stored_attacker_compute(ru
     attacker.load(run.artefacts("attacker"))
     attacker_scores = attacker(run.undo(sent) if run.report.private.best_attacker == "informed" else sent)
 
-    for row, trace in enumerate(trace_queries(run.report.id, None, SAMPLES)):
+    for row, trace in enumerate(trace_queries(run.report.id, run.report.revision, SAMPLES)):
         assert trace.defended.first_values == pytest.approx(sent[row].flatten()[:4].tolist(), abs=1e-5)
         assert_predicts(trace.defended.answer, cloud_scores[row], PUBLIC)
         assert_predicts(trace.defended.guess, attacker_scores[row], PRIVATE)

@@ -48,8 +48,8 @@ def test_a_bad_request_names_the_valid_choices(scenario, arguments, message):
 
 def test_the_command_names_only_what_was_changed():
     request = make_request(LENET, method="shredder", settings={"members": 3}, budget=1.5, seed=2)
-    expected = "shredder run lenet-mnist --cut conv3 --method shredder --set members=3 --budget 1.5 --seed 2"
-    assert shlex.split(request.command) == expected.split()
+    expected = "shredder run lenet-mnist --cut conv3 --method shredder --set members=3 --budget 1.5"
+    assert shlex.split(request.command) == [*expected.split(), "--effort", "quick", "--seed", "2"]
 
 
 def test_a_sweep_gives_each_setting_to_the_methods_that_have_it():

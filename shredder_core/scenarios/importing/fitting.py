@@ -14,13 +14,14 @@ from shredder_core.networks.cutting import CutNetwork
 from shredder_core.scenarios.importing.draft import IMAGENET_CLASSES, Draft
 from shredder_core.scenarios.manifest import beats_chance
 from shredder_core.scenarios.workload import normaliser, trace_network
+from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.recipe import RANDOM
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.download import Progress
 
 # Training on a row costs about as much as this many forward passes.
 PASSES_PER_TRAINING_ROW = 3
-# Unless the user gives --epochs, training spends at most about this many operations.
+# Unless the user gives --epochs, training at standard effort spends at most about this many operations.
 TRAINING_OPERATIONS = 8e12
 # Within that, it runs for this many epochs, or for longer if the data is so small that they make too few steps.
 DEFAULT_EPOCHS = {"picture": 20, "text": 8, "values": 20}
@@ -39,11 +40,11 @@ def forward_operations(network: CutNetwork) -> int:
     return max([1, *(cut.edge_operations + cut.cloud_operations for cut in network.cuts)])
 
 
-def automatic_epochs(kind: str, row_count: int, operations: int) -> float:
+def automatic_epochs(kind: str, row_count: int, operations: int, effort: Effort) -> float:
     """Return how long to train on `row_count` rows, if one forward pass costs `operations`."""
     affordable = TRAINING_OPERATIONS / (PASSES_PER_TRAINING_ROW * operations * row_count)
     wanted = max(DEFAULT_EPOCHS[kind], MIN_STEPS * training.BATCH_SIZE / row_count)
-    return max(1, min(affordable, wanted))
+    return max(1, LEARNING_WORK[effort] * min(affordable, wanted))
 
 
 def fit_network(
@@ -82,7 +83,7 @@ def fit_network(
         if is_trained and not recipe.epochs:
             return network.cpu().eval()
 
-        epochs = recipe.epochs or automatic_epochs(draft.raw.kind, len(train), operations)
+        epochs = recipe.epochs or automatic_epochs(draft.raw.kind, len(train), operations, recipe.effort)
         duration = describe_duration(seconds_for(PASSES_PER_TRAINING_ROW * operations * len(train) * epochs))
 
         def report_training(fraction: float) -> None:

@@ -135,7 +135,7 @@ def _estimate_seconds(draft: Draft, operations: int, training_rows: int) -> floa
     """Estimate the time to read the data, train the network, and run it once on every row."""
     epochs = draft.recipe.epochs or 0
     if not epochs and _trains_from_scratch(draft):
-        epochs = automatic_epochs(draft.raw.kind, training_rows, operations)
+        epochs = automatic_epochs(draft.raw.kind, training_rows, operations, draft.recipe.effort)
     row_count = len(draft.labelled_rows)
     forward_passes = PASSES_PER_TRAINING_ROW * epochs * training_rows + row_count
     return row_count * SECONDS_TO_READ_A_ROW + seconds_for(operations * forward_passes)
