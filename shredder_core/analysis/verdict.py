@@ -1,5 +1,6 @@
 """What a report means, in plain words."""
 
+from shredder_core.analysis.seen_rows import seen_rows_warnings
 from shredder_core.spec.report import Normalised, Report
 from shredder_core.spec.scenario import Scenario
 
@@ -16,7 +17,11 @@ _REVEALING_FLOOR = 0.99
 def conclude(report: Report, scenario: Scenario) -> None:
     """Fill in a finished report's normalised figures, warnings and verdict from its measurements."""
     report.normalised = _normalised(report)
-    report.warnings = [*_budget_warnings(report, scenario), *_measurement_warnings(report)]
+    report.warnings = [
+        *_budget_warnings(report, scenario),
+        *seen_rows_warnings(report, scenario),
+        *_measurement_warnings(report),
+    ]
     report.verdict = _verdict(report, scenario)
 
 

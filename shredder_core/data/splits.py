@@ -22,6 +22,9 @@ MIN_LEARNING_ROWS = 80
 MIN_PRIVATE_ROWS = 5
 CHUNK_BYTES = 8 * 2**20
 
+SplitIndices = dict[str, np.ndarray]
+"""The row indices of each split, by its name."""
+
 
 @dataclass(frozen=True)
 class Split:
@@ -70,6 +73,11 @@ class Splits:
     test: Split
     """The reported figures are measured on this. Nothing is learned from it or chosen by it."""
 
+    @classmethod
+    def of(cls, all_rows: Split, indices: SplitIndices) -> "Splits":
+        """Divide rows into the four splits."""
+        return cls(**{name: all_rows.take(rows) for name, rows in indices.items()})
+
     def named(self) -> dict[str, Split]:
         """Return the splits by name, in the order of SPLITS."""
         return {"train": self.train, "holdout": self.holdout, "attack": self.attack, "test": self.test}
@@ -107,14 +115,20 @@ def stratified_split(strata: np.ndarray, share: float, *, seed: int = 0) -> Part
     return Partition(random.permutation(order[~is_held_out]), random.permutation(order[is_held_out]))
 
 
-def split_learning_rows(strata: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
+def label_strata(public: np.ndarray, private: np.ndarray | None) -> np.ndarray:
+    """Number each row's stratum: its combination of a public and a private class."""
+    labels = np.stack([public] if private is None else [public, private])  # [1 or 2, n]
+    return np.unique(labels, axis=1, return_inverse=True)[1].ravel()
+
+
+def split_learning_rows(strata: np.ndarray, *, seed: int = 0) -> SplitIndices:
     """Return the row indices of the train, holdout and attack splits, for rows that are not for testing."""
     defender, attack = stratified_split(strata, ATTACK_SHARE, seed=seed)
     train, holdout = stratified_split(strata[defender], HOLDOUT_SHARE, seed=seed)
     return {"train": defender[train], "holdout": defender[holdout], "attack": attack}
 
 
-def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) -> dict[str, np.ndarray]:
+def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndarray) -> SplitIndices:
     """Return the row indices of each of the four splits, honouring the `parts` (train, val, test) of the rows.
 
     The test split is the test part, or else the val part, or else a stratified share of the rows. Beside a test
@@ -122,9 +136,7 @@ def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndar
     """
     if len(np.unique(public)) < 2:
         raise ShredderError("The public label has only one class, so there is no question to answer. Give two or more.")
-    # Each combination of a public and a private class is one stratum.
-    labels = np.stack([public] if private is None else [public, private])  # [1 or 2, n]
-    strata = np.unique(labels, axis=1, return_inverse=True)[1].ravel()
+    strata = label_strata(public, private)
 
     random = np.random.default_rng(0)
     learning = random.permutation(np.flatnonzero(parts == "train"))

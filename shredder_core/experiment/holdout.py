@@ -50,6 +50,10 @@ class HoldOut:
     def __len__(self) -> int:
         return len(self._split)
 
+    def clean_accuracy(self) -> float:
+        """Return the undefended network's accuracy."""
+        return float((self._prepared.scores(self._split).argmax(1) == self._split.public).mean())
+
     def history_point(self, epoch: float, defence: Defence) -> Epoch:
         """Measure one point of the history, for a defence that is still learning."""
         clean = self._prepared.edge_outputs(defence, self._split, self._history_rows(defence))

@@ -147,6 +147,7 @@ class DefenceTrainer:
         assert knob is not None
         conclusive = budget.is_conclusive(len(self._holdout), points)
         record = self._report.budget = Budget(points=points, met=False, conclusive=conclusive, trials=[])
+        record.holdout_accuracy = self._holdout.clean_accuracy()
         max_trials = budget_tries(self._problem.cut, self._method)
 
         def within_budget(defence: Defence) -> bool:

@@ -123,6 +123,7 @@ def _write_manifest(model: _Model, question: _Question) -> None:
         credit=mnist.CREDIT,
         public=question.public,
         private=question.private,
+        holdout_is_unseen=True,
         published=_PUBLISHED.get(name, []),
     ).scenario
     (ASSETS / "scenarios" / f"{name}.json").write_text(scenario.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -1,6 +1,8 @@
 """Making a workload from live Python objects: a module and a data set that have no files."""
 
 import re
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from torch.utils.data import Dataset
 
 from shredder_core.data import live
 from shredder_core.data.splits import Split, Splits, split_indices
+from shredder_core.data.unseen_holdout import hold_out_unseen_rows
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.scenarios.manifest import build_workload
@@ -34,21 +37,26 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         private_label = Label(name="private label", classes=tuple(map(str, private_classes)))
 
     all_rows = Split(inputs, public, private)
-    indices_by_split = split_indices(public, private, np.array(["train", "test"])[rows.parts])
-    splits = Splits(**{name: all_rows.take(indices) for name, indices in indices_by_split.items()})
+    parts = np.array(["train", "test"])[rows.parts]
+    indices = split_indices(public, private, parts)
+    holdout = hold_out_unseen_rows(indices, public, private, parts)
     traced = trace_network(network, inputs)
     with torch.no_grad():
         outputs = traced.whole(as_tensor(inputs[:EXAMPLE_ROWS]).clone()).shape[1]
     class_name = type(network).__name__
-    return build_workload(
+    measure = partial(
+        build_workload,
         traced,
-        splits,
         name=LIVE + re.sub(r"\W", "", class_name).lower(),
         title=f"{class_name}, from Python",
         kind="picture" if _are_pictures(inputs) else "values",
         public=_public_label(data, public, outputs),
         private=private_label,
     )
+    workload = measure(
+        Splits.of(all_rows, holdout.indices), holdout_is_unseen=holdout.is_unseen, notices=holdout.notices
+    )
+    return replace(workload, as_in_release_1=lambda: measure(Splits.of(all_rows, indices)))
 
 
 def _public_label(data: Dataset, labels: np.ndarray, outputs: int) -> Label:

@@ -41,6 +41,8 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
     Raises ShredderError if they are no longer the same.
     """
     if live is not None:
+        if live.scenario.fingerprint != request.fingerprint and live.as_in_release_1:
+            live = live.as_in_release_1()
         if live.scenario.fingerprint != request.fingerprint:
             raise ShredderError("This is not the network and data that the run was made with.")
         return live

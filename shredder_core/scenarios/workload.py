@@ -1,6 +1,6 @@
 """A scenario in memory: its manifest with the network and the data that it describes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,8 @@ class Workload:
     network: CutNetwork
     splits: Splits
     vocabulary: Sequence[str] = ()
+    as_in_release_1: Callable[[], "Workload"] | None = None
+    """For live objects, makes the workload with the splits and the fingerprint that release 1's runs of them have."""
 
     @property
     def input_format(self) -> InputFormat:

@@ -233,6 +233,8 @@ class Budget(BaseModel):
     """The values that were tried, in order."""
     shortfall: str | None = None
     """Why the defence's own checks do not count it as meeting the budget."""
+    holdout_accuracy: float | None = None
+    """The undefended network's accuracy on the hold-out split."""
 
 
 class AttackResult(BaseModel):

@@ -123,6 +123,8 @@ class Scenario(_FrozenModel):
     """Further private labels. The audit attacks them too, but defences aim only at `private`."""
     sizes: dict[str, int]
     """The number of rows in each split: train, holdout, attack and test."""
+    holdout_is_unseen: bool | None = None
+    """Whether the network is known not to have been trained on the hold-out split. None in manifests of release 1."""
     clean_accuracy: float
     """The network's accuracy on the test split with no defence."""
     cuts: tuple[Cut, ...]

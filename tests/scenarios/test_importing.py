@@ -141,7 +141,7 @@ def test_bad_data_is_refused(home, tmp_path, files, options, message):
 
 def test_the_wrong_class_order_or_normalisation_raises_a_warning(home, digits):
     assert add_digits(digits)["clean_accuracy"] > 0.95
-    assert registry.find_scenario("mine").notices == ()
+    assert not any("near chance" in notice for notice in registry.find_scenario("mine").notices)
     for wrong in ({"classes": "1,2,3,4,5,6,7,8,9,0"}, {"mean": 1, "std": 100}):
         assert "near chance" in add_digits(digits, replace=True, **wrong)["notices"][0]
 

@@ -12,13 +12,14 @@ from shredder_core.data import text
 from shredder_core.data.raw import RawData
 from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split, Splits, split_indices
+from shredder_core.data.unseen_holdout import HoldoutChoice, hold_out_unseen_rows
 from shredder_core.errors import short_list
 from shredder_core.ml.devices import choose_device
 from shredder_core.networks.pretrained import fetch_weights
 from shredder_core.networks.weights import read_weights
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.importing.draft import Draft
-from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, fit_network
+from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, arrives_trained, fit_network
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.storage import save_workload
 from shredder_core.scenarios.workload import trace_network
@@ -35,6 +36,8 @@ class _PreparedData:
     splits: Splits
     private_label: Label | None
     vocabulary: Sequence[str]
+    is_trained: bool
+    holdout_is_unseen: bool
 
 
 def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
@@ -49,7 +52,9 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
         if draft.weights_origin:
             draft.state = read_weights(fetch_weights(draft.weights_origin, draft.network_name, progress))
         data = _prepare_data(draft, progress)
-        network = fit_network(draft, data.splits.train, len(data.vocabulary), progress, choose_device(device))
+        network = fit_network(
+            draft, data.splits.train, len(data.vocabulary), progress, choose_device(device), is_trained=data.is_trained
+        )
 
         progress("Measuring the network", TRAINING_ENDS)
         if draft.skipped:
@@ -67,6 +72,7 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
             preprocessing=draft.preprocessing,
             public=draft.public.label,
             private=data.private_label,
+            holdout_is_unseen=data.holdout_is_unseen,
             notices=draft.notices,
             skipped=draft.skipped,
         )
@@ -108,12 +114,18 @@ def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
     public = draft.public.indices[rows]
     private = draft.number_private_label(rows)
     private_indices = private.indices if private else None
-    indices = split_indices(public, private_indices, draft.parts_of(rows))
+    parts = draft.parts_of(rows)
+    indices = split_indices(public, private_indices, parts)
 
     vocabulary: Sequence[str] = ()
     if draft.raw.kind == "text":
         vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in indices["train"])
         inputs = np.stack(list(map(text.Tokeniser(vocabulary), texts)))
     all_rows = Split(inputs, public, private_indices)
-    splits = Splits(**{name: all_rows.take(split_rows) for name, split_rows in indices.items()})
-    return _PreparedData(splits, private.label if private else None, vocabulary)
+    is_trained = arrives_trained(draft, all_rows, indices["train"])
+    holdout = HoldoutChoice(indices, is_unseen=True)
+    if is_trained:
+        holdout = hold_out_unseen_rows(indices, public, private_indices, parts)
+    draft.notices += holdout.notices
+    splits = Splits.of(all_rows, holdout.indices)
+    return _PreparedData(splits, private.label if private else None, vocabulary, is_trained, holdout.is_unseen)

@@ -102,6 +102,11 @@ class Draft:
         prepared_bytes = len(self.labelled_rows) * np.prod(self.input_shape, dtype=float)
         limits.check(prepared_bytes, limits.MAX_TOTAL_BYTES, "Prepared, the data", "bytes")
 
+    @property
+    def has_weights(self) -> bool:
+        """Whether the recipe gives weights that were trained elsewhere, in a file or to be downloaded."""
+        return self.state is not None or self.weights_origin is not None
+
     @cached_property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of one input as the network takes it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -47,10 +48,24 @@ def automatic_epochs(kind: str, row_count: int, operations: int, effort: Effort)
     return max(1, LEARNING_WORK[effort] * min(affordable, wanted))
 
 
+def arrives_trained(draft: Draft, all_rows: Split, train_rows: np.ndarray) -> bool:
+    """Say whether the network comes with weights that were trained elsewhere."""
+    if draft.has_weights or draft.architecture is not None:
+        return draft.has_weights
+    # The user's function may have loaded weights itself.
+    sample = all_rows.take(train_rows[:ACCURACY_CHECK_ROWS])
+    with seeded(0, "training"):
+        traced = trace_network(draft.build_network(), sample.inputs, draft.preprocessing)
+        return beats_chance(training.accuracy(traced.whole, sample.inputs, sample.public), sample.public)
+
+
 def fit_network(
-    draft: Draft, train: Split, vocabulary_size: int, progress: Progress, device: torch.device
+    draft: Draft, train: Split, vocabulary_size: int, progress: Progress, device: torch.device, *, is_trained: bool
 ) -> nn.Module:
-    """Return the draft's network with weights, on the CPU. Any training uses `train` alone, and adds a notice."""
+    """Return the draft's network with weights, on the CPU. Any training uses `train` alone, and adds a notice.
+
+    `is_trained` is the answer of `arrives_trained`.
+    """
     recipe = draft.recipe
     class_count = len(draft.public.label.classes)
     has_imagenet_weights = bool(draft.is_imagenet_network and draft.weights_origin)
@@ -73,13 +88,6 @@ def fit_network(
             start = "random" if has_random_backbone else "pretrained on ImageNet"
             draft.notices.append(f"The last layer was trained on this data. The rest started {start}.")
             is_trained = True
-        elif draft.architecture is None and draft.state is None:
-            # The user's function may have loaded weights itself.
-            labels = train.public[:ACCURACY_CHECK_ROWS]
-            accuracy = training.accuracy(traced.whole, train.inputs[:ACCURACY_CHECK_ROWS], labels)
-            is_trained = beats_chance(accuracy, labels)
-        else:
-            is_trained = draft.state is not None
         if is_trained and not recipe.epochs:
             return network.cpu().eval()
 

@@ -12,6 +12,7 @@ from shredder_core.data import text
 from shredder_core.data.decoding import describe_encoding
 from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split, split_indices
+from shredder_core.data.unseen_holdout import hold_out_unseen_rows
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.ml.batches import map_all
 from shredder_core.networks.cutting import CutNetwork
@@ -51,7 +52,11 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
     """Add samples, facts, notices and a time estimate to the outline."""
     rows = draft.labelled_rows
     private = draft.number_private_label(rows)
-    indices = split_indices(draft.public.indices[rows], private.indices if private else None, draft.parts_of(rows))
+    labelling = (draft.public.indices[rows], private.indices if private else None, draft.parts_of(rows))
+    indices = split_indices(*labelling)
+    if draft.has_weights:
+        indices, _, notices = hold_out_unseen_rows(indices, *labelling)
+        draft.notices += notices
     split_sizes = {name: len(split_rows) for name, split_rows in indices.items()}
 
     decoded = _choose_samples(draft)
