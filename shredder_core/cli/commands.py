@@ -5,6 +5,7 @@ import sys
 import typer
 
 from shredder_core.cli import add, attack, compare, cuts, dashboard, deploy, export, listing, run
+from shredder_core.cli.repeated_options import StrictCommand
 from shredder_core.errors import ShredderError
 from shredder_core.runs.worker import error_message
 
@@ -35,7 +36,7 @@ for command in (
     listing.cache,
 ):
     # An input of `infer` may be a row of numbers that starts with a minus, which must not be taken for an option.
-    cli.command(context_settings={"ignore_unknown_options": command is deploy.infer})(command)
+    cli.command(cls=StrictCommand, context_settings={"ignore_unknown_options": command is deploy.infer})(command)
 
 
 def invoke() -> None:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from shredder_core.cli.repeated_options import are_same_value
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.effort import EFFORTS
 
@@ -43,10 +44,14 @@ Assignments = Annotated[
 
 def parse_settings(assignments: list[str] | None) -> dict[str, str]:
     """Turn the NAME=VALUE of each --set into a dictionary."""
-    settings = {}
+    settings: dict[str, str] = {}
     for assignment in assignments or ():
         name, equals, value = assignment.partition("=")
         if not equals:
             raise ShredderError(f"--set takes NAME=VALUE, such as lambda=2, not {quoted(assignment)}.")
-        settings[name.strip()] = value.strip()
+        earlier = settings.setdefault(name.strip(), value.strip())
+        if not are_same_value(earlier, value.strip()):
+            raise ShredderError(
+                f"--set gives {name.strip()} both {quoted(earlier)} and {quoted(value.strip())}. Keep one."
+            )
     return settings
