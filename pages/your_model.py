@@ -151,6 +151,19 @@ def model_controls() -> Options:
     return {"network": network, "weights": weights}
 
 
+def further_private_labels(columns: list[str], public: str | None, private: str | None) -> list[str]:
+    choices = [column for column in columns if column not in (public, private)]
+    if private not in columns or not choices:
+        return []
+    return st.multiselect(
+        "Further private labels",
+        choices,
+        key=form_key(f"further private {choices}"),
+        placeholder="None",
+        help="The audit attacks these too. Defences aim only at the first private label.",
+    )
+
+
 def label_controls(columns: list[str]) -> Options:
     options: Options = {}
     public_cell, private_cell, groups_cell, encoding_cell = st.columns([2, 2, 3, 2])
@@ -158,7 +171,8 @@ def label_controls(columns: list[str]) -> Options:
     with public_cell:
         options["public"] = optional_choice("Public label", columns, f"public {columns}")
     with private_cell:
-        options["private"] = optional_choice("Private label", [*columns, NO_LABEL], f"private {columns}")
+        private = optional_choice("Private label", [*columns, NO_LABEL], f"private {columns}")
+        options["private"] = [private, *further_private_labels(columns, options["public"], private)]
     with groups_cell:
         groups = st.text_input(
             "Or group its classes",

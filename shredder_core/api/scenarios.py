@@ -21,7 +21,7 @@ def add_scenario(
     network: str | None = None,
     weights: str | os.PathLike[str] | None = None,
     public: str | None = None,
-    private: str | None = None,
+    private: str | Sequence[str] | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     input: str | None = None,
     classes: Sequence[str] | str | os.PathLike[str] | None = None,
@@ -49,7 +49,8 @@ def add_scenario(
         network: An architecture such as "resnet18", or "module:function" for a function that builds your own.
         weights: A safetensors or PyTorch file, "pretrained", "random" or "hf:REPOSITORY".
         public: The column of the label that the cloud should answer.
-        private: The column of the label that it should not learn.
+        private: The column of the label that it should not learn, or a list of columns. The audit attacks every one,
+            and defences aim at the first.
         groups: The classes in each group. The groups become the public label, and the classes the private one.
         input: The column or array of inputs.
         classes: The names of the network's outputs in order: a list, text with commas, or a file.

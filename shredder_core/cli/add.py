@@ -36,7 +36,9 @@ def add(
         str | None, _option("FILE", "safetensors or .pt; or pretrained, hf:REPOSITORY or random.")
     ] = None,
     public: Annotated[str | None, _option("COLUMN", "The label that the cloud should answer.")] = None,
-    private: Annotated[str | None, _option("COLUMN", "The label that it should not learn.")] = None,
+    private: Annotated[
+        list[str] | None, _option("COLUMN", "A label that it should not learn. Repeatable; defences aim at the first.")
+    ] = None,
     group: Annotated[
         list[str] | None, _option("NAME=CLASS,…", "Group classes into a public label. Repeatable.")
     ] = None,
@@ -66,7 +68,7 @@ def add(
         network=network,
         weights=weights,
         public=public,
-        private=private,
+        private=list(dict.fromkeys(private or [])),
         groups=parse_groups(group or []),
         input=input,
         classes=classes,
@@ -112,6 +114,7 @@ def _print_preview(recipe: Recipe, as_json: bool) -> None:
     facts = {
         "Public label": preview.public or "",
         "Private label": preview.private or "none",
+        **({"Further private labels": ", ".join(preview.other_private)} if preview.other_private else {}),
         **preview.facts,
         "Adding it takes": describe_duration(preview.seconds),
     }

@@ -41,7 +41,8 @@ def scenarios(
 def _scenario_row(scenario: dict[str, Any]) -> list[str]:
     cuts = [f"{cut}*" if cut == scenario["default_cut"] else cut for cut in scenario["cuts"]]
     accuracy = percent(scenario["clean_accuracy"])
-    return [scenario["name"], scenario["public"], scenario["private"] or "–", accuracy, " ".join(cuts)]
+    private = ", ".join([scenario["private"] or "–", *scenario["other_private"]])
+    return [scenario["name"], scenario["public"], private, accuracy, " ".join(cuts)]
 
 
 def methods(

@@ -51,7 +51,8 @@ class LabelColumns(NamedTuple):
     """The columns that were chosen as the labels."""
 
     public: LabelColumn
-    private: LabelColumn | None
+    private: list[LabelColumn]
+    """The first is the one that defences aim at."""
 
 
 @dataclass(frozen=True)
@@ -113,35 +114,44 @@ def _resolve_column_name(raw: RawData, name: str) -> str:
 
 
 def choose_label_columns(
-    raw: RawData, public: str | None, private: str | None, groups: Mapping[str, list[str]]
+    raw: RawData, public: str | None, private: Sequence[str], groups: Mapping[str, list[str]]
 ) -> LabelColumns:
-    """Return the columns called `public` and `private`, or the obvious ones where a name is None.
+    """Return the columns called `public` and `private`, or the obvious ones where none is named.
 
     With `groups`, the public label is the group of each row's class, and the private label defaults to the class.
     """
     by_folded_name = {name.casefold(): name for name in raw.columns}
     public_column = label_column(raw, public or _default_public_name(raw, private))
-    private = private or by_folded_name.get("private") or (public_column.name if groups else NO_LABEL)
-    if private.lower() == NO_LABEL and NO_LABEL not in by_folded_name:
-        private_column = None
-    else:
-        private_column = label_column(raw, private)
+    private = private or [by_folded_name.get("private") or (public_column.name if groups else NO_LABEL)]
+    private_columns = _private_columns(raw, private)
     if groups:
-        return LabelColumns(_group_classes(public_column, groups), private_column)
-    if private_column and private_column.name == public_column.name:
+        return LabelColumns(_group_classes(public_column, groups), private_columns)
+    if any(column.name == public_column.name for column in private_columns):
         raise ShredderError(
             f"{public_column.name} cannot be both the public and the private label. Choose another, or group it."
         )
-    return LabelColumns(public_column, private_column)
+    return LabelColumns(public_column, private_columns)
 
 
-def _default_public_name(raw: RawData, private: str | None) -> str:
+def _private_columns(raw: RawData, names: Sequence[str]) -> list[LabelColumn]:
+    if NO_LABEL in map(str.lower, names) and NO_LABEL not in map(str.casefold, raw.columns):
+        if len(names) > 1:
+            raise ShredderError(f"The private labels are {short_list(names)}, but {NO_LABEL} must be given alone.")
+        return []
+    columns = [label_column(raw, name) for name in names]
+    for name, count in Counter(column.name for column in columns).items():
+        if count > 1:
+            raise ShredderError(f"{name} is given more than once as a private label. Give each label once.")
+    return columns
+
+
+def _default_public_name(raw: RawData, private: Sequence[str]) -> str:
     """Return the column that has a usual name for a label, or else the only one that could be the public label."""
     by_folded_name = {name.casefold(): name for name in raw.columns}
     for usual_name in PUBLIC_COLUMN_NAMES:
         if usual_name in by_folded_name:
             return by_folded_name[usual_name]
-    excluded = ((private or "private").casefold(), "id", "index")
+    excluded = (*map(str.casefold, private or ["private"]), "id", "index")
     candidates = [name for folded_name, name in by_folded_name.items() if folded_name not in excluded]
     if len(candidates) == 1:
         return candidates[0]

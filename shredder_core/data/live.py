@@ -13,7 +13,7 @@ from shredder_core.errors import ShredderError, quoted
 from shredder_core.ml.randomness import seeded
 from shredder_core.system.cache import concatenate_batches
 
-ACCEPTED_ITEMS = "Each item must be (input, public label) or (input, public label, private label)."
+ACCEPTED_ITEMS = "Each item must be (input, public label) or (input, public label, private label, …)."
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class DatasetArrays:
 
     inputs: np.ndarray
     labels: np.ndarray
-    """[n, 1 or 2]: the public label, then the private one."""
+    """[n, labels]: the public label, then any private ones."""
     parts: np.ndarray
     """For each row, the position of the data set that it came from."""
 
@@ -65,10 +65,10 @@ def _iterate(dataset: Any) -> Iterator[Any]:
 
 
 def _parse_item(item: Any, index: int) -> _Item:
-    """Accept (input, public), (input, public, private) and (input, (public, private))."""
+    """Accept (input, public), (input, public, private, …) and (input, (public, private, …))."""
     if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], tuple | list):
         item = (item[0], *item[1])
-    if not isinstance(item, tuple | list) or len(item) not in (2, 3):
+    if not isinstance(item, tuple | list) or len(item) < 2:
         raise ShredderError(f"Item {index} is {quoted(item)}. {ACCEPTED_ITEMS}")
     given_input, *given_labels = item
     if isinstance(given_input, Image.Image):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.errors import ShredderError
-from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.digest import digest
 
@@ -18,8 +17,6 @@ ATTACK_SHARE = 0.2
 HOLDOUT_SHARE = 0.1
 MIN_TEST_ROWS = 20
 MIN_LEARNING_ROWS = 80
-# The attack and test splits each need this many rows that have a private label.
-MIN_PRIVATE_ROWS = 5
 CHUNK_BYTES = 8 * 2**20
 
 SplitIndices = dict[str, np.ndarray]
@@ -163,10 +160,4 @@ def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndar
     if len(holdout):
         indices["train"] = np.concatenate([indices["train"], indices["holdout"]])
         indices["holdout"] = holdout
-    if private is not None:
-        labelled_counts = [(private[indices[name]] != UNLABELLED).sum() for name in ("attack", "test")]
-        if min(labelled_counts) < MIN_PRIVATE_ROWS:
-            raise ShredderError(
-                "There are too few rows to audit: hardly any in the attack or test split has a private label."
-            )
     return indices

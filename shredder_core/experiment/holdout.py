@@ -65,8 +65,7 @@ class HoldOut:
         )
         if defence.same_representation:
             point.inverse_snr = traffic.inverse_snr(clean, sent)
-            if self._frozen_attacker is not None and self._split.private is not None:
-                point.private_accuracy = self._accuracy(self._frozen_attacker, sent, self._split.private)
+            point.private_accuracy = self._frozen_attacker_accuracy(sent)
         return point
 
     def loss(self, defence: Defence, *, draws: int | None = None) -> AccuracyLoss:
@@ -93,6 +92,15 @@ class HoldOut:
         if defence.edge is not self._prepared.network.edge:
             operations_per_row += cut.edge_operations
         return max(MIN_HISTORY_ROWS, min(MAX_HISTORY_ROWS, math.ceil(_HISTORY_OPERATIONS / operations_per_row)))
+
+    def _frozen_attacker_accuracy(self, sent: np.ndarray) -> float | None:
+        """Score the frozen attacker on the rows whose class it has learned. None if there are none."""
+        private = self._split.private
+        known = self._prepared.splits.attack.private
+        if self._frozen_attacker is None or private is None or known is None:
+            return None
+        labels = np.where(np.isin(private, known), private, UNLABELLED)[: len(sent)]
+        return self._accuracy(self._frozen_attacker, sent, labels) if (labels != UNLABELLED).any() else None
 
     def _accuracy(self, classifier: nn.Module, sent: np.ndarray, labels: np.ndarray) -> float:
         """Return the accuracy on the labelled rows among the first `len(sent)`."""

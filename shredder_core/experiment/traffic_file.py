@@ -36,4 +36,9 @@ def _traffic_arrays(run: FinishedRun) -> Arrays:
         arrays[f"public_{name}"] = split.public
         if split.private is not None:
             arrays[f"private_{name}"] = split.private
+        if split.other_private:
+            arrays[f"other_private_{name}"] = np.stack(split.other_private, 1)  # [n, labels]
+    # The names are users' text, so they go in an array and not in the names of the archive's files.
+    if other_labels := run.workload.scenario.other_private:
+        arrays["other_private_names"] = np.array([label.name for label in other_labels])
     return arrays

@@ -10,8 +10,9 @@ from torch import nn
 from torch.utils.data import Dataset
 
 from shredder_core.data import live
-from shredder_core.data.splits import Split, Splits, split_indices
-from shredder_core.data.unseen_holdout import hold_out_unseen_rows
+from shredder_core.data.division import LabelledRows, divide_rows
+from shredder_core.data.labels import NumberedLabel
+from shredder_core.data.splits import Splits
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.scenarios.manifest import build_workload
@@ -25,21 +26,16 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         raise ShredderError(f"Give a scenario's name or a torch.nn.Module, not {type(network).__name__}.")
     if data is None:
         raise ShredderError("A network needs its data: pass a torch Dataset as `data`.")
-    rows = live.read_datasets(data) if test_data is None else live.read_datasets(data, test_data)
-    inputs = rows.inputs
-    public = rows.labels[:, 0]
-    private = None
-    private_label = None
-    if rows.labels.shape[1] == 2:
-        private_classes, private = np.unique(rows.labels[:, 1], return_inverse=True)
-        if len(private_classes) < 2:
-            raise ShredderError("The private label has only one class, so there is nothing to guess. Leave it out.")
-        private_label = Label(name="private label", classes=tuple(map(str, private_classes)))
-
-    all_rows = Split(inputs, public, private)
-    parts = np.array(["train", "test"])[rows.parts]
-    indices = split_indices(public, private, parts)
-    holdout = hold_out_unseen_rows(indices, public, private, parts)
+    arrays = live.read_datasets(data) if test_data is None else live.read_datasets(data, test_data)
+    inputs = arrays.inputs
+    public, *private_columns = arrays.labels.T
+    private = [_private_label(column, position) for position, column in enumerate(private_columns, 1)]
+    rows = LabelledRows(
+        public=public,
+        private={numbered.label.name: numbered.indices for numbered in private},
+        parts=np.array(["train", "test"])[arrays.parts],
+    )
+    division = divide_rows(rows, trained_elsewhere=True)
     traced = trace_network(network, inputs)
     with torch.no_grad():
         outputs = traced.whole(as_tensor(inputs[:EXAMPLE_ROWS]).clone()).shape[1]
@@ -51,12 +47,20 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         title=f"{class_name}, from Python",
         kind="picture" if _are_pictures(inputs) else "values",
         public=_public_label(data, public, outputs),
-        private=private_label,
+        private=private[0].label if private else None,
+        other_private=[numbered.label for numbered in private[1:]],
     )
-    workload = measure(
-        Splits.of(all_rows, holdout.indices), holdout_is_unseen=holdout.is_unseen, notices=holdout.notices
-    )
-    return replace(workload, as_in_release_1=lambda: measure(Splits.of(all_rows, indices)))
+    workload = measure(division.splits(inputs), holdout_is_unseen=division.holdout_is_unseen, notices=division.notices)
+    return replace(workload, as_in_release_1=lambda: measure(Splits.of(rows.with_inputs(inputs), rows.plain_indices())))
+
+
+def _private_label(values: np.ndarray, position: int) -> NumberedLabel:
+    """Number the classes of the first, second or later private label."""
+    name = "private label" if position == 1 else f"private label {position}"
+    classes, indices = np.unique(values, return_inverse=True)
+    if len(classes) < 2:
+        raise ShredderError(f"The {name} has only one class, so there is nothing to guess. Leave it out.")
+    return NumberedLabel(Label(name=name, classes=tuple(map(str, classes))), indices)
 
 
 def _public_label(data: Dataset, labels: np.ndarray, outputs: int) -> Label:

@@ -36,8 +36,10 @@ def build_workload(network: CutNetwork, splits: Splits, vocabulary: Sequence[str
         )
     if network.notice:
         notices.append(network.notice)
+    # Reports list the further private labels by name.
+    other_private_names = [label.name for label in fields.get("other_private", ())]
     measured = {
-        "fingerprint": digest(module_digest(network.whole), splits.key),
+        "fingerprint": digest(module_digest(network.whole), splits.key, *other_private_names),
         "input_shape": test.inputs.shape[1:],
         "input_range": value_range,
         "sizes": {name: len(split) for name, split in splits.named().items()},

@@ -36,13 +36,14 @@ def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
         name: The scenario's name.
         use_preset: Whether a preset of that name fills in the options that were not given.
         **given: Fields of `Recipe`, in any form that `add_scenario` takes. `classes` and `vocabulary` may also be
-            a `TextFile`. Empty values count as not given.
+            a `TextFile`, and `private` a list of names. Empty values count as not given.
 
     Raises:
         ShredderError: If an option is invalid, or names a file that does not exist.
     """
     _check_name(name)
     options = {key: value for key, value in given.items() if not _is_blank(value)}
+    options = _separate_private_labels(options)
     if use_preset:
         options = _preset_defaults(name, options) | options
     if "encoding" in options:
@@ -73,6 +74,18 @@ def parse_groups(assignments: list[str]) -> dict[str, list[str]]:
 
 def _is_blank(value: object) -> bool:
     return value is None or (isinstance(value, str | dict) and not value)
+
+
+def _separate_private_labels(options: Options) -> Options:
+    """Turn a list of private labels into `private`, which is the first, and `other_private`."""
+    given = options.get("private")
+    if not isinstance(given, list | tuple):
+        return options
+    names = [name for name in given if not _is_blank(name)]
+    if not all(isinstance(name, str) for name in names):
+        raise ShredderError(f"private cannot be {quoted(given)}: give a column's name, or a list of names.")
+    others = {key: value for key, value in options.items() if key != "private"}
+    return others | {"private": names[0], "other_private": names[1:]} if names else others
 
 
 def _check_name(name: str) -> None:

@@ -83,6 +83,8 @@ def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:
         labels[f"{name}.public"] = split.public
         if split.private is not None:
             labels[f"{name}.private"] = split.private
+        for position, classes in enumerate(split.other_private):
+            labels[f"{name}.other_private.{position}"] = classes
     save_arrays_file(folder / _LABELS_FILE, labels)
     save_arrays_file(folder / _WEIGHTS_FILE, state_arrays(network))
     if workload.vocabulary:
@@ -97,11 +99,9 @@ def _load_added(scenario: Scenario, folder: Path) -> Workload:
         weights = load_arrays_file(folder / _WEIGHTS_FILE)
         inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLIT_NAMES}
         vocabulary = (folder / _VOCABULARY_FILE).read_text("utf-8").split("\n") if scenario.kind == "text" else []
-    except NPY_ERRORS as error:
+        splits = Splits(**{name: _stored_split(scenario, name, inputs[name], labels) for name in SPLIT_NAMES})
+    except (*NPY_ERRORS, KeyError) as error:
         raise registry.damaged_error(scenario.name, folder) from error
-    splits = Splits(
-        **{name: Split(inputs[name], labels[f"{name}.public"], labels.get(f"{name}.private")) for name in SPLIT_NAMES}
-    )
     network = _restore_network(scenario, weights, len(vocabulary))
     traced = trace_network(network, splits.train.inputs, scenario.preprocessing)
     if scenario.code_folder and not np.allclose(
@@ -109,6 +109,11 @@ def _load_added(scenario: Scenario, folder: Path) -> Workload:
     ):
         raise _changed_network_error(scenario)
     return Workload(scenario, traced, splits, vocabulary)
+
+
+def _stored_split(scenario: Scenario, name: str, inputs: np.ndarray, labels: Arrays) -> Split:
+    other_private = tuple(labels[f"{name}.other_private.{position}"] for position in range(len(scenario.other_private)))
+    return Split(inputs, labels[f"{name}.public"], labels.get(f"{name}.private"), other_private)
 
 
 def _restore_network(scenario: Scenario, weights: Arrays, vocabulary_size: int = 0) -> nn.Module:

@@ -54,6 +54,8 @@ class Recipe(BaseModel):
     """The column or array of inputs. `public` and `private` name those of the labels."""
     public: str | None = None
     private: str | None = None
+    other_private: tuple[str, ...] = ()
+    """Further private labels, which the audit attacks but defences do not aim at."""
     groups: dict[str, list[str]] = {}
     """The classes in each group, if the public label is a grouping of classes."""
     classes: list[list[str]] | None = None
@@ -78,6 +80,11 @@ class Recipe(BaseModel):
     replace: bool = False
     title: str | None = None
     credit: str = ""
+
+    @property
+    def private_names(self) -> tuple[str, ...]:
+        """Every private label that was named, in order."""
+        return self.other_private if self.private is None else (self.private, *self.other_private)
 
     @property
     def downloads(self) -> dict[str, int]:
@@ -105,9 +112,10 @@ class Preview(BaseModel):
     """Why the recipe cannot be used as it stands. The fields below are then empty."""
     public: str | None = None
     private: str | None = None
+    other_private: list[str] = []
     samples: list[Sample] = []
     captions: list[list[str]] = []
-    """Each sample's public class, and its private one if there is a private label."""
+    """Each sample's public class, and then its class of each private label."""
     answers: list[str] = []
     """The network's answers to the samples, if it has weights already."""
     facts: dict[str, str] = {}

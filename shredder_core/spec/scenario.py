@@ -151,6 +151,7 @@ class Scenario(_FrozenModel):
             "classes": list(self.public.classes),
             "public": self.public.name,
             "private": self.private.name if self.private else None,
+            "other_private": [label.name for label in self.other_private],
             "cuts": [cut.name for cut in self.natural_cuts],
         }
 

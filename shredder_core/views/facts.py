@@ -183,6 +183,10 @@ def scenario_facts(scenario: Scenario) -> dict[str, str]:
         "Input": _describe_input(scenario),
         "Public label": f"{public.name}: {short_list(public.classes, _MAX_PUBLIC_CLASSES_LISTED)}",
         "Private label": f"{private.name}: {short_list(private.classes)}" if private else "none",
+        **{
+            f"Private label {position}": f"{label.name}: {short_list(label.classes)}"
+            for position, label in enumerate(scenario.other_private, 2)
+        },
         "Splits": ", ".join(f"{count:,} {name}" for name, count in scenario.sizes.items()),
         "Clean accuracy": percent(scenario.clean_accuracy),
         "Cuts": ", ".join(cut.name for cut in scenario.natural_cuts),

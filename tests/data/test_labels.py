@@ -13,7 +13,7 @@ def test_folders_that_differ_in_case_between_splits_are_one_class(tmp_path):
     files = pictures(4, "train/{shade}/{index}.png") | {
         name.upper(): png for name, png in pictures(2, "test/{shade}/{index}.png").items()
     }
-    public, private = choose_label_columns(read_data(folder(tmp_path, files)), None, None, {"dim": ["dark"]})
+    public, (private,) = choose_label_columns(read_data(folder(tmp_path, files)), None, [], {"dim": ["dark"]})
     assert private.classes == ["dark", "light"]
     assert public.cells.count("dim") == 3
 

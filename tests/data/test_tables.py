@@ -37,7 +37,7 @@ PLAIN = sheet(HEADER, ROWS)
 def test_a_label_table_however_it_was_saved(tmp_path, content):
     files = pictures(8, "img/{index}.png")
     raw = read_data(folder(tmp_path, files | {"labels.csv": content, "README.txt": "About, this, data"}))
-    public, private = choose_label_columns(raw, None, "Owner", {})
+    public, (private,) = choose_label_columns(raw, None, ["Owner"], {})
     assert public.cells == [row[1] for row in ROWS]
     assert private.cells == [row[2] for row in ROWS]
     assert [raw.load_input(row) for row in range(8)] == list(files.values())

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from shredder_core.data import text
+from shredder_core.data.division import divide_rows
 from shredder_core.data.raw import RawData
 from shredder_core.data.reading import read_data
-from shredder_core.data.splits import Split, Splits, split_indices
-from shredder_core.data.unseen_holdout import HoldoutChoice, hold_out_unseen_rows
+from shredder_core.data.splits import Splits
 from shredder_core.errors import short_list
 from shredder_core.ml.devices import choose_device
 from shredder_core.networks.pretrained import fetch_weights
@@ -34,7 +34,7 @@ ROWS_PER_PROGRESS_UPDATE = 500
 @dataclass(frozen=True)
 class _PreparedData:
     splits: Splits
-    private_label: Label | None
+    private_labels: Sequence[Label]
     vocabulary: Sequence[str]
     is_trained: bool
     holdout_is_unseen: bool
@@ -71,7 +71,8 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
             kind=draft.raw.kind,
             preprocessing=draft.preprocessing,
             public=draft.public.label,
-            private=data.private_label,
+            private=next(iter(data.private_labels), None),
+            other_private=data.private_labels[1:],
             holdout_is_unseen=data.holdout_is_unseen,
             notices=draft.notices,
             skipped=draft.skipped,
@@ -109,23 +110,15 @@ def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
         texts = [str(content) for content in decode_all()]
     else:
         inputs = concatenate_batches(draft.prepare(content)[None] for content in decode_all())
-    rows = np.array(readable_rows)
+    rows, private_labels = draft.number_rows(np.array(readable_rows))
 
-    public = draft.public.indices[rows]
-    private = draft.number_private_label(rows)
-    private_indices = private.indices if private else None
-    parts = draft.parts_of(rows)
-    indices = split_indices(public, private_indices, parts)
-
+    # These rows are in the training split wherever the hold-out split is taken from.
+    train_rows = rows.plain_indices()["train"]
     vocabulary: Sequence[str] = ()
     if draft.raw.kind == "text":
-        vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in indices["train"])
+        vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in train_rows)
         inputs = np.stack(list(map(text.Tokeniser(vocabulary), texts)))
-    all_rows = Split(inputs, public, private_indices)
-    is_trained = arrives_trained(draft, all_rows, indices["train"])
-    holdout = HoldoutChoice(indices, is_unseen=True)
-    if is_trained:
-        holdout = hold_out_unseen_rows(indices, public, private_indices, parts)
-    draft.notices += holdout.notices
-    splits = Splits.of(all_rows, holdout.indices)
-    return _PreparedData(splits, private.label if private else None, vocabulary, is_trained, holdout.is_unseen)
+    is_trained = arrives_trained(draft, rows.with_inputs(inputs), train_rows)
+    division = divide_rows(rows, trained_elsewhere=is_trained)
+    draft.notices += division.notices
+    return _PreparedData(division.splits(inputs), private_labels, vocabulary, is_trained, division.holdout_is_unseen)

@@ -12,6 +12,7 @@ from torch import nn
 
 from shredder_core.data import images, labels, text
 from shredder_core.data.decoding import encoding_notices
+from shredder_core.data.division import LabelledRows
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import RawData
 from shredder_core.errors import ShredderError, short_list
@@ -30,7 +31,7 @@ from shredder_core.spec.architectures import (
     is_code,
 )
 from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, Recipe
-from shredder_core.spec.scenario import UNLABELLED, Preprocessing
+from shredder_core.spec.scenario import UNLABELLED, Label, Preprocessing
 from shredder_core.system import limits
 
 IMAGENET_CLASSES = 1000
@@ -50,6 +51,13 @@ class DecodedInput(NamedTuple):
     content: np.ndarray | str
 
 
+class NumberedRows(NamedTuple):
+    """Some rows' classes and parts, with the private labels that those classes number."""
+
+    rows: LabelledRows
+    private_labels: list[Label]
+
+
 class Draft:
     """A scenario that has been decided on but not made: its network, labels, input shape and preprocessing.
 
@@ -61,7 +69,7 @@ class Draft:
         weights_origin: Where the weights are to be downloaded from, if they are.
         state: The weights, if there are any yet.
         public: The public label, and each row's class index.
-        private_column: The private label's column. It is numbered only once the readable rows are known.
+        private_columns: The private labels' columns. They are numbered only once the readable rows are known.
         labelled_rows: The rows that have a public label.
         skipped: Each file or row that is left out, with the reason.
         notices: What the user should be told.
@@ -84,8 +92,8 @@ class Draft:
 
         assumptions = [] if recipe.encoding else encoding_notices(raw.encodings | recipe.list_encodings)
         try:
-            public_column, self.private_column = labels.choose_label_columns(
-                raw, recipe.public, recipe.private, recipe.groups
+            public_column, self.private_columns = labels.choose_label_columns(
+                raw, recipe.public, recipe.private_names, recipe.groups
             )
             self.public = self._number_public_label(public_column)
         except ShredderError as error:
@@ -138,17 +146,16 @@ class Draft:
             raise ShredderError(f"The mean and std need one value, or one for each of the {channels} channels.")
         return Preprocessing(resize=recipe.resize or default.resize, mean=mean, std=std)
 
-    def parts_of(self, rows: np.ndarray) -> np.ndarray:
-        """Return the part (train, val or test) of each of these rows."""
-        return np.array(self.raw.parts or ["train"] * len(self.raw.row_names))[rows]
-
-    def number_private_label(self, rows: np.ndarray) -> labels.NumberedLabel | None:
-        """Number the private classes of these rows, if there is a private label, and keep any notice about them."""
-        if self.private_column is None:
-            return None
-        private = labels.number_private_label(self.private_column, rows)
-        self.notices += private.notices
-        return private
+    def number_rows(self, rows: np.ndarray) -> NumberedRows:
+        """Number the private classes of these rows, and keep any notices about them."""
+        private = [labels.number_private_label(column, rows) for column in self.private_columns]
+        self.notices += [notice for numbered in private for notice in numbered.notices]
+        labelled = LabelledRows(
+            public=self.public.indices[rows],
+            private={numbered.label.name: numbered.indices for numbered in private},
+            parts=np.array(self.raw.parts or ["train"] * len(self.raw.row_names))[rows],
+        )
+        return NumberedRows(labelled, [numbered.label for numbered in private])
 
     def build_network(self, vocabulary_size: int = 0, output_count: int | None = None) -> nn.Module:
         """Return the network, with the weights if there are any. By default it has an output for each class."""

@@ -10,9 +10,9 @@ import numpy as np
 from shredder_core.analysis.time_estimate import seconds_for
 from shredder_core.data import text
 from shredder_core.data.decoding import describe_encoding
+from shredder_core.data.division import divide_rows
 from shredder_core.data.reading import read_data
-from shredder_core.data.splits import Split, split_indices
-from shredder_core.data.unseen_holdout import hold_out_unseen_rows
+from shredder_core.data.splits import Split
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.ml.batches import map_all
 from shredder_core.networks.cutting import CutNetwork
@@ -50,14 +50,11 @@ def preview(recipe: Recipe) -> Preview:
 
 def _complete(outline: Preview, draft: Draft) -> Preview:
     """Add samples, facts, notices and a time estimate to the outline."""
-    rows = draft.labelled_rows
-    private = draft.number_private_label(rows)
-    labelling = (draft.public.indices[rows], private.indices if private else None, draft.parts_of(rows))
-    indices = split_indices(*labelling)
-    if draft.has_weights:
-        indices, _, notices = hold_out_unseen_rows(indices, *labelling)
-        draft.notices += notices
-    split_sizes = {name: len(split_rows) for name, split_rows in indices.items()}
+    rows, private_labels = draft.number_rows(draft.labelled_rows)
+    private_names = [label.name for label in private_labels]
+    division = divide_rows(rows, trained_elsewhere=draft.has_weights)
+    draft.notices += division.notices
+    split_sizes = {name: len(split_rows) for name, split_rows in division.indices.items()}
 
     decoded = _choose_samples(draft)
     texts = [content for _, content in decoded if isinstance(content, str)]
@@ -74,7 +71,8 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
     return outline.model_copy(
         update={
             "public": draft.public.label.name,
-            "private": private.label.name if private else None,
+            "private": next(iter(private_names), None),
+            "other_private": private_names[1:],
             "samples": describe_samples(samples, draft.raw.kind, input_range(samples.inputs), vocabulary),
             "captions": [_caption(draft, row) for row, _ in decoded],
             "answers": [draft.public.label.classes[index] for index in predictions],
@@ -94,10 +92,8 @@ def _choose_samples(draft: Draft) -> list[DecodedInput]:
 
 
 def _caption(draft: Draft, row: int) -> list[str]:
-    caption = [draft.public.label.classes[draft.public.indices[row]]]
-    if draft.private_column:
-        caption.append(draft.private_column.cells[row])
-    return caption
+    public_class = draft.public.label.classes[draft.public.indices[row]]
+    return [public_class, *(column.cells[row] for column in draft.private_columns)]
 
 
 def _trains_from_scratch(draft: Draft) -> bool:
