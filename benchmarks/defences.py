@@ -6,12 +6,13 @@ from collections.abc import Callable
 from benchmarks.attackers import mlp_accuracy
 from benchmarks.tables import markdown_table, points_lost, run_all
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
+from shredder_core.analysis.rounding import bits_up, percent_up
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request, suitable_methods
 from shredder_core.views.comparison_table import comparison_rows
-from shredder_core.views.wording import format_count, percent, rounded
+from shredder_core.views.wording import bound, format_count, percent, rounded
 
 BOTTLENECK_BUDGET = 0.5
 BOTTLENECK_SEEDS = 3
@@ -67,8 +68,8 @@ def bottleneck_at_a_deep_cut() -> str:
             "Floor": percent(report.private.floor),
             "Our attacker": percent(report.private.best),
             "scikit-learn's MLP": percent(mlp_accuracy(report)),
-            "Bound": f"{report.mutual_information.upper_bound_bits:.2f} bits",
-            "Ceiling": percent(report.private.ceiling),
+            "Bound": bits_up(report.mutual_information.upper_bound_bits, 2),
+            "Ceiling": percent_up(report.private.ceiling),
             "Accuracy": percent(report.accuracy.defended),
             "Edge only": percent(report.accuracy.edge_only),
         }
@@ -89,7 +90,7 @@ def frozen_defences_at_an_early_cut() -> str:
             "Points lost": points_lost(report.accuracy),
             "SSIM": rounded(report.reconstruction.ssim),
             "Edge only": percent(report.accuracy.edge_only),
-            "Bound (bits)": rounded(report.mutual_information.upper_bound_bits, 0),
+            "Bound (bits)": bound(report.mutual_information.upper_bound_bits, 0),
             "Extra edge operations": format_count(max(0, report.cost.edge_operations or 0)),
         }
         for report in run_all(budget_requests(scenario, cut="conv1", methods=methods))

@@ -166,12 +166,14 @@ def by_method(reports: Iterable[Report]) -> dict[str, list[Report]]:
 
 
 def by_variant(runs: Iterable[Report]) -> list[list[Report]]:
-    """Group the runs that differ only in their knob and their seed, and so belong on one frontier."""
+    """Group the runs that differ only in their knob and their seed, and were audited alike: one frontier each."""
     groups = defaultdict(list)
     for run in runs:
         # A defence that was passed as an object has another revision on each call, so its origin is left out too.
         fixed = {name: value for name, value in run.request.settings.items() if name != run.method_info.knob}
-        variant = run.request.model_copy(update={"settings": fixed, "seed": 0, "plugin": None})
+        # Attacking a run harder raises its report's effort, and leaves its request as it was.
+        ignored = {"settings": fixed, "seed": 0, "plugin": None, "audit_effort": run.effort}
+        variant = run.request.model_copy(update=ignored)
         groups[variant.id].append(run)
     return list(groups.values())
 

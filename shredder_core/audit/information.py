@@ -27,6 +27,9 @@ _CORRELATION_ROWS = 2000
 _BLOCK_ROWS = 256
 _SEARCH_ROWS = 32
 _EXACT_DISTANCE_ROWS = 128
+# Values are clipped to this many times a typical row's largest. Larger ones would swamp the distances between all other
+# rows in float32, or overflow. The estimate rests on near neighbours, so it hardly matters how far off an outlier is.
+_MAX_OUTLIER_RATIO = 1000
 
 
 def ranking_distances(points: Tensor) -> Iterator[np.ndarray]:
@@ -104,7 +107,7 @@ class _Shuffle:
                     sample.neighbours[index, queries] = _kth_smallest(distances, sample.rank)
 
     def estimates(self, x: Tensor, z: Tensor) -> list[float]:
-        """Return the estimate for each scale, once every block has been searched."""
+        """Return the estimate for each scale, once every block has been searched. It is NaN after an overflow."""
         m = len(self._joint_rows)
         dimensions = x.shape[1] + z.shape[1]
         estimates = []
@@ -113,6 +116,9 @@ class _Shuffle:
             nu = self._neighbour_distances(x, z, self._product, index)
             # Duplicate rows are at distance zero, where a density estimate says nothing.
             usable = (rho > 0) & (nu > 0)
+            if not np.isfinite([rho, nu]).all():
+                estimates.append(math.nan)
+                continue
             mean_log_ratio = float(np.log(nu[usable] / rho[usable]).mean()) if usable.any() else 0.0
             estimates.append(dimensions * mean_log_ratio + math.log(m / (m - 1)))
         return estimates
@@ -183,6 +189,11 @@ def choose_features(rows: Rows, *, picture: bool = False) -> np.ndarray:
 
 
 def take_features(rows: Rows, indices: np.ndarray) -> Tensor:
-    """Return these features of the first `MAX_ROWS` rows, as [n, features]."""
+    """Return these features of the first `MAX_ROWS` rows, as [n, features], with gross outliers clipped."""
     columns = slice(None) if len(indices) == math.prod(rows.shape[1:]) else indices
-    return torch.cat([batch.flatten(1)[:, columns].float() for batch in batches(rows[:MAX_ROWS])])
+    features = torch.cat([batch.flatten(1)[:, columns].float() for batch in batches(rows[:MAX_ROWS])]).nan_to_num_()
+    row_peaks = torch.maximum(features.amax(1), -features.amin(1))
+    if not row_peaks.any():
+        return features
+    limit = min(_MAX_OUTLIER_RATIO * float(row_peaks[row_peaks > 0].median()), float(row_peaks.max()))
+    return features.clamp_(-limit, limit)

@@ -14,6 +14,8 @@ from shredder_core.spec.report import Information
 _SHUFFLES = 3
 # Estimates from few rows are noisier and cheaper, so they are repeated more often.
 _SHUFFLES_OF_FEW_ROWS = 9
+MAX_LOSS_SPREAD = 0.2
+"""A loss is withheld if reshuffling moves it by more than this. An estimate that more than doubles may move further."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ def measure_loss(x: InputFeatures, sent: Tensor, clean_rms: float, clean: CleanE
 
 
 def summarise(clean: CleanEstimates, defended: np.ndarray, rescaled: np.ndarray, rows: int) -> Information:
-    """Average over the shuffles. The loss is withheld if the clean estimate cannot be told from the control."""
+    """Average over the shuffles. The loss is withheld, with the reason, wherever it would mean nothing."""
+    if not np.isfinite([clean.paired, clean.independent, defended, rescaled]).all():
+        return Information(rows=rows, withheld="The inputs or what is sent are so large that their distances overflow.")
     clean_mean = clean.paired.mean()
     clean_spread = clean.paired.std(ddof=1)
     control_mean = clean.independent.mean()
@@ -68,8 +72,16 @@ def summarise(clean: CleanEstimates, defended: np.ndarray, rescaled: np.ndarray,
             f"be told from zero or from that of unrelated pairs ({control_mean:.0f} ± "
             f"{control_spread:.0f}), so a share of it would mean nothing."
         )
-    else:
-        figures.loss = float(1 - defended.mean() / clean_mean)
-        figures.loss_spread = float((defended / clean.paired).std(ddof=1))
-        figures.rescaled_loss = float(1 - rescaled.mean() / clean_mean)
+        return figures
+    loss = float(1 - defended.mean() / clean_mean)
+    loss_spread = float((defended / clean.paired).std(ddof=1))
+    if not loss_spread <= MAX_LOSS_SPREAD * max(1, -loss):
+        figures.withheld = (
+            f"On {rows:,} test inputs it moves by {100 * loss_spread:.0f} points when they are reshuffled, which is "
+            "too much for it to mean anything."
+        )
+        return figures
+    figures.loss = loss
+    figures.loss_spread = loss_spread
+    figures.rescaled_loss = float(1 - rescaled.mean() / clean_mean)
     return figures

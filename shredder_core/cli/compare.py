@@ -1,14 +1,15 @@
 """`shredder compare`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
+from shredder_core.analysis.ranking import comparison_finding
 from shredder_core.cli.jobs import check_all_finished, wait_for_runs
 from shredder_core.cli.options import AuditEffortName, CutName, Device, EffortName, Json, ScenarioName, Scheduler
-from shredder_core.cli.output import print_json, print_table
+from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.files import atomic_output
 from shredder_core.views.comparison_table import as_latex, comparison_rows
@@ -43,7 +44,8 @@ def compare(
     if as_json:
         print_json(reports)
     elif rows:
-        print_table(list(rows[0]), ([str(cell) for cell in row.values()] for row in rows))
+        print_table(list(rows[0]), ([cast(str, cell) for cell in row.values()] for row in rows))
+        console().print(f"\n{comparison_finding(requests, reports, float(budget))}")
     if csv:
         import pandas as pd  # Importing it takes half a second, which other commands need not spend.
 

@@ -9,9 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from shredder_core.analysis.targets import targets
+from shredder_core.spec.leaks import LeakStatus
 from shredder_core.spec.report import Report
-from shredder_core.views.facts import report_facts
-from shredder_core.views.wording import percent, points, rounded
+from shredder_core.views.facts import attacks_not_made, report_facts
+from shredder_core.views.status import StatusCell, status_style
+from shredder_core.views.wording import MISSING, percent, points, rounded
 
 # Piped output has no terminal to fit, so it is wrapped less than Rich's 80 columns would.
 _PIPED_WIDTH = 200
@@ -28,14 +31,32 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
     """Print a table. If every column's title is empty, it has no header."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(columns))
     for index, column in enumerate(columns):
         table.add_column(column, no_wrap=index == 0, overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*map(_as_text, row))
     console().print(table)
+
+
+def _as_text(cell: str | Text) -> Text:
+    if isinstance(cell, StatusCell):
+        return _status_word(cell.status)
+    return cell if isinstance(cell, Text) else Text(cell)
+
+
+def _status_word(status: LeakStatus | None) -> Text:
+    style = status_style(status)
+    return Text.assemble((style.word, f"{style.text_colour} on {style.colour}"))
+
+
+def _statuses(report: Report) -> Text:
+    """Name each of a finished run's targets with its status."""
+    if report.status != "finished" or not targets(report):
+        return Text(MISSING)
+    return Text(", ").join(Text.assemble(f"{each.name} ", _status_word(each.status)) for each in targets(report))
 
 
 def print_facts(facts: Mapping[str, str]) -> None:
@@ -53,14 +74,18 @@ def print_report(report: Report) -> None:
         return
     out.print(f"\n{report.verdict}\n")
     print_facts(report_facts(report))
+    if not_made := attacks_not_made(report):
+        out.print("\nAttacks that were not made:")
+        print_facts(not_made)
     for warning in report.warnings:
         out.print(f"\nWarning: {warning}", style="yellow")
 
 
 def print_reports(reports: Sequence[Report]) -> None:
     """Print a table with a row for each run."""
+    request_columns = ["Run", "Status", "Scenario", "Cut", "Method", "Setting", "Seed"]
     print_table(
-        ["Run", "Status", "Scenario", "Cut", "Method", "Setting", "Seed", "Points lost", "MI loss", "Attacker", "SSIM"],
+        [*request_columns, "Points lost", "MI loss", "Attacker", "SSIM", "Leak", "Effort"],
         (
             [
                 report.id,
@@ -74,6 +99,8 @@ def print_reports(reports: Sequence[Report]) -> None:
                 percent(report.mutual_information.loss),
                 percent(report.private.best),
                 rounded(report.reconstruction.ssim),
+                _statuses(report),
+                report.effort or MISSING,
             ]
             for report in reports
         ),

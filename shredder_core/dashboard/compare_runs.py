@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from shredder_core.analysis import comparison
-from shredder_core.analysis.plugin_attacks import beats_the_audit
+from shredder_core.analysis.ranking import comparison_finding
 from shredder_core.dashboard.compare_url import CompareState
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
@@ -18,8 +17,6 @@ _INSTRUCTIONS = (
     "Choose defences and press Compare. Each is tuned to the same budget on the hold-out split, then faces "
     "the same attackers."
 )
-# What a plug-in attack's result calls each measure of `comparison.MEASURES`.
-_ATTACK_MEASURES = {"attacker": "accuracy", "ssim": "ssim", "words": "words"}
 
 
 @dataclass(frozen=True)
@@ -91,58 +88,15 @@ class CompareRuns:
         return [job for job in jobs if job]
 
     def summary(self) -> str:
-        """Say which defence leaks least among those that kept the budget.
-
-        A run's leak is the score of its strongest attacker, whether that is built in or a plug-in.
-        """
-        state = self.state
-        measure_name = comparison.measures_for(state.scenario)[0]
-        defended = [run for run in self.at_budget if run.status == "finished" and run.method != "none"]
-        # With nothing to attack there is only the MI estimate, which is no ground for naming a winner.
-        if not defended or measure_name not in _ATTACK_MEASURES:
+        """Say which defence leaks least among those that kept the budget, or why none can be named."""
+        defended = [run for run in self.at_budget if run.status == "finished" and run.method_info.defends]
+        if not defended:
             return _INSTRUCTIONS
-
-        leaks: dict[str, float] = {}
-        runs_by_method = comparison.by_method(defended)
-        for name, runs in runs_by_method.items():
-            spread = comparison.Spread.of(map(comparison.MEASURES[measure_name].of, runs))
-            if spread and _kept_budget(runs, state.budget):
-                leaks[name] = spread.mean
-        is_provisional = bool(self.active or _missing_attacks(defended))
-        so_far = " so far" if is_provisional else ""
-        if not leaks:
-            return f"No defence has kept within {state.budget:g} points of accuracy{so_far}."
-
-        best_name = min(leaks, key=lambda name: leaks[name])
-        best_runs = runs_by_method[best_name]
-        reference = self.one_run_per_defence[0].leaks[0]
-        return (
-            f"Within {state.budget:g} points of accuracy, {best_runs[0].method_info.title} leaks least{so_far}. "
-            f"{reference.name}: {leaks[best_name]:.2f}, against {reference.clean:.2f} undefended and a floor of "
-            f"{reference.floor:.2f}.{_stronger_attacks_note(defended, _ATTACK_MEASURES[measure_name])}"
-        )
+        state = self.state
+        attacks_pending = bool(_missing_attacks(defended))
+        return comparison_finding(state.budget_requests, defended, state.budget, attacks_pending=attacks_pending)
 
 
 def _missing_attacks(runs: Sequence[Report]) -> list[Task]:
     finished = {attack.job for run in runs for attack in run.attacks if attack.status == "finished"}
     return [task for run in runs for task in attack_tasks(run) if task.id not in finished]
-
-
-def _kept_budget(runs: Sequence[Report], budget: float) -> bool:
-    """Return whether one defence's runs kept the budget. One with no knob is judged by what it lost on the test."""
-    if runs[0].method_info.knob is None:
-        return 100 * fmean(run.accuracy.loss or 0 for run in runs) <= budget
-    return all(run.budget and run.budget.met for run in runs)
-
-
-def _stronger_attacks_note(runs: Sequence[Report], measure: str) -> str:
-    """Name the plug-in attacks whose scores were counted in place of the built-in attackers'."""
-    beaten_by_attack: dict[str, dict[str, None]] = {}
-    for run in runs:
-        for attack in run.attacks:
-            if attack.measure == measure and beats_the_audit(run, attack):
-                beaten_by_attack.setdefault(attack.title, {})[run.method_info.title] = None
-    return "".join(
-        f" The plug-in attack {attack} beats the built-in attackers on {', '.join(defences)}, so its score counts."
-        for attack, defences in beaten_by_attack.items()
-    )

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from shredder_core.analysis.verdict import EXPOSED, exposure
 from shredder_core.dashboard.explore_url import ExploreState, parse
 from shredder_core.dashboard.url import Parsed, ignored_warning
 from shredder_core.errors import ShredderError
@@ -93,7 +92,7 @@ class ExploreRuns:
         report = self.report
         if self.detached or report is None or report.status != "finished":
             return None
-        if report.method in ("bottleneck", "none") or (exposure(report) or 0) < EXPOSED:
+        if report.method in ("bottleneck", "none") or report.private.status != "exposed":
             return None
         points_lost = round(100 * (report.accuracy.loss or 0), 1)
         budget = self.state.budget or max(MIN_SUGGESTED_BUDGET, points_lost)

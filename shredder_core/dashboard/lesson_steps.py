@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import streamlit as st
 
+from shredder_core.analysis.rounding import bits_up
 from shredder_core.dashboard import backend, lesson_runs
 from shredder_core.dashboard.widgets import plot
 from shredder_core.spec.leaks import ATTACKERS
@@ -120,7 +121,7 @@ def _show_defences(runs: Sequence[Report]) -> str:
         f"attacker {percent(run.private.best)}."
     )
     if bits := run.mutual_information.upper_bound_bits:
-        finding += f" An average query carries at most {bits:.1f} bits."
+        finding += f" An average query carries at most {bits_up(bits)}."
     return finding
 
 
@@ -130,7 +131,7 @@ def _show_floor(runs: Sequence[Report]) -> str:
     run = _choose_run("What the bottleneck lets through", names, runs, default_index=1)
     plot(lesson_charts.answer_and_guess(run), _CHART_KEY)
     return (
-        f"With at most {run.mutual_information.upper_bound_bits:.1f} bits a query, the cloud is right "
+        f"With at most {bits_up(run.mutual_information.upper_bound_bits or 0)} a query, the cloud is right "
         f"{percent(run.accuracy.defended)} of the time and the attacker {percent(run.private.best)}. The answer "
         f"alone gives {percent(run.private.floor)}."
     )

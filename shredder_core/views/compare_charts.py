@@ -19,6 +19,7 @@ from shredder_core.views.plotting import (
     empty_trace,
     make_figure,
 )
+from shredder_core.views.status import statuses_line
 
 _CLASS_COLOURS = (
     "#0072B2",
@@ -99,9 +100,15 @@ def _frontier_trace(
         line={"color": method.colour, "width": 2, "dash": dash},
         marker=marker,
         unselected={"marker": {"opacity": 1}},
-        customdata=[[point.runs[0].id, point.runs[0].setting] for point in points],
-        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% accuracy<extra></extra>",
+        customdata=[[point.runs[0].id, point.runs[0].setting, _describe_audit(point.runs[0])] for point in points],
+        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% accuracy"
+        "<br>%{customdata[2]}<extra></extra>",
     )
+
+
+def _describe_audit(run: Report) -> str:
+    effort = f" at {run.effort} effort" if run.effort else ""
+    return escape(statuses_line(run) + effort, quote=False)
 
 
 def tsne_scatter(points: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> go.Figure:

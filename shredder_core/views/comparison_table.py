@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shredder_core.analysis.comparison import Spread, by_method
+from shredder_core.analysis.status import is_unbalanced
+from shredder_core.analysis.targets import targets, worst
 from shredder_core.spec.report import AttackResult, Report
-from shredder_core.views.wording import MISSING, as_percentage, format_bytes, format_count
+from shredder_core.views.status import StatusCell, status_style
+from shredder_core.views.wording import MISSING, as_percentage, bound, format_bytes, format_count
 
 Row = dict[str, object]
 
@@ -32,7 +35,11 @@ _RESULT_COLUMNS = (
     _Column("SSIM", lambda run: run.reconstruction.ssim, "{:.3f}".format),
     _Column("Words recovered (%)", lambda run: as_percentage(run.reconstruction.words), "{:.1f}".format),
     _Column("MI loss (%)", lambda run: as_percentage(run.mutual_information.loss), "{:z.0f}".format),
-    _Column("Bound (bits)", lambda run: run.mutual_information.upper_bound_bits, "{:,.2f}".format),
+    _Column("Bound (bits)", lambda run: run.mutual_information.upper_bound_bits, bound),
+)
+_UNBALANCED_COLUMNS = (
+    _Column("Balanced accuracy (%)", lambda run: as_percentage(run.private.balanced), "{:.1f}".format),
+    _Column("AUC", lambda run: run.private.auc, "{:.3f}".format),
 )
 _COST_COLUMNS = (
     _Column("Trained parameters", lambda run: run.cost.trainable_parameters, format_count, shows_deviation=False),
@@ -51,7 +58,10 @@ def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[R
     if not groups:
         return []
     finished = [run for runs in groups for run in runs]
-    result_columns = _with_values([*_RESULT_COLUMNS, *_attack_columns(reports)], finished)
+    unbalanced = _UNBALANCED_COLUMNS if any(is_unbalanced(run.private) for run in finished) else ()
+    columns = [*_RESULT_COLUMNS[:2], *unbalanced, *_RESULT_COLUMNS[2:], *_attack_columns(reports)]
+    result_columns = _with_values(columns, finished)
+    status_titles = [target.title for run in finished for target in targets(run) if target.status]
     cost_columns = _with_values(_COST_COLUMNS, finished)
     cells = _number_cells if exact else _text_cells
 
@@ -62,6 +72,7 @@ def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[R
             {
                 "Defence": method.title,
                 "Setting": _describe_setting(runs),
+                **_status_cells(status_titles, runs),
                 **cells(result_columns, runs),
                 "Retrains": "yes" if method.retrains else "no",
                 "Private labels": "yes" if method.uses_private_label(runs[0].settings) else "no",
@@ -71,6 +82,15 @@ def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[R
     blank_row: Row = dict.fromkeys(rows[0], None if exact else MISSING)
     rows.append(blank_row | {"Defence": "Floor"} | cells(result_columns, [_floor_report(finished[0])]))
     return rows
+
+
+def _status_cells(titles: Sequence[str], runs: Sequence[Report]) -> Row:
+    """Give each target's worst status over the seeds, and the efforts of their audits. No titles give no cells."""
+    if not titles:
+        return {}
+    statuses = [{target.title: target.status for target in targets(run)} for run in runs]
+    cells: Row = {title: StatusCell.of(worst(each.get(title) for each in statuses)) for title in titles}
+    return cells | {"Effort": ", ".join(dict.fromkeys(run.effort or "unknown" for run in runs))}
 
 
 def _with_values(columns: Sequence[_Column], runs: Sequence[Report]) -> list[_Column]:
@@ -136,6 +156,7 @@ def _floor_report(report: Report) -> Report:
     """Make a report whose leaks are this run's floors, so that the same columns can read them."""
     floor = Report.pending(report.request)
     floor.private.best = report.private.floor
+    floor.private.balanced = report.private.balanced_floor
     floor.reconstruction.ssim = report.reconstruction.floor_ssim
     floor.reconstruction.words = report.reconstruction.floor_words
     floor.attacks = [attack.model_copy(update={"defended": attack.floor}) for attack in report.attacks]
@@ -171,12 +192,30 @@ _LATEX_SYMBOLS = str.maketrans(
 )
 
 
+# A character of Unicode's private use area, which carries a status's colour through pandas's escaping.
+_COLOUR_MARK = "\ue000"
+
+
+def _mark_status(cell: object) -> object:
+    if isinstance(cell, StatusCell):
+        return f"{_COLOUR_MARK}{status_style(cell.status).colour.removeprefix('#')}{cell}"
+    return cell
+
+
+def _latex_square(colour: str) -> str:
+    """Draw a small square, which is coloured if the document loads color or xcolor, and black if it does not."""
+    rgb = ",".join(f"{byte / 255:.2f}" for byte in bytes.fromhex(colour))
+    return rf"\mbox{{\ifdefined\color\color[rgb]{{{rgb}}}\fi\rule{{1ex}}{{1ex}}}}~"
+
+
 def as_latex(rows: Sequence[Row]) -> str:
     """Write the rows as a `tabular` for pdflatex with the booktabs package. The first two columns are words."""
     import pandas as pd  # slow to import, and most commands never need it
 
-    text = pd.DataFrame(rows, dtype=object).map(str)
+    cells = [{title: _mark_status(cell) for title, cell in row.items()} for row in rows]
+    text = pd.DataFrame(cells, dtype=object).map(str)
     styler = text.style.format(escape="latex").format_index(escape="latex", axis="columns").hide(axis="index")
     latex = styler.to_latex(hrules=True, column_format="ll" + "r" * (len(text.columns) - 2))
+    latex = re.sub(f"{_COLOUR_MARK}([0-9A-F]{{6}})", lambda match: _latex_square(match[1]), latex)
     # A row that starts with [ or * would be read as an option of the line break before it.
     return re.sub(r"^(?=[\[*])", "{}", latex.translate(_LATEX_SYMBOLS), flags=re.MULTILINE)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from shredder_core.analysis.partition import Partition
-from shredder_core.views.wording import format_bytes, format_count, format_shape, percent, rounded
+from shredder_core.views.status import StatusCell
+from shredder_core.views.wording import MISSING, format_bytes, format_count, format_shape, percent, rounded
 
 
 class TextTable(NamedTuple):
@@ -17,9 +18,11 @@ def cut_table(result: Partition) -> TextTable:
     """Tabulate the cuts between the baselines of cloud only and device only, with a scan's figures if it has any."""
     columns = ["Cut", "Sends", "Bytes", "Edge operations", "Edge ms", "Upload ms", "Cloud ms", "Total ms"]
     is_scanned = any(cut.run for cut in result.cuts)
+    subjects = dict.fromkeys(subject for cut in result.cuts for subject in cut.statuses)
     if is_scanned:
         measure = next((cut.leak_measure for cut in result.cuts if cut.leak_measure), "Leak")
         columns += ["Points lost", "MI loss", f"{measure}, undefended", "Defended"]
+        columns += [*(f"Status of {subject}" for subject in subjects), "Effort"]
 
     cloud_only_times = _time_cells(0, result.input_upload_ms, result.whole_ms)
     rows = [["cloud only", "the input", format_bytes(result.input_bytes), "0", *cloud_only_times]]
@@ -29,6 +32,8 @@ def cut_table(result: Partition) -> TextTable:
         row += _time_cells(cut.edge_ms, cut.upload_ms, cut.cloud_ms)
         if is_scanned:
             row += [rounded(cut.points_lost, 2), percent(cut.mi_loss), rounded(cut.clean_leak), rounded(cut.leak)]
+            row += [StatusCell.of(cut.statuses[each]) if each in cut.statuses else MISSING for each in subjects]
+            row.append(cut.effort or MISSING)
         rows.append(row)
     first = result.cuts[0]
     all_operations = format_count(first.edge_operations + first.cloud_operations)

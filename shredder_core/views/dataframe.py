@@ -7,6 +7,8 @@ from typing import Any, get_args, get_origin
 import pandas as pd
 from pydantic import BaseModel
 
+from shredder_core.analysis.targets import worst_status
+from shredder_core.spec.leaks import Private
 from shredder_core.spec.report import AttackResult, Report
 
 # The report's groups of figures, in the order of their columns.
@@ -24,7 +26,7 @@ _FIGURE_GROUPS = (
     "seconds",
 )
 _ATTACK_FIELDS = ("defended", "clean", "floor", "ci95", "measure", "status")
-_NOT_FLATTENED = {"request", "labels", "versions", "stage", "progress", "queue_position"}
+_NOT_FLATTENED = {"request", "labels", "versions", "stage", "progress", "seconds_left", "queue_position"}
 _NUMBER = "float64"
 _TEXT = "string"
 _BOOLEAN = "boolean"
@@ -32,8 +34,17 @@ _BOOLEAN = "boolean"
 
 def flatten_reports(reports: Sequence[Report]) -> pd.DataFrame:
     """Give each of the reports' single values a column, named by its JSON path, such as `accuracy.loss`."""
-    frame = pd.json_normalize([report.model_dump(mode="json", exclude=_NOT_FLATTENED) for report in reports])
+    frame = pd.json_normalize(
+        [_split_intervals(report.model_dump(mode="json", exclude=_NOT_FLATTENED)) for report in reports]
+    )
     return frame[[path for path in frame if not any(isinstance(value, list) for value in frame[path])]]
+
+
+def _split_intervals(report: dict[str, Any]) -> dict[str, Any]:
+    """Replace each `share_interval` of a dumped report by its two ends, `share_low` and `share_high`."""
+    for section in (report["private"], report["reconstruction"], *(report["other_private"] or {}).values()):
+        section["share_low"], section["share_high"] = section.pop("share_interval") or (None, None)
+    return report
 
 
 def tidy_dataframe(reports: Sequence[Report]) -> pd.DataFrame:
@@ -42,6 +53,7 @@ def tidy_dataframe(reports: Sequence[Report]) -> pd.DataFrame:
     columns = (
         _request_columns(reports)
         | _figure_columns(flat)
+        | _other_private_columns(reports, flat)
         | _setting_columns(reports)
         | _attack_columns(reports)
         | _remark_columns(reports)
@@ -62,6 +74,9 @@ def _request_columns(reports: Sequence[Report]) -> dict[str, pd.Series]:
         "budget": pd.Series([report.request.budget for report in reports], dtype=_NUMBER),
         "seed": pd.Series([report.seed for report in reports], dtype="int64"),
         "precision": pd.Series([report.request.precision for report in reports], dtype=_TEXT),
+        "effort": pd.Series([report.effort for report in reports], dtype=_TEXT),
+        "learning_effort": pd.Series([report.request.effort for report in reports], dtype=_TEXT),
+        "leak_status": pd.Series([worst_status(report) for report in reports], dtype=_TEXT),
     }
 
 
@@ -75,10 +90,23 @@ def _figure_columns(flat: pd.DataFrame) -> dict[str, pd.Series]:
     return {path.replace(".", "_"): figures[path] for path in dtypes}
 
 
+def _other_private_columns(reports: Sequence[Report], flat: pd.DataFrame) -> dict[str, pd.Series]:
+    """Make the columns of `private` again for each further private label that any of the runs has."""
+    columns = {}
+    for name, column in _snake_case({name for report in reports for name in report.other_private or {}}).items():
+        prefix = f"other_private.{name}"
+        dtypes = _dtypes(prefix, Private)
+        figures = flat.reindex(columns=list(dtypes)).astype(dtypes)
+        columns |= {f"other_private_{column}_{path.removeprefix(f'{prefix}.')}": figures[path] for path in dtypes}
+    return columns
+
+
 def _dtypes(path: str, annotation: Any) -> dict[str, str]:
     """Map the path of each single value in a field of this type to its column's dtype. Lists are left out."""
     if get_origin(annotation) is list:
         return {}
+    if path.endswith(".share_interval"):
+        return {f"{path.removesuffix('interval')}{end}": _NUMBER for end in ("low", "high")}
     options = get_args(annotation) or (annotation,)
     model = next((option for option in options if isinstance(option, type) and issubclass(option, BaseModel)), None)
     if model:

@@ -1,10 +1,14 @@
 """Reports and scenarios as tables of facts, each of which is a title and a line of text."""
 
 from shredder_core.analysis.plugin_attacks import is_informative
+from shredder_core.analysis.rounding import percent_up
+from shredder_core.analysis.targets import targets
 from shredder_core.errors import short_list
+from shredder_core.spec.leaks import Private
 from shredder_core.spec.report import AttackResult, Report
-from shredder_core.spec.scenario import Scenario
-from shredder_core.views.wording import format_bytes, format_shape, percent, points, rounded
+from shredder_core.spec.scenario import LIVE, Scenario
+from shredder_core.views.status import StatusCell
+from shredder_core.views.wording import bound, format_bytes, format_shape, percent, points, rounded, with_margin
 
 _MAX_PUBLIC_CLASSES_LISTED = 20
 
@@ -12,7 +16,8 @@ _MAX_PUBLIC_CLASSES_LISTED = 20
 def report_facts(report: Report) -> dict[str, str]:
     """Describe every figure that a finished run has, each under its title."""
     facts = (
-        _accuracy_facts(report)
+        status_facts(report)
+        | _accuracy_facts(report)
         | _information_facts(report)
         | _noise_facts(report)
         | _private_facts(report)
@@ -26,6 +31,44 @@ def report_facts(report: Report) -> dict[str, str]:
         facts["Trained parameters"] = f"{report.cost.trainable_parameters:,}"
     facts["Seconds"] = f"{rounded(report.seconds.learn, 1)} to learn, {rounded(report.seconds.audit, 1)} to audit"
     return facts
+
+
+def status_facts(report: Report) -> dict[str, str]:
+    """Give each target's status with what it rests on, and the effort of the audit."""
+    facts: dict[str, str] = {}
+    for target in targets(report):
+        section = target.section
+        facts[target.title] = StatusCell.of(target.status)
+        if section.status_reason:
+            facts[f"Why {target.subject} is inconclusive"] = section.status_reason
+        if section.share is not None and section.share_interval is not None:
+            low, high = section.share_interval
+            facts[f"Share leaked of {target.subject}"] = (
+                f"{percent(section.share, 0)} of the way from the floor to undefended "
+                f"({percent(low, 0)} to {percent(high, 0)})"
+            )
+    if report.effort:
+        learning = report.request.effort
+        facts["Effort"] = report.effort
+        if learning and learning != report.effort:
+            facts["Effort"] = f"{report.effort} to audit, {learning} to learn"
+    return facts
+
+
+def attacks_not_made(report: Report, *, has_repeats: bool = False) -> dict[str, str]:
+    """Name each attack that a finished run's figures leave out, with the reason."""
+    reasons = {attack.name: attack.reason for attack in report.skipped_attacks}
+
+    def on_request(flag: str) -> str:
+        if report.scenario.startswith(LIVE):
+            return f"It is made on request, for a scenario that has been added: shredder attack RUN {flag}"
+        return f"It is made on request, and reported apart: shredder attack {report.id} {flag}"
+
+    if targets(report) and not has_repeats:
+        reasons.setdefault("Repeated queries", on_request("--repeats"))
+    if report.labels.kind == "picture":
+        reasons.setdefault("Likelihood maximisation", on_request("--likelihood"))
+    return reasons
 
 
 def _accuracy_facts(report: Report) -> dict[str, str]:
@@ -44,8 +87,8 @@ def _accuracy_facts(report: Report) -> dict[str, str]:
 
 def _information_facts(report: Report) -> dict[str, str]:
     estimate = report.mutual_information
-    if estimate.clean is None:
-        return {}
+    if estimate.clean is None or estimate.defended is None:
+        return {"MI loss": "withheld"} if estimate.withheld else {}
     loss = "withheld"
     if estimate.loss is not None:
         spread = rounded(100 * (estimate.loss_spread or 0), 1)
@@ -74,27 +117,44 @@ def _private_facts(report: Report) -> dict[str, str]:
     private = report.private
     if private.best is None:
         return {}
-    facts = {
-        "Best attacker": f"{percent(private.best)} ± {rounded(100 * (private.ci95 or 0), 1)} right "
-        f"(undefended {percent(private.clean)}, floor {percent(private.floor)})"
-    }
+    facts = _attacker_facts(private, "")
     if private.by_attacker:
         facts["Each attacker"] = ", ".join(f"{name} {percent(rate)}" for name, rate in private.by_attacker.items())
     if private.member_identified is not None:
         facts["Stored tensor identified"] = f"{percent(private.member_identified)} of queries"
     facts["Private bits extracted"] = f"{rounded(private.bits, 2)} (undefended {rounded(private.clean_bits, 2)})"
+    for name, other in (report.other_private or {}).items():
+        facts |= _attacker_facts(other, f" on the {name}")
+    return facts
+
+
+def _attacker_facts(private: Private, suffix: str) -> dict[str, str]:
+    """Describe the best attacker of one private label. `suffix` ends each title."""
+    facts = {
+        f"Best attacker{suffix}": f"{with_margin(private.best, private.ci95)} right "
+        f"(undefended {percent(private.clean)}, floor {percent(private.floor)})"
+    }
+    if private.balanced is not None:
+        facts[f"Balanced accuracy{suffix}"] = (
+            f"{with_margin(private.balanced, private.balanced_ci95)} "
+            f"(undefended {percent(private.balanced_clean)}, floor {percent(private.balanced_floor)})"
+        )
+    if private.auc is not None:
+        facts[f"AUC{suffix}"] = f"{rounded(private.auc)} (undefended {rounded(private.clean_auc)}, chance 0.5)"
     return facts
 
 
 def _reconstruction_facts(report: Report) -> dict[str, str]:
     scores = report.reconstruction
+    margin = "" if scores.ci95 is None else f" ± {scores.ci95:.3f}"
     return {
-        title: f"{rounded(defended, digits)} (undefended {rounded(clean, digits)}, floor {rounded(floor, digits)})"
-        for title, defended, clean, floor, digits in (
-            ("SSIM", scores.ssim, scores.clean_ssim, scores.floor_ssim, 3),
-            ("PSNR, dB", scores.psnr, scores.clean_psnr, scores.floor_psnr, 1),
-            ("L1 error", scores.l1, scores.clean_l1, scores.floor_l1, 3),
-            ("Share of words recovered", scores.words, scores.clean_words, scores.floor_words, 3),
+        title: f"{rounded(defended, digits)}{margin} (undefended {rounded(clean, digits)}, "
+        f"floor {rounded(floor, digits)})"
+        for title, defended, margin, clean, floor, digits in (
+            ("SSIM", scores.ssim, margin, scores.clean_ssim, scores.floor_ssim, 3),
+            ("PSNR, dB", scores.psnr, "", scores.clean_psnr, scores.floor_psnr, 1),
+            ("L1 error", scores.l1, "", scores.clean_l1, scores.floor_l1, 3),
+            ("Share of words recovered", scores.words, margin, scores.clean_words, scores.floor_words, 3),
         )
         if defended is not None
     }
@@ -123,12 +183,12 @@ def describe_attack(attack: AttackResult) -> str:
 
 def bound_facts(report: Report) -> dict[str, str]:
     """Describe the bound on what one query leaks, and what it costs. Empty if the defence has no bound."""
-    bound = report.mutual_information.bound
-    if bound is None:
+    limit = report.mutual_information.bound
+    if limit is None:
         return {}
-    facts = {"Upper bound": f"{bound.bits:,.2f} bits a query on this data, and {bound.guarantee:,.2f} on any"}
+    facts = {"Upper bound": f"{bound(limit.bits)} bits a query on this data, and {bound(limit.guarantee)} on any"}
     if report.private.ceiling is not None:
-        facts["Ceiling on any attacker"] = f"{percent(report.private.ceiling)} right, from one query"
+        facts["Ceiling on any attacker"] = f"{percent_up(report.private.ceiling)} right, from one query"
     extra_operations = report.cost.edge_operations or 0
     extra_share = extra_operations / (report.cost.clean_edge_operations or 1)
     facts["The encoder's cost"] = f"{extra_operations:,} operations, {percent(extra_share)} more for the edge"

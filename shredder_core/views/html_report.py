@@ -8,6 +8,8 @@ from pathlib import Path
 
 from plotly.offline import get_plotlyjs
 
+from shredder_core.analysis.run_warnings import scenario_warnings
+from shredder_core.analysis.targets import targets
 from shredder_core.errors import ShredderError
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.precision import bytes_sent
@@ -16,8 +18,15 @@ from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
 from shredder_core.views import compare_charts, markup
 from shredder_core.views.chart_sets import TEMPLATE, Chart, run_charts
-from shredder_core.views.facts import budget_trial_facts, describe_attack, report_facts, scenario_facts
+from shredder_core.views.facts import (
+    attacks_not_made,
+    budget_trial_facts,
+    describe_attack,
+    report_facts,
+    scenario_facts,
+)
 from shredder_core.views.sample_grids import attack_examples, sample_stages
+from shredder_core.views.status import badge, status_style, tile_badge, verdict_banner
 from shredder_core.views.tiles import report_tiles
 from shredder_core.views.wording import format_bytes
 
@@ -45,8 +54,11 @@ def report_html(report: Report, context: ReportContext) -> str:
     """Return the whole HTML document for a finished run. Sections with nothing in them are left out."""
     scenario = context.scenario
     title = f"{report.method_info.title} on {report.scenario}, cut at {report.cut}"
+    not_made = attacks_not_made(report, has_repeats=context.repeats is not None)
+    effort = f" · {report.effort} effort" if report.effort else ""
     sections = {
-        "Verdict": _verdict(report),
+        "Verdict": _verdict(report, scenario),
+        "Attacks that were not made": _table(not_made) if not_made else "",
         "Threat model": _table(_threat_model(report)),
         "What an attacker recovers": _samples(report, context),
         "Plug-in attacks": "".join(_plugin_attack(report, attack, context) for attack in report.attacks),
@@ -67,21 +79,26 @@ def report_html(report: Report, context: ReportContext) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_SECURITY_POLICY}">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>Privacy report: {escape(title)}</title><style>{style}</style><script>{get_plotlyjs()}</script></head>"
-        f'<body><header><p class="note">Shredder privacy report · run {escape(report.id)} · written '
+        f'<body><header><p class="note">Shredder privacy report · run {escape(report.id)}{effort} · written '
         f"{datetime.now(UTC):%Y-%m-%d}</p><h1>{escape(title)}</h1><p>{escape(report.method_info.summary)}</p>"
         f"</header>{body}</body></html>"
     )
 
 
-def _verdict(report: Report) -> str:
-    """Show the verdict, its warnings and the headline figures."""
-    warnings = "".join(map(_warning, report.warnings))
+def _verdict(report: Report, scenario: Scenario | None) -> str:
+    """Show the verdict, what its statuses mean, its warnings and the headline figures."""
+    # A report that release 1 stored lacks its scenario's warnings.
+    warnings = dict.fromkeys([*report.warnings, *(scenario_warnings(scenario) if scenario else ())])
+    meanings = "".join(
+        f'<p class="note">{badge(status)} {escape(status_style(status).meaning)}</p>'
+        for status in dict.fromkeys(target.status for target in targets(report))
+    )
     tiles = "".join(
         f"<div><span>{escape(tile.title)}</span><strong>{escape(tile.value)}</strong>"
-        f"<span>{escape(tile.note or '')}</span><small>{escape(tile.meaning)}</small></div>"
+        f"<span>{escape(tile.note or '')}</span>{tile_badge(tile.status)}<small>{escape(tile.meaning)}</small></div>"
         for tile in report_tiles(report)
     )
-    return f'{markup.banner(report.verdict or "")}{warnings}<div class="tiles">{tiles}</div>'
+    return f'{verdict_banner(report)}{"".join(map(_warning, warnings))}<div class="tiles">{tiles}</div>{meanings}'
 
 
 def _warning(text: str) -> str:
@@ -97,7 +114,9 @@ def _threat_model(report: Report) -> dict[str, str]:
     """Say what is sent, what should stay hidden and from whom, and what the figures do not show."""
     labels = report.labels
     values = report.cost.sent_values or 0
-    secret = f"The private label ({labels.private}) and the input itself" if labels.private else "The input itself"
+    names = [labels.private, *(report.other_private or {})] if labels.private else []
+    noun = "labels" if len(names) > 1 else "label"
+    secret = f"The private {noun} ({', '.join(names)}) and the input itself" if names else "The input itself"
     return {
         "What is sent": f"For each query, {values:,} values as {report.request.precision} "
         f"({format_bytes(bytes_sent(values, report.request.precision))}), from the device to the cloud.",
@@ -110,7 +129,7 @@ def _threat_model(report: Report) -> dict[str, str]:
         "Every figure is of sampled noise on a test split that chose nothing. "
         "± is a 95% margin, except for MI, where it is the spread over reshuffles.",
         "What this does not show": "An attack gives a lower limit: one with more data or time may learn more. The "
-        "figures are averages, for one query of each input; repeated queries leak more. Other private labels, other "
+        "figures are averages, for one query of each input; repeated queries leak more. Labels not named here, other "
         "data, a compromised device, and the timing of queries were not examined. MI loss is the Shredder papers' "
         "index, not a guarantee.",
     }
@@ -168,6 +187,8 @@ def _settings(report: Report) -> dict[str, str]:
         "seed": report.seed,
         "plug-in": request.origin.source if request.origin else None,
         "precision": request.precision,
+        "effort of learning": request.effort,
+        "effort of the audit": report.effort,
         **report.settings,
     }
     return {name: str(value) for name, value in values.items() if value is not None}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import NamedTuple
 
+from shredder_core.views.status import StatusCell, badge
 from shredder_core.views.wording import MISSING
 
 
@@ -31,7 +32,7 @@ def fact_table(columns: Mapping[str, Mapping[str, str]]) -> str:
         rows.append(f"<tr><td></td>{headings}</tr>")
     for name in dict.fromkeys(name for facts in columns.values() for name in facts):
         values = [facts.get(name, MISSING) for facts in columns.values()]
-        cells = "".join(f"<td>{escape(value)}</td>" for value in values)
+        cells = "".join(map(_cell, values))
         mark = ' class="differs"' if len(set(values)) > 1 else ""
         rows.append(f'<tr{mark}><th scope="row">{escape(name)}</th>{cells}</tr>')
     return f'<table class="shredder-facts">{"".join(rows)}</table>'
@@ -40,8 +41,12 @@ def fact_table(columns: Mapping[str, Mapping[str, str]]) -> str:
 def wide_table(rows: Sequence[Mapping[str, object]]) -> str:
     """Tabulate rows under headings that wrap, so that many columns fit on a laptop."""
     head = "".join(f'<th scope="col">{escape(title)}</th>' for title in rows[0])
-    body = "".join("<tr>" + "".join(f"<td>{escape(str(cell))}</td>" for cell in row.values()) + "</tr>" for row in rows)
+    body = "".join("<tr>" + "".join(map(_cell, row.values())) + "</tr>" for row in rows)
     return f'<div class="shredder-scroll"><table class="shredder-facts wide"><tr>{head}</tr>{body}</table></div>'
+
+
+def _cell(value: object) -> str:
+    return f"<td>{badge(value.status) if isinstance(value, StatusCell) else escape(str(value))}</td>"
 
 
 def grid(captions: Sequence[Sequence[str]], rows: Sequence[GridRow], corner: Sequence[str] = ()) -> str:

@@ -3,9 +3,11 @@
 from html import escape
 from pathlib import Path
 
+from shredder_core.analysis.targets import targets
 from shredder_core.spec.report import Report
 from shredder_core.views import markup
-from shredder_core.views.facts import budget_trial_facts, report_facts
+from shredder_core.views.facts import attacks_not_made, budget_trial_facts, report_facts
+from shredder_core.views.status import statuses_line, tile_badge, verdict_banner
 from shredder_core.views.tiles import report_tiles
 from shredder_core.views.wording import MISSING, job_state, percent, points
 
@@ -21,13 +23,16 @@ def summary_line(report: Report) -> str:
         line += f": {_shorten(report.error)}"
     elif figures := _headline_figures(report):
         line += f": {', '.join(figures)}"
+    if any(target.status for target in targets(report)):
+        line += f"; {statuses_line(report)} at {report.effort} effort"
     return " ".join(line.split())
 
 
 def summary_html(report: Report) -> str:
     """Return the verdict, warnings and figures as HTML with its own styles and no scripts."""
     title = f"{report.method_info.title} on {report.scenario}, cut at {report.cut}"
-    subtitle = " · ".join(filter(None, [report.setting, f"seed {report.seed}", f"run {report.id}"]))
+    effort = f"{report.effort} effort" if report.effort else None
+    subtitle = " · ".join(filter(None, [report.setting, f"seed {report.seed}", effort, f"run {report.id}"]))
     parts = [
         f'<p class="shredder-title"><b>{escape(title)}</b> <small>{escape(subtitle)}</small></p>',
         _status_banner(report),
@@ -36,6 +41,8 @@ def summary_html(report: Report) -> str:
     ]
     if report.status == "finished":
         parts.append(_folded_table("Every figure", report_facts(report)))
+        if not_made := attacks_not_made(report):
+            parts.append(_folded_table("Attacks that were not made", not_made))
     if tries := budget_trial_facts(report):
         parts.append(_folded_table("The budget's tries, on the hold-out split", tries))
     if report.settings:
@@ -68,7 +75,7 @@ def _headline_figures(report: Report) -> list[str]:
 def _status_banner(report: Report) -> str:
     """Give the verdict, or how far the run has come, or why it stopped."""
     if report.status == "finished":
-        return markup.banner(report.verdict or "This run has finished.")
+        return verdict_banner(report)
     if report.active:
         state = job_state(report.stage, report.queue_position)
         return markup.banner(f"This run is {report.status}. {state} ({report.progress:.0%} done).", quiet=True)
@@ -80,7 +87,8 @@ def _tiles(report: Report) -> str:
     """Show each headline figure that has a value. Its meaning is the tile's tooltip."""
     tiles = "".join(
         f'<div title="{escape(tile.meaning)}"><span>{escape(tile.title)}</span>'
-        f"<strong>{escape(tile.value)}</strong><small>{escape(tile.note or '')}</small></div>"
+        f"<strong>{escape(tile.value)}</strong><small>{escape(tile.note or '')}</small>"
+        f"{tile_badge(tile.status)}</div>"
         for tile in report_tiles(report)
         if tile.value != MISSING
     )

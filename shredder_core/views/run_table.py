@@ -8,6 +8,7 @@ import pandas as pd
 from shredder_core.spec.report import Report
 from shredder_core.views.dataframe import flatten_reports
 from shredder_core.views.facts import report_facts
+from shredder_core.views.status import status_style, statuses
 from shredder_core.views.wording import as_percentage
 
 _NUMERIC_COLUMNS = ("Points lost", "MI loss", "Attacker", "SSIM", "1/SNR")
@@ -24,6 +25,8 @@ def table(reports: Sequence[Report]) -> pd.DataFrame:
             "Cut": report.cut,
             "Method": report.method,
             "Setting": report.setting,
+            "Leak": leak_cell(report),
+            "Effort": report.effort,
             "Points lost": as_percentage(report.accuracy.loss),
             "MI loss": as_percentage(report.mutual_information.loss),
             "Attacker": as_percentage(report.private.best),
@@ -35,6 +38,14 @@ def table(reports: Sequence[Report]) -> pd.DataFrame:
         for report in reports
     )
     return frame.astype(dict.fromkeys(_NUMERIC_COLUMNS, float))
+
+
+def leak_cell(report: Report) -> str:
+    """Give a finished run's statuses, each after its coloured symbol: `🟦 digit hidden, 🟥 reconstruction exposed`."""
+    if report.status != "finished":
+        return ""
+    styles = [(name, status_style(status)) for name, status in statuses(report)]
+    return ", ".join(f"{style.symbol} {name} {style.word}" for name, style in styles)
 
 
 def side_by_side(report: Report) -> dict[str, str]:
@@ -64,7 +75,9 @@ def as_csv(reports: Sequence[Report]) -> bytes:
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """Write CSV for a spreadsheet: UTF-8 with a byte order mark, and no text that it would run as a formula."""
-    return frame.astype(object).map(_quote_formula).to_csv(index=False).encode("utf-8-sig")
+    return (
+        frame.astype(object).map(_quote_formula).rename(columns=_quote_formula).to_csv(index=False).encode("utf-8-sig")
+    )
 
 
 def _quote_formula(value: object) -> object:

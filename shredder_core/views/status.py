@@ -5,7 +5,7 @@ A badge sets both its fill and its text's colour, so it reads the same in light 
 """
 
 from html import escape
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from shredder_core.analysis.targets import targets, worst_status
 from shredder_core.spec.leaks import LeakStatus
@@ -59,6 +59,23 @@ def status_text(status: LeakStatus | None) -> str:
     return f"{style.symbol} {style.word}"
 
 
+class StatusCell(str):
+    """A status's word in a table of text. Whatever can show colours finds the status here."""
+
+    status: LeakStatus | None
+
+    @classmethod
+    def of(cls, status: LeakStatus | None) -> Self:
+        cell = cls(status_style(status).word)
+        cell.status = status
+        return cell
+
+
+def with_symbol(cell: object) -> object:
+    """Put its coloured symbol before a `StatusCell`, and leave any other cell as it is."""
+    return status_text(cell.status) if isinstance(cell, StatusCell) else cell
+
+
 def statuses(report: Report) -> list[tuple[str, LeakStatus | None]]:
     """Name the private label, each other private label and reconstruction, each with its status."""
     return [(target.name, target.status) for target in targets(report)]
@@ -80,17 +97,22 @@ def badge(status: LeakStatus | None, subject: str | None = None) -> str:
     return f'<span class="shredder-badge" style="{css}" title="{style.meaning}">{label}<b>{style.word}</b></span>'
 
 
+def tile_badge(status: LeakStatus | None) -> str:
+    """Return the HTML of a badge on a line of its own, or nothing for a figure that has no status."""
+    return f"<div>{badge(status)}</div>" if status else ""
+
+
 def badges(report: Report) -> str:
     """Return the HTML of a row of badges, one for each of a run's statuses."""
     row = " ".join(badge(status, name) for name, status in statuses(report))
-    return f'<div class="shredder-badges" style="line-height:1.9">{row}</div>' if row else ""
+    return f'<div class="shredder-badges" style="line-height:1.9;margin-bottom:0.4em">{row}</div>' if row else ""
 
 
 def status_banner(text: str, status: LeakStatus | None, heading: str = "") -> str:
-    """Return a highlighted sentence in a status's colour. `heading` is HTML that goes above it, such as badges."""
+    """Return a highlighted sentence in a status's colour. `heading` is HTML that goes before it, such as badges."""
     colour = status_style(status).colour
     css = f"border-left-color:{colour};background:{colour}22"
-    return f'<div class="shredder-verdict" role="status" style="{css}">{heading}{escape(text)}</div>'
+    return f'{heading}<div class="shredder-verdict" role="status" style="{css}">{escape(text)}</div>'
 
 
 def verdict_banner(report: Report) -> str:

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from shredder_core.analysis.rounding import bits_up, percent_up, rounded_up
+from shredder_core.analysis.status import is_unbalanced
+from shredder_core.spec.leaks import LeakStatus
 from shredder_core.spec.report import Bound, Report
 from shredder_core.views.wording import MISSING, percent, points, rounded
 
@@ -15,6 +18,8 @@ class Tile(NamedTuple):
     """What to compare the value with, in a few words."""
     meaning: str
     """A sentence or two that explain the figure."""
+    status: LeakStatus | None = None
+    """The status that the figure comes to, if it is an attacker's score and has been judged."""
 
 
 def report_tiles(report: Report) -> list[Tile]:
@@ -42,41 +47,50 @@ def _information_tile(report: Report) -> Tile:
     estimate = report.mutual_information
     note = None
     if estimate.rescaled_loss is not None:
-        note = f"{percent(estimate.rescaled_loss, 0)} once rescaled"
+        spread = f"± {100 * (estimate.loss_spread or 0):.0f}, " if (estimate.loss_spread or 0) >= 0.005 else ""
+        note = f"{spread}{percent(estimate.rescaled_loss, 0)} once rescaled"
     meaning = (
         "The fall in the papers' estimate of mutual information. Mere rescaling moves it too, so the second "
-        "figure takes that out."
+        "figure takes that out. Beyond 100%, the estimate has fallen below zero and measures nothing."
     )
     return Tile("MI loss", "withheld" if estimate.withheld else percent(estimate.loss), note, meaning)
 
 
 def _attacker_tile(report: Report) -> Tile:
     private = report.private
+    if is_unbalanced(private):
+        auc = "" if private.auc is None else f", AUC {private.auc:.2f}"
+        references = f"floor {percent(private.balanced_floor, 0)}, undefended {percent(private.balanced_clean, 0)}"
+        meaning = (
+            "The best attacker's balanced accuracy on the private label: its mean recall over the classes, which "
+            "differ in size. The floor is what the answer itself gives away."
+        )
+        return Tile("Best attacker", percent(private.balanced), f"balanced; {references}{auc}", meaning, private.status)
     note = None
     if private.best is not None:
         note = f"floor {percent(private.floor, 0)}, undefended {percent(private.clean, 0)}"
     elif report.status == "finished":
         note = "no private label"
     meaning = "How often the best attacker guesses the private label. The floor is what the answer itself gives away."
-    return Tile("Best attacker", percent(private.best), note, meaning)
+    return Tile("Best attacker", percent(private.best), note, meaning, private.status)
 
 
 def _ssim_tile(report: Report) -> Tile:
     scores = report.reconstruction
     note = None
     if scores.ssim is not None:
-        note = f"floor {scores.floor_ssim:.2f}, undefended {scores.clean_ssim:.2f}"
-    meaning = "How like the input an attacker's redrawing is: 1 is identical. The floor is the class's mean picture."
-    return Tile("Reconstruction SSIM", rounded(scores.ssim, 2), note, meaning)
+        note = f"floor {rounded(scores.floor_ssim, 2)}, undefended {rounded(scores.clean_ssim, 2)}"
+    meaning = "How like the input an attacker's redrawing is: 1 is identical. The floor is from the answer alone."
+    return Tile("Reconstruction SSIM", rounded(scores.ssim, 2), note, meaning, scores.status)
 
 
 def _words_tile(report: Report) -> Tile:
     scores = report.reconstruction
     note = None
     if scores.words is not None:
-        note = f"floor {scores.floor_words:.0%}, undefended {scores.clean_words:.0%}"
+        note = f"floor {percent(scores.floor_words, 0)}, undefended {percent(scores.clean_words, 0)}"
     meaning = "The share of a text's words that an attacker names. The floor names the class's commonest words."
-    return Tile("Words recovered", percent(scores.words), note, meaning)
+    return Tile("Words recovered", percent(scores.words), note, meaning, scores.status)
 
 
 def _noise_tile(report: Report) -> Tile:
@@ -92,12 +106,11 @@ def _noise_tile(report: Report) -> Tile:
 
 
 def _bound_tile(bound: Bound, ceiling: float | None) -> Tile:
-    digits = 2 if bound.bits < 100 else 0
     note = None
     if ceiling is not None:
-        note = f"no attacker above {percent(ceiling, 0)}"
+        note = f"no attacker above {percent_up(ceiling, 0)}"
     meaning = (
         "The most that one query tells of the input, on average over data like this, whoever attacks it. For "
-        f"any data it is at most {bound.guarantee:,.2f} bits."
+        f"any data it is at most {rounded_up(bound.guarantee, 2)} bits."
     )
-    return Tile("Upper bound", f"{bound.bits:,.{digits}f} bits", note, meaning)
+    return Tile("Upper bound", bits_up(bound.bits, 2), note, meaning)

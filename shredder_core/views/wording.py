@@ -3,6 +3,8 @@
 import re
 import string
 
+from shredder_core.analysis.rounding import rounded_up
+
 MISSING = "–"
 """Stands for a figure that does not apply, or has not been measured."""
 
@@ -25,6 +27,16 @@ def points(rate: float | None) -> str:
 def rounded(value: float | None, digits: int = 3) -> str:
     """Write a number to so many decimal places."""
     return MISSING if value is None else f"{value:z.{digits}f}"
+
+
+def bound(value: float | None, digits: int = 2) -> str:
+    """Write an upper bound to so many decimal places, rounded up."""
+    return MISSING if value is None else rounded_up(value, digits)
+
+
+def with_margin(rate: float | None, margin: float | None) -> str:
+    """Write a rate as a percentage with its margin in points, if it has one: `12.3% ± 1.5`."""
+    return percent(rate) if rate is None or margin is None else f"{percent(rate)} ± {100 * margin:.1f}"
 
 
 def format_bytes(count: float) -> str:

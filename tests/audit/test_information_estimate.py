@@ -9,7 +9,13 @@ from scipy.spatial import cKDTree
 
 from shredder_core.audit import information
 from shredder_core.audit.information import InputFeatures
-from shredder_core.audit.information_loss import estimate_clean, measure_loss, repeated_estimates
+from shredder_core.audit.information_loss import (
+    CleanEstimates,
+    estimate_clean,
+    measure_loss,
+    repeated_estimates,
+    summarise,
+)
 from shredder_core.ml.randomness import seeded_generator
 
 
@@ -77,3 +83,32 @@ def test_wide_inputs_lose_their_constant_and_repeated_features():
     distinct = torch.randn(300, 10, generator=seeded_generator(0, "wide"))
     wide = torch.cat([distinct.repeat(1, 200), torch.ones(300, 500)], 1)
     assert len(information.choose_features(wide)) == 10
+
+
+def loss_of_halving(x, z):
+    inputs = InputFeatures(information.take_features(x, np.arange(x.shape[1])))
+    z = information.take_features(z, np.arange(z.shape[1]))
+    return measure_loss(inputs, z / 2, float(z.double().square().mean().sqrt()), estimate_clean(inputs, z))
+
+
+def test_a_few_huge_cells_hardly_move_the_loss():
+    x, z = correlated_normals(1000, 0.99, width=10)
+    expected = loss_of_halving(x, z).loss
+    x[:10, 0] = 1e30
+    z[:10] = 1e30
+    assert loss_of_halving(x, z).loss == pytest.approx(expected, abs=0.05)
+
+
+def test_the_loss_is_withheld_when_all_distances_overflow():
+    x, z = correlated_normals(200, 0.99, width=10)
+    figures = loss_of_halving(1e30 * x, z)
+    assert figures.clean is None
+    assert "overflow" in figures.withheld
+
+
+def test_the_loss_is_withheld_when_reshuffling_moves_it_too_far():
+    clean = CleanEstimates(paired=np.array([99.0, 100, 101]), independent=np.array([-1.0, 0, 1]))
+    defended = np.array([-51.0, -6, 39])
+    figures = summarise(clean, defended, defended, 200)
+    assert figures.loss is None
+    assert "moves by 45 points" in figures.withheld

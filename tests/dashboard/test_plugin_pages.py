@@ -185,9 +185,9 @@ def test_compare_does_not_favour_a_defence_that_a_plugin_attack_has_beaten():
     assert "Guess beats the built-in attackers on Laplace noise" in runs.summary()
 
 
-def test_compares_finding_is_provisional_until_every_attack_is_made():
+def test_compare_names_no_defence_until_every_attack_is_made():
     shredder_core.register(GUESS)
-    assert "leaks least so far" in comparison({"laplace": 0.4}).summary()
+    assert "yet to face a plug-in attack" in comparison({"laplace": 0.4, "gaussian": 0.6}).summary()
 
 
 @pytest.mark.parametrize(("accuracy_loss", "winner"), [(0.01, "Signs"), (0.03, "Laplace noise")])

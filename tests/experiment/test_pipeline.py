@@ -1,5 +1,6 @@
 """Whole runs on a part of MNIST: their figures, their verdicts and their exported traffic."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,6 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from shredder_core.analysis.verdict import conclude
 from shredder_core.experiment import pipeline
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.traffic_file import write_traffic
@@ -51,6 +51,7 @@ def test_the_papers_measures_look_good(result):
 
 def test_a_retrained_attacker_still_reads_the_digit(result):
     private = result.report.private
+    assert private.status == "exposed"
     assert private.retrained > 0.9
     assert private.informed >= private.retrained - 0.01
     assert private.best == getattr(private, private.best_attacker)
@@ -101,10 +102,11 @@ def test_the_bottleneck_hides_the_digit_and_no_attacker_beats_its_bound(lenet):
     private = report.private
     bound = report.mutual_information.upper_bound_bits
     assert bound < 1.5
+    assert private.share < 0.1
     assert private.bits < bound
     assert private.best < private.floor + 0.04
     assert private.ceiling > private.floor + 0.04
-    assert f"at most {bound:.1f} bits" in report.verdict
+    assert f"at most {math.ceil(10 * bound) / 10} bits" in report.verdict
     assert report.accuracy.defended > 0.98
     assert report.accuracy.edge_only > 0.98
     assert report.cost.sent_values == 1
@@ -112,16 +114,6 @@ def test_the_bottleneck_hides_the_digit_and_no_attacker_beats_its_bound(lenet):
     # Neither applies to a code, which is not the network's own activation.
     assert private.frozen is None
     assert report.noise.inverse_snr is None
-
-
-def test_the_verdict_says_when_nothing_can_be_hidden_and_when_noise_helps(result, lenet):
-    report = result.report.model_copy(deep=True)
-    report.private.floor = 1.0
-    report.accuracy.loss = -0.05
-    conclude(report, lenet.scenario)
-    assert "nothing can hide it" in report.verdict
-    assert "raised accuracy by 5.0" in report.warnings[0]
-    assert "do not reach the floor" in report.warnings[1]
 
 
 def test_the_traffic_file_holds_both_splits_and_the_clouds_answers(traffic):

@@ -1,0 +1,140 @@
+"""Which cut to recommend, and why. No cut is called the best where the timings or the scan cannot tell."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from shredder_core.analysis.cut_constraints import Limits, Link
+from shredder_core.analysis.cut_cost import CutCost, format_ms
+from shredder_core.analysis.targets import describe_efforts
+from shredder_core.analysis.verdict_text import join_words
+
+TIMING_NOISE = 0.05
+"""The share by which a time on the device is taken to be uncertain. It is an assumption, not a measurement."""
+
+Outcome = Literal["cut", "device", "none", "pending"]
+"""What is advised: to split the network, to run all of it on the device, that nothing is known to meet the limits, or
+to finish the scan first."""
+
+_NOT_SCANNED = "not scanned"
+_INCONCLUSIVE = "inconclusive"
+
+
+class Advice(NamedTuple):
+    """What to do, in a few sentences."""
+
+    outcome: Outcome
+    text: str
+    cut: CutCost | None = None
+    """The recommended cut, if there is one."""
+
+
+def advise(costs: Sequence[CutCost], limits: Limits, link: Link, unfinished: Collection[str] = ()) -> Advice:
+    """Choose among the cuts. `unfinished` names those whose scan has been started, and has no result."""
+    allowed = [cost for cost in costs if _broken_limit(cost, limits) is None]
+    fastest = min(allowed, key=lambda cost: cost.total_ms, default=None)
+    # These might yet keep the limits, and would then be chosen instead.
+    unknown = [
+        cost.name
+        for cost in costs
+        if _broken_limit(cost, limits) == _NOT_SCANNED and (fastest is None or cost.total_ms < fastest.total_ms)
+    ]
+    if awaited := [name for name in unknown if name in unfinished]:
+        return Advice("pending", f"No cut can be named yet, since the scan has not finished at {join_words(awaited)}.")
+    advice = _advise_no_cut(costs, limits) if fastest is None else _advise_cut(fastest, allowed, unknown, limits, link)
+    scanned = [(cost.name, cost.effort) for cost in costs if cost.run]
+    if len({effort for _, effort in scanned}) > 1:
+        note = (
+            f"The cuts were audited at different efforts ({describe_efforts(scanned)}), so their leaks do not compare."
+        )
+        return advice._replace(text=f"{advice.text} {note}")
+    return advice
+
+
+def _broken_limit(cost: CutCost, limits: Limits) -> str | None:
+    """Say which limit a cut breaks first, in words that follow "is". None if it keeps them all."""
+    if limits.latency_ms is not None and cost.total_ms > limits.latency_ms:
+        return "too slow"
+    for limit, value, complaint in (
+        (limits.points_lost, cost.judged_points, "too inaccurate"),
+        (limits.leak, cost.judged_leak, "too leaky"),
+    ):
+        if limit is None:
+            continue
+        if value is None:
+            return _NOT_SCANNED if cost.run is None else _INCONCLUSIVE
+        if value > limit:
+            return complaint
+    if limits.leak is not None and cost.leak_status == "inconclusive":
+        return _INCONCLUSIVE
+    return None
+
+
+def _advise_cut(
+    fastest: CutCost, allowed: Sequence[CutCost], unknown: Sequence[str], limits: Limits, link: Link
+) -> Advice:
+    """Advise the fastest cut within the limits, or the device alone if that is no slower."""
+    tied = [cost.name for cost in allowed if cost is not fastest and _equally_fast(cost, fastest)]
+    names = join_words([fastest.name, *tied], "or")
+    latency = f"{format_ms(fastest.total_ms)} over {link.title}"
+    scope = "" if limits == Limits() else " known to keep the limits" if unknown else " within the limits"
+    reason = f"the fastest {'cuts' if tied else 'cut'}{scope}"
+    if tied:
+        reason += ", and the timings cannot tell them apart"
+    notes = _describe_leak(fastest, f"At {fastest.name}" if tied else "There")
+    if unknown:
+        notes += f" {join_words(unknown)} would be faster, but {'is' if len(unknown) == 1 else 'are'} not scanned."
+
+    if fastest.edge_only_ms <= fastest.total_ms:
+        subject = f"{join_words([fastest.name, *tied])} {'are' if tied else 'is'}"
+        device_only = _describe_device_only(fastest.edge_only_ms)
+        return Advice("device", f"{device_only} If it must be split, {subject} {reason} ({latency}). {notes}", fastest)
+    return Advice(
+        "cut",
+        f"Cut after {names}. {'They are' if tied else 'It is'} {reason}: {latency}, against "
+        f"{format_ms(fastest.edge_only_ms)} on the device alone and {format_ms(fastest.cloud_only_ms)} for uploading "
+        f"the input. {notes}",
+        fastest,
+    )
+
+
+def _equally_fast(first: CutCost, second: CutCost) -> bool:
+    """Say whether two cuts' times differ by less than their noise. An upload's time is calculated, so it has none."""
+    return abs(first.total_ms - second.total_ms) <= TIMING_NOISE * math.hypot(first.edge_ms, second.edge_ms)
+
+
+def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> Advice:
+    """Say why no cut is within the limits, and whether the device alone is."""
+    names_by_complaint = defaultdict(list)
+    for cost in costs:
+        names_by_complaint[_broken_limit(cost, limits)].append(cost.name)
+    reasons = "; ".join(
+        f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} {complaint}"
+        for complaint, names in names_by_complaint.items()
+    )
+    is_certain = not names_by_complaint.keys() & {_NOT_SCANNED, _INCONCLUSIVE}
+    opening = f"No cut {'fits' if is_certain else 'is known to fit'} the limits: {reasons}."
+    device_ms = costs[0].edge_only_ms
+    if limits.latency_ms is None or device_ms <= limits.latency_ms:
+        return Advice("device", f"{opening} {_describe_device_only(device_ms)}")
+    return Advice("none", f"{opening} The device alone is too slow, at {format_ms(device_ms)}.")
+
+
+def _describe_device_only(device_ms: float) -> str:
+    return f"Run it all on the device: that takes {format_ms(device_ms)}, loses no accuracy and sends nothing."
+
+
+def _describe_leak(cost: CutCost, place: str) -> str:
+    if cost.run is None:
+        return f"{place}, the leak is not scanned yet."
+    if not cost.statuses:
+        return "This scenario has neither a private label nor a reconstruction to measure."
+    statuses = join_words([f"{subject} is {status or 'not judged'}" for subject, status in cost.statuses.items()])
+    if cost.leak is None or cost.leak_status == "inconclusive":
+        return f"{place}, {statuses}. An inconclusive audit is no evidence of privacy."
+    return (
+        f"{place}, {statuses}. {cost.leak_measure} there is {cost.leak:.2f} ± {cost.leak_margin or 0:.2f} "
+        f"({cost.clean_leak:.2f} undefended, floor {cost.floor_leak:.2f}), for {cost.points_lost:z.1f} ± "
+        f"{cost.points_margin:.1f} points of accuracy."
+    )

@@ -1,0 +1,198 @@
+"""Judging what attackers got: exposed, reduced, hidden or inconclusive.
+
+The judgement rests on the share of the way from the floor to the undefended attacker that the best attacker gets.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+from shredder_core.spec.leaks import LeakStatus, Private, Reconstruction
+
+HIDDEN = 0.1
+"""A target is hidden if the upper end of its share's interval is under this."""
+EXPOSED = 0.6
+"""A target is exposed if its share is over this."""
+NEGLIGIBLE_GAIN = 0.02
+"""Two scores that differ by no more than this count as the same, however small their margins are."""
+MAX_UNSEEN_SHARE = 0.01
+"""The largest share of test rows whose private class the attackers may never have seen."""
+MIN_LABEL_ROWS = 100
+MIN_DECODER_ROWS = 200
+"""With fewer rows than these to learn from, an attacker's failure shows nothing."""
+
+# 1.5 margins are 2.9 standard errors, which an attacker of a random label passes about once in 600 audits.
+_CLEAR_MARGINS = 1.5
+# With a balanced floor above this, the public answer all but names the private label.
+_REVEALING_FLOOR = 0.99
+# Plain accuracy misleads if it differs from balanced accuracy by more than this.
+_MAX_IMBALANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The scores of the attacks on one target, on a scale from 0 to 1."""
+
+    floor: float
+    clean: float
+    defended: float
+    margin: float
+    """The 95% margin of `defended` minus `floor`."""
+    clean_margin: float
+    """The 95% margin of `clean` minus `floor`."""
+    recent_gain: float = 0
+    """How far the defended attacker's validation score rose in the second half of its training."""
+    few_rows: int | None = None
+    """How many rows the attackers had, if that is too few."""
+
+    @property
+    def gain(self) -> float:
+        return self.defended - self.floor
+
+    @property
+    def clean_gain(self) -> float:
+        return self.clean - self.floor
+
+    @property
+    def clean_is_outdone(self) -> bool:
+        """Whether the defended attacker clearly beats the undefended one, which proves that one too weak."""
+        if _is_clear(self.gain, self.margin) and not _is_clear(self.clean_gain, self.clean_margin):
+            return self.defended - self.clean > NEGLIGIBLE_GAIN
+        lead = self.defended - self.clean
+        return self.gain > self.margin and lead > max(NEGLIGIBLE_GAIN, math.hypot(self.margin, self.clean_margin))
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the evidence comes to. The fields are those of a report's `private` and `reconstruction`."""
+
+    status: LeakStatus
+    status_reason: str | None = None
+    share: float | None = None
+    share_interval: tuple[float, float] | None = None
+
+    def write_to(self, section: Private | Reconstruction) -> None:
+        section.status = self.status
+        section.status_reason = self.status_reason
+        section.share = self.share
+        section.share_interval = self.share_interval
+
+
+def judge(evidence: Evidence) -> Judgement:
+    """Give the status that the evidence supports, with the share and its interval if they are defined."""
+    if not _is_clear(evidence.clean_gain, evidence.clean_margin):
+        if _is_clear(evidence.gain, evidence.margin):
+            # No attacker is known that gets more than the defended one does.
+            return Judgement("exposed", None, 1.0, (1 - evidence.margin / evidence.gain, 1.0))
+        return Judgement(
+            "inconclusive", "Even with no defence, the attackers do not clearly beat what the answer alone allows."
+        )
+    share = evidence.gain / evidence.clean_gain
+    low, high = share_interval(evidence)
+    if share > EXPOSED:
+        return Judgement("exposed", None, share, (low, high))
+    if reason := _doubt(evidence, share, low, high):
+        return Judgement("inconclusive", reason, share, (low, high))
+    return Judgement("hidden" if high < HIDDEN else "reduced", None, share, (low, high))
+
+
+def share_interval(evidence: Evidence) -> tuple[float, float]:
+    """Return Fieller's 95% interval for the ratio of the two gains. The clean gain must exceed its margin.
+
+    The ends are the ratios r at which (gain − r · clean gain)² = margin² + (r · clean margin)². That takes the two
+    gains as independent. They come from the same inputs, so the interval is somewhat wider than it need be.
+    """
+    denominator = evidence.clean_gain**2 - evidence.clean_margin**2
+    centre = evidence.gain * evidence.clean_gain / denominator
+    half_width = math.sqrt((evidence.gain * evidence.clean_margin) ** 2 + evidence.margin**2 * denominator)
+    return centre - half_width / denominator, centre + half_width / denominator
+
+
+def judge_label(private: Private, classes: int) -> Judgement:
+    """Judge the attacks on a private label of so many classes."""
+    if has_unseen_classes(private):
+        return Judgement(
+            "inconclusive",
+            f"Of the test inputs, {private.unseen_share:.0%} belong to classes that the attack split lacks, which no "
+            "attacker here could name. Put every class in both splits.",
+        )
+    evidence = label_evidence(private)
+    if evidence is None:
+        return Judgement("inconclusive", "The attackers could not be scored on the test split.")
+    if private.balanced_floor is not None and private.balanced_floor > _REVEALING_FLOOR:
+        # On a test split of one class, any constant guess has a perfect score, and there is no ROC curve.
+        if classes == 2 and private.auc is None:
+            return Judgement("inconclusive", "The test split lacks one of the label's two classes.")
+        return Judgement("inconclusive", "The answer itself gives it away, so nothing can hide it.")
+    return judge(evidence)
+
+
+def judge_reconstruction(scores: Reconstruction) -> Judgement:
+    """Judge the decoders' reconstructions of the input."""
+    evidence = reconstruction_evidence(scores)
+    if evidence is None:
+        return Judgement("inconclusive", "The decoders could not be scored on the test split.")
+    return judge(evidence)
+
+
+def label_evidence(private: Private) -> Evidence | None:
+    """Read a label's balanced accuracies, or its plain ones if the report has no others. None if any is missing."""
+    if private.balanced is None:
+        return _evidence(private, private.floor, private.clean, private.best, MIN_LABEL_ROWS)
+    return _evidence(private, private.balanced_floor, private.balanced_clean, private.balanced, MIN_LABEL_ROWS)
+
+
+def reconstruction_evidence(scores: Reconstruction) -> Evidence | None:
+    """Read the shares of words recovered, or else the SSIMs. None if any is missing."""
+    if scores.words is not None:
+        return _evidence(scores, scores.floor_words, scores.clean_words, scores.words, MIN_DECODER_ROWS)
+    return _evidence(scores, scores.floor_ssim, scores.clean_ssim, scores.ssim, MIN_DECODER_ROWS)
+
+
+def has_unseen_classes(private: Private) -> bool:
+    """Say whether too many test rows have a class that the attackers never saw."""
+    return (private.unseen_share or 0) > MAX_UNSEEN_SHARE
+
+
+def is_unbalanced(private: Private) -> bool:
+    """Say whether the label's classes differ so much in size that plain accuracy would mislead."""
+    pairs = ((private.floor, private.balanced_floor), (private.best, private.balanced))
+    return any(
+        abs(plain - balanced) > _MAX_IMBALANCE
+        for plain, balanced in pairs
+        if plain is not None and balanced is not None
+    )
+
+
+def _evidence(
+    section: Private | Reconstruction, floor: float | None, clean: float | None, defended: float | None, min_rows: int
+) -> Evidence | None:
+    if floor is None or clean is None or defended is None:
+        return None
+    margin = (section.ci95 or 0) if section.gain_ci95 is None else section.gain_ci95
+    clean_margin = margin if section.clean_gain_ci95 is None else section.clean_gain_ci95
+    rows = section.attack_rows
+    few_rows = rows if rows is not None and rows < min_rows else None
+    return Evidence(floor, clean, defended, margin, clean_margin, max(0, section.recent_gain or 0), few_rows)
+
+
+def _is_clear(gain: float, margin: float) -> bool:
+    return gain > max(_CLEAR_MARGINS * margin, NEGLIGIBLE_GAIN)
+
+
+def _doubt(evidence: Evidence, share: float, low: float, high: float) -> str | None:
+    """Say why a share that is not `exposed` cannot be trusted, or return None if it can."""
+    if high >= HIDDEN:
+        may_be_nothing = share < HIDDEN and low <= 0
+        may_be_anything = low < HIDDEN and high > EXPOSED
+        if may_be_nothing or may_be_anything:
+            return (
+                f"The test inputs are too few to tell: the attacker may get anything from {max(0, low):.0%} to "
+                f"{min(1, high):.0%} of what it gains with no defence."
+            )
+        return None
+    if evidence.few_rows is not None:
+        return f"The attackers had {evidence.few_rows:,} inputs to learn from, which is too few to trust their failure."
+    _, high_if_trained_on = share_interval(replace(evidence, defended=evidence.defended + evidence.recent_gain))
+    if high_if_trained_on >= HIDDEN:
+        return "The attackers were still improving when they stopped, so a harder attack may get more."
+    return None

@@ -1,0 +1,156 @@
+"""A judged report in plain words: its statuses first, then the figures behind them, then the cost."""
+
+from collections.abc import Sequence
+
+from shredder_core.analysis.accuracy_cost import AccuracyCost
+from shredder_core.analysis.rounding import bits_up
+from shredder_core.analysis.status import has_unseen_classes, is_unbalanced, reconstruction_evidence
+from shredder_core.analysis.targets import Target, targets
+from shredder_core.spec.leaks import Private, Reconstruction
+from shredder_core.spec.report import Report
+
+
+def verdict_text(report: Report, plugin_sentences: Sequence[str] = ()) -> str:
+    """Write the verdict of a report that has its statuses. `plugin_sentences` follow the built-in attackers'."""
+    defends = report.method_info.defends
+    sentences = [
+        _statuses_sentence(report),
+        _label_sentence(report.labels.private or "private label", report.private, defends=defends),
+        _other_labels_sentence(report),
+        _reconstruction_sentence(report.reconstruction, defends=defends),
+        *plugin_sentences,
+        _accuracy_sentence(report),
+        _budget_sentence(report),
+        _information_sentence(report),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def join_words(words: Sequence[str], conjunction: str = "and") -> str:
+    """Write a list as a sentence would: `a, b and c`."""
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def describe_statuses(found: Sequence[Target]) -> str:
+    """Say how each target stands: `the digit is hidden and reconstruction is reduced`."""
+    return join_words([f"{target.subject} is {target.status or 'not judged'}" for target in found])
+
+
+def _statuses_sentence(report: Report) -> str:
+    found = targets(report)
+    if not found:
+        return "No attack was made, since there is no private label and these inputs are not reconstructed."
+    if not report.method_info.defends:
+        return f"With no defence, {describe_statuses(found)}."
+    return f"This defence leaves {join_words([f'{target.subject} {target.status}' for target in found])}."
+
+
+def _label_sentence(name: str, private: Private, *, defends: bool) -> str:
+    """Say how well the best attacker reads the private label, or why that shows nothing."""
+    if private.status is None:
+        return ""
+    if private.best is None or private.floor is None or private.clean is None or has_unseen_classes(private):
+        return f"The audit cannot judge the {name}. {private.status_reason}"
+    is_leaking = private.status in ("exposed", "reduced")
+    verb = ("still reads" if defends else "reads") if is_leaking else "guesses"
+    if is_unbalanced(private):
+        figures = f"with a balanced accuracy of {_balanced_figures(private, defends=defends)}"
+    else:
+        margin = f"± {_points(private.ci95)} points; " if private.ci95 is not None else ""
+        figures = f"{private.best:.0%} of the time ({margin}{_references(private.clean, private.floor, defends)})"
+    return _with_doubt(f"The best attacker {verb} the {name} {figures}", private)
+
+
+def _balanced_figures(private: Private, *, defends: bool) -> str:
+    margin = f" ± {_points(private.balanced_ci95)}" if private.balanced_ci95 is not None else ""
+    auc = f" and an AUC of {private.auc:.2f}" if private.auc is not None else ""
+    references = _references(private.balanced_clean, private.balanced_floor, defends)
+    return f"{private.balanced:.0%}{margin} ({references}){auc}"
+
+
+def _references(clean: float | None, floor: float | None, defends: bool) -> str:
+    parts = [f"{clean:.0%} undefended"] if defends and clean is not None else []
+    if floor is not None:
+        parts.append(f"{floor:.0%} from the answer alone")
+    return ", ".join(parts)
+
+
+def _other_labels_sentence(report: Report) -> str:
+    """Give the balanced accuracy on each further private label that could be judged."""
+    figures = [
+        f"on the {name} is {_balanced_figures(private, defends=report.method_info.defends)}"
+        for name, private in (report.other_private or {}).items()
+        if private.status != "inconclusive" and private.balanced is not None
+    ]
+    return f"Balanced accuracy {'; '.join(figures)}." if figures else ""
+
+
+def _reconstruction_sentence(scores: Reconstruction, *, defends: bool) -> str:
+    """Say how much of the input a decoder recovers, or why that shows nothing."""
+    if scores.status is None:
+        return ""
+    evidence = reconstruction_evidence(scores)
+    if evidence is None:
+        return scores.status_reason or ""
+    if scores.words is not None:
+        margin = f"± {_points(scores.ci95)} points; " if scores.ci95 is not None else ""
+        clean = f"{evidence.clean:.0%} undefended, " if defends else ""
+        figures = f"recovers {scores.words:.0%} of a text's words ({margin}{clean}floor {evidence.floor:.0%})"
+    else:
+        margin = f" ± {max(scores.ci95, 0.001):.{2 if scores.ci95 >= 0.01 else 3}f}" if scores.ci95 is not None else ""
+        clean = f"{evidence.clean:z.2f} undefended, " if defends else ""
+        figures = f"redraws inputs at SSIM {scores.ssim:z.2f}{margin} ({clean}floor {evidence.floor:z.2f})"
+    return _with_doubt(f"A decoder {figures}", scores)
+
+
+def _with_doubt(clause: str, section: Private | Reconstruction) -> str:
+    if section.status == "inconclusive":
+        return f"{clause}, but that is no evidence of privacy. {section.status_reason}"
+    return f"{clause}."
+
+
+def _points(margin: float) -> str:
+    return f"{100 * margin:.1f}"
+
+
+def _accuracy_sentence(report: Report) -> str:
+    accuracy = report.accuracy
+    if accuracy.defended is None:
+        return ""
+    if not report.method_info.defends:
+        margin = f" (± {_points(accuracy.ci95)} points)" if accuracy.ci95 is not None else ""
+        return f"The network is right {accuracy.defended:.1%} of the time{margin}."
+    cost = AccuracyCost.of(report)
+    if cost.is_unknown:
+        return f"The test split is too small to tell what the defence costs in accuracy ({cost})."
+    if cost.may_be_zero:
+        return f"The defence costs no measurable accuracy ({cost})."
+    if cost.points < 0:
+        return f"The defence raises accuracy by {cost._replace(points=-cost.points)}."
+    return f"The defence costs {cost} of accuracy."
+
+
+def _budget_sentence(report: Report) -> str:
+    if report.budget is None or report.budget.met:
+        return ""
+    return (
+        f"On the hold-out split it could not be shown to keep the budget of {report.budget.points:g} points, and this "
+        "setting is the nearest it came."
+    )
+
+
+def _information_sentence(report: Report) -> str:
+    """Give the bound if there is one, or else the papers' estimate with its spread."""
+    estimate = report.mutual_information
+    if not report.method_info.defends:
+        return ""
+    if estimate.upper_bound_bits is not None:
+        return f"It lets at most {bits_up(estimate.upper_bound_bits)} through in an average query."
+    # The estimate is no evidence of privacy, and would be read as some where the attacks gave none.
+    if estimate.loss is None or any(target.status == "inconclusive" for target in targets(report)):
+        return ""
+    spread = "" if estimate.loss_spread is None else f" (spread {100 * estimate.loss_spread:.1f} points)"
+    if estimate.loss >= 1:
+        return f"It takes the papers' MI estimate to zero or below{spread}, where the estimate measures nothing."
+    verb = "lowers" if estimate.loss >= 0 else "raises"
+    return f"It {verb} the papers' MI estimate by {abs(estimate.loss):.0%}{spread}."
