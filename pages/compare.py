@@ -8,9 +8,10 @@ import streamlit as st
 
 from shredder_core.analysis import comparison
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, controls, run_panels
+from shredder_core.dashboard import backend, controls, job_progress
 from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.compare_url import MAX_SEEDS, SWEEPS, CompareState, parse
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.polling import redraw_when, statuses
 from shredder_core.dashboard.widgets import (
     banner,
@@ -49,7 +50,8 @@ def main() -> None:
 
     examples = runs.one_run_per_defence
     banner(runs.summary(), quiet=len(examples) < 2)
-    progress_and_failures(runs)
+    with st.container():  # The panels beneath keep their place when the progress bar goes.
+        progress_and_failures(runs)
     with st.container(border=True):
         frontier_panel(runs)
     if examples:
@@ -93,6 +95,12 @@ def comparison_controls(state: CompareState) -> None:
         **bind("sweeps", state.sweeps, lambda name: change(state, sweeps=name)),
     )
 
+    def set_efforts(efforts: Efforts) -> None:
+        change(state, **efforts.parameters())
+
+    controls.effort_picker(state.efforts, set_efforts)
+    controls.audit_effort_picker(state.efforts, set_efforts)
+
 
 def compare_button(runs: CompareRuns) -> None:
     """Draw the button that starts what is missing or, while this visitor's jobs are under way, stops them."""
@@ -124,11 +132,10 @@ def compare_button(runs: CompareRuns) -> None:
 def progress_and_failures(runs: CompareRuns) -> None:
     """Show the progress of the job that will end first, and a warning for whatever did not finish."""
     if runs.active:
-        current = run_panels.next_to_finish(runs.active)
-        run_panels.progress(current.id, f"{describe(current)}: ")
+        job_progress.group_progress(runs.active, runs.state.scenario, describe)
     elif attack_jobs := runs.active_attack_jobs(backend.store()):
         current_job = min(attack_jobs, key=lambda job: job.position or 0)
-        run_panels.progress(current_job.id, "Plug-in attack: ")
+        job_progress.progress(current_job.id, "Plug-in attack: ")
     for attack in runs.failed_attacks:
         st.warning(escape_markdown(f"The attack {attack.title} did not finish on every run. {attack.error}"))
     for run in runs.failed:

@@ -6,10 +6,11 @@ import streamlit as st
 from shredder_core.analysis.cut_constraints import LINKS
 from shredder_core.analysis.partition import Partition
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, controls, run_panels
+from shredder_core.dashboard import backend, controls, job_progress
 from shredder_core.dashboard.cut_runs import CutRuns
 from shredder_core.dashboard.cut_url import CutState, can_scan, parse
 from shredder_core.dashboard.diagram import network_diagram
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, stop_button, url_warnings
 from shredder_core.errors import ShredderError
@@ -168,20 +169,28 @@ def latency_panel(runs: CutRuns) -> None:
 
 
 def scan_controls(runs: CutRuns) -> None:
-    """Draw the scan's defence and budget, its button and its progress."""
+    """Draw the scan's defence, budget and efforts, its button and its progress."""
     state = runs.state
+
+    def set_efforts(efforts: Efforts) -> None:
+        change(state, **efforts.parameters())
+
+    st.subheader("What leaks at each cut", anchor=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.subheader("What leaks at each cut", anchor=False)
         st.selectbox(
             "Defence",
             [method.name for method in suitable_methods(state.scenario) if can_scan(method)],
             format_func=lambda name: METHODS[name].title,
-            width=240,
+            width=220,
             **bind("scan method", state.method.name, lambda name: change(state, method=name)),
         )
         controls.budget_input(
             "Budget, points", "scan budget", state.budget, lambda budget: change(state, budget=budget), width=130
         )
+        with st.container(width=240):
+            controls.effort_picker(state.efforts, set_efforts)
+        with st.container(width=200):
+            controls.audit_effort_picker(state.efforts, set_efforts)
         if runs.active:
             stop_button(runs.active, "Stop ({} left)", icon=":material/stop:")
         elif missing := runs.missing:
@@ -189,11 +198,11 @@ def scan_controls(runs: CutRuns) -> None:
             duration = describe_duration(seconds_left(backend.store(), state.scenario, missing))
             label = f"Scan {len(missing)} {noun} ({duration})"
             st.button(label, type="primary", on_click=catch_errors(backend.submit_runs), args=[missing])
-    if runs.active:
-        current = run_panels.next_to_finish(runs.active)
-        run_panels.progress(current.id, f"{current.cut}: ")
-    for run in runs.failed:
-        st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
+    with st.container():  # The charts beneath keep their place when the progress bar goes.
+        if runs.active:
+            job_progress.group_progress(runs.active, state.scenario, lambda run: run.cut)
+        for run in runs.failed:
+            st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
 
 
 def scan_results(runs: CutRuns) -> None:

@@ -1,14 +1,16 @@
 """Pick a network, a cut and a defence; watch the noise being learned, then attacked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import attack_panels, backend, controls, explore_controls, run_panels
+from shredder_core.dashboard import attack_panels, audit_panels, backend, controls, explore_controls, run_panels
 from shredder_core.dashboard.defence_panels import defence_panels
 from shredder_core.dashboard.diagram import network_diagram
+from shredder_core.dashboard.efforts import describe_efforts
 from shredder_core.dashboard.explore_controls import go_to
 from shredder_core.dashboard.explore_runs import ExploreRuns, open_url
 from shredder_core.dashboard.explore_url import ExploreState
@@ -32,17 +34,22 @@ def main() -> None:
     with st.sidebar:
         sidebar(runs)
 
-    verdict(runs)
-    if not runs.detached:
-        network(runs.state, report)
-    if report:
-        run_panels.headline(report)
-    else:
-        st.html(sample_inputs(scenario))
+    # Streamlit knows an element by its position. Whatever grows as a run goes on has a container, so that all
+    # beneath it is updated in place.
+    with st.container():
+        verdict(runs)
+    with st.container():
+        if runs.restorable:
+            network(runs.state, report)
+    with st.container():
+        if report:
+            run_panels.headline(report)
+        else:
+            st.html(sample_inputs(scenario))
     chart_panels(runs)
     if report and report.status == "finished":
         result_panels(runs, report)
-    if scenario.credit and not runs.detached:
+    if scenario.credit and runs.restorable:
         st.caption(escape_markdown(f"Data: {scenario.credit}."))
 
     if runs.may_change:
@@ -83,10 +90,11 @@ def sidebar(runs: ExploreRuns) -> None:
     # The slot is always drawn, so that the Advanced section keeps its place and stays open.
     with st.container():
         if report and report.status == "finished":
-            run_panels.export_buttons(report, None if runs.detached else state.scenario)
+            run_panels.export_buttons(report, state.scenario if runs.restorable else None)
         elif not (report and report.active):
             duration = describe_duration(seconds_left(backend.store(), state.scenario, [state.request]))
-            st.caption(f"Takes {duration}.", text_alignment="center")
+            audit = f", with a {state.efforts.audit} audit" if state.efforts.audit else ""
+            st.caption(f"Takes {duration}{audit}.", text_alignment="center")
     explore_controls.advanced_controls(state)
     controls.plugin_problems()
 
@@ -104,7 +112,8 @@ def verdict(runs: ExploreRuns) -> None:
     report = runs.report
     if report is None:
         banner(instructions(runs.state.scenario), quiet=True)
-    elif runs.detached:
+        offer_other_efforts(runs.at_other_efforts)
+    elif runs.detached and not runs.restorable:
         st.info(
             escape_markdown(
                 f"This is run {report.id}: {report.scenario}, cut at {report.cut}, {report.method_info.title}. You "
@@ -112,10 +121,27 @@ def verdict(runs: ExploreRuns) -> None:
             )
         )
         run_panels.status(report, retry=None)
+        if report.status == "finished":
+            st.caption(audit_panels.audit_note(report))
     else:
         run_panels.status(report, retry=partial(start_run, runs))
-        if bottleneck := runs.suggested_bottleneck:
+        if report.status == "finished":
+            audit_panels.attack_harder(report, runs.audits)
+        if runs.detached:
+            st.caption(f"This is run {report.id}. {runs.detached.reason} Run makes another with the same settings.")
+        elif bottleneck := runs.suggested_bottleneck:
             offer_bottleneck(report, bottleneck)
+
+
+def offer_other_efforts(reports: Sequence[Report]) -> None:
+    """Link to the stored runs that have the settings of the controls, but other efforts."""
+    for report in reports:
+        st.page_link(
+            "pages/explore.py",
+            label=f"Open the run that was made with these settings {describe_efforts(report.request)}",
+            icon=":material/history:",
+            query_params={"run": report.id},
+        )
 
 
 def instructions(scenario: Scenario) -> str:
@@ -160,12 +186,14 @@ def network(state: ExploreState, report: Report | None) -> None:
 
 
 def chart_panels(runs: ExploreRuns) -> None:
-    """Draw the four charts, which fill in as the run goes on."""
+    """Draw the charts, which fill in as the run goes on."""
     left, right = st.columns(2, border=True)
     with left:
         curve_panel(runs)
     with right:
         learning_panel(runs)
+    with st.container(border=True):
+        audit_panels.audit_panel(runs.report)
     private_label = runs.detached.report.labels.private if runs.detached else runs.state.scenario.private
     left, right = st.columns(2, border=True)
     with left:
@@ -184,7 +212,7 @@ def curve_panel(runs: ExploreRuns) -> None:
         elif state.method.knob and not runs.detached:
             fill_curve_button(runs)
 
-    if runs.detached:
+    if runs.detached and not runs.restorable:
         figure = charts.trade_off(runs.finished, runs.shown_id, [], runs.detached.report.method)
     else:
         papers = [paper for paper in state.scenario.published if paper.cut == state.cut.name]
@@ -248,8 +276,8 @@ def result_panels(runs: ExploreRuns, report: Report) -> None:
     with st.container(border=True):
         run_panels.samples(report)
     defence_panels(report, runs.finished)
-    attack_panels.plugin_attacks(report, can_start=not runs.detached)
-    if not runs.detached:
+    attack_panels.plugin_attacks(report, can_start=runs.restorable)
+    if runs.restorable:
         attack_panels.extra_attacks(report)
     run_panels.details(report)
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, lesson_runs, run_panels
+from shredder_core.dashboard import backend, job_progress, lesson_runs
 from shredder_core.dashboard.lesson_steps import STEPS, Step
 from shredder_core.dashboard.polling import redraw_when, statuses
 from shredder_core.dashboard.url import UrlReader
-from shredder_core.dashboard.widgets import banner, bind, catch_errors, stop_button, url_warnings
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, stop_button, url_warnings
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.report import Report
 from shredder_core.views.wording import escape_markdown
@@ -85,9 +85,9 @@ def picture(step: Step, runs: Mapping[str, Report]) -> None:
     active = [run for run in step_runs if run.active]
     if len(finished) == len(step.requests):
         finding = step.show(finished)
-        banner(finding)
+        run_banner(finding.text, finding.run)
     elif active:
-        run_panels.progress(run_panels.next_to_finish(active).id, "Preparing this step. ")
+        job_progress.progress(job_progress.next_to_finish(active).id, "Preparing this step. ")
     else:
         for error in {run.error for run in step_runs if run.error}:
             st.warning(escape_markdown(error))

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 
 import streamlit as st
 
-from shredder_core.dashboard import backend
+from shredder_core.dashboard import audit_panels, backend, job_progress, run_panels
 from shredder_core.dashboard.polling import redraw_when, statuses
 from shredder_core.dashboard.widgets import banner, catch_errors, download_button, plot, stop_button
 from shredder_core.errors import ShredderError
+from shredder_core.runs.queue import Job
+from shredder_core.runs.tasks import AUDIT
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.system import cache
 from shredder_core.system.digest import digest
 from shredder_core.views import charts, markup, run_table
+from shredder_core.views.status import badges
 from shredder_core.views.wording import escape_markdown, format_bytes
 
 NUMBER_FORMATS = {"Points lost": "%.2f", "MI loss": "%.1f%%", "Attacker": "%.1f%%", "SSIM": "%.3f", "1/SNR": "%.2f"}
@@ -21,8 +24,13 @@ NUMBER_FORMATS = {"Points lost": "%.2f", "MI loss": "%.1f%%", "Attacker": "%.1f%
 
 def main() -> None:
     store = backend.store()
+    # These are read first. If one ends in between, it is still taken to be active, and the page is drawn again.
+    audits = active_audits()
     reports = store.reports()
     st.title("Runs", anchor=False)
+    with st.container():
+        for job in audits:
+            audit_progress(job)
     if reports:
         history(reports)
     else:
@@ -31,13 +39,25 @@ def main() -> None:
     if backend.is_host():
         cache_panel()
 
-    if any(report.active or any(attack.active for attack in report.attacks) for report in reports):
-        redraw_when(lambda: table_state(store.reports()), table_state(reports))
+    if audits or any(report.active or any(attack.active for attack in report.attacks) for report in reports):
+        redraw_when(lambda: table_state(active_audits(), store.reports()), table_state(audits, reports))
 
 
-def table_state(reports: Sequence[Report]) -> object:
-    """Return a value that changes when a job starts, ends or moves up the queue."""
-    return statuses(reports), [report.queue_position for report in reports]
+def table_state(audits: Sequence[Job], reports: Sequence[Report]) -> object:
+    """Return a value that changes when a job starts, ends or moves up the queue, or a run has a new figure."""
+    runs = [(report.queue_position, report.measured) for report in reports]
+    return [job.id for job in audits], statuses(reports), runs
+
+
+def active_audits() -> list[Job]:
+    return [job for job in backend.store().queue.active() if job.kind == AUDIT]
+
+
+def audit_progress(job: Job) -> None:
+    """Follow the harder audit of a finished run. Until that ends, the run's row keeps its figures."""
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        job_progress.progress(job.id, f"Attacking {job.arguments['run']} harder, at {job.arguments['effort']} effort: ")
+        stop_button([job], "Stop", key=f"stop {job.id}")
 
 
 def history(reports: Sequence[Report]) -> None:
@@ -52,10 +72,23 @@ def history(reports: Sequence[Report]) -> None:
         st.space("stretch")
         download_buttons(reports, selected)
 
-    if len(selected) == 1 and (summary := selected[0].verdict or selected[0].error):
-        banner(summary, quiet=selected[0].status != "finished")
+    if any(report.status != "finished" and report.leaks for report in reports):
+        st.caption("The figures of a run that has not finished are provisional: more may leak than they say.")
+    if len(selected) == 1:
+        summary(selected[0])
     elif len(selected) == 2:
         side_by_side(selected)
+
+
+def summary(report: Report) -> None:
+    """Show one run's verdict, or how far it has come, or why it stopped."""
+    if report.status == "finished":
+        run_panels.verdict(report)
+        st.caption(audit_panels.audit_note(report))
+    elif report.active:
+        job_progress.progress(report.id, with_figures=True)
+    elif report.error:
+        banner(report.error, quiet=True)
 
 
 def selectable_table(reports: Sequence[Report]) -> list[Report]:
@@ -131,6 +164,8 @@ def side_by_side(pair: Sequence[Report]) -> None:
     for column, report in zip(st.columns(2, border=True), pair, strict=True):
         with column:
             st.markdown(escape_markdown(", ".join(filter(None, [report.id, report.method, report.setting]))))
+            if row := badges(report):
+                st.html(row)
             plot(charts.training(report), f"training {report.id}")
             if report.private.best is not None:
                 plot(charts.attackers(report), f"attackers {report.id}")

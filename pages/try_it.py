@@ -6,11 +6,11 @@ from typing import NamedTuple
 import streamlit as st
 
 from shredder_core.analysis.plugin_attacks import strongest_score
-from shredder_core.dashboard import backend, controls, run_panels
+from shredder_core.dashboard import audit_panels, backend, controls, run_panels
 from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
 from shredder_core.dashboard.polling import redraw_when, statuses
 from shredder_core.dashboard.try_it_runs import TryItRuns, open_url, scenario_runs
-from shredder_core.dashboard.widgets import banner, bind, catch_errors, url_warnings
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, url_warnings
 from shredder_core.data.images import SUFFIXES
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
@@ -131,10 +131,15 @@ def trace_panel(report: Report, query: Query) -> None:
             f"Activations are blue below zero and red above. {how_to_read}. Each row faces the best built-in "
             "attacker that was trained against it."
         )
-        banner(f"One input proves little. {overall_figures(report)}", quiet=True)
-    st.page_link(
-        "pages/explore.py", label="Open this run in Explore", icon=":material/tune:", query_params={"run": report.id}
-    )
+        run_banner(f"One input proves little. {overall_figures(report)}", report)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(audit_panels.audit_note(report))
+        link_to_explore(report)
+
+
+def link_to_explore(report: Report) -> None:
+    label = "Open this run in Explore, to attack it harder" if report.effort is None else "Open this run in Explore"
+    st.page_link("pages/explore.py", label=label, icon=":material/tune:", query_params={"run": report.id})
 
 
 def overall_figures(report: Report) -> str:

@@ -1,17 +1,20 @@
 """The Your model page: make a scenario from your own model and data, or set up one of the papers' benchmarks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, run_panels
+from shredder_core.dashboard import backend, controls, job_progress
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.uploads import remove_stale_uploads, save_upload
-from shredder_core.dashboard.widgets import catch_errors, download_button
+from shredder_core.dashboard.url import UrlReader, as_parameters
+from shredder_core.dashboard.widgets import catch_errors, download_button, url_warnings
 from shredder_core.data.decoding import COMMON_ENCODINGS, describe_encoding
 from shredder_core.data.labels import NO_LABEL
 from shredder_core.errors import ShredderError
@@ -23,6 +26,7 @@ from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import setup_instructions
 from shredder_core.scenarios.recipes import Options, TextFile, make_recipe, parse_groups
 from shredder_core.spec.architectures import ARCHITECTURES
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import markup
@@ -32,6 +36,10 @@ from shredder_core.views.wording import escape_markdown, percent
 
 AUTOMATIC = "automatic"
 DATA_FORMS = "A zip of class folders, or of pictures with a CSV table of labels; an .npz; or a CSV table of text."
+EFFORT_HELP = (
+    "How long a network trains, if it comes without weights. **Quick** trains for a third as long as **Standard**, "
+    "and **Thorough** for four times as long. Each run on the scenario has an effort of its own."
+)
 MAX_CACHED_PREVIEWS = 8
 MAX_SUGGESTED_NAME_LENGTH = 40
 # Messages are written for the command line. These phrases of theirs are reworded to point at this page's controls.
@@ -85,7 +93,7 @@ def job_panel(job: Job) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         with st.container():
             if job.active:
-                run_panels.progress(job.id, f"{name}: ")
+                job_progress.progress(job.id, f"{name}: ")
             elif job.status == "finished":
                 st.markdown(escape_markdown(f"{name} is ready."))
             else:
@@ -266,12 +274,26 @@ def add_button(options: Options, seconds: float) -> None:
         )
 
 
-def bring_your_own_tab() -> None:
+def title_and_effort() -> Effort:
+    """Draw the title beside the effort of training, which the URL holds, and return that effort."""
+    url = UrlReader(st.query_params.to_dict())
+    efforts = Efforts(Efforts.read(url).learning)
+    url_warnings(url.warnings)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.title("Your model", anchor=False)
+        with st.container(width=260):
+            controls.effort_picker(
+                efforts, lambda chosen: st.query_params.from_dict(as_parameters(chosen.parameters())), EFFORT_HELP
+            )
+    return efforts.learning
+
+
+def bring_your_own_tab(effort: Effort) -> None:
     data_cell, model_cell = st.columns(2, border=True)
     with data_cell:
         options = data_controls()
     with model_cell:
-        options |= model_controls()
+        options |= model_controls() | {"effort": effort}
     if not options["data"]:
         st.caption("You will see samples with their labels before anything is saved.")
         return
@@ -289,7 +311,7 @@ def bring_your_own_tab() -> None:
         add_button(options, preview.seconds)
 
 
-def benchmarks_tab() -> None:
+def benchmarks_tab(effort: Effort) -> None:
     st.caption("The papers' networks on public data. Each is downloaded and trained once, in the background, and kept.")
     for preset in registry.presets_to_add():
         with st.container(horizontal=True, vertical_alignment="center", border=True):
@@ -299,7 +321,7 @@ def benchmarks_tab() -> None:
                     f"Download {sum(preset.downloads.values()):,} MB",
                     key=f"preset {preset.name}",
                     on_click=catch_errors(start_adding),
-                    args=[preset],
+                    args=[preset.model_copy(update={"effort": effort})],
                     width=190,
                 )
             else:
@@ -342,12 +364,16 @@ def added_tab() -> None:
 
 if not backend.is_host():
     raise ShredderError("Only the host may add or remove scenarios.")
-st.title("Your model", anchor=False)
+effort = title_and_effort()
 jobs = store.queue.jobs(ADD)
 remove_stale_uploads(jobs)
 for job in jobs:
     job_panel(job)
-tabs = {"Bring your own": bring_your_own_tab, "Benchmarks": benchmarks_tab, "Added": added_tab}
+tabs: dict[str, Callable[[], None]] = {
+    "Bring your own": partial(bring_your_own_tab, effort),
+    "Benchmarks": partial(benchmarks_tab, effort),
+    "Added": added_tab,
+}
 for tab, draw_tab in zip(st.tabs(list(tabs)), tabs.values(), strict=True):
     with tab:
         try:

@@ -1,15 +1,20 @@
 """Explore's panels for the attacks that are jobs of their own: plug-in attacks, and the two made on request."""
 
+from collections.abc import Callable
+from functools import partial
+
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration, likelihood_seconds, repeats_seconds
-from shredder_core.dashboard import backend, run_panels
+from shredder_core.dashboard import backend
+from shredder_core.dashboard.job_progress import progress
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.widgets import catch_errors, plot, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.tasks import attack_tasks, likelihood_task, repeats_task
-from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Repeats
+from shredder_core.spec.effort import EFFORTS
+from shredder_core.spec.extra_attacks import DEFAULT_SAMPLES, Likelihood, Repeats, likelihood_steps
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.views import compare_charts, markup
 from shredder_core.views.facts import describe_attack
@@ -43,7 +48,7 @@ def _plugin_attack(report: Report, attack: AttackResult, task: Task | None) -> N
         is_outdated = attack.job != task.id
         _job_controls(task, "Attack again with the installed version" if is_outdated else "Make this attack")
     elif attack.active:
-        run_panels.progress(attack.job)
+        progress(attack.job)
     elif attack.status != "finished":
         st.warning(escape_markdown(f"This attack {describe_attack(attack)}"))
     if attack.status == "finished":
@@ -88,8 +93,21 @@ def _likelihood_maximisation(report: Report) -> None:
         format_func=str,
         help="The columns of the grid above, counted from 0.",
     )
-    seconds = likelihood_seconds(report, len(samples or DEFAULT_SAMPLES))
-    job = _job_controls(likelihood_task(report, samples), f"Maximise the likelihood ({describe_duration(seconds)})")
+    steps = ", ".join(f"{likelihood_steps(report, effort):,} at {effort}" for effort in EFFORTS)
+    effort = st.segmented_control(
+        "Its effort",
+        EFFORTS,
+        default=report.effort,
+        required=report.effort is not None,
+        format_func=str.capitalize,
+        help=f"How many steps the fitting takes: {steps}.",
+    )
+    seconds = likelihood_seconds(report, len(samples or DEFAULT_SAMPLES), effort)
+    job = _job_controls(
+        likelihood_task(report, samples, effort),
+        f"Maximise the likelihood ({describe_duration(seconds)})",
+        partial(backend.submit_likelihood, report, samples, effort),
+    )
     if job and job.result:
         st.html(likelihood_grid(Likelihood.model_validate_json(job.result), captions))
     st.caption(
@@ -97,19 +115,23 @@ def _likelihood_maximisation(report: Report) -> None:
     )
 
 
-def _job_controls(task: Task, start_label: str) -> Job | None:
-    """Show a task's progress, or a button that starts it unless it has finished. Returns its job, if it has one."""
+def _job_controls(task: Task, start_label: str, start: Callable[[], None] | None = None) -> Job | None:
+    """Show a task's progress, or a button that starts it unless it has finished. Returns its job, if it has one.
+
+    `start` queues the task, if there is more to that than submitting it.
+    """
     queue = backend.store().queue
     job = queue.find(task.id)
     if job and job.active:
         with st.container(horizontal=True, vertical_alignment="center"):
-            run_panels.progress(job.id)
+            progress(job.id)
             stop_button([job], "Stop", key=f"stop {task.id}")
         redraw_when(lambda: _milestone(queue.find(task.id)), _milestone(job))
     elif job is None or job.status != "finished":
         if job and job.error:
             st.warning(escape_markdown(job.error))
-        st.button(start_label, key=f"start {task.id}", on_click=catch_errors(backend.submit_tasks), args=[[task]])
+        start = start or partial(backend.submit_tasks, [task])
+        st.button(start_label, key=f"start {task.id}", on_click=catch_errors(start))
     return job
 
 

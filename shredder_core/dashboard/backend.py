@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -12,12 +12,14 @@ from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError
 from shredder_core.runs import side_tasks
 from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
-from shredder_core.runs.guest_limits import check_guest_limits
+from shredder_core.runs.guest_limits import check_guest_audit, check_guest_likelihood, check_guest_limits
+from shredder_core.runs.planning import harder_audit
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task, Visitor
 from shredder_core.runs.side_worker import SideWorker
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import run_task
+from shredder_core.runs.tasks import likelihood_task, run_task
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -87,6 +89,31 @@ def submit_runs(requests: Sequence[Request]) -> None:
         for request in requests:
             check_guest_limits(request)
     submit_tasks([run_task(request) for request in requests])
+
+
+def submit_audit(report: Report, effort: Effort) -> None:
+    """Queue a harder audit of a finished run for the current visitor, unless it is too long for a guest."""
+    if not is_host():
+        check_guest_audit(report, effort)
+    if task := harder_audit(store(), report, effort):
+        submit_tasks([task])
+
+
+def submit_likelihood(report: Report, samples: Sequence[int], effort: Effort | None) -> None:
+    """Queue likelihood maximisation for the current visitor, unless it is too long for a guest."""
+    if not is_host():
+        check_guest_likelihood(report, samples, effort)
+    submit_tasks([likelihood_task(report, samples, effort)])
+
+
+def refusal(check_guest: Callable[[], None]) -> str | None:
+    """Return why the current visitor may not start a job, or None if they may. `check_guest` raises the reason."""
+    try:
+        if not is_host():
+            check_guest()
+    except ShredderError as error:
+        return str(error)
+    return None
 
 
 def submit_tasks(tasks: Sequence[Task]) -> None:

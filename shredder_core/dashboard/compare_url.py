@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shredder_core.analysis import comparison
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters, find_suitable_method
 from shredder_core.spec.request import Request, check_budget
 from shredder_core.spec.scenario import Cut, Scenario
@@ -27,12 +28,19 @@ class CompareState:
     """A key of `SWEEPS`."""
     against: str
     """The key in `comparison.MEASURES` of the leak that the chart shows."""
+    efforts: Efforts
 
     @property
     def budget_requests(self) -> list[Request]:
         """The runs of the table: the baseline, and each defence tuned to the budget."""
         return comparison.budget_requests(
-            self.scenario, cut=self.cut.name, methods=["none", *self.methods], budget=self.budget, seeds=self.seeds
+            self.scenario,
+            cut=self.cut.name,
+            methods=["none", *self.methods],
+            budget=self.budget,
+            seeds=self.seeds,
+            effort=self.efforts.learning,
+            audit_effort=self.efforts.audit,
         )
 
     @property
@@ -45,7 +53,13 @@ class CompareState:
     def sweep_requests(self, *, every_value: bool) -> list[Request]:
         """Return the runs of the chart's lines, at every stop of each knob or at every other one."""
         return comparison.frontier_requests(
-            self.scenario, self.cut.name, self.methods, self.seeds, every_value=every_value
+            self.scenario,
+            self.cut.name,
+            self.methods,
+            self.seeds,
+            every_value=every_value,
+            effort=self.efforts.learning,
+            audit_effort=self.efforts.audit,
         )
 
     def parameters(self, **changes: object) -> dict[str, str]:
@@ -58,6 +72,7 @@ class CompareState:
             "seeds": self.seeds,
             "sweeps": self.sweeps,
             "against": self.against,
+            **self.efforts.parameters(),
         }
         return as_parameters(values | changes)
 
@@ -75,6 +90,7 @@ def parse(parameters: Mapping[str, str]) -> Parsed[CompareState]:
         seeds=url.option("seeds", range(1, MAX_SEEDS + 1), 1),
         sweeps=url.option("sweeps", list(SWEEPS), "short"),
         against=url.option("against", measures, measures[0]),
+        efforts=Efforts.read(url),
     )
     return Parsed(state, url.warnings)
 

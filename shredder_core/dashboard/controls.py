@@ -1,20 +1,33 @@
 """The sidebar's controls that several pages share. A control shows what the URL holds, and a change rewrites it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from shredder_core.dashboard import backend
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.widgets import bind
 from shredder_core.scenarios.registry import all_scenarios, find_scenario
 from shredder_core.spec.attacks import ATTACKS
+from shredder_core.spec.effort import EFFORTS
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
 from shredder_core.views.wording import escape_markdown, format_shape
 
 _LAST_SCENARIO_KEY = "last scenario"
 _MIN_BUDGET = 0.1
+_SAME_EFFORT = "the same as learning's"
+_EFFORT_HELP = (
+    "How much work goes into learning the defence, and into attacking it. **Quick** is for a first look, and on a "
+    "large network its attackers miss much of the leak. **Standard** trains stronger ones. **Thorough** is for a "
+    "verdict that you will act on. Work is counted in steps, so a seed gives the same report on a busy machine."
+)
+_AUDIT_EFFORT_HELP = (
+    "Sets the attackers' effort apart from learning's. They train until their validation score flattens, up to this "
+    "effort's cap, with and without the defence. A finished run can also be attacked harder in Explore."
+)
 
 
 def remember_scenario(scenario: Scenario) -> None:
@@ -61,6 +74,34 @@ def budget_input(label: str, key: str, budget: float, on_change: Callable[[float
     """Draw a field for the points of accuracy that may be lost."""
     lowest = min(_MIN_BUDGET, budget)  # A URL may hold a smaller budget than the field offers.
     st.number_input(label, lowest, 100.0, step=0.5, format="%g", **options, **bind(key, budget, on_change))
+
+
+def effort_picker(efforts: Efforts, on_change: Callable[[Efforts], None], help_text: str = _EFFORT_HELP) -> None:
+    """Draw the choice of effort, which the audit follows unless it has its own."""
+    st.segmented_control(
+        "Effort",
+        EFFORTS,
+        format_func=str.capitalize,
+        required=True,
+        help=help_text,
+        width="stretch",
+        **bind("effort", efforts.learning, lambda effort: on_change(replace(efforts, learning=effort))),
+    )
+
+
+def audit_effort_picker(efforts: Efforts, on_change: Callable[[Efforts], None]) -> None:
+    """Draw the choice of an effort for the audit alone."""
+
+    def choose(option: Any) -> None:
+        on_change(replace(efforts, audit=None if option == _SAME_EFFORT else option))
+
+    st.selectbox(
+        "The audit's effort",
+        [_SAME_EFFORT, *EFFORTS],
+        format_func=str.capitalize,
+        help=_AUDIT_EFFORT_HELP,
+        **bind("audit effort", efforts.audit or _SAME_EFFORT, choose),
+    )
 
 
 def plugin_problems() -> None:

@@ -89,7 +89,9 @@ class CutRuns:
         """Explore's state for the selected cut. If the scan has a run there, it is that run."""
         state = self.state
         cut = self.selected_cut
-        explore = ExploreState(state.scenario, cut, state.method, budget=state.budget, precision=state.precision)
+        explore = ExploreState(
+            state.scenario, cut, state.method, budget=state.budget, precision=state.precision, efforts=state.efforts
+        )
         if cut.name in self.scanned:
             return replace(explore, settings=self.scanned[cut.name].request.changed_settings)
         return explore

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from shredder_core.analysis import partition
 from shredder_core.analysis.cut_constraints import LINKS, Limits, Link, check_positive, make_limits, make_link
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters
 from shredder_core.spec.methods import METHODS, Method
 from shredder_core.spec.precision import Precision, check_precision
@@ -28,6 +29,7 @@ class CutState:
     method: Method
     """The defence that the scan tries at each cut."""
     budget: float
+    efforts: Efforts
     limits: Limits
 
     @property
@@ -39,7 +41,13 @@ class CutState:
         """Return the scan's run at each of these cuts."""
         names = [cut.name for cut in cuts]
         return scan_requests(
-            self.scenario, cuts=names, method=self.method.name, budget=self.budget, precision=self.precision
+            self.scenario,
+            cuts=names,
+            method=self.method.name,
+            budget=self.budget,
+            precision=self.precision,
+            effort=self.efforts.learning,
+            audit_effort=self.efforts.audit,
         )
 
     def parameters(self, **changes: object) -> dict[str, str]:
@@ -53,6 +61,7 @@ class CutState:
             "precision": self.precision,
             "method": self.method.name,
             "budget": self.budget,
+            **self.efforts.parameters(),
             "max_latency": self.limits.latency_ms,
             "max_loss": self.limits.points_lost,
             "max_leak": self.limits.leak,
@@ -79,6 +88,7 @@ def parse(parameters: Mapping[str, str]) -> Parsed[CutState]:
         precision=url.read("precision", check_precision, "float32"),
         method=method if can_scan(method) else METHODS[SCAN_METHOD],
         budget=url.read("budget", check_budget, None) or SCAN_BUDGET,
+        efforts=Efforts.read(url),
         limits=_read_limits(url),
     )
     return Parsed(state, url.warnings)

@@ -24,7 +24,7 @@ def go_to(state: ExploreState) -> None:
 
 
 def main_controls(state: ExploreState) -> None:
-    """Draw the scenario, the cut, the defence and its knob."""
+    """Draw the scenario, the cut, the defence, its knob and the effort."""
     method = state.method
     controls.scenario_picker(state.scenario, lambda scenario: go_to(state.with_scenario(scenario)))
     controls.cut_picker(state.scenario, state.cut.name, lambda name: go_to(state.with_cut(name)))
@@ -38,12 +38,14 @@ def main_controls(state: ExploreState) -> None:
     st.caption(escape_markdown(f"{method.summary} From {source}." if source else method.summary))
     if method.knob:
         _knob_controls(state, method.knob)
+    controls.effort_picker(state.efforts, lambda efforts: go_to(replace(state, efforts=efforts)))
 
 
 def advanced_controls(state: ExploreState) -> None:
-    """Draw the seed, the precision and every setting of the defence, folded away."""
+    """Draw the audit's effort, the seed, the precision and every setting of the defence, folded away."""
     settings = state.request.settings
     with st.expander("Advanced"):
+        controls.audit_effort_picker(state.efforts, lambda efforts: go_to(replace(state, efforts=efforts)))
         st.number_input(
             "Seed",
             min_value=0,
@@ -60,7 +62,7 @@ def advanced_controls(state: ExploreState) -> None:
         for name, field in state.method.fields.items():
             if name in settings:  # The knob is not, if a budget chooses it.
                 _setting_widget(state, name, field, settings[name])
-        defaults = replace(state, settings={}, seed=0, precision="float32")
+        defaults = replace(state, settings={}, seed=0, precision="float32", efforts=replace(state.efforts, audit=None))
         st.button("Reset to defaults", on_click=go_to, args=[defaults], width="stretch")
 
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from shredder_core.dashboard.explore_url import ExploreState, parse
 from shredder_core.dashboard.url import Parsed, ignored_warning
 from shredder_core.errors import ShredderError
+from shredder_core.runs.queue import Job
 from shredder_core.runs.store import Store
+from shredder_core.runs.tasks import AUDIT
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -16,10 +18,12 @@ MIN_SUGGESTED_BUDGET = 0.5
 
 @dataclass(frozen=True)
 class Detached:
-    """A stored run that no setting of the controls asks for any more. It can be read, but not changed or rerun."""
+    """A stored run that no setting of the controls asks for any more, so that it cannot be changed or rerun."""
 
     report: Report
     reason: str
+    restorable: bool = False
+    """Whether its scenario and its defence are as they were, so that it can still be tried, exported and attacked."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +36,36 @@ class ExploreRuns:
     """The id of the run on show: the detached one, or else the one that the controls ask for."""
     at_cut: dict[str, Report]
     """Every stored run of the same scenario and cut, by id."""
+    audits: list[Job]
+    """The jobs that attack the run on show harder, the newest first."""
 
     @classmethod
     def load(cls, store: Store, state: ExploreState, detached: Detached | None = None) -> "ExploreRuns":
         """Read the runs as they are now."""
         request = detached.report.request if detached else state.request
         shown_id = detached.report.id if detached else request.id
+        # These are read first. If one ends in between, it is still taken to be active, and the page is drawn again.
+        audits = store.queue.follow_ups(shown_id, AUDIT)
         at_cut = {run.id: run for run in store.reports() if _same_cut(run.request, request)}
-        return cls(state, detached, shown_id, at_cut)
+        return cls(state, detached, shown_id, at_cut, audits)
 
     @property
     def report(self) -> Report | None:
         """The run on show, if it has been asked for."""
         return self.at_cut.get(self.shown_id)
+
+    @property
+    def restorable(self) -> bool:
+        """Whether the controls' scenario and defence are those of the run on show."""
+        return self.detached is None or self.detached.restorable
+
+    @property
+    def at_other_efforts(self) -> list[Report]:
+        """The finished runs that differ from what the controls ask for only in their efforts, the newest first."""
+        efforts = {"effort", "audit_effort"}
+        asked = self.state.request.model_dump(exclude=efforts)
+        others = [run for run in self.finished if run.id != self.shown_id]
+        return [run for run in others if run.request.model_dump(exclude=efforts) == asked]
 
     @property
     def plain_report(self) -> Report | None:
@@ -77,14 +98,15 @@ class ExploreRuns:
 
     @property
     def may_change(self) -> bool:
-        """Whether a run at this cut, or a plug-in attack on the run on show, has yet to end."""
+        """Whether a run at this cut, or a harder audit or a plug-in attack on the run on show, has yet to end."""
         attacks = self.report.attacks if self.report else []
-        return any(run.active for run in self.at_cut.values()) or any(attack.active for attack in attacks)
+        return any(job.active for jobs in (self.at_cut.values(), self.audits, attacks) for job in jobs)
 
     @property
     def milestones(self) -> dict[str, object]:
-        """Changes when the page is worth drawing again: a new figure of the run on show, or the end of another."""
-        return {run.id: run.measured if run.id == self.shown_id else run.active for run in self.at_cut.values()}
+        """Changes when the page is worth drawing again: a new figure of the run on show, or the end of a job."""
+        runs = {run.id: run.measured if run.id == self.shown_id else run.active for run in self.at_cut.values()}
+        return runs | {job.id: job.active for job in self.audits}
 
     @property
     def suggested_bottleneck(self) -> ExploreState | None:
@@ -118,7 +140,7 @@ def open_url(store: Store, parameters: Mapping[str, str]) -> Parsed[ExploreRuns]
         is_same_run = matching.request.id == report.id
     except ShredderError as error:
         return Parsed(ExploreRuns.load(store, state, Detached(report, _why_gone(report.request, error))), warnings)
-    detached = None if is_same_run else Detached(report, _why_changed(report.request, matching.request))
+    detached = None if is_same_run else _detach_changed(report, matching.request)
     return Parsed(ExploreRuns.load(store, matching, detached), warnings)
 
 
@@ -133,10 +155,10 @@ def _why_gone(request: Request, error: ShredderError) -> str:
     return "It came from live Python objects, or its scenario or its defence has changed or is gone."
 
 
-def _why_changed(stored: Request, current: Request) -> str:
+def _detach_changed(report: Report, current: Request) -> Detached:
     """Explain a run whose scenario, defence and settings ask for a different run today."""
-    if stored.fingerprint != current.fingerprint:
-        return "Its scenario has changed since it was made."
-    if stored.origin != current.origin:
-        return "The code of its plug-in has changed since it was made."
-    return "It was made by another version of Shredder."
+    if report.request.fingerprint != current.fingerprint:
+        return Detached(report, "Its scenario has changed since it was made.")
+    if report.request.origin != current.origin:
+        return Detached(report, "The code of its plug-in has changed since it was made.")
+    return Detached(report, "It was made by another version of Shredder.", restorable=True)

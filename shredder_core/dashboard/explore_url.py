@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from shredder_core.dashboard import efforts
+from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
@@ -34,6 +36,7 @@ class ExploreState:
     budget: float | None = None
     seed: int = 0
     precision: Precision = "float32"
+    efforts: Efforts = field(default_factory=Efforts)
     plain: bool = False
     """Whether training with plain cross-entropy is shown beside the run."""
 
@@ -49,6 +52,7 @@ class ExploreState:
             budget=request.budget,
             seed=request.seed,
             precision=request.precision,
+            efforts=Efforts.from_request(request),
         )
 
     @property
@@ -62,6 +66,8 @@ class ExploreState:
             budget=self.budget,
             seed=self.seed,
             precision=self.precision,
+            effort=self.efforts.learning,
+            audit_effort=self.efforts.audit,
         )
 
     @property
@@ -86,6 +92,8 @@ class ExploreState:
             settings=self._settings_without_knob,
             seeds=[self.seed],
             precision=self.precision,
+            effort=self.efforts.learning,
+            audit_effort=self.efforts.audit,
         )
 
     @property
@@ -109,6 +117,7 @@ class ExploreState:
                 "seed": self.seed or None,
                 "plain": 1 if self.plain else None,
                 "precision": None if self.precision == "float32" else self.precision,
+                **self.efforts.parameters(_effort_parameters(self.method)),
             }
         )
 
@@ -146,9 +155,10 @@ def parse(parameters: Mapping[str, str]) -> Parsed[ExploreState]:
     scenario = url.scenario()
     cut = url.read("cut", scenario.cut, scenario.cut())
     method = url.method(scenario, DEFAULT_METHOD)
+    effort_parameters = _effort_parameters(method)
     settings: dict[str, Any] = {}
     for name in parameters:
-        if name not in RESERVED_NAMES:
+        if name not in RESERVED_NAMES and name not in effort_parameters:
             settings |= url.read(name, partial(_parse_setting, method, name), settings)
     state = ExploreState(
         scenario=scenario,
@@ -158,12 +168,19 @@ def parse(parameters: Mapping[str, str]) -> Parsed[ExploreState]:
         budget=url.read("budget", check_budget, None),
         seed=url.read("seed", check_seed, 0),
         precision=url.read("precision", check_precision, "float32"),
+        efforts=Efforts.read(url, effort_parameters),
         plain=parameters.get("plain") == "1",
     )
     if state.error:
         url.warnings.append(f"The address's settings were ignored. {state.error}")
         state = replace(state, settings={})
     return Parsed(state, url.warnings)
+
+
+def _effort_parameters(method: Method) -> tuple[str, str]:
+    """Name the parameters that hold the efforts. If a plug-in's setting has such a name, the setting keeps it."""
+    learning, audit = (f"run.{name}" if name in method.fields else name for name in efforts.PARAMETERS)
+    return learning, audit
 
 
 def _parse_setting(method: Method, spelling: str, text: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import streamlit as st
 
@@ -21,6 +21,13 @@ _CHART_KEY = "lesson chart"
 _FIRST_SAMPLE_SHOWN = 3
 
 
+class Finding(NamedTuple):
+    """What a step's picture shows, and the run that it is about."""
+
+    text: str
+    run: Report
+
+
 @dataclass(frozen=True)
 class Step:
     """One screen of the lesson."""
@@ -29,7 +36,7 @@ class Step:
     text: str
     """In Markdown."""
     requests: Sequence[Request]
-    show: Callable[[Sequence[Report]], str]
+    show: Callable[[Sequence[Report]], Finding]
     """Takes the finished runs of `requests`, draws the control and the picture, and returns what they show."""
 
 
@@ -44,30 +51,32 @@ def _choose_run(label: str, names: Sequence[str], runs: Sequence[Report], defaul
     return _choose(label, dict(zip(names, runs, strict=True)), default_index)
 
 
-def _show_leak(runs: Sequence[Report]) -> str:
+def _show_leak(runs: Sequence[Report]) -> Finding:
     """Follow one digit through the undefended network to the attacker."""
     (run,) = runs
     samples_by_digit = {caption[-1]: index for index, caption in enumerate(run.labels.samples)}
     sample = _choose("Send this digit", samples_by_digit, _FIRST_SAMPLE_SHOWN)
     (trace,) = backend.trace_queries(run, [sample])
     st.html(query_trace.trace_table(trace, run, run.labels.samples[sample], None))
-    return (
+    text = (
         f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
         f"numbers, the attacker reads the digit {percent(run.private.clean)} of the time, and redraws the handwriting."
     )
+    return Finding(text, run)
 
 
-def _show_random_noise(runs: Sequence[Report]) -> str:
+def _show_random_noise(runs: Sequence[Report]) -> Finding:
     """Plot accuracy against the amount of random noise."""
     run = _choose_run("Amount of noise", ["A little", "More", "A lot"], runs)
     plot(lesson_charts.noise_against_accuracy([runs], run), _CHART_KEY)
-    return (
+    text = (
         f"At 1/SNR {run.noise.inverse_snr:.3g} the cloud is right {percent(run.accuracy.defended)} of the time, down "
         f"from {percent(run.accuracy.clean)}. The attacker reads the digit {percent(run.private.best)} of the time."
     )
+    return Finding(text, run)
 
 
-def _show_learned_noise(runs: Sequence[Report]) -> str:
+def _show_learned_noise(runs: Sequence[Report]) -> Finding:
     """Set learned noise beside the random noise that is nearest to it in power."""
     random_runs = runs[: len(lesson_runs.RANDOM_NOISE)]
     learned_runs = runs[len(lesson_runs.RANDOM_NOISE) :]
@@ -75,13 +84,14 @@ def _show_learned_noise(runs: Sequence[Report]) -> str:
     learned = _choose_run("λ, the weight of privacy", names, learned_runs, default_index=-1)
     plot(lesson_charts.noise_against_accuracy([random_runs, learned_runs], learned), _CHART_KEY)
     nearest = min(random_runs, key=lambda run: abs((run.noise.inverse_snr or 0) - (learned.noise.inverse_snr or 0)))
-    return (
+    text = (
         f"Learned noise of 1/SNR {learned.noise.inverse_snr:.3g} keeps {percent(learned.accuracy.defended)} accuracy. "
         f"Random noise of 1/SNR {nearest.noise.inverse_snr:.3g} keeps {percent(nearest.accuracy.defended)}."
     )
+    return Finding(text, learned)
 
 
-def _show_cuts(runs: Sequence[Report]) -> str:
+def _show_cuts(runs: Sequence[Report]) -> Finding:
     """Show the reconstructions from one cut, with no defence."""
     run = _choose("Cut after this layer, from first to last", {run.cut: run for run in runs})
     samples = backend.store().artefacts(run.id, "sample")
@@ -93,14 +103,15 @@ def _show_cuts(runs: Sequence[Report]) -> str:
     st.html(f'<div class="shredder-strip">{markup.grid(no_captions, rows)}</div>')
     cut = lesson_runs.SCENARIO.cut(run.cut)
     edge_share = cut.edge_operations / (cut.edge_operations + cut.cloud_operations)
-    return (
+    text = (
         f"After {run.cut} the edge has done {edge_share:.1%} of the work "
         f"and sends {cut.size:,} numbers. Reconstructions reach SSIM {run.reconstruction.ssim:.2f}, and the "
         f"attacker reads the digit {percent(run.private.best)} of the time."
     )
+    return Finding(text, run)
 
 
-def _show_attackers(runs: Sequence[Report]) -> str:
+def _show_attackers(runs: Sequence[Report]) -> Finding:
     """Plot one attacker's accuracy against the loudest learned noise."""
     (run,) = runs
     attacker = _choose("Attacker", {name.capitalize(): name for name in ATTACKERS})
@@ -108,11 +119,12 @@ def _show_attackers(runs: Sequence[Report]) -> str:
     accuracies = {"frozen": run.private.frozen, "retrained": run.private.retrained, "informed": run.private.informed}
     score = f"The {attacker} attacker reads the digit {percent(accuracies[attacker])} of the time."
     if attacker == "frozen":
-        return f"{score} That looks like progress. Now let it retrain."
-    return f"{score} Only {percent(run.noise.fresh_share, 0)} of the noise is fresh; the rest can be subtracted."
+        return Finding(f"{score} That looks like progress. Now let it retrain.", run)
+    fresh_share = percent(run.noise.fresh_share, 0)
+    return Finding(f"{score} Only {fresh_share} of the noise is fresh; the rest can be subtracted.", run)
 
 
-def _show_defences(runs: Sequence[Report]) -> str:
+def _show_defences(runs: Sequence[Report]) -> Finding:
     """Send every sample through one of three defences."""
     run = _choose_run("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"], runs)
     st.html(query_trace.trace_strip(backend.trace_queries(run, range(len(run.labels.samples))), run))
@@ -122,19 +134,20 @@ def _show_defences(runs: Sequence[Report]) -> str:
     )
     if bits := run.mutual_information.upper_bound_bits:
         finding += f" An average query carries at most {bits_up(bits)}."
-    return finding
+    return Finding(finding, run)
 
 
-def _show_floor(runs: Sequence[Report]) -> str:
+def _show_floor(runs: Sequence[Report]) -> Finding:
     """Plot the cloud's and the attacker's accuracies behind a bottleneck, against the floor."""
     names = ["Plenty", "Just the answer", "Nothing"]
     run = _choose_run("What the bottleneck lets through", names, runs, default_index=1)
     plot(lesson_charts.answer_and_guess(run), _CHART_KEY)
-    return (
+    text = (
         f"With at most {bits_up(run.mutual_information.upper_bound_bits or 0)} a query, the cloud is right "
         f"{percent(run.accuracy.defended)} of the time and the attacker {percent(run.private.best)}. The answer "
         f"alone gives {percent(run.private.floor)}."
     )
+    return Finding(text, run)
 
 
 STEPS = (
@@ -145,7 +158,9 @@ STEPS = (
         "**cloud**, which runs the rest. That output is a list of numbers: the **activation**.\n\n"
         "The answer that you want (above 5 or not) is the **public label**, and the digit itself is the **private "
         "label**. An **attacker** is a second network, trained by the cloud to guess the private label or to redraw "
-        "the picture. **SSIM** says how alike two pictures are: 1 is identical.",
+        "the picture. **SSIM** says how alike two pictures are: 1 is identical. Under each picture, badges say whether "
+        "the best attacker found the digit and the handwriting **exposed**, **reduced** or **hidden**, or whether the "
+        "test was **inconclusive**.",
         [lesson_runs.UNDEFENDED],
         _show_leak,
     ),

@@ -1,24 +1,27 @@
 """The panels that show one run. Until a panel's figures are in, it says what will appear there."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 
 import plotly.graph_objects as go
 import streamlit as st
 
+from shredder_core.analysis.targets import targets
 from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
+from shredder_core.dashboard.job_progress import progress
 from shredder_core.dashboard.polling import live
-from shredder_core.dashboard.widgets import banner, catch_errors, download_button, plot, stop_button
+from shredder_core.dashboard.widgets import catch_errors, download_button, plot, stop_button
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, markup
 from shredder_core.views.facts import budget_trial_facts, report_facts
 from shredder_core.views.sample_grids import sample_stages
+from shredder_core.views.status import verdict_banner
 from shredder_core.views.tiles import report_tiles
-from shredder_core.views.wording import escape_markdown, job_state
+from shredder_core.views.wording import escape_markdown
 
 _MAX_CACHED_FIGURES = 64
 _training_figures: dict[tuple, go.Figure] = {}
@@ -28,9 +31,7 @@ _training_figures_lock = threading.Lock()
 def status(report: Report, retry: Callable[[], None] | None) -> None:
     """Show the verdict, or how far the run has come, or why it stopped. `retry` is None if it cannot be rerun."""
     if report.status == "finished":
-        banner(report.verdict or "")
-        for warning in report.warnings:
-            st.warning(escape_markdown(warning), icon=":material/warning:")
+        verdict(report)
     elif report.active:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             progress(report.id)
@@ -45,19 +46,23 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
                 st.button("Retry", icon=":material/replay:", on_click=catch_errors(retry))
 
 
-def progress(job_id: str, prefix: str = "") -> None:
-    """Show a bar that follows a job's progress, labelled with `prefix` and the job's stage."""
+def verdict(report: Report) -> None:
+    """Show a finished run's verdict in the colour of its status, then its doubts and its warnings."""
+    st.html(verdict_banner(report))
+    for target in targets(report):
+        reason = target.section.status_reason
+        if reason and reason not in (report.verdict or ""):
+            st.warning(escape_markdown(f"Inconclusive for {target.name}. {reason}"), icon=":material/help:")
+    for warning in report.warnings:
+        st.warning(escape_markdown(warning), icon=":material/warning:")
 
-    def draw() -> None:
-        if job := backend.store().queue.find(job_id):
-            st.progress(min(1.0, job.progress), escape_markdown(prefix + job_state(job.stage, job.position)))
 
-    live(draw)
-
-
-def next_to_finish(active: Sequence[Report]) -> Report:
-    """Return the run whose progress stands for a group's: one that is running, or else the first in the queue."""
-    return min(active, key=lambda run: run.queue_position or 0)
+def provisional_note(report: Report) -> None:
+    """Say that the attackers' figures are not final, if the run has some and has not finished."""
+    if report.status == "finished" or not report.leaks:
+        return
+    cause = "The attackers are still training" if report.active else "The attackers were stopped early"
+    st.caption(f":orange-badge[provisional] {cause}, so more may leak than these figures say. They have no status.")
 
 
 def headline(report: Report) -> None:
@@ -67,6 +72,7 @@ def headline(report: Report) -> None:
         with column.container(gap=None):
             st.metric(title, value, help=meaning)
             st.caption(note or "&nbsp;")
+    provisional_note(report)
 
 
 def learning(report: Report | None, plain_report: Report | None) -> None:
@@ -118,6 +124,7 @@ def attackers(report: Report | None, *, has_private_label: bool) -> None:
     else:
         plot(charts.attackers(report), "attackers")
         st.caption(charts.ATTACKERS_CAPTION)
+        provisional_note(report)
 
 
 def noise(report: Report | None) -> None:

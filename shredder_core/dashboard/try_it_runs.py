@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from shredder_core.dashboard.url import Parsed, UrlReader
 from shredder_core.runs.store import Store
+from shredder_core.spec.effort import default_effort
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
@@ -56,4 +57,5 @@ def scenario_runs(store: Store, scenario: Scenario) -> list[Report]:
 
 def _describe(report: Report) -> str:
     seed = f"seed {report.seed}" if report.seed else ""
-    return ", ".join(filter(None, [report.method_info.title, report.setting, report.cut, seed]))
+    audit = "" if report.effort == default_effort() else f"{report.effort or 'older'} audit"
+    return ", ".join(filter(None, [report.method_info.title, report.setting, report.cut, seed, audit]))

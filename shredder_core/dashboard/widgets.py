@@ -8,11 +8,13 @@ from typing import Any, ParamSpec
 import plotly.graph_objects as go
 import streamlit as st
 
+from shredder_core.analysis.targets import worst_status
 from shredder_core.dashboard import backend
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
 from shredder_core.spec.report import Report
 from shredder_core.views import markup
+from shredder_core.views.status import badges, status_banner
 from shredder_core.views.wording import escape_markdown
 
 Arguments = ParamSpec("Arguments")
@@ -51,6 +53,11 @@ def bind(key: str, value: Any, on_change: Callable[[Any], None]) -> dict[str, An
 def banner(text: str, *, quiet: bool = False) -> None:
     """Show a page's main finding. A `quiet` banner is grey, and is for instructions."""
     st.html(markup.banner(text, quiet=quiet))
+
+
+def run_banner(text: str, report: Report) -> None:
+    """Show a finding about one run under the badges of its statuses, in the colour of the worst."""
+    st.html(status_banner(text, worst_status(report), badges(report)))
 
 
 def url_warnings(warnings: Iterable[str]) -> None:

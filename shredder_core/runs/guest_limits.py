@@ -1,11 +1,13 @@
 """The limits on the time and the memory of a guest's run, which keep a shared dashboard usable for the others."""
 
 import math
+from collections.abc import Sequence
 
-from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration, run_seconds
+from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration, likelihood_seconds, run_seconds
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios import registry
 from shredder_core.spec.effort import Effort, harder_efforts
+from shredder_core.spec.extra_attacks import check_samples
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -42,9 +44,18 @@ def check_guest_limits(request: Request) -> None:
 
 def check_guest_audit(report: Report, effort: Effort) -> None:
     """Raise if attacking a run harder would take longer than a guest's job may. A standard audit is never too slow."""
-    seconds = audit_again_seconds(report, effort)
+    _check_effort("audit", effort, audit_again_seconds(report, effort))
+
+
+def check_guest_likelihood(report: Report, samples: Sequence[int], effort: Effort | None) -> None:
+    """Like `check_guest_audit`, for likelihood maximisation. By default its effort is that of the run's audit."""
+    seconds = likelihood_seconds(report, len(check_samples(report, samples)), effort)
+    _check_effort("likelihood maximisation", effort or report.effort, seconds)
+
+
+def _check_effort(job_name: str, effort: Effort | None, seconds: float) -> None:
     if effort in harder_efforts("standard") and seconds > _MAX_GUEST_SECONDS:
         raise ShredderError(
-            f"A {effort} audit would take {describe_duration(seconds)}, and a visitor's may take "
+            f"A {effort} {job_name} would take {describe_duration(seconds)}, and a visitor's may take "
             f"{describe_duration(_MAX_GUEST_SECONDS)}. Ask the host to start it."
         )

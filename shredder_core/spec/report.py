@@ -417,7 +417,8 @@ class Report(BaseModel):
             self.effort,
             self.noise.stored_bytes,
             self.accuracy.defended,
-            self.private.best,
+            tuple((private.best, private.balanced) for private in (self.private, *(self.other_private or {}).values())),
+            tuple(self.leaks),
             self.mutual_information.defended,
             tuple(attack.status for attack in self.attacks),
         )

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from shredder_core.analysis.comparison import MEASURES
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Published
-from shredder_core.views import charts, compare_charts
+from shredder_core.views import attack_charts, charts, compare_charts
 
 PublishedFigures = Mapping[str, Sequence[Published]]
 """The papers' own figures, by the fingerprint of the scenario that they belong to."""
@@ -38,6 +38,9 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
         drawn["attackers"] = Chart(
             charts.attackers(report), "Private-label misclassification", charts.ATTACKERS_CAPTION
         )
+    for name, training in attack_charts.trainings(report).items():
+        caption = f"{training.title}. {attack_charts.CAPTION}"
+        drawn[name] = Chart(attack_charts.score_against_steps(training), training.title, caption)
     if report.mutual_information.loss is not None:
         drawn["trade_off"] = Chart(
             charts.trade_off(family, report.id, _at_cut(published, report.cut), report.method),
@@ -117,7 +120,7 @@ def _describe_cut(report: Report) -> str:
 def _standalone(figure: go.Figure, title: str, subtitle: str) -> go.Figure:
     """Give a figure the title, theme and margins that a page would otherwise provide, and let it be zoomed."""
     heading = {
-        "text": title,
+        "text": escape(title, quote=False),
         "subtitle": {"text": escape(subtitle, quote=False), "font": {"size": 13}},
         "font": {"size": 17},
         "x": 0,

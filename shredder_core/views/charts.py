@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -32,10 +33,8 @@ _TRADE_OFF_HOVER = "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>"
 _MAX_COLOURED_METHODS = 3
 # A run of another defence that loses more accuracy than this does not stretch the trade-off's axes.
 _MAX_USEFUL_LOSS = 0.05
-# These three are in percentage points along the attackers' axis.
-_MIN_BAR_FOR_INSIDE_LABEL = 20
-_LINE_LABEL_WIDTH = 25
-_ROOM_FOR_TWO_LINE_LABELS = 45
+# In percentage points along the attackers' axis.
+_MIN_BAR_FOR_INSIDE_LABEL = 30
 
 
 def trade_off(reports: Sequence[Report], current: str | None, published: Sequence[Published], focus: str) -> go.Figure:
@@ -199,24 +198,29 @@ def attackers(report: Report) -> go.Figure:
         insidetextanchor="middle",
         textfont={"size": FONT_SIZE + 1},
         cliponaxis=False,
+        showlegend=False,
         hovertemplate="%{y}: wrong %{x:.1f}% of the time<extra></extra>",
     )
 
     clean = 100 * (1 - (private.clean or 0))
     floor = 100 * (1 - (private.floor or 0))
-    # Where the two lines are close, their labels face away from each other.
-    crowded = floor - clean < _ROOM_FOR_TWO_LINE_LABELS
-    fits_on_left = clean > _LINE_LABEL_WIDTH
-    lines = [
-        ReferenceLine(clean, f"Undefended {clean:.1f}%", vertical=True, label_on_left=crowded and fits_on_left),
-        ReferenceLine(floor, f"Floor {floor:.1f}%", vertical=True, label_on_left=not crowded),
-    ]
+    # The two lines may lie anywhere, so on a phone only a legend keeps their labels apart.
+    lines = [_line_in_legend(clean, "Undefended", dash="dot"), _line_in_legend(floor, "Floor", dash="dash")]
+    label = escape(report.labels.private or "private label")
     return make_figure(
         [bars],
-        lines,
-        xaxis=axis(f"Misclassification of the {escape(report.labels.private or 'private label')} (%)", range=[0, 104]),
+        xaxis=axis(f"Wrong about the {label} (%)", range=[0, 104]),
         yaxis=axis("", autorange="reversed"),
+        shapes=lines,
+        showlegend=True,
     )
+
+
+def _line_in_legend(rate: float, name: str, *, dash: str) -> dict[str, Any]:
+    """Return the shape of a vertical line at a percentage, which the legend names."""
+    line = ReferenceLine(rate, f"{name} {rate:.1f}%", vertical=True)
+    shape = line.shape()
+    return shape | {"name": line.label, "showlegend": True, "line": shape["line"] | {"dash": dash}}
 
 
 def noise_histogram(report: Report, index: int = 0) -> go.Figure:
