@@ -49,7 +49,7 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
     settings = method.settings.model_validate(request.settings)
     tries = 1 if request.budget is None else budget_tries(cut, method)
 
-    learning = _learning_operations(scenario, cut, method, settings, tries)
+    learning = _learning_operations(scenario, cut, method, settings, tries, request.effort or "standard")
     audit = _audit_operations(scenario, cut, method, settings)
     preparation = 0.0
     if first:
@@ -62,13 +62,15 @@ def _query_operations(cut: Cut) -> int:
     return cut.cloud_operations + _NOISE_OPERATIONS * cut.size
 
 
-def _learning_operations(scenario: Scenario, cut: Cut, method: Method, settings: Settings, tries: int) -> float:
+def _learning_operations(
+    scenario: Scenario, cut: Cut, method: Method, settings: Settings, tries: int, effort: Effort
+) -> float:
     """Estimate the work of learning the defence at `tries` values of its knob, and of checking each value."""
     trainings = 1 if method.knob and method.knob.after_training else tries
     edge_is_frozen = method.uses_cut and not method.retrains
     training = settings.learning_operations(cut, scenario.sizes["train"], frozen=edge_is_frozen)
     holdout_checks = tries * 2.0 * _query_operations(cut) * scenario.sizes["holdout"]
-    return trainings * training + holdout_checks
+    return trainings * settings.learning_work(effort) * training + holdout_checks
 
 
 def _audit_operations(scenario: Scenario, cut: Cut, method: Method, settings: Settings) -> float:

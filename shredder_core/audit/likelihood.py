@@ -1,6 +1,8 @@
 """DISCO's likelihood maximisation: an untrained image prior is fitted to one intercepted query.
 
-The attack needs no data. It never sees the true picture, not even to choose an iterate: the last one is its answer.
+The attack needs no data. It never sees the true picture, not even to choose an iterate. Every effort starts with the
+same short fit. A prior that is fitted for long draws the noise too, so a picture takes further steps only until it
+explains the query as well as the true picture would (Morozov's discrepancy principle).
 """
 
 import math
@@ -10,11 +12,16 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.ml.defence import Defence
+from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.optimiser import CosineAdam
-from shredder_core.ml.randomness import seeded
+from shredder_core.ml.randomness import seeded, seeded_generator
+from shredder_core.spec.extra_attacks import MIN_LIKELIHOOD_STEPS
 
-_STEPS_PER_PROGRESS_REPORT = 20
+# Progress is reported, and the noise is measured anew, at this interval.
+_STEPS_PER_CHECK = 20
+_NOISE_DRAWS = 12
 _LEARNING_RATE = 0.02
+_WARM_UP = 0.05
 _CHANNELS_PER_PICTURE = 16
 _MAX_UPSAMPLINGS = 4
 
@@ -52,25 +59,57 @@ class _ImagePrior(nn.Module):
 
 def maximise_likelihood(
     defence: Defence,
+    undo: Undo | None,
     intercepted: Tensor,
     picture_shape: tuple[int, ...],
     input_range: tuple[float, float],
     steps: int,
     on_progress: Callable[[float], None],
 ) -> Tensor:
-    """Return pictures in [0, 1] that make the intercepted queries likely.
+    """Return pictures in [0, 1] that make the intercepted queries likely, after at most `steps` steps.
 
     `input_range` holds the values of black and white in the network's input.
     """
     black, white = input_range
+    count, device = len(intercepted), intercepted.device
+    seen = undo(intercepted) if undo else intercepted
     with seeded(0, "image prior"):
-        prior = _ImagePrior(len(intercepted), picture_shape).to(intercepted.device)
-    optimiser = CosineAdam(prior.parameters(), _LEARNING_RATE, steps, warm_up=0.05)
+        prior = _ImagePrior(count, picture_shape).to(device)
+    optimiser = CosineAdam(prior.parameters(), _LEARNING_RATE, MIN_LIKELIHOOD_STEPS, warm_up=_WARM_UP)
+    random = seeded_generator(0, "simulated queries")
+    answers = torch.zeros(count, *picture_shape, device=device)
+    least_errors = torch.full((count,), math.inf, device=device)
+    noise_levels = torch.zeros(count, device=device)
+    settled = torch.zeros(count, dtype=torch.bool, device=device)
     for step in range(steps):
-        activations = defence.edge(black + (white - black) * prior())
-        squared_errors = defence.mechanism.residuals(activations, intercepted).square().flatten(1).mean(1)
+        if step == MIN_LIKELIHOOD_STEPS:
+            optimiser = CosineAdam(prior.parameters(), _LEARNING_RATE, steps - step, warm_up=_WARM_UP)
+        pictures = prior()
+        activations = defence.edge(black + (white - black) * pictures)
+        squared_errors = defence.mechanism.residuals(activations, seen).square().flatten(1).mean(1)
+        improved = ~settled & (squared_errors < least_errors)
+        answers = torch.where(improved.view(-1, 1, 1, 1), pictures.detach(), answers)
+        least_errors = torch.where(improved, squared_errors.detach(), least_errors)
+        if step % _STEPS_PER_CHECK == 0:
+            if settled.all():
+                break
+            on_progress(step / steps)
+            if step >= MIN_LIKELIHOOD_STEPS:
+                noise_levels = _noise_levels(defence.mechanism, undo, activations.detach(), random)
+        settled |= least_errors < noise_levels
         # The logarithm makes each picture's gradient independent of the size of its error.
         optimiser.minimise(squared_errors.add(1e-12).log().sum())
-        if step % _STEPS_PER_PROGRESS_REPORT == 0:
-            on_progress(step / steps)
-    return prior().detach()
+    return answers
+
+
+@torch.no_grad()
+def _noise_levels(mechanism: Mechanism, undo: Undo | None, activations: Tensor, random: torch.Generator) -> Tensor:
+    """Return for each activation the mean squared error that noise alone causes, by sending it several times."""
+    if not mechanism.random:
+        return activations.new_zeros(len(activations))
+    draws = []
+    for _ in range(_NOISE_DRAWS):
+        sent = mechanism(activations, random)
+        draws.append(mechanism.residuals(activations, undo(sent) if undo else sent).flatten(1))
+    # What all draws share is a bias and no noise. Counting it would stop the attack early, and flatter the defence.
+    return torch.stack(draws).var(0).mean(1)

@@ -101,9 +101,9 @@ def likelihood_maximisation(
     def reconstruct(defence: Defence, undo: Undo | None, on_fraction: Callable[[float], None]) -> np.ndarray:
         with torch.no_grad():
             sent = defence.mechanism(defence.edge(inputs), seeded_generator(run.report.seed, "likelihood"))
-        if undo:
-            sent = undo(sent)
-        pictures = maximise_likelihood(defence, sent, scenario.input_shape, scenario.input_range, steps, on_fraction)
+        pictures = maximise_likelihood(
+            defence, undo, sent, scenario.input_shape, scenario.input_range, steps, on_fraction
+        )
         return pictures.cpu().numpy()
 
     undefended = prepared.site.defended_by(Unchanged())

@@ -67,7 +67,7 @@ class DefenceTrainer:
         self._report = report
         self._request = report.request
         self._method = method
-        self._problem = problem
+        self._problem = replace(problem, effort=report.request.effort or "standard")
         self._holdout = holdout
         self._prepared = prepared
         self._set_stage = set_stage

@@ -15,6 +15,7 @@ from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.modules import load_arrays, state_arrays
 from shredder_core.ml.statistics import root_mean_square
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.report import Noise
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
@@ -151,6 +152,8 @@ class Problem(Site):
     """Call it with the epoch, the share of learning that is done, and the defence so far, to draw the live chart."""
     learn_once: Callable[[Callable[[], Arrays]], Arrays] = lambda learn: learn()
     """Runs learning that does not depend on the knob, or returns its result from a run that differed only in that."""
+    effort: Effort = "standard"
+    """How much work the user wants spent on learning. Let it scale only what the settings leave automatic."""
 
     @cached_property
     def rms(self) -> float:

@@ -9,8 +9,8 @@ from shredder_core.spec.effort import Effort
 from shredder_core.spec.report import Report
 
 DEFAULT_SAMPLES = (0, 3, 6, 9)
-_MIN_LIKELIHOOD_STEPS = 400
-_LIKELIHOOD_STEPS: dict[Effort, int] = {"quick": _MIN_LIKELIHOOD_STEPS, "standard": 2000, "thorough": 20_000}
+MIN_LIKELIHOOD_STEPS = 400
+_LIKELIHOOD_STEPS: dict[Effort, int] = {"quick": MIN_LIKELIHOOD_STEPS, "standard": 2000, "thorough": 20_000}
 # An edge that costs more than this for one input gets fewer steps in proportion.
 _MAX_EDGE_OPERATIONS = 3e8
 
@@ -65,8 +65,8 @@ class Likelihood(BaseModel):
     """The id of the run that was attacked."""
     samples: list[Recovered]
     """One result for each sample that was attacked."""
-    steps: int = _MIN_LIKELIHOOD_STEPS
-    """How many steps each fitting took. The default is that of the results which release 1 stored."""
+    steps: int = MIN_LIKELIHOOD_STEPS
+    """The steps that each fitting was allowed. The default is that of the results which release 1 stored."""
 
 
 def likelihood_steps(report: Report, effort: Effort | None) -> int:
@@ -74,7 +74,7 @@ def likelihood_steps(report: Report, effort: Effort | None) -> int:
     # Both fittings get the same steps, so the costlier of the two edges decides.
     edge_operations = (report.cost.clean_edge_operations or 0) + max(0, report.cost.edge_operations or 0)
     affordable_share = _MAX_EDGE_OPERATIONS / max(_MAX_EDGE_OPERATIONS, edge_operations)
-    return max(_MIN_LIKELIHOOD_STEPS, int(round(_LIKELIHOOD_STEPS[effort or "quick"] * affordable_share, -2)))
+    return max(MIN_LIKELIHOOD_STEPS, int(round(_LIKELIHOOD_STEPS[effort or "quick"] * affordable_share, -2)))
 
 
 def check_samples(report: Report, samples: Iterable[int]) -> list[int]:

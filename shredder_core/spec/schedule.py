@@ -1,9 +1,13 @@
-"""Choosing the batch size and the length of learning, so that its cost is about the same at every cut."""
+"""Choosing the batch size and the length of learning, so that its cost is about the same at every cut.
+
+The sizes below are those of standard effort. Another effort multiplies the automatic epochs, and changes nothing else.
+"""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
+from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.methods import Method
 from shredder_core.spec.scenario import Cut
 
@@ -77,7 +81,7 @@ def budget_tries(cut: Cut, method: Method) -> int:
 
 
 def plan_collection(
-    cut: Cut, rows: int, *, members: int | None, batch_size: int | None, epochs: float | None
+    cut: Cut, rows: int, *, members: int | None, batch_size: int | None, epochs: float | None, effort: Effort
 ) -> Schedule:
     """Plan a Shredder collection on `rows` training inputs, choosing each size that is None.
 
@@ -92,17 +96,24 @@ def plan_collection(
         steps = _clamp(rows_per_member / batch_size, MIN_STEPS, FULL_STEPS)
         exact_epochs = steps / steps_per_epoch
         rounded_epochs = math.ceil(exact_epochs) if exact_epochs > 5 else _two_figures(exact_epochs)
-        epochs = float(min(rounded_epochs, MAX_EPOCHS))
+        epochs = _at_effort(rounded_epochs, effort)
     return Schedule(members, batch_size, epochs, steps_per_epoch)
 
 
 def plan_training(
-    cut: Cut, rows: int, *, batch_size: int | None, epochs: float | None, frozen: bool = False, effort: float = 1
+    cut: Cut,
+    rows: int,
+    *,
+    batch_size: int | None,
+    epochs: float | None,
+    effort: Effort,
+    frozen: bool = False,
+    work: float = 1,
 ) -> Schedule:
     """Plan the training of a defence's modules on `rows` inputs, choosing each size that is None.
 
     `frozen` says that training starts from stored activations and leaves the network's weights alone, which is
-    cheaper. `effort` multiplies the work that may be spent.
+    cheaper. `work` multiplies the operations that may be spent, for a defence that needs more than most.
     """
     if frozen:
         operations_per_row = 2 * cut.cloud_operations + _NOISE_OPERATIONS * cut.size
@@ -110,15 +121,20 @@ def plan_training(
     else:
         operations_per_row = 3 * (cut.edge_operations + cut.cloud_operations)
         full_steps = FULL_STEPS
-    affordable_rows = effort * _TRAINING_OPERATIONS / operations_per_row
+    affordable_rows = work * _TRAINING_OPERATIONS / operations_per_row
     if not batch_size:
         # The factor of 1.5 makes this the nearest power of two, roughly, rather than the one below.
         ideal_batch = _power_of_two_below(affordable_rows / ENOUGH_STEPS * 1.5)
         batch_size = _clamp(ideal_batch, _MIN_TRAINING_BATCH, _MAX_TRAINING_BATCH)
     if not epochs:
-        steps = _clamp(affordable_rows / batch_size, _MIN_TRAINING_STEPS, round(effort * full_steps))
-        epochs = _two_figures(min(steps * batch_size / rows, _MAX_TRAINING_EPOCHS))
+        steps = _clamp(affordable_rows / batch_size, _MIN_TRAINING_STEPS, round(work * full_steps))
+        epochs = _at_effort(_two_figures(min(steps * batch_size / rows, _MAX_TRAINING_EPOCHS)), effort)
     return Schedule(members=1, batch_size=batch_size, epochs=epochs, steps_per_epoch=rows / batch_size)
+
+
+def _at_effort(standard_epochs: float, effort: Effort) -> float:
+    """Scale the epochs of standard effort, to a number that is short enough to show."""
+    return float(f"{min(standard_epochs * LEARNING_WORK[effort], MAX_EPOCHS):.3g}")
 
 
 def _affordable_collection_rows(cut: Cut) -> float:

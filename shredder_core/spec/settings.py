@@ -5,6 +5,7 @@ from typing import Any, ClassVar, get_args
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.scenario import Cut
 
 _LIMIT_WORDS = {"ge": "at least", "gt": "above", "le": "up to", "lt": "below"}
@@ -29,11 +30,15 @@ class Settings(BaseModel):
     """True if the defence sends something new, so that attackers must train from scratch, which takes longer."""
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
-        """Roughly how many operations learning takes on `rows` training inputs, for time estimates.
+        """Roughly how many operations standard learning takes on `rows` training inputs, for time estimates.
 
         `frozen` is true if learning starts from stored activations, so that the edge need not run.
         """
         return 0.0
+
+    def learning_work(self, effort: Effort) -> float:
+        """What an effort multiplies `learning_operations` by. Override it if `fit` heeds `problem.effort`."""
+        return 1.0
 
     def check_guest_limits(self, cut: Cut) -> None:
         """Raise `ShredderError` if a visitor to a shared dashboard should not be allowed these settings."""

@@ -33,7 +33,7 @@ def fit(
 ) -> FitResult:
     """Retrain a copy of the network. The proxy takes one step before each of the network's."""
     defence = build(problem, settings)
-    schedule = settings.schedule(problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
     proxy = ProxyAdversary(problem, schedule.steps)
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:

@@ -38,7 +38,7 @@ from shredder_core.spec.schedule import Schedule
 
 # λ rises from zero over this share of the steps, or it would close the channel before the code is of any use.
 _LAMBDA_RAMP_SHARE = 0.3
-_SPATIAL_EFFORT = 1.6
+_SPATIAL_WORK = 1.6
 # A spatial code starts as a good autoencoder, which the full learning rate would wreck.
 _SPATIAL_RATE_FACTOR = 0.25
 # The baseline's last layer is wide for a spatial code. Without dropout it would overfit, and lose for that alone.
@@ -90,8 +90,8 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     coders = _initialised_coders(problem, design)
     channel = GaussianChannel(coders.encoder, design.amplitude)
     defence = _as_defence(problem, channel, coders.decoder)
-    effort = _SPATIAL_EFFORT if design.is_spatial else 1
-    schedule = settings.schedule(problem.cut, len(problem.train), frozen=True, effort=effort)
+    work = _SPATIAL_WORK if design.is_spatial else 1
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort, frozen=True, work=work)
     random = seeded_generator(problem.seed, "channel")
     step_numbers = itertools.count(1)
 

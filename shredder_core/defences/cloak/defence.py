@@ -77,7 +77,7 @@ def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     """Learn the noise, suppress the noisiest features, and learn their constants."""
     cloak = _new_cloak(problem, settings)
     defence = _as_defence(problem, cloak)
-    schedule = settings.schedule(problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
 
     def train_phase(phase: Phase, parameters: list[Tensor], rate_factor: float = 1) -> None:
         random = seeded_generator(problem.seed, f"cloak ({phase.start}, {phase.end})")

@@ -42,9 +42,9 @@ from shredder_core.system.arrays import Arrays
 
 _ACCURACY_PHASE = Phase(0, 0.3)
 _PRIVACY_PHASE = Phase(_ACCURACY_PHASE.end, 1)
-_EFFORT = 1.5
+_WORK = 1.5
 # The decoupler discards what the first layer had learned, so the network needs longer to recover.
-_DECOUPLER_EFFORT = 3
+_DECOUPLER_WORK = 3
 _MAX_AUTOMATIC_DECOUPLER_HEIGHT = 64
 # Training is shared by every R, so the history is measured at this one.
 _HISTORY_RATIO = 0.6
@@ -90,8 +90,8 @@ def build(site: Site, settings: DiscoSettings) -> Defence:
 def fit(problem: Problem, settings: DiscoSettings) -> FitResult:
     """Train the network and the filter, unless a run that differed only in R has done so, and set R."""
     has_decoupler = _has_decoupler(problem, settings)
-    effort = _DECOUPLER_EFFORT if has_decoupler else _EFFORT
-    schedule = settings.schedule(problem.cut, len(problem.train), effort=effort)
+    work = _DECOUPLER_WORK if has_decoupler else _WORK
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort, work=work)
     channel_filter = _new_filter(problem, settings.ratio)
     defence = _as_defence(problem, settings, channel_filter)
     defence = defence.with_arrays(problem.learn_once(lambda: _learn(problem, settings, schedule)), problem.network)

@@ -60,7 +60,7 @@ def build(site: Site, settings: DpfeSettings) -> Defence:
 
 def fit(problem: Problem, settings: DpfeSettings) -> FitResult:
     """Retrain the network, unless a run that differed only in its scale has done so, and set the scale."""
-    schedule = settings.schedule(problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
     arrays = problem.learn_once(lambda: _learn(problem, settings, schedule))
     defence = build(problem, settings).with_arrays(arrays, problem.network)
     code_size = _code_size(problem, settings)

@@ -24,7 +24,7 @@ def build(site: Site, settings: NoPeekSettings) -> Defence:
 def fit(problem: Problem, settings: NoPeekSettings) -> FitResult:
     """Retrain a copy of the network."""
     defence = build(problem, settings)
-    schedule = settings.schedule(problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
         inputs = as_euclidean_vectors(problem.read(problem.train.inputs, rows))

@@ -30,7 +30,7 @@ def build(site: Site, settings: ScrunchSettings) -> Defence:
 def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:
     """Retrain a copy of the network."""
     defence = build(problem, settings)
-    schedule = settings.schedule(problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
     centres = _ClassCentres(problem, settings)
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:

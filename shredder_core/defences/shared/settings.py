@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
+from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.scenario import Cut
 from shredder_core.spec.schedule import MAX_EPOCHS, Schedule, plan_training
 from shredder_core.spec.settings import Settings
@@ -43,9 +44,16 @@ class TrainingSettings(Settings):
 
     trains_layers: ClassVar[bool] = True
 
-    def schedule(self, cut: Cut, rows: int, *, frozen: bool = False, effort: float = 1) -> Schedule:
+    def schedule(
+        self, cut: Cut, rows: int, effort: Effort = "standard", *, frozen: bool = False, work: float = 1
+    ) -> Schedule:
         """Plan the training, working out the sizes that are automatic. See `plan_training`."""
-        return plan_training(cut, rows, batch_size=self.batch_size, epochs=self.epochs, frozen=frozen, effort=effort)
+        return plan_training(
+            cut, rows, batch_size=self.batch_size, epochs=self.epochs, effort=effort, frozen=frozen, work=work
+        )
+
+    def learning_work(self, effort: Effort) -> float:
+        return 1.0 if self.epochs else LEARNING_WORK[effort]
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
         schedule = self.schedule(cut, rows, frozen=frozen)

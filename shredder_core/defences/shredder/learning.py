@@ -55,7 +55,7 @@ def learn_collection(
     Each member has additive noise, and multiplicative noise too if `multiply` is true. With a budget, only the members
     that fit a Laplace distribution and keep the accuracy are kept.
     """
-    schedule = settings.schedule(problem.cut, len(problem.train))
+    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
     random = seeded_generator(problem.seed, "learning")
     noise = _TrainableCollection(problem, settings, schedule, random, multiply=multiply).to(problem.device)
     optimiser = CosineAdam(noise.parameters(), settings.learning_rate, schedule.steps)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.scenario import Cut
 from shredder_core.spec.schedule import MAX_EPOCHS, Schedule, is_heavy, plan_collection
 from shredder_core.spec.settings import Settings
@@ -65,9 +66,14 @@ class CollectionSettings(Settings):
         description="sampled trains through the sampler that queries use; literal follows the papers' equations.",
     )
 
-    def schedule(self, cut: Cut, rows: int) -> Schedule:
+    def schedule(self, cut: Cut, rows: int, effort: Effort = "standard") -> Schedule:
         """Plan the learning, working out the sizes that are automatic. See `plan_collection`."""
-        return plan_collection(cut, rows, members=self.members, batch_size=self.batch_size, epochs=self.epochs)
+        return plan_collection(
+            cut, rows, members=self.members, batch_size=self.batch_size, epochs=self.epochs, effort=effort
+        )
+
+    def learning_work(self, effort: Effort) -> float:
+        return 1.0 if self.epochs else LEARNING_WORK[effort]
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
         schedule = self.schedule(cut, rows)
