@@ -79,20 +79,17 @@ def _advise_cut(
     names = join_words([fastest.name, *tied], "or")
     latency = f"{format_ms(fastest.total_ms)} over {link.title}"
     scope = "" if limits == Limits() else " known to keep the limits" if unknown else " within the limits"
-    reason = f"the fastest {'cuts' if tied else 'cut'}{scope}"
-    if tied:
-        reason += ", and the timings cannot tell them apart"
+    reason = f"the fastest cut{scope}{', as far as the timings can tell' if tied else ''}"
     notes = _describe_leak(fastest, f"At {fastest.name}" if tied else "There")
     if unknown:
         notes += f" {join_words(unknown)} would be faster, but {'is' if len(unknown) == 1 else 'are'} not scanned."
 
     if fastest.edge_only_ms <= fastest.total_ms:
-        subject = f"{join_words([fastest.name, *tied])} {'are' if tied else 'is'}"
         device_only = _describe_device_only(fastest.edge_only_ms)
-        return Advice("device", f"{device_only} If it must be split, {subject} {reason} ({latency}). {notes}", fastest)
+        return Advice("device", f"{device_only} If it must be split, {names} is {reason} ({latency}). {notes}", fastest)
     return Advice(
         "cut",
-        f"Cut after {names}. {'They are' if tied else 'It is'} {reason}: {latency}, against "
+        f"Cut after {names}. {'Each' if tied else 'It'} is {reason}: {latency}, against "
         f"{format_ms(fastest.edge_only_ms)} on the device alone and {format_ms(fastest.cloud_only_ms)} for uploading "
         f"the input. {notes}",
         fastest,

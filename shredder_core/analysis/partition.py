@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 from shredder_core.analysis.cut_advice import Outcome, advise
 from shredder_core.analysis.cut_constraints import Limits, Link
-from shredder_core.analysis.cut_cost import CutCost, format_ms
-from shredder_core.analysis.plugin_attacks import first_measure, strongest_score
+from shredder_core.analysis.cut_cost import CutCost
+from shredder_core.analysis.status import is_unbalanced
+from shredder_core.analysis.strongest_leak import strongest_leak
 from shredder_core.analysis.targets import targets
 from shredder_core.spec.precision import Precision, bytes_sent
 from shredder_core.spec.report import Cost, Report
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.spec.timing import Timing
-
-__all__ = ["EDGE_SLOWDOWN", "CutCost", "Partition", "format_ms", "partition"]
 
 EDGE_SLOWDOWN = 10.0
 """How many times slower than the cloud the device is taken to be, unless the user says otherwise."""
@@ -50,13 +49,14 @@ def partition(
     limits = limits or Limits()
     unfinished = {name for name, report in (scanned or {}).items() if report.status not in ("finished", "cancelled")}
     scanned = {name: report for name, report in (scanned or {}).items() if report.status == "finished"}
+    balanced = any(is_unbalanced(report.private) for report in scanned.values())
     costs = []
     for cut in scenario.cuts:
         report = scanned.get(cut.name)
         if cut.natural or report:
             cost = _cut_cost(cut, report.cost if report else Cost(), timing, link, edge_slowdown, precision)
             if report:
-                _add_scan_figures(cost, report)
+                _add_scan_figures(cost, report, balanced=balanced)
             costs.append(cost)
 
     advice = advise([cost for cost in costs if scenario.cut(cost.name).natural], limits, link, unfinished)
@@ -92,7 +92,7 @@ def _cut_cost(
     )
 
 
-def _add_scan_figures(cost: CutCost, report: Report) -> None:
+def _add_scan_figures(cost: CutCost, report: Report, *, balanced: bool) -> None:
     """Fill in what the scan's run at this cut measured."""
     cost.run = report.id
     cost.points_lost = 100 * (report.accuracy.loss or 0.0)
@@ -100,27 +100,16 @@ def _add_scan_figures(cost: CutCost, report: Report) -> None:
     cost.mi_loss = report.mutual_information.loss
     cost.effort = report.effort
     cost.statuses = {target.subject: target.status for target in targets(report)}
-    if report.leaks:
-        _add_leak(cost, report)
+    if leak := strongest_leak(report, balanced=balanced):
+        cost.leak_measure = leak.title
+        cost.leak = leak.defended
+        cost.leak_margin = leak.margin
+        cost.clean_leak = leak.clean
+        cost.floor_leak = leak.floor
+        cost.judged_leak = leak.judged
+        cost.leak_status = targets(report)[0].status
     # The limits choose a cut, and the test split must not take part in any choice.
     if report.budget:
         chosen = next(trial for trial in report.budget.trials if trial.value == report.knob)
         margin = chosen.margin if report.budget.conclusive else 0.0
         cost.judged_points = 100 * (chosen.loss + margin)
-
-
-def _add_leak(cost: CutCost, report: Report) -> None:
-    """Fill in the leak of the private label, or of the reconstruction if there is no private label."""
-    leak = report.leaks[0]
-    section = report.reconstruction if report.private.best is None else report.private
-    strongest = strongest_score(report, first_measure(report)) or 0
-    cost.leak_measure = leak.name
-    cost.leak = strongest
-    cost.leak_margin = section.ci95
-    cost.clean_leak = float(leak.clean)
-    cost.floor_leak = float(leak.floor)
-    cost.leak_status = section.status
-    if section.validation is not None:
-        # A plug-in attack is scored on the test split alone. Its score can rule a cut out, but never favour one.
-        judged = max(section.validation, strongest) if strongest > leak.defended else section.validation
-        cost.judged_leak = min(1, judged + (section.ci95 or 0))

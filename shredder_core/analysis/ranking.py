@@ -6,27 +6,17 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from shredder_core.analysis.comparison import by_method
-from shredder_core.analysis.plugin_attacks import beats_the_audit, first_measure, strongest_score
+from shredder_core.analysis.plugin_attacks import beats_the_audit, first_measure
 from shredder_core.analysis.status import is_unbalanced
+from shredder_core.analysis.strongest_leak import strongest_leak
 from shredder_core.analysis.targets import Target, describe_efforts, targets, worst
 from shredder_core.analysis.verdict_text import join_words
-from shredder_core.spec.leaks import LeakStatus, Private
+from shredder_core.spec.leaks import LeakStatus
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
 # Student's t at 97.5% for a mean of 2, 3, 4 and 5 seeds. The last also serves for more, where it is a little too wide.
 _STUDENT_T = (12.71, 4.30, 3.18, 2.78)
-
-
-@dataclass(frozen=True)
-class _Score:
-    """What attackers got from one run, by the measure that the defences are ranked on."""
-
-    title: str
-    defended: float
-    margin: float
-    clean: float
-    floor: float
 
 
 @dataclass(frozen=True)
@@ -88,7 +78,7 @@ def _rank(runs: Sequence[Report], budget: float) -> str:
     balanced = any(is_unbalanced(run.private) for run in runs)
     standings = sorted(filter(None, (_standing(group, balanced) for group in within)), key=lambda each: each.leak)
     judged = [each for each in standings if each.status != "inconclusive"]
-    reference = next(filter(None, (_score(run, balanced) for run in runs)), None)
+    reference = next(filter(None, (strongest_leak(run, balanced=balanced) for run in runs)), None)
     if not judged or reference is None:
         return f"No defence can be named, since the audit of {target.subject} is inconclusive for each within budget."
 
@@ -125,7 +115,7 @@ def _caveats(
 
 def _standing(runs: Sequence[Report], balanced: bool) -> _Standing | None:
     """Average one defence's runs. The seeds share their test inputs, so that part of the margin does not shrink."""
-    scores = list(filter(None, (_score(run, balanced) for run in runs)))
+    scores = list(filter(None, (strongest_leak(run, balanced=balanced) for run in runs)))
     if not scores:
         return None
     leaks = [score.defended for score in scores]
@@ -136,23 +126,6 @@ def _standing(runs: Sequence[Report], balanced: bool) -> _Standing | None:
     statuses = [targets(run)[0].status for run in runs]
     status = "inconclusive" if "inconclusive" in statuses else worst(statuses)
     return _Standing(runs[0].method_info.title, fmean(leaks), margin, scores[0].floor, status)
-
-
-def _score(report: Report, balanced: bool) -> _Score | None:
-    """Read the run's first measure of leakage from its strongest attacker, whether that is built in or a plug-in."""
-    if not report.leaks:
-        return None
-    section = targets(report)[0].section
-    if isinstance(section, Private) and balanced and section.balanced is not None:
-        floor = section.balanced_floor or 0
-        clean = section.balanced_clean or 0
-        # A plug-in attack has no balanced accuracy, but the share counts what it got.
-        defended = max(section.balanced, min(1, floor + (section.share or 0) * (clean - floor)))
-        title = "Best attacker's balanced accuracy"
-        return _Score(title, defended, section.balanced_ci95 or 0, clean, floor)
-    leak = report.leaks[0]
-    defended = strongest_score(report, first_measure(report)) or 0
-    return _Score(leak.name, defended, section.ci95 or 0, leak.clean, leak.floor)
 
 
 def _kept_budget(runs: Sequence[Report], budget: float) -> bool:

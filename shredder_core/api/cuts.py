@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from shredder_core.analysis.cut_constraints import check_positive, make_limits, make_link
-from shredder_core.analysis.partition import EDGE_SLOWDOWN, CutCost, partition
+from shredder_core.analysis.cut_cost import CutCost
+from shredder_core.analysis.partition import EDGE_SLOWDOWN, partition
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.api.jobs import resolve_scenario, run_tasks
 from shredder_core.api.methods import method_name

@@ -22,14 +22,16 @@ def to_dataframe(reports: Report | str | Iterable[Report | str]) -> DataFrame:
 
     - What was asked: `id`, `status`, `scenario`, `cut`, `method`, `method_title`, `knob_name`, `knob`, `budget`,
       `seed` and `precision`.
+    - `effort` (of the audit), `learning_effort`, and `leak_status`, which is the run's worst status.
     - Every figure, under its path in the report with underscores for dots: `accuracy_loss`, `private_best`,
       `reconstruction_ssim`, `mutual_information_loss`, `budget_met` and so on. Rates are fractions.
+    - `other_private_NAME_status` and so on, for each further private label.
     - `settings_NAME` for each setting that any of the runs has.
     - `attacks_NAME_defended`, `_clean`, `_floor`, `_ci95`, `_measure` and `_status` for each plug-in attack.
     - `verdict`, `warnings` (one to a line), `error`, `plugin`, `fingerprint` and `created`.
 
-    Only the columns of settings and attacks depend on the runs. A figure is a float, which is NaN where it does not
-    apply or has not been measured. Text and truth values have pandas' nullable types.
+    Only the columns of further labels, settings and attacks depend on the runs. A figure is a float, which is NaN where
+    it does not apply or has not been measured. Text and truth values have pandas' nullable types.
 
     Args:
         reports: One run or any number of them, as reports or ids. They may be of any scenarios, defences and states.

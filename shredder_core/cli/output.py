@@ -75,7 +75,7 @@ def print_report(report: Report) -> None:
     out.print(f"\n{report.verdict}\n")
     print_facts(report_facts(report))
     if not_made := attacks_not_made(report):
-        out.print("\nAttacks that were not made:")
+        out.print("\nAttacks that this audit did not make:")
         print_facts(not_made)
     for warning in report.warnings:
         out.print(f"\nWarning: {warning}", style="yellow")

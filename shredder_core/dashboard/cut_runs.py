@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shredder_core.analysis.partition import CutCost, Partition, partition
+from shredder_core.analysis.cut_cost import CutCost
+from shredder_core.analysis.partition import Partition, partition
 from shredder_core.analysis.scan import cuts_to_scan
 from shredder_core.dashboard.cut_url import CutState
 from shredder_core.dashboard.explore_url import ExploreState

@@ -6,7 +6,8 @@ from html import escape
 import plotly.graph_objects as go
 
 from shredder_core.analysis.cut_constraints import Limits
-from shredder_core.analysis.partition import CutCost, Partition, format_ms
+from shredder_core.analysis.cut_cost import CutCost, format_ms
+from shredder_core.analysis.partition import Partition
 from shredder_core.spec.methods import Method
 from shredder_core.views.plotting import GREY, LEAK_COLOUR, ReferenceLine, axis, make_figure
 

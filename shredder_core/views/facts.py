@@ -61,8 +61,8 @@ def attacks_not_made(report: Report, *, has_repeats: bool = False) -> dict[str, 
 
     def on_request(flag: str) -> str:
         if report.scenario.startswith(LIVE):
-            return f"It is made on request, for a scenario that has been added: shredder attack RUN {flag}"
-        return f"It is made on request, and reported apart: shredder attack {report.id} {flag}"
+            return f"This attack is made on request, for a scenario that has been added: shredder attack RUN {flag}"
+        return f"This attack is made on request, and reported apart: shredder attack {report.id} {flag}"
 
     if targets(report) and not has_repeats:
         reasons.setdefault("Repeated queries", on_request("--repeats"))

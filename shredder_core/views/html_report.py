@@ -58,7 +58,7 @@ def report_html(report: Report, context: ReportContext) -> str:
     effort = f" · {report.effort} effort" if report.effort else ""
     sections = {
         "Verdict": _verdict(report, scenario),
-        "Attacks that were not made": _table(not_made) if not_made else "",
+        "Attacks that this audit did not make": _table(not_made) if not_made else "",
         "Threat model": _table(_threat_model(report)),
         "What an attacker recovers": _samples(report, context),
         "Plug-in attacks": "".join(_plugin_attack(report, attack, context) for attack in report.attacks),

@@ -42,7 +42,7 @@ def summary_html(report: Report) -> str:
     if report.status == "finished":
         parts.append(_folded_table("Every figure", report_facts(report)))
         if not_made := attacks_not_made(report):
-            parts.append(_folded_table("Attacks that were not made", not_made))
+            parts.append(_folded_table("Attacks that this audit did not make", not_made))
     if tries := budget_trial_facts(report):
         parts.append(_folded_table("The budget's tries, on the hold-out split", tries))
     if report.settings:

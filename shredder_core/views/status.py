@@ -27,17 +27,25 @@ class StatusStyle(NamedTuple):
 
 STYLES: dict[LeakStatus, StatusStyle] = {
     "exposed": StatusStyle(
-        "exposed", "#D55E00", "#000000", "🟥", "The best attacker gets over 60% of what it gets with no defence."
+        "exposed",
+        "#D55E00",
+        "#000000",
+        "🟥",
+        "The best attacker gets over 60% of the way from the floor to the undefended one.",
     ),
     "reduced": StatusStyle(
-        "reduced", "#F0E442", "#000000", "🟨", "The best attacker gets less than with no defence, but not nothing."
+        "reduced",
+        "#F0E442",
+        "#000000",
+        "🟨",
+        "The best attacker gets part of the way from the floor to the undefended one.",
     ),
     "hidden": StatusStyle(
         "hidden",
         "#0072B2",
         "#FFFFFF",
         "🟦",
-        "Even with its margin, the best attacker gets under 10% of what it gets with no defence.",
+        "Even with its margin, the best attacker gets under 10% of the way from the floor to the undefended one.",
     ),
     "inconclusive": StatusStyle(
         "inconclusive", "#CC79A7", "#000000", "🟪", "The audit could not tell. This is no evidence of privacy."

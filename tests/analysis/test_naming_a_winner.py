@@ -139,3 +139,9 @@ def test_the_advice_says_when_cuts_were_audited_at_different_efforts():
     scanned["conv2"].effort = "thorough"
     _, advice = advised(scanned)
     assert "different efforts (thorough for conv2; quick for conv3)" in advice
+
+
+def test_a_rare_class_is_held_to_the_limit_by_balanced_accuracy():
+    recommended, advice = advised(scan(conv2=rare_label(0.82), conv3=rare_label(0.51, margin=0.01)))
+    assert recommended == ["conv3"]
+    assert "balanced accuracy there is 0.51 ± 0.01" in advice
