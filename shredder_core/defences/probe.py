@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.defences.shared.grid import SendsOnGrid
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import seeded_generator
@@ -43,7 +44,9 @@ def mechanism_matches(mechanism: Mechanism, stored: Arrays, device: torch.device
     if stored.keys() != {"shape", "sent"}:
         return False
     sent = probe_mechanism(mechanism, tuple(stored["shape"].tolist()), device)["sent"]
-    return rows_are_close(sent, stored["sent"])
+    # Another processor may round a value to the next point of a grid, and release 1's probes were not rounded at all.
+    slack = mechanism.grid_step if isinstance(mechanism, SendsOnGrid) else 0
+    return rows_are_close(sent, stored["sent"], slack)
 
 
 @torch.no_grad()
@@ -65,9 +68,10 @@ def _sample(rows: Tensor) -> np.ndarray:
     return values[:, :: math.ceil(values.shape[1] / _MAX_VALUES)].cpu().numpy().copy()
 
 
-def rows_are_close(found: np.ndarray, expected: np.ndarray) -> bool:
-    """Is each row of `found` within rounding error of that row of `expected`?"""
+def rows_are_close(found: np.ndarray, expected: np.ndarray, slack: float = 0) -> bool:
+    """Is each row of `found` within rounding error of that row of `expected`, once each value is allowed `slack`?"""
     if found.shape != expected.shape:
         return False
     found, expected = (np.nan_to_num(rows.reshape(len(rows), -1)).astype(np.float64) for rows in (found, expected))
-    return bool((np.linalg.norm(found - expected, axis=1) <= _TOLERANCE * np.linalg.norm(expected, axis=1)).all())
+    errors = (np.abs(found - expected) - slack).clip(min=0)
+    return bool((np.linalg.norm(errors, axis=1) <= _TOLERANCE * np.linalg.norm(expected, axis=1)).all())

@@ -4,7 +4,7 @@ This defence is the project's own, and has no paper. With a the activation, C th
 of the public label:
 
     u    = C · tanh(encode(a))
-    sent = u + ε,    ε ~ N(0, I)
+    sent = u + ε, rounded to a 64th,    ε ~ N(0, I)
     loss = CE + λ · (a bound on the information in what is sent)
 
 In the cloud, a linear decoder restores the activation's shape. The network itself stays frozen. `bounds.py` has the
@@ -21,6 +21,7 @@ from shredder_core.defences.bottleneck import BottleneckSettings
 from shredder_core.defences.bottleneck.bounds import data_bound, training_bound
 from shredder_core.defences.bottleneck.coders import Coders, make_coders
 from shredder_core.defences.bottleneck.design import Design, choose_design
+from shredder_core.defences.shared.grid import SendsOnGrid, round_to_grid, step_for
 from shredder_core.defences.shared.training import (
     channels_last,
     count_values,
@@ -50,21 +51,26 @@ _MAX_BOUND_ROWS = 10_000
 _MIN_BOUND_ROWS = 64
 
 
-class GaussianChannel(LearnedMechanism):
-    """Encodes the activation within ±`amplitude`, and adds standard Gaussian noise."""
+class GaussianChannel(LearnedMechanism, SendsOnGrid):
+    """Encodes the activation within ±`amplitude`, adds standard Gaussian noise, and rounds the sum."""
 
     def __init__(self, encoder: nn.Module, amplitude: float) -> None:
         super().__init__()
         self.encode = encoder
         self._amplitude = amplitude
 
+    @property
+    def grid_step(self) -> float:
+        return step_for(1)
+
     def code(self, activation: Tensor) -> Tensor:
         """The code u, before its noise."""
         return self._amplitude * self.encode(activation).tanh()
 
     def forward(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        code = self.code(activation)
-        return code + normal_like(code, random)
+        # An activation that overflows gives NaN, which no noise would hide.
+        code = self.code(activation).nan_to_num(0)
+        return round_to_grid(code + normal_like(code, random), self.grid_step)
 
     def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
         return self.code(activation) - seen

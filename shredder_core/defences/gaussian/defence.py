@@ -3,6 +3,8 @@
 With a the activation, and RMS its root mean square over the training split:
 
     sent = a + scale · RMS · ε,    ε ~ N(0, I)
+
+The sum is rounded to a fine grid, since its low bits would show where the activation is zero.
 """
 
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.defences.shared.grid import SendsOnGrid, round_to_grid, step_for
 from shredder_core.defences.shared.settings import NoiseSettings
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import Mechanism
@@ -19,13 +22,17 @@ from shredder_core.system.arrays import Arrays
 
 
 @dataclass(frozen=True)
-class GaussianNoise(Mechanism):
+class GaussianNoise(Mechanism, SendsOnGrid):
     """Adds independent Gaussian noise to each element. `deviation` is in the activation's own units."""
 
     deviation: float
 
+    @property
+    def grid_step(self) -> float:
+        return step_for(self.deviation)
+
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return activation + self.deviation * normal_like(activation, random)
+        return round_to_grid(activation + self.deviation * normal_like(activation, random), self.grid_step)
 
     def arrays(self) -> Arrays:
         return {"deviation": np.array([self.deviation])}

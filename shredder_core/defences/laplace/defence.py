@@ -3,6 +3,8 @@
 With a the activation, and RMS its root mean square over the training split:
 
     sent = a + scale · RMS · ε,    each element of ε ~ Laplace(0, 1)
+
+The sum is rounded to a fine grid, since its low bits would show where the activation is zero.
 """
 
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.defences.shared.grid import SendsOnGrid, round_to_grid, step_for
 from shredder_core.defences.shared.laplace_distribution import noise_histogram, standard_laplace
 from shredder_core.defences.shared.settings import NoiseSettings
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
@@ -21,13 +24,18 @@ from shredder_core.system.arrays import Arrays
 
 
 @dataclass(frozen=True)
-class LaplaceNoise(Mechanism):
+class LaplaceNoise(Mechanism, SendsOnGrid):
     """Adds independent Laplace noise to each element. `scale` is in the activation's own units."""
 
     scale: float
 
+    @property
+    def grid_step(self) -> float:
+        return step_for(self.scale)
+
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return activation + self.scale * standard_laplace(activation.shape, random).to(activation.device)
+        noise = self.scale * standard_laplace(activation.shape, random).to(activation.device)
+        return round_to_grid(activation + noise, self.grid_step)
 
     def arrays(self) -> Arrays:
         return {"scale": np.array([self.scale])}
@@ -44,6 +52,6 @@ def build(site: Site, settings: NoiseSettings) -> Defence:
 def fit(problem: Problem, settings: NoiseSettings) -> FitResult:
     """Scale the noise to the activation's RMS, and draw it once for the report's histogram."""
     mechanism = LaplaceNoise(settings.scale * problem.rms)
-    draw = mechanism(torch.zeros(problem.cut.size), seeded_generator(problem.seed, "histogram"))
+    draw = mechanism.scale * standard_laplace((problem.cut.size,), seeded_generator(problem.seed, "histogram"))
     histograms = [noise_histogram("One draw of the noise", draw)] if settings.scale else []
     return FitResult(problem.defended_by(mechanism), Noise(histograms=histograms), edge_operations=2 * problem.cut.size)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from shredder_core.defences.shared.grid import SendsOnGrid, round_to_grid, step_for
 from shredder_core.defences.shared.laplace_distribution import fit_laplace, folded_positions, folded_sorted_laplace
 from shredder_core.defences.shredder.orders import descending_order, pack_orders, ranks_from_orders, unpack_orders
 from shredder_core.defences.shredder.undo import UndoCollection
@@ -18,6 +19,9 @@ from shredder_core.ml.batches import Rows
 from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import integers
 from shredder_core.system.arrays import Arrays
+
+# Sorted samples differ from draw to draw by far less than their scale, so the grid is that of noise this much smaller.
+_FRESH_SHARE_OF_SCALE = 1 / 64
 
 NoiseTensors = dict[str, Tensor]
 """Learned tensors, [members, d], named as `NoiseCollection`'s fields are: "additive", and perhaps "multiplier"."""
@@ -69,7 +73,7 @@ class NoiseDistributions:
 
 
 @dataclass(frozen=True)
-class NoiseCollection(Mechanism):
+class NoiseCollection(Mechanism, SendsOnGrid):
     """Sends n₁·a + n₂, with both from one member that is picked for each query. Without `multiplier`, n₁ = 1."""
 
     additive: NoiseDistributions
@@ -82,6 +86,11 @@ class NoiseCollection(Mechanism):
 
     def __len__(self) -> int:
         return len(self.additive.order)
+
+    @cached_property
+    def grid_step(self) -> float:
+        # One grid serves all the members, or it would show which was picked.
+        return step_for(_FRESH_SHARE_OF_SCALE * float(self.additive.scale.min()))
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
         return self.send(activation, self.pick_members(len(activation), random), random)
@@ -97,8 +106,10 @@ class NoiseCollection(Mechanism):
             return distributions.sample(members, random).to(activation.device).view(activation.shape)
 
         if self.multiplier is None:
-            return draw(self.additive).add_(activation)
-        return draw(self.additive).addcmul_(activation, draw(self.multiplier))
+            noisy = draw(self.additive).add_(activation)
+        else:
+            noisy = draw(self.additive).addcmul_(activation, draw(self.multiplier))
+        return round_to_grid(noisy, self.grid_step)
 
     def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         members = self.pick_members(len(activation), random)
