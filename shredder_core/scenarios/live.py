@@ -51,7 +51,11 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         other_private=[numbered.label for numbered in private[1:]],
     )
     workload = measure(division.splits(inputs), holdout_is_unseen=division.holdout_is_unseen, notices=division.notices)
-    return replace(workload, as_in_release_1=lambda: measure(Splits.of(rows.with_inputs(inputs), rows.plain_indices())))
+
+    def as_in_release_1() -> Workload:
+        return measure(Splits.of(rows.with_inputs(inputs), rows.plain_indices()), as_in_release_1=True)
+
+    return replace(workload, as_in_release_1=as_in_release_1)
 
 
 def _private_label(values: np.ndarray, position: int) -> NumberedLabel:

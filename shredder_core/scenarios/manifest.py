@@ -7,11 +7,11 @@ import numpy as np
 
 from shredder_core.data.splits import Splits
 from shredder_core.errors import ShredderError
-from shredder_core.ml.modules import module_digest
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.training import accuracy
+from shredder_core.scenarios.printed_digest import printed_digest
 from shredder_core.scenarios.samples import describe_samples, sample_rows
-from shredder_core.scenarios.workload import Workload
+from shredder_core.scenarios.workload import Workload, network_digest
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.digest import digest
 
@@ -19,8 +19,13 @@ from shredder_core.system.digest import digest
 _MIN_SHARE_OF_GAP = 0.1
 
 
-def build_workload(network: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), **fields: Any) -> Workload:
-    """Measure a network on its data. `fields` are those of `Scenario` that cannot be measured, such as its name."""
+def build_workload(
+    network: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), *, as_in_release_1: bool = False, **fields: Any
+) -> Workload:
+    """Measure a network on its data. `fields` are those of `Scenario` that cannot be measured, such as its name.
+
+    With `as_in_release_1`, the fingerprint is the one that release 1 gave the same network and splits.
+    """
     if not network.cuts:
         raise ShredderError(
             "The network has nowhere to cut: a cut needs a layer on each side, and one tensor between them."
@@ -36,10 +41,15 @@ def build_workload(network: CutNetwork, splits: Splits, vocabulary: Sequence[str
         )
     if network.notice:
         notices.append(network.notice)
+    has_named_architecture = bool(fields.get("architecture")) and not fields.get("code_folder")
+    if has_named_architecture or as_in_release_1:
+        network_key = printed_digest(network.whole)
+    else:
+        network_key = network_digest(network.whole, splits)
     # Reports list the further private labels by name.
     other_private_names = [label.name for label in fields.get("other_private", ())]
     measured = {
-        "fingerprint": digest(module_digest(network.whole), splits.key, *other_private_names),
+        "fingerprint": digest(network_key, splits.key, *other_private_names),
         "input_shape": test.inputs.shape[1:],
         "input_range": value_range,
         "sizes": {name: len(split) for name, split in splits.named().items()},

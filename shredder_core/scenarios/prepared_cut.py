@@ -10,8 +10,7 @@ from torch import nn
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.defence import Defence, Problem, Site, TrainingData
-from shredder_core.ml.modules import module_digest
-from shredder_core.scenarios.workload import Workload
+from shredder_core.scenarios.workload import Workload, network_digest
 from shredder_core.spec.scenario import Cut
 from shredder_core.system.cache import cached_rows, concatenate_batches
 from shredder_core.system.digest import digest
@@ -27,8 +26,10 @@ class PreparedCut:
         self.cut = cut
         self.device = device
         self.network = workload.network.at(cut)
-        self._edge_key = module_digest(self.network.edge)
-        self._cloud_key = module_digest(self.network.cloud)
+        self._halves_digest = self._digest_halves()
+        # Devices round differently, so no result of one kind of device stands in for another's.
+        self._edge_key = digest(network_digest(self.network.edge, self.splits), device.type)
+        self._network_key = digest(self._edge_key, self._halves_digest)
         self.network.edge.to(device)
         self.network.cloud.to(device)
         self.site = Site(self.network, cut, self.scenario, device)
@@ -36,13 +37,12 @@ class PreparedCut:
 
     @cached_property
     def key(self) -> str:
-        """A digest of both halves and the data, for use in the keys of cached results."""
-        return digest(self._edge_key, self._cloud_key, self.splits.key, self.scenario.input_range)
+        """A digest of both halves, the data and the type of device, for use in the keys of cached results."""
+        return digest(self._network_key, self.splits.key, self.scenario.input_range)
 
     def network_has_changed(self) -> bool:
         """Return whether something has changed the halves' layers or weights since they were cut."""
-        edge_changed = module_digest(self.network.edge) != self._edge_key
-        return edge_changed or module_digest(self.network.cloud) != self._cloud_key
+        return self._digest_halves() != self._halves_digest
 
     def example_inputs(self) -> torch.Tensor:
         """Return the first two training inputs, on the device. Stored runs depend on this choice."""
@@ -55,7 +55,7 @@ class PreparedCut:
 
     def scores(self, split: Split) -> np.ndarray:
         """Return the clean network's class scores for a split."""
-        key = digest(self._edge_key, self._cloud_key, split.inputs_key)
+        key = digest(self._network_key, split.inputs_key)
         return self._cached_outputs(key, self.network.cloud, lambda: self.activations(split), len(split))
 
     def edge_outputs(self, defence: Defence, split: Split, max_rows: int | None = None) -> np.ndarray:
@@ -83,6 +83,9 @@ class PreparedCut:
         if len(np.unique(train.public)) < len(self.scenario.public.classes):
             targets = concatenate_batches(map_batches(lambda scores: scores.softmax(1), self.scores(train)))
         return TrainingData(train.inputs, self.activations(train), train.public, train.private, targets)
+
+    def _digest_halves(self) -> str:
+        return network_digest(nn.Sequential(self.network.edge, self.network.cloud), self.splits)
 
     def _cached_outputs(self, key: str, half: nn.Module, inputs: Callable[[], np.ndarray], rows: int) -> np.ndarray:
         """Return a half's outputs from the cache. `inputs` is called only if they must be computed."""

@@ -8,12 +8,15 @@ from torch import nn
 
 from shredder_core.data.splits import Splits
 from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.modules import behaviour_digest
 from shredder_core.networks.cutting import CutNetwork, Normalise
 from shredder_core.spec.input_format import InputFormat
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
 EXAMPLE_ROWS = 3
 """A network is traced and checked on this many inputs."""
+# A network that holds a user's code is known by its outputs for this many inputs, among other things.
+_DIGEST_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Workload:
     def input_format(self) -> InputFormat:
         """What an input to this network must look like."""
         return InputFormat.of(self.scenario, self.splits.test.inputs.dtype.name, len(self.vocabulary))
+
+
+def network_digest(network: nn.Module, splits: Splits) -> str:
+    """Return a digest of what a network, or its edge, computes."""
+    return behaviour_digest(network, as_tensor(splits.train.inputs[:_DIGEST_ROWS]))
 
 
 def trace_network(network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None) -> CutNetwork:

@@ -36,7 +36,9 @@ def preview_grid(preview: Preview) -> str:
     rows = [GridRow("Input", "as the network gets it", [_sample_cell(sample) for sample in preview.samples[columns]])]
     if preview.answers:
         rows.append(GridRow("The network says", "", [words_cell(answer) for answer in preview.answers[columns]]))
-    return grid(preview.captions[columns], rows, _label_names(preview.public or "", preview.private))
+    return grid(
+        preview.captions[columns], rows, _label_names(preview.public or "", preview.private, *preview.other_private)
+    )
 
 
 def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
@@ -135,11 +137,8 @@ def _grid_under_labels(report: Report, rows: Sequence[GridRow]) -> str:
     return grid(labels.samples[_columns_that_fit(labels.kind)], rows, _label_names(labels.public, labels.private))
 
 
-def _label_names(public: str, private: str | None) -> list[str]:
-    names = [f"Public: {public}"]
-    if private:
-        names.append(f"Private: {private}")
-    return names
+def _label_names(public: str, *private: str | None) -> list[str]:
+    return [f"Public: {public}", *(f"Private: {name}" for name in private if name)]
 
 
 def _sample_cell(sample: Sample) -> str:

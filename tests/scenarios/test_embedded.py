@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.modules import module_digest
 from shredder_core.networks.training import accuracy
+from shredder_core.scenarios.printed_digest import printed_digest
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.system.digest import digest
@@ -17,7 +17,7 @@ def test_an_embedded_scenario_is_what_its_manifest_says(name):
     workload = load_workload(scenario)
     network = workload.network
     test = workload.splits.test
-    assert scenario.fingerprint == digest(module_digest(network.whole), workload.splits.key)
+    assert scenario.fingerprint == digest(printed_digest(network.whole), workload.splits.key)
     assert scenario.cuts == network.cuts
     assert accuracy(network.whole, test.inputs, test.public) == pytest.approx(scenario.clean_accuracy, abs=3e-4)
     assert scenario.clean_accuracy >= 0.985
