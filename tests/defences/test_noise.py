@@ -25,10 +25,6 @@ def random():
     return seeded_generator(0, "test")
 
 
-def distinct_orders(tensors):
-    return {tuple(order) for order in descending_order(tensors).tolist()}
-
-
 def test_the_order_of_the_papers_example():
     assert descending_order(torch.tensor([[3.2, 4.8], [7.3, 1.5]]).flatten()).tolist() == [2, 1, 0, 3]
 
@@ -74,7 +70,10 @@ def test_each_query_gets_new_samples_in_a_stored_order(random):
     tensors = standard_laplace((3, 50), random)
     sent = NoiseCollection(NoiseDistributions.fitted_to(tensors))(torch.zeros(60, 50), random)
     assert len(sent.unique(dim=0)) == 60
-    assert distinct_orders(sent) == distinct_orders(tensors)
+    # Rounding to the grid can make two neighbours equal, but never swaps them.
+    follows_order = (sent[:, tensors.argsort(1, descending=True)].diff(dim=2) <= 0).all(2)  # [queries, members]
+    assert follows_order.any(1).all()
+    assert follows_order.any(0).all()
 
 
 @given(st.integers(1, 300))
