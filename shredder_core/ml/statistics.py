@@ -40,8 +40,9 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 
 def root_mean_square(rows: Rows) -> float:
     """The root mean square of all the values in all the rows."""
-    mean, variance = moments(rows)
-    return float((mean.square() + variance).mean().sqrt())
+    # The squares of large values overflow float32.
+    mean_squares = sum(float(batch.double().square().flatten(1).mean(1).sum()) for batch in batches(rows))
+    return math.sqrt(mean_squares / len(rows))
 
 
 def wilson_interval(rate: float, count: int) -> tuple[float, float]:
