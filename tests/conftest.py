@@ -92,7 +92,7 @@ def tiny_template(session_home, tmp_path_factory):
         patch.setenv("SHREDDER_HOME", str(folder))
         rows = np.random.default_rng(0).normal(size=(300, 6))
         np.savez(folder / "rows.npz", x=rows, y=rows[:, 0] > 0, side=rows[:, 1] > 0)
-        shredder_core.add_scenario("tiny", folder / "rows.npz", private="side")
+        shredder_core.add_scenario("tiny", folder / "rows.npz", private="side", effort="standard")
     return folder / "scenarios"
 
 

@@ -49,6 +49,19 @@ def test_live_objects_run_unchanged_and_land_in_the_store(home, network, data, t
     assert np.load(tmp_path / "sent.npz")["z_test"].shape == (80, 4, 3, 3)
 
 
+def test_a_run_of_live_objects_is_attacked_harder_once_they_are_given_again(home):
+    rows = torch.randn(200, 4, generator=torch.Generator().manual_seed(0))
+    data = TensorDataset(rows, (rows[:, 0] > 0).long(), (rows[:, 1] > 0).long())
+    with seeded(0, "network"):
+        network = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+    report = shredder_core.run(network, data, method="laplace")
+    with pytest.raises(ShredderError, match="live Python objects"):
+        shredder_core.attack(report, effort="standard")
+    harder = shredder_core.attack(report, network=network, data=data, effort="standard")
+    assert harder.effort == "standard"
+    assert harder.accuracy == report.accuracy
+
+
 def test_other_weights_are_another_run(home, network, data):
     first = shredder_core.run(network, data, method="none")
     with torch.no_grad():
@@ -59,12 +72,12 @@ def test_other_weights_are_another_run(home, network, data):
 def test_a_run_falls_back_to_the_cpu_when_an_automatic_accelerator_fails(home, network, data, monkeypatch):
     def choose(name="auto"):
         if name == "auto":
-            raise RuntimeError("no such operation")
+            raise RuntimeError("not supported on MPS")
         return torch.device("cpu")
 
     monkeypatch.setattr("shredder_core.experiment.pipeline.choose_device", choose)
     monkeypatch.setattr("shredder_core.runs.handlers.choose_device", lambda: torch.device("mps"))
-    assert "because mps failed: 'no such operation'" in shredder_core.run(network, data, method="none").warnings[-1]
+    assert "because mps failed: 'not supported on MPS'" in shredder_core.run(network, data, method="none").warnings[-1]
 
 
 def test_a_sweep_of_rows_that_are_not_pictures(home):

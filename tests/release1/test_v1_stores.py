@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 from v1 import DEFENCES, FIRST, FIXTURES, RUNS, every_run, install, lost, printed, read_json, recorded
 
 import shredder_core
+from shredder_core.runs.side_tasks import trace_queries
 
 every_store = pytest.mark.parametrize("folder", [FIXTURES, DEFENCES], ids=lambda folder: folder.name)
 
@@ -82,3 +83,19 @@ def test_a_stored_scenario_takes_new_runs(home):
 def test_a_stored_attack_is_given_whole(home, capsys):
     install(FIXTURES, home)
     assert lost(json.loads(printed(capsys, "attack", FIRST.id, "--repeats", "--json")), recorded("attack")) == []
+
+
+@pytest.mark.parametrize("run", [RUNS["bottleneck-strided"]], ids=lambda run: run.name)
+def test_a_run_is_attacked_harder_at_any_effort_and_keeps_its_id_and_its_defence(run, stored, tmp_path):
+    before = shredder_core.get_run(stored)
+    harder = shredder_core.attack(stored, effort="quick")
+    assert before.effort is None
+    assert harder.effort == "quick"
+    assert harder.private.status is not None
+    kept = {"id", "request", "created", "settings", "budget", "history"}
+    assert harder.model_dump(include=kept) == before.model_dump(include=kept)
+    assert harder.accuracy.defended == pytest.approx(before.accuracy.defended, abs=0.02)
+    (trace,) = trace_queries(stored, harder.revision, [0])
+    assert trace.defended.recovered.picture.startswith("data:image/png")
+    shredder_core.export_report(stored, tmp_path / "report.html")
+    assert harder.verdict in html.unescape((tmp_path / "report.html").read_text("utf-8"))
