@@ -6,7 +6,7 @@ from collections.abc import Callable
 from benchmarks.attackers import mlp_accuracy
 from benchmarks.tables import markdown_table, points_lost, run_all
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
-from shredder_core.analysis.rounding import bits_up, percent_up
+from shredder_core.analysis.rounding import percent_up
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
@@ -68,8 +68,8 @@ def bottleneck_at_a_deep_cut() -> str:
             "Floor": percent(report.private.floor),
             "Our attacker": percent(report.private.best),
             "scikit-learn's MLP": percent(mlp_accuracy(report)),
-            "Bound": bits_up(report.mutual_information.upper_bound_bits, 2),
-            "Ceiling": percent_up(report.private.ceiling),
+            "Bound": f"{bound(report.mutual_information.upper_bound_bits)} bits",
+            "Ceiling": percent_up(report.private.ceiling or 1),
             "Accuracy": percent(report.accuracy.defended),
             "Edge only": percent(report.accuracy.edge_only),
         }

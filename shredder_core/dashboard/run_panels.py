@@ -68,10 +68,10 @@ def provisional_note(report: Report) -> None:
 def headline(report: Report) -> None:
     """Show the run's main figures in a row."""
     figures = report_tiles(report)
-    for column, (title, value, note, meaning) in zip(st.columns(len(figures)), figures, strict=True):
+    for column, tile in zip(st.columns(len(figures)), figures, strict=True):
         with column.container(gap=None):
-            st.metric(title, value, help=meaning)
-            st.caption(note or "&nbsp;")
+            st.metric(tile.title, tile.value, help=tile.meaning)
+            st.caption(tile.note or "&nbsp;")
     provisional_note(report)
 
 

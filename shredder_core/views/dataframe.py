@@ -92,7 +92,7 @@ def _figure_columns(flat: pd.DataFrame) -> dict[str, pd.Series]:
 
 def _other_private_columns(reports: Sequence[Report], flat: pd.DataFrame) -> dict[str, pd.Series]:
     """Make the columns of `private` again for each further private label that any of the runs has."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, column in _snake_case({name for report in reports for name in report.other_private or {}}).items():
         prefix = f"other_private.{name}"
         dtypes = _dtypes(prefix, Private)
