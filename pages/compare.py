@@ -7,14 +7,13 @@ import pandas as pd
 import streamlit as st
 
 from shredder_core.analysis import comparison
-from shredder_core.analysis.time_estimate import describe_duration
+from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration
 from shredder_core.dashboard import backend, controls, job_progress
 from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.compare_url import MAX_SEEDS, SWEEPS, CompareState, parse
 from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.polling import redraw_when, statuses
 from shredder_core.dashboard.widgets import (
-    banner,
     bind,
     catch_errors,
     download_button,
@@ -32,6 +31,7 @@ from shredder_core.spec.scenario import Scenario
 from shredder_core.views import compare_charts, markup, run_table
 from shredder_core.views.comparison_table import as_latex, comparison_rows
 from shredder_core.views.sample_grids import reconstructions_by_defence
+from shredder_core.views.status import badge, badge_row, status_banner
 from shredder_core.views.wording import escape_markdown
 
 MEASURE_LABELS = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered", "mi": "MI loss"}
@@ -49,9 +49,10 @@ def main() -> None:
         controls.plugin_problems()
 
     examples = runs.one_run_per_defence
-    banner(runs.summary(), quiet=len(examples) < 2)
+    finding(runs)
     with st.container():  # The panels beneath keep their place when the progress bar goes.
         progress_and_failures(runs)
+        offer_equal_audits(runs)
     with st.container(border=True):
         frontier_panel(runs)
     if examples:
@@ -64,6 +65,29 @@ def main() -> None:
     if runs.may_change:
         ids = {request.id for request in state.requests}
         redraw_when(lambda: statuses(run for run in store.reports() if run.id in ids), statuses(runs.requested))
+    if audit_ids := {job.id for job in runs.active_audits}:
+        redraw_when(lambda: audit_ids & {job.id for job in store.queue.active()}, audit_ids)
+
+
+def finding(runs: CompareRuns) -> None:
+    """Say which defence leaks least, in the colour of the best status that any achieves within the budget."""
+    badges = [badge(status, title) for title, status in runs.worst_by_defence]
+    st.html(status_banner(runs.summary(), runs.best_status, badge_row(badges, "The worst leak under each defence:")))
+
+
+def offer_equal_audits(runs: CompareRuns) -> None:
+    """If some of the table's runs were attacked harder than others, offer to attack the others as hard."""
+    behind = runs.less_attacked
+    effort = runs.hardest_effort
+    if not behind or runs.active_audits:
+        return
+
+    def start() -> None:
+        for run in behind:
+            backend.submit_audit(run, effort)
+
+    duration = describe_duration(sum(audit_again_seconds(run, effort) for run in behind))
+    st.button(f"Attack the others at {effort} effort ({duration})", type="primary", on_click=catch_errors(start))
 
 
 def change(state: CompareState, **parameters: object) -> None:
@@ -105,7 +129,7 @@ def comparison_controls(state: CompareState) -> None:
 def compare_button(runs: CompareRuns) -> None:
     """Draw the button that starts what is missing or, while this visitor's jobs are under way, stops them."""
     store = backend.store()
-    active_jobs: list[Report | Job] = [*runs.active, *runs.active_attack_jobs(store)]
+    active_jobs: list[Report | Job] = [*runs.active, *runs.active_audits, *runs.active_attack_jobs(store)]
     if backend.cancellable(active_jobs):
         stop_button(active_jobs, "Stop ({} left)", width="stretch")
         return
@@ -133,6 +157,9 @@ def progress_and_failures(runs: CompareRuns) -> None:
     """Show the progress of the job that will end first, and a warning for whatever did not finish."""
     if runs.active:
         job_progress.group_progress(runs.active, runs.state.scenario, describe)
+    elif runs.active_audits:
+        audit = min(runs.active_audits, key=lambda job: job.position or 0)
+        job_progress.progress(audit.id, f"Attacking {audit.arguments['run']} harder: ", with_figures=True)
     elif attack_jobs := runs.active_attack_jobs(backend.store()):
         current_job = min(attack_jobs, key=lambda job: job.position or 0)
         job_progress.progress(current_job.id, "Plug-in attack: ")

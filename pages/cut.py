@@ -12,7 +12,7 @@ from shredder_core.dashboard.cut_url import CutState, can_scan, parse
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.polling import redraw_when
-from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, stop_button, url_warnings
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, run_banner, stop_button, url_warnings
 from shredder_core.errors import ShredderError
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.tasks import timing_task
@@ -20,9 +20,10 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import PRECISIONS
 from shredder_core.spec.request import suitable_methods
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import cut_charts
-from shredder_core.views.cut_table import cut_table
+from shredder_core.views import cut_charts, markup
+from shredder_core.views.cut_table import cut_table, status_rows
 from shredder_core.views.sample_grids import reconstructions_by_cut
+from shredder_core.views.status import cell_css
 from shredder_core.views.wording import escape_markdown
 
 MAX_NUMBER = 1e9
@@ -134,8 +135,10 @@ def leak_measure(scenario: Scenario) -> str:
 def advice(runs: CutRuns) -> None:
     """Say where to cut, or why that is not known yet."""
     job = runs.timing_job
-    if runs.costs:
-        banner(runs.costs.advice)
+    if runs.costs and runs.recommended_run:
+        run_banner(runs.costs.advice, runs.recommended_run)
+    elif runs.costs:
+        banner(runs.costs.advice, quiet=True)  # It has no colour, since nothing is known of what leaks there.
     elif job is None or job.active:
         banner("Timing each layer. This waits until no other job is running, so that the times are true.", quiet=True)
     else:
@@ -213,6 +216,7 @@ def scan_results(runs: CutRuns) -> None:
             "A scan learns a small defence at each cut, within the budget, and attacks it. Results appear one by one."
         )
         return
+    st.html(markup.wide_table(status_rows(measured)))
     left, right = st.columns(2)
     with left:
         plot(cut_charts.leak_by_cut(measured, runs.state.method, runs.state.limits), "leak")
@@ -241,7 +245,8 @@ def scan_results(runs: CutRuns) -> None:
 def figures_table(costs: Partition, scenario: Scenario) -> None:
     with st.expander("Every figure"):
         columns, rows = cut_table(costs)
-        st.dataframe(pd.DataFrame(rows, columns=columns), hide_index=True, height="content")
+        table = pd.DataFrame(rows, columns=columns, dtype=object).style.map(cell_css)
+        st.dataframe(table, hide_index=True, height="content")
         st.button(
             "Time the layers again",
             on_click=catch_errors(discard_timing),

@@ -170,8 +170,9 @@ def offer_bottleneck(report: Report, bottleneck: ExploreState) -> None:
 
 def network(state: ExploreState, report: Report | None) -> None:
     """Draw the diagram, with a note if the defence sends something other than the activation at the cut."""
+    in_verdict = [warning.lower() for warning in report.warnings] if report else []
     for notice in state.scenario.notices:
-        if notice.startswith("Warning"):
+        if notice.startswith("Warning") and notice.removeprefix("Warning: ").lower() not in in_verdict:
             st.warning(escape_markdown(notice))
     move_cut = catch_errors(lambda name: go_to(state.with_cut(name)))
     network_diagram(state.scenario, state.cut, move_cut, precision=state.precision)

@@ -95,6 +95,8 @@ def selectable_table(reports: Sequence[Report]) -> list[Report]:
     """Draw a row for each run, and return the runs that are ticked."""
     columns = {name: st.column_config.NumberColumn(format=pattern) for name, pattern in NUMBER_FORMATS.items()}
     columns["Asked (UTC)"] = st.column_config.DatetimeColumn(format="D MMM, HH:mm", timezone="UTC")
+    colours = {words: colour for report in reports for words, colour in run_table.leak_colours(report).items()}
+    columns["Leak"] = st.column_config.MultiselectColumn(options=list(colours), color=list(colours.values()) or None)
     event = st.dataframe(
         run_table.table(reports),
         # Streamlit keeps a selection by position. A new key clears it whenever the rows change.

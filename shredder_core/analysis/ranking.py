@@ -71,7 +71,7 @@ def comparison_finding(
 def _rank(runs: Sequence[Report], budget: float) -> str:
     """Rank finished runs that were audited alike."""
     groups = list(by_method(runs).values())
-    within = [group for group in groups if _kept_budget(group, budget)]
+    within = [group for group in groups if kept_budget(group, budget)]
     if not within:
         return f"No defence has kept within {budget:g} points of accuracy."
     target = targets(runs[0])[0]
@@ -128,7 +128,7 @@ def _standing(runs: Sequence[Report], balanced: bool) -> _Standing | None:
     return _Standing(runs[0].method_info.title, fmean(leaks), margin, scores[0].floor, status)
 
 
-def _kept_budget(runs: Sequence[Report], budget: float) -> bool:
+def kept_budget(runs: Sequence[Report], budget: float) -> bool:
     """Return whether one defence's runs kept the budget. One with no knob is judged by what it lost on the test."""
     if runs[0].method_info.knob is None:
         return 100 * fmean(run.accuracy.loss or 0 for run in runs) <= budget

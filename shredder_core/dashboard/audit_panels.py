@@ -19,16 +19,14 @@ from shredder_core.views import attack_charts
 from shredder_core.views.leak_table import LEAK_TABLE_CAPTION, leak_table
 from shredder_core.views.wording import escape_markdown
 
-OLDER_AUDIT = (
-    "An earlier version of Shredder audited this run, with weaker attackers and no status. More may leak than it says."
-)
+_OLDER_AUDIT = "An earlier version audited this run, with weaker attackers, so more may leak than it says."
 _CHARTS_PER_ROW = 2
 
 
 def audit_note(report: Report) -> str:
     """Say how hard the attackers behind a finished run's figures tried."""
     if report.effort is None:
-        return OLDER_AUDIT
+        return _OLDER_AUDIT
     if report.attacked_harder:
         return f"This run was attacked harder, and its figures are from that {report.effort} audit."
     return f"These figures are from a {report.effort} audit."
@@ -48,11 +46,11 @@ def attack_harder(report: Report, audits: Sequence[Job]) -> None:
         st.warning(escape_markdown(f"The {latest.arguments['effort']} audit did not finish. {latest.error or ''}"))
     with st.container(horizontal=True, vertical_alignment="center"):
         icon = ":material/swords:" if report.effort else ":orange[:material/history:]"
-        offer = "Stronger attackers can face the same defence." if efforts else "There is no higher effort."
+        offer = "Try stronger attackers." if efforts else "There is no higher effort."
         st.markdown(f"{icon} {escape_markdown(f'{audit_note(report)} {offer}')}", width="stretch")
         if efforts:
             with st.popover("Attack harder", type="secondary" if report.effort else "primary"):
-                st.caption("The defence is not learned again. The verdict and the figures change once the audit ends.")
+                st.caption("The defence is not learned again.  \nThe verdict changes once the audit ends.")
                 for effort in efforts:
                     _start_button(report, effort)
 

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shredder_core.analysis import comparison
-from shredder_core.analysis.ranking import comparison_finding
+from shredder_core.analysis.ranking import comparison_finding, kept_budget
+from shredder_core.analysis.targets import WORST_FIRST, worst, worst_status
 from shredder_core.dashboard.compare_url import CompareState
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import attack_tasks
+from shredder_core.runs.tasks import AUDIT, attack_tasks
+from shredder_core.spec.effort import EFFORTS, Effort, harder_efforts
+from shredder_core.spec.leaks import LeakStatus
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.request import Request
 
@@ -32,10 +35,14 @@ class CompareRuns:
     """Those of the chart's lines. A run at any stop of a knob is drawn, even if this page did not ask for it."""
     missing: list[Request]
     """What the Compare button asks for that has not finished."""
+    active_audits: list[Job]
+    """The queued and running jobs that attack one of the requested runs harder."""
 
     @classmethod
     def load(cls, store: Store, state: CompareState) -> "CompareRuns":
         """Read the runs as they are now."""
+        # These are read first. If one ends in between, it is still taken to be active, and the page is drawn again.
+        audits = [job for job in store.queue.active() if job.kind == AUDIT]
         by_id = {run.id: run for run in store.reports()}
         finished = {run.id for run in by_id.values() if run.status == "finished"}
 
@@ -43,12 +50,14 @@ class CompareRuns:
             return [by_id[request.id] for request in requests if request.id in by_id]
 
         requests = state.requests
+        ids = {request.id for request in requests}
         return cls(
             state=state,
             requested=stored(requests),
             at_budget=stored(state.budget_requests),
             swept=stored(state.sweep_requests(every_value=True)),
             missing=[request for request in requests if request.id not in finished],
+            active_audits=[job for job in audits if job.arguments["run"] in ids],
         )
 
     @property
@@ -79,8 +88,40 @@ class CompareRuns:
 
     @property
     def may_change(self) -> bool:
-        """Whether a run or a plug-in attack has yet to end."""
-        return any(run.active or any(attack.active for attack in run.attacks) for run in self.requested)
+        """Whether a run, a harder audit or a plug-in attack has yet to end."""
+        attacks = [attack for run in self.requested for attack in run.attacks]
+        return any(job.active for jobs in (self.requested, self.active_audits, attacks) for job in jobs)
+
+    @property
+    def hardest_effort(self) -> Effort:
+        """The highest effort at which one of the table's runs has been attacked."""
+        efforts = {run.effort for run in self.at_budget if run.status == "finished"}
+        return next((effort for effort in reversed(EFFORTS) if effort in efforts), EFFORTS[0])
+
+    @property
+    def less_attacked(self) -> list[Report]:
+        """The table's finished runs that have not been attacked at `hardest_effort`."""
+        finished = [run for run in self.at_budget if run.status == "finished"]
+        return [run for run in finished if self.hardest_effort in harder_efforts(run.effort)]
+
+    @property
+    def worst_by_defence(self) -> list[tuple[str, LeakStatus | None]]:
+        """The title of each defence in the table, with its worst status over its targets and seeds."""
+        return [(runs[0].method_info.title, worst(map(worst_status, runs))) for runs in self._defences]
+
+    @property
+    def best_status(self) -> LeakStatus | None:
+        """The best that any defence achieves within the budget, by its worst status. None until all are comparable."""
+        finished_count = sum(run.status == "finished" for run in self.at_budget)
+        if finished_count < len(self.state.budget_requests) or self.less_attacked:
+            return None
+        statuses = {worst(map(worst_status, runs)) for runs in self._defences if kept_budget(runs, self.state.budget)}
+        return next((status for status in reversed(WORST_FIRST) if status in statuses), None)
+
+    @property
+    def _defences(self) -> list[list[Report]]:
+        """The finished runs of each defence in the table."""
+        return [runs for runs in comparison.by_method(self.at_budget).values() if runs[0].method_info.defends]
 
     def active_attack_jobs(self, store: Store) -> list[Job]:
         """Return the jobs of the plug-in attacks that are queued or running."""

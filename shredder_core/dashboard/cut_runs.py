@@ -50,6 +50,13 @@ class CutRuns:
         )
 
     @property
+    def recommended_run(self) -> Report | None:
+        """The scan's run at the recommended cut, if there is such a cut and that run has finished."""
+        cuts = self.costs.cuts if self.costs else []
+        runs = (self.scanned.get(cost.name) for cost in cuts if cost.recommended)
+        return next((run for run in runs if run and run.status == "finished"), None)
+
+    @property
     def selected_cut(self) -> Cut:
         """The cut that was clicked, or else the recommended one, or else the scenario's default."""
         cuts = self.costs.cuts if self.costs else []

@@ -37,7 +37,7 @@ def progress(job_id: str, prefix: str = "", *, with_figures: bool = False) -> No
                 f"{leak.name} {leak.defended:.2f} (undefended {leak.clean:.2f}, floor {leak.floor:.2f})"
                 for leak in report.leaks
             )
-            st.caption(f":gray-badge[provisional] {escape_markdown(figures)}")
+            st.caption(f":orange-badge[provisional] {escape_markdown(figures)}")
 
     live(draw)
 

@@ -52,7 +52,7 @@ def verdict(report: Report) -> None:
     for target in targets(report):
         reason = target.section.status_reason
         if reason and reason not in (report.verdict or ""):
-            st.warning(escape_markdown(f"Inconclusive for {target.name}. {reason}"), icon=":material/help:")
+            st.warning(escape_markdown(f"The audit cannot judge {target.subject}. {reason}"), icon=":material/help:")
     for warning in report.warnings:
         st.warning(escape_markdown(warning), icon=":material/warning:")
 

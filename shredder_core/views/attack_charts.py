@@ -23,7 +23,7 @@ _FAINT = 0.35
 # and, unlike a logarithm, for step 0. These are fractions of the axis's length.
 _ONE_FIT_POSITION = -0.17
 _ONE_FIT_SPACING = 0.045
-_MIN_TICK_GAP = 0.2
+_MIN_TICK_GAP = 0.17
 _ROUND_STEPS = [factor * 10**power for power in range(7) for factor in (1, 2, 3, 5)]
 
 

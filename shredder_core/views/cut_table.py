@@ -1,7 +1,9 @@
 """The costs of each cut as a table of text."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from shredder_core.analysis.cut_cost import CutCost
 from shredder_core.analysis.partition import Partition
 from shredder_core.views.status import StatusCell
 from shredder_core.views.wording import MISSING, format_bytes, format_count, format_shape, percent, rounded
@@ -41,6 +43,20 @@ def cut_table(result: Partition) -> TextTable:
 
     # The baselines have no figures from the scan.
     return TextTable(columns, [row + [""] * (len(columns) - len(row)) for row in rows])
+
+
+def status_rows(cuts: Sequence[CutCost]) -> list[dict[str, str]]:
+    """Return a row for each scanned cut, with its audit's effort and the status of each target."""
+    subjects = dict.fromkeys(subject for cut in cuts for subject in cut.statuses)
+    return [
+        {
+            "Cut": f"{cut.name} ★" if cut.recommended else cut.name,
+            "Effort": cut.effort or MISSING,
+            **{f"Status of {subject}": StatusCell.of(cut.statuses.get(subject)) for subject in subjects},
+            "Points lost": f"{rounded(cut.points_lost, 2)} ± {rounded(cut.points_margin, 2)}",
+        }
+        for cut in cuts
+    ]
 
 
 def _time_cells(edge_ms: float, upload_ms: float, cloud_ms: float) -> list[str]:

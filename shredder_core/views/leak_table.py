@@ -38,7 +38,9 @@ def _rows(target: Target) -> list[str]:
         if index == 0:
             lead = f'<th scope="row">{escape(target.name)}</th><td>{badge(target.status)}</td>'
             share = _share(section)
-        cells = "".join(f"<td>{escape(cell)}</td>" for cell in (*measure, share))
+        # On a phone, the style sheet puts each cell's heading beside it.
+        named = zip(_HEADINGS[2:], (*measure, share), strict=True)
+        cells = "".join(f'<td data-heading="{heading}">{escape(cell)}</td>' for heading, cell in named)
         rows.append(f"<tr>{lead}{cells}</tr>")
     return rows
 

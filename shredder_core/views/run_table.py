@@ -25,7 +25,7 @@ def table(reports: Sequence[Report]) -> pd.DataFrame:
             "Cut": report.cut,
             "Method": report.method,
             "Setting": report.setting,
-            "Leak": leak_cell(report),
+            "Leak": list(leak_colours(report)),
             "Effort": report.effort,
             "Points lost": as_percentage(report.accuracy.loss),
             "MI loss": as_percentage(report.mutual_information.loss),
@@ -40,12 +40,12 @@ def table(reports: Sequence[Report]) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(_NUMERIC_COLUMNS, float))
 
 
-def leak_cell(report: Report) -> str:
-    """Give a finished run's statuses, each after its coloured symbol: `🟦 digit hidden, 🟥 reconstruction exposed`."""
+def leak_colours(report: Report) -> dict[str, str]:
+    """Give a finished run's statuses in words, such as `digit hidden`, each with its colour."""
     if report.status != "finished":
-        return ""
+        return {}
     styles = [(name, status_style(status)) for name, status in statuses(report)]
-    return ", ".join(f"{style.symbol} {name} {style.word}" for name, style in styles)
+    return {f"{name} {style.word}": style.colour for name, style in styles}
 
 
 def side_by_side(report: Report) -> dict[str, str]:

@@ -4,6 +4,7 @@ The colours are Okabe and Ito's, which colour-blind readers can tell apart, and 
 A badge sets both its fill and its text's colour, so it reads the same in light and dark themes and needs no sheet.
 """
 
+from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple, Self
 
@@ -20,8 +21,6 @@ class StatusStyle(NamedTuple):
     colour: str
     text_colour: str
     """Black or white, whichever is legible on `colour`."""
-    symbol: str
-    """A coloured emoji, for tables whose cells hold only text."""
     meaning: str
 
 
@@ -30,41 +29,32 @@ STYLES: dict[LeakStatus, StatusStyle] = {
         "exposed",
         "#D55E00",
         "#000000",
-        "🟥",
         "The best attacker gets over 60% of the way from the floor to the undefended one.",
     ),
     "reduced": StatusStyle(
         "reduced",
         "#F0E442",
         "#000000",
-        "🟨",
         "The best attacker gets part of the way from the floor to the undefended one.",
     ),
     "hidden": StatusStyle(
         "hidden",
         "#0072B2",
         "#FFFFFF",
-        "🟦",
         "Even with its margin, the best attacker gets under 10% of the way from the floor to the undefended one.",
     ),
     "inconclusive": StatusStyle(
-        "inconclusive", "#CC79A7", "#000000", "🟪", "The audit could not tell. This is no evidence of privacy."
+        "inconclusive", "#CC79A7", "#000000", "The audit could not tell. This is no evidence of privacy."
     ),
 }
 NOT_JUDGED = StatusStyle(
-    "not judged", "#B4B8BF", "#000000", "⬜", "The audit has not finished, or was made before runs had a status."
+    "not judged", "#B4B8BF", "#000000", "The audit has not finished, or was made before runs had a status."
 )
 
 
 def status_style(status: LeakStatus | None) -> StatusStyle:
     """Return how a status looks. A missing one is grey, and never reassuring."""
     return NOT_JUDGED if status is None else STYLES[status]
-
-
-def status_text(status: LeakStatus | None) -> str:
-    """Return the coloured symbol and the word, for a cell that holds only text: `🟥 exposed`."""
-    style = status_style(status)
-    return f"{style.symbol} {style.word}"
 
 
 class StatusCell(str):
@@ -79,9 +69,12 @@ class StatusCell(str):
         return cell
 
 
-def with_symbol(cell: object) -> object:
-    """Put its coloured symbol before a `StatusCell`, and leave any other cell as it is."""
-    return status_text(cell.status) if isinstance(cell, StatusCell) else cell
+def cell_css(cell: object) -> str:
+    """Return the CSS that fills a `StatusCell` with its colour, for a pandas Styler. Any other cell gets none."""
+    if not isinstance(cell, StatusCell):
+        return ""
+    style = status_style(cell.status)
+    return f"background-color:{style.colour};color:{style.text_colour}"
 
 
 def statuses(report: Report) -> list[tuple[str, LeakStatus | None]]:
@@ -112,8 +105,13 @@ def tile_badge(status: LeakStatus | None) -> str:
 
 def badges(report: Report) -> str:
     """Return the HTML of a row of badges, one for each of a run's statuses."""
-    row = " ".join(badge(status, name) for name, status in statuses(report))
-    return f'<div class="shredder-badges" style="line-height:1.9;margin-bottom:0.4em">{row}</div>' if row else ""
+    return badge_row([badge(status, name) for name, status in statuses(report)])
+
+
+def badge_row(items: Sequence[str], lead: str = "") -> str:
+    """Return the HTML of badges in a row after the words in `lead`, or nothing if there are no badges."""
+    row = " ".join(filter(None, [escape(lead), *items]))
+    return f'<div class="shredder-badges" style="line-height:1.9;margin-bottom:0.4em">{row}</div>' if items else ""
 
 
 def status_banner(text: str, status: LeakStatus | None, heading: str = "") -> str:

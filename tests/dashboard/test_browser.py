@@ -149,7 +149,18 @@ def test_a_guest_needs_the_code_and_cannot_touch_what_is_not_theirs(page, tiny, 
 
         page.goto(f"{server.url}/?scenario=tiny&method=laplace")
         button(page, "Run").click()
-        expect(button(page, "Report")).to_be_visible()
+        expect(page.get_by_text("These figures are from a quick audit")).to_be_visible()
+        page.get_by_role("button", name="Attack harder").click()
+        page.get_by_role("button", name="Standard (about").click()
+        expect(page.get_by_text("its figures are from that standard audit")).to_be_visible()
+        attacked = store.reports()[0]
+        expect(page.locator(".shredder-verdict")).to_have_text(attacked.verdict)
+        expect(page.locator(".shredder-badges")).to_have_text(f"side: {attacked.private.status}")
+
+        page.locator(".st-key-effort").get_by_text("Thorough").click()
+        expect(page).to_have_url(re.compile("effort=thorough"))
+        page.get_by_text("with these settings at quick effort").click()
+        expect(page.locator(".shredder-verdict")).to_have_text(attacked.verdict)
         page.get_by_role("link", name="Runs").click()
         tick(page, 0)  # the guest's run
         expect(button(page, "Delete")).to_be_enabled()
@@ -176,7 +187,7 @@ def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
         button(page, "Run").click()
         expect(button(page, "Cancel")).to_be_visible()
         page.reload()
-        expect(page.get_by_text("This defence lowers")).to_be_visible()
+        expect(page.get_by_text("This defence leaves")).to_be_visible()
         (first,) = store.reports()
         expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
         expect(page.locator(".js-plotly-plot")).to_have_count(4)

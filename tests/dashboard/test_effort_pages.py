@@ -4,12 +4,13 @@ import pytest
 from app_testing import open_in_frame_fixture, open_page_fixture, url_parameters  # noqa: F401
 
 from shredder_core.dashboard import backend, compare_url, cut_url, explore_url
+from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.explore_runs import ExploreRuns, open_url
 from shredder_core.runs.queue import ProgressUpdate, Visitor
 from shredder_core.runs.tasks import AUDIT, audit_task, run_task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.leaks import Curve, Private, Reconstruction, SkippedAttack
-from shredder_core.spec.report import Labels, Report
+from shredder_core.spec.report import Budget, Labels, Report
 from shredder_core.spec.request import make_request
 from shredder_core.views.status import STYLES
 
@@ -39,9 +40,9 @@ class PlayedJobs:
         queue.end(task.id, queue.find(task.id).owner, "finished")
 
 
-def measured(status=None, best=0.4, **options):
+def measured(status=None, best=0.4, method="laplace", **options):
     """A report of `lenet-mnist` with made-up figures."""
-    report = Report.pending(make_request(LENET, method="laplace", **options))
+    report = Report.pending(make_request(LENET, method=method, **options))
     report.labels = Labels(kind="picture", public="size", private="digit", samples=[["low", "0"]] * 10)
     report.private = Private(
         status=status, best=best, retrained=best, best_attacker="retrained", clean=0.99, floor=0.2, curves=[CURVE]
@@ -212,3 +213,29 @@ def test_your_model_trains_a_benchmark_at_the_chosen_effort(open_in_frame, jobs)
     next(button for button in app.button if button.label.startswith("Download")).click().run()
     (job,) = backend.store().queue.active()
     assert job.arguments["effort"] == "thorough"
+
+
+def compared(jobs, statuses):
+    """Finish Compare's runs at the budget. `statuses` gives each defence's, with whether it kept the budget."""
+    parameters = {"methods": ",".join(statuses), "sweeps": "table"}
+    reports = {}
+    for method, (status, met) in ({"none": ("exposed", True)} | statuses).items():
+        report = reports[method] = measured(status, method=method, budget=2)
+        report.budget = Budget(points=2, met=met, conclusive=True, trials=[])
+        jobs.finish(run_task(report.request), report)
+    return compare_url.parse(parameters).state, reports
+
+
+def test_compares_colour_comes_from_a_defence_that_kept_the_budget(jobs):
+    state, _ = compared(jobs, {"laplace": ("exposed", True), "gaussian": ("reduced", True), "disco": ("hidden", False)})
+    assert CompareRuns.load(backend.store(), state).best_status == "reduced"
+
+
+def test_compare_has_no_colour_while_the_audits_are_unequal(jobs):
+    state, reports = compared(jobs, {"laplace": ("reduced", True), "gaussian": ("reduced", True)})
+    harder = reports["laplace"].model_copy(update={"effort": "thorough"})
+    jobs.finish(audit_task(reports["laplace"], "thorough"), harder)
+    runs = CompareRuns.load(backend.store(), state)
+    assert runs.best_status is None
+    assert runs.hardest_effort == "thorough"
+    assert [run.method for run in runs.less_attacked] == ["none", "gaussian"]

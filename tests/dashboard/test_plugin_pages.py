@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 import tomllib
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from playwright.sync_api import expect
 
 import shredder_core
 from shredder_core import Attack, Method, Settings
-from shredder_core.dashboard import compare_url, try_it_runs
+from shredder_core.dashboard import compare_url, explore_url, try_it_runs
 from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.polling import REFRESH_SECONDS
 from shredder_core.plugin import FitResult, Mechanism
@@ -194,3 +195,15 @@ def test_compare_names_no_defence_until_every_attack_is_made():
 def test_a_defence_with_no_knob_can_leak_least_only_within_the_budget(accuracy_loss, winner):
     shredder_core.register(SIGNS)
     assert f"{winner} leaks least" in comparison({"signs": 0.3, "laplace": 0.4}, accuracy_loss).summary()
+
+
+def test_a_setting_named_effort_keeps_its_place_in_the_url():
+    class OwnEffort(Settings):
+        effort: int = 1
+
+    shredder_core.register(replace(SIGNS, settings=OwnEffort))
+    state, warnings = explore_url.parse({"method": "signs", "effort": "3", "run.effort": "thorough"})
+    assert warnings == []
+    assert state.request.settings == {"effort": 3}
+    assert state.request.effort == "thorough"
+    assert explore_url.parse(state.parameters()).state == state

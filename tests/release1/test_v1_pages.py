@@ -38,6 +38,7 @@ class View:
     controls: dict = field(default_factory=dict)
     """What each one shows, by its label."""
     html: str = ""
+    markdown: str = ""
     alerts: list = field(default_factory=list)
     widgets: dict = field(default_factory=dict)
 
@@ -47,6 +48,8 @@ class View:
         assert kind != "exception", content.message
         if kind == "html":
             self.html += content.body
+        elif kind == "markdown":
+            self.markdown += content.body
         elif kind == "alert":
             self.alerts.append(content.body)
         elif kind in SHOWN:
@@ -194,6 +197,16 @@ def test_a_link_opens_a_step_of_the_lesson(server):
 @pytest.mark.parametrize("name", ["first", "budget", "bottleneck-strided", "text"])
 def test_a_link_to_a_run_opens_it_in_explore(name, server):
     assert RUNS[name].report["verdict"] in unescape(visit(server, f"/?run={RUNS[name].id}").html)
+
+
+def test_a_stored_run_is_marked_as_weakly_audited_and_can_be_attacked_harder(server):
+    view = visit(server, f"/?run={FIRST.id}")
+    assert view.query == {"run": FIRST.id}
+    assert "not judged" in view.html
+    assert "with weaker attackers" in view.markdown
+    offered = [label.split()[0] for label in view.controls if re.fullmatch(r"\w+ \(about .*", label)]
+    assert offered == ["Quick", "Standard", "Thorough"]
+    assert view.controls["Try it"]
 
 
 @every_run

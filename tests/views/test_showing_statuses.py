@@ -87,7 +87,7 @@ def test_lists_of_runs_give_every_status(report, capsys):
     print_reports([report])
     assert f"{statuses} quick" in " ".join(capsys.readouterr().out.split())
     assert summary_line(report).endswith(f"{statuses} at quick effort")
-    assert run_table.table([report]).Leak[0] == "🟥 digit exposed, 🟨 age reduced, 🟦 reconstruction hidden"
+    assert run_table.table([report]).Leak[0] == ["digit exposed", "age reduced", "reconstruction hidden"]
 
 
 def test_the_facts_give_balanced_accuracy_auc_and_the_other_labels(report):
