@@ -192,7 +192,8 @@ def test_own_code_is_trained_kept_and_checked(home, tmp_path):
         "AttributeError"
         in shredder("add", "own", "--data", "data", "--network", "nets:nope", cwd=project, expect=2).stderr
     )
-    assert shredder_json("add", "own", "--data", "data", "--network", "nets:make", cwd=project)["clean_accuracy"] == 1
+    flags = "--data", "data", "--network", "nets:make", "--effort", "standard"
+    assert shredder_json("add", "own", *flags, cwd=project)["clean_accuracy"] == 1
     assert shredder_json("run", "own", "--method", "none", cwd=tmp_path)["accuracy"]["clean"] == 1
     (project / "nets.py").write_text(textwrap.dedent(code).replace("ReLU", "Sigmoid"))
     assert "no longer the network" in shredder("run", "own", "--method", "laplace", expect=2).stderr
