@@ -6,7 +6,7 @@ The judgement rests on the share of the way from the floor to the undefended att
 import math
 from dataclasses import dataclass, replace
 
-from shredder_core.spec.leaks import LeakStatus, Private, Reconstruction
+from shredder_core.spec.leaks import MAX_UNSEEN_SHARE, LeakStatus, Private, Reconstruction
 
 HIDDEN = 0.1
 """A target is hidden if the upper end of its share's interval is under this."""
@@ -14,8 +14,6 @@ EXPOSED = 0.6
 """A target is exposed if its share is over this."""
 NEGLIGIBLE_GAIN = 0.02
 """Two scores that differ by no more than this count as the same, however small their margins are."""
-MAX_UNSEEN_SHARE = 0.01
-"""The largest share of test rows whose private class the attackers may never have seen."""
 MIN_LABEL_ROWS = 100
 MIN_DECODER_ROWS = 200
 """With fewer rows than these to learn from, an attacker's failure shows nothing."""

@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.data.splits import MIN_TEST_ROWS, SplitIndices
+from shredder_core.spec.leaks import MAX_UNSEEN_SHARE
 from shredder_core.spec.scenario import UNLABELLED
-
-# The splits stay as they are unless a larger share of a label's test rows have a class that the attack split lacks.
-MAX_UNSEEN_SHARE = 0.01
 
 
 class SharedClasses(NamedTuple):

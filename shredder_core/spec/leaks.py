@@ -7,6 +7,8 @@ from pydantic import BaseModel
 Attacker = Literal["frozen", "retrained", "informed"]
 ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
 LeakStatus = Literal["exposed", "reduced", "hidden", "inconclusive"]
+MAX_UNSEEN_SHARE = 0.01
+"""The largest share of test rows whose private class the attackers may never have seen."""
 
 
 class Curve(BaseModel):
