@@ -66,11 +66,12 @@ def test_low_bits_exceed_the_bottlenecks_guarantee_only_without_the_grid(monkeyp
 def test_each_point_of_the_grid_has_the_probability_that_continuous_noise_gives_it(amplitude, random):
     channel = GaussianChannel(nn.Identity(), amplitude)
     activation = torch.full((ROWS, SIZE), 2.0)
-    points = 64 * channel(activation, random()).flatten().double().numpy()
+    points = 1024 * channel(activation, random()).flatten().double().numpy()
     assert np.array_equal(points, points.round())
     code = channel.code(activation)[0, 0].item()
-    edges = round(64 * code) + np.concatenate([[-np.inf], np.arange(-160.5, 161), [np.inf]])
-    expected = np.diff(stats.norm.cdf(edges / 64 - code)) * len(points)
+    # Points are counted in pairs, since float32's ties widen the even ones at the largest amplitude, whatever the code.
+    edges = round(1024 * code) + np.concatenate([[-np.inf], np.arange(-2000.5, 2000, 2), [np.inf]])
+    expected = np.diff(stats.norm.cdf(edges / 1024 - code)) * len(points)
     assert stats.chisquare(np.histogram(points, edges)[0], expected).pvalue > 1e-7
 
 

@@ -4,7 +4,7 @@ This defence is the project's own, and has no paper. With a the activation, C th
 of the public label:
 
     u    = C · tanh(encode(a))
-    sent = u + ε, rounded to a 64th,    ε ~ N(0, I)
+    sent = u + ε, rounded to a grid,    ε ~ N(0, I)
     loss = CE + λ · (a bound on the information in what is sent)
 
 In the cloud, a linear decoder restores the activation's shape. The network itself stays frozen. `bounds.py` has the

@@ -11,8 +11,8 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor
 
-# Rounding to a 64th of the noise's scale adds under 0.003% to its variance.
-_STEPS_PER_SCALE = 64
+# A step holds thousands of the sampler's floats, yet moves what a stored run sends by no more than rounding error.
+_STEPS_PER_SCALE = 1024
 # Noise that is smaller than this hides nothing, and dividing by its step could overflow.
 _MIN_SCALE = 2.0**-60
 

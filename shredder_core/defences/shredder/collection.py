@@ -20,8 +20,8 @@ from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import integers
 from shredder_core.system.arrays import Arrays
 
-# Sorted samples differ from draw to draw by far less than their scale, so the grid is that of noise this much smaller.
-_FRESH_SHARE_OF_SCALE = 1 / 64
+# Sorted samples differ from draw to draw by less than their scale, so the grid is that of noise this much smaller.
+_FRESH_SHARE_OF_SCALE = 1 / 4
 
 NoiseTensors = dict[str, Tensor]
 """Learned tensors, [members, d], named as `NoiseCollection`'s fields are: "additive", and perhaps "multiplier"."""
