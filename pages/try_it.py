@@ -6,6 +6,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from shredder_core.analysis.plugin_attacks import strongest_score
+from shredder_core.analysis.status import is_unbalanced
 from shredder_core.dashboard import audit_panels, backend, controls, run_panels
 from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
 from shredder_core.dashboard.polling import redraw_when, statuses
@@ -146,8 +147,12 @@ def overall_figures(report: Report) -> str:
     """Say how the cloud and the strongest attacker, built in or a plug-in, did on the whole test split."""
     attacker = strongest_score(report, "accuracy")
     summary = f"Over the whole test split, the cloud is right {percent(report.accuracy.defended)} of the time"
-    if attacker is not None:
-        summary += f" and the best attacker {percent(attacker)} ({percent(report.private.floor)} from the answer alone)"
+    private = report.private
+    if is_unbalanced(private):
+        balanced = f"{percent(private.balanced)} ({percent(private.balanced_floor)} from the answer alone)"
+        summary += f", and the best built-in attacker's balanced accuracy is {balanced}"
+    elif attacker is not None:
+        summary += f" and the best attacker {percent(attacker)} ({percent(private.floor)} from the answer alone)"
     return f"{summary}."
 
 

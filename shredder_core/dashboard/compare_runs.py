@@ -131,7 +131,7 @@ class CompareRuns:
     def summary(self) -> str:
         """Say which defence leaks least among those that kept the budget, or why none can be named."""
         defended = [run for run in self.at_budget if run.status == "finished" and run.method_info.defends]
-        if not defended:
+        if not defended and not any(run.active and run.method_info.defends for run in self.at_budget):
             return _INSTRUCTIONS
         state = self.state
         attacks_pending = bool(_missing_attacks(defended))

@@ -6,13 +6,14 @@ from functools import lru_cache
 import streamlit as st
 from pydantic import ValidationError
 
+from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.polling import live
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.queue import Job
 from shredder_core.runs.tasks import AUDIT, RUN
-from shredder_core.spec.report import Report
+from shredder_core.spec.report import Leak, Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import escape_markdown, job_state
 
@@ -33,13 +34,20 @@ def progress(job_id: str, prefix: str = "", *, with_figures: bool = False) -> No
             label += f" ({describe_duration(report.seconds_left)} left)"
         st.progress(min(1.0, job.progress), escape_markdown(label))
         if with_figures and report and report.leaks:
-            figures = "; ".join(
-                f"{leak.name} {leak.defended:.2f} (undefended {leak.clean:.2f}, floor {leak.floor:.2f})"
-                for leak in report.leaks
-            )
-            st.caption(f":orange-badge[provisional] {escape_markdown(figures)}")
+            st.caption(f":orange-badge[provisional] {escape_markdown(_describe_leaks(report))}")
 
     live(draw)
+
+
+def _describe_leaks(report: Report) -> str:
+    leaks = report.leaks
+    private = report.private
+    if private.best is not None and is_unbalanced(private):
+        balanced = (private.balanced or 0, private.balanced_clean or 0, private.balanced_floor or 0)
+        leaks[0] = Leak("Best attacker's balanced accuracy", *balanced)
+    return " ".join(
+        f"{leak.name}: {leak.defended:.2f} (undefended {leak.clean:.2f}, floor {leak.floor:.2f})." for leak in leaks
+    )
 
 
 def group_progress(active: Sequence[Report], scenario: Scenario, describe: Callable[[Report], str]) -> None:

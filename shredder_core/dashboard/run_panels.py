@@ -7,6 +7,7 @@ from functools import lru_cache
 import plotly.graph_objects as go
 import streamlit as st
 
+from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.targets import targets
 from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
@@ -49,12 +50,14 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
 def verdict(report: Report) -> None:
     """Show a finished run's verdict in the colour of its status, then its doubts and its warnings."""
     st.html(verdict_banner(report))
-    for target in targets(report):
-        reason = target.section.status_reason
-        if reason and reason not in (report.verdict or ""):
-            st.warning(escape_markdown(f"The audit cannot judge {target.subject}. {reason}"), icon=":material/help:")
-    for warning in report.warnings:
-        st.warning(escape_markdown(warning), icon=":material/warning:")
+    doubts = [
+        f"The audit cannot judge {target.subject}. {reason}"
+        for target in targets(report)
+        if (reason := target.section.status_reason) and reason not in (report.verdict or "")
+    ]
+    # Small data gives many warnings. In a box each, they would push the figures off the screen.
+    if warnings := [escape_markdown(warning) for warning in (*doubts, *report.warnings)]:
+        st.warning("\n\n".join(warnings), icon=":material/warning:")
 
 
 def provisional_note(report: Report) -> None:
@@ -124,6 +127,8 @@ def attackers(report: Report | None, *, has_private_label: bool) -> None:
     else:
         plot(charts.attackers(report), "attackers")
         st.caption(charts.ATTACKERS_CAPTION)
+        if is_unbalanced(report.private):
+            st.caption("These rates can hide a leak of this label's rare classes. Judge it by balanced accuracy.")
         provisional_note(report)
 
 

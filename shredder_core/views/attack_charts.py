@@ -102,8 +102,8 @@ def score_against_steps(training: Training) -> go.Figure:
     last_step = max([1, *(max(curve.steps) for curve in stepwise)])
     length = math.sqrt(last_step)
 
-    faint_traces = []
-    bold_traces = []
+    faint_traces: list[go.Scatter] = []
+    bold_traces: list[go.Scatter] = []
     for index, (name, traffic) in enumerate(_TRAFFIC.items()):
         curves = [curve for curve in training.curves if curve.traffic == name]
         best = max(curves, key=lambda curve: max(curve.scores), default=None)

@@ -54,8 +54,8 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
                 in_legend.add(name)
 
     lines = []
-    x_range = None
-    y_range = None
+    x_range = [0, measure.factor]
+    y_range = [0.0, 100.0]
     if finished := [report for report in (*budgeted, *sweeps) if report.status == "finished"]:
         floor = measure.factor * (measure.floor(finished[0]) or 0)
         label = "Floor" if floor < measure.factor else "Zero leakage"
@@ -68,10 +68,11 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
     return make_figure(
         traces or [empty_trace()],
         lines,
-        height=430,
+        height=470,
         xaxis=axis(measure.title, range=x_range),
         yaxis=axis("Public accuracy (%)", range=y_range),
-        legend={"font": {"size": SMALL_FONT_SIZE}},
+        # Beside the chart, the legend would take half of a phone's width. This leaves room for the floor's label.
+        legend={"orientation": "h", "x": 0, "y": 1.08, "yanchor": "bottom", "font": {"size": SMALL_FONT_SIZE}},
     )
 
 

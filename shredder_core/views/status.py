@@ -48,7 +48,7 @@ STYLES: dict[LeakStatus, StatusStyle] = {
     ),
 }
 NOT_JUDGED = StatusStyle(
-    "not judged", "#B4B8BF", "#000000", "The audit has not finished, or was made before runs had a status."
+    "not judged", "#C6CAD0", "#000000", "The audit has not finished, or was made before runs had a status."
 )
 
 

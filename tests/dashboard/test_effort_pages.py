@@ -160,7 +160,7 @@ def test_the_verdict_follows_a_harder_audit_only_once_that_has_ended(open_in_fra
     task = audit_task(report, "standard")
     jobs.publish(task, measured(best=0.7).model_copy(update={"effort": "standard"}))
     app.run()
-    assert "accuracy 0.70" in text(app)
+    assert "accuracy: 0.70" in text(app)
     assert "The attacker gets 0.4." in html(app)
 
     jobs.finish(task, measured("exposed", best=0.9).model_copy(update={"effort": "standard"}))
@@ -239,3 +239,13 @@ def test_compare_has_no_colour_while_the_audits_are_unequal(jobs):
     assert runs.best_status is None
     assert runs.hardest_effort == "thorough"
     assert [run.method for run in runs.less_attacked] == ["none", "gaussian"]
+
+
+def test_compare_gives_a_rare_labels_early_figure_as_a_balanced_accuracy(open_in_frame, jobs):
+    report = measured(best=0.97, budget=2)
+    rare = {"floor": 0.97, "balanced": 0.81, "balanced_clean": 0.9, "balanced_floor": 0.5}
+    report.private = report.private.model_copy(update=rare)
+    jobs.publish(run_task(report.request), report)
+    app = open_in_frame("compare", methods="laplace", sweeps="table")
+    assert "balanced accuracy: 0.81 (undefended 0.90, floor 0.50)" in text(app)
+    assert "No defence can be named yet" in html(app)
