@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from shredder_core.analysis import comparison
-from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration
+from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, job_progress
 from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.compare_url import MAX_SEEDS, SWEEPS, CompareState, parse
@@ -21,7 +21,7 @@ from shredder_core.dashboard.widgets import (
     stop_button,
     url_warnings,
 )
-from shredder_core.runs.planning import seconds_left
+from shredder_core.runs.planning import audit_again_seconds, seconds_left
 from shredder_core.runs.queue import Job
 from shredder_core.runs.side_tasks import tsne_layout
 from shredder_core.spec.methods import METHODS

@@ -1,8 +1,10 @@
 """Rough times for work that has not started. The constants were fitted to runs on two cores of a server."""
 
 import math
+from typing import NamedTuple
 
 from shredder_core.analysis.job_size import slots_needed
+from shredder_core.spec.audit_plan import FIRST_PASS_WORK, plan_classifier, plan_decoder, why_no_second_pass
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.extra_attacks import likelihood_steps
 from shredder_core.spec.methods import METHODS, Method
@@ -22,18 +24,18 @@ _THREAD_EXPONENT = 0.6
 _START_UP_SECONDS = 1
 # Drawing and applying noise, for each value of the activation.
 _NOISE_OPERATIONS = 1000
-# Training a decoder, on an activation that is a vector and on one that is spatial.
+# One round of training the small decoders, on an activation that is a vector and on one that is spatial.
 _VECTOR_DECODER_OPERATIONS = 1.5e11
 _SPATIAL_DECODER_OPERATIONS = 5e11
 # The private label's attackers together take this many times as long as a decoder.
 _ATTACKERS_PER_DECODER = 1.5
-# Attackers take this many times as long if they cannot start from the undefended ones.
-_FROM_SCRATCH_FACTOR = 3
+FIRST_ROUND_FACTOR = 2.5
+"""The first round of the first pass takes this many times as long as its second."""
+# The second pass has larger layers than all else, and so does this many times as many operations in a second.
+_RESIDUAL_SPEED = 1.6
 # The MI estimate compares every pair of up to this many rows, on up to this many features.
 _MI_MAX_ROWS = 1e4
 _MI_MAX_FEATURES = 2048
-# Roughly how an audit's work grows with its effort.
-_AUDIT_WORK: dict[Effort, float] = {"quick": 1, "standard": 4, "thorough": 32}
 
 
 def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
@@ -42,19 +44,77 @@ def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
     return operations / (_OPERATIONS_PER_SECOND * threads**_THREAD_EXPONENT)
 
 
-def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
-    """Estimate a run's time. The `first` run at a cut must also compute its activations and its undefended audit."""
+class AuditTimes(NamedTuple):
+    """The estimated seconds of each part of an audit. Those for a private label are for one label."""
+
+    accuracy: float
+    information: float
+    label_round: float
+    """The second round of the first pass."""
+    decoder_round: float
+    residual_label: float
+    """The most that one residual attacker may take. It is 0 if the audit has no second pass."""
+    residual_decoder: float
+
+
+def audit_times(scenario: Scenario, cut: Cut, effort: Effort) -> AuditTimes:
+    """Estimate the parts of an audit at one cut."""
+    test_rows = scenario.sizes["test"]
+    answers = 3 * _query_operations(cut) * test_rows
+    attack_traffic = 4 * _NOISE_OPERATIONS * cut.size * scenario.sizes["attack"]
+    mi_estimate = 2 * min(test_rows, _MI_MAX_ROWS) ** 2 * (1e3 + min(cut.size, _MI_MAX_FEATURES))
+    decoder = _VECTOR_DECODER_OPERATIONS if math.prod(cut.shape[1:]) == 1 else _SPATIAL_DECODER_OPERATIONS
+    decoder *= FIRST_PASS_WORK[effort]
+    residual_label = residual_decoder = 0.0
+    if not why_no_second_pass(scenario, effort):
+        residual_label = plan_classifier(scenario, cut, effort).operations / _RESIDUAL_SPEED
+        residual_decoder = plan_decoder(scenario, cut, effort).operations / _RESIDUAL_SPEED
+    parts = (
+        answers + attack_traffic,
+        mi_estimate,
+        _ATTACKERS_PER_DECODER * decoder,
+        decoder,
+        residual_label,
+        residual_decoder,
+    )
+    return AuditTimes(*(seconds_for(operations, scenario) for operations in parts))
+
+
+def audit_seconds(request: Request, scenario: Scenario, effort: Effort, *, first: bool) -> float:
+    """Estimate the audit of a request's defence. The `first` at a cut and effort also attacks the clean activation."""
+    times = audit_times(scenario, scenario.cut(request.cut), effort)
+    labels = 1 + len(scenario.other_private) if scenario.private else 0
+    second_rounds = labels * times.label_round
+    second_pass = labels * times.residual_label
+    if scenario.kind != "values":
+        second_rounds += times.decoder_round
+        second_pass += times.residual_decoder
+    from_scratch = (1 + FIRST_ROUND_FACTOR) * second_rounds + second_pass
+    seconds = times.accuracy + times.information
+    if first:
+        seconds += times.information + from_scratch
+    if request.method_info.defends:
+        trains_layers = METHODS.find(request.method).settings.model_validate(request.settings).trains_layers
+        seconds += from_scratch if trains_layers else second_rounds + second_pass
+    return seconds
+
+
+def learning_seconds(request: Request, scenario: Scenario) -> float:
+    """Estimate the learning of a request's defence, with all of a budget's trials."""
     cut = scenario.cut(request.cut)
     method = METHODS.find(request.method)
     settings = method.settings.model_validate(request.settings)
     tries = 1 if request.budget is None else budget_tries(cut, method)
+    operations = _learning_operations(scenario, cut, method, settings, tries, request.effort or "standard")
+    return seconds_for(operations, scenario)
 
-    learning = _learning_operations(scenario, cut, method, settings, tries, request.effort or "standard")
-    audit = _audit_operations(scenario, cut, method, settings)
-    preparation = 0.0
+
+def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
+    """Estimate a run's time. The `first` run at a cut must also compute its activations and its undefended audit."""
+    seconds = _START_UP_SECONDS + learning_seconds(request, scenario)
     if first:
-        preparation = 2 * audit + cut.edge_operations * sum(scenario.sizes.values())
-    return _START_UP_SECONDS + seconds_for(learning + audit + preparation, scenario)
+        seconds += seconds_for(scenario.cut(request.cut).edge_operations * sum(scenario.sizes.values()), scenario)
+    return seconds + audit_seconds(request, scenario, request.audit_effort or "standard", first=first)
 
 
 def _query_operations(cut: Cut) -> int:
@@ -71,30 +131,6 @@ def _learning_operations(
     training = settings.learning_operations(cut, scenario.sizes["train"], frozen=edge_is_frozen)
     holdout_checks = tries * 2.0 * _query_operations(cut) * scenario.sizes["holdout"]
     return trainings * settings.learning_work(effort) * training + holdout_checks
-
-
-def _audit_operations(scenario: Scenario, cut: Cut, method: Method, settings: Settings) -> float:
-    """Estimate the work of training the attackers and measuring the defence."""
-    sends_vector = method.uses_cut and math.prod(cut.shape[1:]) == 1
-    decoder = _VECTOR_DECODER_OPERATIONS if sends_vector else _SPATIAL_DECODER_OPERATIONS
-    if settings.trains_layers:
-        decoder *= _FROM_SCRATCH_FACTOR
-    attackers = 0.0
-    if scenario.kind != "values":
-        attackers += decoder
-    if scenario.private:
-        attackers += _ATTACKERS_PER_DECODER * decoder
-
-    test_rows = scenario.sizes["test"]
-    answers = 3 * _query_operations(cut) * test_rows
-    attack_traffic = 4 * _NOISE_OPERATIONS * cut.size * scenario.sizes["attack"]
-    mi_estimate = 2 * min(test_rows, _MI_MAX_ROWS) ** 2 * (1e3 + min(cut.size, _MI_MAX_FEATURES))
-    return attackers + answers + attack_traffic + mi_estimate
-
-
-def audit_again_seconds(report: Report, effort: Effort) -> float:
-    """Estimate a finished run's audit at another effort, from the time that its present one took."""
-    return (report.seconds.audit or 0) * _AUDIT_WORK[effort] / _AUDIT_WORK[report.effort or "quick"]
 
 
 def repeats_seconds(report: Report) -> float:

@@ -1,4 +1,5 @@
 """The audit of a defence: the accuracy that it costs, and what attackers recover from what it sends.
 
-Start at `auditor.py`. It compares a defence with `baseline.py`, which is the same audit with no defence.
+`auditor.py` measures the defence, and `attacks.py` attacks it. Both compare it with `baseline.py`, which is the same
+audit with no defence. `target.py` explains the stages in which attackers are trained.
 """

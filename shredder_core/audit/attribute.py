@@ -1,177 +1,183 @@
-"""Attribute inference: predicting the private label from what is sent."""
+"""Attribute inference: training the attackers of a private label, and scoring what they get."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from shredder_core.audit import classifiers
-from shredder_core.audit.attacker_network import AttackerNetwork, TrainingLimits, train_attacker, validation_start
-from shredder_core.data.splits import Split, take_rows
-from shredder_core.ml.batches import Rows, map_all
-from shredder_core.ml.randomness import seeded
+from shredder_core.audit import classifiers, ensemble, residual
+from shredder_core.audit.attacker_network import AttackerNetwork
+from shredder_core.audit.augmentation import augmentation_for
+from shredder_core.audit.ensemble import Evidence, Member
+from shredder_core.audit.first_pass import Lesson, TrainingLimits
+from shredder_core.audit.fitted_models import Model, fit_forest, fit_linear
+from shredder_core.audit.private_label import LabelledRows, PrivateLabel
+from shredder_core.audit.second_pass import Recipe
+from shredder_core.audit.target import Candidate, Outcome, Target, Trained, with_strongest
+from shredder_core.audit.traffic import Channel
+from shredder_core.audit.training import recent_gain
+from shredder_core.data.splits import take_rows
+from shredder_core.ml.batches import map_all
+from shredder_core.ml.statistics import wilson_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.spec.scenario import UNLABELLED
+from shredder_core.spec.audit_plan import plan_classifier
+from shredder_core.spec.effort import Effort
+from shredder_core.spec.leaks import Attacker, Curve, Private
 
-FROM_SCRATCH = TrainingLimits(batch_size=256, steps=800, min_steps=300, operations=3e11)
-# An attacker that starts from one trained on clean activations needs fewer steps.
-FROM_CLEAN = TrainingLimits(batch_size=256, steps=300, min_steps=120, operations=1e11)
 _LABEL_SMOOTHING = 0.02
-# The weights that `extracted_bits` tries for an attacker's evidence. A weight of zero extracts zero bits.
-_EVIDENCE_WEIGHTS = (0.0, *np.geomspace(0.05, 3, 15))
+_RESIDUAL_LABEL_SMOOTHING = 0.1
+_RESIDUAL_WEIGHT_DECAY = 0.1
 
 
-@dataclass(frozen=True)
-class AttributeAttacker:
-    """A trained classifier of the private label."""
-
-    architecture: str
-    network: AttackerNetwork
-    validation_accuracy: float
+def evidence_of(outcome: Outcome) -> Evidence:
+    """Return the evidence that an outcome of a `LabelTarget` holds."""
+    return Evidence(torch.as_tensor(outcome.grades["validation"]), torch.as_tensor(outcome.grades["test"]))
 
 
-def best_attacker(attackers: Mapping[str, AttributeAttacker]) -> AttributeAttacker:
-    """Choose by validation accuracy, so that the test split plays no part in the choice."""
-    return max(attackers.values(), key=lambda attacker: attacker.validation_accuracy)
+class LabelTarget(Target):
+    """Trains the attackers of one private label at one cut. An outcome's grades are their combined evidence."""
 
+    first_round_limits = TrainingLimits(batch_size=256, steps=800, min_steps=300, operations=3e11)
+    second_round_limits = TrainingLimits(batch_size=256, steps=300, min_steps=120, operations=1e11)
 
-@dataclass(frozen=True)
-class LabelledRows:
-    """The rows of a split that have a private label. A row has none if its class is too rare to attack."""
+    def __init__(self, prepared: PreparedCut, effort: Effort, index: int = 0) -> None:
+        super().__init__(prepared, effort)
+        self.key = f"private label {index}"
+        self.label = PrivateLabel(prepared, index)
+        self.residual_title = f"residual attacker of the {self.label.name}"
 
-    rows: np.ndarray
-    public: np.ndarray
-    private: np.ndarray
+    def candidates(self, channel: Channel) -> dict[str, Candidate]:
+        architectures = classifiers.architectures_for(channel.shape)
+        candidates = {name: Candidate(name, self._lesson(balanced=False)) for name in architectures}
+        # A network that seldom meets a rare class may never learn it, so each is trained on balanced batches too.
+        if self.label.is_unbalanced:
+            candidates |= {f"{name}, balanced": Candidate(name, self._lesson(balanced=True)) for name in architectures}
+        return candidates
 
-    @classmethod
-    def of(cls, split: Split) -> "LabelledRows":
-        assert split.private is not None
-        rows = np.flatnonzero(split.private != UNLABELLED)
-        return cls(rows, split.public[rows], split.private[rows])
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def starting_at(self, start: int) -> "LabelledRows":
-        return LabelledRows(self.rows[start:], self.public[start:], self.private[start:])
-
-    def accuracy(self, scores: Tensor) -> float:
-        """Return the accuracy of [rows, classes] scores for the private label."""
-        return float((scores.argmax(1).numpy() == self.private).mean())
-
-
-class AttributeInference:
-    """Trains and scores the attackers of the private label at one cut."""
-
-    def __init__(self, prepared: PreparedCut) -> None:
-        scenario = prepared.scenario
-        assert scenario.private is not None
-        self._prepared = prepared
-        self._classes = len(scenario.private.classes)
-        self.attack = LabelledRows.of(prepared.splits.attack)
-        self.validation = self.attack.starting_at(validation_start(len(self.attack)))
-        self.test = LabelledRows.of(prepared.splits.test)
-        # [public classes, private classes]: how often the attacker has seen each pair.
-        self._pair_counts = np.zeros((len(scenario.public.classes), self._classes))
-        np.add.at(self._pair_counts, (self.attack.public, self.attack.private), 1)
-
-    def floor(self) -> float:
-        """Return the test accuracy of predicting the commonest private label of each row's true public class."""
-        # These frequencies are below 1, so they only break ties and decide for public classes that were never seen.
-        frequencies = self._pair_counts.sum(0) / (self._pair_counts.sum() + 1)
-        return self.accuracy(torch.tensor((self._pair_counts + frequencies)[self.test.public]))
-
-    @property
-    def majority_share(self) -> float:
-        """The share of the test split that belongs to its commonest private class."""
-        return float(np.bincount(self.test.private).max() / len(self.test))
-
-    def accuracy(self, test_scores: Tensor) -> float:
-        """Return the accuracy of scores for the labelled rows of the test split."""
-        return self.test.accuracy(test_scores)
-
-    def build(self, architecture: str, cloud: nn.Module, cloud_inputs: Rows) -> AttackerNetwork:
-        """Build an untrained attacker. `cloud_inputs` are examples of what `cloud` was trained on."""
-        sent_shape = tuple(cloud_inputs.shape[1:])
-        if architecture == classifiers.DENSE:
-            return classifiers.dense(sent_shape, self._classes)
-        if architecture == classifiers.CONVOLUTIONAL:
-            return classifiers.convolutional(sent_shape, self._classes)
+    def build(self, architecture: str, channel: Channel) -> AttackerNetwork:
+        if architecture in classifiers.BUILDERS:
+            return classifiers.BUILDERS[architecture](channel.shape, self.label.classes)
+        cloud = channel.defence.cloud
         operations = self._prepared.cut.cloud_operations
         # A defence that works on the input moves the network's edge half to the cloud.
         if any(child is self._prepared.network.edge for child in cloud.children()):
             operations += self._prepared.cut.edge_operations
-        return classifiers.cloud_shaped(cloud, operations, cloud_inputs, self._classes)
+        return classifiers.cloud_shaped(cloud, operations, channel.cloud_inputs, self.label.classes)
 
-    def train(
-        self,
-        sent: np.ndarray,
-        cloud: nn.Module,
-        cloud_inputs: Rows,
-        seed: int,
-        start_from: Mapping[str, AttributeAttacker] | None = None,
-    ) -> dict[str, AttributeAttacker]:
-        """Train one attacker of each architecture that suits `sent`, which holds whole draws of the attack split."""
-        sent = self._without_unlabelled(sent)
-        attackers = {}
-        for architecture in classifiers.architectures_for(tuple(sent.shape[1:])):
-            with seeded(seed, f"{architecture} attacker") as random:
-                network = self.build(architecture, cloud, cloud_inputs)
-                if start_from:
-                    network.start_from(start_from[architecture].network)
-                train_attacker(
-                    network,
-                    sent,
-                    self.attack.private,
-                    loss=lambda scores, labels: F.cross_entropy(scores, labels, label_smoothing=_LABEL_SMOOTHING),
-                    validation_score=lambda scores, labels: scores.argmax(1) == labels,
-                    limits=FROM_CLEAN if start_from else FROM_SCRATCH,
-                    random=random,
-                    device=self._prepared.device,
+    def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
+        return residual.classifier(sent_shape, self.label.classes, width)
+
+    def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
+        plan = plan_classifier(self._prepared.scenario, self._prepared.cut, self._effort)
+        lesson = self._lesson(balanced=self.label.is_unbalanced, label_smoothing=_RESIDUAL_LABEL_SMOOTHING)
+        return lesson, Recipe(plan, _RESIDUAL_WEIGHT_DECAY, augmentation_for(self._prepared, zoom=True))
+
+    def grade(self, trained: list[Trained], channel: Channel, seed: int, earlier: Outcome | None) -> Outcome:
+        outcome = with_strongest(trained, earlier)
+        members = [
+            self.member(attacker.network, channel, balanced=attacker.lesson.sampling_weights is not None)
+            for attacker in trained
+        ]
+        if earlier:
+            members.append(Member(evidence_of(earlier).validation, lambda: evidence_of(earlier).test))
+        else:
+            validation = self.label.validation
+            for name, model in self._fitted_models(channel, seed).items():
+                members.append(self.member(model, channel, balanced=True))
+                score = validation.balanced_mean(validation.are_right(members[-1].validation))
+                outcome.curves.append(
+                    Curve(network=name, traffic=channel.name, steps=[1], scores=[score], flattened=True)
                 )
-            attackers[architecture] = AttributeAttacker(architecture, network, network.validation_score)
-        return attackers
+        evidence = ensemble.combine(self.label, members)
+        return replace(outcome, grades={"validation": evidence.validation.numpy(), "test": evidence.test.numpy()})
 
-    def validation_scores(self, network: AttackerNetwork, sent: np.ndarray) -> Tensor:
-        """Return an attacker's scores for its validation rows, given what is sent for the attack split."""
-        return self._scores(network, sent, self.validation.rows)
+    def member(self, model: Model, channel: Channel, *, balanced: bool) -> Member:
+        """Return a classifier's evidence on a channel. `balanced` says that it treats all classes as equally common."""
 
-    def test_scores(self, network: AttackerNetwork, sent: np.ndarray) -> Tensor:
-        """Return an attacker's scores for the labelled test rows, given what is sent for the test split."""
-        return self._scores(network, sent, self.test.rows)
+        def scores(sent: np.ndarray, labelled: LabelledRows) -> Tensor:
+            rows = sent if len(labelled) == len(sent) else take_rows(sent, labelled.rows)
+            return map_all(model, rows, self._prepared.device)
 
-    def extracted_bits(self, validation_scores: Tensor, test_scores: Tensor) -> float:
-        """Return what an attacker learns of the private label beyond what the public label gives away, in bits.
+        validation_scores = scores(channel.traffic.attack, self.label.validation)
+        return ensemble.calibrated(
+            self.label, validation_scores, lambda: scores(channel.traffic.test, self.label.test), balanced=balanced
+        )
 
-        That is H(private | public), less the test cross-entropy of the attacker once it is told the public label.
+    def best_of(self, attackers: dict[Attacker, Outcome]) -> Attacker:
+        validation = self.label.validation
+        return min(attackers, key=lambda name: validation.balanced_loss(evidence_of(attackers[name]).validation))
+
+    def figures(
+        self, attackers: dict[Attacker, Outcome], best_name: Attacker, clean: Outcome, *, sees_less: bool
+    ) -> Private:
+        """Return the report's section, given each attacker that applies to the defence.
+
+        `sees_less` says that what is sent is computed from the clean activation. The undefended attacker could then
+        apply the defence itself, so a defended attacker that clearly beats it takes its place.
         """
-        counts = torch.tensor(self._pair_counts)
-        prior = (counts.sum(0) + 0.5) / (counts.sum() + 0.5 * self._classes)
-        log_given_public = (counts + prior).log().log_softmax(1)
+        label = self.label
+        test = label.test
+        best = attackers[best_name]
+        evidence = evidence_of(best)
+        clean_evidence = evidence_of(clean)
+        right = test.are_right(evidence.test)
+        clean_right = test.are_right(clean_evidence.test)
+        outdone_clean = None
+        if sees_less and test.balanced_mean(right - clean_right) > test.balanced_margin(right - clean_right):
+            outdone_clean = test.balanced_mean(clean_right)
+            clean_evidence, clean_right = evidence, right
 
-        def cross_entropy(scores: Tensor, labels: LabelledRows, weight: float) -> float:
-            evidence = scores.double().log_softmax(1) - prior.log()
-            logits = log_given_public[labels.public] + weight * evidence
-            return float(F.cross_entropy(logits, torch.tensor(labels.private))) / math.log(2)
+        accuracies = {name: test.accuracy(evidence_of(each).test + label.log_prior) for name, each in attackers.items()}
+        defended_curves = [curve for each in attackers.values() if each is not clean for curve in each.curves]
+        return Private(
+            floor=label.floor(),
+            clean=test.accuracy(clean_evidence.test + label.log_prior),
+            frozen=accuracies.get("frozen"),
+            retrained=accuracies["retrained"],
+            informed=accuracies.get("informed"),
+            best=accuracies[best_name],
+            best_attacker=best_name,
+            validation=label.validation.accuracy(evidence.validation + label.log_prior),
+            best_network=best.network,
+            ci95=wilson_margin(accuracies[best_name], len(test)),
+            clean_bits=label.extracted_bits(*clean_evidence),
+            bits=label.extracted_bits(*evidence),
+            balanced=test.balanced_mean(right),
+            balanced_clean=test.balanced_mean(clean_right),
+            balanced_floor=test.balanced_mean(label.floor_is_right),
+            balanced_ci95=test.balanced_margin(right),
+            auc=test.auc(evidence.test),
+            clean_auc=test.auc(clean_evidence.test),
+            outdone_clean=outdone_clean,
+            unseen_share=label.unseen_share,
+            rows=len(test),
+            gain_ci95=test.balanced_margin(right - label.floor_is_right),
+            clean_gain_ci95=test.balanced_margin(clean_right - label.floor_is_right),
+            recent_gain=recent_gain(defended_curves or clean.curves),
+            attack_rows=len(label.attack),
+            curves=[*clean.curves, *defended_curves],
+        )
 
-        weight = min(_EVIDENCE_WEIGHTS, key=lambda value: cross_entropy(validation_scores, self.validation, value))
-        without_evidence = cross_entropy(test_scores, self.test, 0.0)
-        with_evidence = cross_entropy(test_scores, self.test, weight)
-        return max(0.0, without_evidence - with_evidence)
+    def _fitted_models(self, channel: Channel, seed: int) -> dict[str, Model]:
+        models = {
+            "linear": fit_linear(self.label, channel, self._effort),
+            "forest": fit_forest(self.label, channel, self._effort, seed),
+        }
+        return {name: model for name, model in models.items() if model}
 
-    def _without_unlabelled(self, sent: np.ndarray) -> np.ndarray:
-        """Drop the rows that have no private label from every draw of the attack split."""
-        split_rows = len(self._prepared.splits.attack)
-        if len(self.attack) == split_rows:
-            return sent
-        draw_starts = range(0, len(sent), split_rows)
-        return take_rows(sent, np.concatenate([start + self.attack.rows for start in draw_starts]))
-
-    def _scores(self, network: AttackerNetwork, sent: np.ndarray, rows: np.ndarray) -> Tensor:
-        if len(rows) != len(sent):
-            sent = take_rows(sent, rows)
-        return map_all(network, sent, self._prepared.device)
+    def _lesson(self, *, balanced: bool, label_smoothing: float = _LABEL_SMOOTHING) -> Lesson:
+        label = self.label
+        log_prior = (torch.zeros(label.classes) if balanced else label.log_prior).to(self._prepared.device)
+        # Smoothing gives every class some probability, which must not pass for evidence of a rare one.
+        log_prior = log_prior.logaddexp(torch.full_like(log_prior, label_smoothing / label.classes).log())
+        return Lesson(
+            label.attack_labels,
+            label.training.rows,
+            label.validation.rows,
+            loss=lambda scores, classes: F.cross_entropy(scores, classes, label_smoothing=label_smoothing),
+            row_scores=lambda scores, classes: (scores - log_prior).argmax(1) == classes,
+            validation_weights=torch.as_tensor(label.validation.balancing_weights),
+            sampling_weights=torch.as_tensor(label.training.balancing_weights) if balanced else None,
+        )

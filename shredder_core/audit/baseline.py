@@ -1,8 +1,4 @@
-"""The audit of the undefended activation, against which every run at a cut is measured.
-
-Each of its three parts is cached on disk as named arrays. Caches outlive releases, so the parts' keys and the arrays'
-names must stay as they are. Only this module knows them.
-"""
+"""The audit of the undefended activation, against which every run at a cut is measured. Each part is cached on disk."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,49 +8,26 @@ import numpy as np
 
 from shredder_core.audit import classifiers, information
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.audit.attribute import AttributeAttacker, AttributeInference, best_attacker
+from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.information import InputFeatures
 from shredder_core.audit.information_loss import CleanEstimates, estimate_clean
-from shredder_core.audit.pictures import PictureInversion
-from shredder_core.audit.reconstruction import Inversion, Measures, best_architecture
-from shredder_core.audit.words import WordInversion
+from shredder_core.audit.reconstruction import InputTarget, inversion_for
+from shredder_core.audit.target import OnOutcome, Outcome, Target
+from shredder_core.audit.traffic import Channel, Traffic
 from shredder_core.ml.batches import Rows
-from shredder_core.ml.randomness import seeded
+from shredder_core.ml.mechanism import Unchanged
 from shredder_core.ml.statistics import root_mean_square
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.scenarios.samples import sample_rows
+from shredder_core.spec.audit_plan import FIRST_PASS_WORK
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.request import ENGINE
-from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
-from shredder_core.system.cache import cached_arrays, cached_rows
+from shredder_core.system.arrays import Arrays, select_prefix
+from shredder_core.system.cache import cached_arrays, cached_rows, has_arrays
 from shredder_core.system.digest import digest
 
 _SEED = 0
-CLEAN_DECODER_SEED = 1
-"""Seeds the second round of the clean decoder's training."""
 CLOUD_INPUT_ROWS = 2000
 """A cloud-shaped attacker takes the mean and scale of the cloud half's inputs from this many rows."""
-
-
-@dataclass(frozen=True)
-class CleanPrivate:
-    """Attribute inference on the undefended activation."""
-
-    accuracy: float
-    bits: float
-    attackers: dict[str, AttributeAttacker]
-    """By architecture. The two figures are those of the best."""
-
-
-@dataclass(frozen=True)
-class CleanReconstruction:
-    """Inversion of the undefended activation."""
-
-    floor: Measures
-    clean: Measures
-    samples: np.ndarray
-    """The best decoder's reconstructions of the sample inputs, ready to display."""
-    best_decoder: Arrays
-    """Its weights, with its architecture as the prefix of every name."""
 
 
 @dataclass(frozen=True)
@@ -68,22 +41,19 @@ class CleanInformation:
     estimates: CleanEstimates
 
 
-def inversion_for(prepared: PreparedCut) -> Inversion | None:
-    """Return the inversion that suits the scenario's inputs. Plain values have none."""
-    if prepared.scenario.kind == "picture":
-        return PictureInversion(prepared)
-    if prepared.scenario.kind == "text":
-        return WordInversion(prepared)
-    return None
-
-
 class Baseline:
     """The undefended audit at one cut. Each part is computed, or read from the cache, when it is first used."""
 
-    def __init__(self, prepared: PreparedCut) -> None:
+    def __init__(self, prepared: PreparedCut, effort: Effort) -> None:
         self._prepared = prepared
-        self.attribute_inference = AttributeInference(prepared) if prepared.scenario.private else None
-        self.inversion = inversion_for(prepared)
+        self.effort = effort
+        scenario = prepared.scenario
+        label_count = 1 + len(scenario.other_private) if scenario.private else 0
+        self.labels = [LabelTarget(prepared, effort, index) for index in range(label_count)]
+        """A target for each private label. Defences aim at the first."""
+        inversion = inversion_for(prepared)
+        self.input = InputTarget(prepared, effort, inversion) if inversion else None
+        self._parts: dict[str, Arrays] = {}
 
     @cached_property
     def attack_activations(self) -> np.ndarray:
@@ -94,56 +64,53 @@ class Baseline:
         return self._prepared.activations(self._prepared.splits.test)
 
     @cached_property
-    def private(self) -> CleanPrivate:
-        """The attackers of the private label, and what the best of them gets."""
-        inference = self.attribute_inference
-        assert inference is not None
-        arrays = self._cached("private", lambda: self._infer_private_label(inference))
-        attackers = {}
-        for architecture in classifiers.architectures_for(self._prepared.cut.shape):
-            # Building a network draws its first weights, which must not move the global random stream.
-            with seeded(_SEED, "replaced weights"):
-                network = inference.build(architecture, self._prepared.network.cloud, self.attack_activations[:2])
-            network.load(select_prefix(architecture, arrays))
-            network.to(self._prepared.device)
-            validation_accuracy = arrays[f"validation {architecture}"].item()
-            attackers[architecture] = AttributeAttacker(architecture, network, validation_accuracy)
-        return CleanPrivate(accuracy=arrays["accuracy"].item(), bits=arrays["bits"].item(), attackers=attackers)
+    def channel(self) -> Channel:
+        """What an attacker sees with no defence."""
+        traffic = Traffic(self.attack_activations, self.test_activations)
+        undefended = self._prepared.site.defended_by(Unchanged())
+        return Channel.of("clean", undefended, traffic, self.attack_activations[:CLOUD_INPUT_ROWS])
 
-    @property
-    def frozen_attacker(self) -> AttackerNetwork:
-        """The papers' attacker: a classifier like the cloud half, trained on clean activations alone."""
-        return self.private.attackers[classifiers.CLOUD_SHAPED].network
+    def first_round(self, target: Target) -> Outcome:
+        """Return the networks that a target's attackers start from, if what is sent is a disturbed activation."""
+        key = self._first_pass_key(target, "first round")
+        return self._outcome(key, lambda: target.first_round(self.channel, _SEED))
+
+    def first_pass(self, target: Target) -> Outcome:
+        """Return what the first pass gets of a target."""
+        key = self._first_pass_key(target, "second round")
+        return self._outcome(key, lambda: target.second_round(self.channel, _SEED, self.first_round(target)))
+
+    def second_pass(self, target: Target, on_outcome: OnOutcome) -> Outcome:
+        """Return what both passes get. `on_outcome` is called as the residual attacker trains, if it has to."""
+        key = self._second_pass_key(target)
+        return self._outcome(key, lambda: target.second_pass(self.channel, _SEED, self.first_pass(target), on_outcome))
+
+    def has_first_pass(self, target: Target) -> bool:
+        """Say whether the cache holds it."""
+        return has_arrays(self._first_pass_key(target, "second round"))
+
+    def has_second_pass(self, target: Target) -> bool:
+        """Say whether the cache holds it."""
+        return has_arrays(self._second_pass_key(target))
+
+    def frozen_attacker(self, target: LabelTarget) -> AttackerNetwork:
+        """Return the papers' attacker: a classifier like the cloud half, trained on clean activations alone."""
+        weights = select_prefix(classifiers.CLOUD_SHAPED, self.first_round(target).weights)
+        return target.restore(classifiers.CLOUD_SHAPED, weights, self.channel)
 
     @cached_property
-    def reconstruction(self) -> CleanReconstruction:
-        """What the best decoder gets, and the floor."""
-        assert self.inversion is not None
-        arrays = self._reconstruction_arrays
-        return CleanReconstruction(
-            floor=dict(zip(self.inversion.measures, arrays["floor"].tolist(), strict=True)),
-            clean=dict(zip(self.inversion.measures, arrays["clean"].tolist(), strict=True)),
-            samples=arrays["samples"],
-            best_decoder=select_prefix("best", arrays),
-        )
-
-    @cached_property
-    def decoders(self) -> dict[str, AttackerNetwork]:
-        """The decoders after their first round of training, by architecture. A run's decoders start from these."""
-        assert self.inversion is not None
-        shape = self._prepared.cut.shape
-        decoders = {}
-        for architecture in self.inversion.architectures_for(shape):
-            with seeded(_SEED, "replaced weights"):
-                decoder = self.inversion.build(architecture, shape).to(self._prepared.device)
-            decoder.load(select_prefix(architecture, self._reconstruction_arrays))
-            decoders[architecture] = decoder
-        return decoders
+    def floor_scores(self) -> Arrays:
+        """Each test row's score by a decoder that knows only its public label. It is the same at every cut."""
+        assert self.input is not None
+        prepared = self._prepared
+        work = FIRST_PASS_WORK[self.effort]
+        data = (prepared.splits.key, prepared.scenario.input_range, self.input.inversion.scored_rows)
+        return cached_arrays(digest(ENGINE, "floor", data, prepared.device.type, work), self.input.floor)
 
     @cached_property
     def information(self) -> CleanInformation:
         """The estimates of mutual information, and the features that they were made from."""
-        arrays = self._cached("information", self._estimate_information)
+        arrays = cached_arrays(digest(ENGINE, self._prepared.key, "information"), self._estimate_information)
         paired, independent = arrays["figures"].T
         return CleanInformation(
             input_features=arrays["x"],
@@ -155,58 +122,28 @@ class Baseline:
     def estimator_inputs(self, feature_indices: np.ndarray) -> InputFeatures:
         """Return these features of the test inputs, with the distances between them from the cache."""
         features = information.take_features(self._numeric_test_inputs, feature_indices)
-        key = digest("products", self._prepared.splits.test.inputs_key, feature_indices.tobytes(), features.shape)
+        key = digest(ENGINE, "products", self._prepared.splits.key, feature_indices.tobytes(), features.shape)
         return InputFeatures(features, cached_rows(key, len(features), lambda: information.ranking_distances(features)))
 
     @cached_property
     def _numeric_test_inputs(self) -> Rows:
         """The test inputs in a form whose distances mean something. A text becomes its bag of words."""
         test = self._prepared.splits.test
-        return self.inversion.targets(test) if isinstance(self.inversion, WordInversion) else test.inputs
+        return (
+            self.input.inversion.targets(test) if self.input and self._prepared.scenario.kind == "text" else test.inputs
+        )
 
-    @cached_property
-    def _reconstruction_arrays(self) -> Arrays:
-        return self._cached("reconstruction", self._reconstruct_inputs)
+    def _first_pass_key(self, target: Target, part: str) -> str:
+        # Efforts whose first pass is the same share it.
+        return digest(ENGINE, self._prepared.key, target.key, part, FIRST_PASS_WORK[self.effort])
 
-    def _cached(self, part: str, compute: Callable[[], Arrays]) -> Arrays:
-        return cached_arrays(digest(ENGINE, self._prepared.key, part), compute)
+    def _second_pass_key(self, target: Target) -> str:
+        return digest(ENGINE, self._prepared.key, target.key, "second pass", self.effort)
 
-    def _infer_private_label(self, inference: AttributeInference) -> Arrays:
-        """Train the attackers of the private label, and return the arrays that `private` reads."""
-        activations = self.attack_activations
-        attackers = inference.train(activations, self._prepared.network.cloud, activations[:CLOUD_INPUT_ROWS], _SEED)
-        best = best_attacker(attackers).network
-        test_scores = inference.test_scores(best, self.test_activations)
-        validation_scores = inference.validation_scores(best, activations)
-        arrays = {
-            "accuracy": np.array([inference.accuracy(test_scores)]),
-            "bits": np.array([inference.extracted_bits(validation_scores, test_scores)]),
-        }
-        for architecture, attacker in attackers.items():
-            arrays |= add_prefix(architecture, attacker.network.arrays())
-            arrays[f"validation {architecture}"] = np.array([attacker.validation_accuracy])
-        return arrays
-
-    def _reconstruct_inputs(self) -> Arrays:
-        """Train the decoders, and return the arrays that `reconstruction` and `decoders` read."""
-        inversion = self.inversion
-        assert inversion is not None
-        first_round = inversion.train(self.attack_activations, _SEED)
-        # A run's decoders train on from the first round. The clean ones must too, or noise would seem to help.
-        second_round = inversion.train(self.attack_activations, CLEAN_DECODER_SEED, start_from=first_round)
-        best = best_architecture(second_round)
-        reconstructions = inversion.reconstruct(second_round[best], self.test_activations)
-        floor = inversion.floor()
-        clean = inversion.score(reconstructions)
-        rows = sample_rows(self._prepared.splits.test)
-        arrays = {
-            "floor": np.array([floor[measure] for measure in inversion.measures]),
-            "clean": np.array([clean[measure] for measure in inversion.measures]),
-            "samples": inversion.display(reconstructions[rows], rows),
-        }
-        for architecture, decoder in first_round.items():
-            arrays |= add_prefix(architecture, decoder.arrays())
-        return arrays | add_prefix(f"best.{best}", second_round[best].arrays())
+    def _outcome(self, key: str, compute: Callable[[], Outcome]) -> Outcome:
+        if key not in self._parts:
+            self._parts[key] = cached_arrays(key, lambda: compute().arrays())
+        return Outcome.from_arrays(self._parts[key])
 
     def _estimate_information(self) -> Arrays:
         """Estimate the mutual information, and return the arrays that `information` reads."""

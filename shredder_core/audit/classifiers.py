@@ -1,4 +1,4 @@
-"""The architectures with which an attacker infers the private label."""
+"""The small networks with which the first pass infers a private label."""
 
 import copy
 import math
@@ -8,12 +8,21 @@ from torch import Tensor, nn
 
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.ml.batches import Rows, as_tensor
-from shredder_core.ml.layers import RestoreMoments, Standardise, dense_input_layers, is_spatial
+from shredder_core.ml.layers import (
+    ChannelStatistics,
+    RestoreMoments,
+    Standardise,
+    dense_input_layers,
+    is_long,
+    is_spatial,
+)
 
 # Reports, artefacts and the cache hold these names.
 CLOUD_SHAPED = "cloud-shaped"
 DENSE = "dense"
 CONVOLUTIONAL = "convolutional"
+WHITENED = "whitened"
+POOLED = "pooled"
 
 # A cloud half beyond either limit is not fine-tuned. It is frozen, and only a head on top of it is trained.
 _MAX_FINE_TUNED_OPERATIONS = 3e7
@@ -39,16 +48,33 @@ class AlwaysEval(nn.Module):
 
 
 def architectures_for(sent_shape: tuple[int, ...]) -> list[str]:
-    """Return the names of the architectures that suit what is sent."""
-    if is_spatial(sent_shape):
-        return [CLOUD_SHAPED, DENSE, CONVOLUTIONAL]
-    return [CLOUD_SHAPED, DENSE]
+    """Return the names of the first pass's architectures that suit what is sent."""
+    suits = {
+        CLOUD_SHAPED: True,
+        DENSE: True,
+        CONVOLUTIONAL: is_spatial(sent_shape),
+        WHITENED: is_long(sent_shape),
+        POOLED: math.prod(sent_shape[1:]) > 1,
+    }
+    return [architecture for architecture, is_suitable in suits.items() if is_suitable]
 
 
 def dense(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
     """Build a multi-layer perceptron on the flattened, standardised activation."""
     front, features = dense_input_layers(sent_shape)
     return _perceptron(front, features, classes)
+
+
+def whitened(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
+    """Build the same for a long activation, whose loudest directions it turns down first."""
+    front, features = dense_input_layers(sent_shape, whiten_long=True)
+    return _perceptron(front, features, classes)
+
+
+def pooled(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
+    """Build a multi-layer perceptron on each channel's statistics, which few rows are enough to learn from."""
+    front, features = dense_input_layers((3 * sent_shape[0],))
+    return _perceptron([ChannelStatistics(), *front], features, classes)
 
 
 def convolutional(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
@@ -111,3 +137,7 @@ def _perceptron(front: Sequence[nn.Module], features: int, classes: int) -> Atta
         nn.Linear(128, classes),
     )
     return AttackerNetwork(front, body, operations=2 * (features * 256 + 256 * 128 + 128 * classes))
+
+
+BUILDERS = {DENSE: dense, CONVOLUTIONAL: convolutional, WHITENED: whitened, POOLED: pooled}
+"""The architectures that need nothing but the shape of what is sent and the number of classes."""

@@ -1,4 +1,4 @@
-"""The architectures with which an attacker reconstructs a picture."""
+"""The small networks with which the first pass reconstructs a picture."""
 
 import math
 
@@ -27,12 +27,17 @@ class _PictureOutput(nn.Module):
     def forward(self, output: Tensor) -> Tensor:
         if output.shape[1:] != self.background.shape:
             output = F.interpolate(output, self.background.shape[1:], mode="bilinear")
-        unbounded = self.background + output / 4
-        clipped = unbounded.clamp(0, 1)
-        # Clipping gives exact black, which SSIM rewards. A little gradient gets through it, so that a
-        # decoder cannot stick at an all-black picture as it does behind a sigmoid.
-        excess = unbounded - clipped
-        return clipped + 0.1 * (excess - excess.detach())
+        return clip_to_picture(self.background + output / 4)
+
+
+def clip_to_picture(unbounded: Tensor) -> Tensor:
+    """Clip values to [0, 1], which gives the exact black that SSIM rewards.
+
+    A little gradient gets through, so that a decoder cannot stick at an all-black picture as it does behind a sigmoid.
+    """
+    clipped = unbounded.clamp(0, 1)
+    excess = unbounded - clipped
+    return clipped + 0.1 * (excess - excess.detach())
 
 
 class _Residual(nn.Module):
@@ -46,7 +51,7 @@ class _Residual(nn.Module):
         return features + self.convolution(features.relu())
 
 
-class _TokensToGrid(nn.Module):
+class TokensToGrid(nn.Module):
     """Turns a vision transformer's [n, 1 + patches, width] into [n, width, rows, columns]."""
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -54,8 +59,8 @@ class _TokensToGrid(nn.Module):
         return tokens[:, -side * side :].transpose(1, 2).unflatten(2, (side, side))
 
 
-def _grid_shape(sent_shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Return the shape that `_TokensToGrid` gives if `sent_shape` looks like patch tokens, or else `sent_shape`."""
+def shape_as_grid(sent_shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the shape that `TokensToGrid` gives if `sent_shape` looks like patch tokens, or else `sent_shape`."""
     side = math.isqrt(sent_shape[0])
     extra_tokens = sent_shape[0] - side * side
     if len(sent_shape) == 2 and extra_tokens <= 1 and side >= 3:
@@ -83,8 +88,8 @@ def dense(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> Attack
 
 def convolutional(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> AttackerNetwork:
     """Build a decoder that works at the activation's resolution, and outputs a patch of pixels for each position."""
-    grid_shape = _grid_shape(sent_shape)
-    front: list[nn.Module] = [] if grid_shape == sent_shape else [_TokensToGrid()]
+    grid_shape = shape_as_grid(sent_shape)
+    front: list[nn.Module] = [] if grid_shape == sent_shape else [TokensToGrid()]
     channels, height, width = grid_shape
     picture_channels, picture_height, picture_width = picture_shape
     zoom = 2 ** max(0, int(math.log2(picture_height / height)))
@@ -117,7 +122,7 @@ BUILDERS = {"dense": dense, "convolutional": convolutional}
 
 def architectures_for(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...]) -> list[str]:
     """Return the names of the architectures that suit what is sent."""
-    if not is_spatial(_grid_shape(sent_shape)):
+    if not is_spatial(shape_as_grid(sent_shape)):
         return ["dense"]
     # A dense decoder's upsampled output cannot compete on large pictures.
     if max(picture_shape[1:]) > 2 * _MAX_DENSE_SIDE:

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.audit.attribute import AttributeInference
-from shredder_core.audit.baseline import inversion_for
+from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.traffic import intercept
 from shredder_core.data.splits import take_rows
 from shredder_core.errors import ShredderError
@@ -69,20 +68,20 @@ class _PrivateLabelScorer(_Scorer):
 
     measure = "accuracy"
 
-    def __init__(self, prepared: PreparedCut) -> None:
+    def __init__(self, prepared: PreparedCut, baseline: Baseline) -> None:
         assert prepared.scenario.private is not None
-        self._inference = AttributeInference(prepared)
+        self._label = baseline.labels[0].label
         self._class_names = prepared.scenario.private.classes
-        self.rows = self._inference.attack.rows
-        self.targets = self._inference.attack.private.astype(np.int64)
+        self.rows = self._label.attack.rows
+        self.targets = self._label.attack.private.astype(np.int64)
         self.classes = len(self._class_names)
         self.guess_shape = (self.classes,)
 
     def floor(self) -> float:
-        return self._inference.floor()
+        return self._label.floor()
 
     def score(self, guesses: Rows) -> float:
-        return self._inference.accuracy(map_all(lambda scores: scores, guesses)[self._inference.test.rows])
+        return self._label.test.accuracy(map_all(lambda scores: scores, guesses)[self._label.test.rows])
 
     def display(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
         names = [self._class_names[label].encode() for label in guesses.argmax(1).tolist()]
@@ -90,32 +89,32 @@ class _PrivateLabelScorer(_Scorer):
         return np.array([list(name.ljust(width)) for name in names], dtype=np.uint8)
 
     def margin(self, score: float) -> float:
-        return wilson_margin(score, len(self._inference.test))
+        return wilson_margin(score, len(self._label.test))
 
 
 class _InputScorer(_Scorer):
     """Scores an attack on the input by the main measure of the built-in inversion."""
 
-    def __init__(self, prepared: PreparedCut) -> None:
-        inversion = inversion_for(prepared)
-        assert inversion is not None
-        self._inversion = inversion
+    def __init__(self, prepared: PreparedCut, baseline: Baseline) -> None:
+        assert baseline.input is not None
+        self._baseline = baseline
+        self._inversion = inversion = baseline.input.inversion
         self.measure = inversion.main_measure
         self.rows = np.arange(len(prepared.splits.attack))
         self.targets = concatenate_batches(map_batches(lambda batch: batch, inversion.targets(prepared.splits.attack)))
         self.guess_shape = self.targets.shape[1:]
 
     def floor(self) -> float:
-        return self._inversion.floor()[self.measure]
+        return float(self._baseline.floor_scores[self.measure].mean())
 
     def score(self, guesses: Rows) -> float:
-        return self._inversion.score(LazyRows(self._inversion.clip, guesses, "cpu"))[self.measure]
+        return float(self._inversion.score_rows(LazyRows(self._inversion.clip, guesses, "cpu"))[self.measure].mean())
 
     def display(self, guesses: Tensor, rows: np.ndarray) -> np.ndarray:
         return self._inversion.display(guesses, rows)
 
 
-_SCORERS: dict[AttackTarget, Callable[[PreparedCut], _Scorer]] = {
+_SCORERS: dict[AttackTarget, Callable[[PreparedCut, Baseline], _Scorer]] = {
     "private label": _PrivateLabelScorer,
     "input": _InputScorer,
 }
@@ -125,12 +124,13 @@ def run_plugin_attack(
     attack: Attack,
     pending: AttackResult,
     prepared: PreparedCut,
+    baseline: Baseline,
     defence: Defence,
     seed: int,
     on_progress: Callable[[str, float], None],
 ) -> AttackOutcome:
     """Run an attack with and without the defence. The result is a copy of `pending` with its figures filled in."""
-    scorer = _SCORERS[attack.target](prepared)
+    scorer = _SCORERS[attack.target](prepared, baseline)
     on_progress(f"{attack.title}: attacking the undefended activation", 0.05)
     origin = ATTACKS.origin(attack.name)
     undefended = prepared.site.defended_by(Unchanged())

@@ -1,122 +1,148 @@
-"""Inversion: reconstructing the input from what is sent. `pictures.py` and `words.py` hold its two cases."""
+"""The attack on the input itself: training decoders, and scoring what they reconstruct."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from shredder_core.audit.attacker_network import AttackerNetwork, TrainingLimits, train_attacker
-from shredder_core.data.splits import Split
-from shredder_core.ml.batches import LazyRows, Rows, as_tensor
+from shredder_core.audit import public_photographs
+from shredder_core.audit.attacker_network import AttackerNetwork
+from shredder_core.audit.augmentation import augmentation_for
+from shredder_core.audit.first_pass import Lesson, TrainingLimits, train_on_stored_traffic
+from shredder_core.audit.inversion import Inversion
+from shredder_core.audit.pictures import PictureInversion
+from shredder_core.audit.residual import RESIDUAL
+from shredder_core.audit.second_pass import Recipe
+from shredder_core.audit.target import Candidate, Outcome, Target, Trained, with_strongest
+from shredder_core.audit.traffic import Channel
+from shredder_core.audit.training import recent_gain, validation_start
+from shredder_core.audit.words import WordInversion
+from shredder_core.ml.batches import LazyRows, Rows
 from shredder_core.ml.randomness import seeded
-from shredder_core.ml.statistics import moments
+from shredder_core.ml.statistics import mean_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.scenarios.samples import sample_rows
+from shredder_core.spec.audit_plan import plan_decoder
+from shredder_core.spec.effort import Effort
+from shredder_core.spec.leaks import Curve, Reconstruction
+from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
-FROM_SCRATCH = TrainingLimits(batch_size=64, steps=1500, min_steps=300, operations=5e11)
-# A decoder that starts from one trained on clean activations needs fewer steps.
-FROM_CLEAN = TrainingLimits(batch_size=64, steps=300, min_steps=120, operations=1.5e11)
-_MAX_ROWS_PER_CLASS_MEAN = 2000
-
-Measures = dict[str, float]
-"""How good reconstructions are, by the names of the report's fields: `ssim`, `words` and so on."""
+_FLOOR_LIMITS = TrainingLimits(batch_size=64, steps=600, min_steps=200, operations=2e11)
+_WEIGHT_DECAY = 0.01
 
 
-class Inversion(ABC):
-    """Trains and scores the decoders of one kind of input at one cut."""
+def inversion_for(prepared: PreparedCut, *, stored_by_release_1: bool = False) -> Inversion | None:
+    """Return the inversion that suits the scenario's inputs. Plain values have none."""
+    if prepared.scenario.kind == "picture":
+        return PictureInversion(prepared)
+    if prepared.scenario.kind == "text":
+        return WordInversion(prepared, in_vocabulary_order=stored_by_release_1)
+    return None
 
-    measures: tuple[str, ...]
-    """The keys of what `score` returns. The cache holds their values in this order."""
-    main_measure: Literal["ssim", "words"]
-    """The measure to quote where there is room for only one."""
 
-    def __init__(self, prepared: PreparedCut, scored_rows: int) -> None:
-        self._prepared = prepared
-        self.scored_rows = scored_rows
-        """Reconstructions are scored on this many rows from the start of the test split."""
+class InputTarget(Target):
+    """Trains the decoders at one cut. An outcome's grades are the best one's samples, and its score on each row."""
 
-    @abstractmethod
-    def targets(self, split: Split) -> Rows:
-        """Return what a perfect decoder would output for a split."""
+    key = "input"
+    residual_title = "residual decoder"
+    first_round_limits = TrainingLimits(batch_size=64, steps=1500, min_steps=300, operations=5e11)
+    second_round_limits = TrainingLimits(batch_size=64, steps=400, min_steps=120, operations=1.5e11)
 
-    @abstractmethod
-    def architectures_for(self, sent_shape: tuple[int, ...]) -> list[str]:
-        """Return the names of the decoders' architectures that suit what is sent."""
+    def __init__(self, prepared: PreparedCut, effort: Effort, inversion: Inversion) -> None:
+        super().__init__(prepared, effort)
+        self.inversion = inversion
+        attack = prepared.splits.attack
+        training_rows, validation_rows = np.split(np.arange(len(attack)), [validation_start(len(attack))])
+        self._lesson = Lesson(
+            inversion.targets(attack), training_rows, validation_rows, inversion.loss, inversion.validation_score
+        )
+        self._sample_rows = sample_rows(prepared.splits.test)
 
-    @abstractmethod
-    def build(self, architecture: str, sent_shape: tuple[int, ...]) -> AttackerNetwork:
-        """Build an untrained decoder."""
+    def candidates(self, channel: Channel) -> dict[str, Candidate]:
+        return {name: Candidate(name, self._lesson) for name in self.inversion.architectures_for(channel.shape)}
 
-    @abstractmethod
-    def loss(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
-        """Return the training loss of a batch."""
+    def build(self, architecture: str, channel: Channel) -> AttackerNetwork:
+        return self.inversion.build(architecture, channel.shape)
 
-    @abstractmethod
-    def validation_score(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
-        """Return the main measure for each row of a batch."""
+    def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
+        return self.inversion.build_residual(sent_shape, width)
 
-    @abstractmethod
-    def score(self, reconstructions: Rows) -> Measures:
-        """Score reconstructions of the test split."""
+    def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
+        recipe = Recipe(
+            plan_decoder(self._prepared.scenario, self._prepared.cut, self._effort),
+            _WEIGHT_DECAY,
+            augmentation_for(self._prepared, zoom=False),
+            target_of=self.inversion.target_of,
+            public_inputs=self.inversion.public_inputs(seed) if self.inversion.uses_public_inputs else None,
+        )
+        return self._lesson, recipe
 
-    @abstractmethod
-    def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
-        """Turn reconstructions of these test rows into the array that a page shows."""
+    def grade(self, trained: list[Trained], channel: Channel, seed: int, earlier: Outcome | None) -> Outcome:
+        outcome = with_strongest(trained, earlier)
+        best = max(trained, key=lambda decoder: decoder.validation_score)
+        if earlier and outcome.network != best.architecture:
+            return replace(outcome, grades=earlier.grades)
+        reconstructions = self._reconstruct(best.network, channel.traffic.test)
+        samples = self.inversion.display(reconstructions[self._sample_rows], self._sample_rows)
+        grades = add_prefix("scores", self.inversion.score_rows(reconstructions)) | {"samples": samples}
+        return replace(outcome, grades=grades)
 
-    def display_inputs(self, rows: np.ndarray) -> np.ndarray:
-        """Turn these test inputs into the array that a page shows."""
-        return self.display(as_tensor(self.targets(self._prepared.splits.test)[rows]), rows)
+    def floor(self) -> Arrays:
+        """Train a dense decoder that is given only the public label, and return its score on each test row."""
+        splits = self._prepared.splits
+        classes = torch.as_tensor(np.unique(splits.attack.public))
 
-    def clip(self, reconstructions: Tensor) -> Tensor:
-        """Bring a plug-in attack's reconstructions into the range that `score` expects."""
-        return reconstructions
+        def one_hot(labels: np.ndarray) -> Rows:
+            return LazyRows(lambda batch: (batch[:, None] == classes).float(), labels.astype(np.int64), "cpu")
 
-    def train(
-        self, sent: Rows, seed: int, start_from: Mapping[str, AttackerNetwork] | None = None
-    ) -> dict[str, AttackerNetwork]:
-        """Train one decoder of each architecture that suits `sent`, which holds whole draws of the attack split."""
-        sent_shape = tuple(sent.shape[1:])
-        decoders = {}
-        for architecture in self.architectures_for(sent_shape):
-            with seeded(seed, f"{architecture} decoder") as random:
-                decoder = self.build(architecture, sent_shape)
-                if start_from:
-                    decoder.start_from(start_from[architecture])
-                train_attacker(
-                    decoder,
-                    sent,
-                    self.targets(self._prepared.splits.attack),
-                    loss=self.loss,
-                    validation_score=self.validation_score,
-                    limits=FROM_CLEAN if start_from else FROM_SCRATCH,
-                    random=random,
-                    device=self._prepared.device,
-                )
-            decoders[architecture] = decoder
-        return decoders
+        with seeded(0, "floor decoder") as random:
+            decoder = self.inversion.build("dense", (len(classes),))
+            train_on_stored_traffic(
+                decoder,
+                one_hot(splits.attack.public),
+                self._lesson,
+                Curve(network="dense", traffic="clean"),
+                limits=_FLOOR_LIMITS,
+                effort=self._effort,
+                random=random,
+                device=self._prepared.device,
+            )
+        return self.inversion.score_rows(self._reconstruct(decoder, one_hot(splits.test.public)))
 
-    def reconstruct(self, decoder: AttackerNetwork, sent: Rows) -> LazyRows:
+    def figures(self, defended: Outcome, clean: Outcome, floor_scores: Arrays) -> Reconstruction:
+        """Return the report's section, given what `floor` returned."""
+        inversion = self.inversion
+        scores = select_prefix("scores", defended.grades)
+        clean_scores = select_prefix("scores", clean.grades)
+        measures = inversion.summarise(scores)
+        measures |= {f"clean_{name}": value for name, value in inversion.summarise(clean_scores).items()}
+        measures |= {f"floor_{name}": value for name, value in inversion.summarise(floor_scores).items()}
+        main = inversion.main_measure
+        had_public_inputs = inversion.uses_public_inputs and any(curve.network == RESIDUAL for curve in defended.curves)
+        return Reconstruction(
+            **measures,
+            validation=defended.validation_score,
+            decoder=defended.network,
+            rows=inversion.scored_rows,
+            ci95=mean_margin(scores[main]),
+            gain_ci95=mean_margin(scores[main] - floor_scores[main]),
+            clean_gain_ci95=mean_margin(clean_scores[main] - floor_scores[main]),
+            recent_gain=recent_gain(defended.curves),
+            attack_rows=len(self._prepared.splits.attack),
+            curves=clean.curves if defended is clean else [*clean.curves, *defended.curves],
+            public_photographs=public_photographs.PHOTOGRAPHS if had_public_inputs else None,
+        )
+
+    def artefacts(self, defended: Outcome, clean: Outcome) -> Arrays:
+        """Return the best decoders' weights and their samples, with and without the defence."""
+        return {
+            **add_prefix(f"clean_decoder.{clean.network}", clean.weights),
+            **add_prefix("decoder", defended.weights),
+            "sample.input": self.inversion.display_inputs(self._sample_rows),
+            "sample.from_clean": clean.grades["samples"],
+            "sample.from_sent": defended.grades["samples"],
+        }
+
+    def _reconstruct(self, decoder: AttackerNetwork, sent: Rows) -> LazyRows:
         """Return a decoder's reconstructions, which are computed as they are read."""
-        return LazyRows(lambda batch: decoder(batch).cpu(), sent, self._prepared.device)
-
-    def floor(self) -> Measures:
-        """Score the attacker that knows only the public label, and outputs the mean input of that class."""
-        attack = self._prepared.splits.attack
-        labels, label_indices = np.unique(self._prepared.splits.test.public[: self.scored_rows], return_inverse=True)
-
-        def class_mean(label: int) -> Tensor:
-            rows = np.flatnonzero(attack.public == label)
-            if len(rows) == 0:
-                rows = np.arange(len(attack))
-            mean, _ = moments(self.targets(attack.take(rows[:_MAX_ROWS_PER_CLASS_MEAN])))
-            return mean
-
-        class_means = torch.stack([class_mean(label) for label in labels])
-        return self.score(LazyRows(lambda indices: class_means[indices], label_indices, "cpu"))
-
-
-def best_architecture(decoders: Mapping[str, AttackerNetwork]) -> str:
-    """Choose by validation score, so that the test split plays no part in the choice."""
-    return max(decoders, key=lambda architecture: decoders[architecture].validation_score)
+        return LazyRows(lambda batch: decoder(batch).cpu().nan_to_num(), sent, self._prepared.device)

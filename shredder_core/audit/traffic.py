@@ -1,14 +1,17 @@
 """What crosses the network, and how noisy it is. The audit and the exported traffic file both come from here."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from shredder_core.ml.batches import Rows, batches, map_batches
+from shredder_core.ml.batches import Rows, batches, map_all, map_batches
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.mechanism import Mechanism
+from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.system.cache import concatenate_batches
@@ -18,6 +21,8 @@ from shredder_core.system.cache import concatenate_batches
 _ATTACK_VALUES = 6e7
 _MIN_DRAWS = 2
 _MAX_DRAWS = 4
+# A value is wild if it is this many times the largest of a typical query.
+_MAX_OUTLIER_RATIO = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,57 @@ class Traffic:
     """[draws × n, ...]: the whole attack split, once for each draw of the noise."""
     test: np.ndarray
     """[n, ...]: one draw."""
+
+    def through(self, function: Callable[[Tensor], Tensor], device: torch.device | str = "cpu") -> "Traffic":
+        """Return the traffic with `function` applied to each batch."""
+        return Traffic(*(concatenate_batches(map_batches(function, rows, device)) for rows in (self.attack, self.test)))
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One view that an attacker has of a defence: the traffic it has stored, and the means to make more."""
+
+    name: Literal["clean", "sent", "undone"]
+    defence: Defence
+    traffic: Traffic
+    cloud_inputs: np.ndarray
+    """Examples of what the defence's cloud half was trained on."""
+    undo: Undo | None = None
+    limit: float = math.inf
+    """The attacker clips values beyond this, so that a few wild ones cannot blind it."""
+
+    @classmethod
+    def of(
+        cls, name: Literal["clean", "sent"], defence: Defence, traffic: Traffic, cloud_inputs: np.ndarray
+    ) -> "Channel":
+        """Make the view of an attacker that sees what is sent."""
+        row_peaks = map_all(lambda batch: batch.flatten(1).abs().amax(1), traffic.attack).nan_to_num(math.inf)
+        limit = _MAX_OUTLIER_RATIO * float(row_peaks[row_peaks > 0].median().nan_to_num(math.inf))
+        if row_peaks.max() <= limit:
+            return cls(name, defence, traffic, cloud_inputs)
+        clipped = traffic.through(lambda sent: _clip(sent, limit))
+        cloud_inputs = _clip(torch.tensor(cloud_inputs), limit).numpy()
+        return cls(name, defence, clipped, cloud_inputs, limit=limit)
+
+    def undone_by(self, undo: Undo, device: torch.device) -> "Channel":
+        """Return the view of the informed attacker, who first undoes whatever the mechanism stores."""
+        return replace(self, name="undone", traffic=self.traffic.through(undo, device), undo=undo)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one query."""
+        return self.traffic.test.shape[1:]
+
+    def send(self, edge_outputs: Tensor, random: torch.Generator) -> Tensor:
+        """Return what the attacker sees of a batch, with noise that is drawn afresh."""
+        sent = self.defence.mechanism(edge_outputs, random)
+        if self.limit < math.inf:
+            sent = _clip(sent, self.limit)
+        return self.undo(sent) if self.undo else sent
+
+
+def _clip(values: Tensor, limit: float) -> Tensor:
+    return values.nan_to_num().clamp_(-limit, limit)
 
 
 def send(mechanism: Mechanism, rows: Rows, random: torch.Generator, device: torch.device, draws: int = 1) -> np.ndarray:

@@ -7,16 +7,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.attacker_network import AttackerNetwork, validation_start
-from shredder_core.audit.reconstruction import Inversion, Measures
+from shredder_core.audit import residual
+from shredder_core.audit.attacker_network import AttackerNetwork
+from shredder_core.audit.inversion import Inversion
+from shredder_core.audit.training import validation_start
 from shredder_core.data import text
-from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
 from shredder_core.ml.layers import FittedLayer, Standardise, dense_input_layers
 from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.system.arrays import Arrays
 
 MAX_TARGET_WORDS = 2000
-"""The attacker is scored on this many of the vocabulary's commonest words."""
+"""The attacker is scored on this many words: the commonest in its own texts."""
 _MAX_SCORED_TEXTS = 2000
 # How common each word is comes from this many of the attacker's texts.
 _PRIOR_TEXTS = 2000
@@ -45,18 +47,18 @@ class _TemplateMatch(FittedLayer):
     """[words, channels]: the templates, whitened and of unit length."""
     whitening: Tensor
 
-    def __init__(self, channels: int, words: int, attack_tokens: np.ndarray) -> None:
+    def __init__(self, channels: int, words: int, attack_ranks: Rows) -> None:
         super().__init__()
-        self._attack_tokens = attack_tokens
+        self._attack_ranks = attack_ranks
         self.register_buffer("traces", torch.zeros(words, channels))
         self.register_buffer("whitening", torch.eye(channels))
 
     def fit(self, rows: Rows) -> None:
         words = len(self.traces)
         _, channels, positions = rows.shape
-        texts, text_length = self._attack_tokens.shape
-        # The first row collects unknown words, and the last those that are too rare to be targets.
-        sums = torch.zeros(words + 2, channels)
+        texts, text_length = self._attack_ranks.shape
+        # The last row collects the words that are no targets.
+        sums = torch.zeros(words + 1, channels)
         covariance = torch.zeros(channels, channels)
         token_positions = torch.arange(text_length) * positions // text_length
         # Templates come from half of the training texts, so that the rest show the body how unseen texts match.
@@ -64,12 +66,12 @@ class _TemplateMatch(FittedLayer):
         for batch in batch_slices(0, template_texts, channels * positions * 8):
             sent = as_tensor(rows[batch]).transpose(1, 2)  # [n, positions, channels]
             covariance += sent.flatten(0, 1).T @ sent.flatten(0, 1)
-            tokens = as_tensor(self._attack_tokens[batch]).long().clamp(max=words + 1)
-            sums.index_add_(0, tokens.flatten(), sent[:, token_positions].flatten(0, 1))
+            ranks = as_tensor(self._attack_ranks[batch])
+            sums.index_add_(0, ranks.flatten(), sent[:, token_positions].flatten(0, 1))
         eigenvalues, eigenvectors = torch.linalg.eigh(covariance)
         whitening = eigenvectors * (eigenvalues.clamp_min(0) + 1e-3 * eigenvalues.mean() + 1e-12).rsqrt()
         self.whitening.copy_(whitening)
-        self.traces.copy_(F.normalize(sums[1 : words + 1] @ whitening, dim=1))
+        self.traces.copy_(F.normalize(sums[:words] @ whitening, dim=1))
 
     def forward(self, sent: Tensor) -> Tensor:
         directions = F.normalize(sent.transpose(1, 2) @ self.whitening, dim=2)  # [n, positions, channels]
@@ -91,18 +93,33 @@ class _MatchLogits(nn.Module):
 
 
 class WordInversion(Inversion):
-    """Predicts a text's bag of words, and scores it by the share of the words that are recovered."""
+    """Predicts a text's bag of words, and scores it by the share of the words that are recovered.
 
-    measures = ("words",)
+    The decoders that release 1 stored predict the vocabulary's first words, whether or not those are the commonest.
+    `in_vocabulary_order` is for loading them.
+    """
+
     main_measure = "words"
 
-    def __init__(self, prepared: PreparedCut) -> None:
+    def __init__(self, prepared: PreparedCut, *, in_vocabulary_order: bool = False) -> None:
         self._vocabulary = prepared.vocabulary
         self._target_words = min(MAX_TARGET_WORDS, len(self._vocabulary) - 1)
+        # Token 0 stands for unknown words, and is never a target.
+        tokens = torch.arange(1, len(self._vocabulary))
+        if not in_vocabulary_order:
+            texts = prepared.splits.attack.inputs[:_PRIOR_TEXTS]
+            counts = np.bincount(texts.ravel(), minlength=len(self._vocabulary))
+            tokens = tokens[np.argsort(-counts[1 : len(self._vocabulary)], kind="stable")]
+        self._target_tokens = tokens[: self._target_words]
+        # Each token's place among the targets. All other tokens share the place after the last.
+        self._ranks = torch.full((len(self._vocabulary),), self._target_words)
+        self._ranks[self._target_tokens] = torch.arange(self._target_words)
         super().__init__(prepared, scored_rows=min(len(prepared.splits.test), _MAX_SCORED_TEXTS))
 
-    def targets(self, split: Split) -> Rows:
-        return LazyRows(self._bag_of_words, split.inputs, "cpu")
+    def target_of(self, inputs: Tensor) -> Tensor:
+        """Return [n, words], with 1 where a text holds the word."""
+        present = torch.zeros(len(inputs), self._target_words + 1, device=inputs.device)
+        return present.scatter_(1, self._ranks_of(inputs), 1.0)[:, :-1]
 
     def architectures_for(self, sent_shape: tuple[int, ...]) -> list[str]:
         has_positions = len(sent_shape) == 2 and sent_shape[1] > 1
@@ -111,9 +128,10 @@ class WordInversion(Inversion):
     def build(self, architecture: str, sent_shape: tuple[int, ...]) -> AttackerNetwork:
         attack = self._prepared.splits.attack
         words = self._target_words
-        prior_logits = as_tensor(self.targets(attack)[:_PRIOR_TEXTS]).mean(0).logit(1e-4)
+        prior_logits = self._prior_logits()
         if architecture == "matching":
-            matching = [Standardise(sent_shape), _TemplateMatch(sent_shape[0], words, attack.inputs)]
+            attack_ranks = LazyRows(self._ranks_of, attack.inputs, "cpu")
+            matching = [Standardise(sent_shape), _TemplateMatch(sent_shape[0], words, attack_ranks)]
             return AttackerNetwork(matching, _MatchLogits(prior_logits), 50 * words, learning_rate=2e-2)
         front, features = dense_input_layers(sent_shape)
         output_layer = nn.Linear(128, words)
@@ -121,19 +139,24 @@ class WordInversion(Inversion):
         body = nn.Sequential(nn.Dropout(0.1), nn.Linear(features, 128), nn.GELU(), output_layer)
         return AttackerNetwork(front, body, 2 * 128 * (features + words), learning_rate=2e-3)
 
+    def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
+        return residual.classifier(sent_shape, self._target_words, width, bias=self._prior_logits())
+
     def loss(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
         return 100 * F.binary_cross_entropy_with_logits(reconstructions, targets)
 
     def validation_score(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
         return share_recovered(reconstructions, targets).nan_to_num()
 
-    def score(self, reconstructions: Rows) -> Measures:
+    def score_rows(self, reconstructions: Rows) -> Arrays:
         targets = self.targets(self._prepared.splits.test)
         shares = [
             share_recovered(as_tensor(reconstructions[rows]), as_tensor(targets[rows]))
             for rows in batch_slices(0, self.scored_rows, 50 * MAX_TARGET_WORDS)
         ]
-        return {"words": float(torch.cat(shares).nanmean().nan_to_num())}
+        # A text that holds none of the words is left out. If all are such, nothing has been recovered.
+        scores = torch.cat(shares).double().numpy()
+        return {"words": np.zeros(1) if np.isnan(scores).all() else scores[~np.isnan(scores)]}
 
     def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
         tokens = as_tensor(self._prepared.splits.test.inputs[rows])
@@ -148,17 +171,18 @@ class WordInversion(Inversion):
         top_words = reconstructions.topk(min(_DISPLAYED_WORDS, self._target_words)).indices.tolist()
         return [
             " ".join(self._marked_word(word, present) for word in words)
-            for words, present in zip(top_words, self._bag_of_words(tokens), strict=True)
+            for words, present in zip(top_words, self.target_of(tokens), strict=True)
         ]
 
     def _marked_word(self, word: int, present: Tensor) -> str:
-        spelling = self._vocabulary[word + 1]
+        spelling = self._vocabulary[int(self._target_tokens[word])]
         return f"*{spelling}" if present[word] else spelling
 
-    def _bag_of_words(self, tokens: Tensor) -> Tensor:
-        """Return [n, words], with 1 where a text holds the word. Token 0, for unknown words, is left out."""
-        present = torch.zeros(len(tokens), self._target_words + 2)
-        return present.scatter_(1, tokens.long().clamp(max=self._target_words + 1), 1.0)[:, 1:-1]
+    def _ranks_of(self, tokens: Tensor) -> Tensor:
+        return self._ranks.to(tokens.device)[tokens.long()]
+
+    def _prior_logits(self) -> Tensor:
+        return as_tensor(self.targets(self._prepared.splits.attack)[:_PRIOR_TEXTS]).mean(0).logit(1e-4)
 
 
 def _as_byte_rows(lines: Sequence[str]) -> np.ndarray:

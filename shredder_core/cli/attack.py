@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from shredder_core.analysis.time_estimate import audit_again_seconds, likelihood_seconds, repeats_seconds
+from shredder_core.analysis.time_estimate import likelihood_seconds, repeats_seconds
 from shredder_core.cli.jobs import wait_for, warn_if_long
 from shredder_core.cli.options import Device, Json, RunId, effort_option
 from shredder_core.cli.output import print_facts, print_json, print_report, print_table
-from shredder_core.runs.planning import harder_audit
+from shredder_core.runs.planning import audit_again_seconds, harder_audit
 from shredder_core.runs.results import check_attack_finished, check_audit_finished, result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import (

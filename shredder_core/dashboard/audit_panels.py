@@ -6,12 +6,13 @@ from functools import lru_cache
 import plotly.graph_objects as go
 import streamlit as st
 
-from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration
+from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.job_progress import progress, report_so_far
 from shredder_core.dashboard.polling import live
 from shredder_core.dashboard.widgets import catch_errors, plot, stop_button
 from shredder_core.runs.guest_limits import check_guest_audit
+from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.queue import Job
 from shredder_core.spec.effort import Effort, harder_efforts
 from shredder_core.spec.report import Report

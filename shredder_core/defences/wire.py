@@ -74,6 +74,10 @@ class _RoundedMechanism(Mechanism):
     def random(self) -> bool:  # type: ignore[override]
         return self.inner.random
 
+    @property
+    def draws_on_device(self) -> bool:  # type: ignore[override]
+        return self.inner.draws_on_device
+
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
         return round_to_precision(self.inner(activation, random), self.precision)
 

@@ -2,31 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from shredder_core.audit import similarity
-from shredder_core.audit.auditor import Auditor
-from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.likelihood import maximise_likelihood
 from shredder_core.errors import ShredderError
+from shredder_core.experiment.auditing import AuditStage, plan_audit
 from shredder_core.experiment.finished_run import FinishedRun
+from shredder_core.experiment.progress import Progress
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Mechanism, Unchanged, Undo
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.samples import sample_rows, to_unit_range
+from shredder_core.spec.audit_plan import plan_decoder, why_no_second_pass
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats, likelihood_steps
 from shredder_core.spec.leaks import Private, Reconstruction
+from shredder_core.spec.report import Report
 from shredder_core.system.pictures import data_uri
 
 # The smallest number of queries is always tried. Larger ones are left out if they would send too many values.
 _MIN_QUERIES = 4
 _LARGER_QUERY_COUNTS = (16, 64)
 _MAX_SENT_VALUES = 2e9
+_MAX_SENT_VALUES_WITH_SECOND_PASS = 1e10
 
 
 @dataclass(frozen=True)
@@ -53,33 +57,45 @@ def repeated_queries(run: FinishedRun, on_progress: Callable[[Repeats, str, floa
     The first point is the run's own. `on_progress` is given the result so far, a stage and the share that is done.
     """
     report = run.report
-    baseline = Baseline(run.prepared)
     result = Repeats(run=report.id, points=[_point(1, report.private, report.reconstruction)])
     query_counts = _affordable_query_counts(run)
     for index, queries in enumerate(query_counts):
-        on_progress(result, f"Averaging {queries} queries", index / len(query_counts))
+        show = partial(_show_progress, partial(on_progress, result), queries, index, len(query_counts))
         if run.defence.mechanism.random:
-            result.points.append(_attack_average(run, baseline, queries))
+            result.points.append(_attack_average(run, queries, show))
         else:
             # Every query is the same, so averaging gains nothing.
             result.points.append(_point(queries, report.private, report.reconstruction))
     return result
 
 
+def _show_progress(
+    on_progress: Callable[[str, float], None], queries: int, index: int, points: int, audit: Report
+) -> None:
+    on_progress(f"Averaging {queries} queries", (index + audit.progress) / points)
+
+
 def _affordable_query_counts(run: FinishedRun) -> list[int]:
-    splits = run.prepared.splits
-    values_per_query = run.report.cost.sent_values or run.prepared.cut.size
-    values_per_draw = values_per_query * (len(splits.attack) + len(splits.test))
-    larger = [queries for queries in _LARGER_QUERY_COUNTS if queries * values_per_draw <= _MAX_SENT_VALUES]
-    return [_MIN_QUERIES, *larger]
+    prepared = run.prepared
+    values_per_query = run.report.cost.sent_values or prepared.cut.size
+    inputs = len(prepared.splits.attack) + len(prepared.splits.test)
+    max_values = _MAX_SENT_VALUES
+    if not why_no_second_pass(prepared.scenario, run.baseline.effort):
+        plan = plan_decoder(prepared.scenario, prepared.cut, run.baseline.effort)
+        inputs += plan.steps * plan.batch_size
+        max_values = _MAX_SENT_VALUES_WITH_SECOND_PASS
+    return [_MIN_QUERIES, *(count for count in _LARGER_QUERY_COUNTS if count * inputs * values_per_query <= max_values)]
 
 
-def _attack_average(run: FinishedRun, baseline: Baseline, queries: int) -> Repeat:
+def _attack_average(run: FinishedRun, queries: int, on_progress: Callable[[Report], None]) -> Repeat:
     averaged = replace(run.defence, mechanism=_AveragedQueries(run.defence.mechanism, run.undo, queries))
     # An average of many queries holds little noise, so a second draw of it would teach the attacker little.
     draws = 2 if queries == _MIN_QUERIES else 1
-    auditor = Auditor(run.prepared, baseline, averaged, run.report.seed, draws=draws)
-    return _point(queries, auditor.attack_private_label().figures, auditor.reconstruction().figures)
+    report = Report.pending(run.report.request)
+    parts = plan_audit(report, run.prepared, run.baseline, from_scratch=not averaged.same_representation)
+    progress = Progress(report, parts, on_progress)
+    AuditStage(report, run.prepared, run.baseline, averaged, progress, draws=draws).attack_only()
+    return _point(queries, report.private, report.reconstruction)
 
 
 def _point(queries: int, private: Private, reconstruction: Reconstruction) -> Repeat:

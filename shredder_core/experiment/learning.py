@@ -27,17 +27,13 @@ _HISTORY = TypeAdapter(list[Epoch])
 
 
 class _Span(NamedTuple):
-    """A stretch of the run's progress bar, which goes from 0 to 1."""
+    """A stretch of the learning stage, which goes from 0 to 1."""
 
     start: float
     end: float
 
     def at(self, fraction: float) -> float:
         return self.start + fraction * (self.end - self.start)
-
-
-_SINGLE_FIT_SPAN = _Span(0.05, 0.55)
-_BUDGET_SPAN = _Span(0.05, 0.8)
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ class _Candidate:
 class DefenceTrainer:
     """Fits a run's defence, and fills in its report's `settings`, `history` and `budget` as it goes.
 
-    `set_stage` is given a description and a place on the progress bar.
+    `set_stage` is given a description and the share of learning that is done.
     """
 
     def __init__(
@@ -78,7 +74,7 @@ class DefenceTrainer:
     def train(self) -> FitResult:
         """Fit the defence with the request's settings, or with the strongest knob that keeps its budget."""
         if self._request.budget is None:
-            return self._fit(self._problem, self._request.settings, "Learning", _SINGLE_FIT_SPAN)
+            return self._fit(self._problem, self._request.settings, "Learning", _Span(0, 1))
         return self._fit_within_budget(self._request.budget)
 
     def _fit(self, problem: Problem, settings: dict[str, Any], stage: str, span: _Span) -> FitResult:
@@ -158,7 +154,7 @@ class DefenceTrainer:
         def try_value(value: float) -> budget.Attempt[_Candidate | Diverged]:
             done = len(record.trials)
             stage = f"Trying {self._method.symbol} = {value:g} (try {done + 1} of at most {max_trials})"
-            span = _Span(_BUDGET_SPAN.at(done / max_trials), _BUDGET_SPAN.at((done + 1) / max_trials))
+            span = _Span(done / max_trials, (done + 1) / max_trials)
             outcome: _Candidate | Diverged
             try:
                 fit = self._fit(problem, {knob.name: value} | self._request.settings, stage, span)

@@ -2,32 +2,31 @@
 
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 
-import torch
-from torch import nn
-
+from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times, learning_seconds, seconds_for
 from shredder_core.analysis.verdict import conclude
-from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.defences.restoring import check_round_trip, store_defence
 from shredder_core.defences.wire import with_precision
+from shredder_core.experiment.auditing import AuditStage, plan_audit
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.experiment.learning import DefenceTrainer
-from shredder_core.ml.defence import Defence, FitResult
+from shredder_core.experiment.progress import Progress
+from shredder_core.ml.defence import FitResult
 from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
-from shredder_core.spec.effort import Effort
+from shredder_core.spec.effort import Effort, check_effort
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Cost, Labels, Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
-from shredder_core.system.fork import run_in_fork
 
 _KEPT_BY_ANOTHER_AUDIT = ("id", "created", "settings", "noise", "cost", "budget", "history", "seconds")
 
@@ -54,7 +53,7 @@ def run(
         workload: The scenario's network and data.
         on_progress: Called with the report so far. It may raise an exception in order to stop the run.
         device: The name of a torch device, or "auto".
-        spare_core: Called when the audit begins. If it returns True, the decoders train in a forked process. The
+        spare_core: Called when the audit begins. If it returns True, the first decoders train in a forked process. The
             report is the same either way.
 
     Returns:
@@ -90,7 +89,11 @@ def audit_again(
     report.effort = effort
     report.labels = _labels(prepared.scenario)
     report.versions = _versions() | {"device": str(prepared.device)}
-    artefacts = _audit(report, prepared, Baseline(prepared), run.defence, on_progress, spare_core)
+    baseline = Baseline(prepared, effort)
+    parts = plan_audit(report, prepared, baseline, from_scratch=not run.defence.same_representation)
+    artefacts = AuditStage(report, prepared, baseline, run.defence, Progress(report, parts, on_progress)).run(
+        spare_core
+    )
     report.accuracy.edge_only = earlier.accuracy.edge_only  # That head was trained with the defence, and is not stored.
     report.seconds.audit = time.perf_counter() - started
     _finish(report, prepared.scenario)
@@ -104,14 +107,14 @@ class _Experiment:
         self, request: Request, workload: Workload, on_progress: Callable[[Report], None], device: str
     ) -> None:
         self._request = request
-        self._on_progress = on_progress
         self._method = METHODS.find_same_revision(request.method, request.origin)
         self._prepared = PreparedCut(workload, workload.scenario.cut(request.cut), choose_device(device))
-        self._baseline = Baseline(self._prepared)
+        self._baseline = Baseline(self._prepared, check_effort(request.audit_effort))
         self._report = Report.pending(request)
         self._report.status = "running"
         self._report.labels = _labels(workload.scenario)
         self._report.versions = _versions() | {"device": str(self._prepared.device)}
+        self._progress = Progress(self._report, self._plan(), on_progress)
 
     def run(self, spare_core: Callable[[], bool]) -> RunResult:
         report = self._report
@@ -126,28 +129,45 @@ class _Experiment:
         artefacts = self._record_defence(fit)
         report.cost = Cost(trainable_parameters=fit.parameters, edge_operations=fit.edge_operations)
         defence = with_precision(fit.defence, self._request.precision)
-        artefacts |= _audit(
-            report, self._prepared, self._baseline, defence, self._on_progress, spare_core, fit.edge_only_baseline
-        )
+        audit = AuditStage(report, self._prepared, self._baseline, defence, self._progress)
+        artefacts |= audit.run(spare_core, fit.edge_only_baseline)
         report.seconds.audit = time.perf_counter() - learned_at
 
         _finish(report, self._prepared.scenario)
         return RunResult(report, artefacts)
 
-    def _set_stage(self, stage: str, progress: float) -> None:
-        self._report.stage = stage
-        self._report.progress = progress
-        self._on_progress(self._report)
+    def _plan(self) -> dict[Hashable, float]:
+        """Return the estimated seconds of each part of the run, in order."""
+        prepared = self._prepared
+        baseline = self._baseline
+        settings = self._method.settings.model_validate(self._request.settings)
+        parts = plan_audit(self._report, prepared, baseline, from_scratch=settings.trains_layers)
+        preparing = 0.0
+        if baseline.labels and not baseline.has_first_pass(baseline.labels[0]):
+            # The frozen attacker comes from the undefended audit's first round, which is therefore trained early.
+            preparing = FIRST_ROUND_FACTOR * audit_times(prepared.scenario, prepared.cut, baseline.effort).label_round
+            parts[baseline.labels[0], "first pass"] -= preparing
+        activations = seconds_for(prepared.cut.edge_operations * len(prepared.splits.train), prepared.scenario)
+        return {
+            "activations": activations,
+            "preparing": preparing,
+            "learning": learning_seconds(self._request, prepared.scenario),
+            **parts,
+        }
 
     def _prepare(self) -> DefenceTrainer:
         """Compute what learning needs: the training activations, and the attacker that the live chart follows."""
         request = self._request
-        self._set_stage("Computing activations", 0)
+        self._progress.update("activations", "Computing activations")
         problem = self._prepared.problem(request.seed)
-        self._set_stage("Training the frozen attacker", 0.02)
-        frozen_attacker = self._baseline.frozen_attacker if self._baseline.attribute_inference else None
+        self._progress.skip_rest()  # They may have come from the cache.
+        self._progress.update("preparing", "Training the frozen attacker")
+        # The history is part of learning, and so must not depend on the audit's effort.
+        baseline = Baseline(self._prepared, check_effort(request.effort))
+        frozen_attacker = baseline.frozen_attacker(baseline.labels[0]) if baseline.labels else None
         holdout = HoldOut(self._prepared, request.seed, frozen_attacker, request.precision)
-        return DefenceTrainer(self._report, self._method, problem, holdout, self._prepared, self._set_stage)
+        set_stage = partial(self._progress.update, "learning")
+        return DefenceTrainer(self._report, self._method, problem, holdout, self._prepared, set_stage)
 
     def _record_defence(self, fit: FitResult) -> Arrays:
         """Check that the defence survives being stored, and return its artefacts."""
@@ -159,51 +179,6 @@ class _Experiment:
         stored_bytes = sum(array.nbytes for array in select_prefix("defence", stored).values())
         self._report.noise = fit.noise.model_copy(update={"stored_bytes": stored_bytes})
         return stored | add_prefix("map", fit.maps)
-
-
-def _audit(
-    report: Report,
-    prepared: PreparedCut,
-    baseline: Baseline,
-    defence: Defence,
-    on_progress: Callable[[Report], None],
-    spare_core: Callable[[], bool],
-    edge_only_baseline: Callable[[], nn.Module] | None = None,
-) -> Arrays:
-    """Fill in the report section by section, so that pages can show each early. Return the audit's artefacts."""
-    start = report.progress
-
-    def set_stage(stage: str, fraction: float) -> None:
-        report.stage = stage
-        report.progress = start + fraction * (1 - start)
-        on_progress(report)
-
-    # Forking is unsafe once CUDA or OpenMP's threads have started.
-    use_fork = prepared.device.type == "cpu" and torch.get_num_threads() == 1 and spare_core()
-    set_stage("Measuring accuracy", 0)
-    auditor = Auditor(prepared, baseline, defence, report.seed)
-    with run_in_fork(auditor.reconstruction, spare_core=use_fork) as wait_for_reconstruction:
-        report.accuracy = auditor.accuracy(edge_only_baseline() if edge_only_baseline else None)
-        report.fairness = auditor.fairness()
-        geometry = auditor.geometry()
-        report.geometry = geometry.figures
-        report.cost.clean_edge_operations = prepared.cut.edge_operations
-        report.cost.sent_values = auditor.traffic.test[0].size
-        noise = auditor.noise()
-        report.noise.inverse_snr = noise.figures.inverse_snr
-        report.noise.fresh_share = noise.figures.fresh_share
-
-        set_stage("Attacking the private label", 0.1)
-        private = auditor.attack_private_label()
-        report.private = private.figures
-
-        set_stage("Estimating mutual information", 0.4)
-        report.mutual_information = auditor.estimate_mutual_information()
-
-        set_stage("Reconstructing inputs", 0.7)
-        reconstruction = wait_for_reconstruction()
-        report.reconstruction = reconstruction.figures
-    return geometry.artefacts | noise.artefacts | private.artefacts | reconstruction.artefacts
 
 
 def _finish(report: Report, scenario: Scenario) -> None:

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.audit import similarity
-from shredder_core.audit.baseline import Baseline
+from shredder_core.audit.attribute import LabelTarget
+from shredder_core.audit.reconstruction import InputTarget, inversion_for
 from shredder_core.audit.tiles import activation_tiles
+from shredder_core.audit.traffic import Channel, Traffic
 from shredder_core.audit.words import WordInversion
 from shredder_core.data.input_reader import InputReader
 from shredder_core.errors import ShredderError
@@ -76,7 +78,9 @@ class QueryTracer:
         self._scenario = workload.scenario
         self._vocabulary = workload.vocabulary
         self._reader = InputReader(workload.input_format, workload.vocabulary)
-        self._baseline = Baseline(run.prepared)
+        self._label = LabelTarget(run.prepared, "quick") if self._scenario.private else None
+        inversion = inversion_for(run.prepared, stored_by_release_1=report.effort is None)
+        self._input = InputTarget(run.prepared, "quick", inversion) if inversion else None
         self._samples = as_tensor(workload.splits.test.inputs[sample_rows(workload.splits.test)])
         self._clean = self._restore_route(
             run.prepared.site.defended_by(Unchanged()),
@@ -120,14 +124,10 @@ class QueryTracer:
         self, defence: Defence, stored_attacker: _StoredNetwork, stored_decoder: _StoredNetwork
     ) -> _Route:
         """Rebuild the attackers for what this defence sends, and load their weights."""
-        example = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator())
-        attacker = decoder = None
-        if inference := self._baseline.attribute_inference:
-            attacker = inference.build(stored_attacker.architecture, defence.cloud, example)
-            attacker.load(stored_attacker.weights)
-        if inversion := self._baseline.inversion:
-            decoder = inversion.build(stored_decoder.architecture, tuple(example.shape[1:]))
-            decoder.load(stored_decoder.weights)
+        example = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator()).numpy()
+        channel = Channel("sent", defence, Traffic(example, example), cloud_inputs=example)
+        attacker = self._label.restore(*stored_attacker, channel) if self._label else None
+        decoder = self._input.restore(*stored_decoder, channel) if self._input else None
         return _Route(defence, attacker, decoder)
 
     def _read(self, query: Query) -> Tensor:
@@ -164,7 +164,8 @@ class QueryTracer:
         ]
 
     def _recoveries(self, reconstructions: Tensor, inputs: Tensor) -> list[_Recovery]:
-        inversion = self._baseline.inversion
+        assert self._input is not None
+        inversion = self._input.inversion
         if isinstance(inversion, WordInversion):
             return [_Recovery(Display(text=line)) for line in inversion.likeliest_words(reconstructions, inputs)]
         pictures = reconstructions.numpy()

@@ -9,6 +9,8 @@ from torch import Tensor
 
 _MAX_BATCH_VALUES = 1 << 20
 _MAX_BATCH_ROWS = 2048
+# Rows are kept on an accelerator if they take less than this share of its free memory.
+_RESIDENT_SHARE = 0.25
 
 
 class LazyRows:
@@ -31,6 +33,23 @@ class LazyRows:
 
 Rows = np.ndarray | Tensor | LazyRows
 """Data of shape [n, ...] that can be sliced, or indexed by an array of row numbers."""
+
+
+class DeviceRows:
+    """Rows that training reads at random. They are copied to an accelerator once, if it has room for them."""
+
+    def __init__(self, rows: Rows, device: torch.device) -> None:
+        self._rows = rows
+        self._device = device
+        self._resident: Tensor | None = None
+        if device.type == "cuda" and 4 * math.prod(rows.shape) < _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0]:
+            self._resident = torch.cat(list(batches(rows, device)))
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        """Return the rows with these numbers, on the device."""
+        if self._resident is not None:
+            return self._resident[rows]
+        return as_tensor(self._rows[rows.cpu().numpy()], self._device)
 
 
 def _values_per_row(rows: Rows) -> int:

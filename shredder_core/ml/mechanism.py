@@ -37,6 +37,8 @@ class Mechanism(ABC):
 
     random: bool = True
     """False if the same activation is always sent in the same way."""
+    draws_on_device: bool = False
+    """True if it also accepts a generator on the activation's device, which spares a GPU from waiting for the CPU."""
 
     @abstractmethod
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:

@@ -37,13 +37,13 @@ def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
         random: The generator that the mechanism was given. It is seeded in a run, and cryptographic on a deployed edge.
 
     Returns:
-        A float32 tensor on the CPU.
+        A float32 tensor on the generator's device, which is the CPU unless the mechanism sets `draws_on_device`.
 
     Example:
         keep = uniform(activation.shape, random).to(activation.device) > 0.5
     """
     if not isinstance(random, SecureGenerator):
-        return torch.rand(tuple(shape), generator=random)
+        return torch.rand(tuple(shape), generator=random, device=random.device)
     words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
     bits = words >> 9  # 23 random bits
     bits |= _FLOAT32_ONE
@@ -58,7 +58,7 @@ def exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:
         random: The generator that the mechanism was given.
 
     Returns:
-        A float32 tensor on the CPU.
+        A float32 tensor on the generator's device, which is the CPU unless the mechanism sets `draws_on_device`.
 
     Example:
         laplace = exponential(activation.shape, random) - exponential(activation.shape, random)
@@ -74,13 +74,13 @@ def normal(shape: Sequence[int], random: torch.Generator) -> Tensor:
         random: The generator that the mechanism was given.
 
     Returns:
-        A float32 tensor on the CPU.
+        A float32 tensor on the generator's device, which is the CPU unless the mechanism sets `draws_on_device`.
 
     Example:
         sent = activation + 0.5 * normal(activation.shape, random).to(activation.device)
     """
     if not isinstance(random, SecureGenerator):
-        return torch.randn(tuple(shape), generator=random)
+        return torch.randn(tuple(shape), generator=random, device=random.device)
     # The Box-Muller transform.
     radius = exponential(shape, random).mul_(2).sqrt_()
     angle = uniform(shape, random).mul_(2 * math.pi)

@@ -66,3 +66,8 @@ def paired_margin(differences: np.ndarray) -> float:
     """
     padded = np.concatenate([differences, [-1, 1]])
     return Z95 * float(padded.std()) / math.sqrt(len(padded))
+
+
+def mean_margin(values: np.ndarray) -> float:
+    """The 95% margin of the mean of a score that is measured on each of several inputs."""
+    return Z95 * float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else 1.0

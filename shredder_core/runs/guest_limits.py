@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from shredder_core.analysis.time_estimate import audit_again_seconds, describe_duration, likelihood_seconds, run_seconds
+from shredder_core.analysis.time_estimate import describe_duration, likelihood_seconds, run_seconds
 from shredder_core.errors import ShredderError
+from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.scenarios import registry
 from shredder_core.spec.effort import Effort, harder_efforts
 from shredder_core.spec.extra_attacks import check_samples

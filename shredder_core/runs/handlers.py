@@ -133,7 +133,9 @@ def _attack_with_plugin(job: JobContext) -> JobResult:
     pending = AttackResult.model_validate(job.task.payload["attack"])
     attack = ATTACKS.find_same_revision(pending.name, pending.origin)
     run = _restore_attacked_run(job)
-    result, examples = run_plugin_attack(attack, pending, run.prepared, run.defence, run.report.seed, job.report_stage)
+    result, examples = run_plugin_attack(
+        attack, pending, run.prepared, run.baseline, run.defence, run.report.seed, job.report_stage
+    )
     return JobResult("finished", result.model_dump_json(), artefacts=examples)
 
 

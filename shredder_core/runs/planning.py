@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shredder_core.analysis.time_estimate import queue_seconds
+from shredder_core.analysis.time_estimate import audit_seconds, queue_seconds
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
@@ -27,6 +27,14 @@ def seconds_left(store: Store, scenario: Scenario, requests: Sequence[Request]) 
     audited = {(report.cut, effort) for report in finished for effort in (report.request.audit_effort, report.effort)}
     unready_cuts = {request.cut for request in remaining if (request.cut, request.audit_effort) not in audited}
     return queue_seconds(remaining, scenario, {report.cut for report in finished} - unready_cuts)
+
+
+def audit_again_seconds(report: Report, effort: Effort) -> float:
+    """Estimate a finished run's audit at another effort, as if the cache held nothing for that effort."""
+    try:
+        return audit_seconds(report.request, registry.find_scenario(report.scenario), effort, first=True)
+    except ShredderError:  # The scenario is made of live objects, or it or the defence is gone.
+        return report.seconds.audit or 0
 
 
 def harder_audit(store: Store, report: Report, effort: Effort) -> Task | None:

@@ -91,6 +91,11 @@ def _entries() -> list[_Entry]:
     return sorted(entries)
 
 
+def has_arrays(key: str) -> bool:
+    """Say whether `cached_arrays` would find an entry under `key`."""
+    return (folder() / f"{key}.safetensors").exists()
+
+
 def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
     """Return the named arrays that are cached under `key`. `compute` is called only if the cache lacks them."""
     path = folder() / f"{key}.safetensors"

@@ -26,6 +26,7 @@ class GaussianNoise(Mechanism, SendsOnGrid):
     """Adds independent Gaussian noise to each element. `deviation` is in the activation's own units."""
 
     deviation: float
+    draws_on_device = True
 
     @property
     def grid_step(self) -> float:

@@ -28,6 +28,7 @@ class LaplaceNoise(Mechanism, SendsOnGrid):
     """Adds independent Laplace noise to each element. `scale` is in the activation's own units."""
 
     scale: float
+    draws_on_device = True
 
     @property
     def grid_step(self) -> float:

@@ -1,0 +1,82 @@
+"""What differs between kinds of input when they are reconstructed. `pictures.py` and `words.py` hold the two cases."""
+
+from abc import ABC, abstractmethod
+from typing import Literal
+
+import numpy as np
+from torch import Tensor
+
+from shredder_core.audit.attacker_network import AttackerNetwork
+from shredder_core.data.splits import Split
+from shredder_core.ml.batches import LazyRows, Rows, as_tensor
+from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.system.arrays import Arrays
+
+Measures = dict[str, float]
+"""How good reconstructions are, by the names of the report's fields: `ssim`, `words` and so on."""
+
+
+class Inversion(ABC):
+    """The decoders of one kind of input, and how they are scored."""
+
+    main_measure: Literal["ssim", "words"]
+    """The measure to quote where there is room for only one."""
+    uses_public_inputs = False
+    """True if the attacker has few inputs of its own, and public ones can stand in for more."""
+
+    def __init__(self, prepared: PreparedCut, scored_rows: int) -> None:
+        self._prepared = prepared
+        self.scored_rows = scored_rows
+        """Reconstructions are scored on this many rows from the start of the test split."""
+
+    @abstractmethod
+    def target_of(self, inputs: Tensor) -> Tensor:
+        """Return what a perfect decoder would output for a batch of the network's inputs."""
+
+    def targets(self, split: Split) -> Rows:
+        """Return the same for a whole split."""
+        return LazyRows(self.target_of, split.inputs, "cpu")
+
+    def public_inputs(self, seed: int) -> np.ndarray:
+        """Return public inputs for the residual decoder to train on as well. Only for `uses_public_inputs`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def architectures_for(self, sent_shape: tuple[int, ...]) -> list[str]:
+        """Return the names of the first pass's architectures that suit what is sent."""
+
+    @abstractmethod
+    def build(self, architecture: str, sent_shape: tuple[int, ...]) -> AttackerNetwork:
+        """Build an untrained decoder of the first pass."""
+
+    @abstractmethod
+    def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
+        """Build the untrained decoder of the second pass."""
+
+    @abstractmethod
+    def loss(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
+        """Return the training loss of a batch."""
+
+    @abstractmethod
+    def validation_score(self, reconstructions: Tensor, targets: Tensor) -> Tensor:
+        """Return the main measure for each row of a batch."""
+
+    @abstractmethod
+    def score_rows(self, reconstructions: Rows) -> Arrays:
+        """Score each reconstruction of the test split, by each measure."""
+
+    def summarise(self, row_scores: Arrays) -> Measures:
+        """Turn what `score_rows` returned into the report's figures."""
+        return {measure: float(scores.mean()) for measure, scores in row_scores.items()}
+
+    @abstractmethod
+    def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
+        """Turn reconstructions of these test rows into the array that a page shows."""
+
+    def display_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """Turn these test inputs into the array that a page shows."""
+        return self.display(as_tensor(self.targets(self._prepared.splits.test)[rows]), rows)
+
+    def clip(self, reconstructions: Tensor) -> Tensor:
+        """Bring a plug-in attack's reconstructions into the range that `score_rows` expects."""
+        return reconstructions

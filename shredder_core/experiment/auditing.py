@@ -1,0 +1,180 @@
+"""The audit stage of a run. It fills in the report section by section, so that pages can show each one early."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+
+import torch
+from torch import nn
+
+from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times
+from shredder_core.audit.attacks import NEARLY_PERFECT, Attacks, Outcomes, label_artefacts
+from shredder_core.audit.attribute import LabelTarget
+from shredder_core.audit.auditor import Auditor
+from shredder_core.audit.baseline import Baseline
+from shredder_core.audit.reconstruction import InputTarget
+from shredder_core.audit.target import Target
+from shredder_core.experiment.progress import Progress
+from shredder_core.ml.defence import Defence
+from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.spec.audit_plan import why_no_second_pass
+from shredder_core.spec.leaks import SkippedAttack
+from shredder_core.spec.report import Report
+from shredder_core.system.arrays import Arrays
+from shredder_core.system.fork import run_in_fork
+
+
+def plan_audit(
+    report: Report, prepared: PreparedCut, baseline: Baseline, *, from_scratch: bool
+) -> dict[Hashable, float]:
+    """Return the estimated seconds of each part of the audit, in order, for a `Progress`.
+
+    `from_scratch` says that the attackers cannot start from those of the clean activation.
+    """
+    times = audit_times(prepared.scenario, prepared.cut, baseline.effort)
+    defends = report.method_info.defends
+
+    def first_pass(target: Target, second_round: float) -> float:
+        both_rounds = (1 + FIRST_ROUND_FACTOR) * second_round
+        seconds = 0 if baseline.has_first_pass(target) else both_rounds
+        if defends:
+            seconds += both_rounds if from_scratch else second_round
+        return seconds
+
+    parts: dict[Hashable, float] = {"accuracy": times.accuracy}
+    parts |= {(target, "first pass"): first_pass(target, times.label_round) for target in baseline.labels}
+    parts["information"] = times.information
+    residual_seconds: dict[Target, float] = dict.fromkeys(baseline.labels, times.residual_label)
+    if baseline.input:
+        parts[baseline.input, "first pass"] = first_pass(baseline.input, times.decoder_round)
+        residual_seconds[baseline.input] = times.residual_decoder
+    for target, seconds in residual_seconds.items():
+        parts[target, "clean"] = 0 if baseline.has_second_pass(target) else seconds
+        parts[target, "sent"] = seconds if defends else 0
+    return parts
+
+
+class AuditStage:
+    """Audits one defence. `progress` must have the parts that `plan_audit` gave."""
+
+    def __init__(
+        self,
+        report: Report,
+        prepared: PreparedCut,
+        baseline: Baseline,
+        defence: Defence,
+        progress: Progress,
+        *,
+        draws: int | None = None,
+    ) -> None:
+        self._report = report
+        self._prepared = prepared
+        self._baseline = baseline
+        self._progress = progress
+        progress.update("accuracy", "Measuring accuracy")
+        self._auditor = Auditor(prepared, baseline, defence, report.seed, draws=draws)
+        self._attacks = Attacks(prepared, baseline, defence, self._auditor, report.seed)
+        self._outcomes: dict[Target, Outcomes] = {}
+
+    def run(self, spare_core: Callable[[], bool], edge_only_baseline: Callable[[], nn.Module] | None = None) -> Arrays:
+        """Measure and attack the defence, and return the artefacts. With a spare core, the first decoders use that."""
+        # Forking is unsafe once CUDA or OpenMP's threads have started.
+        use_fork = self._prepared.device.type == "cpu" and torch.get_num_threads() == 1 and spare_core()
+        with run_in_fork(self._train_first_decoders, spare_core=use_fork) as wait_for_decoders:
+            artefacts = self._measure(edge_only_baseline() if edge_only_baseline else None)
+            self._first_pass_on_labels()
+            self._progress.update("information", "Estimating mutual information")
+            self._report.mutual_information = self._auditor.estimate_mutual_information()
+            self._first_pass_on_input(wait_for_decoders)
+        self._second_pass()
+        self._report.skipped_attacks += self._attacks_that_do_not_apply()
+
+        if self._baseline.labels:
+            artefacts |= label_artefacts(self._outcomes[self._baseline.labels[0]])
+        if target := self._baseline.input:
+            outcomes = self._outcomes[target]
+            artefacts |= target.artefacts(outcomes.defended[outcomes.best], outcomes.clean)
+        return artefacts
+
+    def attack_only(self) -> None:
+        """Fill in only the sections on the private labels and on reconstruction."""
+        self._first_pass_on_labels()
+        self._first_pass_on_input(self._train_first_decoders)
+        self._second_pass()
+
+    def _measure(self, edge_only_baseline: nn.Module | None) -> Arrays:
+        """Fill in the sections that need no attacker."""
+        report = self._report
+        auditor = self._auditor
+        report.accuracy = auditor.accuracy(edge_only_baseline)
+        report.fairness = auditor.fairness()
+        geometry = auditor.geometry()
+        report.geometry = geometry.figures
+        report.cost.clean_edge_operations = self._prepared.cut.edge_operations
+        report.cost.sent_values = auditor.traffic.test[0].size
+        noise = auditor.noise()
+        report.noise.inverse_snr = noise.figures.inverse_snr
+        report.noise.fresh_share = noise.figures.fresh_share
+        return geometry.artefacts | noise.artefacts
+
+    def _first_pass_on_labels(self) -> None:
+        self._report.other_private = {}
+        for target in self._baseline.labels:
+            self._progress.update((target, "first pass"), "Attacking the private label")
+            self._record(target, self._attacks.first_pass_on_label(target))
+
+    def _train_first_decoders(self) -> Outcomes | None:
+        return self._attacks.first_pass_on_input(self._baseline.input) if self._baseline.input else None
+
+    def _first_pass_on_input(self, train_decoders: Callable[[], Outcomes | None]) -> None:
+        if target := self._baseline.input:
+            self._progress.update((target, "first pass"), "Reconstructing inputs")
+            outcomes = train_decoders()
+            assert outcomes is not None
+            self._record(target, outcomes)
+
+    def _second_pass(self) -> None:
+        skipped = self._report.skipped_attacks
+        if self._outcomes and (reason := why_no_second_pass(self._prepared.scenario, self._baseline.effort)):
+            skipped.append(SkippedAttack(name="Residual attackers", reason=reason))
+            return
+        for target, outcomes in self._outcomes.items():
+            if outcomes.is_nearly_perfect:
+                reason = f"The small attackers scored {NEARLY_PERFECT:.0%} or more, so little was left to find."
+                skipped.append(SkippedAttack(name=f"The {target.residual_title}", reason=reason))
+                continue
+            # The undefended attacker goes first, so that the defended one is never shown beside a weaker rival.
+            for part, train, traffic in (
+                ("clean", self._attacks.second_pass_on_clean, "the undefended activation"),
+                ("sent", self._attacks.second_pass_on_sent, "what is sent"),
+            ):
+                show = partial(self._show_training, target, part, f"Training the {target.residual_title} on {traffic}")
+                show(self._outcomes[target], 0)
+                self._record(target, train(target, self._outcomes[target], show))
+                self._progress.skip_rest()
+
+    def _show_training(self, target: Target, part: str, stage: str, outcomes: Outcomes, done: float) -> None:
+        self._record(target, outcomes)
+        self._progress.update((target, part), stage, done)
+
+    def _record(self, target: Target, outcomes: Outcomes) -> None:
+        """Keep a target's outcomes, and put their figures in the report."""
+        report = self._report
+        self._outcomes[target] = outcomes
+        if isinstance(target, InputTarget):
+            report.reconstruction = self._attacks.reconstruction(target, outcomes)
+        elif isinstance(target, LabelTarget):
+            figures = self._attacks.private(target, outcomes)
+            if target is self._baseline.labels[0]:
+                report.private = figures
+            else:
+                report.other_private = (report.other_private or {}) | {target.label.name: figures}
+
+    def _attacks_that_do_not_apply(self) -> list[SkippedAttack]:
+        skipped = []
+        if not self._baseline.labels:
+            reason = "The scenario has no private label. Add it again with --private to name one."
+            skipped.append(SkippedAttack(name="Attribute inference", reason=reason))
+        if not self._baseline.input:
+            reason = "Shredder has decoders for pictures and texts, and these inputs are neither."
+            skipped.append(SkippedAttack(name="Reconstruction", reason=reason))
+        return skipped
