@@ -10,7 +10,7 @@ from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.job_progress import progress, report_so_far
 from shredder_core.dashboard.polling import live
-from shredder_core.dashboard.widgets import catch_errors, plot, stop_button
+from shredder_core.dashboard.widgets import catch_errors, plot, steady_plot, stop_button
 from shredder_core.runs.guest_limits import check_guest_audit
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.queue import Job
@@ -76,7 +76,7 @@ def _audit_under_way(job: Job) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             progress(job.id, f"Attacking harder, at {job.arguments['effort']} effort: ", with_figures=True)
             stop_button([job], "Cancel", icon=":material/stop:", key=f"cancel {job.id}")
-        live(lambda: _training_charts(report_so_far(job.id), job.id))
+        live(lambda: _training_charts(report_so_far(job.id), job.id, is_live=True))
 
 
 def audit_panel(report: Report | None) -> None:
@@ -93,7 +93,7 @@ def audit_panel(report: Report | None) -> None:
             st.caption(LEAK_TABLE_CAPTION)
 
     def draw_charts(latest: Report) -> None:
-        if not _training_charts(latest, "run"):
+        if not _training_charts(latest, report.id, is_live=report.active):
             st.caption(_why_no_charts(report))
 
     if report.active:
@@ -117,15 +117,16 @@ def _why_no_charts(report: Report) -> str:
     return "No attacker's training was recorded for this run."
 
 
-def _training_charts(report: Report | None, key: str) -> bool:
+def _training_charts(report: Report | None, key: str, *, is_live: bool) -> bool:
     """Plot the training on each target, two to a row. Returns whether there was any."""
+    draw = steady_plot if is_live else plot
     trainings = list(attack_charts.trainings(report).items()) if report else []
     for start in range(0, len(trainings), _CHARTS_PER_ROW):
         # A chart keeps its width when a second one arrives.
         for column, (name, training) in zip(st.columns(_CHARTS_PER_ROW), trainings[start:], strict=False):
             with column:
                 st.markdown(f"**{escape_markdown(training.title)}**")
-                plot(_figure(training.model_dump_json()), f"{name} {key}")
+                draw(_figure(training.model_dump_json()), f"{name} {key}")
     if trainings:
         st.caption(attack_charts.CAPTION)
     return bool(trainings)

@@ -71,6 +71,27 @@ def plot(figure: go.Figure, key: str, **options: Any) -> Any:
     return st.plotly_chart(figure, key=key, config={"displayModeBar": False}, **options)
 
 
+def steady_plot(figure: go.Figure, key: str) -> None:
+    """Draw a figure of a live part, without a blank moment when it changes. It must be the same object until then.
+
+    Streamlit discards a chart whose figure has changed, and makes another. So the style sheet lays two places over each
+    other, and the figure that was last shown stays in one while its successor is first drawn in the other.
+    """
+    state_key = f"shown in {key}"
+    place, shown = st.session_state.get(state_key, (0, figure))
+    figures = {place: shown}
+    if figure is not shown:
+        place = 1 - place
+        figures[place] = figure
+    st.session_state[state_key] = (place, figure)
+    with st.container(key=f"steady {key}"):
+        for index in (0, 1):
+            if index in figures:
+                plot(figures[index], f"{key} {index}")
+            else:
+                st.empty()
+
+
 def download_button(label: str, make_content: Callable[[], str | bytes], file_name: str, **options: Any) -> None:
     """Draw a button whose file is made only when it is pressed."""
     mime_type = mimetypes.guess_type(file_name)[0] or "application/octet-stream"
