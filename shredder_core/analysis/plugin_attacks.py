@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from shredder_core.analysis.status import Evidence, has_unseen_classes, judge
+from shredder_core.analysis.status import Evidence, judge, why_untestable
 from shredder_core.analysis.targets import worst
 from shredder_core.analysis.verdict_text import verdict_text
 from shredder_core.spec.leaks import Private, Reconstruction
@@ -76,7 +76,7 @@ def _worsen_status(report: Report, attack: AttackResult) -> bool:
     status = section.status
     if status is None or attack.defended is None or attack.floor is None:
         return False
-    if isinstance(section, Private) and has_unseen_classes(section):
+    if isinstance(section, Private) and why_untestable(section):
         return False
     scores = report.reconstruction
     built_in_cleans = {"accuracy": report.private.clean, "ssim": scores.clean_ssim, "words": scores.clean_words}

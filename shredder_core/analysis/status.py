@@ -105,21 +105,14 @@ def share_interval(evidence: Evidence) -> tuple[float, float]:
     return centre - half_width / denominator, centre + half_width / denominator
 
 
-def judge_label(private: Private, classes: int) -> Judgement:
-    """Judge the attacks on a private label of so many classes."""
-    if has_unseen_classes(private):
-        return Judgement(
-            "inconclusive",
-            f"Of the test inputs, {private.unseen_share:.0%} belong to classes that the attack split lacks, which no "
-            "attacker here could name. Put every class in both splits.",
-        )
+def judge_label(private: Private) -> Judgement:
+    """Judge the attacks on a private label."""
+    if reason := why_untestable(private):
+        return Judgement("inconclusive", reason)
     evidence = label_evidence(private)
     if evidence is None:
         return Judgement("inconclusive", "The attackers could not be scored on the test split.")
     if private.balanced_floor is not None and private.balanced_floor > _REVEALING_FLOOR:
-        # On a test split of one class, any constant guess has a perfect score, and there is no ROC curve.
-        if classes == 2 and private.auc is None:
-            return Judgement("inconclusive", "The test split lacks one of the label's two classes.")
         return Judgement("inconclusive", "The answer itself gives it away, so nothing can hide it.")
     return judge(evidence)
 
@@ -146,9 +139,16 @@ def reconstruction_evidence(scores: Reconstruction) -> Evidence | None:
     return _evidence(scores, scores.floor_ssim, scores.clean_ssim, scores.ssim, MIN_DECODER_ROWS)
 
 
-def has_unseen_classes(private: Private) -> bool:
-    """Say whether too many test rows have a class that the attackers never saw."""
-    return (private.unseen_share or 0) > MAX_UNSEEN_SHARE
+def why_untestable(private: Private) -> str | None:
+    """Say why no attacker's score on these test rows would mean anything, or return None if it would."""
+    if (private.unseen_share or 0) > MAX_UNSEEN_SHARE:
+        return (
+            f"Of the test inputs, {private.unseen_share:.0%} belong to classes that the attack split lacks, which no "
+            "attacker here could name. Put every class in both splits."
+        )
+    if private.tested_classes is not None and private.tested_classes < 2:
+        return "Fewer than two of its classes have rows both to train on and to test, so a constant guess is perfect."
+    return None
 
 
 def is_unbalanced(private: Private) -> bool:

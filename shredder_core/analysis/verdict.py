@@ -17,13 +17,8 @@ def conclude(report: Report, scenario: Scenario) -> None:
     report.normalised = _normalised(report)
     dropped = drop_non_finite(report)
 
-    sections = {scenario.private.name: report.private} if scenario.private else {}
-    sections |= report.other_private or {}
-    labels = filter(None, [scenario.private, *scenario.other_private])
-    class_counts = {label.name: len(label.classes) for label in labels}
-    judgements: list[tuple[Private | Reconstruction, Judgement]] = [
-        (section, judge_label(section, class_counts.get(name, 0))) for name, section in sections.items()
-    ]
+    labels = [report.private, *(report.other_private or {}).values()] if scenario.private else []
+    judgements: list[tuple[Private | Reconstruction, Judgement]] = [(label, judge_label(label)) for label in labels]
     if was_reconstructed:
         judgements.append((report.reconstruction, judge_reconstruction(report.reconstruction)))
     for section, judgement in judgements:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shredder_core.analysis.accuracy_cost import AccuracyCost
 from shredder_core.analysis.rounding import bits_up
-from shredder_core.analysis.status import has_unseen_classes, is_unbalanced, reconstruction_evidence
+from shredder_core.analysis.status import is_unbalanced, reconstruction_evidence, why_untestable
 from shredder_core.analysis.targets import Target, targets
 from shredder_core.spec.leaks import Private, Reconstruction
 from shredder_core.spec.report import Report
@@ -49,7 +49,7 @@ def _label_sentence(name: str, private: Private, *, defends: bool) -> str:
     """Say how well the best attacker reads the private label, or why that shows nothing."""
     if private.status is None:
         return ""
-    if private.best is None or private.floor is None or private.clean is None or has_unseen_classes(private):
+    if private.best is None or private.floor is None or private.clean is None or why_untestable(private):
         return f"The audit cannot judge the {name}. {private.status_reason}"
     is_leaking = private.status in ("exposed", "reduced")
     verb = ("still reads" if defends else "reads") if is_leaking else "guesses"

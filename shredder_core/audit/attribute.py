@@ -152,6 +152,7 @@ class LabelTarget(Target):
             clean_auc=test.auc(clean_evidence.test),
             outdone_clean=outdone_clean,
             unseen_share=label.unseen_share,
+            tested_classes=len(np.unique(test.private[test.balancing_weights > 0])),
             rows=len(test),
             gain_ci95=test.balanced_margin(right - label.floor_is_right),
             clean_gain_ci95=test.balanced_margin(clean_right - label.floor_is_right),

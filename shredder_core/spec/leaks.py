@@ -95,6 +95,8 @@ class Private(BaseModel):
     """What `balanced_clean` was before the defended attacker clearly beat it, and so took its place."""
     unseen_share: float | None = None
     """The share of labelled test rows whose class the attack split lacks. Balanced accuracy leaves them out."""
+    tested_classes: int | None = None
+    """How many classes balanced accuracy averages over: those with both test rows and rows to train on."""
     rows: int | None = None
     """How many test inputs have this label."""
     gain_ci95: float | None = None
