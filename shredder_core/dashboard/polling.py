@@ -62,5 +62,6 @@ def _watches() -> _Watches:
 
 
 def _draw_in(container: DeltaGenerator, draw: Callable[[], object]) -> None:
-    with container:
+    # A fragment may fill only a place that it wrote to when the page was drawn, and `draw` may have had nothing then.
+    with container, st.container():
         draw()

@@ -57,7 +57,8 @@ def verdict(report: Report) -> None:
     ]
     # Small data gives many warnings. In a box each, they would push the figures off the screen.
     if warnings := [escape_markdown(warning) for warning in (*doubts, *report.warnings)]:
-        st.warning("\n\n".join(warnings), icon=":material/warning:")
+        bullet = "- " if len(warnings) > 1 else ""
+        st.warning("\n".join(bullet + warning for warning in warnings), icon=":material/warning:")
 
 
 def provisional_note(report: Report) -> None:

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import numpy as np
 import psutil
@@ -15,6 +16,10 @@ from playwright.sync_api import expect
 from samples import posts, sheet
 
 import shredder_core
+from shredder_core.runs.dispatcher import Dispatcher
+from shredder_core.runs.pool import LocalPool
+from shredder_core.runs.queue import ProgressUpdate
+from shredder_core.runs.tasks import audit_task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.paths import ASSETS
 
@@ -128,6 +133,21 @@ def test_a_researcher_compares_defences_and_attacks_one_further(page, store, len
         expect(page.get_by_text("The bound, and what the cloud adds")).to_be_visible()
 
 
+@contextmanager
+def played_job(store, task):
+    """Start a job that no worker takes, and yield a function that publishes a report as its result so far."""
+    dispatcher = Dispatcher(store, LocalPool("cpu"), None)
+    dispatcher.submit([task])
+    owner = store.queue.find(task.id).owner
+    store.queue.claim(owner, slots=task.width)
+    try:
+        yield lambda report: store.queue.update(
+            task.id, owner, ProgressUpdate("Working", 0.5, report.model_dump_json())
+        )
+    finally:
+        dispatcher.close()
+
+
 def test_a_guest_needs_the_code_and_cannot_touch_what_is_not_theirs(page, tiny, store):
     hosts_run = shredder_core.run(tiny, method="none")
     with dashboard("app", "--share", "--address", "127.0.0.1", stderr=subprocess.PIPE) as server:
@@ -159,8 +179,14 @@ def test_a_guest_needs_the_code_and_cannot_touch_what_is_not_theirs(page, tiny, 
 
         page.locator(".st-key-effort").get_by_text("Thorough").click()
         expect(page).to_have_url(re.compile("effort=thorough"))
-        page.get_by_text("with these settings at quick effort").click()
-        expect(page.locator(".shredder-verdict")).to_have_text(attacked.verdict)
+        with played_job(store, audit_task(attacked, "thorough")) as publish:
+            page.get_by_text("with these settings at quick effort").click()
+            expect(page.get_by_text("Attacking harder, at thorough effort")).to_be_visible()
+            publish(attacked.model_copy(update={"seconds_left": 180}))
+            expect(page.get_by_text("about 3 minutes left")).to_be_visible()
+            expect(page.locator("[class*=st-key-steady] .trace").first).to_be_attached()
+            expect(page.locator(".shredder-verdict")).to_have_text(attacked.verdict)
+        store.queue.remove(audit_task(attacked, "thorough").id)  # It was not the guest's, who could not delete the run.
         page.get_by_role("link", name="Runs").click()
         tick(page, 0)  # the guest's run
         expect(button(page, "Delete")).to_be_enabled()
@@ -190,7 +216,7 @@ def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
         expect(page.get_by_text("This defence leaves")).to_be_visible()
         (first,) = store.reports()
         expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
-        expect(page.locator(".js-plotly-plot")).to_have_count(4)
+        expect(page.locator(".js-plotly-plot")).to_have_count(6)
         expect(page.locator(".shredder-grid img")).to_have_count(60)
 
         page.get_by_text("Plain cross-entropy too").click()

@@ -134,8 +134,8 @@ def test_explore_opens_on_a_lesson_run_whose_bundle_and_report_work(page, server
     assert shredder_core.connect(bundle, "127.0.0.1:1").manifest.run == lesson_runs.LEARNED_NOISE[-1].id
     page.goto(report.as_uri())
     expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
-    # The attackers, the trade-off, the training, and a histogram for each of the two noise tensors.
-    expect(page.locator(".js-plotly-plot")).to_have_count(5)
+    # The attackers, two charts of their training, the trade-off, learning, and a histogram for each of two tensors.
+    expect(page.locator(".js-plotly-plot")).to_have_count(7)
 
 
 # The rest check what the steps' titles claim.
