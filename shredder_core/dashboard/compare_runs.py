@@ -35,7 +35,7 @@ class CompareRuns:
     """Those of the chart's lines. A run at any stop of a knob is drawn, even if this page did not ask for it."""
     missing: list[Request]
     """What the Compare button asks for that has not finished."""
-    active_audits: list[Job]
+    active_audits: Sequence[Job] = ()
     """The queued and running jobs that attack one of the requested runs harder."""
 
     @classmethod
