@@ -81,15 +81,16 @@ def judge(evidence: Evidence) -> Judgement:
         if _is_clear(evidence.gain, evidence.margin):
             # No attacker is known that gets more than the defended one does.
             return Judgement("exposed", None, 1.0, (1 - evidence.margin / evidence.gain, 1.0))
-        return Judgement(
-            "inconclusive", "Even with no defence, the attackers do not clearly beat what the answer alone allows."
-        )
+        reason = "Even with no defence, the attackers do not clearly beat what the answer alone allows"
+        if evidence.clean_gain > max(evidence.clean_margin, NEGLIGIBLE_GAIN):
+            reason += ": the test inputs are too few to be sure of their lead"
+        return Judgement("inconclusive", f"{reason}.")
     share = evidence.gain / evidence.clean_gain
     low, high = share_interval(evidence)
     if share > EXPOSED:
         return Judgement("exposed", None, share, (low, high))
-    if reason := _doubt(evidence, share, low, high):
-        return Judgement("inconclusive", reason, share, (low, high))
+    if doubt := _doubt(evidence, share, low, high):
+        return Judgement("inconclusive", doubt, share, (low, high))
     return Judgement("hidden" if high < HIDDEN else "reduced", None, share, (low, high))
 
 

@@ -17,7 +17,7 @@ from shredder_core.views.status import StatusCell, status_style
 from shredder_core.views.wording import MISSING, percent, points, rounded
 
 # Piped output has no terminal to fit, so it is wrapped less than Rich's 80 columns would.
-_PIPED_WIDTH = 200
+_PIPED_WIDTH = 280
 
 
 def console() -> Console:

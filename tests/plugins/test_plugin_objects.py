@@ -365,7 +365,9 @@ def test_an_attack_that_beats_the_audit_is_named_in_the_verdict(tiny):
     report = shredder_core.attack(run, attack(train))
     (result,) = report.attacks
     sentence = f"The plug-in attack Probe does better: it reads the side {result.defended:.0%} of the time."
-    assert report.verdict == f"{run.verdict} {sentence}"
+    assert sentence in report.verdict
+    assert run.private.status != "exposed"
+    assert report.private.status == "exposed"
     assert MEASURES["attacker"].of(report) == result.defended
 
 
