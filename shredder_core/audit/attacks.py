@@ -21,6 +21,8 @@ from shredder_core.system.arrays import Arrays, add_prefix
 
 NEARLY_PERFECT = 0.98
 """The second pass is left out if the first gets this validation score with the defence, since little is left."""
+# With a smaller attack split than this, such a score may be luck.
+_MIN_ROWS_FOR_NEARLY_PERFECT = 1000
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,6 @@ class Outcomes:
     clean: Outcome
     defended: dict[Attacker, Outcome]
     best: Attacker
-
-    @property
-    def is_nearly_perfect(self) -> bool:
-        return self.defended[self.best].validation_score >= NEARLY_PERFECT
 
 
 OnOutcomes = Callable[[Outcomes, float], None]
@@ -68,6 +66,11 @@ class Attacks:
         self._baseline.floor_scores  # noqa: B018 (A fork computes it too, and leaves it in the cache.)
         attacker: Attacker = "informed" if self._undo else "retrained"
         return Outcomes(clean, {attacker: self._first_pass(target, attacker, clean)}, attacker)
+
+    def is_nearly_perfect(self, outcomes: Outcomes) -> bool:
+        """Say whether the attackers have already got nearly all of their target, in spite of the defence."""
+        has_enough_rows = len(self._prepared.splits.attack) >= _MIN_ROWS_FOR_NEARLY_PERFECT
+        return has_enough_rows and outcomes.defended[outcomes.best].validation_score >= NEARLY_PERFECT
 
     def second_pass_on_clean(self, target: Target, outcomes: Outcomes, on_outcomes: OnOutcomes) -> Outcomes:
         """Train a residual attacker with no defence, unless the cache holds one."""

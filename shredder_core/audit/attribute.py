@@ -28,7 +28,8 @@ from shredder_core.spec.leaks import Attacker, Curve, Private
 
 _LABEL_SMOOTHING = 0.02
 _RESIDUAL_LABEL_SMOOTHING = 0.1
-_RESIDUAL_WEIGHT_DECAY = 0.1
+_RESIDUAL_MUON_RATE = 0.01
+_RESIDUAL_WEIGHT_DECAY = 0.3
 
 
 def evidence_of(outcome: Outcome) -> Evidence:
@@ -72,7 +73,9 @@ class LabelTarget(Target):
     def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
         plan = plan_classifier(self._prepared.scenario, self._prepared.cut, self._effort)
         lesson = self._lesson(balanced=self.label.is_unbalanced, label_smoothing=_RESIDUAL_LABEL_SMOOTHING)
-        return lesson, Recipe(plan, _RESIDUAL_WEIGHT_DECAY, augmentation_for(self._prepared, zoom=True))
+        return lesson, Recipe(
+            plan, _RESIDUAL_MUON_RATE, _RESIDUAL_WEIGHT_DECAY, augmentation_for(self._prepared, zoom=True)
+        )
 
     def grade(self, trained: list[Trained], channel: Channel, seed: int, earlier: Outcome | None) -> Outcome:
         outcome = with_strongest(trained, earlier)

@@ -29,11 +29,12 @@ class Augmentation:
 
     mirror: bool
     zoom: bool
-    """Zooming blurs. That does a classifier no harm, but it teaches a decoder to draw blurred pictures."""
+    """Whether half of the pictures are zoomed. That blurs them, and would teach a decoder to draw blurred pictures."""
 
     def __call__(self, pictures: Tensor, random: torch.Generator) -> Tensor:
         count, _, height, width = pictures.shape
-        mirror, zoom, *shifts = 2 * torch.rand(4, count, generator=random, device=pictures.device) - 1
+        mirror, is_zoomed, zoom, *shifts = 2 * torch.rand(5, count, generator=random, device=pictures.device) - 1
+        zoom = torch.where(is_zoomed > 0, zoom, 0)
         transforms = torch.zeros(count, 2, 3, device=pictures.device)
         for axis, side in enumerate((width, height)):
             if side < _MIN_SHIFTED_SIDE:

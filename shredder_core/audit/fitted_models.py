@@ -86,7 +86,7 @@ def fit_forest(label: PrivateLabel, channel: Channel, effort: Effort, seed: int)
     rows, labels = _training_rows(label, channel, MAX_FOREST_ROWS)
     batches = batch_slices(0, len(rows), math.prod(channel.shape))
     features = np.concatenate([features_of(as_tensor(channel.traffic.attack[rows[batch]])) for batch in batches])
-    trees = int(_TREES * FIRST_PASS_WORK[effort] ** 2)
+    trees = math.ceil(_TREES * FIRST_PASS_WORK[effort] ** 2)
     affordable_leaves = max(8, int(_MAX_FOREST_VALUES / (2 * trees * label.classes)))
     forest = ExtraTreesClassifier(
         trees, max_leaf_nodes=affordable_leaves if affordable_leaves < len(rows) else None, random_state=seed

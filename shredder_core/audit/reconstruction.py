@@ -28,6 +28,7 @@ from shredder_core.spec.leaks import Curve, Reconstruction
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 _FLOOR_LIMITS = TrainingLimits(batch_size=64, steps=600, min_steps=200, operations=2e11)
+_MUON_RATE = 0.02
 _WEIGHT_DECAY = 0.01
 
 
@@ -70,6 +71,7 @@ class InputTarget(Target):
     def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
         recipe = Recipe(
             plan_decoder(self._prepared.scenario, self._prepared.cut, self._effort),
+            _MUON_RATE,
             _WEIGHT_DECAY,
             augmentation_for(self._prepared, zoom=False),
             target_of=self.inversion.target_of,

@@ -134,7 +134,7 @@ def classifier(sent_shape: tuple[int, ...], outputs: int, width: int, bias: Tens
     channels = first_width
     layers.append(_Block(channels, kernel(), batch_norm=True))
     while math.prod(grid) > _FINAL_CLASSIFIER_POSITIONS:
-        layers += convolution(channels, 2 * width, kernel(), stride=2)
+        layers += [*convolution(channels, 2 * width, kernel(), stride=1), nn.MaxPool2d(2, ceil_mode=True)]
         grid = (math.ceil(grid[0] / 2), math.ceil(grid[1] / 2))
         channels = 2 * width
         layers.append(_Block(channels, kernel(), batch_norm=True))
@@ -142,7 +142,7 @@ def classifier(sent_shape: tuple[int, ...], outputs: int, width: int, bias: Tens
     last.weight.data /= 10
     if bias is not None:
         last.bias.data.copy_(bias)
-    body = nn.Sequential(*layers, nn.BatchNorm2d(channels), nn.ReLU(), _MeanAndMaximum(), last)
+    body = nn.Sequential(*layers, nn.BatchNorm2d(channels), nn.ReLU(), _MeanAndMaximum(), nn.Dropout(0.2), last)
     return AttackerNetwork(front, body, learning_rate=_LEARNING_RATE)
 
 

@@ -23,7 +23,6 @@ from shredder_core.spec.audit_plan import ResidualPlan
 from shredder_core.spec.leaks import Curve
 
 CHECKPOINTS = 20
-_MUON_RATE = 0.02
 # Edge outputs that are sent more than once wait in a pool of this many batches.
 _POOL_BATCHES = 12
 # Public inputs are drawn as often as this many of the attacker's own would be.
@@ -38,6 +37,7 @@ class Recipe:
     """How one kind of residual attacker is trained."""
 
     plan: ResidualPlan
+    muon_rate: float
     weight_decay: float
     augmentation: Augmentation | None
     target_of: Callable[[Tensor], Tensor] | None = None
@@ -65,7 +65,7 @@ def train_on_own_traffic(
     traffic = _OwnTraffic(prepared, channel, lesson, recipe, random)
     training = Training(
         body,
-        _optimisers(body, network.learning_rate, recipe.weight_decay),
+        _optimisers(body, network.learning_rate, recipe),
         ((channels_last(network.front(sent)), targets) for sent, targets in traffic.batches()),
         lesson.loss,
         validate=lambda: lesson.validate(network, stored_traffic, device),
@@ -82,11 +82,12 @@ def _sized_for(plan: ResidualPlan, device: torch.device) -> ResidualPlan:
     return replace(plan, batch_size=_GPU_BATCH_FACTOR * plan.batch_size, steps=round(_GPU_STEP_SHARE * plan.steps))
 
 
-def _optimisers(body: nn.Module, rate: float, weight_decay: float) -> list[AdamW | Muon]:
+def _optimisers(body: nn.Module, rate: float, recipe: Recipe) -> list[AdamW | Muon]:
     """Give the hidden layers' weights to Muon, and the last layer and all else to AdamW."""
     hidden = [layer.weight for layer in body.modules() if isinstance(layer, nn.Conv2d | nn.Linear)][:-1]
     others = [parameter for parameter in body.parameters() if all(parameter is not weight for weight in hidden)]
-    return [Muon(hidden, _MUON_RATE, weight_decay=weight_decay), AdamW(others, rate, weight_decay=weight_decay)]
+    decay = recipe.weight_decay
+    return [Muon(hidden, recipe.muon_rate, weight_decay=decay), AdamW(others, rate, weight_decay=decay)]
 
 
 class _OwnTraffic:

@@ -138,7 +138,7 @@ class AuditStage:
             skipped.append(SkippedAttack(name="Residual attackers", reason=reason))
             return
         for target, outcomes in self._outcomes.items():
-            if outcomes.is_nearly_perfect:
+            if self._attacks.is_nearly_perfect(outcomes):
                 reason = f"The small attackers scored {NEARLY_PERFECT:.0%} or more, so little was left to find."
                 skipped.append(SkippedAttack(name=f"The {target.residual_title}", reason=reason))
                 continue

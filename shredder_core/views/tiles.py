@@ -89,7 +89,7 @@ def _words_tile(report: Report) -> Tile:
     note = None
     if scores.words is not None:
         note = f"floor {percent(scores.floor_words, 0)}, undefended {percent(scores.clean_words, 0)}"
-    meaning = "The share of a text's words that an attacker names. The floor names the class's commonest words."
+    meaning = "The share of a text's words that an attacker names. The floor knows only the public label."
     return Tile("Words recovered", percent(scores.words), note, meaning, scores.status)
 
 

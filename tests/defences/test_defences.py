@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from shredder_core.audit import geometry
-from shredder_core.audit.attribute import AttributeInference
+from shredder_core.audit.private_label import PrivateLabel
 from shredder_core.audit.traffic import intercept, inverse_snr, send
 from shredder_core.defences.disco.decoupler import Decoupler
 from shredder_core.defences.shared.proxy import ProxyAdversary
@@ -57,7 +57,7 @@ def linear_attacker_accuracy(prepared, defence):
     test = (test - mean) / deviation
     targets = torch.eye(10).double()[prepared.splits.attack.private]
     weights = torch.linalg.solve(train.T @ train + 100 * torch.eye(train.shape[1]), train.T @ targets)
-    return AttributeInference(prepared).accuracy(test @ weights)
+    return PrivateLabel(prepared).test.accuracy(test @ weights)
 
 
 @pytest.fixture(scope="module")

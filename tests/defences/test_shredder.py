@@ -31,7 +31,8 @@ class Learned:
 
 @pytest.fixture(scope="module")
 def holdout(prepared):
-    return HoldOut(prepared, 0, Baseline(prepared).frozen_attacker)
+    baseline = Baseline(prepared, "standard")
+    return HoldOut(prepared, 0, baseline.frozen_attacker(baseline.labels[0]))
 
 
 @pytest.fixture(scope="module")
