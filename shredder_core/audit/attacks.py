@@ -11,7 +11,7 @@ from shredder_core.audit.baseline import CLOUD_INPUT_ROWS, Baseline
 from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.reconstruction import InputTarget
 from shredder_core.audit.target import Outcome, Target
-from shredder_core.audit.traffic import Channel
+from shredder_core.audit.traffic import TrafficView
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Undo
 from shredder_core.ml.randomness import seeded_generator
@@ -53,7 +53,7 @@ class Attacks:
     def first_pass_on_label(self, target: LabelTarget) -> Outcomes:
         """Train small attackers of a private label: on what is sent, and on that with the defence undone."""
         clean = self._baseline.first_pass(target)
-        defended = {name: self._first_pass(target, name, clean) for name in self._channels}
+        defended = {name: self._first_pass(target, name, clean) for name in self._views}
         if self._defence.same_representation:
             defended["frozen"] = self._frozen_attack(target)
         # With no defence, the run's figures are the baseline's own.
@@ -63,7 +63,7 @@ class Attacks:
     def first_pass_on_input(self, target: InputTarget) -> Outcomes:
         """Train small decoders, on traffic from which whatever the defence stores has been undone."""
         clean = self._baseline.first_pass(target)
-        self._baseline.floor_scores  # noqa: B018 (A fork computes it too, and leaves it in the cache.)
+        self._baseline.floor_scores()  # If this is a fork, it thus leaves the floor in the cache too.
         attacker: Attacker = "informed" if self._undo else "retrained"
         return Outcomes(clean, {attacker: self._first_pass(target, attacker, clean)}, attacker)
 
@@ -94,7 +94,7 @@ class Attacks:
 
         return with_defended(
             target.second_pass(
-                self._channels[attacker],
+                self._views[attacker],
                 self._seed,
                 outcomes.defended[attacker],
                 lambda outcome, done: on_outcomes(with_defended(outcome), done),
@@ -115,22 +115,22 @@ class Attacks:
 
     def reconstruction(self, target: InputTarget, outcomes: Outcomes) -> Reconstruction:
         """Return the report's section on reconstruction."""
-        return target.figures(outcomes.defended[outcomes.best], outcomes.clean, self._baseline.floor_scores)
+        return target.figures(outcomes.defended[outcomes.best], outcomes.clean, self._baseline.floor_scores())
 
     def _first_pass(self, target: Target, attacker: Attacker, clean: Outcome) -> Outcome:
         if self._auditor.is_undefended:
             return clean
-        channel = self._channels[attacker]
+        view = self._views[attacker]
         if self._defence.same_representation:
             start = self._baseline.first_round(target)
         else:
-            start = target.first_round(channel, self._seed)
-        return target.second_round(channel, self._seed, start)
+            start = target.first_round(view, self._seed)
+        return target.second_round(view, self._seed, start)
 
     def _frozen_attack(self, target: LabelTarget) -> Outcome:
         """Give what is sent to an attacker that has seen only clean activations."""
         network = self._baseline.frozen_attacker(target)
-        member = target.member(network, self._channels["retrained"], balanced=False)
+        member = target.member(network, self._views["retrained"], balanced=False)
         validation = target.label.validation
         score = validation.balanced_mean(validation.are_right(member.validation))
         grades = {"validation": member.validation.numpy(), "test": member.test().numpy()}
@@ -143,14 +143,14 @@ class Attacks:
         return self._defence.mechanism.undo(edge_outputs, seeded_generator(self._seed, "undoing"))
 
     @cached_property
-    def _channels(self) -> dict[Attacker, Channel]:
+    def _views(self) -> dict[Attacker, TrafficView]:
         """What each attacker that is trained sees."""
         traffic = self._auditor.traffic
         if self._defence.same_representation:
-            cloud_inputs = self._baseline.channel.cloud_inputs
+            cloud_inputs = self._baseline.view.cloud_inputs
         else:
             cloud_inputs = traffic.attack[:CLOUD_INPUT_ROWS]
-        sent = Channel.of("sent", self._defence, traffic, cloud_inputs)
+        sent = TrafficView.of("sent", self._defence, traffic, cloud_inputs)
         if self._undo is None:
             return {"retrained": sent}
         return {"retrained": sent, "informed": sent.undone_by(self._undo, self._prepared.device)}

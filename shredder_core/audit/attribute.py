@@ -11,12 +11,12 @@ from shredder_core.audit import classifiers, ensemble, residual
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.augmentation import augmentation_for
 from shredder_core.audit.ensemble import Evidence, Member
-from shredder_core.audit.first_pass import Lesson, TrainingLimits
+from shredder_core.audit.first_pass import Objective, TrainingLimits
 from shredder_core.audit.fitted_models import Model, fit_forest, fit_linear
 from shredder_core.audit.private_label import LabelledRows, PrivateLabel
-from shredder_core.audit.second_pass import Recipe
+from shredder_core.audit.second_pass import ResidualSetup
 from shredder_core.audit.target import Candidate, Outcome, Target, Trained, with_strongest
-from shredder_core.audit.traffic import Channel
+from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import recent_gain
 from shredder_core.data.splits import take_rows
 from shredder_core.ml.batches import map_all
@@ -49,63 +49,63 @@ class LabelTarget(Target):
         self.label = PrivateLabel(prepared, index)
         self.residual_title = f"residual attacker of the {self.label.name}"
 
-    def candidates(self, channel: Channel) -> dict[str, Candidate]:
-        architectures = classifiers.architectures_for(channel.shape)
-        candidates = {name: Candidate(name, self._lesson(balanced=False)) for name in architectures}
+    def candidates(self, view: TrafficView) -> dict[str, Candidate]:
+        architectures = classifiers.architectures_for(view.shape)
+        candidates = {name: Candidate(name, self._objective(balanced=False)) for name in architectures}
         # A network that seldom meets a rare class may never learn it, so each is trained on balanced batches too.
         if self.label.is_unbalanced:
-            candidates |= {f"{name}, balanced": Candidate(name, self._lesson(balanced=True)) for name in architectures}
+            candidates |= {
+                f"{name}, balanced": Candidate(name, self._objective(balanced=True)) for name in architectures
+            }
         return candidates
 
-    def build(self, architecture: str, channel: Channel) -> AttackerNetwork:
+    def build(self, architecture: str, view: TrafficView) -> AttackerNetwork:
         if architecture in classifiers.BUILDERS:
-            return classifiers.BUILDERS[architecture](channel.shape, self.label.classes)
-        cloud = channel.defence.cloud
+            return classifiers.BUILDERS[architecture](view.shape, self.label.classes)
+        cloud = view.defence.cloud
         operations = self._prepared.cut.cloud_operations
         # A defence that works on the input moves the network's edge half to the cloud.
         if any(child is self._prepared.network.edge for child in cloud.children()):
             operations += self._prepared.cut.edge_operations
-        return classifiers.cloud_shaped(cloud, operations, channel.cloud_inputs, self.label.classes)
+        return classifiers.cloud_shaped(cloud, operations, view.cloud_inputs, self.label.classes)
 
     def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
         return residual.classifier(sent_shape, self.label.classes, width)
 
-    def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
+    def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
         plan = plan_classifier(self._prepared.scenario, self._prepared.cut, self._effort)
-        lesson = self._lesson(balanced=self.label.is_unbalanced, label_smoothing=_RESIDUAL_LABEL_SMOOTHING)
-        return lesson, Recipe(
+        objective = self._objective(balanced=self.label.is_unbalanced, label_smoothing=_RESIDUAL_LABEL_SMOOTHING)
+        return objective, ResidualSetup(
             plan, _RESIDUAL_MUON_RATE, _RESIDUAL_WEIGHT_DECAY, augmentation_for(self._prepared, zoom=True)
         )
 
-    def grade(self, trained: list[Trained], channel: Channel, seed: int, earlier: Outcome | None) -> Outcome:
+    def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
         outcome = with_strongest(trained, earlier)
         members = [
-            self.member(attacker.network, channel, balanced=attacker.lesson.sampling_weights is not None)
+            self.member(attacker.network, view, balanced=attacker.objective.sampling_weights is not None)
             for attacker in trained
         ]
         if earlier:
             members.append(Member(evidence_of(earlier).validation, lambda: evidence_of(earlier).test))
         else:
             validation = self.label.validation
-            for name, model in self._fitted_models(channel, seed).items():
-                members.append(self.member(model, channel, balanced=True))
+            for name, model in self._fitted_models(view, seed).items():
+                members.append(self.member(model, view, balanced=True))
                 score = validation.balanced_mean(validation.are_right(members[-1].validation))
-                outcome.curves.append(
-                    Curve(network=name, traffic=channel.name, steps=[1], scores=[score], flattened=True)
-                )
+                outcome.curves.append(Curve(network=name, traffic=view.name, steps=[1], scores=[score], flattened=True))
         evidence = ensemble.combine(self.label, members)
         return replace(outcome, grades={"validation": evidence.validation.numpy(), "test": evidence.test.numpy()})
 
-    def member(self, model: Model, channel: Channel, *, balanced: bool) -> Member:
-        """Return a classifier's evidence on a channel. `balanced` says that it treats all classes as equally common."""
+    def member(self, model: Model, view: TrafficView, *, balanced: bool) -> Member:
+        """Return a classifier's evidence on a view. `balanced` says that it treats all classes as equally common."""
 
         def scores(sent: np.ndarray, labelled: LabelledRows) -> Tensor:
             rows = sent if len(labelled) == len(sent) else take_rows(sent, labelled.rows)
             return map_all(model, rows, self._prepared.device)
 
-        validation_scores = scores(channel.traffic.attack, self.label.validation)
+        validation_scores = scores(view.traffic.attack, self.label.validation)
         return ensemble.calibrated(
-            self.label, validation_scores, lambda: scores(channel.traffic.test, self.label.test), balanced=balanced
+            self.label, validation_scores, lambda: scores(view.traffic.test, self.label.test), balanced=balanced
         )
 
     def best_of(self, attackers: dict[Attacker, Outcome]) -> Attacker:
@@ -164,19 +164,19 @@ class LabelTarget(Target):
             curves=[*clean.curves, *defended_curves],
         )
 
-    def _fitted_models(self, channel: Channel, seed: int) -> dict[str, Model]:
+    def _fitted_models(self, view: TrafficView, seed: int) -> dict[str, Model]:
         models = {
-            "linear": fit_linear(self.label, channel, self._effort),
-            "forest": fit_forest(self.label, channel, self._effort, seed),
+            "linear": fit_linear(self.label, view, self._effort),
+            "forest": fit_forest(self.label, view, self._effort, seed),
         }
         return {name: model for name, model in models.items() if model}
 
-    def _lesson(self, *, balanced: bool, label_smoothing: float = _LABEL_SMOOTHING) -> Lesson:
+    def _objective(self, *, balanced: bool, label_smoothing: float = _LABEL_SMOOTHING) -> Objective:
         label = self.label
         log_prior = (torch.zeros(label.classes) if balanced else label.log_prior).to(self._prepared.device)
         # Smoothing gives every class some probability, which must not pass for evidence of a rare one.
         log_prior = log_prior.logaddexp(torch.full_like(log_prior, label_smoothing / label.classes).log())
-        return Lesson(
+        return Objective(
             label.attack_labels,
             label.training.rows,
             label.validation.rows,

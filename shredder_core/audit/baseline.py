@@ -13,7 +13,7 @@ from shredder_core.audit.information import InputFeatures
 from shredder_core.audit.information_loss import CleanEstimates, estimate_clean
 from shredder_core.audit.reconstruction import InputTarget, inversion_for
 from shredder_core.audit.target import OnOutcome, Outcome, Target
-from shredder_core.audit.traffic import Channel, Traffic
+from shredder_core.audit.traffic import Traffic, TrafficView
 from shredder_core.ml.batches import Rows
 from shredder_core.ml.mechanism import Unchanged
 from shredder_core.ml.statistics import root_mean_square
@@ -64,26 +64,26 @@ class Baseline:
         return self._prepared.activations(self._prepared.splits.test)
 
     @cached_property
-    def channel(self) -> Channel:
+    def view(self) -> TrafficView:
         """What an attacker sees with no defence."""
         traffic = Traffic(self.attack_activations, self.test_activations)
         undefended = self._prepared.site.defended_by(Unchanged())
-        return Channel.of("clean", undefended, traffic, self.attack_activations[:CLOUD_INPUT_ROWS])
+        return TrafficView.of("clean", undefended, traffic, self.attack_activations[:CLOUD_INPUT_ROWS])
 
     def first_round(self, target: Target) -> Outcome:
         """Return the networks that a target's attackers start from, if what is sent is a disturbed activation."""
         key = self._first_pass_key(target, "first round")
-        return self._outcome(key, lambda: target.first_round(self.channel, _SEED))
+        return self._outcome(key, lambda: target.first_round(self.view, _SEED))
 
     def first_pass(self, target: Target) -> Outcome:
         """Return what the first pass gets of a target."""
         key = self._first_pass_key(target, "second round")
-        return self._outcome(key, lambda: target.second_round(self.channel, _SEED, self.first_round(target)))
+        return self._outcome(key, lambda: target.second_round(self.view, _SEED, self.first_round(target)))
 
     def second_pass(self, target: Target, on_outcome: OnOutcome) -> Outcome:
         """Return what both passes get. `on_outcome` is called as the residual attacker trains, if it has to."""
         key = self._second_pass_key(target)
-        return self._outcome(key, lambda: target.second_pass(self.channel, _SEED, self.first_pass(target), on_outcome))
+        return self._outcome(key, lambda: target.second_pass(self.view, _SEED, self.first_pass(target), on_outcome))
 
     def has_first_pass(self, target: Target) -> bool:
         """Say whether the cache holds it."""
@@ -96,16 +96,15 @@ class Baseline:
     def frozen_attacker(self, target: LabelTarget) -> AttackerNetwork:
         """Return the papers' attacker: a classifier like the cloud half, trained on clean activations alone."""
         weights = select_prefix(classifiers.CLOUD_SHAPED, self.first_round(target).weights)
-        return target.restore(classifiers.CLOUD_SHAPED, weights, self.channel)
+        return target.restore(classifiers.CLOUD_SHAPED, weights, self.view)
 
-    @cached_property
     def floor_scores(self) -> Arrays:
-        """Each test row's score by a decoder that knows only its public label. It is the same at every cut."""
+        """Return each test row's score by a decoder that knows only its public label. It is the same at every cut."""
         assert self.input is not None
         prepared = self._prepared
         work = FIRST_PASS_WORK[self.effort]
         data = (prepared.splits.key, prepared.scenario.input_range, self.input.inversion.scored_rows)
-        return cached_arrays(digest(ENGINE, "floor", data, prepared.device.type, work), self.input.floor)
+        return self._part(digest(ENGINE, "floor", data, prepared.device.type, work), self.input.floor)
 
     @cached_property
     def information(self) -> CleanInformation:
@@ -141,9 +140,12 @@ class Baseline:
         return digest(ENGINE, self._prepared.key, target.key, "second pass", self.effort)
 
     def _outcome(self, key: str, compute: Callable[[], Outcome]) -> Outcome:
+        return Outcome.from_arrays(self._part(key, lambda: compute().arrays()))
+
+    def _part(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
         if key not in self._parts:
-            self._parts[key] = cached_arrays(key, lambda: compute().arrays())
-        return Outcome.from_arrays(self._parts[key])
+            self._parts[key] = cached_arrays(key, compute)
+        return self._parts[key]
 
     def _estimate_information(self) -> Arrays:
         """Estimate the mutual information, and return the arrays that `information` reads."""

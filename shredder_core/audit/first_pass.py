@@ -53,7 +53,7 @@ class TrainingLimits:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Objective:
     """What an attacker is to learn from the attack split, and how it is judged."""
 
     targets: Rows
@@ -92,7 +92,7 @@ class Lesson:
 def train_on_stored_traffic(
     network: AttackerNetwork,
     sent: Rows,
-    lesson: Lesson,
+    objective: Objective,
     curve: Curve,
     *,
     limits: TrainingLimits,
@@ -104,17 +104,17 @@ def train_on_stored_traffic(
 
     `sent` is [draws × n, ...]: one or more noisy draws of the attack split's n rows, one whole draw after another.
     """
-    split_rows = len(lesson.targets)
+    split_rows = len(objective.targets)
     features = network.fit_front(sent, device)
     body = network.body.to(device).to(memory_format=torch.channels_last)
-    plan = limits.plan(network, len(lesson.training_rows), effort)
-    positions = lesson.batch_positions(len(sent) // split_rows, plan, random)
-    draws = positions // len(lesson.training_rows)
-    rows = torch.as_tensor(lesson.training_rows)[positions % len(lesson.training_rows)]
+    plan = limits.plan(network, len(objective.training_rows), effort)
+    positions = objective.batch_positions(len(sent) // split_rows, plan, random)
+    draws = positions // len(objective.training_rows)
+    rows = torch.as_tensor(objective.training_rows)[positions % len(objective.training_rows)]
 
     def batches() -> Iterator[Batch]:
         stored_features = DeviceRows(features, device)
-        targets = DeviceRows(lesson.targets, device)
+        targets = DeviceRows(objective.targets, device)
         for feature_rows, target_rows in zip((draws * split_rows + rows).to(device), rows.to(device), strict=True):
             yield channels_last(stored_features[feature_rows]), targets[target_rows]
 
@@ -122,8 +122,8 @@ def train_on_stored_traffic(
         body,
         [AdamW(body.parameters(), network.learning_rate, weight_decay=_WEIGHT_DECAY)],
         batches(),
-        lesson.loss,
-        validate=lambda: lesson.validate(lambda batch: body(channels_last(batch)), features, device),
+        objective.loss,
+        validate=lambda: objective.validate(lambda batch: body(channels_last(batch)), features, device),
         max_steps=plan.steps,
         checkpoints=_CHECKPOINTS,
         # A network that has had a round already loses much of it if the rate stays high for long.

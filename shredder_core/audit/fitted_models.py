@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.audit.private_label import PrivateLabel
-from shredder_core.audit.traffic import Channel
+from shredder_core.audit.traffic import TrafficView
+from shredder_core.data.splits import take_rows
 from shredder_core.ml.batches import as_tensor, batch_slices, map_all
 from shredder_core.ml.layers import ChannelStatistics
 from shredder_core.spec.audit_plan import FIRST_PASS_WORK
@@ -36,20 +37,20 @@ _MAX_FOREST_FEATURES = 2048
 _MAX_FOREST_VALUES = 2e7
 
 
-def fit_linear(label: PrivateLabel, channel: Channel, effort: Effort) -> Model | None:
+def fit_linear(label: PrivateLabel, view: TrafficView, effort: Effort) -> Model | None:
     """Fit ridge regression to the classes, in float64 and on every value. None if that would take too much memory.
 
     With the least ridge it is blind to scale, so it finds a label in a direction far too quiet for gradient descent.
     """
-    size = math.prod(channel.shape)
+    size = math.prod(view.shape)
     if size * max(label.classes, 16) > _MAX_LINEAR_VALUES:
         return None
     operations = _LINEAR_OPERATIONS * FIRST_PASS_WORK[effort]
     affordable_rows = (
         operations / size**2 if size <= _MAX_MATRIX_SIDE else min(_MAX_MATRIX_SIDE, (operations / size) ** 0.5)
     )
-    rows, labels = _training_rows(label, channel, max_rows=int(min(affordable_rows, _MAX_LINEAR_VALUES / size)))
-    values = torch.as_tensor(channel.traffic.attack[rows]).flatten(1).double()
+    rows, labels = _training_rows(label, view, max_rows=int(min(affordable_rows, _MAX_LINEAR_VALUES / size)))
+    values = torch.as_tensor(view.traffic.attack[rows]).flatten(1).double()
     mean = values.mean(0)
     deviation = values.sub_(mean).square().mean(0).sqrt().clamp_min(1e-30)
     values /= deviation
@@ -67,7 +68,7 @@ def fit_linear(label: PrivateLabel, channel: Channel, effort: Effort) -> Model |
         return lambda sent: ((sent.flatten(1).cpu().double() - mean) @ weights).float()
 
     validation = label.validation
-    validation_traffic = channel.traffic.attack[validation.rows]
+    validation_traffic = take_rows(view.traffic.attack, validation.rows)
 
     def validation_score(model: Model) -> float:
         return validation.balanced_mean(validation.are_right(map_all(model, validation_traffic)))
@@ -76,16 +77,16 @@ def fit_linear(label: PrivateLabel, channel: Channel, effort: Effort) -> Model |
     return max(map(fitted, reversed(_RIDGES)), key=validation_score)
 
 
-def fit_forest(label: PrivateLabel, channel: Channel, effort: Effort, seed: int) -> Model | None:
+def fit_forest(label: PrivateLabel, view: TrafficView, effort: Effort, seed: int) -> Model | None:
     """Fit extremely randomised trees to each channel's statistics, or to a vector's values. None for many rows."""
     if len(label.attack) > MAX_FOREST_ROWS:
         return None
     from sklearn.ensemble import ExtraTreesClassifier  # This takes a second, which runs on many rows are spared.
 
-    features_of = _forest_features(channel.shape)
-    rows, labels = _training_rows(label, channel, MAX_FOREST_ROWS)
-    batches = batch_slices(0, len(rows), math.prod(channel.shape))
-    features = np.concatenate([features_of(as_tensor(channel.traffic.attack[rows[batch]])) for batch in batches])
+    features_of = _forest_features(view.shape)
+    rows, labels = _training_rows(label, view, MAX_FOREST_ROWS)
+    batches = batch_slices(0, len(rows), math.prod(view.shape))
+    features = np.concatenate([features_of(as_tensor(view.traffic.attack[rows[batch]])) for batch in batches])
     trees = math.ceil(_TREES * FIRST_PASS_WORK[effort] ** 2)
     affordable_leaves = max(8, int(_MAX_FOREST_VALUES / (2 * trees * label.classes)))
     forest = ExtraTreesClassifier(
@@ -119,8 +120,8 @@ def _forest_features(sent_shape: tuple[int, ...]) -> Callable[[Tensor], np.ndarr
     return lambda sent: features(sent).nan_to_num().numpy()
 
 
-def _training_rows(label: PrivateLabel, channel: Channel, max_rows: int) -> tuple[np.ndarray, np.ndarray]:
+def _training_rows(label: PrivateLabel, view: TrafficView, max_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions in the stored traffic of the first training rows, draw after draw, and their classes."""
-    draw_starts = np.arange(0, len(channel.traffic.attack), len(label.attack_labels))
+    draw_starts = np.arange(0, len(view.traffic.attack), len(label.attack_labels))
     rows = (draw_starts[:, None] + label.training.rows).ravel()[:max_rows]
     return rows, label.attack_labels[rows % len(label.attack_labels)]

@@ -105,7 +105,7 @@ class _InputScorer(_Scorer):
         self.guess_shape = self.targets.shape[1:]
 
     def floor(self) -> float:
-        return float(self._baseline.floor_scores[self.measure].mean())
+        return float(self._baseline.floor_scores()[self.measure].mean())
 
     def score(self, guesses: Rows) -> float:
         return float(self._inversion.score_rows(LazyRows(self._inversion.clip, guesses, "cpu"))[self.measure].mean())

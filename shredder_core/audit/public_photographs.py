@@ -51,7 +51,7 @@ def random_crops(picture_shape: tuple[int, ...], random: np.random.Generator) ->
         left = random.uniform(0, max(0, photograph.width - scale * width))
         top = random.uniform(0, max(0, photograph.height - scale * height))
         box = (left, top, min(photograph.width, left + scale * width), min(photograph.height, top + scale * height))
-        crops.append(np.atleast_3d(photograph.resize((width, height), box=box)).transpose(2, 0, 1))
+        crops.append(np.atleast_3d(np.asarray(photograph.resize((width, height), box=box))).transpose(2, 0, 1))
     return np.stack(crops)
 
 

@@ -8,13 +8,13 @@ import torch
 from shredder_core.audit import public_photographs
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.augmentation import augmentation_for
-from shredder_core.audit.first_pass import Lesson, TrainingLimits, train_on_stored_traffic
+from shredder_core.audit.first_pass import Objective, TrainingLimits, train_on_stored_traffic
 from shredder_core.audit.inversion import Inversion
 from shredder_core.audit.pictures import PictureInversion
 from shredder_core.audit.residual import RESIDUAL
-from shredder_core.audit.second_pass import Recipe
+from shredder_core.audit.second_pass import ResidualSetup
 from shredder_core.audit.target import Candidate, Outcome, Target, Trained, with_strongest
-from shredder_core.audit.traffic import Channel
+from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import recent_gain, validation_start
 from shredder_core.audit.words import WordInversion
 from shredder_core.ml.batches import LazyRows, Rows
@@ -54,22 +54,22 @@ class InputTarget(Target):
         self.inversion = inversion
         attack = prepared.splits.attack
         training_rows, validation_rows = np.split(np.arange(len(attack)), [validation_start(len(attack))])
-        self._lesson = Lesson(
+        self._objective = Objective(
             inversion.targets(attack), training_rows, validation_rows, inversion.loss, inversion.validation_score
         )
         self._sample_rows = sample_rows(prepared.splits.test)
 
-    def candidates(self, channel: Channel) -> dict[str, Candidate]:
-        return {name: Candidate(name, self._lesson) for name in self.inversion.architectures_for(channel.shape)}
+    def candidates(self, view: TrafficView) -> dict[str, Candidate]:
+        return {name: Candidate(name, self._objective) for name in self.inversion.architectures_for(view.shape)}
 
-    def build(self, architecture: str, channel: Channel) -> AttackerNetwork:
-        return self.inversion.build(architecture, channel.shape)
+    def build(self, architecture: str, view: TrafficView) -> AttackerNetwork:
+        return self.inversion.build(architecture, view.shape)
 
     def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
         return self.inversion.build_residual(sent_shape, width)
 
-    def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
-        recipe = Recipe(
+    def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
+        setup = ResidualSetup(
             plan_decoder(self._prepared.scenario, self._prepared.cut, self._effort),
             _MUON_RATE,
             _WEIGHT_DECAY,
@@ -77,14 +77,14 @@ class InputTarget(Target):
             target_of=self.inversion.target_of,
             public_inputs=self.inversion.public_inputs(seed) if self.inversion.uses_public_inputs else None,
         )
-        return self._lesson, recipe
+        return self._objective, setup
 
-    def grade(self, trained: list[Trained], channel: Channel, seed: int, earlier: Outcome | None) -> Outcome:
+    def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
         outcome = with_strongest(trained, earlier)
         best = max(trained, key=lambda decoder: decoder.validation_score)
         if earlier and outcome.network != best.architecture:
             return replace(outcome, grades=earlier.grades)
-        reconstructions = self._reconstruct(best.network, channel.traffic.test)
+        reconstructions = self._reconstruct(best.network, view.traffic.test)
         samples = self.inversion.display(reconstructions[self._sample_rows], self._sample_rows)
         grades = add_prefix("scores", self.inversion.score_rows(reconstructions)) | {"samples": samples}
         return replace(outcome, grades=grades)
@@ -102,7 +102,7 @@ class InputTarget(Target):
             train_on_stored_traffic(
                 decoder,
                 one_hot(splits.attack.public),
-                self._lesson,
+                self._objective,
                 Curve(network="dense", traffic="clean"),
                 limits=_FLOOR_LIMITS,
                 effort=self._effort,

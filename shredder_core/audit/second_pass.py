@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.augmentation import Augmentation
-from shredder_core.audit.first_pass import Lesson, TrainingPlan, channels_last
-from shredder_core.audit.traffic import Channel
+from shredder_core.audit.first_pass import Objective, TrainingPlan, channels_last
+from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import Batch, Training
 from shredder_core.ml.batches import DeviceRows, as_tensor
 from shredder_core.ml.optimiser import AdamW, Muon
@@ -33,7 +33,7 @@ _GPU_STEP_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ResidualSetup:
     """How one kind of residual attacker is trained."""
 
     plan: ResidualPlan
@@ -41,7 +41,7 @@ class Recipe:
     weight_decay: float
     augmentation: Augmentation | None
     target_of: Callable[[Tensor], Tensor] | None = None
-    """Makes the targets of augmented inputs. Without it, a row keeps the target that the lesson gives it."""
+    """Makes the targets of augmented inputs. Without it, a row keeps the target that the objective gives it."""
     public_inputs: np.ndarray | None = None
     """Inputs from elsewhere, which only an attacker with `target_of` can use."""
 
@@ -49,27 +49,27 @@ class Recipe:
 def train_on_own_traffic(
     network: AttackerNetwork,
     prepared: PreparedCut,
-    channel: Channel,
-    lesson: Lesson,
-    recipe: Recipe,
+    view: TrafficView,
+    objective: Objective,
+    setup: ResidualSetup,
     curve: Curve,
     random: torch.Generator,
     on_checkpoint: Callable[[], None],
 ) -> float:
     """Train `network` in place, add its points to `curve`, and return its validation score."""
     device = prepared.device
-    recipe = replace(recipe, plan=_sized_for(recipe.plan, device))
-    stored_traffic = channel.traffic.attack[: len(lesson.targets)]
+    setup = replace(setup, plan=_sized_for(setup.plan, device))
+    stored_traffic = view.traffic.attack[: len(objective.targets)]
     network.fit_front(stored_traffic, device)
     body = network.body.to(device).to(memory_format=torch.channels_last)
-    traffic = _OwnTraffic(prepared, channel, lesson, recipe, random)
+    traffic = _OwnTraffic(prepared, view, objective, setup, random)
     training = Training(
         body,
-        _optimisers(body, network.learning_rate, recipe),
+        _optimisers(body, network.learning_rate, setup),
         ((channels_last(network.front(sent)), targets) for sent, targets in traffic.batches()),
-        lesson.loss,
-        validate=lambda: lesson.validate(network, stored_traffic, device),
-        max_steps=recipe.plan.steps,
+        objective.loss,
+        validate=lambda: objective.validate(network, stored_traffic, device),
+        max_steps=setup.plan.steps,
         checkpoints=CHECKPOINTS,
         mixed_precision=True,
     )
@@ -82,43 +82,48 @@ def _sized_for(plan: ResidualPlan, device: torch.device) -> ResidualPlan:
     return replace(plan, batch_size=_GPU_BATCH_FACTOR * plan.batch_size, steps=round(_GPU_STEP_SHARE * plan.steps))
 
 
-def _optimisers(body: nn.Module, rate: float, recipe: Recipe) -> list[AdamW | Muon]:
+def _optimisers(body: nn.Module, rate: float, setup: ResidualSetup) -> list[AdamW | Muon]:
     """Give the hidden layers' weights to Muon, and the last layer and all else to AdamW."""
     hidden = [layer.weight for layer in body.modules() if isinstance(layer, nn.Conv2d | nn.Linear)][:-1]
     others = [parameter for parameter in body.parameters() if all(parameter is not weight for weight in hidden)]
-    decay = recipe.weight_decay
-    return [Muon(hidden, recipe.muon_rate, weight_decay=decay), AdamW(others, rate, weight_decay=decay)]
+    decay = setup.weight_decay
+    return [Muon(hidden, setup.muon_rate, weight_decay=decay), AdamW(others, rate, weight_decay=decay)]
 
 
 class _OwnTraffic:
-    """An endless supply of what a channel shows of the attacker's inputs, with their targets."""
+    """An endless supply of what a view shows of the attacker's inputs, with their targets."""
 
     def __init__(
-        self, prepared: PreparedCut, channel: Channel, lesson: Lesson, recipe: Recipe, random: torch.Generator
+        self,
+        prepared: PreparedCut,
+        view: TrafficView,
+        objective: Objective,
+        setup: ResidualSetup,
+        random: torch.Generator,
     ) -> None:
-        self._channel = channel
-        self._lesson = lesson
-        self._recipe = recipe
+        self._view = view
+        self._objective = objective
+        self._setup = setup
         self._device = device = prepared.device
         inputs = prepared.splits.attack.inputs
         self._inputs = DeviceRows(inputs, device)
-        self._targets = None if recipe.target_of else DeviceRows(lesson.targets, device)
-        self._public_inputs = None if recipe.public_inputs is None else as_tensor(recipe.public_inputs, device)
+        self._targets = None if setup.target_of else DeviceRows(objective.targets, device)
+        self._public_inputs = None if setup.public_inputs is None else as_tensor(setup.public_inputs, device)
         self._random = random
         self._device_random = torch.Generator(device).manual_seed(random.initial_seed() + 2)
-        self._noise_random = self._device_random if channel.defence.mechanism.draws_on_device else random
-        self._edge = _in_fastest_layout(channel.defence.edge, as_tensor(inputs[:2], device))
+        self._noise_random = self._device_random if view.defence.mechanism.draws_on_device else random
+        self._edge = _in_fastest_layout(view.defence.edge, as_tensor(inputs[:2], device))
 
     @torch.no_grad()
     def batches(self) -> Iterator[Batch]:
         """Yield what is seen of a batch of inputs, and their targets."""
-        plan = self._recipe.plan
+        plan = self._setup.plan
         if plan.reuse == 1:
             edge_batches = self._through_the_edge(plan.batch_size, plan.steps)
         else:
             edge_batches = self._from_a_pool(plan)
         for edge_outputs, targets in edge_batches:
-            yield self._channel.send(edge_outputs, self._noise_random), targets
+            yield self._view.send(edge_outputs, self._noise_random), targets
 
     def _from_a_pool(self, plan: ResidualPlan) -> Iterator[Batch]:
         """Yield batches from a pool of the edge's outputs, of which only a few are replaced at each step."""
@@ -135,14 +140,14 @@ class _OwnTraffic:
 
     def _through_the_edge(self, batch_size: int, count: int) -> Iterator[Batch]:
         """Yield the edge's outputs for `count` batches of augmented inputs, with their targets."""
-        recipe = self._recipe
-        positions = self._lesson.batch_positions(1, TrainingPlan(batch_size, count), self._random)
-        for rows in torch.as_tensor(self._lesson.training_rows)[positions].to(self._device):
+        setup = self._setup
+        positions = self._objective.batch_positions(1, TrainingPlan(batch_size, count), self._random)
+        for rows in torch.as_tensor(self._objective.training_rows)[positions].to(self._device):
             inputs = self._with_public_inputs(self._inputs[rows])
-            if recipe.augmentation:
-                inputs = recipe.augmentation(inputs, self._device_random)
-            if recipe.target_of:
-                targets = recipe.target_of(inputs)
+            if setup.augmentation:
+                inputs = setup.augmentation(inputs, self._device_random)
+            if setup.target_of:
+                targets = setup.target_of(inputs)
             else:
                 assert self._targets is not None
                 targets = self._targets[rows]
@@ -152,7 +157,7 @@ class _OwnTraffic:
         """Replace some of a batch by public inputs: the more, the fewer the attacker has of its own."""
         if self._public_inputs is None:
             return inputs
-        share = _PUBLIC_INPUTS_WEIGHT / (_PUBLIC_INPUTS_WEIGHT + len(self._lesson.training_rows))
+        share = _PUBLIC_INPUTS_WEIGHT / (_PUBLIC_INPUTS_WEIGHT + len(self._objective.training_rows))
         chance, position = torch.rand(2, len(inputs), generator=self._device_random, device=self._device)
         public = self._public_inputs[(position * (len(self._public_inputs) - 1)).round().long()]
         return torch.where((chance < share).view(-1, *(1 for _ in inputs.shape[1:])), public, inputs)

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 
 from shredder_core.audit import residual
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.audit.first_pass import Lesson, TrainingLimits, train_on_stored_traffic
-from shredder_core.audit.second_pass import CHECKPOINTS, Recipe, train_on_own_traffic
-from shredder_core.audit.traffic import Channel
+from shredder_core.audit.first_pass import Objective, TrainingLimits, train_on_stored_traffic
+from shredder_core.audit.second_pass import CHECKPOINTS, ResidualSetup, train_on_own_traffic
+from shredder_core.audit.traffic import TrafficView
 from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.effort import Effort
@@ -25,7 +25,7 @@ _HEADER = TypeAdapter(tuple[list[Curve], str, float])
 
 @dataclass(frozen=True)
 class Outcome:
-    """What the attackers of one target have got from one channel so far. The cache can hold it."""
+    """What the attackers of one target have got from one view so far. The cache can hold it."""
 
     curves: list[Curve]
     network: str = ""
@@ -53,7 +53,7 @@ class Trained:
     """One network that has been trained."""
 
     architecture: str
-    lesson: Lesson
+    objective: Objective
     network: AttackerNetwork
     curve: Curve
     validation_score: float
@@ -64,7 +64,7 @@ class Candidate:
     """One of the first pass's networks, before it is built."""
 
     architecture: str
-    lesson: Lesson
+    objective: Objective
 
 
 OnOutcome = Callable[[Outcome, float], None]
@@ -90,11 +90,11 @@ class Target(ABC):
         self._effort = effort
 
     @abstractmethod
-    def candidates(self, channel: Channel) -> dict[str, Candidate]:
-        """Return the first pass's networks that suit a channel, by the names of their curves."""
+    def candidates(self, view: TrafficView) -> dict[str, Candidate]:
+        """Return the first pass's networks that suit a view, by the names of their curves."""
 
     @abstractmethod
-    def build(self, architecture: str, channel: Channel) -> AttackerNetwork:
+    def build(self, architecture: str, view: TrafficView) -> AttackerNetwork:
         """Build an untrained network of the first pass."""
 
     @abstractmethod
@@ -102,48 +102,48 @@ class Target(ABC):
         """Build the untrained network of the second pass."""
 
     @abstractmethod
-    def residual_lesson(self, seed: int) -> tuple[Lesson, Recipe]:
+    def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
         """Return what the residual network learns, and how."""
 
     @abstractmethod
-    def grade(self, trained: list[Trained], channel: Channel, seed: int, earlier: Outcome | None) -> Outcome:
+    def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
         """Grade the best that an attacker can make of these networks, and of what it had `earlier`."""
 
     def best_of(self, attackers: dict[Attacker, Outcome]) -> Attacker:
         """Choose on the validation data, so that the test split plays no part. Of two that tie, the earlier wins."""
         return max(attackers, key=lambda name: attackers[name].validation_score)
 
-    def restore(self, architecture: str, weights: Arrays, channel: Channel) -> AttackerNetwork:
+    def restore(self, architecture: str, weights: Arrays, view: TrafficView) -> AttackerNetwork:
         """Build a network of either pass, and load its weights."""
         # Building a network draws its first weights, which must not move the global random stream.
         with seeded(0, "replaced weights"):
             if architecture == residual.RESIDUAL:
-                network = self.build_residual(channel.shape, residual.stored_width(weights))
+                network = self.build_residual(view.shape, residual.stored_width(weights))
             else:
-                network = self.build(architecture, channel)
+                network = self.build(architecture, view)
         network.load(weights)
         return network.to(self._prepared.device)
 
-    def first_round(self, channel: Channel, seed: int) -> Outcome:
+    def first_round(self, view: TrafficView, seed: int) -> Outcome:
         """Train the first pass's networks from scratch."""
-        trained = self._train_round(channel, seed, start=None)
+        trained = self._train_round(view, seed, start=None)
         weights: Arrays = {}
         for attacker in trained:
             weights |= add_prefix(attacker.curve.network, attacker.network.arrays())
         return Outcome([attacker.curve for attacker in trained], weights=weights)
 
-    def second_round(self, channel: Channel, seed: int, start: Outcome) -> Outcome:
+    def second_round(self, view: TrafficView, seed: int, start: Outcome) -> Outcome:
         """Train the networks of a first round on, and grade them."""
-        return self.grade(self._train_round(channel, seed, start), channel, seed, earlier=None)
+        return self.grade(self._train_round(view, seed, start), view, seed, earlier=None)
 
-    def second_pass(self, channel: Channel, seed: int, earlier: Outcome, on_outcome: OnOutcome) -> Outcome:
+    def second_pass(self, view: TrafficView, seed: int, earlier: Outcome, on_outcome: OnOutcome) -> Outcome:
         """Train the residual network, and grade it together with what the first pass got."""
-        lesson, recipe = self.residual_lesson(seed)
-        curve = Curve(network=residual.RESIDUAL, traffic=channel.name)
+        objective, setup = self.residual_training(seed)
+        curve = Curve(network=residual.RESIDUAL, traffic=view.name)
         so_far = earlier
 
         def graded(score: float) -> Outcome:
-            return self.grade([Trained(residual.RESIDUAL, lesson, network, curve, score)], channel, seed, earlier)
+            return self.grade([Trained(residual.RESIDUAL, objective, network, curve, score)], view, seed, earlier)
 
         def on_checkpoint() -> None:
             nonlocal so_far
@@ -152,37 +152,37 @@ class Target(ABC):
             on_outcome(replace(so_far, curves=[*earlier.curves, curve]), len(curve.scores) / CHECKPOINTS)
 
         with seeded(seed, f"{self.key}: residual attacker") as random:
-            network = self.build_residual(channel.shape, recipe.plan.width)
-            score = train_on_own_traffic(network, self._prepared, channel, lesson, recipe, curve, random, on_checkpoint)
+            network = self.build_residual(view.shape, setup.plan.width)
+            score = train_on_own_traffic(network, self._prepared, view, objective, setup, curve, random, on_checkpoint)
         return graded(score)
 
-    def _train_round(self, channel: Channel, seed: int, start: Outcome | None) -> list[Trained]:
+    def _train_round(self, view: TrafficView, seed: int, start: Outcome | None) -> list[Trained]:
         limits = self.second_round_limits if start else self.first_round_limits
         earlier_curves = {curve.network: curve for curve in start.curves} if start else {}
         trained = []
-        for name, candidate in self.candidates(channel).items():
-            curve = Curve(network=name, traffic=channel.name)
+        for name, candidate in self.candidates(view).items():
+            curve = Curve(network=name, traffic=view.name)
             with seeded(seed, f"{self.key}: {name}, round {2 if start else 1}") as random:
-                network = self.build(candidate.architecture, channel)
+                network = self.build(candidate.architecture, view)
                 if start:
                     network.load(select_prefix(name, start.weights))
                     curve.steps = list(earlier_curves[name].steps)
                     curve.scores = list(earlier_curves[name].scores)
                 score = train_on_stored_traffic(
                     network,
-                    channel.traffic.attack,
-                    candidate.lesson,
+                    view.traffic.attack,
+                    candidate.objective,
                     curve,
                     limits=limits,
                     effort=self._effort,
                     random=random,
                     device=self._prepared.device,
                 )
-            if start and earlier_curves[name].traffic != channel.name:
+            if start and earlier_curves[name].traffic != view.name:
                 # The first round's scores were on other traffic. Its steps still count.
                 del curve.steps[: len(earlier_curves[name].steps)]
                 del curve.scores[: len(earlier_curves[name].scores)]
-            trained.append(Trained(candidate.architecture, candidate.lesson, network, curve, score))
+            trained.append(Trained(candidate.architecture, candidate.objective, network, curve, score))
         return trained
 
 

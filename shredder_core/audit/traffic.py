@@ -40,7 +40,7 @@ class Traffic:
 
 
 @dataclass(frozen=True)
-class Channel:
+class TrafficView:
     """One view that an attacker has of a defence: the traffic it has stored, and the means to make more."""
 
     name: Literal["clean", "sent", "undone"]
@@ -55,7 +55,7 @@ class Channel:
     @classmethod
     def of(
         cls, name: Literal["clean", "sent"], defence: Defence, traffic: Traffic, cloud_inputs: np.ndarray
-    ) -> "Channel":
+    ) -> "TrafficView":
         """Make the view of an attacker that sees what is sent."""
         row_peaks = map_all(lambda batch: batch.flatten(1).abs().amax(1), traffic.attack).nan_to_num(math.inf)
         limit = _MAX_OUTLIER_RATIO * float(row_peaks[row_peaks > 0].median().nan_to_num(math.inf))
@@ -65,7 +65,7 @@ class Channel:
         cloud_inputs = _clip(torch.tensor(cloud_inputs), limit).numpy()
         return cls(name, defence, clipped, cloud_inputs, limit=limit)
 
-    def undone_by(self, undo: Undo, device: torch.device) -> "Channel":
+    def undone_by(self, undo: Undo, device: torch.device) -> "TrafficView":
         """Return the view of the informed attacker, who first undoes whatever the mechanism stores."""
         return replace(self, name="undone", traffic=self.traffic.through(undo, device), undo=undo)
 

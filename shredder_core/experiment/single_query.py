@@ -12,7 +12,7 @@ from shredder_core.audit import similarity
 from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.reconstruction import InputTarget, inversion_for
 from shredder_core.audit.tiles import activation_tiles
-from shredder_core.audit.traffic import Channel, Traffic
+from shredder_core.audit.traffic import Traffic, TrafficView
 from shredder_core.audit.words import WordInversion
 from shredder_core.data.input_reader import InputReader
 from shredder_core.errors import ShredderError
@@ -125,9 +125,9 @@ class QueryTracer:
     ) -> _Route:
         """Rebuild the attackers for what this defence sends, and load their weights."""
         example = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator()).numpy()
-        channel = Channel("sent", defence, Traffic(example, example), cloud_inputs=example)
-        attacker = self._label.restore(*stored_attacker, channel) if self._label else None
-        decoder = self._input.restore(*stored_decoder, channel) if self._input else None
+        view = TrafficView("sent", defence, Traffic(example, example), cloud_inputs=example)
+        attacker = self._label.restore(*stored_attacker, view) if self._label else None
+        decoder = self._input.restore(*stored_decoder, view) if self._input else None
         return _Route(defence, attacker, decoder)
 
     def _read(self, query: Query) -> Tensor:

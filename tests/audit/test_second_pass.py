@@ -100,9 +100,9 @@ def test_every_step_has_fresh_noise_and_augmented_inputs_and_a_seed_repeats_them
             return activation
 
     def record():
-        channel = replace(baseline.channel, defence=prepared.site.defended_by(Recorder()))
-        baseline.input.second_pass(channel, 0, baseline.first_pass(baseline.input), lambda outcome, done: None)
-        return channel.defence.mechanism
+        view = replace(baseline.view, defence=prepared.site.defended_by(Recorder()))
+        baseline.input.second_pass(view, 0, baseline.first_pass(baseline.input), lambda outcome, done: None)
+        return view.defence.mechanism
 
     first = record()
     assert len(set(first.draws)) == len(first.draws) > 5
