@@ -28,13 +28,13 @@ class Transparent(nn.Module):
         return self.cloud(self.edge(inputs))
 
 
-def transparent_workload(inputs, private, *, kind="values", test_rows=400):
+def transparent_workload(inputs, private, *, kind="values", test_rows=400, network_class=Transparent):
     """The last rows are the test split, and all but a few of the others the attack split."""
     rows = np.arange(len(inputs))
     everything = Split(inputs, rows % 2, private)
     splits = Splits(*(everything.take(part) for part in np.split(rows, [40, 80, len(rows) - test_rows])))
     with seeded(0, "transparent"):
-        network = trace_network(Transparent(inputs.shape[1:]), inputs)
+        network = trace_network(network_class(inputs.shape[1:]), inputs)
     return build_workload(
         network,
         splits,

@@ -17,6 +17,8 @@ NEGLIGIBLE_GAIN = 0.02
 MIN_LABEL_ROWS = 100
 MIN_DECODER_ROWS = 200
 """With fewer rows than these to learn from, an attacker's failure shows nothing."""
+MIN_DECODER_ROWS_WITH_PHOTOGRAPHS = 50
+"""The same for a decoder that also trained on public photographs."""
 
 # 1.5 margins are 2.9 standard errors, which an attacker of a random label passes about once in 600 audits.
 _CLEAR_MARGINS = 1.5
@@ -24,6 +26,8 @@ _CLEAR_MARGINS = 1.5
 _REVEALING_FLOOR = 0.99
 # Plain accuracy misleads if it differs from balanced accuracy by more than this.
 _MAX_IMBALANCE = 0.05
+# An attacker that learns fewer bits than this beyond the answer has learned nothing worth a doubt.
+_NEGLIGIBLE_BITS = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Evidence:
     recent_gain: float = 0
     """How far the defended attacker's validation score rose in the second half of its training."""
     few_rows: int | None = None
-    """How many rows the attackers had, if that is too few."""
+    """How many rows the attackers had, if that is too few. For a label, they are its `effective_rows`."""
 
     @property
     def gain(self) -> float:
@@ -115,7 +119,16 @@ def judge_label(private: Private) -> Judgement:
         return Judgement("inconclusive", "The attackers could not be scored on the test split.")
     if private.balanced_floor is not None and private.balanced_floor > _REVEALING_FLOOR:
         return Judgement("inconclusive", "The answer itself gives it away, so nothing can hide it.")
-    return judge(evidence)
+    judgement = judge(evidence)
+    # The floor is told the true public label and the attacker is not, so it can trail the floor and yet learn more.
+    bits = private.bits or 0
+    if judgement.status == "hidden" and bits > max(_NEGLIGIBLE_BITS, HIDDEN * (private.clean_bits or 0)):
+        reason = (
+            f"The attacker does no better than the answer alone, but with both it learns {bits:.2f} bits more, "
+            f"against {private.clean_bits or 0:.2f} with no defence."
+        )
+        return replace(judgement, status="inconclusive", status_reason=reason)
+    return judgement
 
 
 def judge_reconstruction(scores: Reconstruction) -> Judgement:
@@ -128,16 +141,20 @@ def judge_reconstruction(scores: Reconstruction) -> Judgement:
 
 def label_evidence(private: Private) -> Evidence | None:
     """Read a label's balanced accuracies, or its plain ones if the report has no others. None if any is missing."""
+    rows = private.attack_rows if private.effective_rows is None else private.effective_rows
+    few_rows = _if_fewer(rows, MIN_LABEL_ROWS)
     if private.balanced is None:
-        return _evidence(private, private.floor, private.clean, private.best, MIN_LABEL_ROWS)
-    return _evidence(private, private.balanced_floor, private.balanced_clean, private.balanced, MIN_LABEL_ROWS)
+        return _evidence(private, private.floor, private.clean, private.best, few_rows)
+    return _evidence(private, private.balanced_floor, private.balanced_clean, private.balanced, few_rows)
 
 
 def reconstruction_evidence(scores: Reconstruction) -> Evidence | None:
     """Read the shares of words recovered, or else the SSIMs. None if any is missing."""
+    min_rows = MIN_DECODER_ROWS_WITH_PHOTOGRAPHS if scores.public_photographs else MIN_DECODER_ROWS
+    few_rows = _if_fewer(scores.attack_rows, min_rows)
     if scores.words is not None:
-        return _evidence(scores, scores.floor_words, scores.clean_words, scores.words, MIN_DECODER_ROWS)
-    return _evidence(scores, scores.floor_ssim, scores.clean_ssim, scores.ssim, MIN_DECODER_ROWS)
+        return _evidence(scores, scores.floor_words, scores.clean_words, scores.words, few_rows)
+    return _evidence(scores, scores.floor_ssim, scores.clean_ssim, scores.ssim, few_rows)
 
 
 def why_untestable(private: Private) -> str | None:
@@ -163,15 +180,21 @@ def is_unbalanced(private: Private) -> bool:
 
 
 def _evidence(
-    section: Private | Reconstruction, floor: float | None, clean: float | None, defended: float | None, min_rows: int
+    section: Private | Reconstruction,
+    floor: float | None,
+    clean: float | None,
+    defended: float | None,
+    few_rows: int | None,
 ) -> Evidence | None:
     if floor is None or clean is None or defended is None:
         return None
     margin = (section.ci95 or 0) if section.gain_ci95 is None else section.gain_ci95
     clean_margin = margin if section.clean_gain_ci95 is None else section.clean_gain_ci95
-    rows = section.attack_rows
-    few_rows = rows if rows is not None and rows < min_rows else None
     return Evidence(floor, clean, defended, margin, clean_margin, max(0, section.recent_gain or 0), few_rows)
+
+
+def _if_fewer(rows: int | None, min_rows: int) -> int | None:
+    return rows if rows is not None and rows < min_rows else None
 
 
 def _is_clear(gain: float, margin: float) -> bool:
@@ -180,6 +203,11 @@ def _is_clear(gain: float, margin: float) -> bool:
 
 def _doubt(evidence: Evidence, share: float, low: float, high: float) -> str | None:
     """Say why a share that is not `exposed` cannot be trusted, or return None if it can."""
+    if evidence.few_rows is not None:
+        return (
+            f"The attackers had the equal of {evidence.few_rows:,} inputs to learn from, which is too few to trust "
+            "their failure."
+        )
     if high >= HIDDEN:
         may_be_nothing = share < HIDDEN and low <= 0
         may_be_anything = low < HIDDEN and high > EXPOSED
@@ -189,8 +217,6 @@ def _doubt(evidence: Evidence, share: float, low: float, high: float) -> str | N
                 f"{min(1, high):.0%} of what it gains with no defence."
             )
         return None
-    if evidence.few_rows is not None:
-        return f"The attackers had {evidence.few_rows:,} inputs to learn from, which is too few to trust their failure."
     _, high_if_trained_on = share_interval(replace(evidence, defended=evidence.defended + evidence.recent_gain))
     if high_if_trained_on >= HIDDEN:
         return "The attackers were still improving when they stopped, so a harder attack may get more."

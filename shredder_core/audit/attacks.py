@@ -19,14 +19,12 @@ from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.leaks import Attacker, Private, Reconstruction
 from shredder_core.system.arrays import Arrays, add_prefix
 
-NEARLY_PERFECT = 0.98
-"""The second pass is left out if the first gets this validation score with the defence, since little is left."""
-# With a smaller attack split than this, such a score may be luck.
-_MIN_ROWS_FOR_NEARLY_PERFECT = 1000
+# A lead in validation score that is more than luck.
+_CLEAR_LEAD = 0.05
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class TargetResults:
     """What has been got of one target, with no defence and by each attacker that applies to the defence."""
 
     clean: Outcome
@@ -34,12 +32,12 @@ class Outcomes:
     best: Attacker
 
 
-OnOutcomes = Callable[[Outcomes, float], None]
-"""Is given the outcomes so far, and the share of a residual attacker's allowed steps that have been taken."""
+OnResults = Callable[[TargetResults, float], None]
+"""Is given the results so far, and the share of a residual attacker's allowed steps that have been taken."""
 
 
 class Attacks:
-    """Attacks the traffic that an auditor has intercepted. Each step returns new outcomes, and changes nothing."""
+    """Attacks the traffic that an auditor has intercepted. Each step returns new results, and changes nothing."""
 
     def __init__(
         self, prepared: PreparedCut, baseline: Baseline, defence: Defence, auditor: Auditor, seed: int
@@ -50,7 +48,7 @@ class Attacks:
         self._auditor = auditor
         self._seed = seed
 
-    def first_pass_on_label(self, target: LabelTarget) -> Outcomes:
+    def first_pass_on_label(self, target: LabelTarget) -> TargetResults:
         """Train small attackers of a private label: on what is sent, and on that with the defence undone."""
         clean = self._baseline.first_pass(target)
         defended = {name: self._first_pass(target, name, clean) for name in self._views}
@@ -58,53 +56,52 @@ class Attacks:
             defended["frozen"] = self._frozen_attack(target)
         # With no defence, the run's figures are the baseline's own.
         best = "retrained" if self._auditor.is_undefended else target.best_of(defended)
-        return Outcomes(clean, defended, best)
+        return TargetResults(clean, defended, best)
 
-    def first_pass_on_input(self, target: InputTarget) -> Outcomes:
+    def first_pass_on_input(self, target: InputTarget) -> TargetResults:
         """Train small decoders, on traffic from which whatever the defence stores has been undone."""
         clean = self._baseline.first_pass(target)
         self._baseline.floor_scores()  # If this is a fork, it thus leaves the floor in the cache too.
         attacker: Attacker = "informed" if self._undo else "retrained"
-        return Outcomes(clean, {attacker: self._first_pass(target, attacker, clean)}, attacker)
+        return TargetResults(clean, {attacker: self._first_pass(target, attacker, clean)}, attacker)
 
-    def is_nearly_perfect(self, outcomes: Outcomes) -> bool:
-        """Say whether the attackers have already got nearly all of their target, in spite of the defence."""
-        has_enough_rows = len(self._prepared.splits.attack) >= _MIN_ROWS_FOR_NEARLY_PERFECT
-        return has_enough_rows and outcomes.defended[outcomes.best].validation_score >= NEARLY_PERFECT
-
-    def second_pass_on_clean(self, target: Target, outcomes: Outcomes, on_outcomes: OnOutcomes) -> Outcomes:
+    def second_pass_on_clean(self, target: Target, results: TargetResults, on_results: OnResults) -> TargetResults:
         """Train a residual attacker with no defence, unless the cache holds one."""
 
-        def with_clean(clean: Outcome) -> Outcomes:
+        def with_clean(clean: Outcome) -> TargetResults:
             if self._auditor.is_undefended:
-                return replace(outcomes, clean=clean, defended=outcomes.defended | {outcomes.best: clean})
-            return replace(outcomes, clean=clean)
+                return replace(results, clean=clean, defended=results.defended | {results.best: clean})
+            return replace(results, clean=clean)
 
-        return with_clean(self._baseline.second_pass(target, lambda clean, done: on_outcomes(with_clean(clean), done)))
+        return with_clean(self._baseline.second_pass(target, lambda clean, done: on_results(with_clean(clean), done)))
 
-    def second_pass_on_sent(self, target: Target, outcomes: Outcomes, on_outcomes: OnOutcomes) -> Outcomes:
-        """Train a residual attacker on the view of the traffic from which the first pass got the most."""
+    def second_pass_on_sent(self, target: Target, results: TargetResults, on_results: OnResults) -> TargetResults:
+        """Train a residual attacker on what is sent, undone unless the first pass did clearly worse on that."""
         if self._auditor.is_undefended:
-            return outcomes
-        attacker: Attacker = "retrained" if outcomes.best == "frozen" else outcomes.best
+            return results
+        # Undoing rarely loses anything, and where both views are near the floor, luck would decide between them.
+        attacker: Attacker = "informed" if self._undo else "retrained"
+        scores = {name: outcome.validation_score for name, outcome in results.defended.items()}
+        if scores.get("retrained", 0) > scores[attacker] + _CLEAR_LEAD:
+            attacker = "retrained"
 
-        def with_defended(outcome: Outcome) -> Outcomes:
-            defended = outcomes.defended | {attacker: outcome}
-            return Outcomes(outcomes.clean, defended, target.best_of(defended))
+        def with_defended(outcome: Outcome) -> TargetResults:
+            defended = results.defended | {attacker: outcome}
+            return TargetResults(results.clean, defended, target.best_of(defended))
 
         return with_defended(
             target.second_pass(
                 self._views[attacker],
                 self._seed,
-                outcomes.defended[attacker],
-                lambda outcome, done: on_outcomes(with_defended(outcome), done),
+                results.defended[attacker],
+                lambda outcome, done: on_results(with_defended(outcome), done),
             )
         )
 
-    def private(self, target: LabelTarget, outcomes: Outcomes) -> Private:
+    def private(self, target: LabelTarget, results: TargetResults) -> Private:
         """Return the report's section on a private label."""
-        sees_less = self._defence.edge is self._prepared.network.edge
-        figures = target.figures(outcomes.defended, outcomes.best, outcomes.clean, sees_less=sees_less)
+        keeps_edge = self._defence.edge is self._prepared.network.edge
+        figures = target.figures(results.defended, results.best, results.clean, keeps_edge=keeps_edge)
         if self._undo:
             figures.member_identified = self._undo.identified
         if bound := self._auditor.bound:
@@ -113,9 +110,9 @@ class Attacks:
             figures.ceiling = fano_ceiling(bits, target.label.majority_share)
         return figures
 
-    def reconstruction(self, target: InputTarget, outcomes: Outcomes) -> Reconstruction:
+    def reconstruction(self, target: InputTarget, results: TargetResults) -> Reconstruction:
         """Return the report's section on reconstruction."""
-        return target.figures(outcomes.defended[outcomes.best], outcomes.clean, self._baseline.floor_scores())
+        return target.figures(results.defended[results.best], results.clean, self._baseline.floor_scores())
 
     def _first_pass(self, target: Target, attacker: Attacker, clean: Outcome) -> Outcome:
         if self._auditor.is_undefended:
@@ -156,8 +153,8 @@ class Attacks:
         return {"retrained": sent, "informed": sent.undone_by(self._undo, self._prepared.device)}
 
 
-def label_artefacts(outcomes: Outcomes) -> Arrays:
+def label_artefacts(results: TargetResults) -> Arrays:
     """Return the strongest network's weights, with and without the defence."""
-    clean = outcomes.clean
-    defended = outcomes.defended[outcomes.best]
+    clean = results.clean
+    defended = results.defended[results.best]
     return add_prefix("attacker", defended.weights) | add_prefix(f"clean_attacker.{clean.network}", clean.weights)

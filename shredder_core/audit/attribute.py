@@ -47,7 +47,7 @@ class LabelTarget(Target):
         super().__init__(prepared, effort)
         self.key = f"private label {index}"
         self.label = PrivateLabel(prepared, index)
-        self.residual_title = f"residual attacker of the {self.label.name}"
+        self.residual_title = f"residual attacker of private label {index + 1}" if index else "residual attacker"
 
     def candidates(self, view: TrafficView) -> dict[str, Candidate]:
         architectures = classifiers.architectures_for(view.shape)
@@ -70,7 +70,8 @@ class LabelTarget(Target):
         return classifiers.cloud_shaped(cloud, operations, view.cloud_inputs, self.label.classes)
 
     def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
-        return residual.classifier(sent_shape, self.label.classes, width)
+        build = residual.picture_classifier if self._prepared.scenario.kind == "picture" else residual.classifier
+        return build(sent_shape, self.label.classes, width)
 
     def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
         plan = plan_classifier(self._prepared.scenario, self._prepared.cut, self._effort)
@@ -113,11 +114,11 @@ class LabelTarget(Target):
         return min(attackers, key=lambda name: validation.balanced_loss(evidence_of(attackers[name]).validation))
 
     def figures(
-        self, attackers: dict[Attacker, Outcome], best_name: Attacker, clean: Outcome, *, sees_less: bool
+        self, attackers: dict[Attacker, Outcome], best_name: Attacker, clean: Outcome, *, keeps_edge: bool
     ) -> Private:
         """Return the report's section, given each attacker that applies to the defence.
 
-        `sees_less` says that what is sent is computed from the clean activation. The undefended attacker could then
+        `keeps_edge` says that what is sent is computed from the clean activation. The undefended attacker could then
         apply the defence itself, so a defended attacker that clearly beats it takes its place.
         """
         label = self.label
@@ -128,7 +129,7 @@ class LabelTarget(Target):
         right = test.are_right(evidence.test)
         clean_right = test.are_right(clean_evidence.test)
         outdone_clean = None
-        if sees_less and test.balanced_mean(right - clean_right) > test.balanced_margin(right - clean_right):
+        if keeps_edge and test.balanced_mean(right - clean_right) > test.balanced_margin(right - clean_right):
             outdone_clean = test.balanced_mean(clean_right)
             clean_evidence, clean_right = evidence, right
 
@@ -149,7 +150,7 @@ class LabelTarget(Target):
             bits=label.extracted_bits(*evidence),
             balanced=test.balanced_mean(right),
             balanced_clean=test.balanced_mean(clean_right),
-            balanced_floor=test.balanced_mean(label.floor_is_right),
+            balanced_floor=test.balanced_mean(label.floor_hits),
             balanced_ci95=test.balanced_margin(right),
             auc=test.auc(evidence.test),
             clean_auc=test.auc(clean_evidence.test),
@@ -157,10 +158,11 @@ class LabelTarget(Target):
             unseen_share=label.unseen_share,
             tested_classes=len(np.unique(test.private[test.balancing_weights > 0])),
             rows=len(test),
-            gain_ci95=test.balanced_margin(right - label.floor_is_right),
-            clean_gain_ci95=test.balanced_margin(clean_right - label.floor_is_right),
+            gain_ci95=test.balanced_margin(right - label.floor_hits),
+            clean_gain_ci95=test.balanced_margin(clean_right - label.floor_hits),
             recent_gain=recent_gain(defended_curves or clean.curves),
             attack_rows=len(label.attack),
+            effective_rows=label.attack.effective_rows,
             curves=[*clean.curves, *defended_curves],
         )
 

@@ -16,6 +16,7 @@ from shredder_core.audit.target import OnOutcome, Outcome, Target
 from shredder_core.audit.traffic import Traffic, TrafficView
 from shredder_core.ml.batches import Rows
 from shredder_core.ml.mechanism import Unchanged
+from shredder_core.ml.mixed_precision import has_fast_bfloat16
 from shredder_core.ml.statistics import root_mean_square
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.audit_plan import FIRST_PASS_WORK
@@ -77,7 +78,7 @@ class Baseline:
 
     def first_pass(self, target: Target) -> Outcome:
         """Return what the first pass gets of a target."""
-        key = self._first_pass_key(target, "second round")
+        key = self._first_pass_key(target, "both rounds")
         return self._outcome(key, lambda: target.second_round(self.view, _SEED, self.first_round(target)))
 
     def second_pass(self, target: Target, on_outcome: OnOutcome) -> Outcome:
@@ -87,7 +88,7 @@ class Baseline:
 
     def has_first_pass(self, target: Target) -> bool:
         """Say whether the cache holds it."""
-        return has_arrays(self._first_pass_key(target, "second round"))
+        return has_arrays(self._first_pass_key(target, "both rounds"))
 
     def has_second_pass(self, target: Target) -> bool:
         """Say whether the cache holds it."""
@@ -137,7 +138,9 @@ class Baseline:
         return digest(ENGINE, self._prepared.key, target.key, part, FIRST_PASS_WORK[self.effort])
 
     def _second_pass_key(self, target: Target) -> str:
-        return digest(ENGINE, self._prepared.key, target.key, "second pass", self.effort)
+        prepared = self._prepared
+        training = (self.effort, prepared.scenario.kind, has_fast_bfloat16(prepared.device))
+        return digest(ENGINE, prepared.key, target.key, "second pass", training)
 
     def _outcome(self, key: str, compute: Callable[[], Outcome]) -> Outcome:
         return Outcome.from_arrays(self._part(key, lambda: compute().arrays()))

@@ -1,5 +1,6 @@
 """Training a small attacker on stored traffic, which takes seconds."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.training import Batch, Training
 from shredder_core.ml.batches import DeviceRows, Rows, as_tensor, batch_slices, shuffled_batches
 from shredder_core.ml.optimiser import AdamW
-from shredder_core.spec.audit_plan import FIRST_PASS_WORK
+from shredder_core.spec.audit_plan import FIRST_PASS_WORK, TRAINING_COST_FACTOR
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.leaks import Curve
 
@@ -22,8 +23,6 @@ _CHECKPOINTS = 4
 _MIN_BATCH_SIZE = 4
 _MAX_EPOCHS = 60
 _WEIGHT_DECAY = 0.05
-# A forward and a backward pass cost about three forward passes.
-_TRAINING_COST_FACTOR = 3
 
 
 class TrainingPlan(NamedTuple):
@@ -45,7 +44,7 @@ class TrainingLimits:
 
     def plan(self, network: AttackerNetwork, rows: int, effort: Effort) -> TrainingPlan:
         """Choose the most training within these limits for a network with this many training rows."""
-        affordable_examples = self.operations / (_TRAINING_COST_FACTOR * network.operations)
+        affordable_examples = self.operations / (TRAINING_COST_FACTOR * network.operations)
         examples = min(self.steps * self.batch_size, _MAX_EPOCHS * rows, affordable_examples)
         batch_size = int(max(_MIN_BATCH_SIZE, min(self.batch_size, examples / self.min_steps)))
         steps = max(self.min_steps, examples / batch_size)
@@ -106,7 +105,8 @@ def train_on_stored_traffic(
     """
     split_rows = len(objective.targets)
     features = network.fit_front(sent, device)
-    body = network.body.to(device).to(memory_format=torch.channels_last)
+    body = network.body.to(device)
+    layout = _use_fastest_layout(body, as_tensor(features[:2], device))
     plan = limits.plan(network, len(objective.training_rows), effort)
     positions = objective.batch_positions(len(sent) // split_rows, plan, random)
     draws = positions // len(objective.training_rows)
@@ -116,14 +116,14 @@ def train_on_stored_traffic(
         stored_features = DeviceRows(features, device)
         targets = DeviceRows(objective.targets, device)
         for feature_rows, target_rows in zip((draws * split_rows + rows).to(device), rows.to(device), strict=True):
-            yield channels_last(stored_features[feature_rows]), targets[target_rows]
+            yield layout(stored_features[feature_rows]), targets[target_rows]
 
     training = Training(
         body,
         [AdamW(body.parameters(), network.learning_rate, weight_decay=_WEIGHT_DECAY)],
         batches(),
         objective.loss,
-        validate=lambda: objective.validate(lambda batch: body(channels_last(batch)), features, device),
+        validate=lambda: objective.validate(lambda batch: body(layout(batch)), features, device),
         max_steps=plan.steps,
         checkpoints=_CHECKPOINTS,
         # A network that has had a round already loses much of it if the rate stays high for long.
@@ -132,6 +132,19 @@ def train_on_stored_traffic(
     score = training.run(curve)
     network.eval()
     return score
+
+
+def _use_fastest_layout(body: nn.Module, example: Tensor) -> Callable[[Tensor], Tensor]:
+    """Put a body's weights in channels-last layout if it works so, and return what to apply to its inputs."""
+    if example.ndim != 4:
+        return Tensor.contiguous
+    try:
+        with torch.no_grad():
+            copy.deepcopy(body).eval().to(memory_format=torch.channels_last)(channels_last(example.clone()))
+    except RuntimeError:  # The body holds a user's cloud half, which may flatten its feature maps with `view`.
+        return Tensor.contiguous
+    body.to(memory_format=torch.channels_last)
+    return channels_last
 
 
 def channels_last(values: Tensor) -> Tensor:

@@ -49,7 +49,9 @@ def fit_linear(label: PrivateLabel, view: TrafficView, effort: Effort) -> Model 
     affordable_rows = (
         operations / size**2 if size <= _MAX_MATRIX_SIDE else min(_MAX_MATRIX_SIDE, (operations / size) ** 0.5)
     )
-    rows, labels = _training_rows(label, view, max_rows=int(min(affordable_rows, _MAX_LINEAR_VALUES / size)))
+    rows, labels = _training_rows(
+        label, view, max_rows=int(min(affordable_rows, _MAX_LINEAR_VALUES / max(size, label.classes)))
+    )
     values = torch.as_tensor(view.traffic.attack[rows]).flatten(1).double()
     mean = values.mean(0)
     deviation = values.sub_(mean).square().mean(0).sqrt().clamp_min(1e-30)

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.audit.training import validation_start
-from shredder_core.data.splits import Split, stratified_split
+from shredder_core.data.splits import Partition, Split, stratified_split
 from shredder_core.ml.statistics import Z95
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.scenario import UNLABELLED
@@ -47,6 +47,11 @@ class LabelledRows:
         """A weight for each row by which every known class counts the same. They add up to 1, if there is one."""
         weights = self.known_classes[self.private] / np.bincount(self.private)[self.private]
         return weights / max(1, weights.sum())
+
+    @property
+    def effective_rows(self) -> int:
+        """How many rows of equally common classes would be as informative. It is far fewer if a class is rare."""
+        return round(1 / np.square(self.balancing_weights).sum()) if self.balancing_weights.any() else 0
 
     def are_right(self, scores: Tensor) -> np.ndarray:
         """Return 1 for each row whose highest score is its true class's, and 0 for the others."""
@@ -86,6 +91,14 @@ class LabelledRows:
         return float(beaten.mean() / (2 * len(negatives)))
 
 
+def _hold_back_validation(labels: np.ndarray) -> Partition:
+    """Choose validation rows from each class in proportion. A class of two rows or more gets at least one."""
+    training, validation = stratified_split(labels, 1 - validation_start(len(labels)) / len(labels))
+    classes, first_rows, counts = np.unique(labels[training], return_index=True, return_counts=True)
+    moved = first_rows[(counts > 1) & ~np.isin(classes, labels[validation])]
+    return Partition(np.delete(training, moved), np.concatenate([validation, training[moved]]))
+
+
 class PrivateLabel:
     """The rows that have one of a scenario's private labels. `index` is 0 for the label that defences aim at."""
 
@@ -103,8 +116,7 @@ class PrivateLabel:
         self.attack_labels = labels_of(prepared.splits.attack)
         """The class of every row of the attack split, or `UNLABELLED`."""
         labelled = self.attack_labels[self.attack_labels != UNLABELLED]
-        # The validation rows are stratified, so that a rare class has its share of them.
-        training, validation = stratified_split(labelled, 1 - validation_start(len(labelled)) / len(labelled))
+        training, validation = _hold_back_validation(labelled)
         counts = np.bincount(labelled[training], minlength=self.classes)
 
         def labelled_rows(split: Split) -> LabelledRows:
@@ -129,7 +141,7 @@ class PrivateLabel:
         return self.test.accuracy(torch.tensor((self._pair_counts + frequencies)[self.test.public]))
 
     @cached_property
-    def floor_is_right(self) -> np.ndarray:
+    def floor_hits(self) -> np.ndarray:
         """For each test row, 1 if its class is the one under which its public class is likeliest, and otherwise 0."""
         likelihoods = self._pair_counts / self._pair_counts.sum(0).clip(1)
         return self.test.are_right(torch.tensor(likelihoods[self.test.public]))

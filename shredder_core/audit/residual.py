@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.decoders import TokensToGrid, clip_to_picture, shape_as_grid
 from shredder_core.ml.layers import StandardiseChannels, WhitenChannels, dense_input_layers, is_spatial
+from shredder_core.spec.audit_plan import MAX_CLASSIFIER_POSITIONS
 from shredder_core.system.arrays import Arrays
 
 RESIDUAL = "residual"
@@ -22,7 +23,6 @@ _MIN_DECODER_WIDTH = 24
 _PATCH_SIDE = 4
 # A decoder is twice as wide on a grid that is this many times shorter than the picture, or more.
 _COARSE_ZOOM = 16
-_MAX_CLASSIFIER_POSITIONS = 256
 _FINAL_CLASSIFIER_POSITIONS = 16
 # A first layer reads more channels than this one position at a time.
 _MAX_CHANNELS_FOR_3X3 = 64
@@ -125,7 +125,7 @@ def classifier(sent_shape: tuple[int, ...], outputs: int, width: int, bias: Tens
 
     # The first layer brings a large grid down at once, with a kernel that covers its stride.
     stride = 1
-    while math.prod(math.ceil(side / stride) for side in grid) > _MAX_CLASSIFIER_POSITIONS:
+    while math.prod(math.ceil(side / stride) for side in grid) > MAX_CLASSIFIER_POSITIONS:
         stride *= 2
     first_side = max(stride // 2 * 2 + 1, 3 if channels <= _MAX_CHANNELS_FOR_3X3 else 1)
     first_kernel = (first_side if grid[0] > 1 else 1, first_side if grid[1] > 1 else 1)
@@ -144,6 +144,14 @@ def classifier(sent_shape: tuple[int, ...], outputs: int, width: int, bias: Tens
         last.bias.data.copy_(bias)
     body = nn.Sequential(*layers, nn.BatchNorm2d(channels), nn.ReLU(), _MeanAndMaximum(), nn.Dropout(0.2), last)
     return AttackerNetwork(front, body, learning_rate=_LEARNING_RATE)
+
+
+def picture_classifier(sent_shape: tuple[int, ...], outputs: int, width: int) -> AttackerNetwork:
+    """Build a `classifier` for a picture's activation, which may be a vision transformer's tokens."""
+    network = classifier(shape_as_grid(sent_shape), outputs, width)
+    if shape_as_grid(sent_shape) != sent_shape:
+        network.front.insert(0, TokensToGrid())
+    return network
 
 
 def decoder(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...], width: int) -> AttackerNetwork:

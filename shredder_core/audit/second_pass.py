@@ -4,8 +4,10 @@ The attacker has the edge. At every step it augments its inputs, runs the edge a
 out of data.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import torch
@@ -23,11 +25,13 @@ from shredder_core.spec.audit_plan import ResidualPlan
 from shredder_core.spec.leaks import Curve
 
 CHECKPOINTS = 20
-# Edge outputs that are sent more than once wait in a pool of this many batches.
+# Edge outputs that are sent more than once wait in a pool of this many batches, or of fewer if they are wide.
 _POOL_BATCHES = 12
-# Public inputs are drawn as often as this many of the attacker's own would be.
+_MAX_POOL_VALUES = 5e7
+# All the public inputs together are drawn as often as this many of the attacker's own would be.
 _PUBLIC_INPUTS_WEIGHT = 20
-# A GPU is idle for most of a small step, so it takes fewer steps with larger batches.
+# A GPU is idle for most of a small step, so it takes fewer steps with larger batches. Each example then teaches a
+# little less, so it sees a third more of them.
 _GPU_BATCH_FACTOR = 4
 _GPU_STEP_SHARE = 1 / 3
 
@@ -128,10 +132,10 @@ class _OwnTraffic:
     def _from_a_pool(self, plan: ResidualPlan) -> Iterator[Batch]:
         """Yield batches from a pool of the edge's outputs, of which only a few are replaced at each step."""
         fresh = max(1, plan.batch_size // plan.reuse)
-        slots = _POOL_BATCHES * plan.reuse
+        affordable_slots = int(_MAX_POOL_VALUES / (fresh * math.prod(self._view.shape)))
+        slots = max(2 * plan.reuse, min(_POOL_BATCHES * plan.reuse, affordable_slots))
         source = self._through_the_edge(fresh, slots + plan.steps)
-        first_outputs, first_targets = zip(*(next(source) for _ in range(slots)), strict=True)
-        outputs, targets = torch.cat(first_outputs), torch.cat(first_targets)
+        outputs, targets = (torch.cat(parts) for parts in zip(*islice(source, slots), strict=True))
         for step, batch in enumerate(source):
             oldest = slice(step % slots * fresh, (step % slots + 1) * fresh)
             outputs[oldest], targets[oldest] = batch

@@ -23,6 +23,7 @@ _MIN_DRAWS = 2
 _MAX_DRAWS = 4
 # A value is wild if it is this many times the largest of a typical query.
 _MAX_OUTLIER_RATIO = 100
+_MAX_VALUE = 1e38
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,19 @@ class TrafficView:
     """Examples of what the defence's cloud half was trained on."""
     undo: Undo | None = None
     limit: float = math.inf
-    """The attacker clips values beyond this, so that a few wild ones cannot blind it."""
+    """The attacker clips values beyond this, and reads NaN as 0, so that a few wild ones cannot blind it."""
 
     @classmethod
     def of(
         cls, name: Literal["clean", "sent"], defence: Defence, traffic: Traffic, cloud_inputs: np.ndarray
     ) -> "TrafficView":
         """Make the view of an attacker that sees what is sent."""
-        row_peaks = map_all(lambda batch: batch.flatten(1).abs().amax(1), traffic.attack).nan_to_num(math.inf)
-        limit = _MAX_OUTLIER_RATIO * float(row_peaks[row_peaks > 0].median().nan_to_num(math.inf))
-        if row_peaks.max() <= limit:
+        row_peaks = map_all(lambda batch: batch.flatten(1).abs().amax(1), traffic.attack)
+        is_finite = bool(row_peaks.isfinite().all())
+        if not is_finite:
+            row_peaks = map_all(lambda batch: batch.flatten(1).nan_to_num(0, 0, 0).abs().amax(1), traffic.attack)
+        limit = min(_MAX_VALUE, _MAX_OUTLIER_RATIO * float(row_peaks[row_peaks > 0].median().nan_to_num(1)))
+        if is_finite and row_peaks.max() <= limit:
             return cls(name, defence, traffic, cloud_inputs)
         clipped = traffic.through(lambda sent: _clip(sent, limit))
         cloud_inputs = _clip(torch.tensor(cloud_inputs), limit).numpy()

@@ -36,8 +36,9 @@ def validation_start(rows: int) -> int:
 
 def has_flattened(scores: Sequence[float]) -> bool:
     """Say whether the last third of the scores is no higher than the third before it, allowing for their scatter."""
-    third = max(1, len(scores) // 3)
-    earlier, recent = scores[-2 * third : -third], scores[-third:]
+    # A few scores are compared by halves, since the last two alone differ little once the rate has cooled.
+    window = max(1, len(scores) // (3 if len(scores) >= _MIN_POINTS_TO_STOP else 2))
+    earlier, recent = scores[-2 * window : -window], scores[-window:]
     if not earlier:
         return False
     scatter = max(statistics.pstdev(earlier), statistics.pstdev(recent))

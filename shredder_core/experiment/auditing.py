@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times
-from shredder_core.audit.attacks import NEARLY_PERFECT, Attacks, Outcomes, label_artefacts
+from shredder_core.audit.attacks import Attacks, TargetResults, label_artefacts
 from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
@@ -21,6 +21,12 @@ from shredder_core.spec.leaks import SkippedAttack
 from shredder_core.spec.report import Report
 from shredder_core.system.arrays import Arrays
 from shredder_core.system.fork import run_in_fork
+
+# A target gets no second pass if the first has this validation score with the defence, since little is left to find.
+# With fewer rows such a score may be luck, and over a higher floor it is not nearly all that there is.
+_NEARLY_PERFECT = 0.98
+_NEARLY_PERFECT_MIN_ROWS = 1000
+_NEARLY_PERFECT_MAX_FLOOR = 0.75
 
 
 def plan_audit(
@@ -73,7 +79,7 @@ class AuditStage:
         progress.update("accuracy", "Measuring accuracy")
         self._auditor = Auditor(prepared, baseline, defence, report.seed, draws=draws)
         self._attacks = Attacks(prepared, baseline, defence, self._auditor, report.seed)
-        self._outcomes: dict[Target, Outcomes] = {}
+        self._results: dict[Target, TargetResults] = {}
 
     def run(self, spare_core: Callable[[], bool], edge_only_baseline: Callable[[], nn.Module] | None = None) -> Arrays:
         """Measure and attack the defence, and return the artefacts. With a spare core, the first decoders use that."""
@@ -89,10 +95,10 @@ class AuditStage:
         self._report.skipped_attacks += self._attacks_that_do_not_apply()
 
         if self._baseline.labels:
-            artefacts |= label_artefacts(self._outcomes[self._baseline.labels[0]])
+            artefacts |= label_artefacts(self._results[self._baseline.labels[0]])
         if target := self._baseline.input:
-            outcomes = self._outcomes[target]
-            artefacts |= target.artefacts(outcomes.defended[outcomes.best], outcomes.clean)
+            results = self._results[target]
+            artefacts |= target.artefacts(results.defended[results.best], results.clean)
         return artefacts
 
     def attack_only(self) -> None:
@@ -122,48 +128,60 @@ class AuditStage:
             self._progress.update((target, "first pass"), "Attacking the private label")
             self._record(target, self._attacks.first_pass_on_label(target))
 
-    def _train_first_decoders(self) -> Outcomes | None:
+    def _train_first_decoders(self) -> TargetResults | None:
         return self._attacks.first_pass_on_input(self._baseline.input) if self._baseline.input else None
 
-    def _first_pass_on_input(self, train_decoders: Callable[[], Outcomes | None]) -> None:
+    def _first_pass_on_input(self, train_decoders: Callable[[], TargetResults | None]) -> None:
         if target := self._baseline.input:
             self._progress.update((target, "first pass"), "Reconstructing inputs")
-            outcomes = train_decoders()
-            assert outcomes is not None
-            self._record(target, outcomes)
+            results = train_decoders()
+            assert results is not None
+            self._record(target, results)
 
     def _second_pass(self) -> None:
         skipped = self._report.skipped_attacks
-        if self._outcomes and (reason := why_no_second_pass(self._prepared.scenario, self._baseline.effort)):
+        if self._results and (reason := why_no_second_pass(self._prepared.scenario, self._baseline.effort)):
             skipped.append(SkippedAttack(name="Residual attackers", reason=reason))
             return
-        for target, outcomes in self._outcomes.items():
-            if self._attacks.is_nearly_perfect(outcomes):
-                reason = f"The small attackers scored {NEARLY_PERFECT:.0%} or more, so little was left to find."
+        for target in self._results:
+            if self._is_nearly_perfect(target):
+                reason = f"The small attackers scored {_NEARLY_PERFECT:.0%} or more, so little was left to find."
                 skipped.append(SkippedAttack(name=f"The {target.residual_title}", reason=reason))
                 continue
-            # The undefended attacker goes first, so that the defended one is never shown beside a weaker rival.
+            # The undefended attacker goes first, so that the defended one is never shown beside a weaker one.
             for part, train, traffic in (
                 ("clean", self._attacks.second_pass_on_clean, "the undefended activation"),
                 ("sent", self._attacks.second_pass_on_sent, "what is sent"),
             ):
                 show = partial(self._show_training, target, part, f"Training the {target.residual_title} on {traffic}")
-                show(self._outcomes[target], 0)
-                self._record(target, train(target, self._outcomes[target], show))
-                self._progress.skip_rest()
+                show(self._results[target], 0)
+                self._record(target, train(target, self._results[target], show))
+                self._progress.ignore_next_speed()
 
-    def _show_training(self, target: Target, part: str, stage: str, outcomes: Outcomes, done: float) -> None:
-        self._record(target, outcomes)
+    def _is_nearly_perfect(self, target: Target) -> bool:
+        results = self._results[target]
+        if isinstance(target, LabelTarget):
+            figures = self._attacks.private(target, results)
+            rows, floor = figures.effective_rows, figures.balanced_floor
+        else:
+            scores = self._report.reconstruction
+            rows, floor = scores.attack_rows, scores.floor_words or scores.floor_ssim
+        if (rows or 0) < _NEARLY_PERFECT_MIN_ROWS or (floor or 0) > _NEARLY_PERFECT_MAX_FLOOR:
+            return False
+        return results.defended[results.best].validation_score >= _NEARLY_PERFECT
+
+    def _show_training(self, target: Target, part: str, stage: str, results: TargetResults, done: float) -> None:
+        self._record(target, results)
         self._progress.update((target, part), stage, done)
 
-    def _record(self, target: Target, outcomes: Outcomes) -> None:
-        """Keep a target's outcomes, and put their figures in the report."""
+    def _record(self, target: Target, results: TargetResults) -> None:
+        """Keep a target's results, and put their figures in the report."""
         report = self._report
-        self._outcomes[target] = outcomes
+        self._results[target] = results
         if isinstance(target, InputTarget):
-            report.reconstruction = self._attacks.reconstruction(target, outcomes)
+            report.reconstruction = self._attacks.reconstruction(target, results)
         elif isinstance(target, LabelTarget):
-            figures = self._attacks.private(target, outcomes)
+            figures = self._attacks.private(target, results)
             if target is self._baseline.labels[0]:
                 report.private = figures
             else:

@@ -160,7 +160,7 @@ class _Experiment:
         request = self._request
         self._progress.update("activations", "Computing activations")
         problem = self._prepared.problem(request.seed)
-        self._progress.skip_rest()  # They may have come from the cache.
+        self._progress.ignore_next_speed()  # They may have come from the cache.
         self._progress.update("preparing", "Training the frozen attacker")
         # The history is part of learning, and so must not depend on the audit's effort.
         baseline = Baseline(self._prepared, check_effort(request.effort))

@@ -55,6 +55,6 @@ class Progress:
         report.seconds_left = left * self._recent_spent / max(self._recent_expected, 1e-3)
         self._on_progress(report)
 
-    def skip_rest(self) -> None:
+    def ignore_next_speed(self) -> None:
         """Say that some of the work between the last update and the next may not be done, or not have been."""
         self._is_skipping = True

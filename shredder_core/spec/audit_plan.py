@@ -15,17 +15,18 @@ FIRST_PASS_WORK: dict[Effort, float] = {"quick": 0.4, "standard": 1, "thorough":
 """What the first pass's steps are multiplied by."""
 FEW_PICTURES = 1000
 """A decoder whose attacker has fewer pictures than this trains on public photographs too."""
+TRAINING_COST_FACTOR = 3
+"""A forward and a backward pass cost about this many forward passes."""
+MAX_CLASSIFIER_POSITIONS = 256
+"""A residual classifier's first layer brings a larger grid down to this many positions."""
 
 # A scenario within both limits is of the size of LeNet on MNIST, where the first pass gets nearly all there is.
 _SMALL_NETWORK_OPERATIONS = 2e6
 _SMALL_INPUT_VALUES = 1024
-# A forward and a backward pass cost about three forward passes.
-_TRAINING_COST_FACTOR = 3
 # A residual network's forward pass costs about this much for each position, times the square of its width.
 _CLASSIFIER_OPERATIONS = 120
 _DECODER_OPERATIONS = 180
 _MIN_POSITIONS = 16
-_MAX_CLASSIFIER_POSITIONS = 256
 # Drawing noise for a value and whitening it, and augmenting and comparing a value of the input, take about as long as
 # this many of a convolution's operations.
 _OPERATIONS_PER_SENT_VALUE = 4000
@@ -85,7 +86,7 @@ def why_no_second_pass(scenario: Scenario, effort: Effort) -> str | None:
 def plan_classifier(scenario: Scenario, cut: Cut, effort: Effort) -> ResidualPlan:
     """Plan the residual network that predicts a private label, or a text's words."""
     width = _ALLOWANCES[effort].classifier_width
-    positions = _clamp(math.prod(cut.shape[1:]), _MIN_POSITIONS, _MAX_CLASSIFIER_POSITIONS)
+    positions = _clamp(math.prod(cut.shape[1:]), _MIN_POSITIONS, MAX_CLASSIFIER_POSITIONS)
     operations = _CLASSIFIER_OPERATIONS * width**2 * positions + 2 * width * cut.size
     batch_size = _clamp(_CLASSIFIER_BATCH_VALUES / math.prod(scenario.input_shape), 16, 64)
     return _plan(scenario, cut, effort, width, batch_size, operations)
@@ -106,7 +107,7 @@ def plan_decoder(scenario: Scenario, cut: Cut, effort: Effort) -> ResidualPlan:
 def _plan(scenario: Scenario, cut: Cut, effort: Effort, width: int, batch_size: int, forward: float) -> ResidualPlan:
     """Take as many steps as the effort allows, for a network whose forward pass costs `forward` operations."""
     allowance = _ALLOWANCES[effort]
-    training = _TRAINING_COST_FACTOR * forward
+    training = TRAINING_COST_FACTOR * forward
     reuse = _clamp(math.ceil(_MAX_REUSE * cut.edge_operations / training), 1, _MAX_REUSE)
     making_input = cut.edge_operations + _OPERATIONS_PER_INPUT_VALUE * math.prod(scenario.input_shape)
     per_example = training + making_input / reuse + _OPERATIONS_PER_SENT_VALUE * cut.size

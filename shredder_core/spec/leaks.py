@@ -107,6 +107,8 @@ class Private(BaseModel):
     """How far the best validation score rose in the second half of training. It is 0 if the score had flattened."""
     attack_rows: int | None = None
     """How many labelled inputs the attackers had."""
+    effective_rows: int | None = None
+    """How many inputs of equally common classes would be as informative. It is far fewer if a class is rare."""
     curves: list[Curve] = []
     """Each attacker's validation score against its training, with and without the defence."""
 

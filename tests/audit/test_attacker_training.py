@@ -52,6 +52,10 @@ def test_scatter_is_not_taken_for_flatness():
     assert not has_flattened([0.3, 0.4, 0.52, 0.48, 0.47, 0.53])
 
 
+def test_a_short_round_is_not_flat_merely_because_its_rate_has_cooled():
+    assert not has_flattened([0.5, 0.55, 0.6, 0.601])
+
+
 def test_the_recent_gain_is_what_would_lift_the_best_score():
     leader = Curve(network="a", traffic="sent", scores=[0.5, 0.5, 0.5, 0.5], flattened=True)
     climber = Curve(network="b", traffic="sent", scores=[0.1, 0.2, 0.3, 0.4])

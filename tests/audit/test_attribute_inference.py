@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_up_audits import audit, transparent_workload
+import torch
+from made_up_audits import Transparent, audit, transparent_workload
+from torch import nn
 
 from shredder_core.audit.attacks import Attacks
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.ceiling import fano_ceiling
+from shredder_core.audit.private_label import PrivateLabel
 from shredder_core.ml.mechanism import Mechanism, Unchanged
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.report import Bound
@@ -118,3 +121,37 @@ def test_the_ceiling_allows_for_a_bound_that_is_all_spent_on_the_labelled_rows(p
     # A tenth of a bit on average is a whole bit for each of the labelled tenth, which is all that the label holds.
     assert fano_ceiling(0.1, 0.5) < 0.7
     assert private.ceiling == 1
+
+
+@pytest.mark.parametrize("wild", [float("nan"), float("inf")])
+def test_a_value_that_is_not_finite_in_every_query_hides_nothing(prepared, wild):
+    class OneWildValue(Unchanged):
+        def __call__(self, activation, random):
+            return activation.index_fill(1, torch.tensor([0]), wild)
+
+    values = np.random.default_rng(0).normal(size=(600, 4)).astype(np.float32)
+    workload = transparent_workload(values, (values[:, 1] > 0).astype(int), test_rows=200)
+    assert attack(PreparedCut(workload, workload.scenario.cuts[0], prepared.device), OneWildValue()).best > 0.9
+
+
+def test_a_class_of_three_rows_has_one_to_validate_on_and_counts_as_few_rows(prepared):
+    private = (np.arange(780) % 100 == 0).astype(int)
+    workload = transparent_workload(np.random.default_rng(0).normal(size=(780, 4)).astype(np.float32), private)
+    label = PrivateLabel(PreparedCut(workload, workload.scenario.cuts[0], prepared.device))
+    assert label.validation.private.sum() == 1
+    assert label.attack.effective_rows == 12
+
+
+def test_a_cloud_half_that_flattens_with_view_can_be_fine_tuned():
+    class Viewing(Transparent):
+        def __init__(self, shape):
+            super().__init__(shape)
+            self.convolution = nn.Conv2d(3, 3, 3, padding=1)
+
+        def forward(self, inputs):
+            features = self.convolution(self.edge(inputs).relu())
+            return self.cloud[1](features.view(features.size(0), -1))
+
+    pictures = np.random.default_rng(0).integers(0, 256, (200, 3, 4, 4), dtype=np.uint8)
+    workload = transparent_workload(pictures, np.arange(200) % 3, test_rows=50, network_class=Viewing)
+    assert audit(workload).report.private.curves[0].network == "cloud-shaped"

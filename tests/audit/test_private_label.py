@@ -41,7 +41,7 @@ def test_random_scores_extract_nothing(label):
 
 def test_the_floor_is_one_digit_from_each_public_class(label):
     assert label.floor() == pytest.approx(0.21, abs=0.025)
-    assert label.test.balanced_mean(label.floor_is_right) == pytest.approx(0.2)
+    assert label.test.balanced_mean(label.floor_hits) == pytest.approx(0.2)
 
 
 @given(st.integers(0, 1000))

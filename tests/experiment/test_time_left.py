@@ -26,6 +26,6 @@ def test_the_time_left_follows_a_machine_that_is_half_as_fast_as_expected(report
 def test_an_attacker_that_stops_early_does_not_make_the_rest_seem_fast(report):
     progress = progress_at([0, 20, 21], report)
     progress.update("first", "Working", 0.2)
-    progress.skip_rest()
+    progress.ignore_next_speed()
     progress.update("third", "Working")
     assert report.seconds_left == pytest.approx(100)
