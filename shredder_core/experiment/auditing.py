@@ -13,6 +13,7 @@ from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.reconstruction import InputTarget
 from shredder_core.audit.target import Target
+from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.progress import Progress
 from shredder_core.ml.defence import Defence
 from shredder_core.scenarios.prepared_cut import PreparedCut
@@ -27,6 +28,11 @@ from shredder_core.system.fork import run_in_fork
 _NEARLY_PERFECT = 0.98
 _NEARLY_PERFECT_MIN_ROWS = 1000
 _NEARLY_PERFECT_MAX_FLOOR = 0.75
+
+
+def baseline_of(run: FinishedRun) -> Baseline:
+    """Return the undefended audit at the effort of a finished run's own. Release 1's audit was like a quick one."""
+    return Baseline(run.prepared, run.report.effort or "quick")
 
 
 def plan_audit(

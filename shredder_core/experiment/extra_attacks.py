@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from shredder_core.audit import similarity
+from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.likelihood import maximise_likelihood
 from shredder_core.errors import ShredderError
-from shredder_core.experiment.auditing import AuditStage, plan_audit
+from shredder_core.experiment.auditing import AuditStage, baseline_of, plan_audit
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.progress import Progress
 from shredder_core.ml.batches import as_tensor
@@ -58,11 +59,12 @@ def repeated_queries(run: FinishedRun, on_progress: Callable[[Repeats, str, floa
     """
     report = run.report
     result = Repeats(run=report.id, points=[_point(1, report.private, report.reconstruction)])
-    query_counts = _affordable_query_counts(run)
+    baseline = baseline_of(run)
+    query_counts = _affordable_query_counts(run, baseline.effort)
     for index, queries in enumerate(query_counts):
         show = partial(_show_progress, partial(on_progress, result), queries, index, len(query_counts))
         if run.defence.mechanism.random:
-            result.points.append(_attack_average(run, queries, show))
+            result.points.append(_attack_average(run, baseline, queries, show))
         else:
             # Every query is the same, so averaging gains nothing.
             result.points.append(_point(queries, report.private, report.reconstruction))
@@ -75,26 +77,28 @@ def _show_progress(
     on_progress(f"Averaging {queries} queries", (index + audit.progress) / points)
 
 
-def _affordable_query_counts(run: FinishedRun) -> list[int]:
+def _affordable_query_counts(run: FinishedRun, effort: Effort) -> list[int]:
     prepared = run.prepared
     values_per_query = run.report.cost.sent_values or prepared.cut.size
     inputs = len(prepared.splits.attack) + len(prepared.splits.test)
     max_values = _MAX_SENT_VALUES
-    if not why_no_second_pass(prepared.scenario, run.baseline.effort):
-        plan = plan_decoder(prepared.scenario, prepared.cut, run.baseline.effort)
+    if not why_no_second_pass(prepared.scenario, effort):
+        plan = plan_decoder(prepared.scenario, prepared.cut, effort)
         inputs += plan.steps * plan.batch_size
         max_values = _MAX_SENT_VALUES_WITH_SECOND_PASS
     return [_MIN_QUERIES, *(count for count in _LARGER_QUERY_COUNTS if count * inputs * values_per_query <= max_values)]
 
 
-def _attack_average(run: FinishedRun, queries: int, on_progress: Callable[[Report], None]) -> Repeat:
+def _attack_average(
+    run: FinishedRun, baseline: Baseline, queries: int, on_progress: Callable[[Report], None]
+) -> Repeat:
     averaged = replace(run.defence, mechanism=_AveragedQueries(run.defence.mechanism, run.undo, queries))
     # An average of many queries holds little noise, so a second draw of it would teach the attacker little.
     draws = 2 if queries == _MIN_QUERIES else 1
     report = Report.pending(run.report.request)
-    parts = plan_audit(report, run.prepared, run.baseline, from_scratch=not averaged.same_representation)
+    parts = plan_audit(report, run.prepared, baseline, from_scratch=not averaged.same_representation)
     progress = Progress(report, parts, on_progress)
-    AuditStage(report, run.prepared, run.baseline, averaged, progress, draws=draws).attack_only()
+    AuditStage(report, run.prepared, baseline, averaged, progress, draws=draws).attack_only()
     return _point(queries, report.private, report.reconstruction)
 
 

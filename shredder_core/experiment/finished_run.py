@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from shredder_core.audit.baseline import Baseline
 from shredder_core.defences.restoring import restore_defence
 from shredder_core.defences.wire import with_precision
 from shredder_core.ml.devices import choose_device
@@ -32,11 +31,6 @@ class FinishedRun:
         """The defence as it was learned, which sends float32."""
         self.defence = with_precision(self.unrounded_defence, report.request.precision)
         """The defence as it was audited, which sends in the run's precision."""
-
-    @cached_property
-    def baseline(self) -> Baseline:
-        """The undefended audit at the effort of the run's own. Release 1's audit was like a quick one."""
-        return Baseline(self.prepared, self.report.effort or "quick")
 
     @cached_property
     def undo(self) -> Undo | None:

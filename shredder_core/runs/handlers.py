@@ -10,6 +10,7 @@ import torch
 from shredder_core.audit.plugin_attack import run_plugin_attack
 from shredder_core.errors import quoted
 from shredder_core.experiment import pipeline
+from shredder_core.experiment.auditing import baseline_of
 from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.timing import measure_timing
@@ -134,7 +135,7 @@ def _attack_with_plugin(job: JobContext) -> JobResult:
     attack = ATTACKS.find_same_revision(pending.name, pending.origin)
     run = _restore_attacked_run(job)
     result, examples = run_plugin_attack(
-        attack, pending, run.prepared, run.baseline, run.defence, run.report.seed, job.report_stage
+        attack, pending, run.prepared, baseline_of(run), run.defence, run.report.seed, job.report_stage
     )
     return JobResult("finished", result.model_dump_json(), artefacts=examples)
 

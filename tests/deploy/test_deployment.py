@@ -412,6 +412,6 @@ def test_the_html_report_holds_all_that_a_reviewer_needs(exported):
     page = exported.html.read_text().partition("<body>")[2]
     for expected in (report.verdict[:20], report.request.command, "Threat model", report.versions["torch"], "lambda"):
         assert expected in page
-    assert page.count("Plotly.newPlot") == 5  # Attackers, trade-off, training, and two histograms of the noise.
+    assert page.count("Plotly.newPlot") == 7  # Attackers, trade-off, three of training, two of the noise.
     assert page.count('src="data:image/png') == 60
     assert page.count('src="') == 60

@@ -8,6 +8,7 @@ import pytest
 import torch
 from tiny_workloads import PRIVATE, PUBLIC, tiny_cut, tiny_workload
 
+from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.traffic import Traffic, TrafficView
 from shredder_core.experiment import pipeline
 from shredder_core.experiment.finished_run import FinishedRun
@@ -90,7 +91,9 @@ def test_the_defended_trace_is_what_the_cloud_and_the_stored_attacker_compute(ru
     sent = defence.mechanism(defence.edge(sample_inputs(run)), SecureGenerator())
     cloud_scores = defence.cloud(sent)
     view = TrafficView("sent", defence, Traffic(sent.numpy(), sent.numpy()), sent.numpy())
-    attacker = run.baseline.labels[0].restore(run.report.private.best_network, run.artefacts("attacker"), view)
+    attacker = LabelTarget(run.prepared, "quick").restore(
+        run.report.private.best_network, run.artefacts("attacker"), view
+    )
     attacker_scores = attacker(run.undo(sent) if run.report.private.best_attacker == "informed" else sent)
 
     for row, trace in enumerate(trace_queries(run.report.id, run.report.revision, SAMPLES)):
