@@ -32,7 +32,7 @@ _ATTACKERS_PER_DECODER = 1.5
 FIRST_ROUND_FACTOR = 2.5
 """The first round of the first pass takes this many times as long as its second."""
 # The second pass has larger layers than all else, and so does this many times as many operations in a second.
-_RESIDUAL_SPEED = 1.6
+_RESIDUAL_SPEED = 1.3
 # The MI estimate compares every pair of up to this many rows, on up to this many features.
 _MI_MAX_ROWS = 1e4
 _MI_MAX_FEATURES = 2048

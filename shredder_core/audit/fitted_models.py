@@ -91,9 +91,10 @@ def fit_forest(label: PrivateLabel, view: TrafficView, effort: Effort, seed: int
     features = np.concatenate([features_of(as_tensor(view.traffic.attack[rows[batch]])) for batch in batches])
     trees = math.ceil(_TREES * FIRST_PASS_WORK[effort] ** 2)
     affordable_leaves = max(8, int(_MAX_FOREST_VALUES / (2 * trees * label.classes)))
-    forest = ExtraTreesClassifier(
-        trees, max_leaf_nodes=affordable_leaves if affordable_leaves < len(rows) else None, random_state=seed
-    ).fit(features, labels)
+    max_leaves = affordable_leaves if affordable_leaves < len(rows) else None
+    forest = ExtraTreesClassifier(trees, max_leaf_nodes=max_leaves, random_state=seed, n_jobs=torch.get_num_threads())
+    # Threads would add the trees' votes in no fixed order, and so change the last digits from run to run.
+    forest.fit(features, labels).set_params(n_jobs=1)
     prior = label.log_prior.exp()
 
     def scores(sent: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import copy
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ VALIDATION_SHARE = 0.15
 MAX_VALIDATION_ROWS = 1500
 # A rise of less than this in the validation score, over the last third of training, counts as flat.
 _FLAT_RISE = 0.002
-_MIN_POINTS_TO_STOP = 6
+_MIN_POINTS_TO_STOP = 8
 _WARM_UP_SHARE = 0.04
 # The last weights are kept unless an earlier checkpoint scored this much more. A smaller lead is usually luck.
 _OVERFITTING_DROP = 0.02
@@ -41,7 +42,8 @@ def has_flattened(scores: Sequence[float]) -> bool:
     earlier, recent = scores[-2 * window : -window], scores[-window:]
     if not earlier:
         return False
-    scatter = max(statistics.pstdev(earlier), statistics.pstdev(recent))
+    # On a few hundred rows, a classifier's score jumps by more from one checkpoint to the next than it rises.
+    scatter = max(abs(after - before) for before, after in pairwise([*earlier, *recent]))
     return statistics.fmean(recent) - statistics.fmean(earlier) + scatter < _FLAT_RISE
 
 

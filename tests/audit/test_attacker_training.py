@@ -38,7 +38,7 @@ def test_a_rising_score_trains_until_the_cap():
 
 def test_a_flat_score_stops_early_after_cooling_down():
     curve, _, _ = train([0.1, *[0.5] * 19])
-    assert curve.steps[-1] == 45
+    assert curve.steps[-1] == 60
     assert curve.flattened
 
 
@@ -49,7 +49,7 @@ def test_an_attacker_that_overfits_keeps_its_best_weights():
 
 
 def test_scatter_is_not_taken_for_flatness():
-    assert not has_flattened([0.3, 0.4, 0.52, 0.48, 0.47, 0.53])
+    assert not has_flattened([0.3, 0.4, 0.45, 0.5, 0.53, 0.55, 0.52, 0.53])
 
 
 def test_a_short_round_is_not_flat_merely_because_its_rate_has_cooled():

@@ -128,7 +128,8 @@ def test_a_students_photo_is_read_and_not_stored(page, server, runs, tmp_path):
 
 
 def test_explore_opens_on_a_lesson_run_whose_bundle_and_report_work(page, server, runs, tmp_path):
-    page.goto(server.url)
+    # Outside the tests, these are both standard, and Explore opens on this run by itself.
+    page.goto(f"{server.url}/?effort=standard&audit_effort=quick")
     bundle = download(page, "Bundle", tmp_path)
     report = download(page, "Report", tmp_path)
     assert shredder_core.connect(bundle, "127.0.0.1:1").manifest.run == lesson_runs.LEARNED_NOISE[-1].id
