@@ -16,6 +16,7 @@ from benchmarks.tables import markdown_table, run_all
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.effort import EFFORTS, Effort
+from shredder_core.spec.methods import DEFAULT_METHOD
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.system.files import atomic_path
@@ -60,8 +61,8 @@ def outside_attacker() -> str:
 def efforts_on_mnist() -> str:
     """Show what each effort's attackers get from the same defence."""
     requests = [
-        make_request(LENET, **defence, effort="standard", audit_effort=effort)
-        for defence in ({}, {"method": "laplace", "settings": {"scale": 1.5}})
+        make_request(LENET, method=method, settings=settings, effort="standard", audit_effort=effort)
+        for method, settings in ((DEFAULT_METHOD, {}), ("laplace", {"scale": 1.5}))
         for effort in EFFORTS
     ]
     rows = [

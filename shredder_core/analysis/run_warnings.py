@@ -120,7 +120,7 @@ def _attacker_warnings(target: Target) -> list[str]:
         )
     if evidence.few_rows is not None:
         warnings.append(
-            f"The {attackers} had the equal of {evidence.few_rows:,} inputs to learn from, which is very few. "
+            f"The {attackers} had in effect {evidence.few_rows:,} inputs to learn from, which is very few. "
             "One with more data may get much more."
         )
     return warnings

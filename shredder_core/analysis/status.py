@@ -205,7 +205,7 @@ def _doubt(evidence: Evidence, share: float, low: float, high: float) -> str | N
     """Say why a share that is not `exposed` cannot be trusted, or return None if it can."""
     if evidence.few_rows is not None:
         return (
-            f"The attackers had the equal of {evidence.few_rows:,} inputs to learn from, which is too few to trust "
+            f"The attackers had in effect {evidence.few_rows:,} inputs to learn from, which is too few to trust "
             "their failure."
         )
     if high >= HIDDEN:

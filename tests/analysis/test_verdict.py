@@ -102,7 +102,7 @@ def test_a_missed_budget_is_not_blamed_on_a_cost_of_nothing():
         ({"private": label(0.39, clean=0.39, outdone_clean=0.27)}, "than without it (27%). This defence cannot add"),
         ({"other_private": {"age": label(0.6, clean=0.4)}}, "attackers of the age did better"),
         ({"reconstruction": pictures(0.6, clean=0.5)}, "decoders did better with the defence (0.60)"),
-        ({"reconstruction": pictures(0.6, attack_rows=20)}, "decoders had 20 of the scenario's inputs"),
+        ({"reconstruction": pictures(0.6, attack_rows=20)}, "decoders had in effect 20 inputs"),
         ({"private": label(0.1, clean=0.1)}, "do not reach the floor"),
     ],
 )
