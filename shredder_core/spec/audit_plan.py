@@ -36,6 +36,7 @@ _MAX_REUSE = 4
 _CLASSIFIER_BATCH_VALUES = 4e6
 _DECODER_BATCH_VALUES = 1e5
 _MIN_STEPS = 200
+_LARGE_INPUT_VALUES = 3 * 96 * 96
 
 
 class _Allowance(NamedTuple):
@@ -46,11 +47,15 @@ class _Allowance(NamedTuple):
     steps: int
     classifier_width: int
     decoder_width: int
+    large_input_factor: float = 1
+    """What `operations` is multiplied by for a large input, such as a photograph, of which it buys few examples."""
 
 
 _ALLOWANCES: dict[Effort, _Allowance] = {
     "standard": _Allowance(operations=6e12, epochs=60, steps=2000, classifier_width=48, decoder_width=64),
-    "thorough": _Allowance(operations=2.5e13, epochs=200, steps=6000, classifier_width=80, decoder_width=80),
+    "thorough": _Allowance(
+        operations=2.5e13, epochs=200, steps=6000, classifier_width=80, decoder_width=80, large_input_factor=3
+    ),
 }
 
 
@@ -111,7 +116,10 @@ def _plan(scenario: Scenario, cut: Cut, effort: Effort, width: int, batch_size: 
     reuse = _clamp(math.ceil(_MAX_REUSE * cut.edge_operations / training), 1, _MAX_REUSE)
     making_input = cut.edge_operations + _OPERATIONS_PER_INPUT_VALUE * math.prod(scenario.input_shape)
     per_example = training + making_input / reuse + _OPERATIONS_PER_SENT_VALUE * cut.size
-    examples = min(allowance.operations / per_example, allowance.epochs * scenario.sizes["attack"])
+    operations = allowance.operations
+    if math.prod(scenario.input_shape) >= _LARGE_INPUT_VALUES:
+        operations *= allowance.large_input_factor
+    examples = min(operations / per_example, allowance.epochs * scenario.sizes["attack"])
     steps = _clamp(examples / batch_size, _MIN_STEPS, allowance.steps)
     return ResidualPlan(width, batch_size, steps, reuse, operations=steps * batch_size * per_example)
 
