@@ -9,8 +9,8 @@ from shredder_core.views.status import badge
 from shredder_core.views.wording import MISSING, percent, rounded
 
 LEAK_TABLE_CAPTION = (
-    "Balanced accuracy counts each class equally, however rare. The share is how far the best attacker gets from the "
-    "floor (0%) to the undefended attacker (100%), with its 95% interval, and decides the status."
+    "The share is how far the best attacker gets from the floor (0%) to the undefended attacker (100%), with its 95% "
+    "interval, and decides the status. A label is scored by balanced accuracy, which counts each class equally."
 )
 _HEADINGS = ("Target", "Status", "Measure", "Best attacker", "Undefended", "Floor", "Share")
 
