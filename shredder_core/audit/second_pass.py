@@ -25,6 +25,9 @@ from shredder_core.spec.audit_plan import ResidualPlan
 from shredder_core.spec.leaks import Curve
 
 CHECKPOINTS = 20
+# Many steps on small batches add up to much noise in the weights. Beyond this many steps for each row of a batch, the
+# learning rates are lowered. At the full rate, a decoder of photographs stalled and then diverged.
+_FULL_RATE_STEPS_PER_ROW = 150
 # Edge outputs that are sent more than once wait in a pool of this many batches, or of fewer if they are wide.
 _POOL_BATCHES = 12
 _MAX_POOL_VALUES = 5e7
@@ -90,8 +93,9 @@ def _optimisers(body: nn.Module, rate: float, setup: ResidualSetup) -> list[Adam
     """Give the hidden layers' weights to Muon, and the last layer and all else to AdamW."""
     hidden = [layer.weight for layer in body.modules() if isinstance(layer, nn.Conv2d | nn.Linear)][:-1]
     others = [parameter for parameter in body.parameters() if all(parameter is not weight for weight in hidden)]
+    scale = min(1, math.sqrt(_FULL_RATE_STEPS_PER_ROW * setup.plan.batch_size / setup.plan.steps))
     decay = setup.weight_decay
-    return [Muon(hidden, setup.muon_rate, weight_decay=decay), AdamW(others, rate, weight_decay=decay)]
+    return [Muon(hidden, scale * setup.muon_rate, weight_decay=decay), AdamW(others, scale * rate, weight_decay=decay)]
 
 
 class _OwnTraffic:

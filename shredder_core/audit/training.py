@@ -25,6 +25,8 @@ _MIN_POINTS_TO_STOP = 8
 _WARM_UP_SHARE = 0.04
 # The last weights are kept unless an earlier checkpoint scored this much more. A smaller lead is usually luck.
 _OVERFITTING_DROP = 0.02
+# A score this far below the best means that training has diverged. It goes back to the best weights, at half the rate.
+_DIVERGED_DROP = 0.3
 
 Batch = tuple[Tensor, Tensor]
 """What the trained layers are given, and what they should output."""
@@ -83,18 +85,23 @@ class Training:
         scores: list[float] = []
         best_weights = {}
         step = 0
+        caution = 1.0
         while step < last_step:
             self.body.train()
             for _ in range(interval):
                 step += 1
                 warm_up = step / (_WARM_UP_SHARE * self.max_steps + 1)
                 cooling = (last_step + 1 - step) / (last_step + 1 - cooling_starts)
-                self._take_step(share_of_rate=min(1, warm_up, cooling))
+                self._take_step(share_of_rate=caution * min(1, warm_up, cooling))
             self.body.eval()
             with torch.no_grad():
                 score = self.validate()
             if score >= max(scores, default=score):
                 best_weights = copy.deepcopy(self.body.state_dict())
+            elif max(scores) - score > _DIVERGED_DROP:
+                self.body.load_state_dict(best_weights)
+                caution /= 2
+                score = max(scores)
             scores.append(score)
             if step < cooling_starts and len(scores) >= _MIN_POINTS_TO_STOP and has_flattened(scores):
                 cooling_starts = step

@@ -54,7 +54,7 @@ class _Allowance(NamedTuple):
 _ALLOWANCES: dict[Effort, _Allowance] = {
     "standard": _Allowance(operations=6e12, epochs=60, steps=2000, classifier_width=48, decoder_width=64),
     "thorough": _Allowance(
-        operations=2.5e13, epochs=200, steps=6000, classifier_width=80, decoder_width=80, large_input_factor=3
+        operations=2.5e13, epochs=200, steps=6000, classifier_width=80, decoder_width=80, large_input_factor=2
     ),
 }
 

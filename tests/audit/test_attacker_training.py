@@ -43,9 +43,16 @@ def test_a_flat_score_stops_early_after_cooling_down():
 
 
 def test_an_attacker_that_overfits_keeps_its_best_weights():
-    _, score, kept = train([0.5, 0.9, *[0.6] * 18])
+    _, score, kept = train([0.5, 0.9, *[0.7] * 18])
     assert score == 0.9
     assert kept == 1
+
+
+def test_an_attacker_that_diverges_goes_back_to_its_best_weights_and_trains_on():
+    curve, score, kept = train([0.3, 0.5, 0.05, *(0.6 + step / 100 for step in range(17))])
+    assert curve.scores[:3] == [0.3, 0.5, 0.5]
+    assert score == pytest.approx(0.76)
+    assert kept == 19
 
 
 def test_scatter_is_not_taken_for_flatness():
