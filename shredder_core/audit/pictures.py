@@ -6,9 +6,10 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional as F
 
-from shredder_core.audit import decoders, public_photographs, residual, similarity
+from shredder_core.audit import decoders, public_photographs, residual
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.inversion import Inversion, Measures
+from shredder_core.ml import similarity
 from shredder_core.ml.batches import Rows, as_tensor, batch_slices
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import to_unit_range

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.audit.augmentation import Augmentation
 from shredder_core.audit.first_pass import Objective, TrainingPlan, channels_last
 from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import Batch, Training
+from shredder_core.ml.augmentation import Augmentation
 from shredder_core.ml.batches import DeviceRows, as_tensor
 from shredder_core.ml.optimiser import AdamW, Muon
 from shredder_core.scenarios.prepared_cut import PreparedCut

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shredder_core.audit import similarity
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.likelihood import maximise_likelihood
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.auditing import AuditStage, baseline_of, plan_audit
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.progress import Progress
+from shredder_core.ml import similarity
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Mechanism, Unchanged, Undo

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.audit import similarity
 from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.reconstruction import InputTarget, inversion_for
 from shredder_core.audit.tiles import activation_tiles
@@ -17,6 +16,7 @@ from shredder_core.audit.words import WordInversion
 from shredder_core.data.input_reader import InputReader
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
+from shredder_core.ml import similarity
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Unchanged, Undo

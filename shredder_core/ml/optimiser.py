@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from shredder_core.ml.mixed_precision import has_fast_bfloat16
 
 _MUON_MOMENTUM = 0.9
+_MUON_WARM_UP_SHARE = 0.05
 # The quintic Newton-Schulz iteration of Jordan et al. (2024), which takes every singular value to about 1.
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _NEWTON_SCHULZ_STEPS = 5
@@ -111,7 +112,7 @@ class CosineAdam:
     def __init__(
         self, parameters: Iterable[Tensor], rate: float, steps: int, *, warm_up: float = 0.0, weight_decay: float = 0.0
     ) -> None:
-        self._adam = AdamW(parameters, 1.0, weight_decay=weight_decay)
+        self._optimisers: list[AdamW | Muon] = [AdamW(parameters, 1.0, weight_decay=weight_decay)]
         self._rate = rate
         self._steps = steps
         self._warm_up_steps = warm_up * steps
@@ -119,13 +120,27 @@ class CosineAdam:
 
     def minimise(self, loss: Tensor) -> None:
         """Take one step down the gradient of `loss`. No tensor's `grad` is read or written."""
-        minimise(loss, [self._adam], self._current_rate())
+        minimise(loss, self._optimisers, self._current_rate())
         self._steps_done += 1
 
     def _current_rate(self) -> float:
         warm_up = min(1.0, (self._steps_done + 1) / (self._warm_up_steps + 1))
         decay = (1 + math.cos(math.pi * min(1.0, self._steps_done / self._steps))) / 2
         return self._rate * warm_up * decay
+
+
+class CosineMuon(CosineAdam):
+    """The schedule of `CosineAdam`, with Muon for the weights of a network's hidden layers and Adam for all else."""
+
+    def __init__(
+        self, network: nn.Module, adam_rate: float, muon_rate: float, steps: int, *, weight_decay: float = 0.0
+    ) -> None:
+        layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear)]
+        hidden = {id(layer.weight): layer.weight for layer in layers[:-1] if layer.weight.requires_grad}
+        others = [parameter for parameter in network.parameters() if id(parameter) not in hidden]
+        super().__init__(others, adam_rate, steps, warm_up=_MUON_WARM_UP_SHARE)
+        # The schedule gives Adam's rate, so Muon's is a multiple of that.
+        self._optimisers.append(Muon(hidden.values(), muon_rate / adam_rate, weight_decay=weight_decay))
 
 
 def _with_layout_of(parameter: Tensor, gradient: Tensor) -> Tensor:

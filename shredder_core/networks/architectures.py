@@ -103,6 +103,15 @@ def cifar(classes: int, shape: Shape) -> nn.Sequential:
     return nn.Sequential(OrderedDict(layers | _dense(features, 192, 96, classes)))
 
 
+def convnet(classes: int, shape: Shape) -> nn.Sequential:
+    """Four convolutions and three dense layers. It is `cifar` with two more convolutions, and far more accurate."""
+    channels, height, width = shape
+    layers = _convolution(1, channels, 32, pool=True) | _convolution(2, 32, 48, pool=True)
+    layers |= _convolution(3, 48, 64, pool=False) | _convolution(4, 64, 64, pool=True)
+    features = 64 * (height // 8) * (width // 8)
+    return nn.Sequential(OrderedDict(layers | _dense(features, 192, 96, classes)))
+
+
 def svhn(classes: int, shape: Shape) -> nn.Sequential:
     """Seven convolutions and one dense layer, the depth of the papers' SVHN network."""
     channels, height, width = shape
@@ -149,6 +158,7 @@ def text(classes: int, vocabulary_size: int) -> nn.Sequential:
 _BUILDERS: dict[str, Callable[[int, Shape], nn.Module]] = {
     "lenet": lenet,
     "resnet14": resnet14,
+    "convnet": convnet,
     "cifar": cifar,
     "svhn": svhn,
     "mlp": mlp,

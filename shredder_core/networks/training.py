@@ -10,11 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_all, shuffled_batches
-from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.optimiser import CosineAdam, CosineMuon
 from shredder_core.ml.statistics import moments
 
 BATCH_SIZE = 128
 _LEARNING_RATE = 4e-3
+_MUON_RATE = 0.02
+_MUON_WEIGHT_DECAY = 0.1
 _MIN_STEPS = 10
 _LAST_LAYER_MIN_EPOCHS = 5
 _LAST_LAYER_MIN_STEPS = 400
@@ -24,8 +26,6 @@ _MAX_TURN_RADIANS = 0.2
 _MAX_ZOOM = 0.1
 # In `affine_grid`'s units, in which a picture's side is 2.
 _MAX_SHIFT = 0.12
-_SYMMETRY_PICTURES = 4000
-_MIN_MIRROR_CORRELATION = 0.7
 _HASH_MULTIPLIER = 40503
 _HASH_MODULUS = 65521
 
@@ -40,21 +40,6 @@ def jitter(pictures: Tensor, random: torch.Generator) -> Tensor:
     affine = torch.stack([cos, -sin, _MAX_SHIFT * shift_x, sin, cos, _MAX_SHIFT * shift_y], 1).view(-1, 2, 3)
     grid = F.affine_grid(affine.to(pictures.device), list(pictures.shape), align_corners=False)
     return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
-
-
-def jitter_and_mirror(pictures: Tensor, random: torch.Generator) -> Tensor:
-    """Mirror half of the pictures from left to right, and jitter them all."""
-    mirrored = (torch.rand(len(pictures), 1, 1, 1, generator=random) < 0.5).to(pictures.device)
-    return jitter(torch.where(mirrored, pictures.flip(-1), pictures), random)
-
-
-def is_symmetric(pictures: np.ndarray, labels: np.ndarray) -> bool:
-    """Say whether the classes look the same in a mirror, as faces and animals do but digits and letters do not."""
-    values = as_tensor(pictures[:_SYMMETRY_PICTURES])
-    labels = labels[:_SYMMETRY_PICTURES]
-    class_means = torch.stack([values[labels == label].mean(0) for label in np.unique(labels)])
-    differences = class_means - class_means.mean(0)
-    return bool((differences * differences.flip(-1)).sum() > _MIN_MIRROR_CORRELATION * differences.square().sum())
 
 
 def drop_words(tokens: Tensor, random: torch.Generator) -> Tensor:
@@ -124,14 +109,23 @@ def train_network(
     augment: Callable[[Tensor, torch.Generator], Tensor] | None = None,
     device: torch.device | str = "cpu",
     on_progress: Callable[[float], None] = lambda fraction: None,
+    muon: bool = False,
 ) -> None:
-    """Train `network` in place with cross-entropy, and leave it in evaluation mode."""
+    """Train `network` in place with cross-entropy, and leave it in evaluation mode.
+
+    `muon` trains the hidden layers with Muon rather than Adam. A convolutional network that starts from random weights
+    learns several times as fast with it, but its steps are too large for weights that are trained already.
+    """
     steps = max(_MIN_STEPS, math.ceil(epochs * len(labels) / BATCH_SIZE))
     network.to(device).train()
     # This layout is nearly twice as fast on a CPU. A network with a forward of its own may rely on the usual one.
     if len(inputs.shape) == 4 and isinstance(network, nn.Sequential):
         network.to(memory_format=torch.channels_last)
-    optimiser = CosineAdam(network.parameters(), _LEARNING_RATE, steps, warm_up=0.15, weight_decay=0.01)
+    optimiser: CosineAdam
+    if muon:
+        optimiser = CosineMuon(network, _LEARNING_RATE, _MUON_RATE, steps, weight_decay=_MUON_WEIGHT_DECAY)
+    else:
+        optimiser = CosineAdam(network.parameters(), _LEARNING_RATE, steps, warm_up=0.15, weight_decay=0.01)
     for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH_SIZE, random), steps), 1):
         batch = as_tensor(inputs[rows], device)
         if augment:

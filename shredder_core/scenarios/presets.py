@@ -7,11 +7,10 @@ from shredder_core.spec.recipe import Recipe
 LIVING_CLASSES = ["bird", "cat", "deer", "dog", "frog", "horse"]
 PRESETS: dict[str, dict[str, Any]] = {
     "fashion-mnist": {"title": "LeNet: Fashion-MNIST", "source": "fashion-mnist", "network": "lenet"},
-    "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10", "network": "cifar"},
+    "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10"},
     "cifar10-living": {
         "title": "CIFAR-10: living or not?",
         "source": "cifar10",
-        "network": "cifar",
         "groups": {"living": LIVING_CLASSES},
     },
     "svhn": {"title": "SVHN: which digit?", "source": "svhn", "network": "svhn"},

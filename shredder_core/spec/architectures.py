@@ -30,6 +30,7 @@ class Architecture:
 ARCHITECTURES = {
     entry.name: entry
     for entry in (
+        Architecture("convnet", "Small ConvNet (4 conv + 3 dense)"),
         Architecture("cifar", "CIFAR-10 network (2 conv + 3 dense)"),
         Architecture("lenet", "LeNet (3 conv + 2 dense)"),
         Architecture("svhn", "SVHN network (7 conv + 1 dense)"),
@@ -44,7 +45,7 @@ ARCHITECTURES = {
         Architecture("mlp", "Three dense layers", kind="values"),
     )
 }
-DEFAULT_ARCHITECTURES: dict[Kind, str] = {"picture": "cifar", "text": "text", "values": "mlp"}
+DEFAULT_ARCHITECTURES: dict[Kind, str] = {"picture": "convnet", "text": "text", "values": "mlp"}
 _ALIASES = {"cifar10": "cifar", "cifarnet": "cifar", "lenet5": "lenet", "newsgroups": "text", "vit": "vit_b_16"}
 
 

@@ -10,11 +10,12 @@ from made_up_audits import allow_steps, audit, transparent_workload
 from tiny_workloads import FORMS, tiny_cut, tiny_workload
 
 from shredder_core.audit import public_photographs, residual
-from shredder_core.audit.augmentation import Augmentation, augmentation_for
+from shredder_core.audit.augmentation import augmentation_for
 from shredder_core.audit.baseline import Baseline
 from shredder_core.experiment import pipeline
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.single_query import QueryTracer
+from shredder_core.ml.augmentation import Augmentation
 from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import seeded_generator, uniform
 from shredder_core.scenarios.prepared_cut import PreparedCut

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from shredder_core.analysis.time_estimate import describe_duration, seconds_for
 from shredder_core.data.splits import Split
+from shredder_core.ml.augmentation import training_augmentation
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import training
@@ -23,9 +24,9 @@ from shredder_core.system.download import Progress
 # Training on a row costs about as much as this many forward passes.
 PASSES_PER_TRAINING_ROW = 3
 # Unless the user gives --epochs, training at standard effort spends at most about this many operations.
-TRAINING_OPERATIONS = 8e12
+TRAINING_OPERATIONS = 1.5e13
 # Within that, it runs for this many epochs, or for longer if the data is so small that they make too few steps.
-DEFAULT_EPOCHS = {"picture": 20, "text": 8, "values": 20}
+DEFAULT_EPOCHS = {"picture": 30, "text": 8, "values": 20}
 MIN_STEPS = 300
 # This many rows show whether the user's own network is trained already.
 ACCURACY_CHECK_ROWS = 500
@@ -112,6 +113,7 @@ def fit_network(
             augment=_choose_augmentation(draft.raw.kind, train),
             device=device,
             on_progress=report_training,
+            muon=draft.raw.kind == "picture" and not is_trained,
         )
     draft.notices.append(f"The network was trained for {epochs:.3g} epochs on the {len(train):,} training rows.")
     return network.cpu().eval()
@@ -119,7 +121,7 @@ def fit_network(
 
 def _choose_augmentation(kind: str, train: Split) -> Callable[[Tensor, torch.Generator], Tensor] | None:
     if kind == "picture":
-        return training.jitter_and_mirror if training.is_symmetric(train.inputs, train.public) else training.jitter
+        return training_augmentation(train.inputs, train.public)
     if kind == "text":
         return training.drop_words
     return None

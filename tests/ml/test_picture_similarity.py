@@ -5,7 +5,7 @@ import pytest
 import torch
 from skimage import metrics
 
-from shredder_core.audit import similarity
+from shredder_core.ml import similarity
 
 ORIGINALS, NOISE = np.random.default_rng(0).random((2, 3, 3, 20, 16), dtype=np.float32)
 RECONSTRUCTIONS = (ORIGINALS + NOISE) / 2
