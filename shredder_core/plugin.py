@@ -4,11 +4,12 @@ The declarations (`Method`, `Knob`, `Settings` and `Attack`) are in `shredder_co
 """
 
 from shredder_core.ml.attack import AttackImplementation, AttackProblem, Predictor
-from shredder_core.ml.defence import Defence, DefenceImplementation, Diverged, FitResult, Problem, Site
+from shredder_core.ml.defence import Allowance, Defence, DefenceImplementation, Diverged, FitResult, Problem, Site
 from shredder_core.ml.mechanism import LearnedMechanism, Mechanism, Unchanged, Undo
 from shredder_core.ml.randomness import exponential, normal, seeded_generator, uniform
 
 __all__ = [
+    "Allowance",
     "AttackImplementation",
     "AttackProblem",
     "Defence",

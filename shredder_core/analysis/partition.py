@@ -111,5 +111,5 @@ def _add_scan_figures(cost: CutCost, report: Report, *, balanced: bool) -> None:
     # The limits choose a cut, and the test split must not take part in any choice.
     if report.budget:
         chosen = next(trial for trial in report.budget.trials if trial.value == report.knob)
-        margin = chosen.margin if report.budget.conclusive else 0.0
-        cost.judged_points = 100 * (chosen.loss + margin)
+        lacked_margin = chosen.charged is None and not report.budget.conclusive
+        cost.judged_points = 100 * (chosen.loss if lacked_margin else chosen.charge)

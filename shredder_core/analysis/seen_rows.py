@@ -8,8 +8,6 @@ from shredder_core.spec.scenario import Scenario
 _Z95 = 1.959964
 # A smaller gap in accuracy between the hold-out and test splits is not worth a warning, however many rows show it.
 _MIN_GAP = 0.02
-# Manifests that lack `holdout_is_unseen` tell only by this notice that Shredder trained the network.
-_TRAINED_HERE = "The network was trained for"
 
 
 def seen_rows_warnings(report: Report, scenario: Scenario) -> list[str]:
@@ -36,7 +34,7 @@ def seen_rows_warnings(report: Report, scenario: Scenario) -> list[str]:
 def _holdout_is_unseen(scenario: Scenario) -> bool:
     if scenario.holdout_is_unseen is not None:
         return scenario.holdout_is_unseen
-    return any(notice.startswith(_TRAINED_HERE) for notice in scenario.notices)
+    return scenario.trained_here
 
 
 def _is_clearly_above(holdout: float, test: float, sizes: dict[str, int]) -> bool:

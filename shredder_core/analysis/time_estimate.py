@@ -11,7 +11,7 @@ from shredder_core.spec.methods import METHODS, Method
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Cut, Scenario
-from shredder_core.spec.schedule import budget_tries
+from shredder_core.spec.schedule import STEERING_QUERIES_PER_ROW, budget_draws, budget_rows, budget_tries
 from shredder_core.spec.settings import Settings
 from shredder_core.system import cores
 
@@ -36,6 +36,8 @@ _RESIDUAL_SPEED = 1.3
 # The MI estimate compares every pair of up to this many rows, on up to this many features.
 _MI_MAX_ROWS = 1e4
 _MI_MAX_FEATURES = 2048
+# A defence that spends a budget itself is measured in full about this many times.
+_CALIBRATION_CHECKS = 4
 
 
 def seconds_for(operations: float, scenario: Scenario | None = None) -> float:
@@ -104,8 +106,14 @@ def learning_seconds(request: Request, scenario: Scenario) -> float:
     cut = scenario.cut(request.cut)
     method = METHODS.find(request.method)
     settings = method.settings.model_validate(request.settings)
-    tries = 1 if request.budget is None else budget_tries(cut, method)
-    operations = _learning_operations(scenario, cut, method, settings, tries, request.effort or "standard")
+    effort = request.effort or "standard"
+    edge_is_frozen = method.uses_cut and not method.retrains
+    operations = settings.learning_operations(cut, scenario.sizes["train"], frozen=edge_is_frozen)
+    operations *= settings.learning_work(effort)
+    if request.budget is None:
+        operations += 2 * _query_operations(cut) * scenario.sizes["holdout"]  # the history
+    else:
+        operations = _budgeted_operations(operations, scenario, cut, method, settings, effort)
     return seconds_for(operations, scenario)
 
 
@@ -122,15 +130,17 @@ def _query_operations(cut: Cut) -> int:
     return cut.cloud_operations + _NOISE_OPERATIONS * cut.size
 
 
-def _learning_operations(
-    scenario: Scenario, cut: Cut, method: Method, settings: Settings, tries: int, effort: Effort
+def _budgeted_operations(
+    training: float, scenario: Scenario, cut: Cut, method: Method, settings: Settings, effort: Effort
 ) -> float:
-    """Estimate the work of learning the defence at `tries` values of its knob, and of checking each value."""
+    """Estimate the work of meeting a budget, given that of one training."""
+    rows = budget_rows(scenario, scenario.sizes["holdout"], scenario.sizes["attack"])
+    check = _query_operations(cut) * rows * budget_draws(cut, rows, effort)
+    if settings.spends_budget():
+        return (1 + STEERING_QUERIES_PER_ROW) * training + _CALIBRATION_CHECKS * check
+    tries = budget_tries(cut, method, settings)
     trainings = 1 if method.knob and method.knob.after_training else tries
-    edge_is_frozen = method.uses_cut and not method.retrains
-    training = settings.learning_operations(cut, scenario.sizes["train"], frozen=edge_is_frozen)
-    holdout_checks = tries * 2.0 * _query_operations(cut) * scenario.sizes["holdout"]
-    return trainings * settings.learning_work(effort) * training + holdout_checks
+    return trainings * training + tries * check
 
 
 def repeats_seconds(report: Report) -> float:

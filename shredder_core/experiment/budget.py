@@ -5,9 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-import numpy as np
-
-from shredder_core.ml.statistics import paired_margin
 from shredder_core.spec.methods import Knob
 from shredder_core.spec.report import Trial
 
@@ -31,15 +28,10 @@ class Attempt(Generic[Outcome]):
     outcome: Outcome
 
 
-def is_conclusive(holdout_rows: int, points: float) -> bool:
-    """Say whether a hold-out split is large enough: with nothing lost, its margin must fit in half the budget."""
-    return 100 * paired_margin(np.zeros(holdout_rows)) <= points / 2
-
-
 def search(
     knob: Knob, points: float, max_trials: int, try_value: Callable[[float], Attempt[Outcome]]
 ) -> Attempt[Outcome]:
-    """Return the strongest attempt that loses at most `points` of accuracy, or else the one that loses least."""
+    """Return the strongest attempt that is charged at most `points`, or else the one that is charged least."""
     best = try_value(knob.values[len(knob.values) // 2])
     trials = [best.trial]
     while len(trials) < max_trials:
@@ -58,7 +50,7 @@ def _is_better(trial: Trial, other: Trial) -> bool:
         return trial.fits
     if trial.fits:
         return trial.value > other.value
-    return trial.loss < other.loss
+    return trial.charge < other.charge
 
 
 def _next_value(knob: Knob, budget: float, trials: list[Trial], *, is_last: bool) -> float | None:
@@ -88,8 +80,8 @@ def _position_of_budget(budget: float, fitting: Trial, failing: Trial) -> float:
     The loss grows roughly as a power of the knob, so this interpolates between logarithms.
     """
     smallest_loss = budget / 20
-    low = max(fitting.loss + fitting.margin, smallest_loss)
-    high = max(failing.loss + failing.margin, smallest_loss)
+    low = max(fitting.charge, smallest_loss)
+    high = max(failing.charge, smallest_loss)
     if not low < budget < high:
         return 0.5
     position = math.log(_TARGET_SHARE_OF_BUDGET * budget / low) / math.log(high / low)

@@ -1,17 +1,15 @@
-"""What is measured on the hold-out split: the points of the live chart, and the loss that a budget limits."""
+"""What is measured on the hold-out split while a defence learns: the points of the live chart."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from torch import nn
 
-from shredder_core.audit import traffic, utility
+from shredder_core.audit import traffic
 from shredder_core.defences.wire import with_precision
 from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.randomness import seeded_generator
-from shredder_core.ml.statistics import paired_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.precision import Precision
 from shredder_core.spec.report import Epoch
@@ -25,16 +23,6 @@ MAX_HISTORY_ROWS = 2000
 _NOISE_OPERATIONS = 2000
 
 
-class AccuracyLoss(NamedTuple):
-    """What a defence costs on the hold-out split. All three are fractions."""
-
-    mean: float
-    margin: float
-    """Half the width of the 95% interval of `mean`."""
-    changed: float
-    """The share of answers that differ from the clean network's, whether for better or worse."""
-
-
 class HoldOut:
     """Measures defences on the hold-out split, so that no choice of a defence depends on the test split."""
 
@@ -46,9 +34,6 @@ class HoldOut:
         self._frozen_attacker = frozen_attacker
         self._precision = precision
         self._split = prepared.splits.holdout
-
-    def __len__(self) -> int:
-        return len(self._split)
 
     def clean_accuracy(self) -> float:
         """Return the undefended network's accuracy."""
@@ -67,23 +52,6 @@ class HoldOut:
             point.inverse_snr = traffic.inverse_snr(clean, sent)
             point.private_accuracy = self._frozen_attacker_accuracy(sent)
         return point
-
-    def loss(self, defence: Defence, *, draws: int | None = None) -> AccuracyLoss:
-        """Measure the accuracy that a defence loses, over `draws` of its noise or as many as are affordable."""
-        prepared = self._prepared
-        labels = self._split.public
-        if draws is None:
-            draws = utility.affordable_draws(defence, prepared.cut, len(self))
-        edge_outputs = prepared.edge_outputs(defence, self._split)
-        random = seeded_generator(self._seed, "gate")
-        answers = utility.sample_answers(
-            with_precision(defence, self._precision), edge_outputs, random, prepared.device, draws
-        )
-        clean_answers = prepared.scores(self._split).argmax(1)
-        losses = (clean_answers == labels) - (answers == labels).mean(0)
-        return AccuracyLoss(
-            mean=float(losses.mean()), margin=paired_margin(losses), changed=float((answers != clean_answers).mean())
-        )
 
     def _history_rows(self, defence: Defence) -> int:
         cut = self._prepared.cut

@@ -11,11 +11,12 @@ from pydantic import TypeAdapter
 
 from shredder_core.errors import ShredderError
 from shredder_core.experiment import budget
-from shredder_core.experiment.holdout import AccuracyLoss, HoldOut
+from shredder_core.experiment.budget_rule import HeldOutAllowance
+from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.spec.methods import Method
+from shredder_core.spec.methods import Knob, Method
 from shredder_core.spec.report import Budget, Epoch, Report, Trial
 from shredder_core.spec.request import ENGINE
 from shredder_core.spec.schedule import budget_tries
@@ -138,52 +139,75 @@ class DefenceTrainer:
         return arrays
 
     def _fit_within_budget(self, points: float) -> FitResult:
-        """Search the knob for the strongest defence that loses at most `points` on the hold-out split."""
+        """Fit the strongest defence that is charged at most `points`, and record how that went."""
+        request = self._request
         knob = self._method.knob
         assert knob is not None
-        conclusive = budget.is_conclusive(len(self._holdout), points)
-        record = self._report.budget = Budget(points=points, met=False, conclusive=conclusive, trials=[])
-        record.holdout_accuracy = self._holdout.clean_accuracy()
-        max_trials = budget_tries(self._problem.cut, self._method)
+        allowance = HeldOutAllowance(self._prepared, points, request.seed, request.precision, self._problem.effort)
+        record = self._report.budget = Budget(
+            points=points,
+            met=False,
+            conclusive=allowance.conclusive,
+            trials=[],
+            holdout_accuracy=self._holdout.clean_accuracy(),
+            rows=allowance.rows,
+        )
+        problem = replace(self._problem, within_budget=lambda defence: allowance.spent(defence) <= 1)
+        settings = self._method.settings.model_validate(request.settings)
+        if settings.spends_budget():
+            fit = self._fit_steered(replace(problem, budget=allowance), knob, points)
+            trial = _judge(fit, fit.resolved[knob.name], allowance)
+            record.trials.append(trial)
+        else:
+            max_trials = budget_tries(problem.cut, self._method, settings)
+            fit, trial = self._search(problem, knob, allowance, max_trials, record.trials)
+        record.met = trial.fits
+        record.shortfall = fit.shortfall
+        return fit
 
-        def within_budget(defence: Defence) -> bool:
-            return 100 * self._holdout.loss(defence, draws=1).mean <= points
+    def _fit_steered(self, problem: Problem, knob: Knob, points: float) -> FitResult:
+        """Fit a defence that spends the budget itself, in one training."""
+        fit = self._fit(problem, self._request.settings, f"Learning within a budget of {points:g} points", _Span(0, 1))
+        if fit.resolved.get(knob.name) is None:
+            raise ShredderError(
+                f"{self._method.name} spends its budget itself, so its fit must return the value that {knob.name} "
+                "ended at in FitResult.resolved."
+            )
+        # The defence may have been calibrated since its last point, and the history must end at what is stored.
+        history = self._report.history
+        history[-1] = self._holdout.history_point(history[-1].epoch, fit.defence)
+        return fit
 
-        problem = replace(self._problem, within_budget=within_budget)
+    def _search(
+        self, problem: Problem, knob: Knob, allowance: HeldOutAllowance, max_trials: int, trials: list[Trial]
+    ) -> tuple[FitResult, Trial]:
+        """Fit the defence at several values of its knob, adding each to `trials`, and return the best."""
 
         def try_value(value: float) -> budget.Attempt[_Candidate | Diverged]:
-            done = len(record.trials)
+            done = len(trials)
             stage = f"Trying {self._method.symbol} = {value:g} (try {done + 1} of at most {max_trials})"
             span = _Span(done / max_trials, (done + 1) / max_trials)
             outcome: _Candidate | Diverged
             try:
                 fit = self._fit(problem, {knob.name: value} | self._request.settings, stage, span)
             except Diverged as error:
-                trial = Trial(value=value, loss=1, margin=0, fits=False)
+                trial = Trial(value=value, loss=1, margin=0, charged=1, fits=False)
                 outcome = error
             else:
-                loss = self._holdout.loss(fit.defence)
-                fits = fit.shortfall is None and 100 * _charged_loss(loss, fit.defence, conclusive) <= points
-                trial = Trial(value=value, loss=loss.mean, margin=loss.margin, changed=loss.changed, fits=fits)
+                trial = _judge(fit, value, allowance)
                 outcome = _Candidate(fit, self._report.settings, self._report.history)
-            record.trials.append(trial)
+            trials.append(trial)
             return budget.Attempt(trial, outcome)
 
-        chosen = budget.search(knob, points, max_trials, try_value)
+        chosen = budget.search(knob, allowance.points, max_trials, try_value)
         if isinstance(chosen.outcome, Diverged):
             raise chosen.outcome
         self._report.settings = chosen.outcome.settings
         self._report.history = chosen.outcome.history
-        record.met = chosen.trial.fits
-        record.shortfall = chosen.outcome.fit.shortfall
-        return chosen.outcome.fit
+        return chosen.outcome.fit, chosen.trial
 
 
-def _charged_loss(loss: AccuracyLoss, defence: Defence, conclusive: bool) -> float:
-    """Return the loss that is counted against a budget."""
-    if conclusive:
-        return loss.mean + loss.margin
-    if defence.same_representation:
-        # On few rows, lucky gains hide losses. The share of changed answers is an upper bound on the loss.
-        return loss.changed
-    return loss.mean
+def _judge(fit: FitResult, value: float, allowance: HeldOutAllowance) -> Trial:
+    """Charge a fitted defence by the budget's rule."""
+    cost = allowance.charge(fit.defence)
+    return Trial(value=value, fits=fit.shortfall is None and allowance.fits(cost), **cost._asdict())

@@ -140,6 +140,22 @@ class Site:
         return Defence(self.network.edge, mechanism, self.network.cloud)
 
 
+class Allowance(Protocol):
+    """A run's budget, for a defence that spends it in one training. See `Settings.spends_budget`.
+
+    Both methods give the share of the budget that a defence is charged, so one that keeps it spends at most 1.
+    """
+
+    points: float
+    """The points of accuracy that may be lost."""
+
+    def spent(self, defence: Defence) -> float:
+        """Measure the share exactly as the run will judge it once `fit` has returned."""
+
+    def estimate_spent(self, defence: Defence, queries: int) -> float:
+        """Estimate the share from about this many queries, with other rows and other noise on each call."""
+
+
 @dataclass(frozen=True)
 class Problem(Site):
     """A site with the training split, which is all the data that a defence may see."""
@@ -147,13 +163,15 @@ class Problem(Site):
     train: TrainingData
     seed: int = 0
     within_budget: Callable[[Defence], bool] | None = None
-    """Says whether a defence keeps the budget on the hold-out split. None if the run has no budget."""
+    """Says whether a defence keeps the budget on held-out rows. None if the run has no budget."""
     on_epoch: Callable[[float, float, Defence], None] = lambda epoch, fraction, defence: None
     """Call it with the epoch, the share of learning that is done, and the defence so far, to draw the live chart."""
     learn_once: Callable[[Callable[[], Arrays]], Arrays] = lambda learn: learn()
     """Runs learning that does not depend on the knob, or returns its result from a run that differed only in that."""
     effort: Effort = "standard"
     """How much work the user wants spent on learning. Let it scale only what the settings leave automatic."""
+    budget: Allowance | None = None
+    """The budget that `fit` is to spend itself. None unless the run has one and `Settings.spends_budget` is true."""
 
     @cached_property
     def rms(self) -> float:

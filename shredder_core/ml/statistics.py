@@ -11,6 +11,8 @@ from shredder_core.ml.batches import Rows, batches
 
 Z95 = 1.959964
 """95% of a normal distribution lies within this many standard deviations of its mean."""
+Z95_ONE_SIDED = 1.644854
+"""95% of it lies below this many standard deviations above its mean."""
 
 
 class Moments(NamedTuple):

@@ -206,7 +206,7 @@ class Epoch(BaseModel):
 
 
 class Trial(BaseModel):
-    """One value of the knob that a budget tried, measured on the hold-out split."""
+    """One value of the knob that a budget tried, measured on held-out rows."""
 
     value: float
     """The knob's value."""
@@ -218,23 +218,32 @@ class Trial(BaseModel):
     """The share of answers that differ from the clean network's."""
     fits: bool
     """Whether this value kept the budget."""
+    charged: float | None = None
+    """What was counted against the budget."""
+
+    @property
+    def charge(self) -> float:
+        """`charged`, or the loss and its margin in a report that lacks it."""
+        return self.loss + self.margin if self.charged is None else self.charged
 
 
 class Budget(BaseModel):
-    """How a budget chose the knob, on the hold-out split."""
+    """How a budget chose the knob, on held-out rows."""
 
     points: float
     """The percentage points of accuracy that the run was allowed to lose."""
     met: bool
-    """Whether the chosen value kept the budget. If not, it is the one that came nearest."""
+    """Whether the chosen value kept the budget. If not, it is the one that was charged least."""
     conclusive: bool
-    """False if the hold-out split is too small to tell whether the budget holds."""
+    """False if the rows are too few to tell whether the budget holds."""
     trials: list[Trial]
     """The values that were tried, in order."""
     shortfall: str | None = None
     """Why the defence's own checks do not count it as meeting the budget."""
     holdout_accuracy: float | None = None
     """The undefended network's accuracy on the hold-out split."""
+    rows: int | None = None
+    """How many held-out rows the budget was judged on."""
 
 
 class AttackResult(BaseModel):

@@ -29,6 +29,8 @@ _DESCRIBED_FIELDS = {
     "notices",
     "skipped",
 }
+TRAINED_HERE_NOTICE = "The network was trained for"
+"""A manifest tells that Shredder trained its network by a notice that starts so. This is part of the format."""
 
 
 class _FrozenModel(BaseModel):
@@ -166,6 +168,13 @@ class Scenario(_FrozenModel):
     def has_mnist_digits(self) -> bool:
         """Whether the inputs are MNIST's handwritten digits."""
         return (self.embedded_data or "").startswith("mnist")
+
+    @property
+    def trained_here(self) -> bool:
+        """Whether Shredder trained the network, which has then seen the training split alone."""
+        if self.embedded_data:
+            return bool(self.holdout_is_unseen)
+        return any(notice.startswith(TRAINED_HERE_NOTICE) for notice in self.notices)
 
     @property
     def natural_cuts(self) -> tuple[Cut, ...]:

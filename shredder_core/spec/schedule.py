@@ -9,7 +9,8 @@ from functools import cached_property
 
 from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.methods import Method
-from shredder_core.spec.scenario import Cut
+from shredder_core.spec.scenario import Cut, Scenario
+from shredder_core.spec.settings import Settings
 
 MAX_EPOCHS = 1000
 
@@ -38,6 +39,15 @@ _NOISE_OPERATIONS = 200
 # How many values of the knob a budget tries.
 _BUDGET_TRIES = 6
 _COSTLY_BUDGET_TRIES = 4
+# A budget is judged on up to this many rows, with as many draws of the noise as these limits allow at standard effort.
+_BUDGET_ROWS = 10_000
+_BUDGET_QUERIES = 30_000
+_BUDGET_OPERATIONS = 1e11
+_MIN_BUDGET_DRAWS = 2
+_MAX_BUDGET_DRAWS = 8
+_SAMPLING_OPERATIONS = 1000
+STEERING_QUERIES_PER_ROW = 0.2
+"""A defence that spends its budget itself measures this many held-out queries for each row that it trains on."""
 
 # Roughly how many points a run's history has.
 _MIN_CHECKPOINTS = 12
@@ -74,10 +84,25 @@ def is_heavy(cut: Cut) -> bool:
     return _affordable_collection_rows(cut) < MIN_MEMBERS * MIN_BATCH * MIN_STEPS
 
 
-def budget_tries(cut: Cut, method: Method) -> int:
+def budget_tries(cut: Cut, method: Method, settings: Settings) -> int:
     """How many values of the knob a budget may try. It tries fewer if each one is costly."""
+    if settings.spends_budget():
+        return 1
     retrains_for_each_try = method.retrains and not (method.knob and method.knob.after_training)
     return _COSTLY_BUDGET_TRIES if is_heavy(cut) or retrains_for_each_try else _BUDGET_TRIES
+
+
+def budget_rows(scenario: Scenario, holdout_rows: int, attack_rows: int) -> int:
+    """How many rows a budget is judged on. The attack split adds to the hold-out's if the network never saw it."""
+    if not scenario.trained_here:
+        return holdout_rows
+    return _clamp(_BUDGET_ROWS, holdout_rows, holdout_rows + attack_rows)
+
+
+def budget_draws(cut: Cut, rows: int, effort: Effort) -> int:
+    """How many draws of a defence's noise a budget averages over, on each of its rows."""
+    queries = min(_BUDGET_QUERIES, _BUDGET_OPERATIONS / (cut.cloud_operations + _SAMPLING_OPERATIONS * cut.size))
+    return _clamp(LEARNING_WORK[effort] * queries / rows, _MIN_BUDGET_DRAWS, _MAX_BUDGET_DRAWS)
 
 
 def plan_collection(

@@ -29,6 +29,14 @@ class Settings(BaseModel):
     trains_layers: ClassVar[bool] = False
     """True if the defence sends something new, so that attackers must train from scratch, which takes longer."""
 
+    def spends_budget(self) -> bool:
+        """Say whether `fit` spends a budget itself, so that it is called once and the knob is not searched.
+
+        With a budget, `fit` is then given `Problem.budget` and the knob's default. It returns the value that the knob
+        ended at in `FitResult.resolved`. The run, and not the defence, judges whether the budget was kept.
+        """
+        return False
+
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
         """Roughly how many operations standard learning takes on `rows` training inputs, for time estimates.
 

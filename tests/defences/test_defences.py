@@ -12,7 +12,7 @@ from shredder_core.audit.private_label import PrivateLabel
 from shredder_core.audit.traffic import intercept, inverse_snr, send
 from shredder_core.defences.disco.decoupler import Decoupler
 from shredder_core.defences.shared.proxy import ProxyAdversary
-from shredder_core.experiment.holdout import HoldOut
+from shredder_core.experiment.budget_rule import HeldOutAllowance
 from shredder_core.ml.batches import as_tensor, map_all
 from shredder_core.ml.defence import Diverged
 from shredder_core.ml.distances import distance_correlation
@@ -39,7 +39,7 @@ def sent_for_test_split(prepared, defence):
 
 
 def accuracy_lost(prepared, defence):
-    return HoldOut(prepared, 0, None).loss(defence).mean
+    return HeldOutAllowance(prepared, 2, 0, "float32", "quick").charge(defence).loss
 
 
 def intra_class(prepared, defence):

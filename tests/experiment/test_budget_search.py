@@ -44,11 +44,3 @@ def test_if_nothing_fits_every_trial_is_used_and_the_least_loss_is_chosen():
 
 def test_if_everything_fits_the_search_stops_at_the_limit():
     assert search(lambda value: 0).trial.value == KNOB.limit
-
-
-def test_sixty_rows_are_too_few_for_a_budget_of_two_points():
-    assert not budget.is_conclusive(60, 2)
-
-
-def test_the_mnist_hold_out_is_enough_for_a_budget_of_half_a_point():
-    assert budget.is_conclusive(4800, 0.5)

@@ -35,15 +35,17 @@ def test_a_budget_holds_and_never_looks_at_the_test_split(lenet):
     assert with_wrong_test.budget.trials == report.budget.trials
 
 
-def test_on_a_small_hold_out_noise_may_change_only_as_many_answers_as_the_budget(lenet):
+def test_on_few_rows_lucky_gains_do_not_buy_noise(lenet):
     rows = lenet.splits.holdout.take(np.arange(60))
     # Half of these labels are wrong, so that any noise gains as much as it loses.
     holdout = Split(rows.inputs, np.arange(60) % 2, rows.private)
-    report = run(with_splits(without_attacks(lenet), holdout=holdout), method="laplace", budget=2)
+    workload = with_splits(without_attacks(lenet), holdout=holdout, attack=holdout)
+    report = run(workload, method="laplace", budget=1)
     assert not report.budget.conclusive
     assert report.accuracy.loss < 0.04
     for trial in report.budget.trials:
-        assert trial.fits == (trial.changed <= 0.02)
+        assert trial.fits == (trial.charged <= 0.01)
+        assert trial.charged >= max(trial.loss, 0)
 
 
 def test_a_budget_out_of_reach_reports_the_nearest_setting(lenet):
