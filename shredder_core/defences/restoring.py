@@ -27,6 +27,7 @@ from shredder_core.system.arrays import Arrays, add_prefix
 
 def build_defence(site: Site, method: Method, settings: Mapping[str, Any]) -> Defence:
     """The defence untrained, ready for stored arrays. Every one of its settings must be given."""
+    settings = {**method.settings.added_later, **settings}
     if missing := [name for name in method.fields if name not in settings]:
         raise RestoreMismatch(f"it lacks the setting {missing[0]}")
     try:

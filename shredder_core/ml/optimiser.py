@@ -95,12 +95,18 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return result.float()
 
 
-def minimise(loss: Tensor, optimisers: Sequence[AdamW | Muon], share_of_rate: float) -> None:
-    """Take one step of each optimiser down the gradient of `loss`. No tensor's `grad` is read or written."""
+def minimise(
+    loss: Tensor, optimisers: Sequence[AdamW | Muon], share_of_rate: float, inputs: Sequence[Tensor] = ()
+) -> list[Tensor]:
+    """Take one step of each optimiser down the gradient of `loss`. No tensor's `grad` is read or written.
+
+    Returns the gradient of each of `inputs`, from the same backward pass.
+    """
     parameters = [parameter for optimiser in optimisers for parameter in optimiser.parameters]
-    gradients = iter(torch.autograd.grad(loss, parameters, materialize_grads=True))
+    gradients = iter(torch.autograd.grad(loss, [*parameters, *inputs], materialize_grads=True))
     for optimiser in optimisers:
         optimiser.step([next(gradients) for _ in optimiser.parameters], share_of_rate)
+    return list(gradients)
 
 
 class CosineAdam:
@@ -118,10 +124,11 @@ class CosineAdam:
         self._warm_up_steps = warm_up * steps
         self._steps_done = 0
 
-    def minimise(self, loss: Tensor) -> None:
-        """Take one step down the gradient of `loss`. No tensor's `grad` is read or written."""
-        minimise(loss, self._optimisers, self._current_rate())
+    def minimise(self, loss: Tensor, inputs: Sequence[Tensor] = ()) -> list[Tensor]:
+        """Take one step down the gradient of `loss`, and return its gradient for each of `inputs`."""
+        gradients = minimise(loss, self._optimisers, self._current_rate(), inputs)
         self._steps_done += 1
+        return gradients
 
     def _current_rate(self) -> float:
         warm_up = min(1.0, (self._steps_done + 1) / (self._warm_up_steps + 1))

@@ -1,5 +1,6 @@
 """The base class of a defence's settings, and what pages and messages read from its fields."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar, get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -28,6 +29,8 @@ class Settings(BaseModel):
 
     trains_layers: ClassVar[bool] = False
     """True if the defence sends something new, so that attackers must train from scratch, which takes longer."""
+    added_later: ClassVar[Mapping[str, Any]] = {}
+    """Settings that earlier versions of the defence lacked, each with the value that describes their stored runs."""
 
     def spends_budget(self) -> bool:
         """Say whether `fit` spends a budget itself, so that it is called once and the knob is not searched.

@@ -9,7 +9,7 @@ from scipy import stats
 from torch import nn
 
 from shredder_core.defences.bottleneck.bounds import guarantee_bits
-from shredder_core.defences.bottleneck.defence import GaussianChannel
+from shredder_core.defences.bottleneck.channel import GaussianChannel
 from shredder_core.defences.gaussian.defence import GaussianNoise
 from shredder_core.defences.laplace.defence import LaplaceNoise
 from shredder_core.defences.probe import mechanism_matches, probe_mechanism

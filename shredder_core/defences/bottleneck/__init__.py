@@ -1,8 +1,9 @@
 """Bottleneck: its declaration and settings. The PyTorch code is in `defence.py`."""
 
 import math
+from collections.abc import Mapping
 from types import ModuleType
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -16,10 +17,10 @@ class BottleneckSettings(TrainingSettings):
     """The bottleneck's settings. `design.py` works out the automatic ones."""
 
     lambda_: float = lambda_field(0.3, "The price of each nat that is sent; of a spatial code, each nat per value.")
-    encoder: Literal["hidden", "linear", "1x1", "strided"] | None = Field(
+    encoder: Literal["hidden", "linear", "1x1", "strided", "deep"] | None = Field(
         None,
         title="Encoder",
-        description="Automatic: strided at an early cut of a task with many classes, else hidden.",
+        description="Automatic: deep at an early cut of pictures, which trains against adversaries, else hidden.",
     )
     code_size: int | None = Field(
         None,
@@ -36,7 +37,23 @@ class BottleneckSettings(TrainingSettings):
         title="Amplitude C",
         description="The code's limit, in units of the noise's deviation. Automatic: 4, or 8 for a spatial code.",
     )
+    reconstruction_weight: float | None = Field(
+        None,
+        ge=0,
+        le=1e3,
+        title="Reconstruction weight",
+        description="For the deep encoder: the price of the SSIM that a proxy decoder reaches, as a multiple of λ.",
+    )
+    private_weight: float | None = Field(
+        None,
+        ge=0,
+        le=1e3,
+        title="Private-label weight",
+        description="For the deep encoder: the price of what a proxy attacker reads of the private label, likewise.",
+    )
     learning_rate: LearningRate = 0.01
+
+    added_later: ClassVar[Mapping[str, Any]] = {"reconstruction_weight": 0, "private_weight": 0}
 
     def check_guest_limits(self, cut: Cut) -> None:
         # A convolutional code has this many channels at every position, and the audit keeps all that is sent.

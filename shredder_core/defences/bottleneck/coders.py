@@ -1,4 +1,4 @@
-"""The bottleneck's encoders, each with the linear decoder that takes its code back to the activation's shape."""
+"""The bottleneck's encoders, each with the decoder that takes its code back to the activation's shape."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,6 +16,7 @@ _REFERENCE_FAN_IN = 128
 _MAX_PATCH_ROWS = 256
 # A spatial code's leading channel starts with this deviation, which is small enough for tanh to be nearly linear.
 _INITIAL_DEVIATION = 0.6
+_DECODER_CHANNELS_PER_CODE_CHANNEL = 4
 
 
 class Coders(ABC):
@@ -32,6 +33,8 @@ class Coders(ABC):
 def make_coders(design: Design, seed: int) -> Coders:
     """Make the design's encoder and decoder, with random weights."""
     with seeded(seed, "coders"):
+        if design.is_deep:
+            return _DeepCoders(design)
         return _SpatialCoders(design) if design.is_spatial else _VectorCoders(design)
 
 
@@ -81,12 +84,7 @@ class _SpatialCoders(Coders):
     @torch.no_grad()
     def initialise(self, clean: Tensor, labels: Tensor) -> None:
         """Start as the best linear autoencoder of the activation's patches."""
-        mean = clean.mean((0, 2, 3))[:, None, None]
-        deviation = float((clean - mean).std()) or 1
-        for layer in (self._normalise, self.decoder):
-            layer.mean.copy_(mean)
-            layer.spread.fill_(deviation)
-
+        _fit_normalisation(clean, self._normalise, self.decoder)
         stride = self._design.stride
         normalised = self._pad(self._normalise(clean[:_MAX_PATCH_ROWS]))
         patches = F.unfold(normalised, stride, stride=stride).transpose(1, 2).flatten(0, 1)  # [n, channels × stride²]
@@ -100,6 +98,99 @@ class _SpatialCoders(Coders):
         self.decoder.convolution.weight.zero_()
         self.decoder.convolution.weight[:, :, 1, 1] = (axes / (gains * self._design.amplitude)).T
         self.decoder.convolution.get_parameter("bias").zero_()
+
+
+class _DeepCoders(Coders):
+    """A strided 3×3 and a 1×1 convolution to the code, and a small residual network back.
+
+    The ReLU between them lets the code keep the features that the cloud needs, such as where there are edges, and drop
+    their sign and colour. A linear code cannot.
+    """
+
+    def __init__(self, design: Design) -> None:
+        channels = design.activation_shape[0]
+        self._normalise = _ChannelNormaliser(channels)
+        self.encoder = nn.Sequential(
+            self._normalise,
+            nn.Conv2d(channels, design.deep_channels, kernel_size=3, stride=design.stride, padding=1),
+            nn.ReLU(),
+            nn.Conv2d(design.deep_channels, design.code_size, kernel_size=1),
+            _ChannelGain(design.code_size),
+        )
+        width = _DECODER_CHANNELS_PER_CODE_CHANNEL * design.code_size
+        self._restore = _RestoreActivation(design)
+        self.decoder = nn.Sequential(
+            _Scale(2 / design.amplitude),
+            nn.Conv2d(design.code_size, width, kernel_size=3, padding=1),
+            ResidualConvolution(width),
+            nn.ReLU(),
+            nn.Conv2d(width, channels * design.stride**2, kernel_size=1),
+            self._restore,
+        )
+
+    @torch.no_grad()
+    def initialise(self, clean: Tensor, labels: Tensor) -> None:
+        """Fit the normalisation. The weights stay random, and training first teaches them to copy the activation."""
+        _fit_normalisation(clean, self._normalise, self._restore)
+
+
+def _fit_normalisation(clean: Tensor, *layers: "_ChannelNormaliser | _RestoreActivation") -> None:
+    mean = clean.mean((0, 2, 3))[:, None, None]
+    deviation = float((clean - mean).std()) or 1
+    for layer in layers:
+        layer.mean.copy_(mean)
+        layer.spread.fill_(deviation)
+
+
+class _ChannelGain(nn.Module):
+    """Multiplies each channel by a learned gain, by which training can turn a channel down into the noise."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.log_gain = nn.Parameter(torch.zeros(channels, 1, 1))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values * self.log_gain.exp()
+
+
+class _Scale(nn.Module):
+    """Multiplies by a constant."""
+
+    def __init__(self, factor: float) -> None:
+        super().__init__()
+        self._factor = factor
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values * self._factor
+
+
+class ResidualConvolution(nn.Module):
+    """A ReLU and a 3×3 convolution, added to their input."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(channels, channels, kernel_size=3, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.convolution(features.relu())
+
+
+class _RestoreActivation(nn.Module):
+    """Upsamples a decoder's output to the activation's shape, and reverses the encoder's normalisation."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        channels, self._height, self._width = design.activation_shape
+        self._stride = design.stride
+        self.register_buffer("mean", torch.zeros(channels, 1, 1))
+        self.register_buffer("spread", torch.ones(()))
+
+    def forward(self, features: Tensor) -> Tensor:
+        upsampled = F.pixel_shuffle(features, self._stride)
+        return upsampled[..., : self._height, : self._width] * self.spread + self.mean
 
 
 class _ScaledLinear(nn.Linear):
@@ -124,20 +215,13 @@ class _ChannelNormaliser(nn.Module):
         return (activation - self.mean) / self.spread
 
 
-class _SpatialDecoder(nn.Module):
-    """Convolves and upsamples a spatial code, then reverses the encoder's padding and normalisation."""
-
-    mean: Tensor
-    spread: Tensor
+class _SpatialDecoder(_RestoreActivation):
+    """Convolves a spatial code once, and restores the activation from that."""
 
     def __init__(self, design: Design) -> None:
-        super().__init__()
-        channels, self._height, self._width = design.activation_shape
-        self._stride = design.stride
-        self.register_buffer("mean", torch.zeros(channels, 1, 1))
-        self.register_buffer("spread", torch.ones(()))
-        self.convolution = nn.Conv2d(design.code_size, channels * design.stride**2, kernel_size=3, padding=1)
+        super().__init__(design)
+        outputs = design.activation_shape[0] * design.stride**2
+        self.convolution = nn.Conv2d(design.code_size, outputs, kernel_size=3, padding=1)
 
-    def forward(self, sent: Tensor) -> Tensor:
-        upsampled = F.pixel_shuffle(self.convolution(sent), self._stride)
-        return upsampled[..., : self._height, : self._width] * self.spread + self.mean
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(self.convolution(features))

@@ -8,13 +8,18 @@ from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Site
 from shredder_core.ml.layers import PooledFlatten, is_spatial
 
-_SPATIAL_ENCODER_STRIDES = {"1x1": 1, "strided": 2}
+_SPATIAL_ENCODER_STRIDES = {"1x1": 1, "strided": 2, "deep": 2}
 # With less work than this left for the cloud, a spatial code would carry no more of use than a vector does.
 _EARLY_CUT_CLOUD_OPERATIONS = 4e6
 _VECTOR_AMPLITUDE = 4.0
 _SPATIAL_AMPLITUDE = 8.0
 _MAX_AUTOMATIC_VECTOR_SIZE = 16
 _MAX_AUTOMATIC_CHANNELS = 1024
+_DEEP_CHANNELS_PER_CODE_CHANNEL = 3
+_RECONSTRUCTION_WEIGHT = 3.0
+_PRIVATE_WEIGHT = 1.0
+# SSIM needs a window of a few pixels.
+_MIN_PICTURE_SIDE = 7
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,17 @@ class Design:
     hidden_units: int
     amplitude: float
     activation_shape: tuple[int, ...]
+    reconstruction_weight: float = 0
+    private_weight: float = 0
+
+    @property
+    def is_deep(self) -> bool:
+        return self.encoder == "deep"
+
+    @property
+    def deep_channels(self) -> int:
+        """The channels between the deep encoder's two convolutions."""
+        return _DEEP_CHANNELS_PER_CODE_CHANNEL * self.code_size
 
     @property
     def is_spatial(self) -> bool:
@@ -37,7 +53,7 @@ class Design:
 
     @property
     def stride(self) -> int:
-        """The stride of a spatial encoder's convolution, which is also the side of its kernel."""
+        """The stride of a spatial encoder's first convolution."""
         return _SPATIAL_ENCODER_STRIDES[self.encoder]
 
     @property
@@ -50,6 +66,9 @@ class Design:
     @property
     def encoder_operations(self) -> int:
         """The encoder's multiplications and additions for one input."""
+        if self.is_deep:
+            positions = self.code_values // self.code_size
+            return 2 * positions * self.deep_channels * (9 * self.activation_shape[0] + self.code_size)
         if self.is_spatial:
             return 2 * self.activation_shape[0] * self.stride**2 * self.code_values
         inputs = PooledFlatten(self.activation_shape).size
@@ -59,7 +78,7 @@ class Design:
 
 
 def choose_design(site: Site, settings: BottleneckSettings) -> Design:
-    """Work out the automatic settings. Raises `ShredderError` for a spatial encoder at a cut that is not spatial."""
+    """Work out the automatic settings. Raises `ShredderError` for settings that do not suit the cut or the data."""
     encoder = settings.encoder or _automatic_encoder(site)
     spatial_code = encoder in _SPATIAL_ENCODER_STRIDES
     if spatial_code and not is_spatial(site.cut.shape):
@@ -70,11 +89,42 @@ def choose_design(site: Site, settings: BottleneckSettings) -> Design:
         hidden_units=settings.hidden_units,
         amplitude=settings.amplitude or (_SPATIAL_AMPLITUDE if spatial_code else _VECTOR_AMPLITUDE),
         activation_shape=site.cut.shape,
+        reconstruction_weight=_adversary_weight(
+            "reconstruction_weight",
+            settings.reconstruction_weight,
+            _RECONSTRUCTION_WEIGHT,
+            encoder,
+            missing=None if _has_pictures(site) else "pictures",
+        ),
+        private_weight=_adversary_weight(
+            "private_weight",
+            settings.private_weight,
+            _PRIVATE_WEIGHT,
+            encoder,
+            missing=None if site.scenario.private else "a private label",
+        ),
     )
+
+
+def _adversary_weight(name: str, chosen: float | None, default: float, encoder: str, missing: str | None) -> float:
+    """Return an adversary's weight. `missing` is what the adversary needs and the scenario lacks."""
+    if encoder != "deep":
+        missing = "encoder=deep"
+    if chosen and missing:
+        raise ShredderError(f"{name} needs {missing}. Leave it automatic, or set it to 0.")
+    if chosen is None:
+        return 0 if missing else default
+    return chosen
+
+
+def _has_pictures(site: Site) -> bool:
+    return site.scenario.kind == "picture" and min(site.scenario.input_shape[1:]) >= _MIN_PICTURE_SIDE
 
 
 def _automatic_encoder(site: Site) -> str:
     is_early_cut = is_spatial(site.cut.shape) and site.cut.cloud_operations > _EARLY_CUT_CLOUD_OPERATIONS
+    if is_early_cut and _has_pictures(site):
+        return "deep"
     return "strided" if is_early_cut and len(site.scenario.public.classes) > 2 else "hidden"
 
 

@@ -78,7 +78,7 @@ def train(
     problem: Problem,
     settings: TrainingSettings,
     schedule: Schedule,
-    parameters: list[Tensor],
+    parameters: list[Tensor] | CosineAdam,
     batch_loss: BatchLoss,
     defence: Defence | None,
     *,
@@ -88,11 +88,14 @@ def train(
     """Minimise `batch_loss` over one phase of the schedule, or raise `Diverged`.
 
     `defence`, unless it is None, goes to `problem.on_epoch` at each checkpoint. `rate_factor` multiplies the settings'
-    learning rate.
+    learning rate. In place of `parameters`, a defence may give an optimiser of its own.
     """
     first_step = round(phase.start * schedule.steps)
     steps = round(phase.end * schedule.steps) - first_step
-    optimiser = CosineAdam(parameters, settings.learning_rate * rate_factor, max(1, steps), warm_up=_WARM_UP_SHARE)
+    if isinstance(parameters, CosineAdam):
+        optimiser = parameters
+    else:
+        optimiser = CosineAdam(parameters, settings.learning_rate * rate_factor, max(1, steps), warm_up=_WARM_UP_SHARE)
     random = seeded_generator(problem.seed, f"batches {first_step}")
     batches = shuffled_batches(len(problem.train), schedule.batch_size, random)
 

@@ -1,0 +1,130 @@
+"""Training the deep encoder, which hides the picture at an early cut and leaves the cloud its work.
+
+With T a temperature, and the clean network as the teacher:
+
+    distillation = T² · KL(softmax(clean scores / T) ‖ softmax(defended scores / T))
+    leak         = w · (nats sent for each value) + ρ · (a proxy decoder's SSIM) + γ · (a proxy classifier's advantage)
+    loss         = distillation + λ · leak
+
+The nats alone would keep the picture, since a recognisable picture takes few bits. The adversaries alone would only
+scramble it, and a better attacker would undo that. Together they push the picture down into the noise.
+"""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from shredder_core.defences.bottleneck import BottleneckSettings
+from shredder_core.defences.bottleneck.adversaries import LabelAdversary, ReconstructionAdversary
+from shredder_core.defences.bottleneck.bounds import training_bound
+from shredder_core.defences.bottleneck.channel import GaussianChannel
+from shredder_core.defences.bottleneck.design import Design
+from shredder_core.defences.shared.training import train
+from shredder_core.ml.augmentation import training_augmentation
+from shredder_core.ml.batches import map_all, shuffled_batches
+from shredder_core.ml.defence import Defence, Problem
+from shredder_core.ml.optimiser import CosineMuon
+from shredder_core.ml.randomness import normal_like, seeded_generator
+from shredder_core.spec.schedule import Schedule
+
+_TEMPERATURE = 2
+_RATE_WEIGHT = 0.15
+_WEIGHT_DECAY = 0.05
+# Muon's learning rate, as a multiple of the setting, which is Adam's.
+_MUON_RATE_FACTOR = 1.0
+_COPYING_STEPS = 100
+# Augmentation costs a pass through the whole network, and only pays if rows are seen more often than this.
+_MIN_EPOCHS_TO_AUGMENT = 3
+
+
+class _Batch(NamedTuple):
+    inputs: Tensor
+    activation: Tensor
+    clean_scores: Tensor
+
+
+def train_deep_coders(
+    problem: Problem,
+    settings: BottleneckSettings,
+    design: Design,
+    schedule: Schedule,
+    channel: GaussianChannel,
+    decoder: nn.Module,
+    defence: Defence,
+    price: Callable[[], float],
+) -> None:
+    """Train the channel's encoder and the cloud's decoder in place. `price` gives λ for each step."""
+    random = seeded_generator(problem.seed, "channel")
+    _learn_to_copy(problem, settings, schedule, channel, decoder, random)
+    read_batch = _batch_reader(problem, schedule)
+    redrawing = ReconstructionAdversary(problem, design, schedule.steps) if design.reconstruction_weight else None
+    guessing = LabelAdversary(problem, design, schedule.steps) if design.private_weight else None
+
+    def loss(rows: np.ndarray) -> Tensor:
+        batch = read_batch(rows)
+        code = channel.code(batch.activation)
+        sent = code + normal_like(code, random)
+        leak = _RATE_WEIGHT * training_bound(code.flatten(1), sent.flatten(1)) / design.code_values
+        if redrawing:
+            leak = leak + design.reconstruction_weight * redrawing.leak(sent, batch.inputs)
+        if guessing:
+            leak = leak + design.private_weight * guessing.leak(sent, rows)
+        return _distillation(defence.cloud(sent), batch.clean_scores) + price() * leak
+
+    optimiser = _optimiser(channel, decoder, settings, schedule.steps)
+    train(problem, settings, schedule, optimiser, loss, defence)
+
+
+def _distillation(scores: Tensor, clean_scores: Tensor) -> Tensor:
+    student = (scores / _TEMPERATURE).log_softmax(1)
+    teacher = (clean_scores / _TEMPERATURE).log_softmax(1)
+    return _TEMPERATURE**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)
+
+
+def _learn_to_copy(
+    problem: Problem,
+    settings: BottleneckSettings,
+    schedule: Schedule,
+    channel: GaussianChannel,
+    decoder: nn.Module,
+    random: torch.Generator,
+) -> None:
+    """Train the coders to reproduce the activation. It needs no cloud, and brings them to where the cloud can help."""
+    steps = min(_COPYING_STEPS, 2 * schedule.steps)
+    optimiser = _optimiser(channel, decoder, settings, steps)
+    for rows in islice(shuffled_batches(len(problem.train), min(32, schedule.batch_size), random), steps):
+        activation = problem.read(problem.train.activations, rows)
+        code = channel.code(activation)
+        optimiser.minimise(F.mse_loss(decoder(code + normal_like(code, random)), activation) / problem.rms**2)
+
+
+def _optimiser(channel: nn.Module, decoder: nn.Module, settings: BottleneckSettings, steps: int) -> CosineMuon:
+    rate = settings.learning_rate
+    coders = nn.ModuleList([channel, decoder])
+    return CosineMuon(coders, rate / 3, _MUON_RATE_FACTOR * rate, steps, weight_decay=_WEIGHT_DECAY)
+
+
+def _batch_reader(problem: Problem, schedule: Schedule) -> Callable[[np.ndarray], _Batch]:
+    """Return a function that gives these rows' inputs, their activations and the clean network's scores for them."""
+    data = problem.train
+    network = problem.network
+    if problem.scenario.kind != "picture" or schedule.epochs <= _MIN_EPOCHS_TO_AUGMENT:
+        scores = map_all(network.cloud, data.activations, problem.device).numpy()
+        return lambda rows: _Batch(*(problem.read(values, rows) for values in (data.inputs, data.activations, scores)))
+
+    augment = training_augmentation(data.inputs, data.public)
+    random = torch.Generator(problem.device).manual_seed(seeded_generator(problem.seed, "augmentation").initial_seed())
+
+    @torch.no_grad()
+    def read_augmented(rows: np.ndarray) -> _Batch:
+        inputs = augment(problem.read(data.inputs, rows), random)
+        activation = network.edge(inputs)
+        # The cloud half may work in place.
+        return _Batch(inputs, activation, network.cloud(activation.clone()))
+
+    return read_augmented
