@@ -208,7 +208,7 @@ def table_panel(runs: CompareRuns) -> None:
         download_button("LaTeX", lambda: as_latex(rows), "shredder-comparison.tex")
     st.html(markup.wide_table(rows))
     st.caption(
-        "Each knob was chosen on the hold-out split; the figures are from the test split. Seconds include the search."
+        "Each knob was chosen on held-out rows; the figures are from the test split. Seconds include the search."
     )
 
 

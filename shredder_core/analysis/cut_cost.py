@@ -54,7 +54,7 @@ class CutCost(BaseModel):
     floor_leak: float | None = None
     """What the answer alone gives away."""
     judged_points: float | None = None
-    """What the limit on points lost is held against: the loss on the hold-out split, with its margin."""
+    """What the limit on points lost is held against: the loss on held-out rows, with its margin."""
     judged_leak: float | None = None
     """What the limit on the leak is held against: the attacker's score on its own validation data, or that of a
     plug-in attack that beats it, plus the margin."""

@@ -109,7 +109,6 @@ def _add_scan_figures(cost: CutCost, report: Report, *, balanced: bool) -> None:
         cost.judged_leak = leak.judged
         cost.leak_status = targets(report)[0].status
     # The limits choose a cut, and the test split must not take part in any choice.
-    if report.budget:
-        chosen = next(trial for trial in report.budget.trials if trial.value == report.knob)
+    if report.budget and (chosen := report.chosen_trial):
         lacked_margin = chosen.charged is None and not report.budget.conclusive
         cost.judged_points = 100 * (chosen.loss if lacked_margin else chosen.charge)

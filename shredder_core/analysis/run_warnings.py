@@ -53,7 +53,7 @@ def scenario_warnings(scenario: Scenario) -> list[str]:
 
 
 def _budget_warnings(report: Report, scenario: Scenario) -> list[str]:
-    """Warn if the budget was missed, could not be checked, or held only on the hold-out split."""
+    """Warn if the budget was missed, could not be checked, or held only on the held-out rows."""
     budget = report.budget
     if budget is None:
         return []
@@ -61,17 +61,17 @@ def _budget_warnings(report: Report, scenario: Scenario) -> list[str]:
     if not budget.met:
         reason = f" {budget.shortfall}." if budget.shortfall else ""
         warnings.append(
-            f"No setting met the budget of {budget.points:g} points on the hold-out split, so this is the "
-            f"nearest.{reason} Try a larger budget or a deeper cut."
+            f"No setting met the budget of {budget.points:g} points, so this run shows the one that cost the least "
+            f"accuracy.{reason} Try a larger budget, more effort or a deeper cut."
         )
     cost = AccuracyCost.of(report)
     if not budget.conclusive:
         warnings.append(
-            f"The data is too small to tell whether the budget of {budget.points:g} points holds: the hold-out "
-            f"split has {scenario.sizes['holdout']:,} inputs. The setting was chosen without a margin."
+            f"The data is too small to tell whether the budget of {budget.points:g} points holds: it was judged on "
+            f"{budget.rows or scenario.sizes['holdout']:,} held-out inputs, without a full margin of error."
         )
     elif budget.met and cost.points - cost.margin > budget.points:
-        warnings.append(f"The budget held on the hold-out split, but the test split lost {cost}.")
+        warnings.append(f"The budget held on the held-out rows, but the test split lost {cost}.")
     return warnings
 
 

@@ -108,8 +108,7 @@ def learning_seconds(request: Request, scenario: Scenario) -> float:
     settings = method.settings.model_validate(request.settings)
     effort = request.effort or "standard"
     edge_is_frozen = method.uses_cut and not method.retrains
-    operations = settings.learning_operations(cut, scenario.sizes["train"], frozen=edge_is_frozen)
-    operations *= settings.learning_work(effort)
+    operations = settings.operations_at(cut, scenario.sizes["train"], effort, frozen=edge_is_frozen)
     if request.budget is None:
         operations += 2 * _query_operations(cut) * scenario.sizes["holdout"]  # the history
     else:

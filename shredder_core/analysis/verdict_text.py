@@ -131,12 +131,22 @@ def _accuracy_sentence(report: Report) -> str:
 
 
 def _budget_sentence(report: Report) -> str:
-    if report.budget is None or report.budget.met:
+    """Say why a budget was missed. That may be so even if the test split shows no loss."""
+    budget = report.budget
+    if budget is None or budget.met:
         return ""
-    return (
-        f"On the hold-out split it could not be shown to keep the budget of {report.budget.points:g} points, and this "
-        "setting is the nearest it came."
-    )
+    allowed = f"the budget of {budget.points:g} point{'' if budget.points == 1 else 's'}"
+    trial = report.chosen_trial
+    if trial and 100 * trial.loss > budget.points:
+        return f"It is over {allowed}: on the rows that judge a budget, it lost {100 * trial.loss:.2f} points."
+    if trial and 100 * trial.charge > budget.points:
+        return (
+            f"It could not be shown to keep {allowed}: on the rows that judge a budget, its loss was "
+            f"{100 * trial.loss:z.2f} points, which counts as {100 * trial.charge:.2f} with the margin of error."
+        )
+    if budget.shortfall:
+        return f"It does not count as keeping {allowed}, because it failed a check of its own."
+    return f"It could not be shown to keep {allowed}."
 
 
 def _information_sentence(report: Report) -> str:

@@ -17,7 +17,7 @@ from shredder_core.spec.request import Request
 
 _FAILED = ("failed", "interrupted")
 _INSTRUCTIONS = (
-    "Choose defences and press Compare. Each is tuned to the same budget on the hold-out split, then faces "
+    "Choose defences and press Compare. Each is tuned to the same budget on held-out rows, then faces "
     "the same attackers."
 )
 

@@ -90,7 +90,7 @@ def _knob_controls(state: ExploreState, knob: Knob) -> None:
     knob_phrase = method.symbol if is_letter else f"the {method.symbol.lower()}"
     st.toggle(
         f"Let a budget choose {knob_phrase}",
-        help="Finds the strongest setting that loses at most so many points of accuracy on the hold-out split.",
+        help="Finds the strongest setting that loses at most so many points of accuracy on held-out rows.",
         **bind("budgeted", state.budget is not None, use_budget),
     )
 

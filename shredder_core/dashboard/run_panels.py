@@ -208,7 +208,7 @@ def details(report: Report) -> None:
     with st.expander(f"Every figure of run {report.id}"):
         st.html(markup.fact_table({"": report_facts(report)}))
         if report.budget:
-            st.caption("The budget's tries, on the hold-out split")
+            st.caption("The budget's tries, on held-out rows")
             st.html(markup.fact_table({"": budget_trial_facts(report)}))
         st.code(report.command, language="bash", wrap_lines=True)
         download_button("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")

@@ -22,7 +22,7 @@ from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 
 class Diverged(ShredderError):
-    """The loss or the learned values stopped being finite. A budget's search then tries a weaker setting."""
+    """The loss or the learned values ran away. A budget's search then tries a weaker setting."""
 
 
 class RestoreMismatch(ValueError):

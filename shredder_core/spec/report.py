@@ -186,6 +186,8 @@ class Noise(BaseModel):
     """How many noise tensors were trained, for a defence that learns a collection of them."""
     admitted: int | None = None
     """How many of those passed the checks for joining the collection."""
+    calibration: float | None = None
+    """The factor by which the noise was scaled after training, so that it spends the budget exactly."""
     stored_bytes: int | None = None
     """The size of everything that is stored for the defence."""
     histograms: list[Histogram] = []
@@ -453,6 +455,12 @@ class Report(BaseModel):
         """The value of the defence's knob, if it has one."""
         name = self.method_info.knob
         return self.settings.get(name) if name else None
+
+    @property
+    def chosen_trial(self) -> Trial | None:
+        """The budget's trial of the defence that the report is about. None if there is no budget."""
+        trials = self.budget.trials if self.budget else []
+        return next((trial for trial in trials if trial.value == self.knob), None)
 
     @property
     def setting(self) -> str:

@@ -1,11 +1,13 @@
 """Choosing the batch size and the length of learning, so that its cost is about the same at every cut.
 
-The sizes below are those of standard effort. Another effort multiplies the automatic epochs, and changes nothing else.
+A Shredder collection has limits for each effort. The other sizes are those of standard effort, and another effort
+multiplies the automatic epochs.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.methods import Method
@@ -14,16 +16,36 @@ from shredder_core.spec.settings import Settings
 
 MAX_EPOCHS = 1000
 
-# The automatic sizes of a Shredder collection. A cheap cut gets the largest of each.
 FULL_MEMBERS = 20
-MIN_MEMBERS = 2
+"""The size of a standard Shredder collection at a cheap cut."""
 FULL_BATCH = 32
-MIN_BATCH = 4
 FULL_STEPS = 900
 ENOUGH_STEPS = 300
-"""Rather than take fewer steps than this, a schedule shrinks its batch."""
-MIN_STEPS = 60
-_COLLECTION_OPERATIONS = 1.5e11  # about ten seconds on a laptop
+_MIN_MEMBERS = 2
+_ENOUGH_BATCH = 8
+_MIN_BATCH = 4
+# A cut is heavy if a row costs more than this to send through its noise and its cloud half.
+_HEAVY_OPERATIONS = 3e8
+
+
+class _CollectionLimits(NamedTuple):
+    """The automatic sizes of a Shredder collection at one effort. A cheap cut gets the first three."""
+
+    members: int
+    rows_per_step: int
+    steps: int
+    enough_steps: int
+    """Rather than take fewer steps than this, a collection gives up members."""
+    min_steps: int
+    operations: float
+    """What all its rows may cost on their way forward."""
+
+
+_COLLECTION_LIMITS: dict[Effort, _CollectionLimits] = {
+    "quick": _CollectionLimits(FULL_MEMBERS, 640, 300, enough_steps=150, min_steps=20, operations=5e10),
+    "standard": _CollectionLimits(FULL_MEMBERS, 640, FULL_STEPS, ENOUGH_STEPS, min_steps=60, operations=6e11),
+    "thorough": _CollectionLimits(100, 1600, 2000, enough_steps=600, min_steps=240, operations=2.4e12),
+}
 
 # The automatic sizes for a defence that trains modules.
 _MAX_TRAINING_BATCH = 64
@@ -80,8 +102,8 @@ class Schedule:
 
 
 def is_heavy(cut: Cut) -> bool:
-    """Does even the smallest automatic collection cost more than a collection should?"""
-    return _affordable_collection_rows(cut) < MIN_MEMBERS * MIN_BATCH * MIN_STEPS
+    """Is the cloud half so costly that even the smallest collection takes a long time?"""
+    return _operations_per_noisy_row(cut) > _HEAVY_OPERATIONS
 
 
 def budget_tries(cut: Cut, method: Method, settings: Settings) -> int:
@@ -110,18 +132,23 @@ def plan_collection(
 ) -> Schedule:
     """Plan a Shredder collection on `rows` training inputs, choosing each size that is None.
 
-    As the cut gets costlier, the plan gives up members first, then steps, and then batch size.
+    As the cut gets costlier, the plan gives up batch size first, then steps, and members last. The papers' estimate of
+    mutual information sees the variety of the members as noise, so their number matters most.
     """
-    affordable_rows = _affordable_collection_rows(cut)
-    members = members or _clamp(affordable_rows / (FULL_STEPS * (batch_size or FULL_BATCH)), MIN_MEMBERS, FULL_MEMBERS)
-    rows_per_member = affordable_rows / min(members, FULL_MEMBERS)
-    batch_size = batch_size or _clamp(_power_of_two_below(rows_per_member / ENOUGH_STEPS), MIN_BATCH, FULL_BATCH)
+    limits = _COLLECTION_LIMITS[effort]
+    affordable_rows = limits.operations / _operations_per_noisy_row(cut)
+    affordable_members = affordable_rows / (limits.enough_steps * (batch_size or _ENOUGH_BATCH))
+    members = members or _clamp(affordable_members, _MIN_MEMBERS, limits.members)
+    counted_members = min(members, limits.members)  # A user who asks for more accepts the time that they take.
+    rows_per_member = affordable_rows / counted_members
+    if not batch_size:
+        smallest = _ENOUGH_BATCH if rows_per_member >= limits.enough_steps * _ENOUGH_BATCH else _MIN_BATCH
+        ideal_batch = min(rows_per_member / limits.steps, limits.rows_per_step / counted_members)
+        batch_size = _clamp(_power_of_two_below(ideal_batch), smallest, FULL_BATCH)
     steps_per_epoch = rows / (members * batch_size)
     if not epochs:
-        steps = _clamp(rows_per_member / batch_size, MIN_STEPS, FULL_STEPS)
-        exact_epochs = steps / steps_per_epoch
-        rounded_epochs = math.ceil(exact_epochs) if exact_epochs > 5 else _two_figures(exact_epochs)
-        epochs = _at_effort(rounded_epochs, effort)
+        exact_epochs = _clamp(rows_per_member / batch_size, limits.min_steps, limits.steps) / steps_per_epoch
+        epochs = min(MAX_EPOCHS, math.ceil(exact_epochs) if exact_epochs > 5 else _two_figures(exact_epochs))
     return Schedule(members, batch_size, epochs, steps_per_epoch)
 
 
@@ -162,9 +189,8 @@ def _at_effort(standard_epochs: float, effort: Effort) -> float:
     return float(f"{min(standard_epochs * LEARNING_WORK[effort], MAX_EPOCHS):.3g}")
 
 
-def _affordable_collection_rows(cut: Cut) -> float:
-    """How many rows a whole collection may send through the cloud half while it learns."""
-    return _COLLECTION_OPERATIONS / (cut.cloud_operations + _NOISE_OPERATIONS * cut.size)
+def _operations_per_noisy_row(cut: Cut) -> int:
+    return cut.cloud_operations + _NOISE_OPERATIONS * cut.size
 
 
 def _clamp(value: float, low: int, high: int) -> int:

@@ -51,6 +51,10 @@ class Settings(BaseModel):
         """What an effort multiplies `learning_operations` by. Override it if `fit` heeds `problem.effort`."""
         return 1.0
 
+    def operations_at(self, cut: Cut, rows: int, effort: Effort, *, frozen: bool) -> float:
+        """`learning_operations` at an effort. Override it if effort does more than multiply them."""
+        return self.learning_work(effort) * self.learning_operations(cut, rows, frozen=frozen)
+
     def check_guest_limits(self, cut: Cut) -> None:
         """Raise `ShredderError` if a visitor to a shared dashboard should not be allowed these settings."""
 

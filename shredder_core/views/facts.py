@@ -5,7 +5,7 @@ from shredder_core.analysis.rounding import percent_up
 from shredder_core.analysis.targets import targets
 from shredder_core.errors import short_list
 from shredder_core.spec.leaks import Private
-from shredder_core.spec.report import AttackResult, Report
+from shredder_core.spec.report import AttackResult, Report, Trial
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.views.status import StatusCell
 from shredder_core.views.wording import bound, format_bytes, format_shape, percent, points, rounded, with_margin
@@ -108,6 +108,8 @@ def _noise_facts(report: Report) -> dict[str, str]:
         facts["Fresh share of the noise"] = percent(noise.fresh_share, 2)
     if noise.members is not None:
         facts["Tensors admitted"] = f"{noise.admitted} of {noise.members}"
+    if noise.calibration is not None:
+        facts["Scaled after training"] = f"× {noise.calibration:.2f}, to spend the budget"
     if noise.stored_bytes:
         facts["Stored for the defence"] = format_bytes(noise.stored_bytes)
     return facts
@@ -227,11 +229,16 @@ def budget_trial_facts(report: Report) -> dict[str, str]:
     """Describe each value of the knob that the run's budget tried. Empty if it had no budget."""
     if report.budget is None:
         return {}
-    return {
-        f"{report.method_info.symbol} = {trial.value:g}": f"{points(trial.loss)} ± {points(trial.margin)} "
-        f"points lost, {percent(trial.changed)} of answers changed: {'fits' if trial.fits else 'does not fit'}"
-        for trial in report.budget.trials
-    }
+    return {f"{report.method_info.symbol} = {trial.value:g}": _trial_outcome(trial) for trial in report.budget.trials}
+
+
+def _trial_outcome(trial: Trial) -> str:
+    charged = f" ({points(trial.charged)} with the margin of error)" if trial.charged is not None else ""
+    margin = "" if charged else f" ± {points(trial.margin)}"
+    return (
+        f"{points(trial.loss)}{margin} points lost{charged}, {percent(trial.changed)} of answers changed: "
+        f"{'fits' if trial.fits else 'does not fit'}"
+    )
 
 
 def scenario_facts(scenario: Scenario) -> dict[str, str]:

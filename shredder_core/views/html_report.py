@@ -66,7 +66,7 @@ def report_html(report: Report, context: ReportContext) -> str:
         "Every figure": _table(report_facts(report)),
         "Network and data": _table(scenario_facts(scenario) | {"Credit": scenario.credit}) if scenario else "",
         "Settings": _table(_settings(report)),
-        "The budget's tries, on the hold-out split": _table(budget_trial_facts(report)) if report.budget else "",
+        "The budget's tries, on held-out rows": _table(budget_trial_facts(report)) if report.budget else "",
         "Versions": _table(report.versions),
         "To reproduce": _reproduction(report),
     }

@@ -44,7 +44,7 @@ def summary_html(report: Report) -> str:
         if not_made := attacks_not_made(report):
             parts.append(_folded_table("Attacks that this audit did not make", not_made))
     if tries := budget_trial_facts(report):
-        parts.append(_folded_table("The budget's tries, on the hold-out split", tries))
+        parts.append(_folded_table("The budget's tries, on held-out rows", tries))
     if report.settings:
         parts.append(_folded_table("Settings", _settings(report)))
     style = Path(__file__).with_name("notebook.css").read_text("utf-8")

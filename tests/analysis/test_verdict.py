@@ -11,7 +11,7 @@ from made_up_reports import LENET, concluded, label, pictures, rare_label
 
 from shredder_core.analysis.rounding import percent_up, rounded_up
 from shredder_core.spec.leaks import Curve
-from shredder_core.spec.report import Accuracy, Bound, Budget, Epoch, Information, Report
+from shredder_core.spec.report import Accuracy, Bound, Budget, Epoch, Information, Report, Trial
 from shredder_core.views.notebook import summary_html
 
 rates = st.floats(0, 1)
@@ -87,10 +87,18 @@ def test_the_cost_in_accuracy_is_worded_by_its_margin(points, margin, words):
     assert words in concluded(accuracy=accuracy(points, margin)).verdict
 
 
-def test_a_missed_budget_is_not_blamed_on_a_cost_of_nothing():
-    budget = Budget(points=1, met=False, conclusive=True, trials=[])
-    verdict = concluded(accuracy=accuracy(0, 0.2), budget=budget).verdict
-    assert "points). On the hold-out split it could not be shown to keep the budget of 1 points" in verdict
+@pytest.mark.parametrize(
+    ("loss", "shortfall", "words"),
+    [
+        (0.03, None, "It is over the budget of 1 point: on the rows that judge a budget, it lost 3.00 points."),
+        (0.004, None, "its loss was 0.40 points, which counts as 1.20 with the margin of error."),
+        (0.001, "Too few tensors", "It does not count as keeping the budget of 1 point, because it failed a check"),
+    ],
+)
+def test_a_missed_budget_is_explained_even_if_the_test_split_shows_no_cost(loss, shortfall, words):
+    trial = Trial(value=2, loss=loss, margin=0.008, charged=loss + 0.008, fits=False)
+    budget = Budget(points=1, met=False, conclusive=True, trials=[trial], shortfall=shortfall)
+    assert words in concluded(accuracy=accuracy(0, 0.2), budget=budget, settings={"scale": 2}).verdict
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,8 @@ def test_a_knob_rises_through_its_default(method):
 
 
 def test_a_heavy_cloud_half_gets_a_smaller_collection():
-    light, heavy = (ShredderSettings().schedule(LENET.cut(name), 43_200) for name in ("conv3", "conv1"))
+    cuts = (LENET.cut("conv3"), find_scenario("resnet-mnist").cut("conv1"))
+    light, heavy = (ShredderSettings().schedule(cut, 43_200) for cut in cuts)
     assert light.members == 20
     assert light.epochs == 14
     assert heavy.members in range(2, 20)

@@ -9,6 +9,8 @@ import torch
 
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.traffic import inverse_snr, send
+from shredder_core.defences.shared.laplace_distribution import standard_laplace
+from shredder_core.defences.shredder.gates import Admission, admit_members
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Diverged, FitResult
 from shredder_core.ml.modules import module_digest
@@ -110,17 +112,10 @@ def test_the_network_is_not_changed(learn, problem):
     assert module_digest(defence.cloud) == before
 
 
-def test_the_hold_out_gate_keeps_only_the_members_that_pass(learn):
-    tested_orders = []
-
-    def all_but_the_second(defence):
-        tested_orders.append(defence.mechanism.additive.order)
-        return len(tested_orders) != 2
-
-    fit = learn("shredder", within_budget=all_but_the_second, epochs=1).fit
-    assert fit.noise.admitted == 3
-    assert torch.equal(fit.defence.mechanism.additive.order, torch.cat(tested_orders)[[0, 2, 3]])
-    assert fit.shortfall is None
+def test_the_sse_gate_keeps_only_the_members_that_are_close_to_laplace():
+    tensors = standard_laplace((4, 500), seeded_generator(0, "tensors"))
+    tensors[1] = tensors[1].sign()
+    assert admit_members({"additive": tensors}, 0.05) == Admission([0, 2, 3])
 
 
 def test_if_the_sse_gate_admits_none_it_says_so_and_keeps_all(learn):
@@ -132,6 +127,17 @@ def test_if_the_sse_gate_admits_none_it_says_so_and_keeps_all(learn):
 
 def test_without_a_budget_all_are_admitted(learn):
     assert learn("shredder", epochs=1, sse_threshold=1e-6).fit.noise.admitted == 4
+
+
+def test_a_huge_alpha_neither_runs_away_nor_destroys_the_answer(learn):
+    final = learn("shredder", alpha=3).final
+    assert final.inverse_snr < 1e4
+    assert final.accuracy > 0.7
+
+
+def test_noise_that_runs_away_fails_although_it_is_finite(learn):
+    with pytest.raises(Diverged, match=r"the noise grew to [\d,]+ times the size of the activation"):
+        learn("shredder", recipe="literal", alpha=1, learning_rate=100)
 
 
 def test_divergence_is_explained(learn):

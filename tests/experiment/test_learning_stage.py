@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from shredder_core.data.splits import Split
 from shredder_core.experiment import pipeline
@@ -48,11 +49,24 @@ def test_on_few_rows_lucky_gains_do_not_buy_noise(lenet):
         assert trial.charged >= max(trial.loss, 0)
 
 
-def test_a_budget_out_of_reach_reports_the_nearest_setting(lenet):
-    report = run(lenet, method="shredder", settings={"members": 2, "epochs": 0.1, "initial_scale": 20}, budget=1)
+def test_a_budget_out_of_reach_reports_the_cheapest_setting(lenet):
+    settings = {"recipe": "literal", "members": 2, "epochs": 0.1, "initial_scale": 20}
+    report = run(without_attacks(lenet), method="shredder", settings=settings, budget=1)
     assert not report.budget.met
+    assert report.chosen_trial.charged == min(trial.charged for trial in report.budget.trials)
     assert "No setting met the budget" in report.warnings[0]
-    assert "the nearest it came" in report.verdict
+    assert "It is over the budget of 1 point" in report.verdict
+
+
+@pytest.mark.parametrize("method", ["shredder", "shredder-self-supervised"])
+def test_shredder_spends_its_budget_in_one_training(lenet, method):
+    report = run(without_attacks(lenet), method=method, settings={"members": 4}, budget=3)
+    (trial,) = report.budget.trials
+    assert report.budget.met
+    assert trial.value == report.knob
+    assert 0.027 < trial.charged <= 0.03
+    assert 0.7 < report.noise.calibration < 1.4
+    assert report.history[-1].inverse_snr == pytest.approx(report.noise.inverse_snr, rel=0.05)
 
 
 def test_learning_that_is_read_from_the_cache_gives_the_same_report(lenet, tmp_path, monkeypatch):

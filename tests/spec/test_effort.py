@@ -72,10 +72,21 @@ def test_a_standard_collection_has_the_papers_twenty_members():
     assert (schedule.members, schedule.batch_size, schedule.epochs) == (20, 32, 14)
 
 
-@pytest.mark.parametrize("settings", [ShredderSettings(), ScrunchSettings()], ids=["collection", "training"])
+def test_a_thorough_collection_has_the_papers_hundred_members():
+    assert ShredderSettings().schedule(LENET.cut("conv3"), ROWS, "thorough").members == 100
+
+
 @pytest.mark.parametrize("cut", ["conv1", "conv3"])
-def test_quick_learning_takes_a_third_of_the_steps_and_thorough_four_times_as_many(settings, cut):
-    quick, standard, thorough = (settings.schedule(LENET.cut(cut), ROWS, effort) for effort in EFFORTS)
+def test_a_collection_learns_from_more_rows_with_more_effort(cut):
+    plans = [ShredderSettings().schedule(LENET.cut(cut), ROWS, effort) for effort in EFFORTS]
+    quick, standard, thorough = (plan.epochs for plan in plans)
+    assert standard > 2.5 * quick
+    assert thorough > 2.5 * standard
+
+
+@pytest.mark.parametrize("cut", ["conv1", "conv3"])
+def test_quick_learning_takes_a_third_of_the_steps_and_thorough_four_times_as_many(cut):
+    quick, standard, thorough = (ScrunchSettings().schedule(LENET.cut(cut), ROWS, effort) for effort in EFFORTS)
     assert quick.steps == pytest.approx(standard.steps / 3, rel=0.01)
     assert thorough.steps == pytest.approx(4 * standard.steps, rel=0.01)
 
@@ -83,7 +94,7 @@ def test_quick_learning_takes_a_third_of_the_steps_and_thorough_four_times_as_ma
 @pytest.mark.parametrize("settings", [ShredderSettings(epochs=2, members=3), ScrunchSettings(epochs=2)])
 def test_explicit_sizes_are_the_same_at_every_effort(settings):
     assert len({settings.schedule(LENET.cut(), ROWS, effort) for effort in EFFORTS}) == 1
-    assert settings.learning_work("thorough") == 1
+    assert len({settings.operations_at(LENET.cut(), ROWS, effort, frozen=True) for effort in EFFORTS}) == 1
 
 
 def test_thorough_learning_on_few_rows_resolves_to_epochs_that_the_settings_accept():

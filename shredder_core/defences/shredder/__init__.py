@@ -6,8 +6,15 @@ chooses which of it to keep, `collection.py` samples it for each query, and `und
 
 from types import ModuleType
 
-from shredder_core.defences.shredder.settings import PrivateSettings, SelfSupervisedSettings, ShredderSettings
-from shredder_core.spec.methods import Knob, Method
+from shredder_core.defences.shredder.settings import (
+    ALPHA,
+    GAMMA,
+    LAMBDA,
+    PrivateSettings,
+    SelfSupervisedSettings,
+    ShredderSettings,
+)
+from shredder_core.spec.methods import Method
 
 
 def _self_supervised() -> ModuleType:
@@ -36,7 +43,7 @@ SELF_SUPERVISED = Method(
     colour="#0072B2",
     marker="circle",
     settings=SelfSupervisedSettings,
-    knob=Knob("lambda", (0, 0.03, 0.1, 0.3, 1, 2, 5, 10), limit=100),
+    knob=LAMBDA,
     plain={"lambda": 0},
 )
 ADDITIVE = Method(
@@ -47,7 +54,7 @@ ADDITIVE = Method(
     colour="#009E73",
     marker="square",
     settings=ShredderSettings,
-    knob=Knob("alpha", (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2), limit=3),
+    knob=ALPHA,
     plain={"alpha": 0},
 )
 PRIVATE = Method(
@@ -58,7 +65,7 @@ PRIVATE = Method(
     colour="#CC79A7",
     marker="diamond",
     settings=PrivateSettings,
-    knob=Knob("gamma", (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.5, 1), limit=10),
+    knob=GAMMA,
     needs=("private label",),
     plain={"alpha": 0, "gamma": 0},
     aim="frozen attacker",

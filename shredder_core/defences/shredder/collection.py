@@ -62,10 +62,6 @@ class NoiseDistributions:
         noise = samples.gather(1, self._sample_columns.index_select(0, members).long())
         return noise.mul_(self.scale[members]).add_(self.location[members])
 
-    def take(self, members: list[int]) -> "NoiseDistributions":
-        """Return the distributions of these members alone."""
-        return NoiseDistributions(self.location[members], self.scale[members], self.order[members])
-
     @cached_property
     def _sample_columns(self) -> Tensor:
         """The column of `folded_sorted_laplace` that each element takes its value from, [members, d]."""
@@ -117,10 +113,6 @@ class NoiseCollection(Mechanism, SendsOnGrid):
 
     def undo(self, activations: Rows, random: torch.Generator) -> Undo:
         return UndoCollection(self, activations, random)
-
-    def take(self, members: list[int]) -> "NoiseCollection":
-        """Return the collection of these members alone."""
-        return NoiseCollection(**{name: distributions.take(members) for name, distributions in self._by_name.items()})
 
     def arrays(self) -> Arrays:
         arrays = {"size": np.array([self.additive.size])}

@@ -10,14 +10,15 @@ This is the loss of `additive.py` with the γ term added.
 """
 
 import math
+from dataclasses import replace
 
 from torch import Tensor
 from torch.nn import functional as F
 
 from shredder_core.defences.shared.proxy import count_private_classes, private_labels, train_frozen_proxy
 from shredder_core.defences.shredder import additive
-from shredder_core.defences.shredder.learning import Step
-from shredder_core.defences.shredder.settings import PrivateSettings
+from shredder_core.defences.shredder.learning import Step, learn_collection
+from shredder_core.defences.shredder.settings import GAMMA, PrivateSettings
 from shredder_core.ml.defence import FitResult, Problem
 from shredder_core.spec.scenario import UNLABELLED
 
@@ -29,11 +30,13 @@ def fit(problem: Problem, settings: PrivateSettings) -> FitResult:
     proxy = train_frozen_proxy(problem)
     # Past chance there is nothing more to hide, and the paper's uncapped term grows without limit.
     max_loss = math.inf if settings.recipe == "literal" else math.log(count_private_classes(problem))
+    reward = additive.NoiseReward(problem, settings)
 
-    def private_term(step: Step) -> Tensor:
+    def privacy_term(step: Step) -> Tensor:
         labels = problem.read(private_labels(problem), step.rows)
         row_losses = F.cross_entropy(proxy(step.sent), labels, ignore_index=UNLABELLED, reduction="none")
         private_loss = row_losses.clamp(max=max_loss).mean()
-        return -settings.gamma * private_loss
+        return -step.knob * private_loss - settings.alpha * reward(step)
 
-    return additive.fit(problem, settings, extra_term=private_term)
+    result = learn_collection(problem, settings, GAMMA, privacy_term)
+    return replace(result, resolved=result.resolved | reward.resolved)

@@ -20,7 +20,7 @@ from torch import Tensor
 
 from shredder_core.defences.shredder.collection import blank_collection
 from shredder_core.defences.shredder.learning import Step, learn_collection
-from shredder_core.defences.shredder.settings import SelfSupervisedSettings
+from shredder_core.defences.shredder.settings import LAMBDA, SelfSupervisedSettings
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.statistics import masked_mean
 
@@ -39,16 +39,16 @@ def fit(problem: Problem, settings: SelfSupervisedSettings) -> FitResult:
         same_label = labels == labels.roll(1, 1)  # [members, batch]
         d_squared = _squared_pair_distances(step)  # [members, batch]
         if step.scale is None:  # the literal recipe
-            return settings.lambda_ * torch.where(same_label, d_squared, settings.margin - d_squared).sum(1).mean()
+            return step.knob * torch.where(same_label, d_squared, settings.margin - d_squared).sum(1).mean()
 
         # Take the mean over elements, and divide by Var(n₂) = 2 · (scale · RMS)².
         d_squared = d_squared * step.scale.view(-1, 1) ** -2 / (2 * problem.cut.size * problem.rms**2)
         # Each kind of pair is averaged alone, so that λ means the same for two classes as for twenty.
         pull = masked_mean(d_squared, same_label)
         push = masked_mean((settings.margin - d_squared).relu(), ~same_label)
-        return (pull + push) * (settings.lambda_ / 2)
+        return (pull + push) * (step.knob / 2)
 
-    return learn_collection(problem, settings, privacy_term, multiply=True)
+    return learn_collection(problem, settings, LAMBDA, privacy_term, multiply=True)
 
 
 def _squared_pair_distances(step: Step) -> Tensor:

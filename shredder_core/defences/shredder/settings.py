@@ -1,13 +1,18 @@
-"""The settings of the three Shredder methods."""
+"""The settings and the knobs of the three Shredder methods."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from shredder_core.spec.effort import LEARNING_WORK, Effort
+from shredder_core.spec.effort import Effort
+from shredder_core.spec.methods import Knob
 from shredder_core.spec.scenario import Cut
 from shredder_core.spec.schedule import MAX_EPOCHS, Schedule, is_heavy, plan_collection
 from shredder_core.spec.settings import Settings
+
+LAMBDA = Knob("lambda", (0, 0.03, 0.1, 0.3, 1, 2, 5, 10), limit=100)
+ALPHA = Knob("alpha", (0, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2), limit=3)
+GAMMA = Knob("gamma", (0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.5, 1), limit=10)
 
 # For time estimates: the fixed cost of a step, and that of the noise for each value of the activation.
 _STEP_OVERHEAD_OPERATIONS = 1e8
@@ -32,7 +37,8 @@ class CollectionSettings(Settings):
         ge=1,
         le=200,
         title="Tensors",
-        description="The size of the collection. Automatic: 20, or as few as 2 where the cloud half is heavy.",
+        description="The size of the collection. Automatic: 20, or 100 at thorough effort, and fewer where the cloud "
+        "half is heavy.",
     )
     epochs: float | None = Field(
         None,
@@ -40,14 +46,14 @@ class CollectionSettings(Settings):
         le=MAX_EPOCHS,
         title="Epochs",
         description="Passes over the training set, which is dealt out among the tensors. "
-        "Automatic: about 900 steps, or as few as 60 where the cloud half is heavy.",
+        "Automatic: about 900 steps at standard effort, and fewer where the cloud half is heavy.",
     )
     batch_size: int | None = Field(
         None,
         ge=2,
         le=1024,
         title="Batch size",
-        description="Inputs per tensor and step. Automatic: 32, or as few as 4 where the cloud half is heavy.",
+        description="Inputs per tensor and step. Automatic: from 4 to 32, by the effort and the cut.",
     )
     learning_rate: float = Field(
         0.03, gt=0, le=1e6, title="Learning rate", description="Adam's first step size; it decays as a cosine."
@@ -72,11 +78,12 @@ class CollectionSettings(Settings):
             cut, rows, members=self.members, batch_size=self.batch_size, epochs=self.epochs, effort=effort
         )
 
-    def learning_work(self, effort: Effort) -> float:
-        return 1.0 if self.epochs else LEARNING_WORK[effort]
+    def spends_budget(self) -> bool:
+        # The literal recipe's noise only ever grows, so it could not follow a knob that is steered.
+        return self.recipe == "sampled"
 
-    def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
-        schedule = self.schedule(cut, rows)
+    def operations_at(self, cut: Cut, rows: int, effort: Effort, *, frozen: bool) -> float:
+        schedule = self.schedule(cut, rows, effort)
         rows_per_step = schedule.members * schedule.batch_size
         operations_per_row = 2 * cut.cloud_operations + _NOISE_OPERATIONS_PER_VALUE * cut.size
         return schedule.steps * (_STEP_OVERHEAD_OPERATIONS + rows_per_step * operations_per_row)

@@ -99,12 +99,12 @@ def _matrix_gains(collection: "NoiseCollection", factors: Tensor, activations: R
         ranks = noise.ranks[member]
         return noise.scale[member].double().square() * rank_covariance[ranks][:, ranks]
 
-    gains = []
+    gains = torch.empty(len(factors), *clean_covariance.shape)
     for member, factor in enumerate(factors.double()):
         cross_covariance = factor[:, None] * clean_covariance
         sent_covariance = cross_covariance * factor + noise_covariance(collection.additive, member)
         if collection.multiplier is not None:
             sent_covariance += noise_covariance(collection.multiplier, member) * clean_second_moment
         sent_covariance.diagonal().add_(1e-7 * sent_covariance.diagonal().mean() + 1e-30)  # keeps it invertible
-        gains.append(torch.linalg.solve(sent_covariance, cross_covariance).float())
-    return torch.stack(gains)
+        gains[member] = torch.linalg.solve(sent_covariance, cross_covariance)
+    return gains
