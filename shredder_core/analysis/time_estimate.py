@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shredder_core.analysis.job_size import slots_needed
 from shredder_core.spec.audit_plan import FIRST_PASS_WORK, plan_classifier, plan_decoder, why_no_second_pass
+from shredder_core.spec.device_plan import plan_device, whole_operations
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.extra_attacks import likelihood_steps
 from shredder_core.spec.methods import METHODS, Method
@@ -33,6 +34,10 @@ FIRST_ROUND_FACTOR = 2.5
 """The first round of the first pass takes this many times as long as its second."""
 # The second pass has larger layers than all else, and so does this many times as many operations in a second.
 _RESIDUAL_SPEED = 1.3
+# A device that can afford this share of the network seldom needs a network of its own to be trained.
+_NO_TRAINING_SHARE = 0.9
+# Training the smallest network on one example takes about as long as this many operations.
+_EXAMPLE_OPERATIONS = 2e6
 # The MI estimate compares every pair of up to this many rows, on up to this many features.
 _MI_MAX_ROWS = 1e4
 _MI_MAX_FEATURES = 2048
@@ -82,6 +87,18 @@ def audit_times(scenario: Scenario, cut: Cut, effort: Effort) -> AuditTimes:
     return AuditTimes(*(seconds_for(operations, scenario) for operations in parts))
 
 
+def device_only_seconds(scenario: Scenario, cost: int, effort: Effort) -> float:
+    """Estimate the search for the best network that costs the device so many operations."""
+    whole = whole_operations(scenario)
+    if cost >= whole:
+        return 0
+    operations = float(cost * (scenario.sizes["holdout"] + scenario.sizes["test"]))
+    if effort == "thorough" or cost < _NO_TRAINING_SHARE * whole:
+        plan = plan_device(scenario, effort)
+        operations += min(plan.operations, plan.epochs * scenario.sizes["train"] * (_EXAMPLE_OPERATIONS + 3 * cost))
+    return seconds_for(operations, scenario)
+
+
 def audit_seconds(request: Request, scenario: Scenario, effort: Effort, *, first: bool) -> float:
     """Estimate the audit of a request's defence. The `first` at a cut and effort also attacks the clean activation."""
     times = audit_times(scenario, scenario.cut(request.cut), effort)
@@ -95,6 +112,7 @@ def audit_seconds(request: Request, scenario: Scenario, effort: Effort, *, first
     seconds = times.accuracy + times.information
     if first:
         seconds += times.information + from_scratch
+        seconds += device_only_seconds(scenario, scenario.cut(request.cut).edge_operations, effort)
     if request.method_info.defends:
         trains_layers = METHODS.find(request.method).settings.model_validate(request.settings).trains_layers
         seconds += from_scratch if trains_layers else second_rounds + second_pass

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shredder_core.analysis.accuracy_cost import AccuracyCost
+from shredder_core.analysis.cloud_gain import CloudGain
 from shredder_core.analysis.rounding import bits_up
 from shredder_core.analysis.status import is_unbalanced, reconstruction_evidence, why_untestable
 from shredder_core.analysis.targets import Target, targets
@@ -13,6 +14,7 @@ from shredder_core.spec.report import Report
 def verdict_text(report: Report, plugin_sentences: Sequence[str] = ()) -> str:
     """Write the verdict of a report that has its statuses. `plugin_sentences` follow the built-in attackers'."""
     defends = report.method_info.defends
+    gain = CloudGain.of(report)
     sentences = [
         _statuses_sentence(report),
         _label_sentence(report.labels.private or "private label", report.private, defends=defends),
@@ -22,6 +24,7 @@ def verdict_text(report: Report, plugin_sentences: Sequence[str] = ()) -> str:
         _accuracy_sentence(report),
         _budget_sentence(report),
         _information_sentence(report),
+        gain.sentence() if gain else "",
     ]
     return " ".join(filter(None, sentences))
 

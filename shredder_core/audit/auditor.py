@@ -16,6 +16,7 @@ from shredder_core.ml.batches import as_tensor, map_all
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.distances import as_euclidean_vectors, distance_correlation
 from shredder_core.ml.randomness import seeded_generator
+from shredder_core.ml.statistics import paired_margin
 from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
@@ -68,6 +69,11 @@ class Auditor:
         if edge_only_baseline:
             figures.edge_only = accuracy(edge_only_baseline, self._baseline.test_activations, labels, self._device)
         return figures
+
+    def margin_against(self, answers: np.ndarray) -> float:
+        """Return the paired margin of error of the defended accuracy minus that of other answers to the test inputs."""
+        labels = self._test.public
+        return paired_margin((self._answers == labels).mean(0) - (answers == labels))
 
     def fairness(self) -> Fairness:
         """Measure the gaps between the private label's groups, with and without the defence."""

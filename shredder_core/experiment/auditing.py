@@ -6,11 +6,12 @@ from functools import partial
 import torch
 from torch import nn
 
-from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times
+from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times, device_only_seconds
 from shredder_core.audit.attacks import Attacks, TargetResults, label_artefacts
 from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
+from shredder_core.audit.device_only.search import DeviceSearch
 from shredder_core.audit.reconstruction import InputTarget
 from shredder_core.audit.target import Target
 from shredder_core.experiment.finished_run import FinishedRun
@@ -18,6 +19,7 @@ from shredder_core.experiment.progress import Progress
 from shredder_core.ml.defence import Defence
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.audit_plan import why_no_second_pass
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.leaks import SkippedAttack
 from shredder_core.spec.report import Report
 from shredder_core.system.arrays import Arrays
@@ -65,6 +67,11 @@ def plan_audit(
     return parts
 
 
+def plan_device_only(search: DeviceSearch, prepared: PreparedCut, effort: Effort, cost: int) -> dict[Hashable, float]:
+    """Return the part that follows those of `plan_audit`, for a run that is expected to cost the device so much."""
+    return {"device only": 0 if search.is_known(cost) else device_only_seconds(prepared.scenario, cost, effort)}
+
+
 class AuditStage:
     """Audits one defence. `progress` must have the parts that `plan_audit` gave."""
 
@@ -106,6 +113,20 @@ class AuditStage:
             results = self._results[target]
             artefacts |= target.artefacts(results.defended[results.best], results.clean)
         return artefacts
+
+    def compare_with_device(self, search: DeviceSearch) -> None:
+        """After `run`, fill in what the device gets alone at this run's cost. That is the part `plan_device_only`."""
+        report = self._report
+        show = partial(self._progress.update, "device only", "Finding the best network for the device alone")
+        self._progress.ignore_next_speed()  # The audit's last parts may have been left out.
+        show(0)
+        best = search.best(report.cost.device_operations, show)
+        accuracy = report.accuracy
+        accuracy.device_only = float((best.answers == self._prepared.splits.test.public).mean())
+        accuracy.device_only_ci95 = self._auditor.margin_against(best.answers)
+        accuracy.device_only_operations = best.operations
+        accuracy.device_only_network = best.description
+        accuracy.device_only_classes = best.classes
 
     def attack_only(self) -> None:
         """Fill in only the sections on the private labels and on reconstruction."""

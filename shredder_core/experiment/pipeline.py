@@ -10,9 +10,10 @@ from importlib import metadata
 from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times, learning_seconds, seconds_for
 from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.baseline import Baseline
+from shredder_core.audit.device_only.search import DeviceSearch
 from shredder_core.defences.restoring import check_round_trip, store_defence
 from shredder_core.defences.wire import with_precision
-from shredder_core.experiment.auditing import AuditStage, plan_audit
+from shredder_core.experiment.auditing import AuditStage, plan_audit, plan_device_only
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.holdout import HoldOut
 from shredder_core.experiment.learning import DefenceTrainer
@@ -91,9 +92,11 @@ def audit_again(
     report.versions = _versions() | {"device": str(prepared.device)}
     baseline = Baseline(prepared, effort)
     parts = plan_audit(report, prepared, baseline, from_scratch=not run.defence.same_representation)
-    artefacts = AuditStage(report, prepared, baseline, run.defence, Progress(report, parts, on_progress)).run(
-        spare_core
-    )
+    search = DeviceSearch(run.workload, prepared, effort)
+    parts |= plan_device_only(search, prepared, effort, report.cost.device_operations)
+    audit = AuditStage(report, prepared, baseline, run.defence, Progress(report, parts, on_progress))
+    artefacts = audit.run(spare_core)
+    audit.compare_with_device(search)
     report.accuracy.edge_only = earlier.accuracy.edge_only  # That head was trained with the defence, and is not stored.
     report.seconds.audit = time.perf_counter() - started
     _finish(report, prepared.scenario)
@@ -110,6 +113,7 @@ class _Experiment:
         self._method = METHODS.find_same_revision(request.method, request.origin)
         self._prepared = PreparedCut(workload, workload.scenario.cut(request.cut), choose_device(device))
         self._baseline = Baseline(self._prepared, check_effort(request.audit_effort))
+        self._device_search = DeviceSearch(workload, self._prepared, self._baseline.effort)
         self._report = Report.pending(request)
         self._report.status = "running"
         self._report.labels = _labels(workload.scenario)
@@ -131,6 +135,7 @@ class _Experiment:
         defence = with_precision(fit.defence, self._request.precision)
         audit = AuditStage(report, self._prepared, self._baseline, defence, self._progress)
         artefacts |= audit.run(spare_core, fit.edge_only_baseline)
+        audit.compare_with_device(self._device_search)
         report.seconds.audit = time.perf_counter() - learned_at
 
         _finish(report, self._prepared.scenario)
@@ -153,6 +158,8 @@ class _Experiment:
             "preparing": preparing,
             "learning": learning_seconds(self._request, prepared.scenario),
             **parts,
+            # What the defence adds to the edge's cost is not known until it has been learned.
+            **plan_device_only(self._device_search, prepared, baseline.effort, prepared.cut.edge_operations),
         }
 
     def _prepare(self) -> DefenceTrainer:

@@ -49,6 +49,16 @@ class Accuracy(BaseModel):
     """The margin of error of `loss`. It is paired, since both accuracies come from the same inputs."""
     agreement: float | None = None
     """How often the defended answer is the same as the clean one."""
+    device_only: float | None = None
+    """The accuracy of the best network found that costs the device no more than this run does, and sends nothing."""
+    device_only_ci95: float | None = None
+    """The margin of error of `defended` minus `device_only`. It is paired."""
+    device_only_operations: int | None = None
+    """That network's operations for each input."""
+    device_only_network: str | None = None
+    """What that network is, in a few words."""
+    device_only_classes: int | None = None
+    """How many classes it tells apart, if the training split has fewer than the scenario's network knows."""
     edge_only: float | None = None
     """The accuracy of a head on the device that costs as much as the defence does, and sends nothing."""
     worst_classes: list[ClassAccuracy] = []
@@ -156,6 +166,11 @@ class Cost(BaseModel):
     """The edge's operations for each input with no defence."""
     sent_values: int | None = None
     """How many numbers one query sends."""
+
+    @property
+    def device_operations(self) -> int:
+        """All of the device's operations for each input: the edge's and the defence's."""
+        return max(0, int((self.clean_edge_operations or 0) + (self.edge_operations or 0)))
 
 
 class Histogram(BaseModel):

@@ -1,0 +1,154 @@
+"""A network that might run on the device alone, and what it costs."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shredder_core.ml.augmentation import training_augmentation
+from shredder_core.ml.batches import as_tensor
+from shredder_core.networks.training import drop_words
+from shredder_core.scenarios.workload import Workload
+from shredder_core.spec.device_plan import DevicePlan
+
+# Statistics of the inputs and of layers' outputs come from as many rows as cost this share of the plan, within limits.
+_SAMPLE_SHARE = 0.02
+_MIN_SAMPLE_ROWS = 32
+_MAX_SAMPLE_ROWS = 1000
+_MAX_SAMPLE_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class DeviceProblem:
+    """What every candidate is made from. Only the training split may be read."""
+
+    workload: Workload
+    allowed: int
+    """The most operations that a candidate may take for one input."""
+    plan: DevicePlan
+    device: torch.device
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The public classes that the training split holds. A candidate gives one score for each."""
+        return np.unique(self.workload.splits.train.public)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each training row's index in `classes`."""
+        return np.searchsorted(self.classes, self.workload.splits.train.public)
+
+    @cached_property
+    def example(self) -> Tensor:
+        """Two training inputs, on the device."""
+        return as_tensor(self.workload.splits.train.inputs[:2], self.device)
+
+    @cached_property
+    def augment(self) -> Callable[[Tensor, torch.Generator], Tensor] | None:
+        train = self.workload.splits.train
+        if self.workload.scenario.kind == "picture":
+            return training_augmentation(train.inputs, train.public)
+        return drop_words if self.workload.scenario.kind == "text" else None
+
+    def sample(self, operations: int) -> np.ndarray:
+        """Return the training inputs from which to take statistics, if each costs `operations`."""
+        inputs = self.workload.splits.train.inputs
+        affordable = min(_SAMPLE_SHARE * self.plan.operations / (operations + 1), _MAX_SAMPLE_VALUES / inputs[0].size)
+        return inputs[: int(max(_MIN_SAMPLE_ROWS, min(_MAX_SAMPLE_ROWS, affordable)))]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Scores for the problem's classes are `trainable(frozen(inputs))`."""
+
+    description: str
+    """What it is, in words that can follow "is"."""
+    frozen: nn.Module
+    frozen_operations: int
+    trainable: nn.Module | None = None
+    trainable_operations: int = 0
+    is_pretrained: bool = False
+    """Whether `trainable` starts from the network's own weights, and so gives useful answers before any training."""
+
+    @property
+    def operations(self) -> int:
+        return self.frozen_operations + self.trainable_operations
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        features = self.frozen(inputs)
+        return features if self.trainable is None else self.trainable(features)
+
+
+class SelectClasses(nn.Module):
+    """Keeps the scores of some of a network's classes."""
+
+    classes: Tensor
+
+    def __init__(self, classes: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("classes", torch.as_tensor(classes, dtype=torch.long))
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return scores[:, self.classes]
+
+
+def layer_outputs(network: nn.Module, example: Tensor) -> dict[nn.Module, int]:
+    """Count the values that each convolution and dense layer computes for one input."""
+    counts: dict[nn.Module, int] = defaultdict(int)
+
+    def count(layer: nn.Module, inputs: object, outputs: Tensor) -> None:
+        counts[layer] += outputs.numel() // len(example)
+
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.Linear)]
+    hooks = [layer.register_forward_hook(count) for layer in layers]
+    try:
+        with torch.no_grad():
+            network.eval()(example.clone())
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return dict(counts)
+
+
+def layer_operations(network: nn.Module, example: Tensor) -> dict[nn.Module, int]:
+    """Count each convolution's and dense layer's operations for one input, as the cuts do.
+
+    The cuts use torch's counter, which also sees products outside such layers, but takes over a second to import.
+    """
+    outputs = layer_outputs(network, example)
+    return {layer: 2 * cast(Tensor, layer.weight)[0].numel() * values for layer, values in outputs.items()}
+
+
+def count_operations(network: nn.Module, example: Tensor) -> int:
+    """Return the total of `layer_operations`."""
+    return sum(layer_operations(network, example).values())
+
+
+def largest_fitting(fits: Callable[[int], bool], low: int, high: int) -> int | None:
+    """Return the largest size from `low` to `high` that fits, if any does. All below it must fit too."""
+    if low > high or not fits(low):
+        return None
+    while low < high:
+        middle = (low + high + 1) // 2
+        if fits(middle):
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def fast_copy(network: nn.Module, example: Tensor) -> nn.Module:
+    """Copy a network to the example's device, in the channels-last layout if it runs in that. It is faster on a CPU."""
+    duplicate = copy.deepcopy(network).to(example.device)
+    try:
+        with torch.no_grad():
+            duplicate.to(memory_format=torch.channels_last)(example.clone())  # type: ignore[call-overload]
+    except RuntimeError:  # A forward of the user's own may call `view`, which needs the usual layout.
+        return copy.deepcopy(network).to(example.device)
+    return duplicate

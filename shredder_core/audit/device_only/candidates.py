@@ -1,0 +1,162 @@
+"""The networks that compete to be the best on the device alone. Each costs at most what the problem allows."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from shredder_core.audit.device_only import small_networks
+from shredder_core.audit.device_only.bag_of_words import bags_of_words
+from shredder_core.audit.device_only.candidate import (
+    Candidate,
+    DeviceProblem,
+    SelectClasses,
+    count_operations,
+    fast_copy,
+    largest_fitting,
+)
+from shredder_core.audit.device_only.low_rank import lower_rank
+from shredder_core.audit.device_only.small_networks import AsGrid
+from shredder_core.ml.batches import as_tensor, map_all
+from shredder_core.spec.audit_plan import TRAINING_COST_FACTOR
+from shredder_core.spec.device_plan import whole_operations
+
+# Below this share of the network's operations, too little is left of its layers.
+_MIN_LOW_RANK_SHARE = 0.1
+_MIN_DOWNSCALED_SIDE = 16
+# New layers are kept small enough for the plan to show them this many examples.
+_MIN_EXAMPLES = 20_000
+# Pictures get a dense network too only if so few operations are allowed.
+_MAX_DENSE_PICTURE_OPERATIONS = 500_000
+
+
+class _CommonestClass(nn.Module):
+    counts: Tensor
+
+    def __init__(self, labels: np.ndarray) -> None:
+        super().__init__()
+        self.register_buffer("counts", torch.tensor(np.bincount(labels), dtype=torch.float32))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.counts.expand(len(inputs), -1)
+
+
+def ready_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
+    """Yield the candidates that give useful answers as they are."""
+    yield from _low_rank_network(problem)
+    yield from _downscaled_network(problem)
+    yield from bags_of_words(problem)
+    yield Candidate("always answering the commonest class", _CommonestClass(problem.labels).to(problem.device), 0)
+
+
+def untrained_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
+    """Yield the candidates that have new layers."""
+    yield from _head_on_frozen_layers(problem)
+    yield from _head_on_downscaled_network(problem)
+    yield from _new_networks(problem)
+
+
+def _low_rank_network(problem: DeviceProblem) -> Iterator[Candidate]:
+    whole = whole_operations(problem.workload.scenario)
+    if problem.allowed < _MIN_LOW_RANK_SHARE * whole:
+        return
+    network = fast_copy(problem.workload.network.whole, problem.example)
+    saved = lower_rank(network, problem.sample(whole), whole - problem.allowed, problem.device)
+    if saved is None:
+        return
+    network = nn.Sequential(network, SelectClasses(problem.classes))
+    try:
+        network = fast_copy(network, problem.example)
+    except AttributeError:  # The user's forward reads the weights of a layer that has been replaced.
+        return
+    description = "the network itself with layers of lower rank"
+    yield Candidate(description, nn.Identity(), 0, network, whole - saved, is_pretrained=True)
+
+
+def _downscaled_network(problem: DeviceProblem) -> Iterator[Candidate]:
+    network = problem.workload.network.whole
+    if grid := _affordable_grid(problem, network, whole_operations(problem.workload.scenario), problem.allowed):
+        network = fast_copy(nn.Sequential(AsGrid(grid), network, SelectClasses(problem.classes)), problem.example)
+        description = f"the network itself on pictures of {grid[0]}×{grid[1]}"
+        yield Candidate(description, network, count_operations(network, problem.example))
+
+
+def _head_on_downscaled_network(problem: DeviceProblem) -> Iterator[Candidate]:
+    """Smaller pictures shift the features that the last layer was trained on, so a new one may do better."""
+    cut = problem.workload.scenario.cuts[-1]
+    if cut.size != cut.shape[0]:  # The features have a grid, whose size would change.
+        return
+    edge = problem.workload.network.at(cut).edge
+    room = 2 * cut.size * len(problem.classes)
+    if grid := _affordable_grid(problem, edge, cut.edge_operations, problem.allowed - room):
+        edge = fast_copy(nn.Sequential(AsGrid(grid), edge), problem.example)
+        operations = count_operations(edge, problem.example)
+        features = map_all(edge, problem.sample(operations), problem.device)
+        if head := small_networks.dense_network(features, len(problem.classes), room, hidden_layers=0):
+            description = f"the network itself on pictures of {grid[0]}×{grid[1]}, with a new last layer"
+            yield Candidate(description, edge, operations, head.network.to(problem.device), head.operations)
+
+
+def _affordable_grid(
+    problem: DeviceProblem, network: nn.Module, operations: int, allowed: int
+) -> tuple[int, int] | None:
+    """Return the largest size of picture, below their own, at which a network fits. None if it takes no other size."""
+    scenario = problem.workload.scenario
+    if scenario.kind != "picture":
+        return None
+    network = fast_copy(network, problem.example)
+    if count_operations(network, problem.example) != operations:  # It has products outside its layers.
+        return None
+    _, height, width = scenario.input_shape
+    longest = max(height, width)
+
+    def grid(side: int) -> tuple[int, int]:
+        return max(1, height * side // longest), max(1, width * side // longest)
+
+    def cost(side: int) -> int | None:
+        with suppress(RuntimeError, AssertionError, ValueError):
+            return count_operations(network, AsGrid(grid(side))(problem.example[:1]))
+        return None
+
+    # A size that the network refuses is too small for it, so the search goes on above that.
+    side = largest_fitting(lambda side: (cost(side) or 0) <= allowed, _MIN_DOWNSCALED_SIDE, longest - 1)
+    return grid(side) if side is not None and cost(side) is not None else None
+
+
+def _head_on_frozen_layers(problem: DeviceProblem) -> Iterator[Candidate]:
+    """Yield the network's layers up to the deepest cut that leaves room for a head."""
+    classes = len(problem.classes)
+    for cut in reversed(problem.workload.scenario.natural_cuts):
+        room = min(problem.allowed - cut.edge_operations, _trainable_operations(problem))
+        if room < 2 * cut.shape[0] * classes:
+            continue
+        edge = fast_copy(problem.workload.network.at(cut).edge, problem.example)
+        features = map_all(edge, problem.sample(cut.edge_operations + 100 * cut.size), problem.device)
+        head = small_networks.convolutional_head(features, classes, room)
+        if head := head or small_networks.dense_network(features, classes, room, hidden_layers=1):
+            description = f"the network's own layers up to {cut.name}, with a new head"
+            yield Candidate(description, edge, cut.edge_operations, head.network.to(problem.device), head.operations)
+            return
+
+
+def _new_networks(problem: DeviceProblem) -> Iterator[Candidate]:
+    if not problem.example.is_floating_point():
+        return
+    sample = as_tensor(problem.sample(0))
+    classes = len(problem.classes)
+    allowed = min(problem.allowed, _trainable_operations(problem))
+    networks = {"a small convolutional network": small_networks.convolutional_network(sample, classes, allowed)}
+    is_picture = problem.workload.scenario.kind == "picture"
+    if not (is_picture and any(networks.values()) and allowed > _MAX_DENSE_PICTURE_OPERATIONS):
+        hidden_layers = 1 if is_picture else 2
+        dense = small_networks.dense_network(sample, classes, allowed, hidden_layers=hidden_layers)
+        networks["a small dense network"] = dense
+    for description, sized in networks.items():
+        if sized:
+            yield Candidate(description, nn.Identity(), 0, sized.network.to(problem.device), sized.operations)
+
+
+def _trainable_operations(problem: DeviceProblem) -> int:
+    return int(problem.plan.operations / (TRAINING_COST_FACTOR * _MIN_EXAMPLES))
