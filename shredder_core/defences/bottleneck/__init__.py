@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, ClassVar, Literal
 
@@ -9,8 +10,25 @@ from pydantic import Field
 
 from shredder_core.defences.shared.settings import LearningRate, TrainingSettings, lambda_field
 from shredder_core.errors import ShredderError
+from shredder_core.spec.effort import Effort
 from shredder_core.spec.methods import Knob, Method
 from shredder_core.spec.scenario import Cut
+from shredder_core.spec.schedule import Schedule
+
+# With less work than this left for the cloud, a spatial code would carry no more of use than a vector does.
+_EARLY_CUT_CLOUD_OPERATIONS = 4e6
+_LINEAR_SPATIAL = ("1x1", "strided")
+# How many times the usual work these encoders' training gets.
+_SPATIAL_WORK = 1.6
+_DEEP_WORK = 3.3
+_MAX_DEEP_BATCH = 32
+# For time estimates: training the deep coders and their adversaries, for each value of the activation.
+_DEEP_OPERATIONS_PER_VALUE = 8000
+
+
+def is_early(cut: Cut) -> bool:
+    """Say whether a cut sends feature maps, and leaves the cloud enough work for a spatial code to be of use."""
+    return len(cut.shape) == 3 and min(cut.shape[1:]) >= 3 and cut.cloud_operations > _EARLY_CUT_CLOUD_OPERATIONS
 
 
 class BottleneckSettings(TrainingSettings):
@@ -54,6 +72,26 @@ class BottleneckSettings(TrainingSettings):
     learning_rate: LearningRate = 0.01
 
     added_later: ClassVar[Mapping[str, Any]] = {"reconstruction_weight": 0, "private_weight": 0}
+
+    def schedule_for(self, cut: Cut, rows: int, effort: Effort, encoder: str) -> Schedule:
+        """Plan the training of this kind of encoder."""
+        if encoder != "deep":
+            work = _SPATIAL_WORK if encoder in _LINEAR_SPATIAL else 1
+            return self.schedule(cut, rows, effort, frozen=True, work=work)
+        plan = self.schedule(cut, rows, effort, frozen=True, work=_DEEP_WORK)
+        # Muon gets more from many small steps than from fewer large ones.
+        batch_size = self.batch_size or min(plan.batch_size, _MAX_DEEP_BATCH)
+        return replace(plan, batch_size=batch_size, steps_per_epoch=rows / batch_size)
+
+    def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
+        if self.encoder != "deep" and (self.encoder or not is_early(cut)):
+            return super().learning_operations(cut, rows, frozen=frozen)
+        schedule = self.schedule_for(cut, rows, "standard", "deep")
+        operations_per_row = cut.edge_operations + 3 * cut.cloud_operations + _DEEP_OPERATIONS_PER_VALUE * cut.size
+        return schedule.steps * schedule.batch_size * operations_per_row
+
+    def spends_budget(self) -> bool:
+        return True
 
     def check_guest_limits(self, cut: Cut) -> None:
         # A convolutional code has this many channels at every position, and the audit keeps all that is sent.

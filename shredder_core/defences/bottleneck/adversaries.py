@@ -17,7 +17,9 @@ from shredder_core.scenarios.samples import to_unit_range
 from shredder_core.spec.scenario import UNLABELLED
 
 _ADAM_RATE = 3e-3
-_MUON_RATE = 0.01
+_DECODER_MUON_RATE = 0.01
+# A classifier that lags behind the encoder is merely dodged, and the label stays readable. So it learns far faster.
+_CLASSIFIER_MUON_RATE = 0.1
 _WEIGHT_DECAY = 0.05
 # The adversaries' schedule is this many times as long as the encoder's, so they are still learning when it stops.
 _SCHEDULE_FACTOR = 1.3
@@ -41,7 +43,7 @@ class ReconstructionAdversary:
                 nn.Conv2d(width, channels * zoom**2, kernel_size=3, padding=1),
                 nn.PixelShuffle(zoom),
             ).to(problem.device, memory_format=torch.channels_last)
-        self._optimiser = _optimiser(self._decoder, steps)
+        self._optimiser = _optimiser(self._decoder, _DECODER_MUON_RATE, steps)
 
     def leak(self, sent: Tensor, pictures: Tensor) -> Tensor:
         """Train the decoder for one step. Returns its SSIM, whose gradient leads back to `sent`."""
@@ -74,7 +76,7 @@ class LabelAdversary:
                 nn.Flatten(),
                 nn.Linear(4 * width, count_private_classes(problem)),
             ).to(problem.device, memory_format=torch.channels_last)
-        self._optimiser = _optimiser(self._classifier, steps)
+        self._optimiser = _optimiser(self._classifier, _CLASSIFIER_MUON_RATE, steps)
 
     def leak(self, sent: Tensor, rows: np.ndarray) -> Tensor:
         """Train the classifier for one step. Returns how far its beliefs are from those that the answer alone gives.
@@ -95,8 +97,8 @@ def _first_layers(design: Design, width: int) -> list[nn.Module]:
     return [nn.BatchNorm2d(design.code_size), nn.Conv2d(design.code_size, width, kernel_size=3, padding=1)]
 
 
-def _optimiser(network: nn.Module, steps: int) -> CosineMuon:
-    return CosineMuon(network, _ADAM_RATE, _MUON_RATE, round(_SCHEDULE_FACTOR * steps), weight_decay=_WEIGHT_DECAY)
+def _optimiser(network: nn.Module, rate: float, steps: int) -> CosineMuon:
+    return CosineMuon(network, _ADAM_RATE, rate, round(_SCHEDULE_FACTOR * steps), weight_decay=_WEIGHT_DECAY)
 
 
 def _private_given_public(problem: Problem) -> Tensor:

@@ -29,6 +29,10 @@ class Coders(ABC):
     def initialise(self, clean: Tensor, labels: Tensor) -> None:
         """Set starting weights from clean activations and their public labels, so that the cloud can read the code."""
 
+    @abstractmethod
+    def amplify_decoder(self, factor: float) -> None:
+        """Make the decoder read a code that is `factor` times smaller as it read the original."""
+
 
 def make_coders(design: Design, seed: int) -> Coders:
     """Make the design's encoder and decoder, with random weights."""
@@ -66,6 +70,9 @@ class _VectorCoders(Coders):
         self._expand.weight.copy_(axes.T * deviations / (self._design.amplitude / 2))
         self._expand.bias.copy_(mean)
 
+    def amplify_decoder(self, factor: float) -> None:
+        self._expand.weight.data *= factor
+
 
 class _SpatialCoders(Coders):
     """One convolution to a feature map with fewer channels, and one back."""
@@ -99,6 +106,9 @@ class _SpatialCoders(Coders):
         self.decoder.convolution.weight[:, :, 1, 1] = (axes / (gains * self._design.amplitude)).T
         self.decoder.convolution.get_parameter("bias").zero_()
 
+    def amplify_decoder(self, factor: float) -> None:
+        self.decoder.convolution.weight.data *= factor
+
 
 class _DeepCoders(Coders):
     """A strided 3×3 and a 1×1 convolution to the code, and a small residual network back.
@@ -118,9 +128,10 @@ class _DeepCoders(Coders):
             _ChannelGain(design.code_size),
         )
         width = _DECODER_CHANNELS_PER_CODE_CHANNEL * design.code_size
+        self._scale = _Scale(2 / design.amplitude)
         self._restore = _RestoreActivation(design)
         self.decoder = nn.Sequential(
-            _Scale(2 / design.amplitude),
+            self._scale,
             nn.Conv2d(design.code_size, width, kernel_size=3, padding=1),
             ResidualConvolution(width),
             nn.ReLU(),
@@ -132,6 +143,9 @@ class _DeepCoders(Coders):
     def initialise(self, clean: Tensor, labels: Tensor) -> None:
         """Fit the normalisation. The weights stay random, and training first teaches them to copy the activation."""
         _fit_normalisation(clean, self._normalise, self._restore)
+
+    def amplify_decoder(self, factor: float) -> None:
+        self._scale.factor *= factor
 
 
 def _fit_normalisation(clean: Tensor, *layers: "_ChannelNormaliser | _RestoreActivation") -> None:
@@ -156,12 +170,14 @@ class _ChannelGain(nn.Module):
 class _Scale(nn.Module):
     """Multiplies by a constant."""
 
+    factor: Tensor
+
     def __init__(self, factor: float) -> None:
         super().__init__()
-        self._factor = factor
+        self.register_buffer("factor", torch.tensor([factor]))
 
     def forward(self, values: Tensor) -> Tensor:
-        return values * self._factor
+        return values * self.factor
 
 
 class ResidualConvolution(nn.Module):

@@ -23,7 +23,9 @@ from shredder_core.defences.bottleneck import BottleneckSettings
 from shredder_core.defences.bottleneck.adversaries import LabelAdversary, ReconstructionAdversary
 from shredder_core.defences.bottleneck.bounds import training_bound
 from shredder_core.defences.bottleneck.channel import GaussianChannel
+from shredder_core.defences.bottleneck.coders import Coders
 from shredder_core.defences.bottleneck.design import Design
+from shredder_core.defences.bottleneck.pricing import Price
 from shredder_core.defences.shared.training import train
 from shredder_core.ml.augmentation import training_augmentation
 from shredder_core.ml.batches import map_all, shuffled_batches
@@ -35,9 +37,10 @@ from shredder_core.spec.schedule import Schedule
 _TEMPERATURE = 2
 _RATE_WEIGHT = 0.15
 _WEIGHT_DECAY = 0.05
-# Muon's learning rate, as a multiple of the setting, which is Adam's.
-_MUON_RATE_FACTOR = 1.0
+# The setting is Muon's learning rate. Adam's, for the biases, the gains and the last layer, is this share of it.
+_ADAM_RATE_SHARE = 1 / 3
 _COPYING_STEPS = 100
+_MAX_COPYING_BATCH = 32
 # Augmentation costs a pass through the whole network, and only pays if rows are seen more often than this.
 _MIN_EPOCHS_TO_AUGMENT = 3
 
@@ -53,12 +56,13 @@ def train_deep_coders(
     settings: BottleneckSettings,
     design: Design,
     schedule: Schedule,
-    channel: GaussianChannel,
-    decoder: nn.Module,
+    coders: Coders,
     defence: Defence,
-    price: Callable[[], float],
+    price: Price,
 ) -> None:
-    """Train the channel's encoder and the cloud's decoder in place. `price` gives λ for each step."""
+    """Train the encoder and the cloud's decoder in place. `defence` is made of them."""
+    channel = GaussianChannel(coders.encoder, design.amplitude)
+    decoder = coders.decoder
     random = seeded_generator(problem.seed, "channel")
     _learn_to_copy(problem, settings, schedule, channel, decoder, random)
     read_batch = _batch_reader(problem, schedule)
@@ -74,7 +78,7 @@ def train_deep_coders(
             leak = leak + design.reconstruction_weight * redrawing.leak(sent, batch.inputs)
         if guessing:
             leak = leak + design.private_weight * guessing.leak(sent, rows)
-        return _distillation(defence.cloud(sent), batch.clean_scores) + price() * leak
+        return _distillation(defence.cloud(sent), batch.clean_scores) + price.for_next_step() * leak
 
     optimiser = _optimiser(channel, decoder, settings, schedule.steps)
     train(problem, settings, schedule, optimiser, loss, defence)
@@ -97,7 +101,9 @@ def _learn_to_copy(
     """Train the coders to reproduce the activation. It needs no cloud, and brings them to where the cloud can help."""
     steps = min(_COPYING_STEPS, 2 * schedule.steps)
     optimiser = _optimiser(channel, decoder, settings, steps)
-    for rows in islice(shuffled_batches(len(problem.train), min(32, schedule.batch_size), random), steps):
+    for rows in islice(
+        shuffled_batches(len(problem.train), min(_MAX_COPYING_BATCH, schedule.batch_size), random), steps
+    ):
         activation = problem.read(problem.train.activations, rows)
         code = channel.code(activation)
         optimiser.minimise(F.mse_loss(decoder(code + normal_like(code, random)), activation) / problem.rms**2)
@@ -106,7 +112,7 @@ def _learn_to_copy(
 def _optimiser(channel: nn.Module, decoder: nn.Module, settings: BottleneckSettings, steps: int) -> CosineMuon:
     rate = settings.learning_rate
     coders = nn.ModuleList([channel, decoder])
-    return CosineMuon(coders, rate / 3, _MUON_RATE_FACTOR * rate, steps, weight_decay=_WEIGHT_DECAY)
+    return CosineMuon(coders, _ADAM_RATE_SHARE * rate, rate, steps, weight_decay=_WEIGHT_DECAY)
 
 
 def _batch_reader(problem: Problem, schedule: Schedule) -> Callable[[np.ndarray], _Batch]:

@@ -7,12 +7,12 @@ of the public label:
     sent = u + ε, rounded to a grid,    ε ~ N(0, I)
     loss = CE + λ · (a bound on the information in what is sent)
 
-In the cloud, a linear decoder restores the activation's shape. The network itself stays frozen. `bounds.py` has the
-bounds, and `coders.py` the encoders and decoders.
+In the cloud, a decoder restores the activation's shape. The network itself stays frozen. `bounds.py` has the bounds,
+and `coders.py` the encoders and decoders. The deep encoder has a loss of its own, which is in `deep_training.py`.
 """
 
-import itertools
-from collections.abc import Callable
+import copy
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -23,7 +23,9 @@ from shredder_core.defences.bottleneck.bounds import training_bound
 from shredder_core.defences.bottleneck.channel import GaussianChannel
 from shredder_core.defences.bottleneck.coders import Coders, make_coders
 from shredder_core.defences.bottleneck.deep_training import train_deep_coders
-from shredder_core.defences.bottleneck.design import Design, choose_design
+from shredder_core.defences.bottleneck.design import Design, choose_design, with_adversaries
+from shredder_core.defences.bottleneck.pricing import Price
+from shredder_core.defences.shared.steering import calibrate
 from shredder_core.defences.shared.training import (
     channels_last,
     count_values,
@@ -31,15 +33,11 @@ from shredder_core.defences.shared.training import (
     train,
     trainable_parameters,
 )
-from shredder_core.ml.defence import Defence, FitResult, Problem, Site
+from shredder_core.ml.defence import Allowance, Defence, FitResult, Problem, Site
 from shredder_core.ml.pca import first_rows
 from shredder_core.ml.randomness import normal_like, seeded, seeded_generator
 from shredder_core.spec.schedule import Schedule
 
-# λ rises from zero over this share of the steps, or it would close the channel before the code is of any use.
-_LAMBDA_RAMP_SHARE = 0.3
-_SPATIAL_WORK = 1.6
-_DEEP_WORK = 4
 # A spatial code starts as a good autoencoder, which the full learning rate would wreck.
 _SPATIAL_RATE_FACTOR = 0.25
 # The baseline's last layer is wide for a spatial code. Without dropout it would overfit, and lose for that alone.
@@ -49,29 +47,22 @@ _SPATIAL_BASELINE_DROPOUT = 0.3
 def build(site: Site, settings: BottleneckSettings) -> Defence:
     """Make the defence with a random encoder and decoder."""
     design = choose_design(site, settings)
-    coders = make_coders(design, seed=0)
-    return _as_defence(site, GaussianChannel(coders.encoder, design.amplitude), coders.decoder)
+    return _as_defence(site, design, make_coders(design, seed=0))
 
 
 def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
-    """Train the encoder and the decoder on stored activations."""
-    design = choose_design(problem, settings)
+    """Train the encoder and the decoder. With a budget, steer λ meanwhile, and then set the amplitude to spend it."""
+    design = with_adversaries(choose_design(problem, settings), problem, settings)
     coders = _initialised_coders(problem, design)
-    channel = GaussianChannel(coders.encoder, design.amplitude)
-    defence = _as_defence(problem, channel, coders.decoder)
-    work = _DEEP_WORK if design.is_deep else _SPATIAL_WORK if design.is_spatial else 1
-    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort, frozen=True, work=work)
-    step_numbers = itertools.count(1)
-
-    def price() -> float:
-        return settings.lambda_ * min(1, next(step_numbers) / (_LAMBDA_RAMP_SHARE * schedule.steps))
-
-    parameters = trainable_parameters(channel, defence.cloud)
-    with channels_last(problem, channel, defence.cloud):
-        if design.is_deep:
-            train_deep_coders(problem, settings, design, schedule, channel, coders.decoder, defence, price)
-        else:
-            _train_shallow_coders(problem, settings, design, schedule, channel, defence, price)
+    defence = _as_defence(problem, design, coders)
+    schedule = settings.schedule_for(problem.cut, len(problem.train), problem.effort, design.encoder)
+    price = Price(problem, schedule, defence, settings.lambda_)
+    parameters = count_values(trainable_parameters(coders.encoder, coders.decoder))
+    with channels_last(problem, coders.encoder, defence.cloud):
+        train_coders = train_deep_coders if design.is_deep else _train_shallow_coders
+        train_coders(problem, settings, design, schedule, coders, defence, price)
+    if problem.budget and settings.amplitude is None:
+        design, defence = _calibrated(problem, problem.budget, design, coders)
     choices = {
         "encoder": design.encoder,
         "code_size": design.code_size,
@@ -79,13 +70,27 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
         "reconstruction_weight": design.reconstruction_weight,
         "private_weight": design.private_weight,
     }
+    if problem.budget:
+        choices["lambda"] = float(f"{price.lambda_:.3g}")
     return FitResult(
         defence.frozen(),
         resolved=resolved_sizes(schedule) | choices,
-        parameters=count_values(parameters),
+        parameters=parameters,
         edge_operations=design.encoder_operations,
-        edge_only_baseline=lambda: _train_edge_only_baseline(problem, settings, schedule, design),
+        edge_only_baseline=lambda: _train_edge_only_baseline(problem, settings, design),
     )
+
+
+def _calibrated(site: Site, budget: Allowance, design: Design, coders: Coders) -> tuple[Design, Defence]:
+    """Find the amplitude at which trained coders spend the budget. A lower one hides more in the noise."""
+
+    def at_strength(strength: float) -> tuple[Design, Defence]:
+        weaker = replace(design, amplitude=float(f"{design.amplitude / strength:.4g}"))
+        adjusted = copy.deepcopy(coders)
+        adjusted.amplify_decoder(design.amplitude / weaker.amplitude)
+        return weaker, _as_defence(site, weaker, adjusted).frozen()
+
+    return at_strength(calibrate(budget, lambda strength: at_strength(strength)[1], low=1 / 2, high=4))
 
 
 def _train_shallow_coders(
@@ -93,11 +98,12 @@ def _train_shallow_coders(
     settings: BottleneckSettings,
     design: Design,
     schedule: Schedule,
-    channel: GaussianChannel,
+    coders: Coders,
     defence: Defence,
-    price: Callable[[], float],
+    price: Price,
 ) -> None:
-    """Train on stored activations, with the bound as the only privacy term. `price` gives λ for each step."""
+    """Train on stored activations, with the bound as the only privacy term."""
+    channel = GaussianChannel(coders.encoder, design.amplitude)
     random = seeded_generator(problem.seed, "channel")
 
     def loss(rows: np.ndarray) -> Tensor:
@@ -107,17 +113,17 @@ def _train_shallow_coders(
         information = training_bound(code.flatten(1), sent.flatten(1))
         if design.is_spatial:  # Count it for each value, so that one range of λ serves both kinds of code.
             information = information / design.code_values
-        return cross_entropy + price() * information
+        return cross_entropy + price.for_next_step() * information
 
-    parameters = trainable_parameters(channel, defence.cloud)
+    parameters = trainable_parameters(coders.encoder, coders.decoder)
     rate_factor = _SPATIAL_RATE_FACTOR if design.is_spatial else 1
     train(problem, settings, schedule, parameters, loss, defence, rate_factor=rate_factor)
 
 
-def _train_edge_only_baseline(
-    problem: Problem, settings: BottleneckSettings, schedule: Schedule, design: Design
-) -> nn.Module:
+def _train_edge_only_baseline(problem: Problem, settings: BottleneckSettings, design: Design) -> nn.Module:
     """Train the same encoder with no noise and no privacy term, and with one linear layer in place of the cloud."""
+    effort = "quick" if design.is_deep else problem.effort  # A deep encoder's head would only overfit with more.
+    schedule = settings.schedule_for(problem.cut, len(problem.train), effort, design.encoder)
     encoder = _initialised_coders(problem, design).encoder
     with seeded(problem.seed, "edge only"):
         head = nn.Sequential(
@@ -142,6 +148,7 @@ def _initialised_coders(problem: Problem, design: Design) -> Coders:
     return coders
 
 
-def _as_defence(site: Site, channel: GaussianChannel, decoder: nn.Module) -> Defence:
-    cloud = nn.Sequential(decoder.to(site.device), site.network.cloud)
-    return Defence(site.network.edge, channel.to(site.device), cloud, same_representation=False)
+def _as_defence(site: Site, design: Design, coders: Coders) -> Defence:
+    channel = GaussianChannel(coders.encoder, design.amplitude).to(site.device)
+    cloud = nn.Sequential(coders.decoder.to(site.device), site.network.cloud)
+    return Defence(site.network.edge, channel, cloud, same_representation=False)

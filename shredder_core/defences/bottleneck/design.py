@@ -1,23 +1,21 @@
 """Choosing the bottleneck's kind of encoder, and the size of its code, for a cut."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from shredder_core.defences.bottleneck import BottleneckSettings
+from shredder_core.defences.bottleneck import BottleneckSettings, is_early
 from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Site
 from shredder_core.ml.layers import PooledFlatten, is_spatial
 
 _SPATIAL_ENCODER_STRIDES = {"1x1": 1, "strided": 2, "deep": 2}
-# With less work than this left for the cloud, a spatial code would carry no more of use than a vector does.
-_EARLY_CUT_CLOUD_OPERATIONS = 4e6
 _VECTOR_AMPLITUDE = 4.0
 _SPATIAL_AMPLITUDE = 8.0
 _MAX_AUTOMATIC_VECTOR_SIZE = 16
 _MAX_AUTOMATIC_CHANNELS = 1024
 _DEEP_CHANNELS_PER_CODE_CHANNEL = 3
 _RECONSTRUCTION_WEIGHT = 3.0
-_PRIVATE_WEIGHT = 1.0
+_PRIVATE_WEIGHT = 2.0
 # SSIM needs a window of a few pixels.
 _MIN_PICTURE_SIDE = 7
 
@@ -78,7 +76,7 @@ class Design:
 
 
 def choose_design(site: Site, settings: BottleneckSettings) -> Design:
-    """Work out the automatic settings. Raises `ShredderError` for settings that do not suit the cut or the data."""
+    """Work out the automatic settings. Raises `ShredderError` for a spatial encoder at a cut that is not spatial."""
     encoder = settings.encoder or _automatic_encoder(site)
     spatial_code = encoder in _SPATIAL_ENCODER_STRIDES
     if spatial_code and not is_spatial(site.cut.shape):
@@ -89,6 +87,14 @@ def choose_design(site: Site, settings: BottleneckSettings) -> Design:
         hidden_units=settings.hidden_units,
         amplitude=settings.amplitude or (_SPATIAL_AMPLITUDE if spatial_code else _VECTOR_AMPLITUDE),
         activation_shape=site.cut.shape,
+    )
+
+
+def with_adversaries(design: Design, site: Site, settings: BottleneckSettings) -> Design:
+    """Add the adversaries' weights, which only training needs. Raises `ShredderError` for one that cannot apply."""
+    encoder = design.encoder
+    return replace(
+        design,
         reconstruction_weight=_adversary_weight(
             "reconstruction_weight",
             settings.reconstruction_weight,
@@ -122,10 +128,11 @@ def _has_pictures(site: Site) -> bool:
 
 
 def _automatic_encoder(site: Site) -> str:
-    is_early_cut = is_spatial(site.cut.shape) and site.cut.cloud_operations > _EARLY_CUT_CLOUD_OPERATIONS
-    if is_early_cut and _has_pictures(site):
+    if not is_early(site.cut):
+        return "hidden"
+    if _has_pictures(site):
         return "deep"
-    return "strided" if is_early_cut and len(site.scenario.public.classes) > 2 else "hidden"
+    return "strided" if len(site.scenario.public.classes) > 2 else "hidden"
 
 
 def _automatic_code_size(site: Site, encoder: str) -> int:
