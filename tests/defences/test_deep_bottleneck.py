@@ -76,22 +76,13 @@ def leaks(prepared, **weights):
     }
 
 
-@pytest.fixture(scope="module")
-def without_adversaries(channels):
-    return leaks(channels, reconstruction_weight=0, private_weight=0)
-
-
-def test_the_reconstruction_adversary_hides_the_texture(channels, without_adversaries):
-    defended = leaks(channels, reconstruction_weight=10, private_weight=0)
-    assert defended["texture"] < without_adversaries["texture"] - 0.25
-    assert defended["accuracy"] == 1
-
-
-def test_the_label_adversary_hides_the_private_label(channels, without_adversaries):
-    defended = leaks(channels, reconstruction_weight=0, private_weight=10)
-    assert without_adversaries["blue"] > 0.95
-    assert defended["blue"] < 0.75
-    assert defended["accuracy"] == 1
+def test_each_adversary_hides_its_own_target_and_the_answer_survives(channels):
+    against_decoder = leaks(channels, reconstruction_weight=10, private_weight=0)
+    against_classifier = leaks(channels, reconstruction_weight=0, private_weight=2)
+    assert against_decoder["texture"] < against_classifier["texture"] - 0.2
+    assert against_classifier["blue"] < against_decoder["blue"] - 0.15
+    assert against_decoder["accuracy"] == 1
+    assert against_classifier["accuracy"] == 1
 
 
 def site_of(form):

@@ -101,9 +101,8 @@ def _learn_to_copy(
     """Train the coders to reproduce the activation. It needs no cloud, and brings them to where the cloud can help."""
     steps = min(_COPYING_STEPS, 2 * schedule.steps)
     optimiser = _optimiser(channel, decoder, settings, steps)
-    for rows in islice(
-        shuffled_batches(len(problem.train), min(_MAX_COPYING_BATCH, schedule.batch_size), random), steps
-    ):
+    batches = shuffled_batches(len(problem.train), min(_MAX_COPYING_BATCH, schedule.batch_size), random)
+    for rows in islice(batches, steps):
         activation = problem.read(problem.train.activations, rows)
         code = channel.code(activation)
         optimiser.minimise(F.mse_loss(decoder(code + normal_like(code, random)), activation) / problem.rms**2)
