@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import attackers, classroom, defences, deployment, mnist, own_data, published, scale, speed
+from benchmarks import attackers, classroom, defences, deployment, device_only, mnist, own_data, published, scale, speed
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ SECTIONS = {
     "compare-cifar": Section(partial(defences.comparison, "cifar10-living"), ("cifar10-living",)),
     "papers": Section(published.other_defences_against_their_papers, ("fairface", "cifar10-living")),
     "early": Section(defences.frozen_defences_at_an_early_cut, ("cifar10",)),
+    "device-only": Section(device_only.by_effort, ("cifar10",)),
     "served": Section(deployment.split_inference),
     "sampling": Section(deployment.sampling_cost),
     "speed": Section(speed.default_run),

@@ -188,10 +188,12 @@ def frontier_panel(runs: CompareRuns) -> None:
     figure = compare_charts.frontiers(runs.swept, runs.at_budget, comparison.MEASURES[state.against])
     event = plot(figure, "frontiers", on_select="rerun", selection_mode="points")
     for point in event["selection"]["points"]:
-        st.switch_page("pages/explore.py", query_params={"run": point["customdata"][0]})
+        if point.get("customdata"):  # The device-only line has no run.
+            st.switch_page("pages/explore.py", query_params={"run": point["customdata"][0]})
     st.caption(
-        "Best is high up, next to the dashed line. Open markers are what the budget chose, and bars are one standard "
-        "deviation over seeds. Click a point to open its run."
+        "Best is high up, next to the upright dashed line. Open markers are what the budget chose, and bars are one "
+        "standard deviation over seeds. Below its device-only line, a defence is less accurate than sending nothing. "
+        "Click a point to open its run."
     )
 
 

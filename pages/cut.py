@@ -217,6 +217,10 @@ def scan_results(runs: CutRuns) -> None:
         )
         return
     st.html(markup.wide_table(status_rows(measured)))
+    st.caption(
+        "Device only is the accuracy of the best network found that costs the device no more than the cut does. Where "
+        "the cloud adds no points to that, send nothing."
+    )
     left, right = st.columns(2)
     with left:
         plot(cut_charts.leak_by_cut(measured, runs.state.method, runs.state.limits), "leak")

@@ -226,6 +226,7 @@ def curve_panel(runs: ExploreRuns) -> None:
     else:
         st.caption(
             "Each point is a run, and this one is ringed: click another to open it. Up and to the left is better."
+            + charts.device_only_caption(runs.report)
         )
 
 

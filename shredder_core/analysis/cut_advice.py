@@ -14,7 +14,7 @@ TIMING_NOISE = 0.05
 """The share by which a time on the device is taken to be uncertain. It is an assumption, not a measurement."""
 
 Outcome = Literal["cut", "device", "none", "pending"]
-"""What is advised: to split the network, to run all of it on the device, that nothing is known to meet the limits, or
+"""What is advised: to split the network, to send nothing, that nothing is known to meet the limits, or
 to finish the scan first."""
 
 _NOT_SCANNED = "not scanned"
@@ -74,7 +74,7 @@ def _broken_limit(cost: CutCost, limits: Limits) -> str | None:
 def _advise_cut(
     fastest: CutCost, allowed: Sequence[CutCost], unknown: Sequence[str], limits: Limits, link: Link
 ) -> Advice:
-    """Advise the fastest cut within the limits, or the device alone if that is no slower."""
+    """Advise the fastest cut within the limits, or the device alone if that is no slower or is as accurate."""
     tied = [cost.name for cost in allowed if cost is not fastest and _equally_fast(cost, fastest)]
     names = join_words([fastest.name, *tied], "or")
     latency = f"{format_ms(fastest.total_ms)} over {link.title}"
@@ -87,6 +87,13 @@ def _advise_cut(
     if fastest.edge_only_ms <= fastest.total_ms:
         device_only = _describe_device_only(fastest.edge_only_ms)
         return Advice("device", f"{device_only} If it must be split, {names} is {reason} ({latency}). {notes}", fastest)
+    if fastest.send_nothing:
+        opening = _describe_small_network(fastest)
+        return Advice("device", f"{opening} If it must be split, {names} is {reason} ({latency}). {notes}", fastest)
+    if fastest.device_only_advice:
+        notes += f" {fastest.device_only_advice}"
+    if needless := [cost.name for cost in allowed if cost.send_nothing]:
+        notes += f" A device that can afford {join_words(needless, 'or')} is as accurate alone, and need send nothing."
     return Advice(
         "cut",
         f"Cut after {names}. {'Each' if tied else 'It'} is {reason}: {latency}, against "
@@ -115,11 +122,23 @@ def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> Advice:
     device_ms = costs[0].edge_only_ms
     if limits.latency_ms is None or device_ms <= limits.latency_ms:
         return Advice("device", f"{opening} {_describe_device_only(device_ms)}")
+    for cost in costs:
+        # Sending nothing leaks nothing, and takes no longer than the edge does.
+        is_accurate = cost.send_nothing and _broken_limit(cost, Limits(points_lost=limits.points_lost)) is None
+        if is_accurate and cost.edge_ms <= limits.latency_ms:
+            return Advice("device", f"{opening} {_describe_small_network(cost)}")
     return Advice("none", f"{opening} The device alone is too slow, at {format_ms(device_ms)}.")
 
 
 def _describe_device_only(device_ms: float) -> str:
     return f"Run it all on the device: that takes {format_ms(device_ms)}, loses no accuracy and sends nothing."
+
+
+def _describe_small_network(cost: CutCost) -> str:
+    return (
+        f"{cost.device_only_advice} That takes no more operations than the edge does at {cost.name}, where it needs "
+        f"{format_ms(cost.edge_ms)}."
+    )
 
 
 def _describe_leak(cost: CutCost, place: str) -> str:

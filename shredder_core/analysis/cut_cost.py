@@ -41,6 +41,16 @@ class CutCost(BaseModel):
     """The percentage points of accuracy that the defence loses on the test split."""
     points_margin: float | None = None
     """The margin of error of `points_lost`."""
+    device_only: float | None = None
+    """The accuracy of the best network found that costs the device no more than that run, and sends nothing."""
+    cloud_gain: float | None = None
+    """The percentage points by which the run is more accurate than that."""
+    cloud_gain_margin: float | None = None
+    """The margin of error of `cloud_gain`."""
+    send_nothing: bool | None = None
+    """Whether the device alone is as accurate."""
+    device_only_advice: str | None = None
+    """What the run's verdict says of the device alone."""
     mi_loss: float | None = None
     """The fall in the papers' estimate of mutual information, as a fraction."""
     leak_measure: str | None = None

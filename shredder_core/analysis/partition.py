@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from shredder_core.analysis.cloud_gain import CloudGain
 from shredder_core.analysis.cut_advice import Outcome, advise
 from shredder_core.analysis.cut_constraints import Limits, Link
 from shredder_core.analysis.cut_cost import CutCost
@@ -99,6 +100,12 @@ def _add_scan_figures(cost: CutCost, report: Report, *, balanced: bool) -> None:
     cost.points_margin = 100 * (report.accuracy.loss_ci95 or 0.0)
     cost.mi_loss = report.mutual_information.loss
     cost.effort = report.effort
+    if gain := CloudGain.of(report):
+        cost.device_only = gain.device_only
+        cost.cloud_gain = gain.points
+        cost.cloud_gain_margin = gain.margin
+        cost.send_nothing = gain.send_nothing
+        cost.device_only_advice = gain.sentence()
     cost.statuses = {target.subject: target.status for target in targets(report)}
     if leak := strongest_leak(report, balanced=balanced):
         cost.leak_measure = leak.title

@@ -112,10 +112,12 @@ def audit_seconds(request: Request, scenario: Scenario, effort: Effort, *, first
     seconds = times.accuracy + times.information
     if first:
         seconds += times.information + from_scratch
-        seconds += device_only_seconds(scenario, scenario.cut(request.cut).edge_operations, effort)
+    trains_layers = False
     if request.method_info.defends:
         trains_layers = METHODS.find(request.method).settings.model_validate(request.settings).trains_layers
         seconds += from_scratch if trains_layers else second_rounds + second_pass
+    if first or trains_layers:  # Layers of its own give a defence another cost on the device.
+        seconds += device_only_seconds(scenario, scenario.cut(request.cut).edge_operations, effort)
     return seconds
 
 

@@ -1,25 +1,30 @@
-"""Explore's panels for the results that only some defences have."""
+"""Explore's panels for the results that only some runs have."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import streamlit as st
 
+from shredder_core.analysis.cloud_gain import CloudGain
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.widgets import plot
 from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.views import compare_charts, markup
-from shredder_core.views.facts import bound_facts, fairness_facts
+from shredder_core.views.facts import bound_facts, device_facts, fairness_facts
 from shredder_core.views.sample_grids import defence_maps_grid
-from shredder_core.views.wording import percent
+from shredder_core.views.wording import escape_markdown
 
 
 def defence_panels(report: Report, finished_runs: Sequence[Report]) -> None:
-    """Draw those that apply to a finished run: its information bound, its feature maps, its intra-class distance."""
+    """Draw those that apply to a finished run: the device alone, its bound, its maps, its intra-class distance."""
+    if facts := device_facts(report):
+        with st.container(border=True):
+            _device_alone(report, facts)
     if report.mutual_information.bound:
         with st.container(border=True):
-            _information_bound(report)
+            st.subheader("The bound on what a query leaks", anchor=False)
+            st.html(markup.fact_table({"": bound_facts(report)}))
     if feature_maps := _load_feature_maps(report):
         left, right = st.columns(2, border=True)
         with left:
@@ -31,18 +36,19 @@ def defence_panels(report: Report, finished_runs: Sequence[Report]) -> None:
             _intra_class_distance(report, finished_runs)
 
 
-def _information_bound(report: Report) -> None:
-    accuracy = report.accuracy
-    st.subheader("The bound, and what the cloud adds", anchor=False)
-    st.html(markup.fact_table({"": bound_facts(report)}))
-    cloud_gain = (accuracy.defended or 0) - (accuracy.edge_only or 0)
-    if cloud_gain > (accuracy.ci95 or 0):
-        st.caption(f"The cloud adds {100 * cloud_gain:.1f} points over what the device could do alone at this cost.")
-    else:
-        st.info(
-            "The cloud adds nothing here: a head as cheap as the encoder gets "
-            f"{percent(accuracy.edge_only)} on the device alone."
+def _device_alone(report: Report, facts: dict[str, str]) -> None:
+    st.subheader("What the cloud adds", anchor=False)
+    gain = CloudGain.of(report)
+    if gain and gain.send_nothing:
+        st.info(escape_markdown(gain.sentence()), icon=":material/cloud_off:")
+    st.html(markup.fact_table({"": facts}))
+    if gain:
+        st.caption(
+            "Device only is the best network found that costs the device no more than this run, and sends nothing. "
+            "A better one may exist."
         )
+    else:
+        st.caption("This run was stored before Shredder looked for the best network for the device alone.")
 
 
 def _load_feature_maps(report: Report) -> dict[str, np.ndarray]:

@@ -147,6 +147,8 @@ def _show_floor(runs: Sequence[Report]) -> Finding:
         f"{percent(run.accuracy.defended)} of the time and the attacker {percent(run.private.best)}. The answer "
         f"alone gives {percent(run.private.floor)}."
     )
+    if run.accuracy.device_only is not None:
+        text += f" For the same work, the device alone is right {percent(run.accuracy.device_only)} of the time."
     return Finding(text, run)
 
 

@@ -45,7 +45,8 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
         drawn["trade_off"] = Chart(
             charts.trade_off(family, report.id, _at_cut(published, report.cut), report.method),
             _TRADE_OFF_TITLE,
-            "This run is ringed, among those that differ only in the knob. Up and to the left is better.",
+            "This run is ringed, among those that differ only in the knob. Up and to the left is better."
+            + charts.device_only_caption(report),
         )
     if report.history:
         drawn["training"] = Chart(

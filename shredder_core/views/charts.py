@@ -13,6 +13,7 @@ from shredder_core.spec.report import Epoch, Report
 from shredder_core.spec.scenario import Published
 from shredder_core.views.plotting import (
     DEFAULT_HEIGHT,
+    DEVICE_ONLY_LINE,
     FONT_SIZE,
     GREY,
     LEAK_COLOUR,
@@ -41,6 +42,7 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
     """Plot MI loss against accuracy loss, joining the runs that differ only in their knob.
 
     The run whose id is `current` is ringed. The defence named `focus` and the first two others have their own colours.
+    A vertical line marks what the device loses alone, at the same cost.
     """
     measured = [report for report in reports if report.mutual_information.loss is not None]
     traces = _family_traces(measured, focus)
@@ -51,19 +53,44 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
         traces.insert(0, ring)
     traces += [_published_trace(paper) for paper in published]
 
+    zero_leakage = ReferenceLine(100, "Zero leakage")
     in_view = _trade_off_points([report for report in measured if report.method == focus or _is_useful(report)])
     accuracy_losses = in_view["x"]
     mi_losses = in_view["y"]
+    shapes = [zero_leakage.shape()]
+    if (device_loss := _device_only_loss(reports, current, focus)) is not None:
+        name = f"Device only: {device_loss:z.1f} points lost"
+        line = ReferenceLine(device_loss, name, vertical=True).shape()
+        shapes.append(line | {"name": name, "showlegend": True, "line": DEVICE_ONLY_LINE})
+        # A line that is far from the runs would squash them, so then only the legend has it.
+        if abs(device_loss) <= 2 * max([100 * _MAX_USEFUL_LOSS, *accuracy_losses]):
+            accuracy_losses.append(device_loss)
     largest_loss = max([2, *accuracy_losses])
     x_range = [min([0, *accuracy_losses]) - 0.04 * largest_loss, 1.06 * largest_loss]
     y_range = [min([55, *mi_losses]) - 6, max([100, *mi_losses]) + 6]
     return make_figure(
         traces or [empty_trace()],
-        [ReferenceLine(100, "Zero leakage")],
+        [zero_leakage],
+        shapes=shapes,
         xaxis=axis("Accuracy lost (points)", range=x_range),
         yaxis=axis("MI loss (%)", range=y_range),
         showlegend=True,
     )
+
+
+def device_only_caption(report: Report | None) -> str:
+    """Return what to append to the trade-off's caption, if the run's chart has a line for the device alone."""
+    if report is None or report.accuracy.device_only is None:
+        return ""
+    return " To the right of the device-only line, sending nothing is more accurate."
+
+
+def _device_only_loss(reports: Sequence[Report], current: str | None, focus: str) -> float | None:
+    """Return the points that the device alone loses at the cost of the current run, or else of the defence in focus."""
+    runs = [run for run in reports if run.id == current] or [run for run in reports if run.method == focus]
+    accuracies = [run.accuracy for run in runs]
+    losses = [100 * ((each.clean or 0) - each.device_only) for each in accuracies if each.device_only is not None]
+    return min(losses, default=None)
 
 
 def _trade_off_points(runs: Sequence[Report]) -> dict[str, list[float]]:

@@ -1,5 +1,6 @@
 """Charts that set several runs, classes or attacks beside each other."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from html import escape
 from itertools import cycle
@@ -8,9 +9,11 @@ import numpy as np
 import plotly.graph_objects as go
 
 from shredder_core.analysis.comparison import Measure, by_method, by_variant, frontier
+from shredder_core.errors import short_list
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
 from shredder_core.views.plotting import (
+    DEVICE_ONLY_LINE,
     GREY,
     LEAK_COLOUR,
     SMALL_FONT_SIZE,
@@ -20,6 +23,7 @@ from shredder_core.views.plotting import (
     make_figure,
 )
 from shredder_core.views.status import statuses_line
+from shredder_core.views.wording import format_count
 
 _CLASS_COLOURS = (
     "#0072B2",
@@ -39,10 +43,16 @@ _MAX_CLASSES_IN_LEGEND = 20
 _VARIANT_DASHES = (None, "dash", "dot", "dashdot")
 # Settings that ruin accuracy would squash the part of the chart that matters, so its axis stops this far below clean.
 _MAX_POINTS_SHOWN = 15
+_MAX_METHODS_IN_HOVER = 3
+_POINTS_ON_A_LINE = 12
+_LAST_IN_LEGEND = 2000  # Plotly's default rank is 1000.
 
 
 def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Measure) -> go.Figure:
-    """Plot accuracy against a leak. Lines are sweeps, and a large open marker is what a budget chose."""
+    """Plot accuracy against a leak. Lines are sweeps, and a large open marker is what a budget chose.
+
+    Level lines mark what the device gets alone, for each cost that the runs have there.
+    """
     traces = []
     in_legend = set()
     for reports, is_budgeted in ((sweeps, False), (budgeted, True)):
@@ -62,6 +72,7 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
         lines.append(ReferenceLine(floor, label, vertical=True, label_on_left=floor == measure.factor))
         leaks = [floor, *(leak for trace in traces for leak in trace.x)]
         x_range = [min(leaks) - 0.04 * measure.factor, max(leaks) + 0.04 * measure.factor]
+        traces = [*_device_only_traces(finished, x_range), *traces]
         clean = 100 * (finished[0].accuracy.clean or 0)
         accuracies = [clean, *(accuracy for trace in traces for accuracy in trace.y)]
         y_range = [max(min(accuracies), clean - _MAX_POINTS_SHOWN) - 0.5, max(accuracies) + 0.5]
@@ -74,6 +85,40 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
         # Beside the chart, the legend would take half of a phone's width. This leaves room for the floor's label.
         legend={"orientation": "h", "x": 0, "y": 1.08, "yanchor": "bottom", "font": {"size": SMALL_FONT_SIZE}},
     )
+
+
+def _device_only_traces(runs: Sequence[Report], x_range: Sequence[float]) -> list[go.Scatter]:
+    """Draw a level line for each cost that the runs have on the device, at the accuracy of the device alone."""
+    accuracies: dict[int, float] = {}
+    methods: dict[int, dict[str, str]] = defaultdict(dict)
+    for run in runs:
+        if run.accuracy.device_only is not None:
+            cost = run.accuracy.device_only_operations or 0
+            accuracies[cost] = max(100 * run.accuracy.device_only, accuracies.get(cost, 0))
+            methods[cost][run.method_info.title] = run.method_info.colour
+    ends = dict.fromkeys(f"{end(accuracies.values(), default=0):.1f}%" for end in (min, max))
+    traces = []
+    # The line that most defences share comes first, and gives the legend its colour.
+    for cost in sorted(accuracies, key=lambda cost: -len(methods[cost])):
+        titles = escape(short_list(list(methods[cost]), _MAX_METHODS_IN_HOVER), quote=False)
+        is_one_defences = len(methods[cost]) == 1 and len(accuracies) > 1
+        colour = next(iter(methods[cost].values())) if is_one_defences else GREY
+        traces.append(
+            go.Scatter(
+                # Plotly shows a line's label only near one of its points.
+                x=np.linspace(x_range[0], x_range[1], _POINTS_ON_A_LINE).tolist(),
+                y=[accuracies[cost]] * _POINTS_ON_A_LINE,
+                mode="lines",
+                name=f"Device only: {' to '.join(ends)}",
+                legendgroup="device only",
+                legendrank=_LAST_IN_LEGEND,
+                showlegend=not traces,
+                line=DEVICE_ONLY_LINE | {"color": colour},
+                hovertemplate=f"Device only: %{{y:.1f}}% in {format_count(cost)} operations<br>The rival of {titles}"
+                "<extra></extra>",
+            )
+        )
+    return traces
 
 
 def _frontier_trace(

@@ -29,6 +29,11 @@ def _signed_count(count: float) -> str:
     return ("−" if count < 0 else "") + format_count(abs(count))
 
 
+def _device_only_loss(run: Report) -> float | None:
+    accuracy = run.accuracy
+    return None if accuracy.device_only is None else 100 * ((accuracy.clean or 0) - accuracy.device_only)
+
+
 _RESULT_COLUMNS = (
     _Column("Points lost", lambda run: as_percentage(run.accuracy.loss), "{:z.2f}".format),
     _Column("Best attacker (%)", lambda run: as_percentage(run.private.best), "{:.1f}".format),
@@ -42,6 +47,7 @@ _UNBALANCED_COLUMNS = (
     _Column("AUC", lambda run: run.private.auc, "{:.3f}".format),
 )
 _COST_COLUMNS = (
+    _Column("Points lost on the device alone", _device_only_loss, "{:z.2f}".format, shows_deviation=False),
     _Column("Trained parameters", lambda run: run.cost.trainable_parameters, format_count, shows_deviation=False),
     _Column("Stored bytes", lambda run: run.noise.stored_bytes, format_bytes, shows_deviation=False),
     _Column("Extra edge operations", lambda run: run.cost.edge_operations, _signed_count, shows_deviation=False),

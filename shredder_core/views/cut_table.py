@@ -23,7 +23,7 @@ def cut_table(result: Partition) -> TextTable:
     subjects = dict.fromkeys(subject for cut in result.cuts for subject in cut.statuses)
     if is_scanned:
         measure = next((cut.leak_measure for cut in result.cuts if cut.leak_measure), "Leak")
-        columns += ["Points lost", "MI loss", f"{measure}, undefended", "Defended"]
+        columns += ["Points lost", "Cloud adds", "MI loss", f"{measure}, undefended", "Defended"]
         columns += [*(f"Status of {subject}" for subject in subjects), "Effort"]
 
     cloud_only_times = _time_cells(0, result.input_upload_ms, result.whole_ms)
@@ -33,7 +33,8 @@ def cut_table(result: Partition) -> TextTable:
         row = [name, format_shape(cut.shape), format_bytes(cut.bytes), format_count(cut.edge_operations)]
         row += _time_cells(cut.edge_ms, cut.upload_ms, cut.cloud_ms)
         if is_scanned:
-            row += [rounded(cut.points_lost, 2), percent(cut.mi_loss), rounded(cut.clean_leak), rounded(cut.leak)]
+            row += [rounded(cut.points_lost, 2), _cloud_gain_cell(cut), percent(cut.mi_loss)]
+            row += [rounded(cut.clean_leak), rounded(cut.leak)]
             row += [StatusCell.of(cut.statuses[each]) if each in cut.statuses else MISSING for each in subjects]
             row.append(cut.effort or MISSING)
         rows.append(row)
@@ -54,9 +55,18 @@ def status_rows(cuts: Sequence[CutCost]) -> list[dict[str, str]]:
             "Effort": cut.effort or MISSING,
             **{f"Status of {subject}": StatusCell.of(cut.statuses.get(subject)) for subject in subjects},
             "Points lost": f"{rounded(cut.points_lost, 2)} ± {rounded(cut.points_margin, 2)}",
+            "Device only": percent(cut.device_only),
+            "Cloud adds": _cloud_gain_cell(cut),
         }
         for cut in cuts
     ]
+
+
+def _cloud_gain_cell(cut: CutCost) -> str:
+    """Give the most that the cloud adds to the device alone, in points."""
+    if cut.cloud_gain is None:
+        return MISSING
+    return "nothing" if cut.send_nothing else f"≤ {cut.cloud_gain:.1f} ± {rounded(cut.cloud_gain_margin, 1)}"
 
 
 def _time_cells(edge_ms: float, upload_ms: float, cloud_ms: float) -> list[str]:

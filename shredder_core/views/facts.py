@@ -1,5 +1,6 @@
 """Reports and scenarios as tables of facts, each of which is a title and a line of text."""
 
+from shredder_core.analysis.cloud_gain import CloudGain
 from shredder_core.analysis.plugin_attacks import is_informative
 from shredder_core.analysis.rounding import percent_up
 from shredder_core.analysis.targets import targets
@@ -18,6 +19,7 @@ def report_facts(report: Report) -> dict[str, str]:
     facts = (
         status_facts(report)
         | _accuracy_facts(report)
+        | device_facts(report)
         | _information_facts(report)
         | _noise_facts(report)
         | _private_facts(report)
@@ -82,6 +84,24 @@ def _accuracy_facts(report: Report) -> dict[str, str]:
         facts["Worst-hit classes"] = "; ".join(
             f"{each.name}: {percent(each.clean)} to {percent(each.defended)}" for each in accuracy.worst_classes
         )
+    return facts
+
+
+def device_facts(report: Report) -> dict[str, str]:
+    """Describe what the device gets alone at the run's cost, with nothing sent. Empty if the run has no such figure."""
+    accuracy = report.accuracy
+    facts = {}
+    if gain := CloudGain.of(report):
+        classes = f", for the data's {gain.classes} classes alone" if gain.classes else ""
+        facts = {
+            "Device only": f"{percent(gain.device_only, 2)}, against {percent(gain.defended, 2)} with the cloud",
+            "Points that the cloud adds": f"at most {gain.points:z.2f} ± {gain.margin:.2f}",
+            "Best for the device alone": f"{accuracy.device_only_network}{classes}",
+            "Operations on the device": f"{accuracy.device_only_operations:,} alone, "
+            f"and {report.cost.device_operations:,} with the cloud",
+        }
+    if accuracy.edge_only is not None:
+        facts["The encoder with a linear head"] = f"{percent(accuracy.edge_only, 2)}, with nothing sent"
     return facts
 
 
@@ -194,9 +214,6 @@ def bound_facts(report: Report) -> dict[str, str]:
     extra_operations = report.cost.edge_operations or 0
     extra_share = extra_operations / (report.cost.clean_edge_operations or 1)
     facts["The encoder's cost"] = f"{extra_operations:,} operations, {percent(extra_share)} more for the edge"
-    facts["An equally cheap head alone"] = (
-        f"{percent(report.accuracy.edge_only, 2)}, against {percent(report.accuracy.defended, 2)} with the cloud"
-    )
     return facts
 
 

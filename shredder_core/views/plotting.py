@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 
 GREY = "#8A8F98"
 LEAK_COLOUR = "#D55E00"
+DEVICE_ONLY_LINE = {"color": GREY, "dash": "dashdot", "width": 2}
 DEFAULT_HEIGHT = 360
 FONT_SIZE = 14
 SMALL_FONT_SIZE = 13

@@ -130,7 +130,7 @@ def test_a_researcher_compares_defences_and_attacks_one_further(page, store, len
         page.get_by_role("button", name="Maximise the likelihood").click()
         expect(page.get_by_alt_text("From sent", exact=True)).to_have_count(4)
         page.get_by_role("button", name="Try Bottleneck").click()
-        expect(page.get_by_text("The bound, and what the cloud adds")).to_be_visible()
+        expect(page.get_by_text("The bound on what a query leaks")).to_be_visible()
 
 
 @contextmanager
