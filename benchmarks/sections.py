@@ -4,7 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks import attackers, classroom, defences, deployment, device_only, mnist, own_data, published, scale, speed
+from benchmarks import (
+    attackers,
+    bottleneck,
+    classroom,
+    defences,
+    deployment,
+    device_only,
+    mnist,
+    own_data,
+    published,
+    scale,
+    speed,
+)
 
 
 @dataclass(frozen=True)
@@ -29,14 +41,15 @@ SECTIONS = {
     "scans": Section(own_data.cut_scans, own_data.SCENARIOS),
     "unseen": Section(own_data.unseen_classes, ("imagenette",)),
     "large": Section(own_data.large_networks, tuple(own_data.LARGE_NETWORK_CUTS)),
-    "bottleneck": Section(defences.bottleneck_at_a_deep_cut),
+    "bottleneck": Section(bottleneck.at_a_deep_cut),
     "compare-mnist": Section(partial(defences.comparison, "lenet-mnist")),
     "aims": Section(defences.own_aims),
     "compare-fairface": Section(partial(defences.comparison, "fairface"), ("fairface",)),
     "compare-cifar": Section(partial(defences.comparison, "cifar10-living"), ("cifar10-living",)),
     "papers": Section(published.other_defences_against_their_papers, ("fairface", "cifar10-living")),
-    "early": Section(defences.frozen_defences_at_an_early_cut, ("cifar10",)),
     "device-only": Section(device_only.by_effort, ("cifar10",)),
+    "early": Section(bottleneck.on_cifar, ("cifar10",)),
+    "early-photographs": Section(bottleneck.on_photographs, ("imagenette",)),
     "served": Section(deployment.split_inference),
     "sampling": Section(deployment.sampling_cost),
     "speed": Section(speed.default_run),

@@ -7,10 +7,11 @@ from shredder_core.spec.recipe import Recipe
 LIVING_CLASSES = ["bird", "cat", "deer", "dog", "frog", "horse"]
 PRESETS: dict[str, dict[str, Any]] = {
     "fashion-mnist": {"title": "LeNet: Fashion-MNIST", "source": "fashion-mnist", "network": "lenet"},
-    "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10"},
+    "cifar10": {"title": "CIFAR-10: which class?", "source": "cifar10", "network": "convnet"},
     "cifar10-living": {
         "title": "CIFAR-10: living or not?",
         "source": "cifar10",
+        "network": "convnet",
         "groups": {"living": LIVING_CLASSES},
     },
     "svhn": {"title": "SVHN: which digit?", "source": "svhn", "network": "svhn"},
@@ -32,6 +33,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "newsgroups": {"title": "20 Newsgroups: which group?", "source": "newsgroups", "network": "text"},
 }
+NETWORKS_FOR_WEIGHTS = {"cifar10": "cifar", "cifar10-living": "cifar"}
+"""The network of these presets in release 1. Weights that come with no `--network` are still taken to be for it."""
 
 
 def describe_preset(preset: Recipe) -> dict[str, Any]:

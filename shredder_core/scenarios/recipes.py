@@ -13,7 +13,7 @@ from shredder_core.data.class_lists import parse_class_list
 from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, canonical_encoding, decode_text
 from shredder_core.data.file_tree import read_file
 from shredder_core.errors import ShredderError, quoted
-from shredder_core.scenarios.presets import PRESETS
+from shredder_core.scenarios.presets import NETWORKS_FOR_WEIGHTS, PRESETS
 from shredder_core.spec.architectures import find_architecture, is_code
 from shredder_core.spec.effort import check_effort
 from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, SOURCES, Recipe
@@ -45,6 +45,8 @@ def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
     options = {key: value for key, value in given.items() if not _is_blank(value)}
     options = _separate_private_labels(options)
     if use_preset:
+        if "weights" in options and name in NETWORKS_FOR_WEIGHTS:
+            options.setdefault("network", NETWORKS_FOR_WEIGHTS[name])
         options = _preset_defaults(name, options) | options
     if "encoding" in options:
         options["encoding"] = canonical_encoding(str(options["encoding"]))

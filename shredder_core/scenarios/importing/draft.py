@@ -27,7 +27,6 @@ from shredder_core.spec.architectures import (
     DEFAULT_ARCHITECTURES,
     IMAGENET_MEAN,
     IMAGENET_STD,
-    Kind,
     find_architecture,
     is_code,
 )
@@ -43,7 +42,6 @@ MAX_SAMPLE_VALUES = 2e8
 TRACING_INPUTS = 3
 # For the user's own network, pictures keep their size up to this.
 MAX_DEFAULT_SIDE = 224
-MIN_CONVNET_SIDE = 8
 
 
 class DecodedInput(NamedTuple):
@@ -80,7 +78,7 @@ class Draft:
     def __init__(self, recipe: Recipe, raw: RawData) -> None:
         self.recipe = recipe
         self.raw = raw
-        self.network_name = recipe.network or _default_network(recipe, raw.kind)
+        self.network_name = recipe.network or DEFAULT_ARCHITECTURES[raw.kind]
         self.architecture = None if is_code(self.network_name) else find_architecture(self.network_name)
         self.network_title = self.architecture.title if self.architecture else self.network_name
         if self.architecture and self.architecture.kind != raw.kind:
@@ -317,17 +315,6 @@ class Draft:
             convolutions = (layer for layer in self._user_network.modules() if isinstance(layer, nn.Conv2d))
             network_channels = next((layer.in_channels for layer in convolutions), None)
         return self.recipe.channels or (network_channels if network_channels in (1, 3) else data_channels)
-
-
-def _default_network(recipe: Recipe, kind: Kind) -> str:
-    """Choose the network for a recipe that names none.
-
-    Release 1's default for pictures was `cifar`. It remains so for weights, which can only have been meant for it, and
-    for pictures that are too small to be halved three times.
-    """
-    has_weights = recipe.weights not in (None, RANDOM)
-    is_tiny = recipe.size is not None and min(recipe.size) < MIN_CONVNET_SIDE
-    return "cifar" if kind == "picture" and (has_weights or is_tiny) else DEFAULT_ARCHITECTURES[kind]
 
 
 def _is_normalised(pixels: np.ndarray) -> bool:
