@@ -113,8 +113,8 @@ def train_network(
 ) -> None:
     """Train `network` in place with cross-entropy, and leave it in evaluation mode.
 
-    `muon` trains the hidden layers with Muon rather than Adam. That suits a network that starts from random weights. Its
-    steps are too large for weights that are trained already.
+    `muon` trains the hidden layers with Muon rather than Adam. That suits a network that starts from random weights.
+    Its steps are too large for weights that are trained already.
     """
     steps = max(_MIN_STEPS, math.ceil(epochs * len(labels) / BATCH_SIZE))
     network.to(device).train()

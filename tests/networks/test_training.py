@@ -41,8 +41,11 @@ def test_pictures_are_mirrored_only_if_their_classes_look_the_same_in_a_mirror(l
 
 
 def test_the_default_network_for_pictures_has_the_cuts_that_release_1s_had():
-    network = trace_network(build(DEFAULT_ARCHITECTURES["picture"], 2, (3, 8, 8)), np.zeros((3, 3, 8, 8), np.uint8))
-    assert {"conv1", "conv1:relu", "conv2", "fc1", "fc2"} <= {cut.name for cut in network.cuts}
+    def cut_names(architecture):
+        network = trace_network(build(architecture, 2, (3, 32, 32)), np.zeros((3, 3, 32, 32), np.uint8))
+        return {cut.name for cut in network.cuts}
+
+    assert cut_names("cifar") <= cut_names(DEFAULT_ARCHITECTURES["picture"])
 
 
 @pytest.mark.parametrize("preset", ["cifar10", "cifar10-living"])
