@@ -13,7 +13,9 @@ _VECTOR_AMPLITUDE = 4.0
 _SPATIAL_AMPLITUDE = 8.0
 _MAX_AUTOMATIC_VECTOR_SIZE = 16
 _MAX_AUTOMATIC_CHANNELS = 1024
-_DEEP_CHANNELS_PER_CODE_CHANNEL = 3
+# A wider encoder hid no more at the same accuracy, and every operation on the device makes the cloud less needed.
+_DEEP_CHANNELS_PER_CODE_CHANNEL = 1.5
+_MIN_DEEP_CHANNELS = 12
 _RECONSTRUCTION_WEIGHT = 3.0
 _PRIVATE_WEIGHT = 2.0
 # SSIM needs a window of a few pixels.
@@ -43,7 +45,7 @@ class Design:
     @property
     def deep_channels(self) -> int:
         """The channels between the deep encoder's two convolutions."""
-        return _DEEP_CHANNELS_PER_CODE_CHANNEL * self.code_size
+        return max(_MIN_DEEP_CHANNELS, round(_DEEP_CHANNELS_PER_CODE_CHANNEL * self.code_size))
 
     @property
     def is_spatial(self) -> bool:
