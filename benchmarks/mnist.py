@@ -11,7 +11,6 @@ from shredder_core.views.wording import percent, rounded
 
 LENET = find_scenario("lenet-mnist")
 LENET_DIGITS = find_scenario("lenet-mnist-digits")
-SEEDS = 3
 STAGES_OF_LEARNING = (0, 0.25, 0.5, 0.75, 0.9, 1)
 MARGIN_POINTS = 0.2
 """A budget counts the margin of error as lost, so matching another run's loss takes about this much more budget."""
@@ -23,30 +22,6 @@ def clean_accuracies() -> str:
         {"Scenario": f"`{name}`", "Clean accuracy": percent(find_scenario(name).clean_accuracy, 2)}
         for name in ("lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits")
     ]
-    return markdown_table(rows)
-
-
-def budgets_by_seed() -> str:
-    """Run both Shredder methods at about their papers' loss of accuracy, with a row for each seed."""
-    rows = []
-    for scenario, method, budget in ((LENET_DIGITS, "shredder", 1.5), (LENET, DEFAULT_METHOD, 2)):
-        arguments = f"`{scenario.name} --method {method} --budget {budget}`"
-        requests = [make_request(scenario, method=method, budget=budget, seed=seed) for seed in range(SEEDS)]
-        for report in run_all(requests):
-            information = report.mutual_information
-            spread = rounded(100 * (information.loss_spread or 0), 1)
-            rows.append(
-                {
-                    "`shredder run …`": arguments if report.seed == 0 else "",
-                    "Seed": report.seed,
-                    "Knob": f"{report.knob:g}",
-                    "Points lost": points_lost(report.accuracy),
-                    "MI loss": f"{percent(information.loss)} ± {spread}",
-                    "Rescaled": percent(information.rescaled_loss),
-                    "SSIM": f"{rounded(report.reconstruction.clean_ssim)} → {rounded(report.reconstruction.ssim)}",
-                    "Best attacker": percent(report.private.best),
-                }
-            )
     return markdown_table(rows)
 
 

@@ -15,6 +15,7 @@ from benchmarks import (
     own_data,
     published,
     scale,
+    shredder_papers,
     speed,
 )
 
@@ -31,8 +32,9 @@ class Section:
 
 SECTIONS = {
     "networks": Section(mnist.clean_accuracies),
-    "published": Section(published.shredder_against_its_papers, ("cifar10", "newsgroups")),
-    "budgets": Section(mnist.budgets_by_seed),
+    "published": Section(shredder_papers.summary, ("cifar10", "newsgroups")),
+    "budgets": Section(shredder_papers.by_run, ("cifar10",)),
+    "text-estimates": Section(shredder_papers.text_estimates, ("newsgroups",)),
     "slider": Section(mnist.knob_sweep),
     "laplace": Section(mnist.learned_against_laplace),
     "recipes": Section(mnist.recipes),

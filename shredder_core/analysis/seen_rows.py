@@ -17,10 +17,13 @@ def seen_rows_warnings(report: Report, scenario: Scenario) -> list[str]:
     holdout = report.budget.holdout_accuracy
     test = report.accuracy.clean
     if holdout is not None and test is not None and _is_clearly_above(holdout, test, scenario.sizes):
+        if scenario.trained_here:
+            cause = "It was trained on neither, so their inputs differ, and"
+        else:
+            cause = "It may have been trained on the hold-out's rows, and then"
         return [
             f"With no defence, the network is right {holdout:.1%} of the time on the hold-out split but {test:.1%} on "
-            "the test split. It may have been trained on the hold-out's rows, and then the budget need not hold on "
-            "fresh inputs. Go by the loss on the test split."
+            f"the test split. {cause} the budget need not hold on fresh inputs. Go by the loss on the test split."
         ]
     if _holdout_is_unseen(scenario):
         return []

@@ -95,6 +95,34 @@ def test_a_registered_defence_is_listed_swept_and_tuned_to_a_budget(tiny):
     assert tuned.knob == max(trial.value for trial in tuned.budget.trials if trial.fits)
 
 
+class SpendingSettings(BlurSettings):
+    def spends_budget(self):
+        return True
+
+
+def test_the_run_judges_a_defence_that_spends_its_own_budget(tiny):
+    shares_spent = []
+
+    class Overspending:
+        def build(self, site, settings):
+            return site.defended_by(Blur(settings.scale))
+
+        def fit(self, problem, settings):
+            loud = problem.defended_by(Blur(1000))
+            shares_spent.append(problem.budget.spent(loud))
+            return FitResult(loud, resolved={"scale": 1000})
+
+    report = shredder_core.run(tiny, method=defence(settings=SpendingSettings, implementation=Overspending), budget=5)
+    assert report.knob == 1000
+    assert not report.budget.met
+    assert shares_spent == pytest.approx([trial.charged / 0.05 for trial in report.budget.trials])
+
+
+def test_a_defence_that_spends_its_own_budget_must_say_where_its_knob_ended(tiny):
+    with pytest.raises(ShredderError, match="must return the value that scale ended at"):
+        shredder_core.run(tiny, method=defence(settings=SpendingSettings), budget=5)
+
+
 def test_a_defence_with_no_knob_is_not_reported_as_no_defence(tiny):
     report = shredder_core.run(tiny, method=defence(knob=None))
     assert report.verdict.startswith("This defence")

@@ -126,13 +126,14 @@ def test_a_budget_on_rows_that_the_network_knows_by_heart_gives_a_warning(home):
     [
         (True, (), 0.905, ""),
         (True, (), 0.99, "may have been trained on the hold-out's rows"),
+        (True, ("The network was trained for 3 epochs on the 80 training rows.",), 0.99, "was trained on neither"),
         (False, (), 0.9, "Give more rows that it never saw"),
         (None, (), 0.9, "Add the scenario again"),
         (None, ("The network was trained for 3 epochs on the 80 training rows.",), 0.9, ""),
     ],
 )
 def test_what_a_budgeted_run_says_of_its_hold_out(is_unseen, notices, holdout_accuracy, expected):
-    update = {"holdout_is_unseen": is_unseen, "notices": notices}
+    update = {"holdout_is_unseen": is_unseen, "notices": notices, "embedded_data": None}
     scenario = registry.find_scenario("lenet-mnist").model_copy(update=update)
     report = Report.pending(make_request(scenario, method="laplace", budget=2))
     report.accuracy.clean = 0.9
