@@ -1,14 +1,15 @@
 """Scrunch: its declaration and settings. The PyTorch code is in `defence.py`."""
 
 from types import ModuleType
+from typing import ClassVar
 
 from pydantic import Field
 
-from shredder_core.defences.shared.settings import TrainingSettings, lambda_field
+from shredder_core.defences.shared.settings import PaperLengthSettings, lambda_field
 from shredder_core.spec.methods import Knob, Method
 
 
-class ScrunchSettings(TrainingSettings):
+class ScrunchSettings(PaperLengthSettings):
     """Scrunch's settings."""
 
     lambda_: float = lambda_field(0.9, "The centre loss's share of the loss.", maximum=1)
@@ -16,6 +17,10 @@ class ScrunchSettings(TrainingSettings):
     code_size: int = Field(
         512, ge=1, le=4096, title="Autoencoder size", description="A wider cut is encoded to this for the centre loss."
     )
+
+    paper_epochs: ClassVar[float] = 40
+    # On MNIST this shows the network about as many pictures as the paper's 40 epochs of 24,000.
+    thorough_work: ClassVar[float] = 16
 
 
 def _implementation() -> ModuleType:
@@ -32,7 +37,7 @@ METHOD = Method(
     colour="#AA4499",
     marker="pentagon",
     settings=ScrunchSettings,
-    knob=Knob("lambda", (0, 0.3, 0.7, 0.9, 0.97, 0.99, 0.997, 0.999), limit=0.9999),
+    knob=Knob("lambda", (0, 0.3, 0.7, 0.9, 0.97, 0.99, 0.997, 0.999, 0.9998), limit=0.9999),
     retrains=True,
     plain={"lambda": 0},
     aim="intra-class distance",

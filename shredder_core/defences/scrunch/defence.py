@@ -8,8 +8,10 @@ submission), equations 1 and 2. With a the retrained edge's activation and CE th
     loss        = λ · centre loss + (1 − λ) · CE
 
 Here a is in units of the clean activation's RMS, and the centre loss is divided by the number of values in a, so that
-one λ serves every cut.
+one λ serves every cut. The paper does neither, so its λ is far stronger than the same number here: see `from_paper`.
 """
+
+from itertools import count
 
 import numpy as np
 import torch
@@ -20,6 +22,11 @@ from shredder_core.defences.scrunch import ScrunchSettings
 from shredder_core.defences.shared.training import retrain, trainable_copy
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.pca import first_rows, principal_axes
+
+# A stronger λ than this, applied at once, shrinks the activation to a constant before the cloud can follow. So training
+# starts here, and reaches a stronger λ after this share of its steps.
+_MAX_STARTING_LAMBDA = 0.99
+_RAMP_SHARE = 0.6
 
 
 def build(site: Site, settings: ScrunchSettings) -> Defence:
@@ -32,6 +39,7 @@ def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:
     defence = build(problem, settings)
     schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
     centres = _ClassCentres(problem, settings)
+    steps = count()
 
     def loss(activation: Tensor, rows: np.ndarray) -> Tensor:
         labels = problem.read(problem.train.public, rows)
@@ -39,9 +47,24 @@ def fit(problem: Problem, settings: ScrunchSettings) -> FitResult:
         centres.update(offsets, labels)
         centre_loss = offsets.square().sum(1).mean() / (2 * problem.cut.size)
         cross_entropy = problem.cross_entropy(defence.cloud(activation), rows)
-        return settings.lambda_ * centre_loss + (1 - settings.lambda_) * cross_entropy
+        lambda_ = ramped(settings.lambda_, next(steps) / schedule.steps)
+        return lambda_ * centre_loss + (1 - lambda_) * cross_entropy
 
     return retrain(problem, settings, schedule, defence, loss)
+
+
+def from_paper(paper_lambda: float, problem: Problem) -> float:
+    """Return the λ that weighs the two terms as the paper's λ does, whose centre loss is in the activation's units."""
+    centre_weight = paper_lambda * problem.cut.size * problem.rms**2
+    return centre_weight / (centre_weight + 1 - paper_lambda)
+
+
+def ramped(lambda_: float, progress: float) -> float:
+    """Return the λ in force after this share of the steps. The cross-entropy's weight falls geometrically."""
+    if lambda_ <= _MAX_STARTING_LAMBDA:
+        return lambda_
+    position = min(1.0, progress / _RAMP_SHARE)
+    return float(1 - (1 - _MAX_STARTING_LAMBDA) ** (1 - position) * (1 - lambda_) ** position)
 
 
 class _ClassCentres:

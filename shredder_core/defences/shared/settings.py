@@ -1,5 +1,6 @@
 """Settings that several defences share."""
 
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -62,6 +63,25 @@ class TrainingSettings(Settings):
         else:
             operations_per_row = 4 * (cut.edge_operations + cut.cloud_operations)
         return schedule.steps * (_STEP_OVERHEAD_OPERATIONS + schedule.batch_size * operations_per_row)
+
+
+class PaperLengthSettings(TrainingSettings):
+    """The settings of a defence whose thorough training comes as near to its paper's length as a CPU can afford."""
+
+    paper_epochs: ClassVar[float]
+    thorough_work: ClassVar[float]
+    """The most that thorough training may cost, as a multiple of standard training."""
+
+    def schedule(
+        self, cut: Cut, rows: int, effort: Effort = "standard", *, frozen: bool = False, work: float = 1
+    ) -> Schedule:
+        if self.epochs or effort != "thorough":
+            return super().schedule(cut, rows, effort, frozen=frozen, work=work)
+        standard = super().schedule(cut, rows, "standard", frozen=frozen, work=work)
+        return replace(standard, epochs=min(self.paper_epochs, float(f"{self.thorough_work * standard.epochs:.3g}")))
+
+    def learning_work(self, effort: Effort) -> float:
+        return self.thorough_work if effort == "thorough" and not self.epochs else super().learning_work(effort)
 
 
 def lambda_field(default: float, description: str, *, maximum: float = 1e6) -> Any:
