@@ -6,7 +6,9 @@ from shredder_core import ShredderError
 from shredder_core.analysis.comparison import budget_requests, frontier_requests
 from shredder_core.analysis.scan import scan_requests
 from shredder_core.analysis.time_estimate import likelihood_seconds, run_seconds
+from shredder_core.defences.disco import DiscoSettings
 from shredder_core.defences.scrunch import ScrunchSettings
+from shredder_core.defences.shared.settings import TrainingSettings
 from shredder_core.defences.shredder.settings import ShredderSettings
 from shredder_core.scenarios.importing.fitting import automatic_epochs
 from shredder_core.scenarios.recipes import make_recipe
@@ -86,9 +88,18 @@ def test_a_collection_learns_from_more_rows_with_more_effort(cut):
 
 @pytest.mark.parametrize("cut", ["conv1", "conv3"])
 def test_quick_learning_takes_a_third_of_the_steps_and_thorough_four_times_as_many(cut):
-    quick, standard, thorough = (ScrunchSettings().schedule(LENET.cut(cut), ROWS, effort) for effort in EFFORTS)
+    quick, standard, thorough = (TrainingSettings().schedule(LENET.cut(cut), ROWS, effort) for effort in EFFORTS)
     assert quick.steps == pytest.approx(standard.steps / 3, rel=0.01)
     assert thorough.steps == pytest.approx(4 * standard.steps, rel=0.01)
+
+
+@pytest.mark.parametrize(("settings", "work", "paper_epochs"), [(ScrunchSettings(), 16, 40), (DiscoSettings(), 8, 150)])
+def test_only_thorough_learning_goes_towards_the_papers_length(settings, work, paper_epochs):
+    quick, standard, thorough = (settings.schedule(LENET.cut(), ROWS, effort) for effort in EFFORTS)
+    assert quick == TrainingSettings().schedule(LENET.cut(), ROWS, "quick")
+    assert standard == TrainingSettings().schedule(LENET.cut(), ROWS, "standard")
+    assert thorough.steps == pytest.approx(work * standard.steps, rel=0.01)
+    assert settings.schedule(LENET.cut(), 500, "thorough").epochs == paper_epochs
 
 
 @pytest.mark.parametrize("settings", [ShredderSettings(epochs=2, members=3), ScrunchSettings(epochs=2)])

@@ -23,8 +23,8 @@ _FROZEN_HIDDEN_UNITS = 84
 _ADVERSARY_HIDDEN_UNITS = 128
 _ADVERSARY_LEARNING_RATE = 3e-3
 _THUMBNAIL_SIDE = 16
-# Guessing another input at random gives a squared error of twice the inputs' variance.
-_CHANCE_RECONSTRUCTION_LOSS = 2
+# Guessing another input at random gives √2 times the ℓ1 error of guessing the mean, if the inputs are Gaussian.
+_CHANCE_RECONSTRUCTION_LOSS = math.sqrt(2)
 
 
 def private_labels(problem: Problem) -> np.ndarray:
@@ -93,14 +93,14 @@ class ProxyAdversary:
         self._optimiser.minimise(self.row_losses(sent.detach(), rows).mean())
 
     def row_losses(self, sent: Tensor, rows: np.ndarray) -> Tensor:
-        """The proxy's loss on each row, [n]: squared error over the inputs' variance, or cross-entropy.
+        """The proxy's loss on each row, [n]: the ℓ1 error over that of guessing the mean, or cross-entropy.
 
         The cross-entropy of a row with no private label is zero.
         """
         predictions = self.network(sent)
         targets = self._targets(rows)
         if self._reconstructs_input:
-            return (predictions - targets).square().mean(1) / targets.var(0).mean().clamp_min(1e-12)
+            return (predictions - targets).abs().mean(1) / (targets - targets.mean(0)).abs().mean().clamp_min(1e-12)
         return F.cross_entropy(predictions, targets, ignore_index=UNLABELLED, reduction="none")
 
     def capped_loss(self, sent: Tensor, rows: np.ndarray) -> Tensor:
