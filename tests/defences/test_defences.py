@@ -95,8 +95,18 @@ def test_random_pruning_zeroes_different_whole_channels_each_time(learn):
     assert len(pruned.unique(dim=0)) > 30
 
 
-def test_cloak_puts_its_noise_on_the_border_and_keeps_the_middle(learn):
+def test_cloak_grades_its_noise_from_the_middle_to_the_border(learn):
     fit = learn("cloak", ratio=0.6, epochs=4)
+    sigma = fit.defence.mechanism.sigma[0]
+    # σ starts at 0.018 everywhere, and cross-entropy alone would only lower it.
+    assert sigma[12:20, 12:20].mean() > 0.03
+    assert sigma[:3].mean() > 2 * sigma[12:20, 12:20].mean()
+    assert fit.maps["kept"][:3].mean() < 0.2
+    assert fit.maps["kept"][12:20, 12:20].mean() > 0.7
+
+
+def test_literal_cloak_puts_its_noise_on_the_border_and_keeps_the_middle(learn):
+    fit = learn("cloak", ratio=0.6, epochs=4, recipe="literal", lambda_=30, smoothing=0)
     sigma = fit.defence.mechanism.sigma[0]
     # σ starts at 0.018 everywhere, and cross-entropy alone would only lower it.
     assert sigma[:3].mean() > 0.5
@@ -123,6 +133,11 @@ def test_scrunch_gathers_the_classes(learn, prepared, plainly_retrained):
     assert distance < plain_distance / 3
     assert share < plain_share
     assert accuracy_lost(prepared, defence) < 0.02
+
+
+def test_scrunch_keeps_most_of_the_public_answer_at_a_very_strong_lambda(learn, prepared):
+    # Applied from the first step, this λ loses 0.20.
+    assert accuracy_lost(prepared, learn("scrunch", lambda_=0.999, epochs=6).defence) < 0.15
 
 
 def test_scrunch_sees_a_wide_cut_through_its_autoencoder(learn, prepared, plainly_retrained):

@@ -5,25 +5,33 @@ Privacy" (WWW 2021). With x the input, ε standard Gaussian noise and CE the cro
 
     σ    = σmin + (σmax − σmin) · (1 + tanh ρ) / 2
     sent = x + μ + σ · ε
-    loss = λ · CE − log mean σ²
+    loss = λ · CE − mean log σ²
 
-The first phase learns μ and ρ for each feature. The features that tolerate most noise are then suppressed, and the
-second phase learns the constants that are sent in their place. The whole network runs in the cloud.
+The first phase learns ρ for each feature. The features that tolerate most noise are then suppressed, and the second
+phase learns μ and the constants that are sent in their place. The whole network runs in the cloud.
+
+CE is taken against the clean network's probabilities. The literal recipe uses the labels, learns μ in both phases, and
+has the paper's relaxed term, log mean σ². A few very noisy features satisfy that term, so it does not rank the rest.
 """
 
 import math
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from shredder_core.defences.cloak import CloakSettings
+from shredder_core.defences.cloak.smoothing import smoothed
 from shredder_core.defences.shared.training import Phase, channels_last, resolved_sizes, train
+from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
+from shredder_core.spec.schedule import Schedule
 from shredder_core.system.arrays import Arrays
 
 _NOISE_PHASE = Phase(0, 0.6)
@@ -31,6 +39,8 @@ _CONSTANTS_PHASE = Phase(_NOISE_PHASE.end, 1)
 _CONSTANTS_RATE_FACTOR = 0.2
 _INITIAL_RHO = -2.0  # σ starts 1.8% of the way from σmin to σmax.
 _MEAN_INPUT_ROWS = 2048
+_SMOOTHINGS = (0.0, 0.025, 0.05, 0.1)
+_SMOOTHING_BATCHES_PER_STEP = 0.03
 
 
 class Cloak(LearnedMechanism):
@@ -62,10 +72,7 @@ class Cloak(LearnedMechanism):
 
     def suppress(self, ratio: float) -> None:
         """Suppress this share of the features, starting with the noisiest."""
-        noisiest_first = self.rho.flatten().argsort(descending=True, stable=True)
-        suppressed = noisiest_first[: round(ratio * len(noisiest_first))]
-        self.kept.fill_(True)
-        self.kept.view(-1)[suppressed] = False
+        self.kept.copy_(_quietest(self.rho, ratio))
 
 
 def build(site: Site, settings: CloakSettings) -> Defence:
@@ -78,39 +85,79 @@ def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     cloak = _new_cloak(problem, settings)
     defence = _as_defence(problem, cloak)
     schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
+    is_literal = settings.recipe == "literal"
 
     def train_phase(phase: Phase, parameters: list[Tensor], rate_factor: float = 1) -> None:
         random = seeded_generator(problem.seed, f"cloak ({phase.start}, {phase.end})")
 
         def loss(rows: np.ndarray) -> Tensor:
             sent = cloak(problem.read(problem.train.inputs, rows), random)
-            cross_entropy = problem.cross_entropy(defence.cloud(sent), rows)
-            log_noise_power = cloak.sigma.square().mean().log()
-            return settings.lambda_ * cross_entropy - log_noise_power
+            scores = defence.cloud(sent)
+            variances = cloak.sigma.square()
+            if is_literal:
+                return settings.lambda_ * problem.cross_entropy(scores, rows) - variances.mean().log()
+            # Labels would add a gradient of their own that, over a short training, drowns that of the noise.
+            cross_entropy = F.cross_entropy(scores, _clean_answers(problem, rows))
+            return settings.lambda_ * cross_entropy - (variances + 1e-12).log().mean()
 
         with channels_last(problem, defence.cloud):
             train(problem, settings, schedule, parameters, loss, defence, phase=phase, rate_factor=rate_factor)
 
     def learn_noise() -> Arrays:
-        train_phase(_NOISE_PHASE, [cloak.rho, cloak.shift])
+        train_phase(_NOISE_PHASE, [cloak.rho, cloak.shift] if is_literal else [cloak.rho])
         return {name: array.copy() for name, array in cloak.arrays().items()}
 
     # The first phase does not depend on the ratio, so the runs of a sweep share it.
     load_arrays(cloak, problem.learn_once(learn_noise))
-    cloak.suppress(settings.ratio)
     mean_input = moments(problem.train.inputs[:_MEAN_INPUT_ROWS]).mean.to(problem.device)
     with torch.no_grad():
         cloak.constants.copy_(mean_input + cloak.shift)
+        smoothing = settings.smoothing
+        if problem.scenario.kind != "picture":
+            smoothing = 0.0
+        elif smoothing is None:
+            smoothing = _best_smoothing(problem, cloak, defence.cloud, settings.ratio, schedule)
+        cloak.rho.copy_(smoothed(cloak.rho, smoothing))
+    cloak.suppress(settings.ratio)
     train_phase(_CONSTANTS_PHASE, [cloak.constants, cloak.shift], _CONSTANTS_RATE_FACTOR)
 
     features = math.prod(problem.scenario.input_shape)
     return FitResult(
         defence.frozen(),
-        resolved=resolved_sizes(schedule),
+        resolved=resolved_sizes(schedule) | {"smoothing": smoothing},
         parameters=3 * features,
         edge_operations=3 * features - problem.cut.edge_operations,
         maps=_feature_maps(cloak) if problem.scenario.kind == "picture" else {},
     )
+
+
+def _quietest(rho: Tensor, ratio: float) -> Tensor:
+    """Return a mask that is False for the noisiest `ratio` of the features."""
+    noisiest_first = rho.flatten().argsort(descending=True, stable=True)
+    return (noisiest_first.argsort() >= round(ratio * rho.numel())).view(rho.shape)
+
+
+def _clean_answers(problem: Problem, rows: np.ndarray) -> Tensor:
+    """The clean network's class probabilities for these rows of the training split."""
+    return problem.network.cloud(problem.read(problem.train.activations, rows)).softmax(1)
+
+
+def _best_smoothing(problem: Problem, cloak: Cloak, network: nn.Module, ratio: float, schedule: Schedule) -> float:
+    """Choose the smoothing whose mask changes the network's answers least, on a few batches of the training split.
+
+    Suppressing scattered pixels of a photograph draws speckles, which mislead a network far more than a blank region
+    does. On a plain background, such as a digit's, they do little harm and a fine mask is better.
+    """
+    random = seeded_generator(problem.seed, "smoothing")
+    batches = shuffled_batches(len(problem.train), schedule.batch_size, random)
+    masks = [_quietest(smoothed(cloak.rho, width), ratio) for width in _SMOOTHINGS]
+    losses = torch.zeros(len(masks), device=problem.device)
+    for rows in islice(batches, math.ceil(_SMOOTHING_BATCHES_PER_STEP * schedule.steps)):
+        inputs = problem.read(problem.train.inputs, rows) + cloak.shift
+        answers = _clean_answers(problem, rows)
+        for index, kept in enumerate(masks):
+            losses[index] += F.cross_entropy(network(torch.where(kept, inputs, cloak.constants)), answers)
+    return _SMOOTHINGS[int(losses.argmin())]
 
 
 def _new_cloak(site: Site, settings: CloakSettings) -> Cloak:
