@@ -92,10 +92,11 @@ def device_facts(report: Report) -> dict[str, str]:
     accuracy = report.accuracy
     facts = {}
     if gain := CloudGain.of(report):
+        gap = f"{abs(gain.points):.2f} ± {gain.margin:.2f}"
         classes = f", for the data's {gain.classes} classes alone" if gain.classes else ""
         facts = {
             "Device only": f"{percent(gain.device_only, 2)}, against {percent(gain.defended, 2)} with the cloud",
-            "Points that the cloud adds": f"at most {gain.points:z.2f} ± {gain.margin:.2f}",
+            "Points that the cloud adds": f"at most {gap}" if gain.points > 0 else f"none: the device leads by {gap}",
             "Best for the device alone": f"{accuracy.device_only_network}{classes}",
             "Operations on the device": f"{accuracy.device_only_operations:,} alone, "
             f"and {report.cost.device_operations:,} with the cloud",

@@ -105,5 +105,7 @@ def test_the_frontiers_have_one_line_for_each_cost():
 def test_the_tables_have_it():
     report = run(0.85)
     assert report_facts(report)["Operations on the device"] == "700,000 alone, and 716,000 with the cloud"
+    assert report_facts(report)["Points that the cloud adds"] == "at most 5.00 ± 1.00"
+    assert report_facts(run(0.92))["Points that the cloud adds"] == "none: the device leads by 2.00 ± 1.00"
     assert comparison_rows([report])[0]["Points lost on the device alone"] == "7.00"
     assert tidy_dataframe([report]).accuracy_device_only.item() == 0.85
