@@ -210,7 +210,8 @@ def table_panel(runs: CompareRuns) -> None:
         download_button("LaTeX", lambda: as_latex(rows), "shredder-comparison.tex")
     st.html(markup.wide_table(rows))
     st.caption(
-        "Each knob was chosen on held-out rows; the figures are from the test split. Seconds include the search."
+        "Each knob was chosen on held-out rows; the figures are from the test split. Seconds include the search. "
+        "Device-only loss is the points lost by the best network found for the device alone, at no greater cost."
     )
 
 

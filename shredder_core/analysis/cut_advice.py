@@ -97,8 +97,8 @@ def _advise_cut(
     return Advice(
         "cut",
         f"Cut after {names}. {'Each' if tied else 'It'} is {reason}: {latency}, against "
-        f"{format_ms(fastest.edge_only_ms)} on the device alone and {format_ms(fastest.cloud_only_ms)} for uploading "
-        f"the input. {notes}",
+        f"{format_ms(fastest.edge_only_ms)} for the whole network on the device and "
+        f"{format_ms(fastest.cloud_only_ms)} for uploading the input. {notes}",
         fastest,
     )
 
@@ -127,7 +127,7 @@ def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> Advice:
         is_accurate = cost.send_nothing and _broken_limit(cost, Limits(points_lost=limits.points_lost)) is None
         if is_accurate and cost.edge_ms <= limits.latency_ms:
             return Advice("device", f"{opening} {_describe_small_network(cost)}")
-    return Advice("none", f"{opening} The device alone is too slow, at {format_ms(device_ms)}.")
+    return Advice("none", f"{opening} The whole network on the device is too slow, at {format_ms(device_ms)}.")
 
 
 def _describe_device_only(device_ms: float) -> str:

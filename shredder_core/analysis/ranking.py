@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from shredder_core.analysis.cloud_gain import CloudGain
 from shredder_core.analysis.comparison import by_method
 from shredder_core.analysis.plugin_attacks import beats_the_audit, first_measure
 from shredder_core.analysis.status import is_unbalanced
@@ -65,7 +66,7 @@ def comparison_finding(
             f"These defences are not ranked, since they were audited at different efforts ({efforts}) and a harder "
             "audit finds more. Attack the others as hard."
         )
-    return _rank(runs, budget) + _stronger_attacks_note(runs)
+    return _rank(runs, budget) + _stronger_attacks_note(runs) + _device_only_note(runs)
 
 
 def _rank(runs: Sequence[Report], budget: float) -> str:
@@ -133,6 +134,20 @@ def kept_budget(runs: Sequence[Report], budget: float) -> bool:
     if runs[0].method_info.knob is None:
         return 100 * fmean(run.accuracy.loss or 0 for run in runs) <= budget
     return all(run.budget and run.budget.met for run in runs)
+
+
+def _device_only_note(runs: Sequence[Report]) -> str:
+    """Name the defences that, with every seed, are no more accurate than the device alone."""
+    groups = list(by_method(runs).values())
+    matched = [
+        group[0].method_info.title
+        for group in groups
+        if all(gain and gain.send_nothing for gain in map(CloudGain.of, group))
+    ]
+    if not matched:
+        return ""
+    defences = "each of these defences" if len(matched) == len(groups) > 1 else join_words(matched)
+    return f" On this data the device alone, sending nothing, is at least as accurate as {defences}."
 
 
 def _stronger_attacks_note(runs: Sequence[Report]) -> str:

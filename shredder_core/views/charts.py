@@ -53,21 +53,23 @@ def trade_off(reports: Sequence[Report], current: str | None, published: Sequenc
         traces.insert(0, ring)
     traces += [_published_trace(paper) for paper in published]
 
-    zero_leakage = ReferenceLine(100, "Zero leakage")
     in_view = _trade_off_points([report for report in measured if report.method == focus or _is_useful(report)])
     accuracy_losses = in_view["x"]
     mi_losses = in_view["y"]
-    shapes = [zero_leakage.shape()]
-    if (device_loss := _device_only_loss(reports, current, focus)) is not None:
-        name = f"Device only: {device_loss:z.1f} points lost"
-        line = ReferenceLine(device_loss, name, vertical=True).shape()
-        shapes.append(line | {"name": name, "showlegend": True, "line": DEVICE_ONLY_LINE})
-        # A line that is far from the runs would squash them, so then only the legend has it.
-        if abs(device_loss) <= 2 * max([100 * _MAX_USEFUL_LOSS, *accuracy_losses]):
-            accuracy_losses.append(device_loss)
+    device_loss = _device_only_loss(reports, current, focus)
+    # A line that is far from the runs would squash them, so then only the legend has it.
+    if device_loss is not None and abs(device_loss) <= 2 * max([100 * _MAX_USEFUL_LOSS, *accuracy_losses]):
+        accuracy_losses.append(device_loss)
     largest_loss = max([2, *accuracy_losses])
     x_range = [min([0, *accuracy_losses]) - 0.04 * largest_loss, 1.06 * largest_loss]
     y_range = [min([55, *mi_losses]) - 6, max([100, *mi_losses]) + 6]
+    zero_leakage = ReferenceLine(100, "Zero leakage")
+    shapes = [zero_leakage.shape()]
+    if device_loss is not None:
+        # It stops at zero leakage, so as not to strike through that line's label.
+        ends = {"x0": device_loss, "x1": device_loss, "y0": y_range[0], "y1": zero_leakage.value}
+        name = f"Device only: {device_loss:z.1f} points lost"
+        shapes.append(ends | {"type": "line", "name": name, "showlegend": True, "line": DEVICE_ONLY_LINE})
     return make_figure(
         traces or [empty_trace()],
         [zero_leakage],

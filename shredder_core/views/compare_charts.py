@@ -97,7 +97,7 @@ def _device_only_traces(runs: Sequence[Report], x_range: Sequence[float]) -> lis
             accuracies[cost] = max(100 * run.accuracy.device_only, accuracies.get(cost, 0))
             methods[cost][run.method_info.title] = run.method_info.colour
     ends = dict.fromkeys(f"{end(accuracies.values(), default=0):.1f}%" for end in (min, max))
-    traces = []
+    traces: list[go.Scatter] = []
     # The line that most defences share comes first, and gives the legend its colour.
     for cost in sorted(accuracies, key=lambda cost: -len(methods[cost])):
         titles = escape(short_list(list(methods[cost]), _MAX_METHODS_IN_HOVER), quote=False)

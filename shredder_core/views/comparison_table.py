@@ -47,7 +47,7 @@ _UNBALANCED_COLUMNS = (
     _Column("AUC", lambda run: run.private.auc, "{:.3f}".format),
 )
 _COST_COLUMNS = (
-    _Column("Points lost on the device alone", _device_only_loss, "{:z.2f}".format, shows_deviation=False),
+    _Column("Device-only loss", _device_only_loss, "{:z.2f}".format, shows_deviation=False),
     _Column("Trained parameters", lambda run: run.cost.trainable_parameters, format_count, shows_deviation=False),
     _Column("Stored bytes", lambda run: run.noise.stored_bytes, format_bytes, shows_deviation=False),
     _Column("Extra edge operations", lambda run: run.cost.edge_operations, _signed_count, shows_deviation=False),

@@ -6,6 +6,7 @@ from made_up_reports import LENET, concluded
 from shredder_core.analysis.comparison import MEASURES
 from shredder_core.analysis.cut_constraints import Limits, make_link
 from shredder_core.analysis.partition import partition
+from shredder_core.analysis.ranking import comparison_finding
 from shredder_core.spec.report import Accuracy, Cost, Information
 from shredder_core.spec.request import make_request
 from shredder_core.spec.timing import Timing
@@ -84,6 +85,12 @@ def test_a_small_network_may_keep_a_latency_that_no_cut_does(latency_ms, outcome
     assert advice(Limits(latency_ms=latency_ms), conv3=0.9).outcome == outcome
 
 
+def test_a_comparison_names_the_defences_that_the_device_alone_matches():
+    reports = [run(0.85, budget=2), run(0.9, method="gaussian", budget=2)]
+    finding = comparison_finding([report.request for report in reports], reports, 2)
+    assert finding.endswith("the device alone, sending nothing, is at least as accurate as Gaussian noise.")
+
+
 def test_the_trade_off_marks_what_the_device_alone_loses():
     report = run(0.85)
     figure = charts.trade_off([report], report.id, [], "laplace")
@@ -107,5 +114,5 @@ def test_the_tables_have_it():
     assert report_facts(report)["Operations on the device"] == "700,000 alone, and 716,000 with the cloud"
     assert report_facts(report)["Points that the cloud adds"] == "at most 5.00 ± 1.00"
     assert report_facts(run(0.92))["Points that the cloud adds"] == "none: the device leads by 2.00 ± 1.00"
-    assert comparison_rows([report])[0]["Points lost on the device alone"] == "7.00"
+    assert comparison_rows([report])[0]["Device-only loss"] == "7.00"
     assert tidy_dataframe([report]).accuracy_device_only.item() == 0.85

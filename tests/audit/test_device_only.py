@@ -94,6 +94,34 @@ def test_torch_counts_what_each_candidate_claims_and_that_is_within_the_cost(for
     assert module_digest(workload.network.whole) == before
 
 
+class Awkward(nn.Module):
+    def __init__(self, trick):
+        super().__init__()
+        self.trick = trick
+        self.first = nn.Linear(6, 32)
+        self.second = nn.Linear(32, 32)
+        self.last = nn.Linear(32, 2)
+
+    def forward(self, values):
+        return self.last(self.trick(self.second, self.first(values)))
+
+
+TRICKS = {
+    "overwrites an output": lambda layer, values: layer(values).sigmoid().mul_(2),
+    "reads a weight": lambda layer, values: layer(values) * layer.weight[0],
+    "uses a layer twice": lambda layer, values: layer(layer(values).relu()),
+}
+
+
+@pytest.mark.parametrize("trick", TRICKS)
+def test_a_users_own_forward_does_not_stop_the_search(trick):
+    values = np.random.default_rng(0).normal(size=(1000, 6)).astype(np.float32)
+    workload = untrained_workload(partial(Awkward, TRICKS[trick]), values, (values[:, 0] > 0).astype(int))
+    found = best(workload, 1800)
+    assert found.operations <= 1800
+    assert accuracy(found, workload) > 0.85
+
+
 def test_a_layer_of_rank_two_is_factorised_without_loss():
     inputs = np.random.default_rng(0).normal(size=(100, 4, 5, 5)).astype(np.float32)
     with seeded(0, "rank"), torch.no_grad():

@@ -148,7 +148,7 @@ def fast_copy(network: nn.Module, example: Tensor) -> nn.Module:
     duplicate = copy.deepcopy(network).to(example.device)
     try:
         with torch.no_grad():
-            duplicate.to(memory_format=torch.channels_last)(example.clone())  # type: ignore[call-overload]
+            duplicate.to(memory_format=torch.channels_last)(example.clone())
     except RuntimeError:  # A forward of the user's own may call `view`, which needs the usual layout.
         return copy.deepcopy(network).to(example.device)
     return duplicate

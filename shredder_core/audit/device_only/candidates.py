@@ -1,5 +1,6 @@
 """The networks that compete to be the best on the device alone. Each costs at most what the problem allows."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -20,6 +21,7 @@ from shredder_core.audit.device_only.candidate import (
 from shredder_core.audit.device_only.low_rank import lower_rank
 from shredder_core.audit.device_only.small_networks import AsGrid
 from shredder_core.ml.batches import as_tensor, map_all
+from shredder_core.ml.randomness import seeded
 from shredder_core.spec.audit_plan import TRAINING_COST_FACTOR
 from shredder_core.spec.device_plan import whole_operations
 
@@ -63,22 +65,37 @@ def _low_rank_network(problem: DeviceProblem) -> Iterator[Candidate]:
     if problem.allowed < _MIN_LOW_RANK_SHARE * whole:
         return
     network = fast_copy(problem.workload.network.whole, problem.example)
-    saved = lower_rank(network, problem.sample(whole), whole - problem.allowed, problem.device)
-    if saved is None:
+    other_operations = whole - count_operations(network, problem.example)
+    if lower_rank(network, problem.sample(whole), whole - problem.allowed, problem.device) is None:
         return
-    network = nn.Sequential(network, SelectClasses(problem.classes))
     try:
-        network = fast_copy(network, problem.example)
+        network = fast_copy(nn.Sequential(network, SelectClasses(problem.classes)), problem.example)
+        operations = other_operations + count_operations(network, problem.example)
     except AttributeError:  # The user's forward reads the weights of a layer that has been replaced.
         return
+    if operations > problem.allowed:  # A layer that has two names has been replaced under only one.
+        return
     description = "the network itself with layers of lower rank"
-    yield Candidate(description, nn.Identity(), 0, network, whole - saved, is_pretrained=True)
+    if _can_be_trained(network, problem.example):
+        yield Candidate(description, nn.Identity(), 0, network, operations, is_pretrained=True)
+    else:
+        yield Candidate(description, network, operations)
+
+
+def _can_be_trained(network: nn.Module, example: Tensor) -> bool:
+    """A network that was written for inference may overwrite what its gradient needs, or have no gradient."""
+    try:
+        with seeded(0, "trial step"), torch.enable_grad():
+            copy.deepcopy(network).train().requires_grad_(True)(example.clone()).sum().backward()
+    except (RuntimeError, TypeError):
+        return False
+    return True
 
 
 def _downscaled_network(problem: DeviceProblem) -> Iterator[Candidate]:
-    network = problem.workload.network.whole
-    if grid := _affordable_grid(problem, network, whole_operations(problem.workload.scenario), problem.allowed):
-        network = fast_copy(nn.Sequential(AsGrid(grid), network, SelectClasses(problem.classes)), problem.example)
+    whole = problem.workload.network.whole
+    if grid := _affordable_grid(problem, whole, whole_operations(problem.workload.scenario), problem.allowed):
+        network = fast_copy(nn.Sequential(AsGrid(grid), whole, SelectClasses(problem.classes)), problem.example)
         description = f"the network itself on pictures of {grid[0]}×{grid[1]}"
         yield Candidate(description, network, count_operations(network, problem.example))
 

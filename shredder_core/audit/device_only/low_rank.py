@@ -1,4 +1,4 @@
-"""Making a trained network cheaper by giving its layers a lower rank (Zhang et al., 2015).
+"""Making a trained network cheaper by giving its layers a lower rank.
 
 A layer becomes two: one that computes the main principal components of its outputs, and a 1×1 layer that turns those
 back into the outputs. A small saving costs next to no accuracy, and needs no training.
@@ -80,7 +80,7 @@ def _spectra(network: nn.Module, inputs: np.ndarray, device: torch.device) -> li
 
     def record(layer: nn.Module, _: object, outputs: Tensor) -> None:
         vectors = outputs if isinstance(layer, nn.Linear) else outputs.movedim(1, -1)
-        vectors = nn.functional.pad(vectors.flatten(0, -2), (0, 1), value=1)
+        vectors = nn.functional.pad(vectors.reshape(-1, vectors.shape[-1]), (0, 1), value=1)
         products[layer] = products.get(layer, 0) + (vectors.T @ vectors).cpu().double()
 
     hooks = [layer.register_forward_hook(record) for layer in layers]

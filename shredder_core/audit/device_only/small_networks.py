@@ -124,7 +124,7 @@ def _widest(build: Callable[[int], nn.Sequential], sample: Tensor, allowed: int,
                 layer.fit(rows)
             if not list(layer.parameters()):
                 rows = layer(rows)
-    return Sized(network.to(memory_format=torch.channels_last), count_operations(network, sample[:1]))  # type: ignore[call-overload]
+    return Sized(network.to(memory_format=torch.channels_last), count_operations(network, sample[:1]))
 
 
 def _convolutions(channels: int, grid: Grid, classes: int, width: int) -> nn.Sequential:
