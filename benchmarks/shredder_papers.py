@@ -103,7 +103,7 @@ def _summary_row(benchmark: Benchmark) -> Row:
     if attacker:
         attack = f"{percent(reports[0].private.clean)} → {percent(attacker.mean)}"
     else:
-        attack = f"SSIM {rounded(reports[0].reconstruction.clean_ssim)} → {rounded(ssim and ssim.mean)}"
+        attack = f"SSIM {rounded(reports[0].reconstruction.clean_ssim)} → {rounded(ssim.mean if ssim else None)}"
     return {
         "Method": f"`{benchmark.method}`",
         "Benchmark": benchmark.name,
@@ -112,7 +112,7 @@ def _summary_row(benchmark: Benchmark) -> Row:
         "Budget": benchmark.budget,
         "Our MI loss": f"{percent(mi_loss.mean)}{deviation}" if mi_loss else "withheld",
         "Our points lost": f"{points(float(loss))} ± {points(float(margin))}",
-        "Rescaled": percent(rescaled and rescaled.mean),
+        "Rescaled": percent(rescaled.mean if rescaled else None),
         "Best attacker": attack,
     }
 
