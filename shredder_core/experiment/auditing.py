@@ -127,6 +127,7 @@ class AuditStage:
         accuracy.device_only_operations = best.operations
         accuracy.device_only_network = best.description
         accuracy.device_only_classes = best.classes
+        show(1)
 
     def attack_only(self) -> None:
         """Fill in only the sections on the private labels and on reconstruction."""

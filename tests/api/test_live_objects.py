@@ -10,6 +10,7 @@ import shredder_core
 from shredder_core import ShredderError
 from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded
+from shredder_core.spec.report import Accuracy
 
 
 @pytest.fixture
@@ -59,7 +60,10 @@ def test_a_run_of_live_objects_is_attacked_harder_once_they_are_given_again(home
         shredder_core.attack(report, effort="standard")
     harder = shredder_core.attack(report, network=network, data=data, effort="standard")
     assert harder.effort == "standard"
-    assert harder.accuracy == report.accuracy
+    # The search for the device alone is made again, at the higher effort.
+    searched = {name for name in Accuracy.model_fields if name.startswith("device_only")}
+    assert harder.accuracy.model_dump(exclude=searched) == report.accuracy.model_dump(exclude=searched)
+    assert harder.accuracy.device_only_network != report.accuracy.device_only_network
 
 
 def test_other_weights_are_another_run(home, network, data):
