@@ -90,7 +90,12 @@ def test_a_report_is_read_back_from_its_old_json():
 
 
 def test_the_methods_and_their_settings_are_the_same():
-    assert lost(named(shredder_core.list_methods()), named(recorded("methods"))) == []
+    then = named(recorded("methods"))
+    # The help of these settings says how their automatic values are chosen, and that now depends on the effort.
+    for method in ("shredder", "shredder-private", "shredder-self-supervised"):
+        for setting in ("members", "epochs", "batch_size"):
+            del then[method]["settings"][setting]["description"]
+    assert lost(named(shredder_core.list_methods()), then) == []
 
 
 def test_the_methods_keep_their_order():
