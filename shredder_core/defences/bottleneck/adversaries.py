@@ -37,12 +37,16 @@ class ReconstructionAdversary:
         zoom = max(1, round(design.stride * self._picture_size[0] / design.activation_shape[1]))
         width = max(_MIN_WIDTH, 2 * design.code_size)
         with seeded(problem.seed, "reconstruction adversary"):
-            self._decoder = nn.Sequential(
-                *_first_layers(design, width),
-                *(ResidualConvolution(width) for _ in range(_DECODER_LAYERS)),
-                nn.Conv2d(width, channels * zoom**2, kernel_size=3, padding=1),
-                nn.PixelShuffle(zoom),
-            ).to(problem.device, memory_format=torch.channels_last)
+            self._decoder = (
+                nn.Sequential(
+                    *_first_layers(design, width),
+                    *(ResidualConvolution(width) for _ in range(_DECODER_LAYERS)),
+                    nn.Conv2d(width, channels * zoom**2, kernel_size=3, padding=1),
+                    nn.PixelShuffle(zoom),
+                )
+                .to(problem.device)
+                .to(memory_format=torch.channels_last)
+            )
         self._optimiser = _optimiser(self._decoder, _DECODER_MUON_RATE, steps)
 
     def leak(self, sent: Tensor, pictures: Tensor) -> Tensor:
@@ -66,16 +70,20 @@ class LabelAdversary:
         self._floor = _private_given_public(problem).to(problem.device)
         width = max(_MIN_WIDTH, 2 * design.code_size)
         with seeded(problem.seed, "label adversary"):
-            self._classifier = nn.Sequential(
-                *_first_layers(design, width),
-                ResidualConvolution(width),
-                nn.MaxPool2d(2, ceil_mode=True),
-                ResidualConvolution(width),
-                nn.ReLU(),
-                nn.AdaptiveAvgPool2d(2),
-                nn.Flatten(),
-                nn.Linear(4 * width, count_private_classes(problem)),
-            ).to(problem.device, memory_format=torch.channels_last)
+            self._classifier = (
+                nn.Sequential(
+                    *_first_layers(design, width),
+                    ResidualConvolution(width),
+                    nn.MaxPool2d(2, ceil_mode=True),
+                    ResidualConvolution(width),
+                    nn.ReLU(),
+                    nn.AdaptiveAvgPool2d(2),
+                    nn.Flatten(),
+                    nn.Linear(4 * width, count_private_classes(problem)),
+                )
+                .to(problem.device)
+                .to(memory_format=torch.channels_last)
+            )
         self._optimiser = _optimiser(self._classifier, _CLASSIFIER_MUON_RATE, steps)
 
     def leak(self, sent: Tensor, rows: np.ndarray) -> Tensor:
