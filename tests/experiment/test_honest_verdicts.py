@@ -124,6 +124,6 @@ def test_a_decoder_of_twenty_pictures_and_a_wide_margin_are_warned_of():
     pictures = np.random.default_rng(0).normal(size=(50, 1, 12, 12)).astype(np.float32)
     report = run(pictures, None)
     warnings = " ".join(report.warnings)
-    assert "The decoders had 20 of the scenario's inputs" in warnings
+    assert "The decoders had in effect 20 inputs to learn from" in warnings
     assert "The cost in accuracy is uncertain" in warnings
     assert report.reconstruction.status != "hidden"

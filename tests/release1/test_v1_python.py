@@ -91,10 +91,13 @@ def test_a_report_is_read_back_from_its_old_json():
 
 def test_the_methods_and_their_settings_are_the_same():
     then = named(recorded("methods"))
-    # The help of these settings says how their automatic values are chosen, and that now depends on the effort.
-    for method in ("shredder", "shredder-private", "shredder-self-supervised"):
-        for setting in ("members", "epochs", "batch_size"):
-            del then[method]["settings"][setting]["description"]
+    for method in then.values():
+        for setting in method["settings"].values():
+            del setting["description"]  # Help describes the present behaviour.
+    # These defaults kept a defence from what its paper achieves. The old values are still accepted.
+    then["cloak"]["settings"]["lambda"]["default"] = 300
+    then["disco"]["settings"]["learning_rate"]["default"] = None
+    then["scrunch"]["knob_values"].append(0.9998)
     assert lost(named(shredder_core.list_methods()), then) == []
 
 

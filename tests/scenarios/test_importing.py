@@ -54,7 +54,8 @@ def test_pictures_with_a_table_are_added_run_and_scanned_from_the_command_line(h
     cuts = shredder_json(
         "cuts", "mine", "--link", "3g", "--precision", "8-bit", "--scan", "--cut", "fc2", "--method", "laplace"
     )
-    assert [(cut["name"], cut["bytes"]) for cut in cuts] == [("conv1", 520), ("conv2", 200), ("fc1", 200), ("fc2", 104)]
+    sizes = {"conv1": 520, "conv2": 200, "conv3": 264, "conv4": 72, "fc1": 200, "fc2": 104}
+    assert [(cut["name"], cut["bytes"]) for cut in cuts] == list(sizes.items())
     assert sum(cut["recommended"] for cut in cuts) == 1
     assert [cut["edge_ms"] for cut in cuts] == sorted(cut["edge_ms"] for cut in cuts)
     report = shredder_json("show", cuts[-1]["run"])
@@ -121,8 +122,8 @@ def test_bad_weights_are_refused_and_nothing_is_saved_or_run(home, tmp_path, dig
     [
         (pictures(120, "dark/{index}.png"), {}, "only one class"),
         (pictures(30), {}, "too few rows to audit"),
-        (pictures(120), {"network": "text"}, "Use --network cifar"),
-        (pictures(120), {"network": "resnet"}, "Choose from: cifar, lenet"),
+        (pictures(120), {"network": "text"}, "Use --network convnet"),
+        (pictures(120), {"network": "resnet"}, "Choose from: convnet, cifar, lenet"),
         (pictures(120), {"groups": {"dim": ["drak"]}}, "Did you mean dark"),
         (pictures(120), {"encoding": "klingon"}, "Unknown encoding 'klingon'"),
         (pictures(120), {"std": "0"}, "greater than 0"),

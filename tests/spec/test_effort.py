@@ -120,7 +120,7 @@ def test_the_estimate_of_a_run_grows_with_the_effort_of_learning():
 
 def test_a_new_network_trains_for_longer_with_more_effort():
     epochs = [automatic_epochs("picture", 10_000, 10**6, effort) for effort in EFFORTS]
-    assert epochs == pytest.approx([20 / 3, 20, 80])
+    assert epochs == pytest.approx([10, 30, 120])
 
 
 @pytest.mark.parametrize(("edge_operations", "steps"), [(10**6, [400, 2000, 20_000]), (3 * 10**9, [400, 400, 2000])])
