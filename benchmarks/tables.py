@@ -1,12 +1,14 @@
 """Making the runs that a table needs, and formatting the table as Markdown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from shredder_core.cli.jobs import wait_for
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
 from shredder_core.spec.report import Accuracy, Report
 from shredder_core.spec.request import Request
+from shredder_core.system.files import atomic_path
+from shredder_core.system.paths import home
 from shredder_core.views.wording import points
 
 Row = Mapping[str, object]
@@ -18,6 +20,16 @@ def run_all(requests: Sequence[Request]) -> list[Report]:
     with Store() as store:
         wait_for(store, [run_task(request) for request in requests])
         return [store.finished(request.id) for request in requests]
+
+
+def saved_figure(key: str, measure: Callable[[], float]) -> float:
+    """Measure a figure that no run holds, unless it is saved, so that an interrupted benchmark goes on from there."""
+    path = home() / "benchmarks" / f"{key}.txt"
+    if not path.exists():
+        figure = measure()
+        with atomic_path(path) as scratch:
+            scratch.write_text(repr(figure))
+    return float(path.read_text())
 
 
 def markdown_table(rows: Sequence[Row]) -> str:
