@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.report import Report
 
-# Within a margin of more points than this, a device that scored lower is not called as accurate.
-_WIDE_MARGIN = 3.0
+# A device that scored lower is called as accurate only if it is known to be within this many points.
+_MAX_POSSIBLE_GAP = 2.0
 
 
 class CloudGain(NamedTuple):
@@ -34,7 +34,7 @@ class CloudGain(NamedTuple):
     @property
     def send_nothing(self) -> bool:
         """Whether the device alone is as accurate."""
-        return self.points <= (self.margin if self.margin <= _WIDE_MARGIN else 0)
+        return self.points <= max(0, min(self.margin, _MAX_POSSIBLE_GAP - self.margin))
 
     def sentence(self) -> str:
         """Say what follows. A better network may exist, so the cloud's gain is only ever an upper limit."""

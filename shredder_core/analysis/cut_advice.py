@@ -93,7 +93,10 @@ def _advise_cut(
     if fastest.device_only_advice:
         notes += f" {fastest.device_only_advice}"
     if needless := [cost.name for cost in allowed if cost.send_nothing]:
-        notes += f" A device that can afford {join_words(needless, 'or')} is as accurate alone, and need send nothing."
+        notes += (
+            f" A device that can afford {join_words(needless, 'or')} is as accurate alone on this data's classes, and "
+            "need send nothing."
+        )
     return Advice(
         "cut",
         f"Cut after {names}. {'Each' if tied else 'It'} is {reason}: {latency}, against "

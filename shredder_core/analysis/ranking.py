@@ -147,7 +147,7 @@ def _device_only_note(runs: Sequence[Report]) -> str:
     if not matched:
         return ""
     defences = "each of these defences" if len(matched) == len(groups) > 1 else join_words(matched)
-    return f" On this data the device alone, sending nothing, is at least as accurate as {defences}."
+    return f" On this data's classes the device alone, sending nothing, is as accurate as {defences}."
 
 
 def _stronger_attacks_note(runs: Sequence[Report]) -> str:

@@ -61,8 +61,8 @@ def _budget_warnings(report: Report, scenario: Scenario) -> list[str]:
     if not budget.met:
         reason = f" {budget.shortfall}." if budget.shortfall else ""
         warnings.append(
-            f"No setting met the budget of {budget.points:g} points, so this run shows the one that cost the least "
-            f"accuracy.{reason} Try a larger budget, more effort or a deeper cut."
+            f"No setting met the budget of {budget.points:g} points, so this run's figures are not those of a "
+            f"defence within it.{reason} Try a larger budget, more effort or a deeper cut."
         )
     cost = AccuracyCost.of(report)
     if not budget.conclusive:

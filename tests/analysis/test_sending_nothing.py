@@ -41,6 +41,7 @@ def run(device_only, *, margin=0.01, classes=None, operations=700_000, effort="s
         (run(0.92), "Send nothing: at no greater cost, the device alone is more accurate (92.0% against 90.0%"),
         (run(0.9, margin=0.1), "Send nothing: at no greater cost, the device alone is as accurate"),
         (run(0.92, classes=10), "If only the data's 10 classes matter, send nothing"),
+        (run(0.872, margin=0.029), "The test split is too small to tell whether the device alone is as accurate"),
         (run(0.85, margin=0.1), "The test split is too small to tell whether the device alone is as accurate"),
         (run(0.85, effort="quick"), "at most 5.0 ± 1.0 points, and a longer search than this quick one may close the"),
         (run(0.85, effort="thorough"), "the device alone gets 85.0%, so the cloud adds at most 5.0 ± 1.0 points."),
@@ -88,7 +89,7 @@ def test_a_small_network_may_keep_a_latency_that_no_cut_does(latency_ms, outcome
 def test_a_comparison_names_the_defences_that_the_device_alone_matches():
     reports = [run(0.85, budget=2), run(0.9, method="gaussian", budget=2)]
     finding = comparison_finding([report.request for report in reports], reports, 2)
-    assert finding.endswith("the device alone, sending nothing, is at least as accurate as Gaussian noise.")
+    assert finding.endswith("the device alone, sending nothing, is as accurate as Gaussian noise.")
 
 
 def test_the_trade_off_marks_what_the_device_alone_loses():

@@ -58,7 +58,7 @@ def leaks(prepared, **weights):
     settings = BottleneckSettings(encoder="deep", code_size=4, epochs=5, batch_size=8, **weights)
     # On pictures this simple, the price of nats would hide everything by itself.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("shredder_core.defences.bottleneck.deep_training._RATE_WEIGHT", 0)
+        patch.setattr("shredder_core.defences.bottleneck.deep_training._NATS_WEIGHT", 0)
         defence = bottleneck.fit(prepared.problem(), settings).defence
     attack, test = prepared.splits.attack, prepared.splits.test
     random = seeded_generator(0, "queries")

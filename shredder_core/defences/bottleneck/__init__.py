@@ -38,7 +38,7 @@ class BottleneckSettings(TrainingSettings):
     encoder: Literal["hidden", "linear", "1x1", "strided", "deep"] | None = Field(
         None,
         title="Encoder",
-        description="Automatic: deep at an early cut of pictures, which trains against adversaries, else hidden.",
+        description="Automatic: deep at an early cut of pictures, strided at other early cuts, else hidden.",
     )
     code_size: int | None = Field(
         None,
@@ -60,14 +60,14 @@ class BottleneckSettings(TrainingSettings):
         ge=0,
         le=1e3,
         title="Reconstruction weight",
-        description="For the deep encoder: the price of the SSIM that a proxy decoder reaches, as a multiple of λ.",
+        description="For the deep encoder: the price of the SSIM that a proxy decoder reaches, times λ. Automatic: 3.",
     )
     private_weight: float | None = Field(
         None,
         ge=0,
         le=1e3,
         title="Private-label weight",
-        description="For the deep encoder: the price of what a proxy attacker reads of the private label, likewise.",
+        description="For the deep encoder: the price of a proxy attacker's advantage, times λ. Automatic: 2.",
     )
     learning_rate: LearningRate = 0.01
 
@@ -84,14 +84,15 @@ class BottleneckSettings(TrainingSettings):
         return replace(plan, batch_size=batch_size, steps_per_epoch=rows / batch_size)
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
-        if self.encoder != "deep" and (self.encoder or not is_early(cut)):
+        likely_encoder = self.encoder or ("deep" if is_early(cut) else "hidden")
+        if likely_encoder != "deep":
             return super().learning_operations(cut, rows, frozen=frozen)
         schedule = self.schedule_for(cut, rows, "standard", "deep")
         operations_per_row = cut.edge_operations + 3 * cut.cloud_operations + _DEEP_OPERATIONS_PER_VALUE * cut.size
         return schedule.steps * schedule.batch_size * operations_per_row
 
     def spends_budget(self) -> bool:
-        return True
+        return self.amplitude is None  # The last adjustment is to the amplitude. If that is fixed, λ is searched.
 
     def check_guest_limits(self, cut: Cut) -> None:
         # A convolutional code has this many channels at every position, and the audit keeps all that is sent.

@@ -49,17 +49,17 @@ class ReconstructionAdversary:
             )
         self._optimiser = _optimiser(self._decoder, _DECODER_MUON_RATE, steps)
 
-    def leak(self, sent: Tensor, pictures: Tensor) -> Tensor:
-        """Train the decoder for one step. Returns its SSIM, whose gradient leads back to `sent`."""
+    def train_and_score(self, sent: Tensor, pictures: Tensor) -> Tensor:
+        """Train the decoder for one step. Returns how like the pictures it came, with a gradient for `sent`."""
         seen = sent.detach().requires_grad_(True)
         targets = to_unit_range(pictures, self._input_range)
         redrawn = 0.5 + F.interpolate(self._decoder(seen), self._picture_size) / 4
         ssim = differentiable_ssim(redrawn, targets, strided=True).mean()
-        loss = _SQUARED_ERROR_WEIGHT * F.mse_loss(redrawn, targets) - ssim
+        likeness = ssim - _SQUARED_ERROR_WEIGHT * F.mse_loss(redrawn, targets)
         # The encoder wants the opposite of what the decoder wants, so one backward pass serves both.
-        [gradient] = self._optimiser.minimise(loss, inputs=[seen])
-        surrogate = -(sent * gradient).sum()
-        return ssim.detach() + surrogate - surrogate.detach()
+        [gradient] = self._optimiser.minimise(-likeness, inputs=[seen])
+        # The second term is zero, and gives the result the gradient that `likeness` has.
+        return likeness.detach() - ((sent - sent.detach()) * gradient).sum()
 
 
 class LabelAdversary:
@@ -67,7 +67,7 @@ class LabelAdversary:
 
     def __init__(self, problem: Problem, design: Design, steps: int) -> None:
         self._problem = problem
-        self._floor = _private_given_public(problem).to(problem.device)
+        self._priors = _private_given_public(problem).to(problem.device)
         width = max(_MIN_WIDTH, 2 * design.code_size)
         with seeded(problem.seed, "label adversary"):
             self._classifier = (
@@ -86,7 +86,7 @@ class LabelAdversary:
             )
         self._optimiser = _optimiser(self._classifier, _CLASSIFIER_MUON_RATE, steps)
 
-    def leak(self, sent: Tensor, rows: np.ndarray) -> Tensor:
+    def train_and_score(self, sent: Tensor, rows: np.ndarray) -> Tensor:
         """Train the classifier for one step. Returns how far its beliefs are from those that the answer alone gives.
 
         That is a KL divergence, in nats. Rewarding wrong guesses instead would teach the encoder to mislead this one
@@ -96,8 +96,8 @@ class LabelAdversary:
         labels = problem.read(private_labels(problem), rows)
         row_losses = F.cross_entropy(self._classifier(sent.detach()), labels, ignore_index=UNLABELLED, reduction="none")
         self._optimiser.minimise(masked_mean(row_losses, labels != UNLABELLED))
-        floor = self._floor[problem.read(problem.train.public, rows)]
-        return F.kl_div(self._classifier(sent).log_softmax(1), floor, reduction="batchmean")
+        prior = self._priors[problem.read(problem.train.public, rows)]
+        return F.kl_div(self._classifier(sent).log_softmax(1), prior, reduction="batchmean")
 
 
 def _first_layers(design: Design, width: int) -> list[nn.Module]:

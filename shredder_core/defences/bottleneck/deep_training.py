@@ -3,7 +3,8 @@
 With T a temperature, and the clean network as the teacher:
 
     distillation = T² · KL(softmax(clean scores / T) ‖ softmax(defended scores / T))
-    leak         = w · (nats sent for each value) + ρ · (a proxy decoder's SSIM) + γ · (a proxy classifier's advantage)
+    likeness     = SSIM − 2 · mean squared error, of a proxy decoder's picture
+    leak         = w · (nats sent for each value) + ρ · likeness + γ · (a proxy classifier's advantage)
     loss         = distillation + λ · leak
 
 The nats alone would keep the picture, since a recognisable picture takes few bits. The adversaries alone would only
@@ -35,7 +36,7 @@ from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.spec.schedule import Schedule
 
 _TEMPERATURE = 2
-_RATE_WEIGHT = 0.15
+_NATS_WEIGHT = 0.15
 _WEIGHT_DECAY = 0.05
 # The setting is Muon's learning rate. Adam's, for the biases, the gains and the last layer, is this share of it.
 _ADAM_RATE_SHARE = 1 / 3
@@ -73,11 +74,11 @@ def train_deep_coders(
         batch = read_batch(rows)
         code = channel.code(batch.activation)
         sent = code + normal_like(code, random)
-        leak = _RATE_WEIGHT * training_bound(code.flatten(1), sent.flatten(1)) / design.code_values
+        leak = _NATS_WEIGHT * training_bound(code.flatten(1), sent.flatten(1)) / design.code_values
         if redrawing:
-            leak = leak + design.reconstruction_weight * redrawing.leak(sent, batch.inputs)
+            leak = leak + design.reconstruction_weight * redrawing.train_and_score(sent, batch.inputs)
         if guessing:
-            leak = leak + design.private_weight * guessing.leak(sent, rows)
+            leak = leak + design.private_weight * guessing.train_and_score(sent, rows)
         return _distillation(defence.cloud(sent), batch.clean_scores) + price.for_next_step() * leak
 
     optimiser = _optimiser(channel, decoder, settings, schedule.steps)
@@ -129,7 +130,6 @@ def _batch_reader(problem: Problem, schedule: Schedule) -> Callable[[np.ndarray]
     def read_augmented(rows: np.ndarray) -> _Batch:
         inputs = augment(problem.read(data.inputs, rows), random)
         activation = network.edge(inputs)
-        # The cloud half may work in place.
-        return _Batch(inputs, activation, network.cloud(activation.clone()))
+        return _Batch(inputs, activation, network.cloud(activation))
 
     return read_augmented

@@ -61,7 +61,7 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     with channels_last(problem, coders.encoder, defence.cloud):
         train_coders = train_deep_coders if design.is_deep else _train_shallow_coders
         train_coders(problem, settings, design, schedule, coders, defence, price)
-    if problem.budget and settings.amplitude is None:
+    if problem.budget:
         design, defence = _calibrated(problem, problem.budget, design, coders)
     choices = {
         "encoder": design.encoder,
@@ -85,10 +85,10 @@ def _calibrated(site: Site, budget: Allowance, design: Design, coders: Coders) -
     """Find the amplitude at which trained coders spend the budget. A lower one hides more in the noise."""
 
     def at_strength(strength: float) -> tuple[Design, Defence]:
-        weaker = replace(design, amplitude=float(f"{design.amplitude / strength:.4g}"))
+        scaled = replace(design, amplitude=float(f"{design.amplitude / strength:.4g}"))
         adjusted = copy.deepcopy(coders)
-        adjusted.amplify_decoder(design.amplitude / weaker.amplitude)
-        return weaker, _as_defence(site, weaker, adjusted).frozen()
+        adjusted.amplify_decoder(design.amplitude / scaled.amplitude)
+        return scaled, _as_defence(site, scaled, adjusted).frozen()
 
     return at_strength(calibrate(budget, lambda strength: at_strength(strength)[1], low=1 / 2, high=4))
 

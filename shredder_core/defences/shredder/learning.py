@@ -70,7 +70,7 @@ def learn_collection(
     """Minimise cross-entropy plus `privacy_term` for each member of a collection of noise tensors.
 
     Each member has additive noise, and multiplicative noise too if `multiply` is true. If `problem.budget` is set, the
-    knob is steered to spend it, and the noise is scaled at the end to spend it exactly.
+    knob is steered to spend it, and the noise is scaled at the end to use what is left.
     """
     schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
     random = seeded_generator(problem.seed, "learning")
