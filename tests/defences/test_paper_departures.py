@@ -58,6 +58,13 @@ def test_disco_takes_smaller_steps_on_a_network_with_batch_norm(form, given, exp
     assert fit.resolved["learning_rate"] == expected
 
 
+@pytest.mark.parametrize("name", [name for name in METHODS if METHODS[name].retrains])
+def test_so_does_every_other_defence_that_retrains(name):
+    method = METHODS[name]
+    fit = method.implementation().fit(tiny_problem("odd sides"), method.settings(**BRIEF))
+    assert fit.resolved["learning_rate"] == 0.0003
+
+
 def test_smoothing_spreads_a_pixel_as_a_gaussian_over_every_channel():
     picture = torch.zeros(2, 40, 40)
     picture[0, 20, 20] = 2

@@ -96,7 +96,8 @@ def test_the_methods_and_their_settings_are_the_same():
             del setting["description"]  # Help describes the present behaviour.
     # These defaults kept a defence from what its paper achieves. The old values are still accepted.
     then["cloak"]["settings"]["lambda"]["default"] = 300
-    then["disco"]["settings"]["learning_rate"]["default"] = None
+    for name in ("scrunch", "disco", "dpfe", "adversarial", "max-entropy", "nopeek"):
+        then[name]["settings"]["learning_rate"]["default"] = None
     then["scrunch"]["knob_values"].append(0.9998)
     assert lost(named(shredder_core.list_methods()), then) == []
 

@@ -22,14 +22,6 @@ class DiscoSettings(PaperLengthSettings):
         None, title="Spatial decoupler", description="Automatic: on when small pictures are the thing protected."
     )
     rho: float = Field(10.0, gt=0, le=1e9, title="ρ", description="The filter's weight of accuracy against privacy.")
-    learning_rate: float | None = Field(  # type: ignore[assignment]
-        None,
-        gt=0,
-        le=1e6,
-        title="Learning rate",
-        description="Adam's greatest step size. Automatic: 0.002, or 0.0003 for a network with BatchNorm.",
-    )
-
     # The paper gives no length. This is the one in the FairFace configuration of its authors' code.
     paper_epochs: ClassVar[float] = 150
     thorough_work: ClassVar[float] = 8

@@ -33,6 +33,7 @@ from shredder_core.defences.shared.training import (
     train,
     trainable_copy,
     trainable_parameters,
+    with_learning_rate,
 )
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import LearnedMechanism
@@ -49,9 +50,6 @@ _MAX_AUTOMATIC_DECOUPLER_HEIGHT = 64
 # Training is shared by every R, so the history is measured at this one.
 _HISTORY_RATIO = 0.6
 _FILTER_HIDDEN_UNITS = 64
-_LEARNING_RATE = 0.002
-# Retraining keeps BatchNorm's statistics, so nothing corrects a large step, and pruning then kills most of the units.
-_BATCH_NORM_LEARNING_RATE = 0.0003
 
 
 class ChannelFilter(LearnedMechanism):
@@ -92,7 +90,7 @@ def build(site: Site, settings: DiscoSettings) -> Defence:
 
 def fit(problem: Problem, settings: DiscoSettings) -> FitResult:
     """Train the network and the filter, unless a run that differed only in R has done so, and set R."""
-    settings = settings.model_copy(update={"learning_rate": settings.learning_rate or _learning_rate(problem)})
+    settings = with_learning_rate(problem, settings)
     has_decoupler = _has_decoupler(problem, settings)
     work = _DECOUPLER_WORK if has_decoupler else _WORK
     schedule = settings.schedule(problem.cut, len(problem.train), problem.effort, work=work)
@@ -154,12 +152,6 @@ def _as_defence(site: Site, settings: DiscoSettings, channel_filter: ChannelFilt
     if _has_decoupler(site, settings):
         insert_decoupler(network.edge, site)
     return replace(network, mechanism=channel_filter)
-
-
-def _learning_rate(site: Site) -> float:
-    layers = [*site.network.edge.modules(), *site.network.cloud.modules()]
-    has_batch_norm = any(isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d) for layer in layers)
-    return _BATCH_NORM_LEARNING_RATE if has_batch_norm else _LEARNING_RATE
 
 
 def _mode(site: Site, settings: DiscoSettings) -> str:

@@ -4,11 +4,11 @@ from types import ModuleType
 
 from pydantic import Field
 
-from shredder_core.defences.shared.settings import TrainingSettings
+from shredder_core.defences.shared.settings import RetrainingSettings
 from shredder_core.spec.methods import Knob, Method
 
 
-class DpfeSettings(TrainingSettings):
+class DpfeSettings(RetrainingSettings):
     """DPFE's settings."""
 
     scale: float = Field(0.3, ge=0, le=1e6, title="Scale", description="The noise's size, relative to the code's own.")

@@ -19,7 +19,13 @@ from torch import Tensor, nn
 
 from shredder_core.defences.dpfe import DpfeSettings
 from shredder_core.defences.shared.proxy import private_labels
-from shredder_core.defences.shared.training import count_values, resolved_sizes, retrain, trainable_copy
+from shredder_core.defences.shared.training import (
+    count_values,
+    resolved_sizes,
+    retrain,
+    trainable_copy,
+    with_learning_rate,
+)
 from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import LearnedMechanism
@@ -61,12 +67,13 @@ def build(site: Site, settings: DpfeSettings) -> Defence:
 def fit(problem: Problem, settings: DpfeSettings) -> FitResult:
     """Retrain the network, unless a run that differed only in its scale has done so, and set the scale."""
     schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
+    settings = with_learning_rate(problem, settings)
     arrays = problem.learn_once(lambda: _learn(problem, settings, schedule))
     defence = build(problem, settings).with_arrays(arrays, problem.network)
     code_size = _code_size(problem, settings)
     return FitResult(
         defence,
-        resolved=resolved_sizes(schedule) | {"code_size": code_size},
+        resolved=resolved_sizes(schedule) | {"code_size": code_size, "learning_rate": settings.learning_rate},
         parameters=count_values([*defence.edge.parameters(), *defence.cloud.parameters()]),
         edge_operations=2 * code_size * (problem.cut.size + code_size),
     )

@@ -4,11 +4,11 @@ from types import ModuleType
 
 from pydantic import Field
 
-from shredder_core.defences.shared.settings import TrainingSettings
+from shredder_core.defences.shared.settings import RetrainingSettings
 from shredder_core.spec.methods import Knob, Method
 
 
-class NoPeekSettings(TrainingSettings):
+class NoPeekSettings(RetrainingSettings):
     """NoPeek's settings."""
 
     alpha: float = Field(0.8, ge=0, le=1, title="α", description="The distance correlation's share of the loss.")

@@ -65,7 +65,19 @@ class TrainingSettings(Settings):
         return schedule.steps * (_STEP_OVERHEAD_OPERATIONS + schedule.batch_size * operations_per_row)
 
 
-class PaperLengthSettings(TrainingSettings):
+class RetrainingSettings(TrainingSettings):
+    """The settings of every defence that retrains the network."""
+
+    learning_rate: float | None = Field(  # type: ignore[assignment]
+        None,
+        gt=0,
+        le=1e6,
+        title="Learning rate",
+        description="Adam's greatest step size. Automatic: 0.002, or 0.0003 for a network with BatchNorm.",
+    )
+
+
+class PaperLengthSettings(RetrainingSettings):
     """The settings of a defence whose thorough training comes as near to its paper's length as a CPU can afford."""
 
     paper_epochs: ClassVar[float]
@@ -89,7 +101,7 @@ def lambda_field(default: float, description: str, *, maximum: float = 1e6) -> A
     return Field(default, alias="lambda", ge=0, le=maximum, title="λ", description=description)
 
 
-class AdversarialSettings(TrainingSettings):
+class AdversarialSettings(RetrainingSettings):
     """The settings of retraining against a proxy attacker."""
 
     lambda_: float = lambda_field(0.35, "The reward for confusing the proxy attacker.")

@@ -4,13 +4,13 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.defences.shared.settings import TrainingSettings
+from shredder_core.defences.shared.settings import RetrainingSettings, TrainingSettings
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem, Site
 from shredder_core.ml.mechanism import Unchanged
@@ -20,6 +20,11 @@ from shredder_core.spec.schedule import Schedule
 
 _WARM_UP_SHARE = 0.05
 _MAX_LOSS = 1e12
+_RETRAINING_RATE = 0.002
+# Retraining keeps BatchNorm's statistics, so nothing corrects a large step, and many units die.
+_BATCH_NORM_RETRAINING_RATE = 0.0003
+
+SomeSettings = TypeVar("SomeSettings", bound=RetrainingSettings)
 
 BatchLoss = Callable[[np.ndarray], Tensor]
 """Computes the loss of a batch from its row numbers in the training split."""
@@ -42,6 +47,14 @@ def trainable_copy(site: Site) -> Defence:
     edge = copy.deepcopy(site.network.edge).requires_grad_(True)
     cloud = copy.deepcopy(site.network.cloud).requires_grad_(True)
     return Defence(edge, Unchanged(), cloud, same_representation=False)
+
+
+def with_learning_rate(site: Site, settings: SomeSettings) -> SomeSettings:
+    """Return the settings with an automatic learning rate worked out for this network."""
+    layers = [*site.network.edge.modules(), *site.network.cloud.modules()]
+    has_batch_norm = any(isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d) for layer in layers)
+    automatic = _BATCH_NORM_RETRAINING_RATE if has_batch_norm else _RETRAINING_RATE
+    return settings.model_copy(update={"learning_rate": settings.learning_rate or automatic})
 
 
 def trainable_parameters(*modules: nn.Module) -> list[Tensor]:
@@ -117,14 +130,16 @@ def train(
 
 
 def retrain(
-    problem: Problem, settings: TrainingSettings, schedule: Schedule, defence: Defence, loss: ActivationLoss
+    problem: Problem, settings: RetrainingSettings, schedule: Schedule, defence: Defence, loss: ActivationLoss
 ) -> FitResult:
     """Train the defence's edge and cloud in place, and then freeze them."""
 
     def batch_loss(rows: np.ndarray) -> Tensor:
         return loss(defence.edge(problem.read(problem.train.inputs, rows)), rows)
 
+    settings = with_learning_rate(problem, settings)
     parameters = trainable_parameters(defence.edge, defence.cloud)
     with channels_last(problem, defence.edge, defence.cloud):
         train(problem, settings, schedule, parameters, batch_loss, defence)
-    return FitResult(defence.frozen(), resolved=resolved_sizes(schedule), parameters=count_values(parameters))
+    resolved = resolved_sizes(schedule) | {"learning_rate": settings.learning_rate}
+    return FitResult(defence.frozen(), resolved=resolved, parameters=count_values(parameters))
