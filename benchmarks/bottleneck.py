@@ -13,6 +13,8 @@ from shredder_core.views.wording import bound, format_count, percent, rounded
 DEEP_CUT_BUDGET = 0.5
 DEEP_CUT_SEEDS = 3
 EARLY_CUT_BUDGET = 4
+# At this budget, Gaussian noise on CIFAR-10 is no more accurate than the bottleneck.
+MATCHING_BUDGET = 5.5
 
 
 def at_a_deep_cut() -> str:
@@ -44,7 +46,7 @@ def on_cifar() -> str:
     reports = [
         _run_and_attack("cifar10", "conv1", "bottleneck", learning="thorough", audit="thorough"),
         _run_and_attack("cifar10", "conv1", "bottleneck", learning="standard", audit="quick"),
-        _run_and_attack("cifar10", "conv1", "gaussian", learning="standard", audit="quick"),
+        _run_and_attack("cifar10", "conv1", "gaussian", learning="standard", audit="quick", budget=MATCHING_BUDGET),
     ]
     return markdown_table([_early_cut_row(report) for report in reports])
 
@@ -58,10 +60,12 @@ def on_photographs() -> str:
     return markdown_table([_early_cut_row(report) for report in reports])
 
 
-def _run_and_attack(scenario: str, cut: str, method: str, *, learning: Effort, audit: Effort) -> Report:
+def _run_and_attack(
+    scenario: str, cut: str, method: str, *, learning: Effort, audit: Effort, budget: float = EARLY_CUT_BUDGET
+) -> Report:
     """Learn a defence with a quick audit, and then attack it harder. An interruption in the audit keeps the defence."""
     request = make_request(
-        find_scenario(scenario), cut=cut, method=method, budget=EARLY_CUT_BUDGET, effort=learning, audit_effort="quick"
+        find_scenario(scenario), cut=cut, method=method, budget=budget, effort=learning, audit_effort="quick"
     )
     [report] = run_all([request])
     return shredder_core.attack(report.id, effort=audit) if audit in harder_efforts(report.effort) else report
@@ -72,6 +76,7 @@ def _early_cut_row(report: Report) -> Row:
     figures = report.reconstruction
     return {
         "Method": f"`{report.method}`",
+        "Budget": f"{report.budget.points:g}",
         "Learning": f"`{report.request.effort}`",
         "Audit": f"`{report.effort}`",
         "Accuracy": percent(report.accuracy.defended),

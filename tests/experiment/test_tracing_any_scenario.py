@@ -70,7 +70,8 @@ def test_pictures_and_text_are_reconstructed_and_values_are_not(run):
 def test_each_query_of_the_same_input_gets_new_noise(run):
     first, second = trace_queries(run.report.id, run.report.revision, [0, 0])
     assert first.clean.first_values == pytest.approx(second.clean.first_values, abs=1e-5)
-    assert first.defended.first_values != second.defended.first_values
+    # The first few values alone may be constants, as those that Cloak suppresses are.
+    assert (first.defended.first_values, first.defended.sent) != (second.defended.first_values, second.defended.sent)
 
 
 @torch.no_grad()
