@@ -12,8 +12,8 @@ from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.effort import EFFORTS
 from shredder_core.views.wording import format_count, percent
 
-# About what the first layer of the CIFAR-10 network costs with a bottleneck's encoder.
-EARLY_COST = 4_000_000
+# What the first layer of the CIFAR-10 network costs with the bottleneck's deep encoder.
+EARLY_COST = 2_703_360
 
 
 def by_effort() -> str:

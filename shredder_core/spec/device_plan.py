@@ -20,13 +20,16 @@ class DevicePlan:
     operations: float
     epochs: int
     trials: tuple[float, ...] = (0.05, 0.13)
-    """The share of the work that each candidate gets in each round of trials. With none, only the first is trained."""
+    """The share of the work that each candidate gets in each round of trials.
+
+    With none, only the first candidate is trained. One round leaves two to train in full, and two rounds leave one.
+    """
 
 
 _PLANS: dict[Effort, DevicePlan] = {
     "quick": DevicePlan(operations=1.2e11, epochs=5, trials=()),
     "standard": DevicePlan(operations=1.5e12, epochs=40),
-    "thorough": DevicePlan(operations=1e13, epochs=150),
+    "thorough": DevicePlan(operations=1.4e13, epochs=300, trials=(0.035,)),
 }
 
 

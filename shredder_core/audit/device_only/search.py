@@ -7,7 +7,7 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -147,9 +147,10 @@ def _race(
     random: torch.Generator,
     on_progress: Callable[[float], None],
 ) -> None:
-    """Give each candidate a short trial, the best two a longer one, and the better of those the rest of the work.
+    """Give each candidate a short trial and the best two a longer one. Those that are left share the rest of the work.
 
-    One short trial would not do, since it favours a candidate that starts well over one that ends well.
+    One short trial would not do, since it favours a candidate that starts well over one that ends well. A plan with no
+    trials trains only the first candidate.
     """
     trials = problem.plan.trials
     field = list(candidates if trials else islice(candidates, 1))
@@ -166,9 +167,22 @@ def _race(
 
     for share, places in zip(trials, (_FINALISTS, 1), strict=False):
         if len(field) > places:
-            field = sorted(field, key=partial(train_and_judge, share=share), reverse=True)[:places]
-    if field:
-        train_and_judge(field[0], 1 - spent)
+            accuracies = {candidate: train_and_judge(candidate, share) for candidate in field}
+            ranked = sorted(field, key=accuracies.__getitem__, reverse=True)
+            field = finalists(ranked) if len(trials) == 1 else ranked[:places]
+    rest = 1 - spent
+    for candidate in field:
+        train_and_judge(candidate, rest / len(field))
+
+
+def finalists(ranked: list[Candidate]) -> list[Candidate]:
+    """Choose two candidates, best first, to train in full.
+
+    One is a wholly new network if there is any, since those trail after a short trial and often lead in the end.
+    """
+    leader, *others = ranked
+    new_networks = [candidate for candidate in ranked if not (candidate.is_pretrained or candidate.frozen_operations)]
+    return [leader, new_networks[0] if new_networks and new_networks[0] is not leader else others[0]]
 
 
 def _answers(candidate: Candidate, problem: DeviceProblem, inputs: np.ndarray) -> np.ndarray:
