@@ -54,8 +54,8 @@ def on_cifar() -> str:
 def on_photographs() -> str:
     """Compare the bottleneck with Gaussian noise after ResNet-18's `layer2`."""
     reports = [
-        _run_and_attack("imagenette", "layer2", "bottleneck", learning="thorough", audit="quick"),
-        _run_and_attack("imagenette", "layer2", "gaussian", learning="standard", audit="quick"),
+        _run_and_attack("imagenette", "layer2", "bottleneck", learning="thorough", audit="standard"),
+        _run_and_attack("imagenette", "layer2", "gaussian", learning="standard", audit="standard"),
     ]
     return markdown_table([_early_cut_row(report) for report in reports])
 

@@ -22,15 +22,9 @@ FIGURE_FOR_AIM: dict[str, Callable[[Report], str]] = {
 }
 
 
-def comparison(
-    scenario: str,
-    cut: str | None = None,
-    budget: float = DEFAULT_BUDGET,
-    seeds: int = 1,
-    audit_effort: str | None = None,
-) -> str:
+def comparison(scenario: str, cut: str | None = None, budget: float = DEFAULT_BUDGET, seeds: int = 1) -> str:
     """Tune every defence that suits the scenario to the budget, and tabulate them as `shredder compare` does."""
-    requests = budget_requests(find_scenario(scenario), cut=cut, budget=budget, seeds=seeds, audit_effort=audit_effort)
+    requests = budget_requests(find_scenario(scenario), cut=cut, budget=budget, seeds=seeds)
     return markdown_table(comparison_rows(run_all(requests)))
 
 
