@@ -94,7 +94,8 @@ def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
         page.goto(f"{server.url}/cut?scenario=posts&method=laplace&max_latency=0.01")
         expect(page.get_by_text("No cut fits the limits")).to_be_visible()
         page.get_by_role("button", name=re.compile(r"Scan 6 cuts \(about")).click()
-        expect(page.locator(".shredder-grid .words").first).to_be_visible()
+        # Several cuts are scanned at once, and any of them may finish first.
+        expect(page.locator(".shredder-grid:has(.words)").get_by_text("fc1", exact=True)).to_be_visible()
         page.get_by_role("button", name="Stop").click()
         button(page, "Cut after fc1").click()
         button(page, "Open fc1 in Explore").click()
