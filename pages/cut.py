@@ -3,31 +3,22 @@
 import pandas as pd
 import streamlit as st
 
-from shredder_core.analysis.cut_constraints import LINKS
 from shredder_core.analysis.partition import Partition
-from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, controls, job_progress
+from shredder_core.dashboard import backend, controls
+from shredder_core.dashboard.cut_controls import change, scan_controls, sidebar
 from shredder_core.dashboard.cut_runs import CutRuns
-from shredder_core.dashboard.cut_url import CutState, can_scan, parse
+from shredder_core.dashboard.cut_url import parse
 from shredder_core.dashboard.diagram import network_diagram
-from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.polling import redraw_when
-from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, run_banner, stop_button, url_warnings
+from shredder_core.dashboard.widgets import banner, catch_errors, plot, run_banner, url_warnings
 from shredder_core.errors import ShredderError
-from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.tasks import timing_task
-from shredder_core.spec.methods import METHODS
-from shredder_core.spec.precision import PRECISIONS
-from shredder_core.spec.request import suitable_methods
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import cut_charts, markup
 from shredder_core.views.cut_table import cut_table, status_rows
 from shredder_core.views.sample_grids import reconstructions_by_cut
 from shredder_core.views.status import cell_css
 from shredder_core.views.wording import escape_markdown
-
-MAX_NUMBER = 1e9
-"""The largest speed, slowdown or time that the URL may hold."""
 
 
 def main() -> None:
@@ -53,83 +44,6 @@ def main() -> None:
 
     if runs.may_change:
         redraw_when(lambda: CutRuns.load(store, state).statuses, runs.statuses)
-
-
-def change(state: CutState, **parameters: object) -> None:
-    """Change some of the URL's parameters, from which the page is drawn next."""
-    st.query_params.from_dict(state.parameters(**parameters))
-
-
-def sidebar(state: CutState) -> None:
-    """Draw the scenario, the link and the edge's speed, and the limits."""
-    controls.scenario_picker(
-        state.scenario, lambda scenario: change(state, scenario=scenario.name, cut=None, method=None, max_leak=None)
-    )
-    st.segmented_control(
-        "Link",
-        list(LINKS),
-        format_func=lambda name: LINKS[name].title,
-        help="Typical figures, not measurements. Change them below.",
-        width="stretch",
-        **bind("link", state.link_name, lambda name: change(state, link=name, round_trip=None)),
-    )
-    left, right = st.columns(2)
-    with left:
-        st.number_input(
-            "Mbit/s up",
-            min_value=min(0.001, state.link.mbps),
-            max_value=MAX_NUMBER,
-            format="%g",
-            step=1.0,
-            **bind("mbps", float(state.link.mbps), lambda mbps: change(state, link=mbps)),
-        )
-        number_field(state, "Edge slowdown", "edge_slowdown", state.edge_slowdown, lowest=0.01)
-    with right:
-        number_field(state, "Round trip, ms", "round_trip", state.link.round_trip_ms)
-        st.selectbox(
-            "Sent as",
-            PRECISIONS,
-            **bind("precision", state.precision, lambda precision: change(state, precision=precision)),
-        )
-
-    st.markdown("**Limits**")
-    number_field(state, "Latency, ms", "max_latency", state.limits.latency_ms, lowest=0.001)
-    number_field(state, "Accuracy lost, points", "max_loss", state.limits.points_lost, highest=100.0)
-    leak_label = f"Leak ({leak_measure(state.scenario)}, 0 to 1)"
-    number_field(state, leak_label, "max_leak", state.limits.leak, highest=1.0, step=0.05)
-
-
-def number_field(
-    state: CutState,
-    label: str,
-    parameter: str,
-    value: float | None,
-    *,
-    lowest: float = 0.0,
-    highest: float = MAX_NUMBER,
-    step: float = 1.0,
-) -> None:
-    """Draw a field for one URL parameter. Emptying the field removes the parameter."""
-    if value is not None:
-        value = float(value)
-        lowest = min(lowest, value)  # A URL may hold a smaller value than the field offers.
-    st.number_input(
-        label,
-        min_value=lowest,
-        max_value=highest,
-        value=None,
-        step=step,
-        format="%g",
-        placeholder="none",
-        **bind(parameter, value, lambda new_value: change(state, **{parameter: new_value})),
-    )
-
-
-def leak_measure(scenario: Scenario) -> str:
-    """Name the measure to which the limit on the leak applies."""
-    if scenario.private:
-        return "best attacker's accuracy"
-    return "words recovered" if scenario.kind == "text" else "SSIM"
 
 
 def advice(runs: CutRuns) -> None:
@@ -169,43 +83,6 @@ def latency_panel(runs: CutRuns) -> None:
         )
         if st.button(escape_markdown(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
             st.switch_page("pages/explore.py", query_params=runs.explore_state.parameters())
-
-
-def scan_controls(runs: CutRuns) -> None:
-    """Draw the scan's defence, budget and efforts, its button and its progress."""
-    state = runs.state
-
-    def set_efforts(efforts: Efforts) -> None:
-        change(state, **efforts.parameters())
-
-    st.subheader("What leaks at each cut", anchor=False)
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.selectbox(
-            "Defence",
-            [method.name for method in suitable_methods(state.scenario) if can_scan(method)],
-            format_func=lambda name: METHODS[name].title,
-            width=220,
-            **bind("scan method", state.method.name, lambda name: change(state, method=name)),
-        )
-        controls.budget_input(
-            "Budget, points", "scan budget", state.budget, lambda budget: change(state, budget=budget), width=130
-        )
-        with st.container(width=240):
-            controls.effort_picker(state.efforts, set_efforts)
-        with st.container(width=200):
-            controls.audit_effort_picker(state.efforts, set_efforts)
-        if runs.active:
-            stop_button(runs.active, "Stop ({} left)", icon=":material/stop:")
-        elif missing := runs.missing:
-            noun = "cut" if len(missing) == 1 else "cuts"
-            duration = describe_duration(seconds_left(backend.store(), state.scenario, missing))
-            label = f"Scan {len(missing)} {noun} ({duration})"
-            st.button(label, type="primary", on_click=catch_errors(backend.submit_runs), args=[missing])
-    with st.container():  # The charts beneath keep their place when the progress bar goes.
-        if runs.active:
-            job_progress.group_progress(runs.active, state.scenario, lambda run: run.cut)
-        for run in runs.failed:
-            st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
 
 
 def scan_results(runs: CutRuns) -> None:

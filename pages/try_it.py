@@ -10,6 +10,7 @@ from shredder_core.analysis.status import is_unbalanced
 from shredder_core.dashboard import audit_panels, backend, controls, run_panels
 from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
 from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.scenario_picker import scenario_picker
 from shredder_core.dashboard.try_it_runs import TryItRuns, open_url, scenario_runs
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, url_warnings
 from shredder_core.data.images import SUFFIXES
@@ -39,7 +40,7 @@ def main() -> None:
     url_warnings(warnings)
     controls.remember_scenario(runs.scenario)
     with st.sidebar:
-        controls.scenario_picker(runs.scenario, lambda scenario: st.query_params.from_dict({"scenario": scenario.name}))
+        scenario_picker(runs.scenario, lambda scenario: st.query_params.from_dict({"scenario": scenario.name}))
 
     report = runs.selected
     if report is None:

@@ -9,7 +9,7 @@ import streamlit as st
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.widgets import bind
-from shredder_core.scenarios.registry import all_scenarios, find_scenario
+from shredder_core.scenarios.registry import all_scenarios
 from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.effort import EFFORTS
 from shredder_core.spec.methods import METHODS
@@ -44,17 +44,6 @@ def last_scenario() -> str:
 def url_parameters() -> dict[str, str]:
     """Return the URL's parameters. A link in the navigation has none, and stands for the last scenario."""
     return st.query_params.to_dict() or {"scenario": last_scenario()}
-
-
-def scenario_picker(current: Scenario, on_change: Callable[[Scenario], None]) -> None:
-    """Draw a list of the scenarios."""
-    titles = {scenario.name: scenario.title for scenario in all_scenarios()}
-    st.selectbox(
-        "Network",
-        list(titles),
-        format_func=lambda name: titles[name],
-        **bind("scenario", current.name, lambda name: on_change(find_scenario(name))),
-    )
 
 
 def cut_picker(scenario: Scenario, current: str, on_change: Callable[[str], None]) -> None:

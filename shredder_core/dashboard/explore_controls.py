@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from shredder_core.analysis.comparison import DEFAULT_BUDGET
 from shredder_core.dashboard import controls
 from shredder_core.dashboard.explore_url import ExploreState
+from shredder_core.dashboard.scenario_picker import scenario_picker
 from shredder_core.dashboard.widgets import bind
 from shredder_core.spec.methods import METHODS, Knob
 from shredder_core.spec.precision import PRECISIONS
@@ -26,7 +27,7 @@ def go_to(state: ExploreState) -> None:
 def main_controls(state: ExploreState) -> None:
     """Draw the scenario, the cut, the defence, its knob and the effort."""
     method = state.method
-    controls.scenario_picker(state.scenario, lambda scenario: go_to(state.with_scenario(scenario)))
+    scenario_picker(state.scenario, lambda scenario: go_to(state.with_scenario(scenario)))
     controls.cut_picker(state.scenario, state.cut.name, lambda name: go_to(state.with_cut(name)))
     st.selectbox(
         "Method",

@@ -7,6 +7,7 @@ import glob
 import json
 import threading
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from types import TracebackType
@@ -63,6 +64,16 @@ class Store:
                 self._reports = [with_attacks(report, attacks.get(report.id, [])) for report in reports]
                 self._reports_revision = revision
             return list(self._reports)
+
+    def find_all(self, run_ids: Iterable[str]) -> dict[str, Report]:
+        """Return the reports of those of the runs that are in the store, by id, the newest first."""
+        wanted = set(run_ids)
+        return {report.id: report for report in self.reports() if report.id in wanted}
+
+    def reports_of(self, scenario: str, fingerprint: str, cut: str | None = None) -> list[Report]:
+        """Return the reports of one version of a scenario, at one cut or at all, the newest first."""
+        runs = [run for run in self.reports() if run.scenario == scenario and run.request.fingerprint == fingerprint]
+        return [run for run in runs if cut in (None, run.cut)]
 
     def find(self, run_id: str) -> Report | None:
         """Return the report of the run with exactly this id, or None."""
