@@ -1,14 +1,11 @@
 """Saving a scenario's network and data, and loading them again."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.numpy import load_file
 from torch import nn
 
-from shredder_core.data import mnist
 from shredder_core.data.splits import SPLIT_NAMES, Split, Splits
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
@@ -18,15 +15,12 @@ from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.networks.user_code import build_from_code
 from shredder_core.scenarios import registry
+from shredder_core.scenarios.embedded import EMBEDDED_SCENARIOS
 from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
 from shredder_core.system.cache import NPY_ERRORS, load_rows, write_rows
-from shredder_core.system.paths import ASSETS
-
-EMBEDDED_DATA: dict[str, Callable[[], Splits]] = {"mnist-digits": mnist.digits, "mnist-above-five": mnist.above_five}
-"""The loaders of the data that comes with Shredder, by a manifest's `embedded_data`."""
 
 # An added scenario's folder holds these, its manifest, and one .npy file of inputs for each split.
 _LABELS_FILE = "labels.safetensors"
@@ -63,14 +57,7 @@ def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
     """Load a scenario's network and data. An added scenario is read from `folder`, or else from the registry."""
     if scenario.embedded_data is None:
         return _load_added(scenario, folder or registry.added_folder() / scenario.name)
-    splits = EMBEDDED_DATA[scenario.embedded_data]()
-    network = _restore_network(scenario, load_file(embedded_weights_path(scenario.name)))
-    return Workload(scenario, trace_network(network, splits.train.inputs), splits)
-
-
-def embedded_weights_path(name: str) -> Path:
-    """Return the file that holds a built-in scenario's weights."""
-    return ASSETS / "weights" / f"{name}.safetensors"
+    return EMBEDDED_SCENARIOS[scenario.name].load(scenario)
 
 
 def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:
@@ -116,7 +103,7 @@ def _stored_split(scenario: Scenario, name: str, inputs: np.ndarray, labels: Arr
     return Split(inputs, labels[f"{name}.public"], labels.get(f"{name}.private"), other_private)
 
 
-def _restore_network(scenario: Scenario, weights: Arrays, vocabulary_size: int = 0) -> nn.Module:
+def _restore_network(scenario: Scenario, weights: Arrays, vocabulary_size: int) -> nn.Module:
     """Build a scenario's architecture, from the user's code or by name, and load its weights."""
     with seeded(0, "architecture"):
         if scenario.code_folder:
