@@ -8,7 +8,7 @@ from pathlib import Path
 from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.scenarios.presets import PRESETS, setup_instructions
 from shredder_core.spec.recipe import Recipe
-from shredder_core.spec.scenario import FORMAT, Scenario
+from shredder_core.spec.scenario import DEFAULT_SCENARIO, FORMAT, Scenario
 from shredder_core.system.files import scratch_path
 from shredder_core.system.paths import ASSETS, home
 
@@ -22,8 +22,8 @@ def added_folder() -> Path:
 
 @cache
 def built_in_scenarios() -> dict[str, Scenario]:
-    """Return the scenarios that come with Shredder, by name."""
-    paths = sorted((ASSETS / "scenarios").glob("*.json"), key=lambda path: path.stem)
+    """Return the scenarios that come with Shredder, by name. The default one is the first."""
+    paths = sorted((ASSETS / "scenarios").glob("*.json"), key=lambda path: (path.stem != DEFAULT_SCENARIO, path.stem))
     return {path.stem: Scenario.model_validate_json(path.read_bytes()) for path in paths}
 
 
