@@ -93,8 +93,9 @@ def offer_other_efforts(reports: Sequence[Report]) -> None:
 def instructions(scenario: Scenario) -> str:
     secret = f"the {scenario.private.name}" if scenario.private else "the input"
     return (
-        f"This network gets its public label ({scenario.public.name}) right {percent(scenario.clean_accuracy)} of "
-        f"the time, but what the edge sends may also give away {secret}. Click a layer to move the cut, then press Run."
+        f"{scenario.task_info.clean_score(percent(scenario.clean_accuracy))} Besides the public label "
+        f"({scenario.public.name}), what the edge sends may give away {secret}. Click a layer to move the cut, then "
+        "press Run."
     )
 
 

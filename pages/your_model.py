@@ -333,7 +333,9 @@ def remove_button(label: str, scenario_name: str) -> None:
 
 
 def scenario_panel(name: str, scenario: Scenario) -> None:
-    with st.expander(escape_markdown(f"{scenario.title}: {percent(scenario.clean_accuracy)} accurate")):
+    with st.expander(
+        escape_markdown(f"{scenario.title}: {scenario.task_info.summary(percent(scenario.clean_accuracy))}")
+    ):
         st.html(sample_inputs(scenario))
         st.html(markup.fact_table({"": scenario_facts(scenario)}))
         for notice in scenario.notices:

@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.report import Report
+from shredder_core.spec.task import CLASSES, Task
 
 # A device that scored lower is called as accurate only if it is known to be within this many points.
 _MAX_POSSIBLE_GAP = 2.0
@@ -17,6 +18,7 @@ class CloudGain(NamedTuple):
     margin: float
     effort: Effort | None
     classes: int | None
+    task: Task = CLASSES
 
     @classmethod
     def of(cls, report: Report) -> Self | None:
@@ -25,7 +27,8 @@ class CloudGain(NamedTuple):
         if accuracy.defended is None or accuracy.device_only is None:
             return None
         margin = 100 * (accuracy.device_only_ci95 or 0)
-        return cls(accuracy.defended, accuracy.device_only, margin, report.effort, accuracy.device_only_classes)
+        classes = accuracy.device_only_classes
+        return cls(accuracy.defended, accuracy.device_only, margin, report.effort, classes, report.task_info)
 
     @property
     def points(self) -> float:
@@ -39,14 +42,15 @@ class CloudGain(NamedTuple):
     def sentence(self) -> str:
         """Say what follows. A better network may exist, so the cloud's gain is only ever an upper limit."""
         figures = f"{self.device_only:.1%} against {self.defended:.1%}, ± {self.margin:.1f} points"
+        adjective = self.task.adjective
         if self.send_nothing:
             advice = (
                 f"If only the data's {self.classes} classes matter, send nothing" if self.classes else "Send nothing"
             )
             comparison = "more" if -self.points > self.margin else "as"
-            return f"{advice}: at no greater cost, the device alone is {comparison} accurate ({figures})."
+            return f"{advice}: at no greater cost, the device alone is {comparison} {adjective} ({figures})."
         if self.points <= self.margin:
-            return f"The test split is too small to tell whether the device alone is as accurate ({figures})."
+            return f"The test split is too small to tell whether the device alone is as {adjective} ({figures})."
         doubt = (
             "" if self.effort == "thorough" else f", and a longer search than this {self.effort} one may close the gap"
         )

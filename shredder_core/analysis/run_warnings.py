@@ -82,8 +82,8 @@ def _accuracy_warnings(report: Report, scenario: Scenario) -> list[str]:
         return []
     if cost.margin > _WIDE_MARGIN:
         return [
-            f"The cost in accuracy is uncertain: on {scenario.sizes['test']:,} test inputs, it may be anything from "
-            f"{cost.points - cost.margin:z.1f} to {cost.points + cost.margin:z.1f} points."
+            f"The cost in {report.task_info.metric} is uncertain: on {scenario.sizes['test']:,} test inputs, it may "
+            f"be anything from {cost.points - cost.margin:z.1f} to {cost.points + cost.margin:z.1f} points."
         ]
     if -cost.points < NEGLIGIBLE_POINTS:
         return []

@@ -118,12 +118,15 @@ def _points(margin: float) -> str:
 
 def _accuracy_sentence(report: Report) -> str:
     accuracy = report.accuracy
+    task = report.task_info
     if accuracy.defended is None:
         return ""
     if not report.method_info.defends:
         margin = f" (± {_points(accuracy.ci95)} points)" if accuracy.ci95 is not None else ""
-        return f"The network is right {accuracy.defended:.1%} of the time{margin}."
+        return task.clean_score(f"{accuracy.defended:.1%}", margin)
     cost = AccuracyCost.of(report)
+    if not task.has_labels:
+        return f"The cloud {task.score(f'{accuracy.defended:.1%}')} (± {cost.margin:.1f} points)."
     if cost.is_unknown:
         return f"The test split is too small to tell what the defence costs in accuracy ({cost})."
     if cost.may_be_zero:

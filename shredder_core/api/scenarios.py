@@ -36,6 +36,7 @@ def add_scenario(
     replace: bool = False,
     device: str = "auto",
     encoding: str | None = None,
+    unlabelled: bool = False,
 ) -> dict[str, Any]:
     """Make a scenario from your own model and data, or from a public data set, as `shredder add` does.
 
@@ -67,6 +68,8 @@ def add_scenario(
         device: Where to train, such as "cpu" or "cuda".
         encoding: The encoding of the tables, the class list and the vocabulary, such as "cp1251". By default it is
             guessed for each file, and a notice names any guess other than UTF-8 or ASCII.
+        unlabelled: Whether the data has no public label. The network must then be trained already. Its own clean
+            answers are the public label, so accuracy is agreement with the clean network.
 
     Returns:
         The scenario's description, as `list_scenarios` gives it. Read its "notices", which say what was skipped,
@@ -100,6 +103,7 @@ def add_scenario(
         effort=effort,
         replace=replace,
         encoding=encoding,
+        unlabelled=unlabelled,
     )
     (job,) = run_tasks([add_task(recipe)], None, device)
     with Store() as store:

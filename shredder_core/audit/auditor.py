@@ -66,6 +66,7 @@ class Auditor:
         figures = utility.compare_answers(
             self._clean_answers, self._answers, labels, self._prepared.scenario.public.classes
         )
+        figures.metric = self._prepared.scenario.task_info.metric
         if edge_only_baseline:
             figures.edge_only = accuracy(edge_only_baseline, self._baseline.test_activations, labels, self._device)
         return figures

@@ -28,6 +28,9 @@ from shredder_core.spec.leaks import Curve, Reconstruction
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 _FLOOR_LIMITS = TrainingLimits(batch_size=64, steps=600, min_steps=200, operations=2e11)
+# If this share of the test rows have a public class that the attack split lacks, the floor pools its rarer classes.
+_MANY_UNSEEN = 0.2
+_MIN_ROWS_PER_FLOOR_CLASS = 20
 _MUON_RATE = 0.02
 _WEIGHT_DECAY = 0.01
 
@@ -39,6 +42,18 @@ def inversion_for(prepared: PreparedCut, *, stored_by_release_1: bool = False) -
     if prepared.scenario.kind == "text":
         return WordInversion(prepared, in_vocabulary_order=stored_by_release_1)
     return None
+
+
+def _floor_classes(attack_labels: np.ndarray, test_labels: np.ndarray) -> np.ndarray:
+    """Return the public classes that the floor's decoder tells apart. It sees any other class as all zeros.
+
+    Among many classes, test rows often have one that the decoder never met. What it draws for those would be arbitrary,
+    and the floor too low, unless the attack split's rare classes teach it.
+    """
+    classes, counts = np.unique(attack_labels, return_counts=True)
+    if np.isin(test_labels, classes, invert=True).mean() < _MANY_UNSEEN:
+        return classes
+    return classes[counts >= min(_MIN_ROWS_PER_FLOOR_CLASS, counts.max())]
 
 
 class InputTarget(Target):
@@ -92,7 +107,7 @@ class InputTarget(Target):
     def floor(self) -> Arrays:
         """Train a dense decoder that is given only the public label, and return its score on each test row."""
         splits = self._prepared.splits
-        classes = torch.as_tensor(np.unique(splits.attack.public))
+        classes = torch.as_tensor(_floor_classes(splits.attack.public, splits.test.public))
 
         def one_hot(labels: np.ndarray) -> Rows:
             return LazyRows(lambda batch: (batch[:, None] == classes).float(), labels.astype(np.int64), "cpu")

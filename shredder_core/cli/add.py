@@ -42,6 +42,9 @@ def add(
     group: Annotated[
         list[str] | None, _option("NAME=CLASS,…", "Group classes into a public label. Repeatable.")
     ] = None,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Use the trained network's own answers as the public label.")
+    ] = False,
     input: Annotated[str | None, _option("COLUMN", "The column or array of inputs, if it is not found.")] = None,
     classes: Annotated[str | None, _option("FILE|A,B,…", "The names of the network's outputs, in order.")] = None,
     size: Annotated[str | None, _option("N|HxW", "The size that pictures are brought to.")] = None,
@@ -70,6 +73,7 @@ def add(
         public=public,
         private=list(dict.fromkeys(private or [])),
         groups=parse_groups(group or []),
+        unlabelled=unlabelled,
         input=input,
         classes=classes,
         size=size,

@@ -13,6 +13,7 @@ from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import describe_preset
 from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.methods import METHODS
+from shredder_core.spec.task import TASKS
 from shredder_core.system import cache as disk_cache
 from shredder_core.views.wording import format_bytes, percent
 
@@ -40,7 +41,7 @@ def scenarios(
 
 def _scenario_row(scenario: dict[str, Any]) -> list[str]:
     cuts = [f"{cut}*" if cut == scenario["default_cut"] else cut for cut in scenario["cuts"]]
-    accuracy = percent(scenario["clean_accuracy"])
+    accuracy = percent(scenario["clean_accuracy"]) if TASKS[scenario["task"]].has_labels else "no labels"
     private = ", ".join([scenario["private"] or "–", *scenario["other_private"]])
     return [scenario["name"], scenario["public"], private, accuracy, " ".join(cuts)]
 

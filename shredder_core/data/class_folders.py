@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from shredder_core.data.file_tree import FileTree
-from shredder_core.data.raw import CLASS_COLUMN, RawData, parse_part
+from shredder_core.data.raw import CLASS_COLUMN, UNLABELLED_OFFER, RawData, first_part, parse_part
 from shredder_core.errors import ShredderError, short_list
 
 
@@ -16,7 +16,8 @@ def read_class_folders(tree: FileTree, pictures: list[PurePosixPath], name: str)
     labelled = [path for path in pictures if _is_in_folder(path, class_depth)]
     if not labelled:
         raise ShredderError(
-            f"The pictures in {name} have no labels. Put them in a folder per class, or add a CSV table."
+            f"The pictures in {name} have no labels. Put them in a folder per class, or add a CSV table. "
+            f"{UNLABELLED_OFFER}"
         )
     # An empty folder is a class too, since the network may have an output for it.
     class_parents = {PurePosixPath(*path.parts[:class_depth]) for path in labelled}
@@ -35,6 +36,20 @@ def read_class_folders(tree: FileTree, pictures: list[PurePosixPath], name: str)
         parts=[parse_part(path.parts[top_depth]) or "train" for path in labelled] if has_parts else None,
         class_orders={CLASS_COLUMN: class_order},
         skipped=skipped,
+    )
+
+
+def read_unlabelled_pictures(tree: FileTree, pictures: list[PurePosixPath]) -> RawData:
+    """Take every picture, wherever it lies. Folders may name parts, and others may serve as a private label."""
+    top_depth = _count_wrapper_folders(pictures)
+    folders = [path.parts[top_depth:-1] for path in pictures]
+    classes = [next((folder for folder in nested if not parse_part(folder)), "") for nested in folders]
+    return RawData(
+        kind="picture",
+        load_input=lambda row: tree.read(pictures[row]),
+        row_names=[str(path) for path in pictures],
+        columns={CLASS_COLUMN: classes} if any(classes) else {},
+        parts=[first_part(nested) or "train" for nested in folders],
     )
 
 

@@ -7,13 +7,12 @@ from pathlib import PurePosixPath
 from shredder_core.data import images
 from shredder_core.data.file_tree import FileTree
 from shredder_core.data.raw import RawData, first_part, pop_split_column
-from shredder_core.data.tables import Table
+from shredder_core.data.tables import TEXT_COLUMN_NAMES, Table
 from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
 
 Columns = Mapping[str, list[str]]
 Tables = Mapping[PurePosixPath, Table]
 
-TEXT_COLUMN_NAMES = ("text", "body", "content", "message", "review", "sentence", "document", "comment")
 # A column of any other name holds text if its first cells have this many spaces each, on average.
 MIN_SPACES_PER_TEXT = 2
 TEXT_SAMPLE_ROWS = 500

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shredder_core.data.raw import CLASS_COLUMN, RawData
+from shredder_core.data.raw import CLASS_COLUMN, UNLABELLED_OFFER, RawData
 from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
 from shredder_core.spec.scenario import UNLABELLED, Label
 
@@ -133,6 +133,12 @@ def choose_label_columns(
     return LabelColumns(public_column, private_columns)
 
 
+def choose_private_columns(raw: RawData, private: Sequence[str]) -> list[LabelColumn]:
+    """Return the private labels' columns of data that has no public label."""
+    obvious = [name for name in raw.columns if name.casefold() == "private"]
+    return _private_columns(raw, private or obvious)
+
+
 def _private_columns(raw: RawData, names: Sequence[str]) -> list[LabelColumn]:
     if NO_LABEL in map(str.lower, names) and NO_LABEL not in map(str.casefold, raw.columns):
         if len(names) > 1:
@@ -155,8 +161,12 @@ def _default_public_name(raw: RawData, private: Sequence[str]) -> str:
     candidates = [name for folded_name, name in by_folded_name.items() if folded_name not in excluded]
     if len(candidates) == 1:
         return candidates[0]
-    remedy = f"Choose it with --public, from: {', '.join(raw.columns)}." if raw.columns else "The data has no labels."
-    raise ShredderError(f"It is not clear which column is the public label. {remedy}")
+    if not candidates:
+        raise ShredderError(f"The data has no labels for the cloud to answer. {UNLABELLED_OFFER}")
+    raise ShredderError(
+        f"It is not clear which column is the public label. Choose it with --public, from: {', '.join(raw.columns)}. "
+        f"{UNLABELLED_OFFER}"
+    )
 
 
 def _group_classes(column: LabelColumn, groups: Mapping[str, list[str]]) -> LabelColumn:
@@ -210,7 +220,8 @@ def number_public_label(
     classes = column.classes_with_rows
     if len(classes) < 2:
         raise ShredderError(
-            f"The public label ({column.name}) has only one class: {short_list(classes) or 'none'}. Give two or more."
+            f"The public label ({column.name}) has only one class: {short_list(classes) or 'none'}. Give two or more. "
+            f"{UNLABELLED_OFFER}"
         )
     if output_names is None:
         output_names = [[name] for name in _default_output_names(column, output_count)]

@@ -16,6 +16,7 @@ from shredder_core.spec.architectures import Kind
 
 CLASS_COLUMN = "class"
 """The name of the column that class folders, or an array named `y`, give."""
+UNLABELLED_OFFER = "If the data has no labels, give a trained network and add --unlabelled."
 SPLIT_COLUMN_NAMES = ("split", "set", "subset", "partition", "part", "usage", "fold")
 # A column of any other name gives the parts if more than this share of its cells name one.
 MIN_SHARE_OF_PART_NAMES = 0.9

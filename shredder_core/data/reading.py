@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 
 from shredder_core.data import images, tables
 from shredder_core.data.arrays import read_arrays
-from shredder_core.data.class_folders import read_class_folders
+from shredder_core.data.class_folders import read_class_folders, read_unlabelled_pictures
 from shredder_core.data.file_tree import READ_ERRORS, FileTree, check_readable, folder_tree, read_file, zip_tree
 from shredder_core.data.label_tables import find_picture_column, read_label_tables
 from shredder_core.data.raw import RawData, parse_part
@@ -22,13 +22,16 @@ MIN_PICTURES = 10
 MAX_TXT_TABLES = 2
 
 
-def read_data(path: Path, input_column: str | None = None, encoding: str | None = None) -> RawData:
+def read_data(
+    path: Path, input_column: str | None = None, encoding: str | None = None, *, unlabelled: bool = False
+) -> RawData:
     """Read a folder, a zip archive, an .npz or a table.
 
     Args:
         path: Where the data is.
         input_column: The column or array that holds the inputs. By default it is worked out.
         encoding: The encoding of every table. By default it is guessed for each.
+        unlabelled: Whether inputs that have no label are wanted too.
 
     Raises:
         ShredderError: If the data is damaged, too large, or in no form that Shredder reads.
@@ -36,13 +39,13 @@ def read_data(path: Path, input_column: str | None = None, encoding: str | None 
     name = path.name.lower()
     try:
         if path.is_dir():
-            return _read_tree(folder_tree(path), path.name, input_column, encoding)
+            return _read_tree(folder_tree(path), path.name, input_column, encoding, unlabelled)
         if name.endswith(".zip"):
-            return _read_tree(zip_tree(path), path.name, input_column, encoding)
+            return _read_tree(zip_tree(path), path.name, input_column, encoding, unlabelled)
         if name.endswith(".npz"):
             return read_arrays(check_readable(path), path.name, input_column)
         if name.endswith(tables.SUFFIXES):
-            table = tables.read_table(read_file(path), path.name, encoding)
+            table = tables.read_table(read_file(path), path.name, encoding, unlabelled=unlabelled)
             return read_label_tables({PurePosixPath(path.name): table}, lambda: folder_tree(path.parent), input_column)
     except READ_ERRORS as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
@@ -51,7 +54,7 @@ def read_data(path: Path, input_column: str | None = None, encoding: str | None 
     raise ShredderError(f"{path.name} is not in a form that Shredder reads. {ACCEPTED_FORMS}")
 
 
-def _read_tree(tree: FileTree, name: str, input_column: str | None, encoding: str | None) -> RawData:
+def _read_tree(tree: FileTree, name: str, input_column: str | None, encoding: str | None, unlabelled: bool) -> RawData:
     """Read the data in a folder or an archive, which may hold other files as well."""
     pictures = tree.files_ending_in(images.SUFFIXES)
     npz_files = tree.files_ending_in((".npz",))
@@ -65,7 +68,7 @@ def _read_tree(tree: FileTree, name: str, input_column: str | None, encoding: st
     table_error = None
     for path in _table_paths(tree):
         try:
-            all_tables[path] = tables.read_table(tree.read(path), path.name, encoding)
+            all_tables[path] = tables.read_table(tree.read(path), path.name, encoding, unlabelled=unlabelled)
         except ShredderError as error:
             if not (pictures and ".txt" in path.suffixes):
                 table_error = error
@@ -83,6 +86,8 @@ def _read_tree(tree: FileTree, name: str, input_column: str | None, encoding: st
         return read_label_tables(picture_tables, lambda: tree, input_column)
     if all_tables and len(pictures) < MIN_PICTURES:
         return read_label_tables(all_tables, lambda: tree, input_column)
+    if pictures and unlabelled:
+        return read_unlabelled_pictures(tree, pictures)
     if pictures:
         raw = read_class_folders(tree, pictures, name)
         raw.notices += [f"{path} names none of the pictures, so the folders give the labels." for path in all_tables]

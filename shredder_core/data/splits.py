@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.errors import ShredderError
+from shredder_core.spec.scenario import UNLABELLED
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.digest import digest
 
@@ -131,7 +132,8 @@ def split_indices(public: np.ndarray, private: np.ndarray | None, parts: np.ndar
     The test split is the test part, or else the val part, or else a stratified share of the rows. Beside a test
     part, the val part is the hold-out, since the network's own training has not seen it.
     """
-    if len(np.unique(public)) < 2:
+    classes = np.unique(public).tolist()
+    if len(classes) < 2 and classes != [UNLABELLED]:
         raise ShredderError("The public label has only one class, so there is no question to answer. Give two or more.")
     strata = label_strata(public, private)
 

@@ -14,11 +14,14 @@ import clevercsv
 
 from shredder_core.data.decoding import decode_text
 from shredder_core.data.file_tree import READ_ERRORS
+from shredder_core.data.raw import UNLABELLED_OFFER
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 DELIMITERS = ",;\t|"
+NO_DELIMITER = "\x1f"
+"""ASCII's unit separator, which no text holds."""
 GZIP_SIGNATURE = b"\x1f\x8b"
 DOS_END_OF_FILE = "\x1a"
 MAX_CELL_LENGTH = 2**31 - 1
@@ -28,6 +31,8 @@ SAMPLE_CHARACTERS = 20_000
 SAMPLE_ROWS = 200
 # The header is looked for among this many rows, from the first that is wide enough.
 HEADER_SEARCH_ROWS = 5
+TEXT_COLUMN_NAMES = ("text", "body", "content", "message", "review", "sentence", "document", "comment")
+INPUT_COLUMN_NAMES = {*TEXT_COLUMN_NAMES, "file", "filename", "path", "image"}
 COMMON_COLUMN_NAMES = {"text", "label", "class", "file", "filename", "path", "image", "split"}
 
 
@@ -50,8 +55,11 @@ class _Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def read_table(content: bytes, name: str, encoding: str | None = None) -> Table:
-    """Parse the file called `name`, which may be gzipped. Its encoding is guessed unless one is given."""
+def read_table(content: bytes, name: str, encoding: str | None = None, *, unlabelled: bool = False) -> Table:
+    """Parse the file called `name`, which may be gzipped. Its encoding is guessed unless one is given.
+
+    An `unlabelled` table may have only one column, and a .txt file may be a text on each line with no header.
+    """
     if content.startswith(GZIP_SIGNATURE):
         content = _decompress(content, name)
     decoded = decode_text(content, name, encoding)
@@ -59,6 +67,11 @@ def read_table(content: bytes, name: str, encoding: str | None = None) -> Table:
     csv.field_size_limit(MAX_CELL_LENGTH)
     delimiter = _sniff_delimiter(text)
     rows = list(_parse_rows(text, delimiter))
+
+    if _is_one_column(rows, name, unlabelled):
+        if not unlabelled:
+            raise ShredderError(f"{name} has only one column, and so no labels. Add one of labels. {UNLABELLED_OFFER}")
+        return _one_column(text, name, decoded.encoding)
 
     header_index = _find_header(rows, name)
     header = rows[header_index].cells
@@ -69,6 +82,35 @@ def read_table(content: bytes, name: str, encoding: str | None = None) -> Table:
     _check_widths(body, len(header), delimiter, name)
     _check_quotes(text, body, delimiter, name)
     return Table(_columns(header, body, name), [row.line_number for row in body], decoded.encoding)
+
+
+def _is_one_column(rows: list[_Row], name: str, unlabelled: bool) -> bool:
+    """Tell whether each row is one input, so that any delimiter in it is only punctuation."""
+    if not rows:
+        return False
+    names_inputs = not INPUT_COLUMN_NAMES.isdisjoint(map(str.lower, rows[0].cells))
+    if names_inputs:
+        return len(rows[0].cells) == 1
+    return unlabelled and (_is_plain_text(name) or all(len(row.cells) == 1 for row in rows))
+
+
+def _is_plain_text(name: str) -> bool:
+    return name.lower().endswith((".txt", ".txt.gz"))
+
+
+def _one_column(text: str, name: str, encoding: str) -> Table:
+    """Read a table of inputs alone. In plain text, quotes mean nothing and the header is optional."""
+    if _is_plain_text(name):
+        rows = [_Row(number, [line.strip()]) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        if rows[0].cells[0].lower() not in INPUT_COLUMN_NAMES:
+            rows.insert(0, _Row(0, [TEXT_COLUMN_NAMES[0]]))
+    else:
+        rows = list(_parse_rows(text, NO_DELIMITER))
+        _check_quotes(text, rows, NO_DELIMITER, name)
+    header, *body = rows
+    if not body:
+        raise ShredderError(f"{name} has a header but no rows.")
+    return Table(_columns(header.cells, body, name), [row.line_number for row in body], encoding)
 
 
 def _decompress(content: bytes, name: str) -> bytes:
@@ -101,7 +143,9 @@ def _find_header(rows: list[_Row], name: str) -> int:
     """Return the index of the header, which may stand below titles and notes."""
     widths = Counter(row.filled_cells for row in rows[:SAMPLE_ROWS] if row.filled_cells > 1)
     if not widths:
-        raise ShredderError(f"{name} is not a table of two or more columns with a header. Save it as CSV.")
+        raise ShredderError(
+            f"{name} is not a table of two or more columns with a header. Save it as CSV. {UNLABELLED_OFFER}"
+        )
     width = max(widths, key=widths.__getitem__)
 
     def is_wide_enough(row: _Row) -> bool:

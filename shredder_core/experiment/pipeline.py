@@ -89,6 +89,7 @@ def audit_again(
     report.status = "running"
     report.effort = effort
     report.labels = _labels(prepared.scenario)
+    report.accuracy.metric = prepared.scenario.task_info.metric
     report.versions = _versions() | {"device": str(prepared.device)}
     baseline = Baseline(prepared, effort)
     parts = plan_audit(report, prepared, baseline, from_scratch=not run.defence.same_representation)
@@ -117,6 +118,7 @@ class _Experiment:
         self._report = Report.pending(request)
         self._report.status = "running"
         self._report.labels = _labels(workload.scenario)
+        self._report.accuracy.metric = workload.scenario.task_info.metric
         self._report.versions = _versions() | {"device": str(self._prepared.device)}
         self._progress = Progress(self._report, self._plan(), on_progress)
 

@@ -13,10 +13,13 @@ from shredder_core.scenarios.printed_digest import printed_digest
 from shredder_core.scenarios.samples import describe_samples, sample_rows
 from shredder_core.scenarios.workload import Workload, network_digest
 from shredder_core.spec.scenario import Cut, Scenario
+from shredder_core.spec.task import TASKS, Task
 from shredder_core.system.digest import digest
 
 # To beat chance, a network must close this share of the gap between chance and a perfect score.
 _MIN_SHARE_OF_GAP = 0.1
+# Without labels, agreement says little if one answer is given to more than this share of the inputs.
+_MAX_COMMONEST_ANSWER = 0.9
 
 
 def build_workload(
@@ -33,12 +36,7 @@ def build_workload(
     test = splits.test
     value_range = input_range(splits.train.inputs)
     clean_accuracy = accuracy(network.whole, test.inputs, test.public)
-    notices = []
-    if not beats_chance(clean_accuracy, test.public):
-        notices.append(
-            f"Warning: the clean accuracy, {clean_accuracy:.1%}, is near chance ({_chance(test.public):.1%}), so "
-            "no privacy figure will mean much. Check the weights, the class order, the size and the normalisation."
-        )
+    notices = _chance_notices(TASKS[fields.get("task", "classes")], clean_accuracy, test.public)
     if network.notice:
         notices.append(network.notice)
     has_named_architecture = bool(fields.get("architecture")) and not fields.get("code_folder")
@@ -76,6 +74,22 @@ def beats_chance(measured_accuracy: float, labels: np.ndarray) -> bool:
     chance = _chance(labels)
     standard_error = np.sqrt(chance * (1 - chance) / len(labels))
     return bool(measured_accuracy > chance + max(_MIN_SHARE_OF_GAP * (1 - chance), 2 * standard_error))
+
+
+def _chance_notices(task: Task, clean_accuracy: float, labels: np.ndarray) -> list[str]:
+    """Warn if always answering with the commonest class would score about as well as the network does."""
+    chance = _chance(labels)
+    if task.has_labels and not beats_chance(clean_accuracy, labels):
+        return [
+            f"Warning: the clean accuracy, {clean_accuracy:.1%}, is near chance ({chance:.1%}), so "
+            "no privacy figure will mean much. Check the weights, the class order, the size and the normalisation."
+        ]
+    if not task.has_labels and chance > _MAX_COMMONEST_ANSWER:
+        return [
+            f"Warning: the network gives one answer to {chance:.1%} of the test inputs, so even a high agreement is "
+            "near chance. Check the weights, the size and the normalisation."
+        ]
+    return []
 
 
 def _chance(labels: np.ndarray) -> float:

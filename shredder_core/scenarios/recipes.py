@@ -44,6 +44,8 @@ def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
     _check_name(name)
     options = {key: value for key, value in given.items() if not _is_blank(value)}
     options = _separate_private_labels(options)
+    if options.get("unlabelled"):
+        _check_unlabelled(options)
     if use_preset:
         if "weights" in options and name in NETWORKS_FOR_WEIGHTS:
             options.setdefault("network", NETWORKS_FOR_WEIGHTS[name])
@@ -90,6 +92,13 @@ def _separate_private_labels(options: Options) -> Options:
     return others | {"private": names[0], "other_private": names[1:]} if names else others
 
 
+def _check_unlabelled(options: Options) -> None:
+    """Refuse the options that need a public label."""
+    for key, flag in (("public", "--public"), ("groups", "--group"), ("epochs", "--epochs")):
+        if key in options:
+            raise ShredderError(f"{flag} needs labels, so it cannot go with --unlabelled. Leave one of them out.")
+
+
 def _check_name(name: str) -> None:
     """Refuse a name that could not be a folder's on every system."""
     is_reserved_on_windows = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", name, re.IGNORECASE)
@@ -107,6 +116,8 @@ def _preset_defaults(name: str, options: Options) -> Options:
         defaults.pop("title", None)
     if "public" in options:
         defaults.pop("private", None)
+    if options.get("unlabelled"):
+        defaults = {key: value for key, value in defaults.items() if key not in ("title", "public", "groups")}
     return defaults
 
 

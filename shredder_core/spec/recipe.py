@@ -56,6 +56,8 @@ class Recipe(BaseModel):
     private: str | None = None
     other_private: tuple[str, ...] = ()
     """Further private labels, which the audit attacks but defences do not aim at."""
+    unlabelled: bool = False
+    """Whether the trained network's own clean answers are the public label."""
     groups: dict[str, list[str]] = {}
     """The classes in each group, if the public label is a grouping of classes."""
     classes: list[list[str]] | None = None

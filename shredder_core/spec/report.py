@@ -17,6 +17,7 @@ from shredder_core.spec.leaks import Private, Reconstruction, SkippedAttack
 from shredder_core.spec.methods import MethodInfo
 from shredder_core.spec.registry import Origin
 from shredder_core.spec.request import Request
+from shredder_core.spec.task import Task, task_measured_by
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 ACTIVE: tuple[Status, ...] = ("queued", "running")
@@ -37,6 +38,8 @@ class ClassAccuracy(BaseModel):
 class Accuracy(BaseModel):
     """How often the cloud gets the public label right."""
 
+    metric: str | None = None
+    """What the figures measure: "accuracy", or "agreement" with the clean network if the data has no labels."""
     clean: float | None = None
     """The accuracy with no defence."""
     defended: float | None = None
@@ -414,6 +417,11 @@ class Report(BaseModel):
     def method_info(self) -> MethodInfo:
         """The defence's title, colour and the like."""
         return self.request.method_info
+
+    @property
+    def task_info(self) -> Task:
+        """How the network's answers are scored, and the words for that."""
+        return task_measured_by(self.accuracy.metric)
 
     @property
     def active(self) -> bool:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from shredder_core.errors import unknown_name
 from shredder_core.spec.architectures import Kind
+from shredder_core.spec.task import TASKS, Task, TaskName
 
 FORMAT = 1
 """The version of the manifest's layout."""
@@ -21,6 +22,7 @@ _DESCRIBED_FIELDS = {
     "architecture",
     "credit",
     "kind",
+    "task",
     "preprocessing",
     "input_shape",
     "sizes",
@@ -115,6 +117,7 @@ class Scenario(_FrozenModel):
     fingerprint: str
     """A digest of the network, its weights and the data."""
     kind: Kind = "picture"
+    task: TaskName = "classes"
     preprocessing: Preprocessing = Preprocessing()
     input_shape: tuple[int, ...]
     input_range: tuple[float, float] = (0, 1)
@@ -163,6 +166,11 @@ class Scenario(_FrozenModel):
         if self.private and sample.private is not None:
             names.append(self.private.classes[sample.private])
         return names
+
+    @property
+    def task_info(self) -> Task:
+        """How the network's answers are scored, and the words for that."""
+        return TASKS[self.task]
 
     @property
     def has_mnist_digits(self) -> bool:

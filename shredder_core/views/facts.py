@@ -75,11 +75,16 @@ def attacks_not_made(report: Report, *, has_repeats: bool = False) -> dict[str, 
 
 def _accuracy_facts(report: Report) -> dict[str, str]:
     accuracy = report.accuracy
-    facts = {
-        "Accuracy": f"{percent(accuracy.defended, 2)} ± {points(accuracy.ci95)} (clean {percent(accuracy.clean, 2)})",
-        "Points lost": f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)}",
-        "Agreement with clean": percent(accuracy.agreement, 2),
-    }
+    score = f"{percent(accuracy.defended, 2)} ± {points(accuracy.ci95)}"
+    lost = f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)}"
+    if report.task_info.has_labels:
+        facts = {
+            "Accuracy": f"{score} (clean {percent(accuracy.clean, 2)})",
+            "Points lost": lost,
+            "Agreement with clean": percent(accuracy.agreement, 2),
+        }
+    else:
+        facts = {"Agreement with clean": f"{score} (the data has no labels)", "Points lost": lost}
     if accuracy.worst_classes:
         facts["Worst-hit classes"] = "; ".join(
             f"{each.name}: {percent(each.clean)} to {percent(each.defended)}" for each in accuracy.worst_classes
@@ -273,9 +278,14 @@ def scenario_facts(scenario: Scenario) -> dict[str, str]:
             for position, label in enumerate(scenario.other_private, 2)
         },
         "Splits": ", ".join(f"{count:,} {name}" for name, count in scenario.sizes.items()),
-        "Clean accuracy": percent(scenario.clean_accuracy),
+        "Clean accuracy": clean_accuracy(scenario),
         "Cuts": ", ".join(cut.name for cut in scenario.natural_cuts),
     }
+
+
+def clean_accuracy(scenario: Scenario) -> str:
+    """Give the undefended network's accuracy, or say that there are no labels to measure it by."""
+    return percent(scenario.clean_accuracy) if scenario.task_info.has_labels else "no labels"
 
 
 def _describe_input(scenario: Scenario) -> str:

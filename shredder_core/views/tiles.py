@@ -39,8 +39,7 @@ def _accuracy_tile(report: Report) -> Tile:
     note = None
     if accuracy.loss is not None:
         note = f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)} points lost"
-    meaning = "How often the cloud's answer to the public question is right, with the defence on."
-    return Tile("Accuracy", percent(accuracy.defended), note, meaning)
+    return Tile(report.task_info.title, percent(accuracy.defended), note, report.task_info.meaning)
 
 
 def _information_tile(report: Report) -> Tile:

@@ -36,7 +36,13 @@ class DeviceProblem:
 
     @cached_property
     def classes(self) -> np.ndarray:
-        """The public classes that the training split holds. A candidate gives one score for each."""
+        """The public classes that the training split holds. A candidate gives one score for each.
+
+        Without labels, the device must follow the network to any of its answers, even one that no training row gets.
+        """
+        scenario = self.workload.scenario
+        if not scenario.task_info.has_labels:
+            return np.arange(len(scenario.public.classes))
         return np.unique(self.workload.splits.train.public)
 
     @cached_property

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from shredder_core.ml.devices import choose_device
 from shredder_core.networks.pretrained import fetch_weights
 from shredder_core.networks.weights import read_weights
 from shredder_core.scenarios import registry
+from shredder_core.scenarios.importing.answers import clean_answers
 from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, arrives_trained, fit_network
 from shredder_core.scenarios.manifest import build_workload
@@ -50,7 +51,9 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
         progress("Looking at the data", 0)
         draft = Draft(recipe, _open_data(recipe, scratch / "source", progress))
         if draft.weights_origin:
-            draft.state = read_weights(fetch_weights(draft.weights_origin, draft.network_name, progress))
+            draft.use_downloaded_weights(
+                read_weights(fetch_weights(draft.weights_origin, draft.network_name, progress))
+            )
         data = _prepare_data(draft, progress)
         network = fit_network(
             draft, data.splits.train, len(data.vocabulary), progress, choose_device(device), is_trained=data.is_trained
@@ -69,6 +72,7 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
             code_folder=recipe.code_folder,
             credit=recipe.credit or (SOURCES[recipe.source].credit if recipe.source else ""),
             kind=draft.raw.kind,
+            task="unlabelled" if recipe.unlabelled else "classes",
             preprocessing=draft.preprocessing,
             public=draft.public.label,
             private=next(iter(data.private_labels), None),
@@ -91,17 +95,17 @@ def _open_data(recipe: Recipe, scratch: Path, progress: Progress) -> RawData:
         if raw := load_source(recipe.source, path, scratch, progress):
             return raw
     assert path is not None
-    return read_data(path, recipe.input, recipe.encoding)
+    return read_data(path, recipe.input, recipe.encoding, unlabelled=recipe.unlabelled)
 
 
 def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
-    """Decode every labelled row, and divide those that can be read into the four splits."""
+    """Decode every wanted row, and divide those that can be read into the four splits."""
     readable_rows: list[int] = []
 
     def decode_all() -> Iterator[np.ndarray | str]:
-        for row, content in draft.decode_rows(draft.labelled_rows.tolist(), draft.skipped):
+        for row, content in draft.decode_rows(draft.wanted_rows.tolist(), draft.skipped):
             if len(readable_rows) % ROWS_PER_PROGRESS_UPDATE == 0:
-                progress("Reading the data", TRAINING_STARTS * len(readable_rows) / len(draft.labelled_rows))
+                progress("Reading the data", TRAINING_STARTS * len(readable_rows) / len(draft.wanted_rows))
             readable_rows.append(row)
             yield content
 
@@ -121,4 +125,17 @@ def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
     is_trained = arrives_trained(draft, rows.with_inputs(inputs), train_rows)
     division = divide_rows(rows, trained_elsewhere=is_trained)
     draft.notices += division.notices
+    if draft.recipe.unlabelled:
+        answers = _ask_network(draft, inputs, len(vocabulary), progress)
+        division = replace(division, rows=replace(division.rows, public=answers))
     return _PreparedData(division.splits(inputs), private_labels, vocabulary, is_trained, division.holdout_is_unseen)
+
+
+def _ask_network(draft: Draft, inputs: np.ndarray, vocabulary_size: int, progress: Progress) -> np.ndarray:
+    """Return the clean network's answers. They take the part of the progress bar that training would."""
+
+    def report_answers(stage: str, done: float) -> None:
+        progress(stage, TRAINING_STARTS + (TRAINING_ENDS - TRAINING_STARTS) * done)
+
+    network = trace_network(draft.build_network(vocabulary_size), inputs, draft.preprocessing)
+    return clean_answers(network, inputs, draft.public.label, report_answers)

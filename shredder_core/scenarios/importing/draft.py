@@ -22,6 +22,7 @@ from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
 from shredder_core.networks.user_code import build_from_code
 from shredder_core.networks.weights import State, load_weights, read_weights, strip_prefix
+from shredder_core.scenarios.importing.answers import answer_label
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import (
     DEFAULT_ARCHITECTURES,
@@ -35,6 +36,7 @@ from shredder_core.spec.scenario import UNLABELLED, Label, Preprocessing
 from shredder_core.system import limits
 
 IMAGENET_CLASSES = 1000
+NO_VOCABULARY = "Weights for text need the words that they number. Give them with --vocabulary."
 # The inputs' shape and range are judged from this many of them, or from fewer that hold this many values.
 MAX_SAMPLE_INPUTS = 64
 MAX_SAMPLE_VALUES = 2e8
@@ -68,9 +70,9 @@ class Draft:
         is_imagenet_network: Whether the architecture has weights that were pretrained on ImageNet.
         weights_origin: Where the weights are to be downloaded from, if they are.
         state: The weights, if there are any yet.
-        public: The public label, and each row's class index.
+        public: The public label, and each row's class index. Those of unlabelled data are all UNLABELLED.
         private_columns: The private labels' columns. They are numbered only once the readable rows are known.
-        labelled_rows: The rows that have a public label.
+        wanted_rows: The rows that have a public label, or all rows of unlabelled data.
         skipped: Each file or row that is left out, with the reason.
         notices: What the user should be told.
     """
@@ -92,22 +94,16 @@ class Draft:
 
         assumptions = [] if recipe.encoding else encoding_notices(raw.encodings | recipe.list_encodings)
         try:
-            public_column, self.private_columns = labels.choose_label_columns(
-                raw, recipe.public, recipe.private_names, recipe.groups
-            )
-            self.public = self._number_public_label(public_column)
+            class_notices = self._choose_no_public_label() if recipe.unlabelled else self._choose_labels()
         except ShredderError as error:
             # A wrong guess at an encoding is a likely reason why names do not match.
             raise ShredderError(" ".join([str(error), *assumptions])) from error
 
-        self.labelled_rows = np.flatnonzero(self.public.indices != UNLABELLED)
-        unlabelled_rows = np.flatnonzero(self.public.indices == UNLABELLED).tolist()
-        self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in unlabelled_rows)]
-        self.notices = [*raw.notices, *assumptions]
-        classes_with_rows = set(public_column.classes_with_rows)
-        if empty_classes := [name for name in public_column.classes if name not in classes_with_rows]:
-            self.notices.append(f"Classes with no rows: {short_list(empty_classes)}.")
-        prepared_bytes = len(self.labelled_rows) * np.prod(self.input_shape, dtype=float)
+        is_wanted = (self.public.indices != UNLABELLED) | recipe.unlabelled
+        self.wanted_rows = np.flatnonzero(is_wanted)
+        self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in np.flatnonzero(~is_wanted))]
+        self.notices = [*raw.notices, *assumptions, *class_notices]
+        prepared_bytes = len(self.wanted_rows) * np.prod(self.input_shape, dtype=float)
         limits.check(prepared_bytes, limits.MAX_TOTAL_BYTES, "Prepared, the data", "bytes")
 
     @property
@@ -145,6 +141,13 @@ class Draft:
         if not {len(mean), len(std)} <= {1, channels}:
             raise ShredderError(f"The mean and std need one value, or one for each of the {channels} channels.")
         return Preprocessing(resize=recipe.resize or default.resize, mean=mean, std=std)
+
+    def use_downloaded_weights(self, state: State) -> None:
+        """Keep the weights that `weights_origin` gave. Only they tell how many answers unlabelled data can get."""
+        self.state = state
+        if self.recipe.unlabelled:
+            self.__dict__.pop("_user_network", None)  # It was built without them.
+            self.public = self._number_answers()
 
     def number_rows(self, rows: np.ndarray) -> NumberedRows:
         """Number the private classes of these rows, and keep any notices about them."""
@@ -215,8 +218,49 @@ class Draft:
             return None
         state = read_weights(Path(self.recipe.weights))
         if self.raw.kind == "text" and not self.recipe.vocabulary:
-            raise ShredderError("Weights for text need the words that they number. Give them with --vocabulary.")
+            raise ShredderError(NO_VOCABULARY)
         return state
+
+    def _choose_labels(self) -> list[str]:
+        """Set the public label and the private labels' columns, and return any notice about the classes."""
+        recipe = self.recipe
+        column, self.private_columns = labels.choose_label_columns(
+            self.raw, recipe.public, recipe.private_names, recipe.groups
+        )
+        self.public = self._number_public_label(column)
+        classes_with_rows = set(column.classes_with_rows)
+        empty_classes = [name for name in column.classes if name not in classes_with_rows]
+        return [f"Classes with no rows: {short_list(empty_classes)}."] if empty_classes else []
+
+    def _choose_no_public_label(self) -> list[str]:
+        """Do the same for unlabelled data, whose public label will be the trained network's answer."""
+        if not (self.has_weights or self._loads_its_own_weights()):
+            raise ShredderError(
+                f"Unlabelled data needs a trained network, and {self.network_title} has no trained weights. "
+                "Give them with --weights, or give labels to train it on."
+            )
+        if self.raw.kind == "text" and not self.recipe.vocabulary:
+            raise ShredderError(NO_VOCABULARY)
+        self.private_columns = labels.choose_private_columns(self.raw, self.recipe.private_names)
+        self.public = self._number_answers()
+        return ["The public label is the clean network's own answer, so accuracy means agreement with it."]
+
+    def _loads_its_own_weights(self) -> bool:
+        """Tell whether the user's function gives the same weights whatever the seed, as only loaded ones are."""
+        if self.architecture:
+            return False
+        with seeded(1, "architecture"):
+            again = build_from_code(self.network_name, self.recipe.code_folder or ".")
+        return all(map(torch.equal, self._user_network.parameters(), again.parameters()))
+
+    def _number_answers(self) -> labels.NumberedLabel:
+        """Name the network's outputs. Until its weights are downloaded, a named one is taken to have ImageNet's."""
+        names = self.recipe.classes
+        output_count = self._size_in_weights(classes=3) if self.architecture else self._count_user_outputs()
+        output_count = output_count or (len(names) if names else IMAGENET_CLASSES)
+        if names is None and self.is_imagenet_network and output_count == IMAGENET_CLASSES:
+            names = pretrained.imagenet_outputs()
+        return labels.NumberedLabel(answer_label(names, output_count), np.full(len(self.raw.row_names), UNLABELLED))
 
     def _number_public_label(self, column: labels.LabelColumn) -> labels.NumberedLabel:
         """Number the classes to agree with the network's outputs, as far as those are fixed already."""

@@ -51,6 +51,8 @@ def automatic_epochs(kind: str, row_count: int, operations: int, effort: Effort)
 
 def arrives_trained(draft: Draft, all_rows: Split, train_rows: np.ndarray) -> bool:
     """Say whether the network comes with weights that were trained elsewhere."""
+    if draft.recipe.unlabelled:
+        return True  # The draft has refused any other.
     if draft.has_weights or draft.architecture is not None:
         return draft.has_weights
     # The user's function may have loaded weights itself.
@@ -68,6 +70,8 @@ def fit_network(
     `is_trained` is the answer of `arrives_trained`.
     """
     recipe = draft.recipe
+    if recipe.unlabelled:
+        return draft.build_network(vocabulary_size).eval()
     class_count = len(draft.public.label.classes)
     has_imagenet_weights = bool(draft.is_imagenet_network and draft.weights_origin)
     has_random_backbone = draft.is_imagenet_network and recipe.weights == RANDOM

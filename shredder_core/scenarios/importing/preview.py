@@ -35,7 +35,7 @@ def preview(recipe: Recipe) -> Preview:
     """
     if recipe.data is None:
         raise ShredderError("Only data on this machine can be previewed. Give it with --data.")
-    raw = read_data(Path(recipe.data), recipe.input, recipe.encoding)
+    raw = read_data(Path(recipe.data), recipe.input, recipe.encoding, unlabelled=recipe.unlabelled)
     outline = Preview(
         rows=len(raw.row_names),
         kind=raw.kind,
@@ -50,9 +50,9 @@ def preview(recipe: Recipe) -> Preview:
 
 def _complete(outline: Preview, draft: Draft) -> Preview:
     """Add samples, facts, notices and a time estimate to the outline."""
-    rows, private_labels = draft.number_rows(draft.labelled_rows)
+    rows, private_labels = draft.number_rows(draft.wanted_rows)
     private_names = [label.name for label in private_labels]
-    division = divide_rows(rows, trained_elsewhere=draft.has_weights)
+    division = divide_rows(rows, trained_elsewhere=draft.has_weights or draft.recipe.unlabelled)
     draft.notices += division.notices
     split_sizes = {name: len(split_rows) for name, split_rows in division.indices.items()}
 
@@ -85,19 +85,19 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
 
 def _choose_samples(draft: Draft) -> list[DecodedInput]:
     """Decode a few rows: one of each class first, and then any others."""
-    shuffled = np.random.default_rng(0).permutation(draft.labelled_rows)
+    shuffled = np.random.default_rng(0).permutation(draft.wanted_rows)
     _, first_of_each_class = np.unique(draft.public.indices[shuffled], return_index=True)
     rows = dict.fromkeys([*shuffled[first_of_each_class[:SAMPLE_COUNT]].tolist(), *shuffled.tolist()])
     return list(islice(draft.decode_rows(rows, draft.skipped), SAMPLE_COUNT))
 
 
 def _caption(draft: Draft, row: int) -> list[str]:
-    public_class = draft.public.label.classes[draft.public.indices[row]]
+    public_class = "no label" if draft.recipe.unlabelled else draft.public.label.classes[draft.public.indices[row]]
     return [public_class, *(column.cells[row] for column in draft.private_columns)]
 
 
 def _trains_from_scratch(draft: Draft) -> bool:
-    return not (draft.state or draft.is_imagenet_network)
+    return not (draft.state or draft.is_imagenet_network or draft.recipe.unlabelled)
 
 
 def _facts(
@@ -109,7 +109,7 @@ def _facts(
     elif draft.recipe.weights == RANDOM:
         weights = "random"
     else:
-        weights = draft.weights_origin or "from the file"
+        weights = draft.weights_origin or ("from the file" if draft.state else "loaded by your function")
     cut_count = sum(cut.natural for cut in network.cuts)
     facts = {"Network": f"{draft.network_title}, with {cut_count} cuts", "Weights": weights}
 
@@ -122,9 +122,7 @@ def _facts(
         facts["Normalisation"] = f"values from 0 to 1, then mean {mean} and std {std}"
     facts["Splits"] = ", ".join(f"{size:,} {name}" for name, size in split_sizes.items())
 
-    counts = Counter(draft.public.indices[draft.labelled_rows].tolist())
-    classes = [f"{index} = {draft.public.label.classes[index]} ({counts[index]:,})" for index in sorted(counts)]
-    facts["Class order"] = short_list(classes, MAX_LISTED_CLASSES)
+    facts["Class order"] = short_list(_class_order(draft), MAX_LISTED_CLASSES)
     if encodings:
         facts["Encoding"] = short_list(
             [f"{describe_encoding(encoding)} in {name}" for name, encoding in encodings.items()]
@@ -132,11 +130,20 @@ def _facts(
     return facts
 
 
+def _class_order(draft: Draft) -> list[str]:
+    """List the public classes by number, with their rows if they have labels."""
+    names = draft.public.label.classes
+    if draft.recipe.unlabelled:
+        return [f"{index} = {name}" for index, name in enumerate(names)]
+    counts = Counter(draft.public.indices[draft.wanted_rows].tolist())
+    return [f"{index} = {names[index]} ({counts[index]:,})" for index in sorted(counts)]
+
+
 def _estimate_seconds(draft: Draft, operations: int, training_rows: int) -> float:
     """Estimate the time to read the data, train the network, and run it once on every row."""
     epochs = draft.recipe.epochs or 0
     if not epochs and _trains_from_scratch(draft):
         epochs = automatic_epochs(draft.raw.kind, training_rows, operations, draft.recipe.effort)
-    row_count = len(draft.labelled_rows)
+    row_count = len(draft.wanted_rows)
     forward_passes = PASSES_PER_TRAINING_ROW * epochs * training_rows + row_count
     return row_count * SECONDS_TO_READ_A_ROW + seconds_for(operations * forward_passes)

@@ -1,0 +1,82 @@
+"""What a scenario's network is asked to do, and the words in which its score is reported."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+TaskName = Literal["classes", "unlabelled"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One kind of question that a network answers."""
+
+    name: TaskName
+    metric: str
+    """What a report's `accuracy` section measures. It is also the noun that sentences use."""
+    has_labels: bool
+    """False if the data has no public label, so that the clean network's own answers stand in for one."""
+    meaning: str
+    """A sentence that explains the metric."""
+    score_template: str
+    """What is said of something that answers, with `{rate}` for its score."""
+    clean_template: str
+    """A sentence on the undefended network, with `{rate}` for its score and its margin as `{margin}`."""
+    summary_template: str
+    """The undefended network's score in a few words, for a list of scenarios."""
+    adjective: str
+    """Completes "the device alone is as …"."""
+    match: str
+    """What one answer is called if it is the public label's."""
+    mismatch: str
+
+    @property
+    def title(self) -> str:
+        """The metric as a heading."""
+        return self.metric.capitalize()
+
+    def score(self, rate: str) -> str:
+        """Say how well something answers, such as `is right 98% of the time`."""
+        return self.score_template.format(rate=rate)
+
+    def clean_score(self, rate: str, margin: str = "") -> str:
+        """Say in a sentence how the undefended network scores."""
+        return self.clean_template.format(rate=rate, margin=margin)
+
+    def summary(self, rate: str) -> str:
+        """Give the undefended network's score in a few words, such as `98% accurate`."""
+        return self.summary_template.format(rate=rate)
+
+
+CLASSES = Task(
+    name="classes",
+    metric="accuracy",
+    has_labels=True,
+    meaning="How often the cloud's answer to the public question is right, with the defence on.",
+    score_template="is right {rate} of the time",
+    clean_template="The network is right {rate} of the time{margin}.",
+    summary_template="{rate} accurate",
+    adjective="accurate",
+    match="right",
+    mismatch="wrong",
+)
+NO_LABELS = Task(
+    name="unlabelled",
+    metric="agreement",
+    has_labels=False,
+    meaning=(
+        "How often the cloud's answer, with the defence on, is the one that the clean network gives. The data has no "
+        "labels, so it is not known whether either is right."
+    ),
+    score_template="agrees with the clean network {rate} of the time",
+    clean_template="The data has no labels, so the score is how often answers agree with the clean network's.",
+    summary_template="no labels",
+    adjective="faithful to the clean network",
+    match="unchanged",
+    mismatch="changed",
+)
+TASKS: dict[TaskName, Task] = {task.name: task for task in (CLASSES, NO_LABELS)}
+
+
+def task_measured_by(metric: str | None) -> Task:
+    """Return the task of a report's metric. Reports that name none are about classes."""
+    return next((task for task in TASKS.values() if task.metric == metric), CLASSES)
