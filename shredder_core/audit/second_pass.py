@@ -19,7 +19,7 @@ from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import Batch, Training
 from shredder_core.ml.augmentation import Augmentation
 from shredder_core.ml.batches import DeviceRows, as_tensor
-from shredder_core.ml.optimiser import AdamW, Muon
+from shredder_core.ml.optimiser import AdamW, Muon, split_hidden_weights
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.audit_plan import ResidualPlan
 from shredder_core.spec.leaks import Curve
@@ -91,8 +91,7 @@ def _sized_for(plan: ResidualPlan, device: torch.device) -> ResidualPlan:
 
 def _optimisers(body: nn.Module, rate: float, setup: ResidualSetup) -> list[AdamW | Muon]:
     """Give the hidden layers' weights to Muon, and the last layer and all else to AdamW."""
-    hidden = [layer.weight for layer in body.modules() if isinstance(layer, nn.Conv2d | nn.Linear)][:-1]
-    others = [parameter for parameter in body.parameters() if all(parameter is not weight for weight in hidden)]
+    hidden, others = split_hidden_weights(body)
     scale = min(1, math.sqrt(_FULL_RATE_STEPS_PER_ROW * setup.plan.batch_size / setup.plan.steps))
     decay = setup.weight_decay
     return [Muon(hidden, scale * setup.muon_rate, weight_decay=decay), AdamW(others, scale * rate, weight_decay=decay)]

@@ -81,6 +81,14 @@ class Muon:
             matrix.sub_(update.reshape(matrix.shape), alpha=rate * math.sqrt(max(1, outputs / inputs)))
 
 
+def split_hidden_weights(network: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
+    """Return the weights of a network's hidden layers, which suit Muon, and all of its other parameters."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear)]
+    hidden = {id(layer.weight): layer.weight for layer in layers[:-1] if layer.weight.requires_grad}
+    others = [parameter for parameter in network.parameters() if id(parameter) not in hidden]
+    return list(hidden.values()), list(others)
+
+
 def orthogonalised(matrix: Tensor) -> Tensor:
     """Return a matrix with the same singular vectors, and singular values of about 1."""
     if len(matrix) > matrix.shape[1]:
@@ -142,12 +150,10 @@ class CosineMuon(CosineAdam):
     def __init__(
         self, network: nn.Module, adam_rate: float, muon_rate: float, steps: int, *, weight_decay: float = 0.0
     ) -> None:
-        layers = [layer for layer in network.modules() if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear)]
-        hidden = {id(layer.weight): layer.weight for layer in layers[:-1] if layer.weight.requires_grad}
-        others = [parameter for parameter in network.parameters() if id(parameter) not in hidden]
+        hidden, others = split_hidden_weights(network)
         super().__init__(others, adam_rate, steps, warm_up=_MUON_WARM_UP_SHARE)
         # The schedule gives Adam's rate, so Muon's is a multiple of that.
-        self._optimisers.append(Muon(hidden.values(), muon_rate / adam_rate, weight_decay=weight_decay))
+        self._optimisers.append(Muon(hidden, muon_rate / adam_rate, weight_decay=weight_decay))
 
 
 def _with_layout_of(parameter: Tensor, gradient: Tensor) -> Tensor:

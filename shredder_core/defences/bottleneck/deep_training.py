@@ -20,17 +20,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.defences.bottleneck import BottleneckSettings
 from shredder_core.defences.bottleneck.adversaries import LabelAdversary, ReconstructionAdversary
 from shredder_core.defences.bottleneck.bounds import training_bound
-from shredder_core.defences.bottleneck.channel import GaussianChannel
-from shredder_core.defences.bottleneck.coders import Coders
-from shredder_core.defences.bottleneck.design import Design
-from shredder_core.defences.bottleneck.pricing import Price
-from shredder_core.defences.shared.training import train
+from shredder_core.defences.bottleneck.training_setup import TrainingSetup
+from shredder_core.defences.shared.training import train_with
 from shredder_core.ml.augmentation import training_augmentation
 from shredder_core.ml.batches import map_all, shuffled_batches
-from shredder_core.ml.defence import Defence, Problem
+from shredder_core.ml.defence import Problem
 from shredder_core.ml.optimiser import CosineMuon
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.spec.schedule import Schedule
@@ -52,37 +48,29 @@ class _Batch(NamedTuple):
     clean_scores: Tensor
 
 
-def train_deep_coders(
-    problem: Problem,
-    settings: BottleneckSettings,
-    design: Design,
-    schedule: Schedule,
-    coders: Coders,
-    defence: Defence,
-    price: Price,
-) -> None:
-    """Train the encoder and the cloud's decoder in place. `defence` is made of them."""
-    channel = GaussianChannel(coders.encoder, design.amplitude)
-    decoder = coders.decoder
+def train_deep_coders(setup: TrainingSetup) -> None:
+    """Train the encoder and the cloud's decoder in place."""
+    problem = setup.problem
+    design = setup.design
+    schedule = setup.schedule
     random = seeded_generator(problem.seed, "channel")
-    _learn_to_copy(problem, settings, schedule, channel, decoder, random)
+    _learn_to_copy(setup, random)
     read_batch = _batch_reader(problem, schedule)
     redrawing = ReconstructionAdversary(problem, design, schedule.steps) if design.reconstruction_weight else None
     guessing = LabelAdversary(problem, design, schedule.steps) if design.private_weight else None
 
     def loss(rows: np.ndarray) -> Tensor:
         batch = read_batch(rows)
-        code = channel.code(batch.activation)
+        code = setup.channel.code(batch.activation)
         sent = code + normal_like(code, random)
         leak = _NATS_WEIGHT * training_bound(code.flatten(1), sent.flatten(1)) / design.code_values
         if redrawing:
             leak = leak + design.reconstruction_weight * redrawing.train_and_score(sent, batch.inputs)
         if guessing:
             leak = leak + design.private_weight * guessing.train_and_score(sent, rows)
-        return _distillation(defence.cloud(sent), batch.clean_scores) + price.for_next_step() * leak
+        return _distillation(setup.defence.cloud(sent), batch.clean_scores) + setup.price.for_next_step() * leak
 
-    optimiser = _optimiser(channel, decoder, settings, schedule.steps)
-    train(problem, settings, schedule, optimiser, loss, defence)
+    train_with(_optimiser(setup, schedule.steps), problem, setup.settings, schedule, loss, setup.defence)
 
 
 def _distillation(scores: Tensor, clean_scores: Tensor) -> Tensor:
@@ -91,27 +79,22 @@ def _distillation(scores: Tensor, clean_scores: Tensor) -> Tensor:
     return _TEMPERATURE**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)
 
 
-def _learn_to_copy(
-    problem: Problem,
-    settings: BottleneckSettings,
-    schedule: Schedule,
-    channel: GaussianChannel,
-    decoder: nn.Module,
-    random: torch.Generator,
-) -> None:
+def _learn_to_copy(setup: TrainingSetup, random: torch.Generator) -> None:
     """Train the coders to reproduce the activation. It needs no cloud, and brings them to where the cloud can help."""
+    problem = setup.problem
+    schedule = setup.schedule
     steps = min(_COPYING_STEPS, 2 * schedule.steps)
-    optimiser = _optimiser(channel, decoder, settings, steps)
+    optimiser = _optimiser(setup, steps)
     batches = shuffled_batches(len(problem.train), min(_MAX_COPYING_BATCH, schedule.batch_size), random)
     for rows in islice(batches, steps):
         activation = problem.read(problem.train.activations, rows)
-        code = channel.code(activation)
-        optimiser.minimise(F.mse_loss(decoder(code + normal_like(code, random)), activation) / problem.rms**2)
+        code = setup.channel.code(activation)
+        optimiser.minimise(F.mse_loss(setup.decoder(code + normal_like(code, random)), activation) / problem.rms**2)
 
 
-def _optimiser(channel: nn.Module, decoder: nn.Module, settings: BottleneckSettings, steps: int) -> CosineMuon:
-    rate = settings.learning_rate
-    coders = nn.ModuleList([channel, decoder])
+def _optimiser(setup: TrainingSetup, steps: int) -> CosineMuon:
+    rate = setup.settings.learning_rate
+    coders = nn.ModuleList([setup.channel, setup.decoder])
     return CosineMuon(coders, _ADAM_RATE_SHARE * rate, rate, steps, weight_decay=_WEIGHT_DECAY)
 
 

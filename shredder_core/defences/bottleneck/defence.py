@@ -25,6 +25,7 @@ from shredder_core.defences.bottleneck.coders import Coders, make_coders
 from shredder_core.defences.bottleneck.deep_training import train_deep_coders
 from shredder_core.defences.bottleneck.design import Design, choose_design, with_adversaries
 from shredder_core.defences.bottleneck.pricing import Price
+from shredder_core.defences.bottleneck.training_setup import TrainingSetup
 from shredder_core.defences.shared.steering import calibrate
 from shredder_core.defences.shared.training import (
     channels_last,
@@ -36,7 +37,6 @@ from shredder_core.defences.shared.training import (
 from shredder_core.ml.defence import Allowance, Defence, FitResult, Problem, Site
 from shredder_core.ml.pca import first_rows
 from shredder_core.ml.randomness import normal_like, seeded, seeded_generator
-from shredder_core.spec.schedule import Schedule
 
 # A spatial code starts as a good autoencoder, which the full learning rate would wreck.
 _SPATIAL_RATE_FACTOR = 0.25
@@ -55,12 +55,14 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     design = with_adversaries(choose_design(problem, settings), problem, settings)
     coders = _initialised_coders(problem, design)
     defence = _as_defence(problem, design, coders)
+    channel = defence.mechanism
+    assert isinstance(channel, GaussianChannel)
     schedule = settings.schedule_for(problem.cut, len(problem.train), problem.effort, design.encoder)
     price = Price(problem, schedule, defence, settings.lambda_)
     parameters = count_values(trainable_parameters(coders.encoder, coders.decoder))
     with channels_last(problem, coders.encoder, defence.cloud):
         train_coders = train_deep_coders if design.is_deep else _train_shallow_coders
-        train_coders(problem, settings, design, schedule, coders, defence, price)
+        train_coders(TrainingSetup(problem, settings, design, schedule, channel, coders.decoder, defence, price))
     if problem.budget:
         design, defence = _calibrated(problem, problem.budget, design, coders)
     choices = {
@@ -93,31 +95,24 @@ def _calibrated(site: Site, budget: Allowance, design: Design, coders: Coders) -
     return at_strength(calibrate(budget, lambda strength: at_strength(strength)[1], low=1 / 2, high=4))
 
 
-def _train_shallow_coders(
-    problem: Problem,
-    settings: BottleneckSettings,
-    design: Design,
-    schedule: Schedule,
-    coders: Coders,
-    defence: Defence,
-    price: Price,
-) -> None:
+def _train_shallow_coders(setup: TrainingSetup) -> None:
     """Train on stored activations, with the bound as the only privacy term."""
-    channel = GaussianChannel(coders.encoder, design.amplitude)
+    problem = setup.problem
+    design = setup.design
     random = seeded_generator(problem.seed, "channel")
 
     def loss(rows: np.ndarray) -> Tensor:
-        code = channel.code(problem.read(problem.train.activations, rows))
+        code = setup.channel.code(problem.read(problem.train.activations, rows))
         sent = code + normal_like(code, random)
-        cross_entropy = problem.cross_entropy(defence.cloud(sent), rows)
+        cross_entropy = problem.cross_entropy(setup.defence.cloud(sent), rows)
         information = training_bound(code.flatten(1), sent.flatten(1))
         if design.is_spatial:  # Count it for each value, so that one range of λ serves both kinds of code.
             information = information / design.code_values
-        return cross_entropy + price.for_next_step() * information
+        return cross_entropy + setup.price.for_next_step() * information
 
-    parameters = trainable_parameters(coders.encoder, coders.decoder)
+    parameters = trainable_parameters(setup.channel, setup.decoder)
     rate_factor = _SPATIAL_RATE_FACTOR if design.is_spatial else 1
-    train(problem, settings, schedule, parameters, loss, defence, rate_factor=rate_factor)
+    train(problem, setup.settings, setup.schedule, parameters, loss, setup.defence, rate_factor=rate_factor)
 
 
 def _train_edge_only_baseline(problem: Problem, settings: BottleneckSettings, design: Design) -> nn.Module:

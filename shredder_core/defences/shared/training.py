@@ -38,6 +38,10 @@ class Phase(NamedTuple):
     start: float
     end: float
 
+    def steps_of(self, schedule: Schedule) -> range:
+        """Return the numbers of this part's steps, counted from 0."""
+        return range(round(self.start * schedule.steps), round(self.end * schedule.steps))
+
 
 _WHOLE_SCHEDULE = Phase(0, 1)
 
@@ -91,24 +95,35 @@ def train(
     problem: Problem,
     settings: TrainingSettings,
     schedule: Schedule,
-    parameters: list[Tensor] | CosineAdam,
+    parameters: list[Tensor],
     batch_loss: BatchLoss,
     defence: Defence | None,
     *,
     phase: Phase = _WHOLE_SCHEDULE,
     rate_factor: float = 1,
 ) -> None:
+    """Like `train_with`, by Adam at the settings' learning rate times `rate_factor`."""
+    steps = max(1, len(phase.steps_of(schedule)))
+    optimiser = CosineAdam(parameters, settings.learning_rate * rate_factor, steps, warm_up=_WARM_UP_SHARE)
+    train_with(optimiser, problem, settings, schedule, batch_loss, defence, phase=phase)
+
+
+def train_with(
+    optimiser: CosineAdam,
+    problem: Problem,
+    settings: TrainingSettings,
+    schedule: Schedule,
+    batch_loss: BatchLoss,
+    defence: Defence | None,
+    *,
+    phase: Phase = _WHOLE_SCHEDULE,
+) -> None:
     """Minimise `batch_loss` over one phase of the schedule, or raise `Diverged`.
 
-    `defence`, unless it is None, goes to `problem.on_epoch` at each checkpoint. `rate_factor` multiplies the settings'
-    learning rate. In place of `parameters`, a defence may give an optimiser of its own.
+    `defence`, unless it is None, goes to `problem.on_epoch` at each checkpoint.
     """
-    first_step = round(phase.start * schedule.steps)
-    steps = round(phase.end * schedule.steps) - first_step
-    if isinstance(parameters, CosineAdam):
-        optimiser = parameters
-    else:
-        optimiser = CosineAdam(parameters, settings.learning_rate * rate_factor, max(1, steps), warm_up=_WARM_UP_SHARE)
+    steps = phase.steps_of(schedule)
+    first_step = steps.start
     random = seeded_generator(problem.seed, f"batches {first_step}")
     batches = shuffled_batches(len(problem.train), schedule.batch_size, random)
 
@@ -118,7 +133,7 @@ def train(
 
     if first_step == 0:
         report_progress(0)
-    for step, rows in enumerate(islice(batches, steps), first_step + 1):
+    for step, rows in enumerate(islice(batches, len(steps)), first_step + 1):
         loss = batch_loss(rows)
         if not loss.abs() < _MAX_LOSS:  # written this way round to catch NaN too
             raise Diverged(
