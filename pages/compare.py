@@ -13,6 +13,7 @@ from shredder_core.dashboard.compare_controls import change, compare_button, com
 from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.compare_url import parse
 from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.recorded import recorded_note
 from shredder_core.dashboard.widgets import (
     bind,
     catch_errors,
@@ -20,6 +21,7 @@ from shredder_core.dashboard.widgets import (
     plot,
     url_warnings,
 )
+from shredder_core.runs import gallery
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.side_tasks import tsne_layout
 from shredder_core.spec.report import Report
@@ -44,23 +46,25 @@ def main() -> None:
         compare_button(runs)
         controls.plugin_problems()
 
-    examples = runs.one_run_per_defence
-    finding(runs)
+    shown = runs.or_recorded()
+    examples = shown.one_run_per_defence
+    finding(shown)
     with st.container():  # The panels beneath keep their place when the progress bar goes.
+        recorded_note(shown.at_budget, "Press Compare to compute it afresh.")
         progress_and_failures(runs)
         offer_equal_audits(runs)
     with st.container(border=True):
-        frontier_panel(runs)
+        frontier_panel(shown)
     if examples:
         with st.container(border=True):
-            table_panel(runs)
+            table_panel(shown)
         reconstructions_panel(examples)
         with st.container(border=True):
             tsne_panel(state.scenario, examples)
 
     if runs.may_change:
         ids = {request.id for request in state.requests}
-        redraw_when(lambda: statuses(run for run in store.reports() if run.id in ids), statuses(runs.requested))
+        redraw_when(lambda: statuses(store.find_all(ids).values()), statuses(runs.requested))
     if audit_ids := {job.id for job in runs.active_audits}:
         redraw_when(lambda: audit_ids & {job.id for job in store.queue.active()}, audit_ids)
 
@@ -150,7 +154,7 @@ def table_panel(runs: CompareRuns) -> None:
 
 def reconstructions_panel(examples: Sequence[Report]) -> None:
     """Show the same inputs as they are reconstructed under each defence, if the scenario's can be."""
-    samples = [backend.store().artefacts(run.id, "sample") for run in examples]
+    samples = [backend.artefacts(run, "sample") for run in examples]
     if reconstructions := reconstructions_by_defence(examples, samples):
         with st.container(border=True):
             st.subheader("What the attacker recovers", anchor=False)
@@ -171,7 +175,8 @@ def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
             width=260,
         )
     run = by_method[method_name]
-    layout = cached_layout(run.id, run.revision)
+    # The gallery's points are laid out already.
+    layout = backend.artefacts(run, "layout") if gallery.is_recorded(run.id) else cached_layout(run.id, run.revision)
     labels = {"public": scenario.public}
     if scenario.private:
         labels["private"] = scenario.private

@@ -10,8 +10,9 @@ from shredder_core.dashboard.cut_runs import CutRuns
 from shredder_core.dashboard.cut_url import parse
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.polling import redraw_when
+from shredder_core.dashboard.recorded import recorded_note
 from shredder_core.dashboard.widgets import banner, catch_errors, plot, run_banner, url_warnings
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, page_wording
 from shredder_core.runs.tasks import timing_task
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import cut_charts, markup
@@ -33,7 +34,9 @@ def main() -> None:
     with st.sidebar:
         sidebar(state)
 
-    advice(runs)
+    with st.container():
+        advice(runs)
+        recorded_note(list(runs.shown.values()), "Press Scan to compute it afresh.")
     latency_panel(runs)
     with st.container(border=True):
         scan_controls(runs)
@@ -55,8 +58,8 @@ def advice(runs: CutRuns) -> None:
         banner(runs.costs.advice, quiet=True)  # It has no colour, since nothing is known of what leaks there.
     elif job is None or job.active:
         banner("Timing each layer. This waits until no other job is running, so that the times are true.", quiet=True)
-    else:
-        st.error(escape_markdown(f"The timing did not finish. {job.error or ''}"))
+    if job and not job.active and not runs.is_timed_here:
+        st.error(escape_markdown(page_wording(f"The timing did not finish. {job.error or ''}")))
         st.button("Try again", on_click=catch_errors(discard_timing), args=[runs.state.scenario])
 
 
@@ -78,9 +81,12 @@ def latency_panel(runs: CutRuns) -> None:
     if runs.costs:
         plot(cut_charts.latency(runs.costs, state.limits), "latency")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(
+        caption = (
             "One input, end to end: lower is faster, and ★ is the recommended cut. The hatched bars are the baselines."
         )
+        if runs.costs and not runs.is_timed_here:
+            caption += " These times are recorded ones, until this machine's have been measured."
+        st.caption(caption)
         if st.button(escape_markdown(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
             st.switch_page("pages/explore.py", query_params=runs.explore_state.parameters())
 
@@ -112,11 +118,11 @@ def scan_results(runs: CutRuns) -> None:
         note = f"At {doubtful} the budget was not met, or the data is too small to tell. Open the cut to see."
         st.caption(escape_markdown(note))
 
-    reports = [runs.scanned[cost.name] for cost in measured]
+    reports = [runs.shown[cost.name] for cost in measured]
     try:
-        samples = [backend.store().artefacts(report.id, "sample") for report in reports]
+        samples = [backend.artefacts(report, "sample") for report in reports]
     except ShredderError as error:
-        st.warning(escape_markdown(str(error)))
+        st.warning(escape_markdown(error.for_page))
         return
     if reconstructions := reconstructions_by_cut(reports, samples):
         st.html(reconstructions)

@@ -15,37 +15,47 @@ from shredder_core.dashboard.explore_controls import go_to
 from shredder_core.dashboard.explore_runs import ExploreRuns
 from shredder_core.dashboard.explore_url import ExploreState
 from shredder_core.dashboard.polling import redraw_when
+from shredder_core.dashboard.recorded import recorded_note
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, stop_button
+from shredder_core.errors import counted, page_wording
+from shredder_core.runs import gallery
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts
 from shredder_core.views.sample_grids import sample_inputs
+from shredder_core.views.status import verdict_banner
 from shredder_core.views.wording import escape_markdown, percent
+
+CHARTS_PER_ROW = 3
 
 
 def main() -> None:
     runs = read_url()
-    report = runs.report
+    report = runs.shown
     scenario = runs.state.scenario
     controls.remember_scenario(scenario)
     with st.sidebar:
         sidebar(runs)
 
     # Streamlit knows an element by its position. Whatever grows as a run goes on has a container, so that all
-    # beneath it is updated in place.
-    with st.container():
-        verdict(runs)
-    with st.container():
-        if runs.restorable:
-            network(runs.state, report)
-    with st.container():
-        if report:
-            run_panels.headline(report)
-        else:
-            st.html(sample_inputs(scenario))
-    chart_panels(runs)
-    if report and report.status == "finished":
-        result_panels(runs, report)
+    # beneath it is updated in place. The style sheet finds the outermost by its key.
+    with st.container(key="explore"):
+        left, right = st.columns([2, 3])
+        with left:
+            verdict(runs)
+        with right:
+            if runs.restorable:
+                network(runs.state, report)
+        with st.container():
+            cautions(runs)
+        with st.container():
+            if report:
+                run_panels.headline(report)
+            else:
+                st.html(sample_inputs(scenario))
+        chart_panels(runs)
+        if report and report.status == "finished":
+            result_panels(runs, report)
     if scenario.credit and runs.restorable:
         st.caption(escape_markdown(f"Data: {scenario.credit}."))
 
@@ -55,28 +65,66 @@ def main() -> None:
 
 def verdict(runs: ExploreRuns) -> None:
     """Show what the run found or how far it has come or, before there is a run, what to do."""
-    report = runs.report
+    report = runs.shown
     if report is None:
         banner(instructions(runs.state.scenario), quiet=True)
+        offer_recorded(runs.recorded_at_cut)
+    elif report.status == "finished":
+        st.html(verdict_banner(report))
+    else:
+        retry = partial(start_run, runs) if runs.restorable else None
+        run_panels.unfinished(report, retry, runs.active_runs)
+    if runs.report is None:
         offer_other_efforts(runs.at_other_efforts)
-    elif runs.detached and not runs.restorable:
+
+
+def cautions(runs: ExploreRuns) -> None:
+    """Say where the run on show came from and why to doubt it, and offer the next step."""
+    report = runs.shown
+    in_verdict = [warning.lower() for warning in report.warnings] if report else []
+    for notice in runs.state.scenario.notices if runs.restorable else ():
+        if notice.startswith("Warning") and notice.removeprefix("Warning: ").lower() not in in_verdict:
+            st.warning(escape_markdown(page_wording(notice)))
+    if report is None:
+        return
+    if runs.detached and not runs.restorable:
         st.info(
             escape_markdown(
                 f"This is run {report.id}: {report.scenario}, cut at {report.cut}, {report.method_info.title}. You "
                 f"can read it, but the controls cannot make it again. {runs.detached.reason}"
             )
         )
-        run_panels.status(report, retry=None)
-        if report.status == "finished":
-            st.caption(audit_panels.audit_note(report))
-    else:
-        run_panels.status(report, retry=partial(start_run, runs))
-        if report.status == "finished":
+    elif runs.detached:
+        st.caption(f"This is run {report.id}. {runs.detached.reason} Run makes another with the same settings.")
+    if report.status == "finished":
+        run_panels.warnings(report)
+        next_steps(runs, report)
+
+
+def next_steps(runs: ExploreRuns, report: Report) -> None:
+    """Say how hard a finished run was attacked, beside the buttons that attack it harder and try the bottleneck."""
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if runs.report is None:
+            recorded_note([report], "Run computes it afresh.")
+        elif runs.restorable:
             audit_panels.attack_harder(report, runs.audits)
-        if runs.detached:
-            st.caption(f"This is run {report.id}. {runs.detached.reason} Run makes another with the same settings.")
-        elif bottleneck := runs.suggested_bottleneck:
+        else:
+            st.caption(audit_panels.audit_note(report))
+        if bottleneck := runs.suggested_bottleneck:
             offer_bottleneck(report, bottleneck)
+    if runs.report and runs.restorable:
+        audit_panels.harder_audits(report, runs.audits)
+
+
+def offer_recorded(reports: Sequence[Report]) -> None:
+    """Link to the gallery's runs at this cut."""
+    for report in reports:
+        st.page_link(
+            "pages/explore.py",
+            label=escape_markdown(f"Open the recorded run of {report.method_info.title}"),
+            icon=":material/history:",
+            query_params={"run": report.id},
+        )
 
 
 def offer_other_efforts(reports: Sequence[Report]) -> None:
@@ -100,81 +148,93 @@ def instructions(scenario: Scenario) -> str:
 
 
 def offer_bottleneck(report: Report, bottleneck: ExploreState) -> None:
-    """Say that the private label is exposed, beside a button that runs the bottleneck."""
+    """Draw a button that runs the bottleneck. From a recorded run, it leads to the recorded bottleneck if it can."""
+    recording = gallery.recording_with(report) if gallery.is_recorded(report.id) else None
 
     def start_bottleneck() -> None:
-        backend.submit_runs([bottleneck.request])
+        if not (recording and recording.find(bottleneck.request)):
+            backend.submit_runs([bottleneck.request])
         go_to(bottleneck)
 
     advice = (
         f"The {report.labels.private} is still exposed. Bottleneck sends only a small, noisy code, and bounds "
         "what it leaks."
     )
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f":orange[:material/visibility:] {escape_markdown(advice)}", width="stretch")
-        st.button(f"Try Bottleneck within {bottleneck.budget:g} points", on_click=catch_errors(start_bottleneck))
+    st.button(
+        f"Try Bottleneck within {counted(bottleneck.budget or 0, 'point')}",
+        icon=":material/visibility_off:",
+        help=escape_markdown(advice),
+        on_click=catch_errors(start_bottleneck),
+    )
 
 
 def network(state: ExploreState, report: Report | None) -> None:
-    """Draw the diagram, with a note if the defence sends something other than the activation at the cut."""
-    in_verdict = [warning.lower() for warning in report.warnings] if report else []
-    for notice in state.scenario.notices:
-        if notice.startswith("Warning") and notice.removeprefix("Warning: ").lower() not in in_verdict:
-            st.warning(escape_markdown(notice))
+    """Draw the diagram, with a note if the defence sends the input."""
     move_cut = catch_errors(lambda name: go_to(state.with_cut(name)))
-    network_diagram(state.scenario, state.cut, move_cut, precision=state.precision)
-
-    title = escape_markdown(state.method.title)
     sent_values = report.cost.sent_values if report else None
+    network_diagram(state.scenario, state.cut, move_cut, precision=state.precision, sent_values=sent_values)
     if not state.method.uses_cut:
+        title = escape_markdown(state.method.title)
         st.caption(f"{title} sends the input itself. The cut only says what the undefended figures refer to.")
-    elif sent_values not in (None, state.cut.size):
-        noun = "value" if sent_values == 1 else "values"
-        st.caption(f"{title} sends a code in the activation's place: {sent_values:,} {noun}.")
 
 
 def chart_panels(runs: ExploreRuns) -> None:
-    """Draw the charts, which fill in as the run goes on."""
-    left, right = st.columns(2, border=True)
-    with left:
-        curve_panel(runs)
-    with right:
-        learning_panel(runs)
+    """Draw the charts, which fill in as the run goes on. A chart that the run cannot have is left out."""
+    report = runs.shown
+    is_finished = report is not None and report.status == "finished"
+    panels = [partial(curve_panel, runs)]
+    if report is None or charts.has_learning(report):
+        panels.append(partial(learning_panel, runs))
+    if runs.detached.report.labels.private if runs.detached else runs.state.scenario.private:
+        panels.append(partial(run_panels.attackers, report))
+    if report is None or not is_finished or report.noise.histograms:
+        panels.append(partial(run_panels.noise, report))
+
+    first_row, others = panels[:CHARTS_PER_ROW], panels[CHARTS_PER_ROW:]
+    with st.container(key="cards"):
+        for column, panel in zip(st.columns(len(first_row), border=True), first_row, strict=True):
+            with column:
+                panel()
+    with st.container():
+        if report and is_finished and report.labels.kind != "values":
+            with st.container(border=True, key="reconstructions"):
+                run_panels.reconstructions(report)
     with st.container(border=True):
-        audit_panels.audit_panel(runs.report)
-    private_label = runs.detached.report.labels.private if runs.detached else runs.state.scenario.private
-    left, right = st.columns(2, border=True)
-    with left:
-        run_panels.attackers(runs.report, has_private_label=bool(private_label))
-    with right:
-        run_panels.noise(runs.report)
+        audit_panels.audit_panel(report)
+    with st.container():
+        for panel in others:
+            with st.container(border=True):
+                panel()
 
 
 def curve_panel(runs: ExploreRuns) -> None:
     """Plot every finished run at this cut. A click on a point opens its run."""
     state = runs.state
+    report = runs.shown
+    st.subheader("MI loss against accuracy loss", anchor=False)
+    if runs.detached and not runs.restorable:
+        papers, method = [], runs.detached.report.method
+    else:
+        papers, method = [paper for paper in state.scenario.published if paper.cut == state.cut.name], state.method.name
+    points = runs.curve
+    ringed = report.id if report and report.status == "finished" else None
+    recorded = {run.id for run in points if gallery.is_recorded(run.id)}
+    make_figure = partial(charts.trade_off, points, ringed, papers, method, hollow=recorded)
+    version = ([(run.id, run.revision) for run in points], ringed, papers, method)
+    figure = run_panels.card_figure(("curve", version), make_figure)
+    # A new key for each run clears the chart's selection, so that the same point can be clicked again.
+    key = f"curve {runs.shown_id}"
+    plot(figure, key, on_select=partial(open_clicked_run, key, state), selection_mode="points")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("MI loss against accuracy loss", anchor=False)
+        if report and report.mutual_information.withheld:
+            st.caption("A run whose MI loss is withheld has no point here.")
+        else:
+            hollow = " Hollow points are recorded." if recorded else ""
+            st.caption(f"Up and left is better.{hollow}", help=charts.TRADE_OFF_HELP)
         if filling := runs.filling_curve:
             stop_button(filling, "Stop filling ({} left)")
         elif state.method.knob and not runs.detached:
             fill_curve_button(runs)
-
-    if runs.detached and not runs.restorable:
-        figure = charts.trade_off(runs.finished, runs.shown_id, [], runs.detached.report.method)
-    else:
-        papers = [paper for paper in state.scenario.published if paper.cut == state.cut.name]
-        figure = charts.trade_off(runs.finished, runs.shown_id, papers, state.method.name)
-    # A new key for each run clears the chart's selection, so that the same point can be clicked again.
-    key = f"curve {runs.shown_id}"
-    plot(figure, key, on_select=partial(open_clicked_run, key, state), selection_mode="points")
-    if runs.report and runs.report.mutual_information.withheld:
-        st.caption("Runs whose MI loss is withheld have no point here. The Compare page plots the attacked measures.")
-    else:
-        st.caption(
-            "Each point is a run, and this one is ringed: click another to open it. Up and to the left is better."
-            + charts.device_only_caption(runs.report)
-        )
 
 
 def learning_panel(runs: ExploreRuns) -> None:
@@ -182,11 +242,11 @@ def learning_panel(runs: ExploreRuns) -> None:
 
     def show_plain(is_on: bool) -> None:
         state = replace(runs.state, plain=is_on)
-        if runs.report and state.plain_request:
+        if runs.shown and state.plain_request:
             backend.submit_runs([state.plain_request])
         go_to(state)
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.subheader("Learning", anchor=False)
         if runs.state.method.plain and not runs.detached:
             st.toggle(
@@ -194,17 +254,20 @@ def learning_panel(runs: ExploreRuns) -> None:
                 help="Also trains with no privacy term, as in Figure 5 of the ASPLOS paper. The noise then shrinks.",
                 **bind("plain", runs.state.plain, show_plain),
             )
-    run_panels.learning(runs.report, runs.plain_report)
+    run_panels.learning(runs.shown, runs.plain_report)
 
 
 def result_panels(runs: ExploreRuns, report: Report) -> None:
     """Draw the panels that only a finished run has."""
     with st.container(border=True):
-        run_panels.samples(report)
-    defence_panels(report, runs.finished)
-    attack_panels.plugin_attacks(report, can_start=runs.restorable)
-    if runs.restorable:
-        attack_panels.extra_attacks(report)
+        run_panels.what_is_sent(report)
+    defence_panels(report, runs.curve)
+    if runs.report is None:
+        st.caption("A recorded run keeps only what is shown here. Press Run to attack it further, or to export it.")
+    else:
+        attack_panels.plugin_attacks(report, can_start=runs.restorable)
+        if runs.restorable:
+            attack_panels.extra_attacks(report)
     run_panels.details(report)
 
 

@@ -6,6 +6,8 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["GOMP_SPINCOUNT"] = "2000"
 os.environ["SHREDDER_EFFORT"] = "quick"
+# A test that waits for its own run must not take a recorded one for it. The gallery's tests remove this.
+os.environ["SHREDDER_GALLERY"] = os.devnull
 
 import shutil
 from dataclasses import replace

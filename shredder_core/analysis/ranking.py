@@ -49,7 +49,7 @@ def comparison_finding(
         budget: The points of accuracy that each defence may lose.
         attacks_pending: Whether some run has yet to face a plug-in attack.
     """
-    finished = {report.id: report for report in reports if report.status == "finished"}
+    finished = {report.request.id: report for report in reports if report.status == "finished"}
     requests = [request for request in requests if request.method_info.defends]
     if missing := [request.method_info.title for request in requests if request.id not in finished]:
         titles = list(dict.fromkeys(missing))

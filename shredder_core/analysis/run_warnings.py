@@ -7,6 +7,7 @@ from shredder_core.analysis.seen_rows import seen_rows_warnings
 from shredder_core.analysis.status import NEGLIGIBLE_GAIN, Evidence, label_evidence, reconstruction_evidence
 from shredder_core.analysis.targets import Target, targets
 from shredder_core.errors import short_list
+from shredder_core.spec.audit_plan import is_small, why_no_second_pass
 from shredder_core.spec.leaks import Private
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
@@ -28,6 +29,7 @@ def run_warnings(report: Report, scenario: Scenario, not_finite: Sequence[str] =
     ]
     for target in targets(report):
         warnings += _attacker_warnings(target)
+    warnings += _small_attacker_warnings(report, scenario)
     if report.mutual_information.withheld:
         warnings.append(f"MI loss is withheld. {report.mutual_information.withheld}")
     if not_finite:
@@ -124,6 +126,21 @@ def _attacker_warnings(target: Target) -> list[str]:
             "One with more data may get much more."
         )
     return warnings
+
+
+def _small_attacker_warnings(report: Report, scenario: Scenario) -> list[str]:
+    """Warn if good news rests on small attackers alone, which a defence can fool far more than residual ones."""
+    if report.effort is None or not why_no_second_pass(scenario, report.effort):
+        return []
+    # On a small scenario the small attackers get nearly all there is, so one that is left at the floor is believed.
+    doubtful = ("reduced",) if is_small(scenario) else ("reduced", "hidden")
+    subjects = [target.subject for target in targets(report) if target.status in doubtful]
+    if not subjects:
+        return []
+    return [
+        f"Only small attackers were trained against {' and '.join(subjects)}, and larger ones may get much more. "
+        "Attack the run harder before you rely on it."
+    ]
 
 
 def _outdone_warning(evidence: Evidence, attackers: str, score_format: str, replaced_clean: float | None) -> str:

@@ -11,6 +11,7 @@ from shredder_core.dashboard import backend
 from shredder_core.dashboard.job_progress import progress, report_so_far
 from shredder_core.dashboard.polling import live
 from shredder_core.dashboard.widgets import catch_errors, plot, steady_plot, stop_button
+from shredder_core.errors import page_wording
 from shredder_core.runs.guest_limits import check_guest_audit
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.queue import Job
@@ -34,26 +35,31 @@ def audit_note(report: Report) -> str:
 
 
 def attack_harder(report: Report, audits: Sequence[Job]) -> None:
-    """Offer a finished run the efforts above its own or, while one of its `audits` is under way, follow that."""
+    """Say how hard a finished run was attacked and, unless one of its `audits` is under way, offer higher efforts."""
     efforts = harder_efforts(report.effort)
-    harder = [job for job in audits if job.arguments["effort"] in efforts]
+    icon = ":material/swords:" if report.effort else ":orange[:material/history:]"
+    limit = "" if efforts else " There is no higher effort."
+    st.markdown(f"{icon} {escape_markdown(audit_note(report) + limit)}", width="stretch")
+    if efforts and not any(job.active for job in _harder(report, audits)):
+        with st.popover("Attack harder", type="secondary" if report.effort else "primary"):
+            st.caption("The defence is not learned again.  \nThe verdict changes once the audit ends.")
+            for effort in efforts:
+                _start_button(report, effort)
+
+
+def harder_audits(report: Report, audits: Sequence[Job]) -> None:
+    """Follow those of a run's `audits` that are under way, or say that the latest did not finish."""
+    harder = _harder(report, audits)
     if active := [job for job in harder if job.active]:
         for job in active:
             _audit_under_way(job)
-        return
+    elif harder and harder[0].status in ("failed", "interrupted"):
+        message = f"The {harder[0].arguments['effort']} audit did not finish. {harder[0].error or ''}"
+        st.warning(escape_markdown(page_wording(message)))
 
-    if harder and harder[0].status in ("failed", "interrupted"):
-        latest = harder[0]
-        st.warning(escape_markdown(f"The {latest.arguments['effort']} audit did not finish. {latest.error or ''}"))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        icon = ":material/swords:" if report.effort else ":orange[:material/history:]"
-        offer = "Try stronger attackers." if efforts else "There is no higher effort."
-        st.markdown(f"{icon} {escape_markdown(f'{audit_note(report)} {offer}')}", width="stretch")
-        if efforts:
-            with st.popover("Attack harder", type="secondary" if report.effort else "primary"):
-                st.caption("The defence is not learned again.  \nThe verdict changes once the audit ends.")
-                for effort in efforts:
-                    _start_button(report, effort)
+
+def _harder(report: Report, audits: Sequence[Job]) -> list[Job]:
+    return [job for job in audits if job.arguments["effort"] in harder_efforts(report.effort)]
 
 
 def _start_button(report: Report, effort: Effort) -> None:
@@ -104,7 +110,8 @@ def audit_panel(report: Report | None) -> None:
 
     if report.skipped_attacks:
         items = [
-            f"- **{escape_markdown(item.name)}**: {escape_markdown(item.reason)}" for item in report.skipped_attacks
+            f"- **{escape_markdown(item.name)}**: {escape_markdown(page_wording(item.reason))}"
+            for item in report.skipped_attacks
         ]
         st.markdown("\n".join(["**Attacks that were not made**", "", *items]))
 

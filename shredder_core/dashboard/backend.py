@@ -10,7 +10,7 @@ import streamlit as st
 
 from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError
-from shredder_core.runs import side_tasks
+from shredder_core.runs import gallery, side_tasks
 from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
 from shredder_core.runs.guest_limits import check_guest_audit, check_guest_likelihood, check_guest_limits
 from shredder_core.runs.planning import harder_audit
@@ -23,6 +23,7 @@ from shredder_core.spec.effort import Effort
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
+from shredder_core.system.arrays import Arrays
 
 side_worker = SideWorker()
 """Makes previews, t-SNE layouts and exports, which must not wait behind training."""
@@ -71,6 +72,13 @@ async def lifespan(app: Any) -> AsyncIterator[None]:
 def store() -> Store:
     """Return the server's store."""
     return start().store
+
+
+def artefacts(report: Report, prefix: str) -> Arrays:
+    """Return a finished run's arrays under one prefix, whether it is in the store or in the gallery."""
+    if gallery.is_recorded(report.id):
+        return gallery.recording_with(report).artefacts(report, prefix)
+    return store().artefacts_of(report, prefix)
 
 
 def visitor() -> Visitor:

@@ -1,12 +1,14 @@
 """The runs that the Compare page shows, those that it still needs, and which defence they favour."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shredder_core.analysis import comparison
 from shredder_core.analysis.ranking import comparison_finding, kept_budget
 from shredder_core.analysis.targets import WORST_FIRST, worst, worst_status
 from shredder_core.dashboard.compare_url import CompareState
+from shredder_core.dashboard.efforts import Efforts
+from shredder_core.runs import gallery
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import AUDIT, attack_tasks
@@ -43,22 +45,37 @@ class CompareRuns:
         """Read the runs as they are now."""
         # These are read first. If one ends in between, it is still taken to be active, and the page is drawn again.
         audits = [job for job in store.queue.active() if job.kind == AUDIT]
-        by_id = {run.id: run for run in store.reports()}
+        requests = state.requests
+        every_stop = state.sweep_requests(every_value=True)
+        by_id = store.find_all(request.id for request in (*requests, *every_stop))
         finished = {run.id for run in by_id.values() if run.status == "finished"}
 
         def stored(requests: Sequence[Request]) -> list[Report]:
             return [by_id[request.id] for request in requests if request.id in by_id]
 
-        requests = state.requests
         ids = {request.id for request in requests}
         return cls(
             state=state,
             requested=stored(requests),
             at_budget=stored(state.budget_requests),
-            swept=stored(state.sweep_requests(every_value=True)),
+            swept=stored(every_stop),
             missing=[request for request in requests if request.id not in finished],
             active_audits=[job for job in audits if job.arguments["run"] in ids],
         )
+
+    def or_recorded(self) -> "CompareRuns":
+        """Return these runs or, until one of the table's has finished or is awaited, the gallery's in their place.
+
+        The two are never mixed, so that no winner is named among runs that were attacked with different efforts.
+        """
+        recording = gallery.recording_of(self.state.scenario)
+        has_own = any(run.active or run.status == "finished" for run in self.at_budget if run.method_info.defends)
+        if recording is None or has_own:
+            return self
+        at_budget = recording.find_all(self.state.budget_requests)
+        if not any(run.method_info.defends for run in at_budget):
+            return self
+        return replace(self, at_budget=at_budget, swept=recording.find_all(self.state.sweep_requests(every_value=True)))
 
     @property
     def active(self) -> list[Report]:
@@ -134,6 +151,9 @@ class CompareRuns:
         if not defended and not any(run.active and run.method_info.defends for run in self.at_budget):
             return _INSTRUCTIONS
         state = self.state
+        if defended and gallery.is_recorded(defended[0].id):
+            as_recorded = replace(state, efforts=Efforts.from_request(defended[0].request))
+            return comparison_finding(as_recorded.budget_requests, defended, state.budget)
         attacks_pending = bool(_missing_attacks(defended))
         return comparison_finding(state.budget_requests, defended, state.budget, attacks_pending=attacks_pending)
 

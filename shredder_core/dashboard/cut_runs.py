@@ -8,7 +8,9 @@ from shredder_core.analysis.partition import Partition, partition
 from shredder_core.analysis.scan import cuts_to_scan
 from shredder_core.dashboard.cut_url import CutState
 from shredder_core.dashboard.explore_url import ExploreState
+from shredder_core.runs import gallery
 from shredder_core.runs.queue import Job
+from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import timing_task
 from shredder_core.spec.report import Report
@@ -30,22 +32,43 @@ class CutRuns:
     def load(cls, store: Store, state: CutState) -> "CutRuns":
         """Read the jobs as they are now."""
         ids = {request.id for request in state.scan_requests(state.scenario.natural_cuts)}
-        scanned = {run.cut: run for run in store.reports() if run.id in ids}
+        scanned = {run.cut: run for run in store.find_all(ids).values()}
         return cls(state, store.queue.find(timing_task(state.scenario).id), scanned)
 
     @cached_property
+    def shown(self) -> dict[str, Report]:
+        """The scan that the page draws: the store's or, until that has a run or awaits one, the gallery's."""
+        recording = gallery.recording_of(self.state.scenario)
+        if recording is None or any(run.active or run.status == "finished" for run in self.scanned.values()):
+            return self.scanned
+        recorded = recording.find_all(self.state.scan_requests(self.state.scenario.natural_cuts))
+        return {run.cut: run for run in recorded}
+
+    @property
+    def is_timed_here(self) -> bool:
+        """Whether the layers have been timed on this machine."""
+        return self.timing_job is not None and self.timing_job.status == "finished"
+
+    @property
+    def timing(self) -> Timing | None:
+        """The layers' times on this machine or, until those are known, on the one that recorded the gallery."""
+        if self.timing_job and self.is_timed_here:
+            return Timing.model_validate_json(result_of(self.timing_job))
+        recording = gallery.recording_of(self.state.scenario)
+        return recording.index.timing if recording else None
+
+    @cached_property
     def costs(self) -> Partition | None:
-        """Each cut's latency and leak, with the advice that follows. None until the layers have been timed."""
-        job = self.timing_job
-        if job is None or job.status != "finished" or not job.result:
+        """Each cut's latency and leak, with the advice that follows. None until there is a timing."""
+        if (timing := self.timing) is None:
             return None
         return partition(
             self.state.scenario,
-            Timing.model_validate_json(job.result),
+            timing,
             self.state.link,
             edge_slowdown=self.state.edge_slowdown,
             precision=self.state.precision,
-            scanned=self.scanned,
+            scanned=self.shown,
             limits=self.state.limits,
         )
 
@@ -53,7 +76,7 @@ class CutRuns:
     def recommended_run(self) -> Report | None:
         """The scan's run at the recommended cut, if there is such a cut and that run has finished."""
         cuts = self.costs.cuts if self.costs else []
-        runs = (self.scanned.get(cost.name) for cost in cuts if cost.recommended)
+        runs = (self.shown.get(cost.name) for cost in cuts if cost.recommended)
         return next((run for run in runs if run and run.status == "finished"), None)
 
     @property
@@ -72,7 +95,7 @@ class CutRuns:
     @property
     def doubtful_cuts(self) -> list[str]:
         """The names of the measured cuts where the budget was missed, or the data is too small to tell."""
-        runs = [self.scanned[cost.name] for cost in self.measured_cuts]
+        runs = [self.shown[cost.name] for cost in self.measured_cuts]
         return [run.cut for run in runs if run.budget and not (run.budget.met and run.budget.conclusive)]
 
     @property
@@ -100,8 +123,8 @@ class CutRuns:
         explore = ExploreState(
             state.scenario, cut, state.method, budget=state.budget, precision=state.precision, efforts=state.efforts
         )
-        if cut.name in self.scanned:
-            return replace(explore, settings=self.scanned[cut.name].request.changed_settings)
+        if cut.name in self.shown:
+            return replace(explore, settings=self.shown[cut.name].request.changed_settings)
         return explore
 
     @property

@@ -53,7 +53,7 @@ def _device_alone(report: Report, facts: dict[str, str]) -> None:
 
 def _load_feature_maps(report: Report) -> dict[str, np.ndarray]:
     try:
-        return backend.store().artefacts(report.id, "map")
+        return backend.artefacts(report, "map")
     except ShredderError:  # The file is damaged, which the panel of samples has said already.
         return {}
 

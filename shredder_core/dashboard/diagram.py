@@ -1,60 +1,100 @@
-"""The network as a diagram in which a click sets the cut. `diagram.js` draws it from the data made here."""
+"""The network as a strip in which a click sets the cut. `diagram.js` draws it from the data gathered here."""
 
-import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
+from shredder_core.dashboard import backend
+from shredder_core.dashboard.shared_cache import shared
+from shredder_core.errors import ShredderError, counted
+from shredder_core.runs import gallery
+from shredder_core.runs.tasks import timing_task
+from shredder_core.spec.effort import EFFORTS
 from shredder_core.spec.precision import Precision, bytes_sent
+from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Cut, Scenario
-from shredder_core.views.wording import format_bytes, format_shape
+from shredder_core.system.arrays import Arrays
+from shredder_core.views.layer_strip import Attacked, layer_strip
+from shredder_core.views.wording import format_bytes
 
 _CSS = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
 _JS = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 _KEY = "diagram"
-_MIN_BLOCK_HEIGHT = 0.2
-"""As a share of the tallest block's height."""
 
 
 def network_diagram(
-    scenario: Scenario, selected: Cut, on_click: Callable[[str], None], *, precision: Precision
+    scenario: Scenario,
+    selected: Cut,
+    on_click: Callable[[str], None],
+    *,
+    precision: Precision,
+    sent_values: int | None = None,
 ) -> None:
-    """Draw a block for each natural cut, split into edge and cloud. `on_click` gets the name of a clicked cut."""
+    """Draw each natural cut, split into edge and cloud. `on_click` gets the name of a clicked cut.
+
+    `sent_values` is how many values a defence sends, if that is known. It need not be the activation's size.
+    """
     cuts = [cut for cut in scenario.cuts if cut.natural or cut == selected]
-    largest_size = max(cut.size for cut in cuts)
-    sent_bytes = format_bytes(bytes_sent(selected.size, precision))
-    data = {
-        "inputShape": format_shape(scenario.input_shape),
-        "inputPicture": scenario.samples[0].picture if scenario.samples else None,
-        "answer": f"{len(scenario.public.classes):,} classes",
+    runs = _hardest_attacked(scenario, cuts)
+    timing = backend.store().queue.find(timing_task(scenario).id)
+    timing_id = timing.id if timing and timing.status == "finished" else None
+    version = (scenario.fingerprint, [cut.name for cut in cuts], timing_id, *((run.id, run.revision) for run in runs))
+    strip = shared(("strip", version), lambda: _strip(scenario, cuts, runs, timing_id))
+
+    count = selected.size if sent_values is None else sent_values
+    amount = f"{counted(count, 'value')}, {format_bytes(bytes_sent(count, precision))}"
+    data = strip | {
         "selected": selected.name,
-        "edgeTitle": f"Edge: {_describe_edge_share(selected)} of the work",
-        "cloudTitle": f"Cloud: receives {selected.size:,} values ({sent_bytes})",
-        "layers": [
-            {
-                "name": cut.name,
-                "kind": cut.layer,
-                "shape": format_shape(cut.shape),
-                "height": max(_MIN_BLOCK_HEIGHT, math.sqrt(cut.size / largest_size)),
-            }
-            for cut in cuts
-        ],
+        "answer": counted(len(scenario.public.classes), "class", "classes"),
+        "sent": f"The activation has {amount}." if sent_values is None else f"This run sends {amount}.",
+        "note": _how_to_read(runs),
     }
 
     def on_cut_change() -> None:
         if name := st.session_state[_KEY].get("cut"):
             on_click(str(name))
 
-    component = st.components.v2.component("shredder_diagram", html='<div class="diagram"></div>', css=_CSS, js=_JS)
+    component = st.components.v2.component("shredder_diagram", html='<div class="root"></div>', css=_CSS, js=_JS)
     component(data=data, key=_KEY, on_cut_change=on_cut_change)
 
 
-def _describe_edge_share(cut: Cut) -> str:
-    """Return the edge's share of the operations, without rounding it to 0% or 100%."""
-    share = cut.edge_operations / max(1, cut.edge_operations + cut.cloud_operations)
-    if share > 0.99:
-        return "over 99%"
-    if share < 0.01:
-        return "under 1%"
-    return f"{share:.0%}"
+def _hardest_attacked(scenario: Scenario, cuts: list[Cut]) -> list[Report]:
+    """Return one finished run for each cut that has any: that with the hardest audit, and the store's if it can."""
+    recording = gallery.recording_of(scenario)
+    ranks = {effort: rank for rank, effort in enumerate((None, *EFFORTS))}
+    chosen = []
+    for cut in cuts:
+        stored = backend.store().reports_of(scenario.name, scenario.fingerprint, cut.name)
+        recorded = [run for run in recording.reports if run.cut == cut.name] if recording else []
+        # The oldest stored run comes first, so that the strip need not be drawn again for each new one.
+        if finished := [run for run in (*reversed(stored), *recorded) if run.status == "finished"]:
+            chosen.append(max(finished, key=lambda run: ranks[run.effort]))
+    return chosen
+
+
+def _strip(scenario: Scenario, cuts: list[Cut], runs: list[Report], timing_id: str | None) -> dict[str, Any]:
+    attacked = {}
+    for run in runs:
+        with suppress(ShredderError):  # The run's file is damaged, which its own page says.
+            attacked[run.cut] = Attacked(run, backend.artefacts(run, "sample"))
+    return layer_strip(scenario, cuts, attacked, _activations(scenario, timing_id))
+
+
+def _activations(scenario: Scenario, timing_id: str | None) -> Arrays:
+    """Return every cut's activation maps, which are made when the layers are timed."""
+    if recording := gallery.recording_of(scenario):
+        return recording.timing_artefacts("activation")
+    try:
+        return backend.store().artefacts(timing_id, "activation") if timing_id else {}
+    except ShredderError:  # Release 1 timed the layers, and kept no maps.
+        return {}
+
+
+def _how_to_read(runs: list[Report]) -> str:
+    if not runs:
+        return "Click a layer to cut there. Once a cut has been run, what an attacker gets from it appears beneath."
+    source = "recorded attackers" if any(gallery.is_recorded(run.id) for run in runs) else "attackers"
+    return f"Click a layer to cut there. Under each is what {source} get from it with no defence."

@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from shredder_core.analysis.comparison import DEFAULT_BUDGET
 from shredder_core.dashboard.explore_url import ExploreState, parse
 from shredder_core.dashboard.url import Parsed, ignored_warning
 from shredder_core.errors import ShredderError
+from shredder_core.runs import gallery
 from shredder_core.runs.queue import Job
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import AUDIT
@@ -35,7 +37,7 @@ class ExploreRuns:
     shown_id: str
     """The id of the run on show: the detached one, or else the one that the controls ask for."""
     at_cut: dict[str, Report]
-    """Every stored run of the same scenario and cut, by id."""
+    """The newest stored runs of the same scenario and cut, and any that the controls ask for, by id."""
     audits: list[Job]
     """The jobs that attack the run on show harder, the newest first."""
 
@@ -46,13 +48,46 @@ class ExploreRuns:
         shown_id = detached.report.id if detached else request.id
         # These are read first. If one ends in between, it is still taken to be active, and the page is drawn again.
         audits = store.queue.follow_ups(shown_id, AUDIT)
-        at_cut = {run.id: run for run in store.reports() if _same_cut(run.request, request)}
+        at_cut = {run.id: run for run in store.reports_of(request.scenario, request.fingerprint, request.cut)}
+        asked = [] if detached else [*state.requests, *state.curve_requests]
+        at_cut |= store.find_all([shown_id, *(request.id for request in asked)])
         return cls(state, detached, shown_id, at_cut, audits)
 
     @property
     def report(self) -> Report | None:
         """The run on show, if it has been asked for."""
         return self.at_cut.get(self.shown_id)
+
+    @property
+    def shown(self) -> Report | None:
+        """What the panels draw: the run on show or, until it is asked for, the gallery's recording of it."""
+        if self.report or self.detached:
+            return self.report
+        recording = gallery.recording_of(self.state.scenario)
+        return recording.find(self.state.request) if recording else None
+
+    @property
+    def curve(self) -> list[Report]:
+        """The points of the trade-off: the finished runs, and recorded ones in place of those not yet made."""
+        recording = None if self.detached else gallery.recording_of(self.state.scenario)
+        if recording is None:
+            return self.finished
+        finished_ids = {run.id for run in self.finished}
+        requests = {request.id: request for request in (self.state.request, *self.state.curve_requests)}
+        unmade = [request for run_id, request in requests.items() if run_id not in finished_ids]
+        return self.finished + recording.find_all(unmade)
+
+    @property
+    def recorded_at_cut(self) -> list[Report]:
+        """One recorded run of each defence at this cut, within a budget if there is such a run."""
+        recording = gallery.recording_of(self.state.scenario)
+        at_cut = [run for run in recording.reports if run.cut == self.state.cut.name] if recording else []
+        return list({run.method: run for run in sorted(at_cut, key=lambda run: run.budget is not None)}.values())
+
+    @property
+    def active_runs(self) -> list[Report]:
+        """The run on show and its companion with plain cross-entropy, as far as they have yet to end."""
+        return [run for run in (self.report, self.plain_report) if run and run.active]
 
     @property
     def restorable(self) -> bool:
@@ -111,13 +146,15 @@ class ExploreRuns:
     @property
     def suggested_bottleneck(self) -> ExploreState | None:
         """A bottleneck at the same cost in accuracy, if the run on show leaves the private label exposed."""
-        report = self.report
+        report = self.shown
         if self.detached or report is None or report.status != "finished":
             return None
         if report.method in ("bottleneck", "none") or report.private.status != "exposed":
             return None
         points_lost = round(100 * (report.accuracy.loss or 0), 1)
-        budget = self.state.budget or max(MIN_SUGGESTED_BUDGET, points_lost)
+        # The gallery has the bottleneck only at the comparison's budget.
+        same_cost = max(MIN_SUGGESTED_BUDGET, points_lost) if self.report else DEFAULT_BUDGET
+        budget = self.state.budget or same_cost
         return replace(self.state.with_method(METHODS["bottleneck"]), budget=budget)
 
     def parameters(self) -> dict[str, str]:
@@ -131,6 +168,8 @@ def open_url(store: Store, parameters: Mapping[str, str]) -> Parsed[ExploreRuns]
     if "run" not in parameters:
         return Parsed(ExploreRuns.load(store, state), warnings)
     try:
+        if gallery.is_recorded(parameters["run"]):
+            return Parsed(ExploreRuns.load(store, _asking_for_recorded(parameters["run"], state)), warnings)
         report = store.report(parameters["run"])
     except ShredderError as error:
         return Parsed(ExploreRuns.load(store, state), [*warnings, ignored_warning(error)])
@@ -144,8 +183,10 @@ def open_url(store: Store, parameters: Mapping[str, str]) -> Parsed[ExploreRuns]
     return Parsed(ExploreRuns.load(store, matching, detached), warnings)
 
 
-def _same_cut(first: Request, second: Request) -> bool:
-    return first.scenario == second.scenario and first.fingerprint == second.fingerprint and first.cut == second.cut
+def _asking_for_recorded(run_id: str, state: ExploreState) -> ExploreState:
+    """Return the state that shows a recorded run. The efforts stay as they are, since they are for the next Run."""
+    recorded = ExploreState.from_request(gallery.recorded_report(run_id).request)
+    return replace(recorded, efforts=state.efforts, plain=state.plain)
 
 
 def _why_gone(request: Request, error: ShredderError) -> str:

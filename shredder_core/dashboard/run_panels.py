@@ -1,8 +1,6 @@
 """The panels that show one run. Until a panel's figures are in, it says what will appear there."""
 
-import threading
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -13,8 +11,9 @@ from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.job_progress import progress
 from shredder_core.dashboard.polling import live
+from shredder_core.dashboard.shared_cache import shared
 from shredder_core.dashboard.widgets import catch_errors, download_button, plot, stop_button
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, page_wording
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, markup
@@ -24,23 +23,28 @@ from shredder_core.views.status import verdict_banner
 from shredder_core.views.tiles import report_tiles
 from shredder_core.views.wording import escape_markdown
 
-_MAX_CACHED_FIGURES = 64
-_training_figures: dict[tuple, go.Figure] = {}
-_training_figures_lock = threading.Lock()
+CARD_CHART_HEIGHT = 250
+"""Low enough that a laptop's screen holds the verdict, the network and a row of charts."""
 
 
 def status(report: Report, retry: Callable[[], None] | None) -> None:
     """Show the verdict, or how far the run has come, or why it stopped. `retry` is None if it cannot be rerun."""
     if report.status == "finished":
         verdict(report)
-    elif report.active:
+    else:
+        unfinished(report, retry, [report])
+
+
+def unfinished(report: Report, retry: Callable[[], None] | None, to_cancel: Sequence[Report]) -> None:
+    """Show how far a run has come, with a button that cancels the runs in `to_cancel`, or else why it stopped."""
+    if report.active:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             progress(report.id)
-            stop_button([report], "Cancel", icon=":material/stop:")
+            stop_button(to_cancel, "Cancel", icon=":material/stop:")
     else:
         with st.container(horizontal=True, vertical_alignment="center"):
             if report.status == "failed":
-                st.error(escape_markdown(f"This run failed. {report.error or ''}"))
+                st.error(escape_markdown(page_wording(f"This run failed. {report.error or ''}")))
             else:
                 st.warning(escape_markdown(f"This run was {report.status}. {report.error or ''}"))
             if retry:
@@ -50,15 +54,20 @@ def status(report: Report, retry: Callable[[], None] | None) -> None:
 def verdict(report: Report) -> None:
     """Show a finished run's verdict in the colour of its status, then its doubts and its warnings."""
     st.html(verdict_banner(report))
+    warnings(report)
+
+
+def warnings(report: Report) -> None:
+    """List a finished run's doubts and warnings, if it has any."""
     doubts = [
         f"The audit cannot judge {target.subject}. {reason}"
         for target in targets(report)
         if (reason := target.section.status_reason) and reason not in (report.verdict or "")
     ]
     # Small data gives many warnings. In a box each, they would push the figures off the screen.
-    if warnings := [escape_markdown(warning) for warning in (*doubts, *report.warnings)]:
-        bullet = "- " if len(warnings) > 1 else ""
-        st.warning("\n".join(bullet + warning for warning in warnings), icon=":material/warning:")
+    if lines := [escape_markdown(page_wording(line)) for line in (*doubts, *report.warnings)]:
+        bullet = "- " if len(lines) > 1 else ""
+        st.warning("\n".join(bullet + line for line in lines), icon=":material/warning:")
 
 
 def provisional_note(report: Report) -> None:
@@ -72,10 +81,12 @@ def provisional_note(report: Report) -> None:
 def headline(report: Report) -> None:
     """Show the run's main figures in a row."""
     figures = report_tiles(report)
-    for column, tile in zip(st.columns(len(figures)), figures, strict=True):
-        with column.container(gap=None):
-            st.metric(tile.title, tile.value, help=tile.meaning)
-            st.caption(tile.note or "&nbsp;")
+    # The style sheet finds this container by its key.
+    with st.container(key="tiles", horizontal=True):
+        for tile in figures:
+            with st.container(gap=None):
+                st.metric(tile.title, tile.value, help=tile.meaning)
+                st.caption(tile.note or "&nbsp;")
     provisional_note(report)
 
 
@@ -86,7 +97,7 @@ def learning(report: Report | None, plain_report: Report | None) -> None:
         return
 
     def draw_latest() -> None:
-        latest = {run.id: run for run in backend.store().reports()}
+        latest = backend.store().find_all(run.id for run in (report, plain_report) if run)
         latest_plain = latest.get(plain_report.id, plain_report) if plain_report else None
         plot(_training_figure(latest.get(report.id, report), latest_plain), "training")
 
@@ -100,33 +111,23 @@ def learning(report: Report | None, plain_report: Report | None) -> None:
 def _learning_caption(report: Report) -> str:
     if report.history and report.history[0].inverse_snr is None:
         return "On the hold-out split. This defence changes what is sent, so it has no 1/SNR and no frozen attacker."
-    if report.status == "finished" and len(report.history) == 1:
-        return "This method has no learning to show, so it has one point, measured on the hold-out split."
-    return "On the hold-out split: good noise grows while public accuracy holds and the frozen attacker's falls."
+    return "Good noise grows, while public accuracy holds and the frozen attacker's falls."
 
 
 def _training_figure(report: Report, plain_report: Report | None) -> go.Figure:
-    """Return the training chart. It is cached, because a whole class may be watching the same runs."""
     runs = [run for run in (report, plain_report) if run]
-    key = tuple((run.id, run.created, len(run.history), str(run.history[-1:])) for run in runs)
-    with _training_figures_lock:
-        if key not in _training_figures:
-            _training_figures[key] = charts.training(report, plain_report)
-            if len(_training_figures) > _MAX_CACHED_FIGURES:
-                oldest_key = next(iter(_training_figures))
-                del _training_figures[oldest_key]
-        return _training_figures[key]
+    version = [(run.id, run.created, len(run.history), run.history[-1:]) for run in runs]
+    return card_figure(("training", version), lambda: charts.training(report, plain_report))
 
 
-def attackers(report: Report | None, *, has_private_label: bool) -> None:
+def attackers(report: Report | None) -> None:
     """Plot how often each built-in attacker gets the private label wrong."""
-    st.subheader("Private-label misclassification", anchor=False)
-    if not has_private_label:
-        placeholder("This scenario has no private label, so there is nothing to guess.")
-    elif report is None or report.private.best is None:
+    st.subheader("Private-label misclassification", anchor=False, help=charts.ATTACKERS_HELP)
+    if report is None or report.private.best is None:
         placeholder("Once the noise is learned, attackers try to guess the private label.")
     else:
-        plot(charts.attackers(report), "attackers")
+        version = (report.id, report.private.by_attacker, report.private.best_attacker, report.private.clean)
+        plot(card_figure(("attackers", version), lambda: charts.attackers(report)), "attackers")
         st.caption(charts.ATTACKERS_CAPTION)
         if is_unbalanced(report.private):
             st.caption("These rates can hide a leak of this label's rare classes. Judge it by balanced accuracy.")
@@ -143,39 +144,49 @@ def noise(report: Report | None) -> None:
             selected_name = st.segmented_control("Tensor", names, default=names[0], label_visibility="collapsed")
 
     if report and names:
-        plot(charts.noise_histogram(report, names.index(selected_name) if selected_name else 0), "histogram")
+        index = names.index(selected_name) if selected_name else 0
+        key = ("histogram", report.id, report.created, index)
+        plot(card_figure(key, lambda: charts.noise_histogram(report, index)), "histogram")
         if report.noise.members:
             st.caption(
                 "One learned tensor. Only its fit and the order of its elements are kept; each query samples anew."
             )
         else:
             st.caption("One draw of the noise. Each query gets a new one.")
-    elif report and report.status == "finished":
-        placeholder("This method has no noise tensor to show.")
     else:
         placeholder("The learned noise's histogram appears here.")
 
 
-def samples(report: Report) -> None:
-    """Show some test inputs at each stage, from the edge to the attacker's reconstruction."""
-    st.subheader("What is sent, and what an attacker recovers", anchor=False)
+def reconstructions(report: Report) -> None:
+    """Show some test inputs above what an attacker recovers of them, without the defence and with it."""
+    st.subheader("What an attacker recovers", anchor=False)
+    if _sample_grid(report, ("input", "from_clean", "from_sent")):
+        if report.labels.kind == "text":
+            how_to_read = "Words in bold are really in the text."
+        else:
+            how_to_read = "If the last row still resembles the first, the input leaks."
+        st.caption(f"Each column is one test input. {how_to_read}")
+
+
+def what_is_sent(report: Report) -> None:
+    """Show the same test inputs' activations, their noise, and what the cloud receives."""
+    st.subheader("What is sent", anchor=False)
+    if _sample_grid(report, ("input", "clean", "noise", "sent")):
+        st.caption("Each column is one test input. Activations are blue below zero and red above.")
+
+
+def _sample_grid(report: Report, stages: tuple[str, ...]) -> bool:
+    """Draw these stages of the samples, or say why the run's file cannot be read. Returns whether it could."""
+
+    def make_grid() -> str:
+        return sample_stages(report, backend.artefacts(report, "sample"), stages)
+
     try:
-        st.html(_samples_html(report.id, report.revision))
+        st.html(shared(("samples", report.id, report.revision, stages), make_grid))
     except ShredderError as error:
-        st.warning(escape_markdown(str(error)))
-        return
-    if report.labels.kind == "text":
-        how_to_read = "Words in bold are really in the text."
-    else:
-        how_to_read = "If the last row still resembles the first, the input leaks."
-    st.caption(f"Each column is one test input. Activations are blue below zero and red above. {how_to_read}")
-
-
-@lru_cache(maxsize=32)
-def _samples_html(run_id: str, revision: str) -> str:
-    """`revision` is part of the cache's key, so that a run which has changed is drawn again."""
-    store = backend.store()
-    return sample_stages(store.report(run_id), store.artefacts(run_id, "sample"))
+        st.warning(escape_markdown(error.for_page))
+        return False
+    return True
 
 
 def export_buttons(report: Report, scenario: Scenario | None) -> None:
@@ -216,5 +227,12 @@ def details(report: Report) -> None:
 
 def placeholder(text: str) -> None:
     """Fill a chart's place with a line of text, so that the page does not jump when the chart arrives."""
-    with st.container(height=charts.HEIGHT, border=False, horizontal_alignment="center", vertical_alignment="center"):
+    with st.container(
+        height=CARD_CHART_HEIGHT, border=False, horizontal_alignment="center", vertical_alignment="center"
+    ):
         st.caption(text, text_alignment="center")
+
+
+def card_figure(key: object, make: Callable[[], go.Figure]) -> go.Figure:
+    """Return a figure at the height of Explore's cards. It is made once for each key, whoever asks."""
+    return shared(key, lambda: make().update_layout(height=CARD_CHART_HEIGHT))

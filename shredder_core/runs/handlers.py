@@ -10,6 +10,7 @@ import torch
 from shredder_core.audit.plugin_attack import run_plugin_attack
 from shredder_core.errors import quoted
 from shredder_core.experiment import pipeline
+from shredder_core.experiment.activation_maps import activation_maps
 from shredder_core.experiment.auditing import baseline_of
 from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
@@ -30,6 +31,7 @@ from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
+from shredder_core.system.arrays import add_prefix
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,10 @@ def _workload(job: JobContext, request: Request) -> Workload:
 def _time_layers(job: JobContext) -> JobResult:
     job.report_stage("Timing each layer", 0.3)
     workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]))
-    return JobResult("finished", measure_timing(workload).model_dump_json())
+    timing = measure_timing(workload)
+    return JobResult(
+        "finished", timing.model_dump_json(), artefacts=add_prefix("activation", activation_maps(workload))
+    )
 
 
 def _add_scenario(job: JobContext) -> JobResult:

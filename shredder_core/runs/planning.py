@@ -16,13 +16,14 @@ from shredder_core.spec.scenario import Scenario
 
 def seconds_left(store: Store, scenario: Scenario, requests: Sequence[Request]) -> float:
     """Estimate the time that the requests will take, leaving out those that are finished already."""
+    stored = store.find_all(request.id for request in requests)
+    remaining = [request for request in requests if request.id not in stored or stored[request.id].status != "finished"]
     finished = [
         report
-        for report in store.reports()
-        if report.status == "finished" and report.request.fingerprint == scenario.fingerprint
+        for cut in {request.cut for request in remaining}
+        for report in store.reports_of(scenario.name, scenario.fingerprint, cut)
+        if report.status == "finished"
     ]
-    finished_ids = {report.id for report in finished}
-    remaining = [request for request in requests if request.id not in finished_ids]
     # The undefended audit is cached for each effort, so a cut is ready only for the efforts that it has had.
     audited = {(report.cut, effort) for report in finished for effort in (report.request.audit_effort, report.effort)}
     unready_cuts = {request.cut for request in remaining if (request.cut, request.audit_effort) not in audited}

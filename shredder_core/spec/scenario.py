@@ -65,6 +65,11 @@ class Cut(_FrozenModel):
         """The number of values in one input's activation."""
         return math.prod(self.shape)
 
+    @property
+    def edge_share(self) -> float:
+        """The share of the network's operations that the edge does."""
+        return self.edge_operations / max(1, self.edge_operations + self.cloud_operations)
+
 
 class Label(_FrozenModel):
     """A public or private label: its name, and its classes' names in the order of their numbers."""

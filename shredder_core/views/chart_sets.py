@@ -36,7 +36,9 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
     drawn = {}
     if report.private.best is not None:
         drawn["attackers"] = Chart(
-            charts.attackers(report), "Private-label misclassification", charts.ATTACKERS_CAPTION
+            charts.attackers(report),
+            "Private-label misclassification",
+            f"{charts.ATTACKERS_CAPTION} {charts.ATTACKERS_HELP}",
         )
     for name, training in attack_charts.trainings(report).items():
         caption = f"{training.title}. {attack_charts.CAPTION}"
@@ -48,7 +50,7 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
             "This run is ringed, among those that differ only in the knob. Up and to the left is better."
             + charts.device_only_caption(report),
         )
-    if report.history:
+    if report.history and charts.has_learning(report):
         drawn["training"] = Chart(
             charts.training(report), "Learning", "While the defence was learned, measured on the hold-out split."
         )

@@ -1,10 +1,9 @@
 """The charts of one run, as the Explore page shows them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -12,11 +11,10 @@ import plotly.graph_objects as go
 from shredder_core.spec.report import Epoch, Report
 from shredder_core.spec.scenario import Published
 from shredder_core.views.plotting import (
-    DEFAULT_HEIGHT,
     DEVICE_ONLY_LINE,
-    FONT_SIZE,
     GREY,
     LEAK_COLOUR,
+    SMALL_FONT_SIZE,
     ReferenceLine,
     axis,
     empty_trace,
@@ -24,28 +22,38 @@ from shredder_core.views.plotting import (
     ring_marker,
 )
 
-HEIGHT = DEFAULT_HEIGHT
-ATTACKERS_CAPTION = (
-    "Longer is more private. The frozen attacker learned on clean activations (the papers' measure), the retrained "
-    "one on what is sent, and the informed one also undoes what the defence stores."
+ATTACKERS_CAPTION = "Longer is more private. A bar's pale rest is how often it is right, which the verdict gives."
+TRADE_OFF_HELP = (
+    "Each point is a run, and the one on show is ringed. Click another to open it. To the right of the device-only "
+    "line, sending nothing is more accurate."
 )
+ATTACKERS_HELP = (
+    "The frozen attacker learned on clean activations (the papers' measure), the retrained one on what is sent, and "
+    "the informed one also undoes what the defence stores."
+)
+_PALE_GREY = "rgba(138, 143, 152, 0.25)"
 _TRADE_OFF_HOVER = "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>"
 # More colours than this would bury the trade-off in its legend.
 _MAX_COLOURED_METHODS = 3
 # A run of another defence that loses more accuracy than this does not stretch the trade-off's axes.
 _MAX_USEFUL_LOSS = 0.05
-# In percentage points along the attackers' axis.
-_MIN_BAR_FOR_INSIDE_LABEL = 30
 
 
-def trade_off(reports: Sequence[Report], current: str | None, published: Sequence[Published], focus: str) -> go.Figure:
+def trade_off(
+    reports: Sequence[Report],
+    current: str | None,
+    published: Sequence[Published],
+    focus: str,
+    *,
+    hollow: Collection[str] = (),
+) -> go.Figure:
     """Plot MI loss against accuracy loss, joining the runs that differ only in their knob.
 
     The run whose id is `current` is ringed. The defence named `focus` and the first two others have their own colours.
-    A vertical line marks what the device loses alone, at the same cost.
+    A vertical line marks what the device loses alone, at the same cost. The runs in `hollow` get open markers.
     """
     measured = [report for report in reports if report.mutual_information.loss is not None]
-    traces = _family_traces(measured, focus)
+    traces = _family_traces(measured, focus, hollow)
     if ringed := [report for report in measured if report.id == current]:
         ring = go.Scatter(
             **_trade_off_points(ringed), mode="markers", marker=ring_marker(22), showlegend=False, hoverinfo="skip"
@@ -106,7 +114,7 @@ def _is_useful(report: Report) -> bool:
     return (report.accuracy.loss or 0) < _MAX_USEFUL_LOSS and (report.mutual_information.loss or 0) >= 0
 
 
-def _family_traces(reports: Sequence[Report], focus: str) -> list[go.Scatter]:
+def _family_traces(reports: Sequence[Report], focus: str, hollow: Collection[str]) -> list[go.Scatter]:
     """Make one trace for each family of runs. The grey ones come first, so that they lie underneath."""
     families: dict[str, list[Report]] = defaultdict(list)
     for report in sorted(reports, key=lambda report: report.knob or 0):
@@ -124,6 +132,9 @@ def _family_traces(reports: Sequence[Report], focus: str) -> list[go.Scatter]:
         else:
             legend_entry = "Others"
             marker = {"size": 7, "color": GREY, "symbol": "circle"}
+        if any(run.id in hollow for run in runs):
+            marker["symbol"] = [f"{marker['symbol']}{'-open' if run.id in hollow else ''}" for run in runs]
+            marker["line"] = {"width": 2, "color": marker["color"]}
         is_sweep = len(runs) > 1 and runs[0].request.budget is None
         traces.append(
             go.Scatter(
@@ -165,6 +176,11 @@ class _Curve:
     yaxis: str
 
 
+def has_learning(report: Report) -> bool:
+    """Say whether a run has a training to plot, or may yet get one. Noise that is not learned is measured once."""
+    return report.status != "finished" or len(report.history) > 1
+
+
 def training(report: Report, plain: Report | None = None) -> go.Figure:
     """Plot 1/SNR above and accuracies below, by epoch. `plain`, a run with no privacy term in its loss, is dotted."""
     noise = _Curve("1/SNR", lambda epoch: epoch.inverse_snr, 1, report.method_info.colour, "y")
@@ -180,11 +196,11 @@ def training(report: Report, plain: Report | None = None) -> go.Figure:
                 plain.history, curve, name="Plain cross-entropy", dotted=True, in_legend=curve is public
             )
 
-    epochs = report.settings.get("epochs")
+    epochs = report.settings.get("epochs") or max((entry.epoch for entry in report.history), default=0) or 1
     has_noise = not traces or any(trace.yaxis == noise.yaxis for trace in traces)
     return make_figure(
         traces or [empty_trace(), empty_trace(yaxis="y2")],
-        xaxis=axis("Epoch", anchor="y2", range=[-0.02 * epochs, 1.02 * epochs] if epochs else None),
+        xaxis=axis("Epoch", anchor="y2", range=[-0.02 * epochs, 1.02 * epochs]),
         yaxis=axis("1/SNR", domain=[0.54, 1], rangemode="tozero", visible=has_noise),
         yaxis2=axis("Accuracy (%)", domain=[0, 0.46 if has_noise else 1], range=[0, 108], tickvals=[0, 50, 100]),
         showlegend=bool(traces),
@@ -213,43 +229,38 @@ def _history_traces(
 
 
 def attackers(report: Report) -> go.Figure:
-    """Plot how often each attacker gets the private label wrong, between the undefended figure and the floor."""
+    """Plot how often each attacker gets the private label wrong, with how often it is right as the bar's rest."""
     private = report.private
-    error_rates = {name: 100 * (1 - accuracy) for name, accuracy in private.by_attacker.items()}
-    bars = go.Bar(
-        y=[name.capitalize() + (" (best)" if name == private.best_attacker else "") for name in error_rates],
-        x=list(error_rates.values()),
-        orientation="h",
-        width=0.55,
-        marker={"color": report.method_info.colour},
-        text=[f"{rate:.1f}%" for rate in error_rates.values()],
-        textposition=["inside" if rate > _MIN_BAR_FOR_INSIDE_LABEL else "outside" for rate in error_rates.values()],
-        insidetextanchor="middle",
-        textfont={"size": FONT_SIZE + 1},
-        cliponaxis=False,
-        showlegend=False,
+    rows = {"Undefended": (private.clean or 0, GREY)}
+    for name, accuracy in private.by_attacker.items():
+        title = name.capitalize() + (" (best)" if name == private.best_attacker else "")
+        rows[title] = (accuracy, report.method_info.colour)
+    rows["Floor"] = (private.floor or 0, GREY)
+    right = [100 * accuracy for accuracy, _ in rows.values()]
+    wrong = [100 - rate for rate in right]
+    common = {"y": list(rows), "orientation": "h", "width": 0.3, "offset": 0.05, "showlegend": False}
+    wrong_bars = go.Bar(
+        x=wrong,
+        marker={"color": [colour for _, colour in rows.values()]},
         hovertemplate="%{y}: wrong %{x:.1f}% of the time<extra></extra>",
+        **common,
     )
-
-    clean = 100 * (1 - (private.clean or 0))
-    floor = 100 * (1 - (private.floor or 0))
-    # The two lines may lie anywhere, so on a phone only a legend keeps their labels apart.
-    lines = [_line_in_legend(clean, "Undefended", dash="dot"), _line_in_legend(floor, "Floor", dash="dash")]
+    right_bars = go.Bar(x=right, marker={"color": _PALE_GREY}, hoverinfo="skip", **common)
+    # Each bar has its name and both figures above it, which leaves the whole width to the bars.
+    labels = []
+    for row, (title, wrong_rate, right_rate) in enumerate(zip(rows, wrong, right, strict=True)):
+        above = {"y": row + 0.08, "yanchor": "bottom", "showarrow": False, "font": {"size": SMALL_FONT_SIZE}}
+        labels.append(above | {"x": 0, "xanchor": "left", "text": f"{title}: <b>{wrong_rate:.1f}%</b>"})
+        labels.append(above | {"x": 100, "xanchor": "right", "text": f"right {right_rate:.1f}%"})
     label = escape(report.labels.private or "private label")
     return make_figure(
-        [bars],
-        xaxis=axis(f"Wrong about the {label} (%)", range=[0, 104]),
-        yaxis=axis("", autorange="reversed"),
-        shapes=lines,
-        showlegend=True,
+        [wrong_bars, right_bars],
+        xaxis=axis(f"Wrong about the {label} (%)", range=[0, 100]),
+        yaxis={"range": [len(rows) - 0.55, -0.5], "visible": False},
+        annotations=labels,
+        barmode="stack",
+        margin={"l": 4, "r": 12, "t": 0, "b": 0},
     )
-
-
-def _line_in_legend(rate: float, name: str, *, dash: str) -> dict[str, Any]:
-    """Return the shape of a vertical line at a percentage, which the legend names."""
-    line = ReferenceLine(rate, f"{name} {rate:.1f}%", vertical=True)
-    shape = line.shape()
-    return shape | {"name": line.label, "showlegend": True, "line": shape["line"] | {"dash": dash}}
 
 
 def noise_histogram(report: Report, index: int = 0) -> go.Figure:

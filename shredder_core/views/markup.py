@@ -41,16 +41,21 @@ def fact_table(columns: Mapping[str, Mapping[str, str]]) -> str:
 def wide_table(rows: Sequence[Mapping[str, object]]) -> str:
     """Tabulate rows under headings that wrap, so that many columns fit on a laptop."""
     head = "".join(f'<th scope="col">{escape(title)}</th>' for title in rows[0])
-    body = "".join("<tr>" + "".join(map(_cell, row.values())) + "</tr>" for row in rows)
+    body = "".join("<tr>" + "".join(map(_cell, row.values(), row)) + "</tr>" for row in rows)
     return f'<div class="shredder-scroll"><table class="shredder-facts wide"><tr>{head}</tr>{body}</table></div>'
 
 
-def _cell(value: object) -> str:
-    return f"<td>{badge(value.status) if isinstance(value, StatusCell) else escape(str(value))}</td>"
+def _cell(value: object, heading: str = "") -> str:
+    """On a phone, a wide table becomes a list in which each cell shows its own `heading`."""
+    content = badge(value.status) if isinstance(value, StatusCell) else escape(str(value))
+    return f'<td data-heading="{escape(heading)}">{content}</td>' if heading else f"<td>{content}</td>"
 
 
 def grid(captions: Sequence[Sequence[str]], rows: Sequence[GridRow], corner: Sequence[str] = ()) -> str:
-    """Lay out rows of cells under captions. In a caption and in the `corner`, each line after the first is small."""
+    """Lay out rows of cells under captions. In a caption and in the `corner`, each line after the first is small.
+
+    A grid with a corner has a sample in each column. A phone shows only the first few of those.
+    """
 
     def heading(lines: Sequence[str]) -> str:
         return "".join(f"<small>{escape(line)}</small>" if index else escape(line) for index, line in enumerate(lines))
@@ -60,7 +65,8 @@ def grid(captions: Sequence[Sequence[str]], rows: Sequence[GridRow], corner: Seq
         f'<tr><th scope="row">{heading([title, note])}</th>{"".join(cells)}</tr>' for title, note, cells in rows
     )
     table = f'<tr><th class="corner">{heading(corner)}</th>{head}</tr>{body}'
-    return f'<div class="shredder-scroll"><table class="shredder-grid">{table}</table></div>'
+    classes = "shredder-grid samples" if corner else "shredder-grid"
+    return f'<div class="shredder-scroll"><table class="{classes}">{table}</table></div>'
 
 
 def picture_cell(uri: str, description: str) -> str:

@@ -1,6 +1,6 @@
 """Sample inputs, and what attackers recover of them, as HTML grids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from html import escape
 from statistics import fmean
 
@@ -41,8 +41,8 @@ def preview_grid(preview: Preview) -> str:
     )
 
 
-def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
-    """Show the same inputs at each stage, from the device to what the attacker recovers."""
+def sample_stages(report: Report, samples: Mapping[str, np.ndarray], stages: Collection[str] | None = None) -> str:
+    """Show the same inputs at each stage, from the device to what the attacker recovers, or only at some `stages`."""
     reconstruction = report.reconstruction
     recovered = "Redrawn" if report.labels.kind == "picture" else "Words"
     rows = []
@@ -54,16 +54,21 @@ def sample_stages(report: Report, samples: Mapping[str, np.ndarray]) -> str:
         ("from_clean", f"{recovered} from clean", _score_note(reconstruction.clean_ssim, reconstruction.clean_words)),
         ("from_sent", f"{recovered} from sent", _defended_score_note(report)),
     ):
-        if key not in samples:
+        if key not in samples or (stages and key not in stages):
             continue
         values = samples[key][_columns_that_fit(report.labels.kind)]
         # Pictures and texts are stored as bytes. Anything else is an activation, which needs a colour scale.
         if values.dtype != np.uint8:
-            limit = float(np.nanpercentile(np.abs(values), _COLOUR_PERCENTILE))
-            values = diverging_colours(values, limit)
+            values, limit = activation_colours(values)
             note = f"colours span ±{limit:.3g}"
         rows.append(_stored_row(title, note, values))
     return _grid_under_labels(report, rows)
+
+
+def activation_colours(tiles: np.ndarray) -> tuple[np.ndarray, float]:
+    """Colour [n, height, width] activations on one scale. Returns the pictures, and where that scale ends."""
+    limit = float(np.nanpercentile(np.abs(tiles), _COLOUR_PERCENTILE))
+    return diverging_colours(tiles, limit), limit
 
 
 def attack_examples(report: Report, samples: Mapping[str, np.ndarray], guesses: Mapping[str, np.ndarray]) -> str:

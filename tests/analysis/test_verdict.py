@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from made_up_reports import LENET, concluded, label, pictures, rare_label
 
 from shredder_core.analysis.rounding import percent_up, rounded_up
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.leaks import Curve
 from shredder_core.spec.report import Accuracy, Bound, Budget, Epoch, Information, Report, Trial
 from shredder_core.views.notebook import summary_html
@@ -27,7 +28,7 @@ def warnings_of(*arguments, **fields):
 
 
 def test_the_verdict_leads_with_the_statuses_and_gives_margins():
-    report = concluded(label(0.9), mutual_information=Information(loss=0.8, loss_spread=0.02))
+    report = concluded(label(0.9), mutual_information=Information(loss=0.8, loss_spread=0.02), effort="thorough")
     assert report.verdict == (
         "This defence leaves the digit exposed and reconstruction reduced. The best attacker still reads the digit "
         "90% of the time (± 1.0 points; 95% undefended, 20% from the answer alone). A decoder redraws inputs at SSIM "
@@ -166,3 +167,19 @@ def test_a_written_bound_is_never_below_the_true_one(value, digits):
 @pytest.mark.parametrize(("rate", "text"), [(0.07, "7.0%"), (0.6301, "63.1%"), (1, "100.0%")])
 def test_a_ceiling_is_rounded_up_only_if_it_must_be(rate, text):
     assert percent_up(rate) == text
+
+
+@pytest.mark.parametrize(
+    ("scenario", "effort", "ssim", "is_warned"),
+    [
+        ("lenet-mnist", "standard", 0.5, True),
+        ("lenet-mnist", "standard", 0.3, False),
+        ("lenet-mnist", "thorough", 0.5, False),
+        ("resnet-mnist", "quick", 0.3, True),
+        ("resnet-mnist", "quick", 0.9, False),
+        ("resnet-mnist", "standard", 0.5, False),
+    ],
+)
+def test_good_news_from_small_attackers_alone_is_doubted(scenario, effort, ssim, is_warned):
+    warnings = warnings_of(label(0.95), pictures(ssim), scenario=find_scenario(scenario), effort=effort)
+    assert ("Only small attackers were trained against reconstruction" in warnings) == is_warned
