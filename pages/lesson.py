@@ -8,8 +8,10 @@ from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, job_progress, lesson_runs
 from shredder_core.dashboard.lesson_steps import STEPS, Step
 from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.recorded import recorded_note
 from shredder_core.dashboard.url import UrlReader
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, stop_button, url_warnings
+from shredder_core.errors import counted
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.report import Report
 from shredder_core.views.wording import escape_markdown
@@ -54,17 +56,17 @@ def preparation(runs: Mapping[str, Report]) -> None:
     ready_count = sum(run.status == "finished" for run in runs.values())
     active = [run for run in runs.values() if run.active]
     if ready_count == len(requests):
-        st.caption(f"All {ready_count} runs are ready.")
+        st.caption(f"All {ready_count} runs were computed on this machine.")
     elif active:
         st.progress(ready_count / len(requests), f"{ready_count} of {len(requests)} runs are ready")
         stop_button(active, "Stop", width="stretch")
     else:
         start = catch_errors(backend.submit_runs)
-        st.button("Prepare the lesson", type="primary", width="stretch", on_click=start, args=[requests])
+        st.button("Compute the lesson afresh", width="stretch", on_click=start, args=[requests])
         duration = describe_duration(seconds_left(backend.store(), lesson_runs.SCENARIO, requests))
         st.caption(
-            f"Makes its {len(requests) - ready_count} runs, in {duration}. "
-            "They are kept, so this can be done ahead of a class."
+            f"Makes {counted(len(requests) - ready_count, 'run')} on this machine, in {duration}. Each step then shows "
+            "those in place of the recorded ones."
         )
 
 
@@ -81,17 +83,19 @@ def heading_and_buttons(number: int) -> None:
 def picture(step: Step, runs: Mapping[str, Report]) -> None:
     """Draw the step's control, picture and finding or, until its runs have finished, their progress."""
     step_runs = [runs[request.id] for request in step.requests if request.id in runs]
-    finished = [run for run in step_runs if run.status == "finished"]
     active = [run for run in step_runs if run.active]
-    if len(finished) == len(step.requests):
+    if finished := lesson_runs.finished_runs(step.requests, runs):
         finding = step.show(finished)
         run_banner(finding.text, finding.run)
+        recorded_note(finished, "")
     elif active:
         job_progress.progress(job_progress.next_to_finish(active).id, "Preparing this step. ")
     else:
         for error in {run.error for run in step_runs if run.error}:
             st.warning(escape_markdown(error))
-        banner("The picture here comes from real runs. Press Prepare the lesson to make them.", quiet=True)
+        banner(
+            "The picture here comes from real runs. The gallery lacks them, so compute the lesson afresh.", quiet=True
+        )
 
 
 main()

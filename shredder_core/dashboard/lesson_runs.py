@@ -1,10 +1,11 @@
 """The runs from which the lesson takes its figures."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shredder_core.runs import gallery
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.effort import default_effort
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request
 from shredder_core.spec.scenario import DEFAULT_SCENARIO
@@ -13,8 +14,8 @@ SCENARIO = find_scenario(DEFAULT_SCENARIO)
 
 
 def _request(**choices: Any) -> Request:
-    """Request a run with standard learning, which the lesson's words describe. Its audit has the default effort."""
-    return make_request(SCENARIO, effort="standard", audit_effort=default_effort(), **choices)
+    """Request a run at the standard effort, which the lesson's words describe."""
+    return make_request(SCENARIO, effort="standard", **choices)
 
 
 UNDEFENDED = _request(method="none")
@@ -29,6 +30,9 @@ DEFAULT_BOTTLENECK = _request(method="bottleneck")
 CLOSED_BOTTLENECK = _request(method="bottleneck", settings={"lambda": 10})
 BOTTLENECKS = [WIDE_BOTTLENECK, DEFAULT_BOTTLENECK, CLOSED_BOTTLENECK]
 
+TRACED = [LEARNED_NOISE[-1], RANDOM_NOISE[-1], DEFAULT_BOTTLENECK, UNDEFENDED]
+"""The runs through which the lesson sends single digits. The gallery keeps these whole, so Try it offers them too."""
+
 
 def requests() -> list[Request]:
     """Return every run of the lesson once, in the order in which the steps need them."""
@@ -38,5 +42,14 @@ def requests() -> list[Request]:
 
 def load(store: Store) -> dict[str, Report]:
     """Return those of the lesson's runs that are in the store, finished or not, by id."""
-    ids = {request.id for request in requests()}
-    return {run.id: run for run in store.reports() if run.id in ids}
+    return store.find_all(request.id for request in requests())
+
+
+def finished_runs(step_requests: Sequence[Request], stored: Mapping[str, Report]) -> list[Report] | None:
+    """Return a step's runs: the store's if they have all finished, or else the gallery's. None if neither has them."""
+    own = [run for request in step_requests if (run := stored.get(request.id)) and run.status == "finished"]
+    if len(own) == len(step_requests):
+        return own
+    recording = gallery.recording_of(find_scenario(step_requests[0].scenario))
+    recorded = recording.find_all(step_requests) if recording else []
+    return recorded if len(recorded) == len(step_requests) else None

@@ -9,7 +9,9 @@ import streamlit as st
 from shredder_core.analysis.rounding import bits_up
 from shredder_core.dashboard import backend, lesson_runs
 from shredder_core.dashboard.widgets import plot
+from shredder_core.runs import gallery
 from shredder_core.spec.leaks import ATTACKERS
+from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.views import lesson_charts, markup, query_trace
@@ -51,12 +53,19 @@ def _choose_run(label: str, names: Sequence[str], runs: Sequence[Report], defaul
     return _choose(label, dict(zip(names, runs, strict=True)), default_index)
 
 
+def _sample_traces(run: Report) -> list[QueryTrace]:
+    """Send each sample through a run. A recorded run has its traces with it."""
+    if gallery.is_recorded(run.id):
+        return gallery.recording_with(run).traces(run)
+    return backend.trace_queries(run, range(len(run.labels.samples)))
+
+
 def _show_leak(runs: Sequence[Report]) -> Finding:
     """Follow one digit through the undefended network to the attacker."""
     (run,) = runs
     samples_by_digit = {caption[-1]: index for index, caption in enumerate(run.labels.samples)}
     sample = _choose("Send this digit", samples_by_digit, _FIRST_SAMPLE_SHOWN)
-    (trace,) = backend.trace_queries(run, [sample])
+    trace = _sample_traces(run)[sample]
     st.html(query_trace.trace_table(trace, run, run.labels.samples[sample], None))
     text = (
         f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
@@ -94,7 +103,7 @@ def _show_learned_noise(runs: Sequence[Report]) -> Finding:
 def _show_cuts(runs: Sequence[Report]) -> Finding:
     """Show the reconstructions from one cut, with no defence."""
     run = _choose("Cut after this layer, from first to last", {run.cut: run for run in runs})
-    samples = backend.store().artefacts(run.id, "sample")
+    samples = backend.artefacts(run, "sample")
     rows = [
         markup.GridRow(title, "", [stored_sample_cell(picture, title) for picture in samples[key]])
         for key, title in (("input", "Input"), ("from_clean", "Reconstruction"))
@@ -102,9 +111,8 @@ def _show_cuts(runs: Sequence[Report]) -> Finding:
     no_captions: list[list[str]] = [[] for _ in samples["input"]]
     st.html(f'<div class="shredder-strip">{markup.grid(no_captions, rows)}</div>')
     cut = lesson_runs.SCENARIO.cut(run.cut)
-    edge_share = cut.edge_operations / (cut.edge_operations + cut.cloud_operations)
     text = (
-        f"After {run.cut} the edge has done {edge_share:.1%} of the work "
+        f"After {run.cut} the edge has done {cut.edge_share:.1%} of the work "
         f"and sends {cut.size:,} numbers. Reconstructions reach SSIM {run.reconstruction.ssim:.2f}, and the "
         f"attacker reads the digit {percent(run.private.best)} of the time."
     )
@@ -127,7 +135,7 @@ def _show_attackers(runs: Sequence[Report]) -> Finding:
 def _show_defences(runs: Sequence[Report]) -> Finding:
     """Send every sample through one of three defences."""
     run = _choose_run("Defence", ["Learned noise", "A lot of random noise", "Bottleneck"], runs)
-    st.html(query_trace.trace_strip(backend.trace_queries(run, range(len(run.labels.samples))), run))
+    st.html(query_trace.trace_strip(_sample_traces(run), run))
     finding = (
         f"Over the whole test set, the cloud is right {percent(run.accuracy.defended)} of the time and the best "
         f"attacker {percent(run.private.best)}."
@@ -208,7 +216,7 @@ STEPS = (
         "Noise helps when all of it is fresh, and when little is sent. A **bottleneck** does both: a small extra "
         "network on the edge squeezes the activation into one number, and adds fresh noise to that.\n\nSuch a "
         "message can hold only so many **bits** (one bit is one yes or no), which limits every attacker, even those "
-        "not yet invented. The ten digits below have just been sent, with new noise. "
+        "not yet invented. The ten digits below were each sent with new noise. "
         "Orange marks a leak or a wrong answer.",
         [lesson_runs.LEARNED_NOISE[-1], lesson_runs.RANDOM_NOISE[-1], lesson_runs.DEFAULT_BOTTLENECK],
         _show_defences,

@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import streamlit as st
 
+from shredder_core.system.paths import home
+
 Value = TypeVar("Value")
 
 
@@ -13,7 +15,7 @@ def shared(key: object, make: Callable[[], Value]) -> Value:
 
     Keys are told apart by their repr. The result must not be changed.
     """
-    return cast(Value, _made(repr(key), make))
+    return cast(Value, _made(repr((home(), key)), make))
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)
