@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from shredder_core.api.jobs import optional_workload
 from shredder_core.api.stored_runs import run_id_of
 from shredder_core.runs.results import result_of
+from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import repeats_task
 from shredder_core.scenarios.registry import all_scenarios
@@ -117,7 +118,8 @@ def render_report(store: Store, report: Report) -> str:
 
     request = report.request
     scenario = next((scenario for scenario in all_scenarios() if scenario.fingerprint == request.fingerprint), None)
-    family = [run for run in store.reports() if run.status == "finished" and run.request.family == request.family]
+    alike = RunQuery(request.scenario, request.fingerprint, request.cut, request.method, "finished")
+    family = [run for run in store.search(alike) if run.request.family == request.family]
     repeats = None
     repeats_job = store.queue.find(repeats_task(report).id)
     if repeats_job and repeats_job.status == "finished":

@@ -6,16 +6,22 @@ from typing import Annotated, Any
 import typer
 
 from shredder_core.api.scenarios import list_scenarios
-from shredder_core.api.stored_runs import get_run, list_runs
+from shredder_core.api.stored_runs import get_run
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
+from shredder_core.errors import ShredderError, counted
+from shredder_core.runs.run_list import RunQuery
+from shredder_core.runs.store import Store
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import describe_preset
 from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.methods import METHODS
+from shredder_core.spec.report import Status
 from shredder_core.spec.task import TASKS
 from shredder_core.system import cache as disk_cache
 from shredder_core.views.wording import format_bytes, percent
+
+_ROWS_LISTED = 50
 
 
 def scenarios(
@@ -84,15 +90,38 @@ def _print_attacks() -> None:
     )
 
 
-def runs(as_json: Json = False) -> None:
+def runs(
+    scenario: Annotated[str | None, typer.Option(metavar="NAME", help="List only this scenario's runs.")] = None,
+    cut: Annotated[str | None, typer.Option(metavar="NAME", help="List only the runs at this cut.")] = None,
+    method: Annotated[str | None, typer.Option(metavar="NAME", help="List only this defence's runs.")] = None,
+    status: Annotated[Status | None, typer.Option(help="List only the runs in this state.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"List the newest N. By default {_ROWS_LISTED}, or with --json all."),
+    ] = None,
+    every_run: Annotated[bool, typer.Option("--all", help="List all of them, however many.")] = False,
+    as_json: Json = False,
+) -> None:
     """List the runs in the store, the newest first."""
-    reports = list_runs()
+    if every_run and limit:
+        raise ShredderError("Give either --all or --limit, not both.")
+    if not (every_run or as_json):
+        limit = limit or _ROWS_LISTED
+    query = RunQuery(scenario=scenario, cut=cut, method=method, status=status)
+    with Store() as store:
+        reports = store.search(query, limit=limit)
+        total = len(store.ids(query))
     if as_json:
         print_json(reports)
     elif reports:
         print_reports(reports)
-    else:
+        if limit and total > limit:
+            # Standard output holds only the table, for those who pipe it.
+            print(f"That is {limit:,} of {counted(total, 'run')}. For the rest, add --all.", file=sys.stderr)
+    elif query == RunQuery():
         console().print("No runs yet. Try: shredder run lenet-mnist")
+    else:
+        console().print("No run matches.")
 
 
 def show(run: RunId, as_json: Json = False) -> None:

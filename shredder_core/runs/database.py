@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,6 +60,22 @@ _SCHEMA = (
     "CREATE INDEX askers_by_visitor ON askers (visitor)",
     f"PRAGMA user_version = {FORMAT}",
 )
+
+
+def json_field(column: str, path: str) -> str:
+    """Return the SQL for a value inside a column of JSON. It is NULL if the column is damaged."""
+    return f"CASE WHEN json_valid({column}) THEN json_extract({column}, '$.{path}') END"
+
+
+# These only make queries fast, so they are no part of the format: SQLite keeps them up to date for any version of
+# Shredder. A row's later columns lie behind its long `result`, so each index holds all that its queries read.
+_INDEXES = {
+    "jobs_by_kind": "jobs (kind, ticket, id, status)",
+    "jobs_by_id": "jobs (id, status, ticket, created, owner)",
+    "runs_by_scenario": "jobs (kind, {}, ticket, id, status) WHERE kind = 'run'".format(
+        ", ".join(json_field("payload", name) for name in ("scenario", "fingerprint", "cut"))
+    ),
+}
 
 
 class StoreError(ShredderError):
@@ -131,6 +147,10 @@ class Database:
                 if self._stored_format() == 0:  # Another process may have created the tables in the meantime.
                     for statement in _SCHEMA:
                         self.query(statement)
+        existing = {row["name"] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'index'")}
+        with suppress(StoreError):  # A store on a full disk must still open, so that runs can be deleted.
+            for name in _INDEXES.keys() - existing:
+                self.query(f"CREATE INDEX IF NOT EXISTS {name} ON {_INDEXES[name]}")
 
     def _stored_format(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])

@@ -6,11 +6,11 @@ finished run, has an id that starts with the run's id and a hyphen.
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from shredder_core.errors import ShredderError
 from shredder_core.runs.database import Database
@@ -87,6 +87,16 @@ class Job:
     def arguments(self) -> dict[str, Any]:
         """The task's payload, parsed."""
         return dict(json.loads(self.payload))
+
+
+class Stamp(NamedTuple):
+    """Tells one attempt at a job from another. A job that has ended does not change while its stamp stays the same."""
+
+    id: str
+    status: Status
+    ticket: int
+    created: str
+    owner: str
 
 
 class Queue:
@@ -244,7 +254,7 @@ class Queue:
 
     def remove(self, job_id: str) -> bool:
         """Delete a job and its follow-up jobs, apart from any that is active. Returns whether the job was deleted."""
-        self._query(f"DELETE FROM jobs WHERE substr(id, 1, length(?1)) = ?1 AND NOT {_IS_ACTIVE}", [f"{job_id}-"])
+        self._query(f"DELETE FROM jobs WHERE id {_FOLLOW_UP_IDS} AND NOT {_IS_ACTIVE}", [job_id])
         return bool(self._query(f"DELETE FROM jobs WHERE id = ? AND NOT {_IS_ACTIVE} RETURNING id", [job_id]))
 
     def waiting_askers(self, job_id: str) -> set[str]:
@@ -272,7 +282,24 @@ class Queue:
 
     def follow_ups(self, job_id: str, kind: str) -> list[Job]:
         """Return a job's follow-up jobs of one kind, the newest first."""
-        return self._select(f"id {_FOLLOW_UP_IDS} AND kind = ?2", [job_id, kind])
+        return self._select(f"id {_FOLLOW_UP_IDS} AND +kind = ?2", [job_id, kind])  # The plus picks the ids' index.
+
+    def find_all(self, job_ids: Iterable[str]) -> list[Job]:
+        """Return those of the jobs that exist, the newest first."""
+        return self._select("id IN (SELECT value FROM json_each(?))", [json.dumps(list(job_ids))])
+
+    def stamps(self, job_ids: Iterable[str]) -> list[Stamp]:
+        """Return the stamps of those of the jobs that exist and of their follow-up jobs, the newest first."""
+        rows = self._query(
+            "SELECT jobs.id, status, ticket, created, owner FROM json_each(?) AS wanted "
+            "CROSS JOIN jobs ON jobs.id BETWEEN wanted.value AND wanted.value || '.' ORDER BY ticket DESC",
+            [json.dumps(list(job_ids))],
+        )
+        return [Stamp(*row) for row in rows]
+
+    def state(self) -> int:
+        """Return a number that changes when any job is added, starts, ends or is deleted, and not with progress."""
+        return hash(self._query("SELECT group_concat(id || status || created) FROM jobs")[0][0])
 
     def active(self) -> list[Job]:
         """Return the jobs that are queued or running, the newest first."""

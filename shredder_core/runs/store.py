@@ -4,33 +4,45 @@ A run that was attacked harder keeps its own row and file. Its hardest finished 
 """
 
 import glob
-import json
 import threading
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self, TypeVar
 
-from pydantic import ValidationError
-
-from shredder_core.analysis.plugin_attacks import with_attacks
 from shredder_core.errors import ShredderError, quoted
+from shredder_core.runs import run_list
 from shredder_core.runs.database import Revision
-from shredder_core.runs.queue import Job, Queue, Visitor
+from shredder_core.runs.job_reports import ReportCache, audit_report, reports_from, run_id_of_job
+from shredder_core.runs.queue import Queue, Visitor
+from shredder_core.runs.run_list import RunOutline, RunQuery
 from shredder_core.runs.tasks import ATTACK, AUDIT, RUN, audit_job_id
-from shredder_core.spec.effort import harder_efforts
-from shredder_core.spec.report import AttackResult, Report
-from shredder_core.spec.request import Request
+from shredder_core.spec.report import Report
 from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
 from shredder_core.system.files import remove_orphaned_scratch
 from shredder_core.system.paths import home
 
+Answer = TypeVar("Answer")
 DEFENCE_PREFIXES = ("defence", "map", "mechanism_probe", "halves_probe")
 """The prefixes of the artefacts that come from learning. All others come from an audit."""
 _MAX_IDS_IN_MESSAGE = 8
-_MAX_CACHED_JOBS = 2048
+_MAX_REMEMBERED_ANSWERS = 256
+
+
+class _Memo:
+    """Remembers answers for as long as a version stays the same."""
+
+    def __init__(self) -> None:
+        self._version: object = None
+        self._answers: dict[Hashable, Any] = {}
+
+    def get(self, version: object, question: Hashable, find_answer: Callable[[], Answer]) -> Answer:
+        if version != self._version or len(self._answers) > _MAX_REMEMBERED_ANSWERS:
+            self._version = version
+            self._answers = {}
+        if question not in self._answers:
+            self._answers[question] = find_answer()
+        return self._answers[question]
 
 
 class Store:
@@ -39,9 +51,11 @@ class Store:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or home()
         self.queue = Queue(self.folder)
-        self._reports_lock = threading.Lock()
-        self._reports: list[Report] = []
-        self._reports_revision: Revision | None = None
+        # Every open page asks its questions at each refresh, far more often than their answers change.
+        self._lock = threading.RLock()
+        self._reports = ReportCache(self.queue)
+        self._until_a_write = _Memo()
+        self._until_a_new_state = _Memo()
         self.queue.recover()
         remove_orphaned_scratch(self.folder)
 
@@ -52,50 +66,79 @@ class Store:
         self.queue.database.close()
 
     def reports(self) -> list[Report]:
-        """Return the report of every run, the newest first."""
-        # Every open page asks for this at each refresh, far more often than it changes, so the list is cached.
-        with self._reports_lock:
-            revision = self.queue.database.revision()
-            if revision != self._reports_revision:
-                attacks = _attacks_by_run(self.queue.jobs(ATTACK))
-                audits = _by_run(self.queue.jobs(AUDIT))
-                own_reports = filter(None, map(_report, self.queue.jobs(RUN)))
-                reports = (_with_audits(report, audits.get(report.id, [])) for report in own_reports)
-                self._reports = [with_attacks(report, attacks.get(report.id, [])) for report in reports]
-                self._reports_revision = revision
-            return list(self._reports)
+        """Return the report of every run, the newest first. This reads them all, so a page should ask for fewer."""
+
+        def read_all() -> list[Report]:
+            return reports_from([job for kind in (RUN, AUDIT, ATTACK) for job in self.queue.jobs(kind)])
+
+        with self._lock:
+            return list(self._until_a_write.get(self._revision(), "all", read_all))
 
     def find_all(self, run_ids: Iterable[str]) -> dict[str, Report]:
         """Return the reports of those of the runs that are in the store, by id, the newest first."""
-        wanted = set(run_ids)
-        return {report.id: report for report in self.reports() if report.id in wanted}
+        wanted = frozenset(run_ids)
+        with self._lock:
+            revision = self._revision()
+            return dict(self._until_a_write.get(revision, wanted, lambda: self._reports.read(wanted, revision)))
 
     def reports_of(self, scenario: str, fingerprint: str, cut: str | None = None) -> list[Report]:
         """Return the reports of one version of a scenario, at one cut or at all, the newest first."""
-        runs = [run for run in self.reports() if run.scenario == scenario and run.request.fingerprint == fingerprint]
-        return [run for run in runs if cut in (None, run.cut)]
+        return self.search(RunQuery(scenario, fingerprint, cut))
+
+    def search(self, query: RunQuery, start: int = 0, limit: int | None = None) -> list[Report]:
+        """Return the reports that a query matches, in its order: at most `limit` of them, from number `start` on."""
+        run_ids = self.ids(query)[start:][:limit]
+        found = self.find_all(run_ids)
+        return [found[run_id] for run_id in run_ids if run_id in found]
+
+    def ids(self, query: RunQuery) -> tuple[str, ...]:
+        """Return the ids of the runs that a query matches, in its order. No report is parsed."""
+        return self._listed(run_list.run_ids, query)
+
+    def finished_runs(self, scenario: str, fingerprint: str) -> tuple[RunOutline, ...]:
+        """Return the id, cut and audit's effort of each finished run of a scenario. No report is parsed."""
+        return self._listed(run_list.finished_runs, scenario, fingerprint)
+
+    def values_in_use(self, field: str) -> tuple[str, ...]:
+        """Return, in order, the values that the runs' requests have for one field, such as `method`."""
+        return self._listed(run_list.values_in_use, field)
+
+    def state(self) -> int:
+        """Return a number that changes when any job is added, starts, ends or is deleted, and not with progress."""
+        with self._lock:
+            return self._until_a_write.get(self._revision(), "state", self.queue.state)
+
+    def _listed(self, ask: Callable[..., Answer], *arguments: Hashable) -> Answer:
+        """Call a function of `run_list`, unless its answer is known. A job's progress never changes that."""
+        with self._lock:
+            return self._until_a_new_state.get(
+                self.state(), (ask, arguments), lambda: ask(self.queue.database, *arguments)
+            )
+
+    def _revision(self) -> Revision:
+        return self.queue.database.revision()
 
     def find(self, run_id: str) -> Report | None:
         """Return the report of the run with exactly this id, or None."""
         job = self.queue.find(run_id)
-        report = _report(job) if job and job.kind == RUN else None
-        if report is None:
+        if job is None or job.kind != RUN:
             return None
-        report = _with_audits(report, self.queue.follow_ups(run_id, AUDIT))
-        attacks = _attacks_by_run(self.queue.follow_ups(run_id, ATTACK))
-        return with_attacks(report, attacks.get(run_id, []))
+        jobs = [job, *self.queue.follow_ups(run_id, AUDIT), *self.queue.follow_ups(run_id, ATTACK)]
+        return next(iter(reports_from(jobs)), None)
 
     def report(self, run_id: str) -> Report:
         """Return the report of the run with this id, or of the only run whose id starts with it."""
         if exact_match := self.find(run_id):
             return exact_match
-        reports = self.reports()
-        matches = [report for report in reports if run_id and report.id.startswith(run_id)]
-        if len(matches) == 1:
-            return matches[0]
-        if matches:
-            raise ShredderError(f"Several runs start with {quoted(run_id)}: {_ids(matches)}. Give more of the id.")
-        choices = f"The latest are: {_ids(reports)}." if reports else "The store has no runs yet."
+        matches = self.ids(RunQuery(id_start=run_id)) if run_id else ()
+        if len(matches) > 1:
+            raise ShredderError(
+                f"Several runs start with {quoted(run_id)}: {_first_ids(matches)}. Give more of the id."
+            )
+        if matches and (only_match := self.find(matches[0])):
+            return only_match
+        every_id = self.ids(RunQuery())
+        choices = f"The latest are: {_first_ids(every_id)}." if every_id else "The store has no runs yet."
         raise ShredderError(f"There is no run {quoted(run_id)}. {choices}")
 
     def finished(self, run_id: str) -> Report:
@@ -126,7 +169,7 @@ class Store:
             return load_arrays_file(path, f"{prefix}.")
         except OSError as error:
             raise ShredderError(
-                f"The file of run {_run_id(job_id)} is missing or damaged ({path.name}). Its figures are intact. "
+                f"The file of run {run_id_of_job(job_id)} is missing or damaged ({path.name}). Its figures are intact. "
                 "To get its pictures and its noise back, delete the run and run it again."
             ) from error
 
@@ -152,103 +195,12 @@ class Store:
     def discard_damaged_audits(self, run_id: str) -> None:
         """Delete the finished audits of a run whose reports cannot be read, so that they can be made again."""
         for job in self.queue.follow_ups(run_id, AUDIT):
-            if job.status == "finished" and _audit_report(job) is None:
+            if job.status == "finished" and audit_report(job) is None:
                 self.queue.remove(job.id)
 
     def _artefacts_file(self, job_id: str) -> Path:
         return self.folder / "runs" / f"{job_id}.safetensors"
 
 
-def _ids(reports: list[Report]) -> str:
-    return ", ".join(report.id for report in reports[:_MAX_IDS_IN_MESSAGE])
-
-
-def _run_id(job_id: str) -> str:
-    """Return the id of the run that a job is, or follows."""
-    return job_id.partition("-")[0]
-
-
-def _by_run(follow_ups: list[Job]) -> dict[str, list[Job]]:
-    by_run = defaultdict(list)
-    for job in follow_ups:
-        by_run[_run_id(job.id)].append(job)
-    return by_run
-
-
-def _with_audits(report: Report, audits: list[Job]) -> Report:
-    """Return a finished run's report as its hardest finished audit left it. Its id, request and date stay."""
-    if report.status != "finished":
-        return report
-    hardest = report
-    for job in audits:
-        audited = _audit_report(job) if job.status == "finished" else None
-        if audited and audited.effort in harder_efforts(hardest.effort):
-            hardest = audited
-    if hardest is report:
-        return report
-    return hardest.model_copy(update={"id": report.id, "request": report.request, "created": report.created})
-
-
-@lru_cache(maxsize=_MAX_CACHED_JOBS)
-def _audit_report(job: Job) -> Report | None:
-    """Return the report of a finished audit's job, or None if its row is damaged."""
-    try:
-        return Report.model_validate_json(job.result or "")
-    except ValidationError:
-        return None
-
-
-def _attacks_by_run(jobs: list[Job]) -> dict[str, list[AttackResult]]:
-    """Return for each run the newest result of each plug-in attack, in order of name. `jobs` has the newest first."""
-    newest: dict[tuple[str, str], AttackResult] = {}
-    for job in jobs:
-        if attack := _attack_result(job):
-            newest.setdefault((_run_id(job.id), attack.name), attack)
-    by_run = defaultdict(list)
-    for (run_id, _), attack in sorted(newest.items()):
-        by_run[run_id].append(attack)
-    return by_run
-
-
-@lru_cache(maxsize=_MAX_CACHED_JOBS)
-def _attack_result(job: Job) -> AttackResult | None:
-    """Return the result of a plug-in attack's job, or None if its row is damaged."""
-    try:
-        stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.arguments["attack"])
-    except (ValueError, KeyError):
-        return None
-    return stored.model_copy(update={"status": job.status, "error": job.error})
-
-
-def _report(job: Job) -> Report | None:
-    # Pages list every run at each refresh, and only active runs ever change.
-    return _parse_report(job) if job.active else _cached_report(job)
-
-
-@lru_cache(maxsize=_MAX_CACHED_JOBS)
-def _cached_report(job: Job) -> Report | None:
-    return _parse_report(job)
-
-
-def _parse_report(job: Job) -> Report | None:
-    """Return a run's report with its job's state, or None if not even its request can be read."""
-    try:
-        report = Report.pending(Request.model_validate_json(job.payload))
-    except ValidationError:
-        return None
-    state = {
-        "id": job.id,
-        "created": job.created,
-        "status": job.status,
-        "error": job.error,
-        "stage": job.stage,
-        "progress": job.progress,
-        "queue_position": job.position,
-    }
-    if job.result:
-        try:
-            report = Report.model_validate_json(job.result)
-        except ValidationError:
-            state["status"] = "failed"
-            state["error"] = f"The stored report of run {job.id} is damaged. Delete it and run it again."
-    return report.model_copy(update=state)
+def _first_ids(run_ids: Sequence[str]) -> str:
+    return ", ".join(run_ids[:_MAX_IDS_IN_MESSAGE])

@@ -1,0 +1,155 @@
+"""Making runs' reports from their jobs, and keeping those that have not changed.
+
+A run that was attacked harder keeps its own job. Its hardest finished audit is laid over that one's report.
+"""
+
+import json
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from pydantic import ValidationError
+
+from shredder_core.analysis.plugin_attacks import with_attacks
+from shredder_core.runs.database import Revision
+from shredder_core.runs.queue import Job, Queue, Stamp
+from shredder_core.runs.tasks import ATTACK, AUDIT, RUN
+from shredder_core.spec.effort import harder_efforts
+from shredder_core.spec.report import ACTIVE, AttackResult, Report
+from shredder_core.spec.request import Request
+
+_MAX_CACHED_JOBS = 2048
+
+
+def reports_from(jobs: Sequence[Job]) -> list[Report]:
+    """Return the report of each run among the jobs, with its audits and attacks. `jobs` has the newest first."""
+    attacks = _attacks_by_run([job for job in jobs if job.kind == ATTACK])
+    audits = _by_run([job for job in jobs if job.kind == AUDIT])
+    own_reports = filter(None, (_report(job) for job in jobs if job.kind == RUN))
+    reports = (_with_audits(report, audits.get(report.id, [])) for report in own_reports)
+    return [with_attacks(report, attacks.get(report.id, [])) for report in reports]
+
+
+class ReportCache:
+    """Reads a run again only if one of its jobs has changed. Only one thread may use it at a time."""
+
+    def __init__(self, queue: Queue) -> None:
+        self._queue = queue
+        self._entries: OrderedDict[str, tuple[object, Report | None]] = OrderedDict()
+
+    def read(self, run_ids: Iterable[str], revision: Revision) -> dict[str, Report]:
+        """Return the reports of those of the runs that exist, the newest first. `revision` is the database's."""
+        stamps = self._queue.stamps(run_ids)
+        stamps_by_run: dict[str, list[Stamp]] = {stamp.id: [] for stamp in stamps if "-" not in stamp.id}
+        for stamp in stamps:
+            stamps_by_run.get(run_id_of_job(stamp.id), []).append(stamp)
+
+        outdated = {}
+        for run_id, own_stamps in stamps_by_run.items():
+            is_changing = any(stamp.status in ACTIVE for stamp in own_stamps)
+            version = (own_stamps, revision if is_changing else None)
+            if run_id in self._entries and self._entries[run_id][0] == version:
+                self._entries.move_to_end(run_id)
+            else:
+                outdated[run_id] = version
+        if outdated:
+            jobs = self._queue.find_all(stamp.id for run_id in outdated for stamp in stamps_by_run[run_id])
+            fresh = {report.id: report for report in reports_from(jobs)}
+            for run_id, version in outdated.items():
+                self._entries[run_id] = (version, fresh.get(run_id))
+                self._entries.move_to_end(run_id)
+
+        while len(self._entries) > len(stamps_by_run) + _MAX_CACHED_JOBS:
+            self._entries.popitem(last=False)
+        return {run_id: report for run_id in stamps_by_run if (report := self._entries[run_id][1])}
+
+
+def run_id_of_job(job_id: str) -> str:
+    """Return the id of the run that a job is, or follows."""
+    return job_id.partition("-")[0]
+
+
+def _by_run(follow_ups: list[Job]) -> dict[str, list[Job]]:
+    by_run = defaultdict(list)
+    for job in follow_ups:
+        by_run[run_id_of_job(job.id)].append(job)
+    return by_run
+
+
+def _with_audits(report: Report, audits: list[Job]) -> Report:
+    """Return a finished run's report as its hardest finished audit left it. Its id, request and date stay."""
+    if report.status != "finished":
+        return report
+    hardest = report
+    for job in audits:
+        audited = audit_report(job) if job.status == "finished" else None
+        if audited and audited.effort in harder_efforts(hardest.effort):
+            hardest = audited
+    if hardest is report:
+        return report
+    return hardest.model_copy(update={"id": report.id, "request": report.request, "created": report.created})
+
+
+@lru_cache(maxsize=_MAX_CACHED_JOBS)
+def audit_report(job: Job) -> Report | None:
+    """Return the report of a finished audit's job, or None if its row is damaged."""
+    try:
+        return Report.model_validate_json(job.result or "")
+    except ValidationError:
+        return None
+
+
+def _attacks_by_run(jobs: list[Job]) -> dict[str, list[AttackResult]]:
+    """Return for each run the newest result of each plug-in attack, in order of name. `jobs` has the newest first."""
+    newest: dict[tuple[str, str], AttackResult] = {}
+    for job in jobs:
+        if attack := _attack_result(job):
+            newest.setdefault((run_id_of_job(job.id), attack.name), attack)
+    by_run = defaultdict(list)
+    for (run_id, _), attack in sorted(newest.items()):
+        by_run[run_id].append(attack)
+    return by_run
+
+
+@lru_cache(maxsize=_MAX_CACHED_JOBS)
+def _attack_result(job: Job) -> AttackResult | None:
+    """Return the result of a plug-in attack's job, or None if its row is damaged."""
+    try:
+        stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.arguments["attack"])
+    except (ValueError, KeyError):
+        return None
+    return stored.model_copy(update={"status": job.status, "error": job.error})
+
+
+def _report(job: Job) -> Report | None:
+    # A running job's row is seldom seen twice, and would only push the others out of the cache.
+    return _parse_report(job) if job.status == "running" else _cached_report(job)
+
+
+@lru_cache(maxsize=_MAX_CACHED_JOBS)
+def _cached_report(job: Job) -> Report | None:
+    return _parse_report(job)
+
+
+def _parse_report(job: Job) -> Report | None:
+    """Return a run's report with its job's state, or None if not even its request can be read."""
+    try:
+        request = Request.model_validate_json(job.payload)
+    except ValidationError:
+        return None
+    state = {
+        "id": job.id,
+        "created": job.created,
+        "status": job.status,
+        "error": job.error,
+        "stage": job.stage,
+        "progress": job.progress,
+        "queue_position": job.position,
+    }
+    if job.result:
+        try:
+            return Report.model_validate_json(job.result).model_copy(update=state)
+        except ValidationError:
+            state["status"] = "failed"
+            state["error"] = f"The stored report of run {job.id} is damaged. Delete it and run it again."
+    return Report.pending(request).model_copy(update=state)

@@ -1,0 +1,105 @@
+"""Queries that find runs' ids without reading their reports, so that a store of thousands answers at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from shredder_core.runs.database import Database, json_field
+from shredder_core.runs.tasks import AUDIT, RUN
+from shredder_core.spec.effort import EFFORTS, Effort
+
+_IS_RUN = f"kind = '{RUN}'"
+# The report that a run shows: that of its hardest finished audit, or else its own.
+_SHOWN_REPORT = "coalesce({}, result)".format(
+    ", ".join(
+        f"(SELECT result FROM jobs AS audit WHERE audit.id = jobs.id || '-{AUDIT}-{effort}' AND status = 'finished')"
+        for effort in reversed(EFFORTS)
+    )
+)
+
+
+def _figure(path: str) -> str:
+    """Return the SQL for a finished run's figure. Provisional figures count as missing, so that rows keep still."""
+    value = json_field("report", path)
+    return f"CASE WHEN status = 'finished' THEN (SELECT {value} FROM (SELECT {_SHOWN_REPORT} AS report)) END"
+
+
+_ORDERS = {
+    "created": "ticket",
+    "id": "id",
+    "status": "status",
+    **{name: json_field("payload", name) for name in ("scenario", "cut", "method", "seed")},
+    **{
+        path: _figure(path)
+        for path in (
+            "effort",
+            "accuracy.loss",
+            "mutual_information.loss",
+            "private.best",
+            "reconstruction.ssim",
+            "noise.inverse_snr",
+        )
+    },
+}
+SORTABLE = tuple(_ORDERS)
+"""The keys of a report by which runs can be sorted."""
+
+
+@dataclass(frozen=True)
+class RunQuery:
+    """Which runs to list, and in what order. A field that is None lets every run through."""
+
+    scenario: str | None = None
+    fingerprint: str | None = None
+    cut: str | None = None
+    method: str | None = None
+    status: str | None = None
+    id_start: str | None = None
+    order: str = "created"
+    """One of `SORTABLE`. Runs that lack the figure come last, and equal ones have the newest first."""
+    descending: bool = True
+
+
+class RunOutline(NamedTuple):
+    """What a time estimate needs to know of a finished run."""
+
+    id: str
+    cut: str
+    audit_effort: Effort | None
+
+
+def run_ids(database: Database, query: RunQuery) -> tuple[str, ...]:
+    """Return the ids of the runs that a query matches, in its order."""
+    condition, values = _condition(query)
+    direction = "DESC" if query.descending else "ASC"
+    # The plus keeps SQLite from walking through all runs in order, where an index finds the few that match.
+    ticket = "+ticket" if query.scenario or query.id_start else "ticket"
+    order = f"{_ORDERS[query.order]} {direction} NULLS LAST, {ticket} DESC"
+    if query.order == "created":
+        order = f"{ticket} {direction}"
+    return tuple(row[0] for row in database.query(f"SELECT id FROM jobs WHERE {condition} ORDER BY {order}", values))
+
+
+def finished_runs(database: Database, scenario: str, fingerprint: str) -> tuple[RunOutline, ...]:
+    """Return the finished runs of one version of a scenario."""
+    condition, values = _condition(RunQuery(scenario, fingerprint, status="finished"))
+    columns = f"id, {json_field('payload', 'cut')}, {json_field('payload', 'audit_effort')}"
+    return tuple(RunOutline(*row) for row in database.query(f"SELECT {columns} FROM jobs WHERE {condition}", values))
+
+
+def values_in_use(database: Database, field: str) -> tuple[str, ...]:
+    """Return, in order, the values that the runs' requests have for one field, such as `method`."""
+    value = json_field("payload", field)
+    rows = database.query(f"SELECT DISTINCT {value} FROM jobs WHERE {_IS_RUN} AND {value} IS NOT NULL ORDER BY 1")
+    return tuple(row[0] for row in rows)
+
+
+def _condition(query: RunQuery) -> tuple[str, Sequence[Any]]:
+    tests: dict[str, str | None] = {
+        f"{json_field('payload', name)} = ?": getattr(query, name)
+        for name in ("scenario", "fingerprint", "cut", "method")
+    }
+    tests["+status = ?" if query.scenario else "status = ?"] = query.status
+    tests["instr(id, ?) = 1"] = query.id_start
+    given = {test: value for test, value in tests.items() if value is not None}
+    return " AND ".join([_IS_RUN, *given]), list(given.values())
