@@ -6,6 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -19,10 +20,11 @@ from shredder_core.runs.store import Store
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
 from shredder_core.system import cores
+from shredder_core.views.wording import MISSING
 
 SCENARIO = "lenet-mnist"
 VISITORS = 30
-MINUTES = 10
+MINUTES = 5
 EPOCHS = 150
 """Far more than a default run has, so that visitors spend their time watching runs learn."""
 SEND_AGAIN_PAUSE_SECONDS = 3
@@ -51,6 +53,11 @@ class Tab:
         await self._socket.send(message.SerializeToString())
         await self._read_until_finished()
 
+    @property
+    def is_live(self) -> bool:
+        """Whether the page still refreshes itself, which it does until it has drawn its run's end."""
+        return bool(self._live_fragments)
+
     async def refresh(self) -> None:
         """Rerun every fragment that refreshes itself, as a browser does each second."""
         for fragment in list(self._live_fragments):
@@ -75,6 +82,15 @@ class Tab:
                 if reply.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # The whole page ran, not a fragment.
                     self._live_fragments = live_fragments
                 return
+
+
+@dataclass
+class Waits:
+    """How long one visitor waited, in seconds."""
+
+    refreshes: list[float] = field(default_factory=list)
+    verdicts: list[float] = field(default_factory=list)
+    """From each run's end until the page had drawn it."""
 
 
 def open_socket(port: int) -> connect:
@@ -105,24 +121,26 @@ async def _simulate_class(server: Server, store: Store, visitors: int, minutes: 
         _watch_runs(server.port, store, itertools.count(first_seed + number % slots, slots), deadline)
         for number in range(max(visitors, slots))
     ]
-    megabytes, send_seconds, refresh_seconds_by_watcher = await asyncio.gather(
+    megabytes, send_seconds, waits = await asyncio.gather(
         _memory_each_minute(server.pid, minutes), _keep_sending(server.port, deadline), asyncio.gather(*watchers)
     )
     for job in store.queue.active():
         store.queue.cancel(job.id)
-    refresh_seconds = np.concatenate(refresh_seconds_by_watcher[:visitors])
+    refresh_seconds = np.concatenate([each.refreshes for each in waits[:visitors]])
+    verdict_seconds = np.concatenate([each.verdicts for each in waits[:visitors]])
     return {
         "Visitors": visitors,
         "Median refresh": _milliseconds(np.percentile(refresh_seconds, 50)),
         "95th percentile": _milliseconds(np.percentile(refresh_seconds, 95)),
+        "Verdict shown within": f"{np.percentile(verdict_seconds, 95):.1f} s" if len(verdict_seconds) else MISSING,
         "Send again": _milliseconds(statistics.median(send_seconds)),
         "The server's MB, each minute": " ".join(f"{size:.0f}" for size in megabytes),
     }
 
 
-async def _watch_runs(port: int, store: Store, seeds: Iterable[int], deadline: float) -> list[float]:
-    """For each seed, open a new tab, press Run and watch the run to its end. Returns each refresh's seconds."""
-    refresh_seconds: list[float] = []
+async def _watch_runs(port: int, store: Store, seeds: Iterable[int], deadline: float) -> Waits:
+    """For each seed, open a new tab, press Run and watch the run until the page shows its verdict."""
+    waits = Waits()
     await asyncio.sleep(random.random() * REFRESH_SECONDS)  # Real visitors do not refresh in step.
     for seed in seeds:
         run_id = make_request(find_scenario(SCENARIO), settings={"epochs": EPOCHS}, seed=seed).id
@@ -130,14 +148,19 @@ async def _watch_runs(port: int, store: Store, seeds: Iterable[int], deadline: f
             tab = Tab(socket, f"epochs={EPOCHS}&seed={seed}")
             await tab.rerun()
             await tab.rerun(press="Run")
-            while (job := store.queue.find(run_id)) and job.active:
+            last_active = time.perf_counter()
+            while tab.is_live:
                 started = time.perf_counter()
                 if started > deadline:
-                    return refresh_seconds
+                    return waits
+                if (job := store.queue.find(run_id)) and job.active:
+                    last_active = started
                 await tab.refresh()
-                refresh_seconds.append(time.perf_counter() - started)
-                await asyncio.sleep(REFRESH_SECONDS - refresh_seconds[-1])
-    return refresh_seconds
+                waits.refreshes.append(time.perf_counter() - started)
+                if not tab.is_live:
+                    waits.verdicts.append(time.perf_counter() - last_active)
+                await asyncio.sleep(REFRESH_SECONDS - waits.refreshes[-1])
+    return waits
 
 
 async def _keep_sending(port: int, deadline: float) -> list[float]:

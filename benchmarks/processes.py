@@ -17,7 +17,7 @@ import psutil
 from shredder_core.system import sockets
 
 MEMORY_POLL_SECONDS = 0.05
-PORT_POLL_SECONDS = 0.2
+PORT_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from benchmarks import (
     defences,
     deployment,
     device_only,
+    first_charts,
     mnist,
     own_data,
     rivals,
@@ -65,5 +66,6 @@ SECTIONS = {
     "sweep": Section(speed.sweep),
     "estimator": Section(speed.mi_estimator),
     "scale": Section(scale.growing_data),
+    "first-charts": Section(first_charts.first_charts),
     "classroom": Section(classroom.many_visitors),
 }

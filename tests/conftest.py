@@ -59,6 +59,12 @@ def home(session_home, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def recorded_gallery(monkeypatch):
+    """Let pages see the gallery that is committed."""
+    monkeypatch.delenv("SHREDDER_GALLERY")
+
+
+@pytest.fixture
 def store(home):
     """The store in `home`, opened."""
     with Store() as opened:

@@ -3,6 +3,8 @@
 While a page is drawn, it and its panels call `live` and `redraw_when`. One Streamlit fragment then serves them all.
 """
 
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,6 +27,39 @@ class _Watches:
     outdated_checks: list[Callable[[], bool]] = field(default_factory=list)
 
 
+class RedrawTurns:
+    """Lets one page at a time draw itself again for a new result.
+
+    When a run that a whole class is watching reaches a result, all of their pages are out of date at once. Drawn
+    together, each would wait for all the others. A page that is refused keeps its live parts going, and asks again at
+    its next refresh.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._holder: object = None
+        self._expires = 0.0
+
+    def take(self, page: object) -> bool:
+        """Give the turn to a page, if no other has it. A turn lapses, since its tab may be closed meanwhile."""
+        with self._lock:
+            if self._holder is not None and self._clock() < self._expires:
+                return False
+            self._holder = page
+            self._expires = self._clock() + REFRESH_SECONDS
+            return True
+
+    def give_back(self, page: object) -> None:
+        """End a page's turn, if it has it."""
+        with self._lock:
+            if self._holder is page:
+                self._holder = None
+
+
+_turns = RedrawTurns()
+
+
 def live(draw: Callable[[], object]) -> None:
     """Reserve a place on the page, in which `draw` is called now and again every second."""
     _watches().live_parts.append(partial(_draw_in, st.container(), draw))
@@ -43,15 +78,19 @@ def statuses(runs: Iterable[Report]) -> dict[str, list[str]]:
 @contextmanager
 def polled() -> Iterator[None]:
     """Draw a page inside this. Afterwards polling starts, if any part of the page asked for it."""
+    previous = _watches()
     watches = st.session_state[_SESSION_KEY] = _Watches()
-    yield
+    try:
+        yield
+    finally:
+        _turns.give_back(previous)
     if watches.live_parts or watches.outdated_checks:
         _poll(watches)
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
 def _poll(watches: _Watches) -> None:
-    if any(is_outdated() for is_outdated in watches.outdated_checks):
+    if any(is_outdated() for is_outdated in watches.outdated_checks) and _turns.take(watches):
         st.rerun()
     for draw in watches.live_parts:
         draw()

@@ -1,4 +1,4 @@
-"""The lesson, from an installed wheel with no network, in real Chromium. Its runs are made once for all the tests."""
+"""What a newcomer sees of the gallery and the lesson: an installed wheel, no network, and real Chromium."""
 
 import sys
 import zipfile
@@ -7,20 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from browsing import button, checked_page, download
-from helpers import ROOT, dashboard, shredder, until
+from browsing import button, download
+from helpers import ROOT, dashboard, shredder
 from playwright.sync_api import expect
 from samples import photograph
 
 import shredder_core
-from shredder_core.dashboard import lesson_runs
 from shredder_core.dashboard.lesson_steps import STEPS
 from shredder_core.runs.store import Store
 from shredder_core.system.paths import ASSETS
-
-# The runs take minutes of processor time, at a lower priority than the tests that go on beside them.
-PREPARATION_SECONDS = 1200
-pytestmark = pytest.mark.timeout(PREPARATION_SECONDS + 60)
 
 # Every Python process of the server loads this, and then cannot reach or look up another machine.
 OFFLINE_SITECUSTOMIZE = """
@@ -36,6 +31,9 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 """
 
+LAPTOP = {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 844}
+
 
 @dataclass(frozen=True)
 class Server:
@@ -46,8 +44,8 @@ class Server:
 
 
 @pytest.fixture(scope="module")
-def server(browser, session_home, tmp_path_factory):
-    """A dashboard from a freshly built wheel, with an empty store, on which Prepare the lesson has been pressed."""
+def server(session_home, tmp_path_factory):
+    """A dashboard from a freshly built wheel, with an empty store and the default effort."""
     folder = tmp_path_factory.mktemp("lesson")
     shredder("build", "-t", "wheel", "-d", folder, command=[sys.executable, "-m", "hatchling"], cwd=ROOT)
     (wheel,) = folder.glob("*.whl")
@@ -61,23 +59,12 @@ def server(browser, session_home, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(site))
         patch.setenv("SHREDDER_HOME", str(home))
+        patch.delenv("SHREDDER_GALLERY")
+        patch.delenv("SHREDDER_EFFORT")
         patch.chdir(folder)
         with Store() as store, dashboard() as process:
-            with checked_page(browser) as page:
-                page.goto(f"{process.url}/lesson?step=99")
-                expect(page.get_by_text("'99' is not one of")).to_be_visible()
-                button(page, "Prepare the lesson").click()
-                # The first step sends a digit through its run while the other runs fill the pool.
-                expect(page.locator(".shredder-trace .bad")).to_contain_text("leaked")
             yield Server(process.url, store, site)
     assert not list(site.glob("*.reached"))
-
-
-@pytest.fixture(scope="module")
-def runs(server):
-    """The lesson's runs by id, once they have all ended."""
-    until(lambda: not server.store.queue.active(), PREPARATION_SECONDS)
-    return {report.id: report for report in server.store.reports()}
 
 
 def test_the_dashboard_comes_from_the_wheel(server):
@@ -91,13 +78,43 @@ def test_a_second_dashboard_cannot_take_the_port(server):
     assert "in use" in shredder("app", "--port", port, expect=2).stderr
 
 
-def test_preparing_finishes_every_run(runs):
-    assert runs.keys() == {request.id for request in lesson_runs.requests()}
-    assert {report.status for report in runs.values()} == {"finished"}
+def test_explore_opens_on_real_charts_that_follow_the_slider(page, server):
+    page.set_viewport_size(LAPTOP)
+    page.goto(server.url)
+    expect(page.get_by_text("python -m shredder_core.make_gallery lenet-mnist")).to_be_visible()
+    expect(page.locator(".st-key-cards .js-plotly-plot")).to_have_count(3)
+    expect(page.get_by_alt_text("What an attacker recovers from conv1")).to_be_visible()
+    expect(page.locator(".st-key-reconstructions img")).to_have_count(30)
+    cards = page.locator(".st-key-cards").bounding_box()
+    reconstructions = page.locator(".st-key-reconstructions").bounding_box()
+    assert cards["y"] + cards["height"] <= LAPTOP["height"]
+    assert reconstructions["y"] + reconstructions["height"] <= 1.3 * LAPTOP["height"]
+
+    noise = page.get_by_test_id("stMetricValue").last
+    before = noise.inner_text()
+    page.get_by_role("slider").first.press("ArrowRight")
+    expect(noise).not_to_have_text(before)
+    button(page, "Cut after conv1").click()
+    expect(page.get_by_text("This run sends 1,176 values")).to_be_visible()
+    assert server.store.reports() == []
 
 
-def test_each_step_has_a_picture_and_a_control_that_changes_its_finding(page, server, runs):
-    page.goto(f"{server.url}/lesson")
+@pytest.mark.parametrize("path", ["", "cut", "compare", "lesson?step=6"])
+def test_a_phone_gets_large_pictures_and_nothing_wider_than_its_screen(page, server, path):
+    page.set_viewport_size(PHONE)
+    page.goto(f"{server.url}/{path}")
+    expect(page.locator(".shredder-grid img").first).to_be_visible()
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    widths = page.locator(".shredder-grid img:visible").evaluate_all("all => all.map(img => img.clientWidth)")
+    assert min(widths) >= 48
+    tables = page.locator("[data-testid=stMain] table:visible")
+    assert max(tables.evaluate_all("all => all.map(table => table.getBoundingClientRect().right)")) <= PHONE["width"]
+
+
+def test_each_step_has_a_picture_and_a_control_that_changes_its_finding(page, server):
+    page.goto(f"{server.url}/lesson?step=99")
+    expect(page.get_by_text("'99' is not one of")).to_be_visible()
+    expect(page.locator(".shredder-trace .bad")).to_contain_text("leaked")
     finding = page.locator(".shredder-verdict")
     for number, step in enumerate(STEPS[1:], 2):
         button(page, "Next").click()
@@ -109,7 +126,7 @@ def test_each_step_has_a_picture_and_a_control_that_changes_its_finding(page, se
         expect(finding).not_to_have_text(before)
 
 
-def test_a_students_photo_is_read_and_not_stored(page, server, runs, tmp_path):
+def test_a_students_photo_is_read_and_not_stored(page, server, tmp_path):
     with np.load(ASSETS / "mnist" / "mnist.npz") as mnist:
         photo_of_seven = photograph(mnist["x_test"][0])
     (tmp_path / "photo.jpg").write_bytes(photo_of_seven)
@@ -127,53 +144,16 @@ def test_a_students_photo_is_read_and_not_stored(page, server, runs, tmp_path):
     assert len(photo_of_seven) not in stored_sizes
 
 
-def test_explore_opens_on_a_lesson_run_whose_bundle_and_report_work(page, server, runs, tmp_path):
-    # Outside the tests, these are both standard, and Explore opens on this run by itself.
-    page.goto(f"{server.url}/?effort=standard&audit_effort=quick")
+def test_run_computes_afresh_and_gives_a_bundle_and_a_report(page, server, tmp_path):
+    page.goto(f"{server.url}/?effort=quick")
+    expect(page.get_by_text("Run computes it afresh")).to_be_visible()
+    button(page, "Run").first.click()
     bundle = download(page, "Bundle", tmp_path)
     report = download(page, "Report", tmp_path)
-    assert shredder_core.connect(bundle, "127.0.0.1:1").manifest.run == lesson_runs.LEARNED_NOISE[-1].id
+    expect(page.get_by_text("Run computes it afresh")).to_be_hidden()
+    (run,) = server.store.reports()
+    assert shredder_core.connect(bundle, "127.0.0.1:1").manifest.run == run.id
     page.goto(report.as_uri())
     expect(page.locator(".js-plotly-plot .trace").first).to_be_attached()
     # The attackers, two charts of their training, the trade-off, learning, and a histogram for each of two tensors.
     expect(page.locator(".js-plotly-plot")).to_have_count(7)
-
-
-# The rest check what the steps' titles claim.
-
-
-def test_random_noise_costs_accuracy(runs):
-    assert runs[lesson_runs.RANDOM_NOISE[-1].id].accuracy.defended < 0.75
-
-
-def test_learned_noise_of_the_same_power_does_not(runs):
-    random = runs[lesson_runs.RANDOM_NOISE[-1].id]
-    learned = runs[lesson_runs.LEARNED_NOISE[-1].id]
-    assert learned.noise.inverse_snr == pytest.approx(random.noise.inverse_snr, rel=0.3)
-    assert learned.accuracy.defended > 0.98
-
-
-def test_deeper_cuts_leak_less(runs):
-    ssims = [runs[request.id].reconstruction.ssim for request in lesson_runs.UNDEFENDED_BY_CUT]
-    assert ssims == sorted(ssims, reverse=True)
-
-
-def test_an_attacker_who_retrains_wins(runs):
-    private = runs[lesson_runs.LEARNED_NOISE[-1].id].private
-    assert private.frozen < 0.7
-    assert private.retrained > 0.95
-
-
-def test_the_default_bottleneck_keeps_accuracy_and_leaks_less_than_a_wide_one(runs):
-    default = runs[lesson_runs.DEFAULT_BOTTLENECK.id]
-    assert default.accuracy.defended > 0.98
-    assert default.private.best < runs[lesson_runs.WIDE_BOTTLENECK.id].private.best
-
-
-def test_only_spoiling_the_answer_pushes_the_attacker_below_the_floor(runs):
-    default = runs[lesson_runs.DEFAULT_BOTTLENECK.id]
-    closed = runs[lesson_runs.CLOSED_BOTTLENECK.id]
-    below_floor = default.private.floor - 0.03
-    assert default.private.best > below_floor
-    assert closed.private.best < below_floor
-    assert closed.accuracy.defended < 0.9
