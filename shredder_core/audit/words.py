@@ -11,10 +11,10 @@ from shredder_core.audit import residual
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.inversion import Inversion
 from shredder_core.audit.training import validation_start
-from shredder_core.data import text
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
 from shredder_core.ml.layers import FittedLayer, Standardise, dense_input_layers
 from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.scenarios.samples import sample_rows
 from shredder_core.system.arrays import Arrays
 
 MAX_TARGET_WORDS = 2000
@@ -22,8 +22,6 @@ MAX_TARGET_WORDS = 2000
 _MAX_SCORED_TEXTS = 2000
 # How common each word is comes from this many of the attacker's texts.
 _PRIOR_TEXTS = 2000
-_DISPLAYED_WORDS = 12
-_DISPLAYED_BYTES = 400
 
 
 def share_recovered(scores: Tensor, present: Tensor) -> Tensor:
@@ -163,15 +161,16 @@ class WordInversion(Inversion):
         return _as_byte_rows(self.likeliest_words(reconstructions, tokens))
 
     def display_inputs(self, rows: np.ndarray) -> np.ndarray:
-        texts = self._prepared.splits.test.inputs[rows]
-        return _as_byte_rows([text.excerpt(tokens, self._vocabulary) for tokens in texts])
+        # Tokens have lost the commonest words and the punctuation. The manifest has the samples as they were written.
+        sample_at = dict(zip(sample_rows(self._prepared.splits.test), self._prepared.scenario.samples, strict=True))
+        return _as_byte_rows([sample_at[row].text or "" for row in rows])
 
     def likeliest_words(self, reconstructions: Tensor, tokens: Tensor) -> list[str]:
-        """Return a line of each text's likeliest words, with a star before those that it really holds."""
-        top_words = reconstructions.topk(min(_DISPLAYED_WORDS, self._target_words)).indices.tolist()
+        """Return a line of the guesses that `share_recovered` scores for each text, with a star before right ones."""
+        ranked_words = reconstructions.argsort(dim=1, descending=True, stable=True)
         return [
-            " ".join(self._marked_word(word, present) for word in words)
-            for words, present in zip(top_words, self.target_of(tokens), strict=True)
+            " ".join(self._marked_word(word, present) for word in words[: int(present.sum())].tolist())
+            for words, present in zip(ranked_words, self.target_of(tokens), strict=True)
         ]
 
     def _marked_word(self, word: int, present: Tensor) -> str:
@@ -187,5 +186,6 @@ class WordInversion(Inversion):
 
 def _as_byte_rows(lines: Sequence[str]) -> np.ndarray:
     """Return lines as rows of UTF-8 bytes, padded with spaces, because a run can store only arrays."""
-    rows = [list(line.encode()[:_DISPLAYED_BYTES].ljust(_DISPLAYED_BYTES)) for line in lines]
-    return np.array(rows, dtype=np.uint8)
+    encoded = [line.encode() for line in lines]
+    width = max([1, *map(len, encoded)])
+    return np.array([list(line.ljust(width)) for line in encoded], dtype=np.uint8)

@@ -43,7 +43,7 @@ class InputReader:
 
     def __init__(self, input_format: InputFormat, vocabulary: Sequence[str] = ()) -> None:
         self._format = input_format
-        self._tokenise = text.Tokeniser(vocabulary)
+        self._tokenise = text.Tokeniser(vocabulary, input_format.shape[-1])
 
     def __call__(self, item: Any, index: int = 0) -> Iterator[NamedInput]:
         """Yield every input in `item`, naming by `index` those that have no name of their own.

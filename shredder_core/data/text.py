@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ UNKNOWN_WORD = "…"
 MAX_DOCUMENT_SHARE = 0.2
 # Words that are too common or too rare are dropped only if more than this many others remain.
 MIN_FILTERED_WORDS = 2000
+MAX_SHOWN_CHARACTERS = 400
 
 # Chinese and Japanese put no spaces between words, so each of their characters is one.
 # Any other word is a letter followed by 1 to 24 letters, digits or underscores.
@@ -27,7 +28,21 @@ def split_words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFC", text.casefold()))
 
 
-def build_vocabulary(texts: Iterable[str]) -> list[str]:
+def find_words(text: str) -> Iterator[re.Match[str]]:
+    """Yield where each word of a text in NFC stands. A match's `casefold` is the word that `split_words` gives."""
+    return _WORD.finditer(text)
+
+
+def opening(text: str) -> str:
+    """Return as much of a text as a page shows, on one line."""
+    line = " ".join(text.split())
+    if len(line) <= MAX_SHOWN_CHARACTERS:
+        return line
+    start = line[:MAX_SHOWN_CHARACTERS]
+    return f"{start.rpartition(' ')[0] or start} …"
+
+
+def build_vocabulary(texts: Iterable[str], size: int = MAX_VOCABULARY_SIZE) -> list[str]:
     """Return the word of each token: UNKNOWN_WORD, then the others in falling order of how many texts hold them."""
     documents = [set(split_words(text)) for text in texts]
     document_counts = Counter(word for document in documents for word in document)
@@ -35,21 +50,22 @@ def build_vocabulary(texts: Iterable[str]) -> list[str]:
     informative = [word for word in words if 1 < document_counts[word] <= MAX_DOCUMENT_SHARE * len(documents)]
     if len(informative) > MIN_FILTERED_WORDS:
         words = informative
-    return [UNKNOWN_WORD, *words][:MAX_VOCABULARY_SIZE]
+    return [UNKNOWN_WORD, *words][:size]
 
 
 class Tokeniser:
-    """Turns a text into exactly TOKENS_PER_TEXT tokens, leaving out words that are not in the vocabulary.
+    """Turns a text into exactly `length` tokens, leaving out words that are not in the vocabulary.
 
     A short text is repeated and not padded, because padding would need a mask to be sent across every cut.
     """
 
-    def __init__(self, vocabulary: Sequence[str]) -> None:
+    def __init__(self, vocabulary: Sequence[str], length: int = TOKENS_PER_TEXT) -> None:
+        self._length = length
         self._token_of = {word: token for token, word in enumerate(vocabulary)}
 
     def __call__(self, text: str) -> np.ndarray:
         tokens = [self._token_of[word] for word in split_words(text) if word in self._token_of]
-        return np.resize(np.array(tokens or [0], dtype=np.int32), TOKENS_PER_TEXT)
+        return np.resize(np.array(tokens or [0], dtype=np.int32), self._length)
 
 
 def excerpt(tokens: np.ndarray, vocabulary: Sequence[str], count: int = 14) -> str:

@@ -147,9 +147,8 @@ class _TextBlock(nn.Module):
         return self.halve(x + self.convolution(x).relu())
 
 
-def text(classes: int, vocabulary_size: int) -> nn.Sequential:
+def text(classes: int, vocabulary_size: int, width: int) -> nn.Sequential:
     """Three convolutions and two dense layers, the depth of the papers' 20 Newsgroups network."""
-    width = 96
     layers: dict[str, nn.Module] = {"embed": nn.Embedding(vocabulary_size, width), "turn": _ChannelsFirst()}
     layers |= {f"conv{index}": _TextBlock(width) for index in (1, 2, 3)}
     return nn.Sequential(OrderedDict(layers | {"pool": nn.AdaptiveAvgPool1d(1)} | _dense(width, 128, classes)))
@@ -163,13 +162,14 @@ _BUILDERS: dict[str, Callable[[int, Shape], nn.Module]] = {
     "svhn": svhn,
     "mlp": mlp,
 }
+_TEXT_WIDTHS = {"text": 96, "text_small": 60}
 
 
 def build(architecture: str, classes: int, shape: Shape = (1, 32, 32), vocabulary_size: int = 0) -> nn.Module:
     """Build an untrained network, one of Shredder's or torchvision's. Only text has a `vocabulary_size`."""
     name = find_architecture(architecture).name
-    if name == "text":
-        return text(classes, vocabulary_size)
+    if name in _TEXT_WIDTHS:
+        return text(classes, vocabulary_size, _TEXT_WIDTHS[name])
     if name in _BUILDERS:
         return _BUILDERS[name](classes, shape)
     from torchvision import models  # slow to import

@@ -9,7 +9,7 @@ from shredder_core.data import text
 from shredder_core.data.splits import Split
 from shredder_core.ml.batches import as_tensor
 from shredder_core.spec.query_trace import Display
-from shredder_core.spec.scenario import UNLABELLED, Sample
+from shredder_core.spec.scenario import UNLABELLED, Sample, Scenario
 from shredder_core.system.pictures import data_uri
 
 SAMPLE_COUNT = 10
@@ -44,6 +44,15 @@ def describe_samples(
         )
         for row, public, private in zip(split.inputs, split.public.tolist(), private_labels, strict=True)
     ]
+
+
+def with_original_texts(scenario: Scenario, texts: Sequence[str]) -> Scenario:
+    """Return a manifest whose samples are these texts as they were written, and not the words of their tokens."""
+    samples = tuple(
+        sample.model_copy(update={"text": text.opening(original)})
+        for sample, original in zip(scenario.samples, texts, strict=True)
+    )
+    return scenario.model_copy(update={"samples": samples})
 
 
 def sample_rows(split: Split) -> np.ndarray:

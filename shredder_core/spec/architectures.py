@@ -42,6 +42,7 @@ ARCHITECTURES = {
         Architecture("mobilenet_v2", "MobileNetV2", side=224, pretrained="torchvision", megabytes=14),
         Architecture("vit_b_16", "ViT-B/16", side=224, pretrained="torchvision", megabytes=346),
         Architecture("text", "Text network (3 conv + 2 dense)", kind="text"),
+        Architecture("text_small", "Small text network (3 conv + 2 dense)", kind="text"),
         Architecture("mlp", "Three dense layers", kind="values"),
     )
 }

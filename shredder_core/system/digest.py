@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from functools import cache
+from pathlib import Path
 
 
 def digest(*parts: object) -> str:
@@ -11,3 +13,9 @@ def digest(*parts: object) -> str:
         content = part if isinstance(part, bytes | memoryview) else json.dumps(part, sort_keys=True).encode()
         hasher.update(hashlib.sha256(content).digest())
     return hasher.hexdigest()
+
+
+@cache
+def file_digest(path: Path) -> str:
+    """Return the digest of a file that does not change, such as an asset. It is read once in each process."""
+    return digest(path.read_bytes())

@@ -105,7 +105,7 @@ def fit_network(
             )
 
         report_training(0)
-        if draft.network_name == "text" and not is_trained:
+        if draft.architecture and draft.raw.kind == "text" and not is_trained:
             embedding = next(layer for layer in network.modules() if isinstance(layer, nn.Embedding))
             training.initialise_embedding(embedding, train.inputs)
         training.train_network(
