@@ -31,7 +31,8 @@ def _rebuild(only: str | None, source: Path | None) -> None:
         embedded = EMBEDDED_SCENARIOS[name]
         if source:
             embedded.write_data(source)
-        print(f"{name}: {embedded.write_assets().clean_accuracy:.2%} on the test split")
+        scenario = embedded.write_assets()
+        print(f"{name}: {scenario.task_info.summary(f'{scenario.clean_accuracy:.2%}')}")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ def run_warnings(report: Report, scenario: Scenario, not_finite: Sequence[str] =
         *_budget_warnings(report, scenario),
         *seen_rows_warnings(report, scenario),
         *scenario_warnings(scenario),
+        *_crop_warnings(scenario),
         *_accuracy_warnings(report, scenario),
     ]
     for target in targets(report):
@@ -51,6 +52,16 @@ def scenario_warnings(scenario: Scenario) -> list[str]:
     return [
         f"The clean accuracy, {scenario.clean_accuracy:.1%}, is {_NEAR_CHANCE} ({chance:.1%}), so no privacy figure "
         "will mean much."
+    ]
+
+
+def _crop_warnings(scenario: Scenario) -> list[str]:
+    """Warn that crops of one photograph are not independent inputs."""
+    if scenario.photographs is None:
+        return []
+    return [
+        f"The {scenario.sizes['test']:,} test inputs are crops of only {len(scenario.photographs.test)} photographs. "
+        "Margins and statuses hold for other crops of those, and not for photographs in general."
     ]
 
 

@@ -23,6 +23,10 @@ class Inversion(ABC):
     """The measure to quote where there is room for only one."""
     uses_public_inputs = False
     """True if the attacker has few inputs of its own, and public ones can stand in for more."""
+    public_sources: int | None = None
+    """How many photographs those public inputs are crops of."""
+    own_sources: int | None = None
+    """How many photographs the attacker's own inputs are crops of, if they are."""
 
     def __init__(self, prepared: PreparedCut, scored_rows: int) -> None:
         self._prepared = prepared

@@ -36,6 +36,10 @@ class PictureInversion(Inversion):
         affordable_rows = max(_MIN_SCORED_PICTURES, values // math.prod(self._picture_shape))
         has_few = len(prepared.splits.attack) < FEW_PICTURES
         self.uses_public_inputs = has_few and public_photographs.can_stand_in_for(self._picture_shape)
+        sources = prepared.scenario.photographs
+        self._withheld = sources.withheld if sources else ()
+        self.public_sources = public_photographs.count(self._withheld) if self.uses_public_inputs else None
+        self.own_sources = len(sources.attack) if sources else None
         super().__init__(prepared, scored_rows=min(len(prepared.splits.test), affordable_rows))
 
     def target_of(self, inputs: Tensor) -> Tensor:
@@ -52,7 +56,7 @@ class PictureInversion(Inversion):
 
     def public_inputs(self, seed: int) -> np.ndarray:
         black, white = self._prepared.scenario.input_range
-        crops = public_photographs.random_crops(self._picture_shape, np.random.default_rng(seed))
+        crops = public_photographs.random_crops(self._picture_shape, np.random.default_rng(seed), self._withheld)
         return crops.astype(np.float32) * np.float32((white - black) / 255) + np.float32(black)
 
     def loss(self, reconstructions: Tensor, targets: Tensor) -> Tensor:

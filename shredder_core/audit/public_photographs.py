@@ -4,6 +4,7 @@ Inverting an edge needs none of the victim's data: any picture can be sent throu
 photographs that scikit-image and scikit-learn install with themselves, so nothing is downloaded.
 """
 
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -26,7 +27,6 @@ _FILES = {
     ),
     ("sklearn", "datasets/images"): ("china.jpg", "flower.jpg"),
 }
-PHOTOGRAPHS = sum(len(names) for names in _FILES.values())
 # The crops hold about this many values together, within the limit on their number.
 _VALUES = 2e7
 _MAX_CROPS = 2000
@@ -38,13 +38,23 @@ def can_stand_in_for(picture_shape: tuple[int, ...]) -> bool:
     return picture_shape[0] in _MODES
 
 
-def random_crops(picture_shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """Return crops of every scale and position, as bytes of shape [crops, channels, height, width]."""
+def count(withheld: Collection[str] = ()) -> int:
+    """Return how many photographs there are, without those of these names."""
+    return len(_paths(withheld))
+
+
+def random_crops(
+    picture_shape: tuple[int, ...], random: np.random.Generator, withheld: Collection[str] = ()
+) -> np.ndarray:
+    """Return crops of every scale and position, as bytes of shape [crops, channels, height, width].
+
+    `withheld` names the photographs to leave out, because the scenario tests its attackers on them.
+    """
     channels, height, width = picture_shape
-    photographs = [_read(path, _MODES[channels]) for path in _paths()]
+    photographs = [_read(path, _MODES[channels]) for path in _paths(withheld)]
     crops = []
-    for index in range(max(PHOTOGRAPHS, min(_MAX_CROPS, int(_VALUES / (channels * height * width))))):
-        photograph = photographs[index % PHOTOGRAPHS]
+    for index in range(max(len(photographs), min(_MAX_CROPS, int(_VALUES / (channels * height * width))))):
+        photograph = photographs[index % len(photographs)]
         # A crop is never enlarged if that can be avoided, since it would teach the decoder to blur.
         largest = min(photograph.width / width, photograph.height / height)
         scale = random.uniform(min(largest, max(1, largest / 4)), largest)
@@ -55,14 +65,14 @@ def random_crops(picture_shape: tuple[int, ...], random: np.random.Generator) ->
     return np.stack(crops)
 
 
-def _paths() -> list[Path]:
+def _paths(withheld: Collection[str]) -> list[Path]:
     """Find the files without importing their packages, which would take a second."""
     paths = []
     for (package, folder), names in _FILES.items():
         spec = find_spec(package)
         assert spec is not None
         paths += [Path(spec.origin or "").parent / folder / name for name in names]
-    return paths
+    return [path for path in paths if path.stem not in withheld]
 
 
 def _read(path: Path, mode: str) -> Image.Image:

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from shredder_core.audit import public_photographs
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.augmentation import augmentation_for
 from shredder_core.audit.first_pass import Objective, TrainingLimits, train_on_stored_traffic
@@ -91,6 +90,7 @@ class InputTarget(Target):
             augmentation_for(self._prepared, zoom=False),
             target_of=self.inversion.target_of,
             public_inputs=self.inversion.public_inputs(seed) if self.inversion.uses_public_inputs else None,
+            own_sources=self.inversion.own_sources,
         )
         return self._objective, setup
 
@@ -147,7 +147,7 @@ class InputTarget(Target):
             recent_gain=recent_gain(defended.curves),
             attack_rows=len(self._prepared.splits.attack),
             curves=clean.curves if defended is clean else [*clean.curves, *defended.curves],
-            public_photographs=public_photographs.PHOTOGRAPHS if had_public_inputs else None,
+            public_photographs=inversion.public_sources if had_public_inputs else None,
         )
 
     def artefacts(self, defended: Outcome, clean: Outcome) -> Arrays:

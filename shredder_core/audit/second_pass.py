@@ -51,6 +51,8 @@ class ResidualSetup:
     """Makes the targets of augmented inputs. Without it, a row keeps the target that the objective gives it."""
     public_inputs: np.ndarray | None = None
     """Inputs from elsewhere, which only an attacker with `target_of` can use."""
+    own_sources: int | None = None
+    """How many independent inputs the attacker has of its own, if its rows are only crops of those."""
 
 
 def train_on_own_traffic(
@@ -164,7 +166,8 @@ class _OwnTraffic:
         """Replace some of a batch by public inputs: the more, the fewer the attacker has of its own."""
         if self._public_inputs is None:
             return inputs
-        share = _PUBLIC_INPUTS_WEIGHT / (_PUBLIC_INPUTS_WEIGHT + len(self._objective.training_rows))
+        own_inputs = self._setup.own_sources or len(self._objective.training_rows)
+        share = _PUBLIC_INPUTS_WEIGHT / (_PUBLIC_INPUTS_WEIGHT + own_inputs)
         chance, position = torch.rand(2, len(inputs), generator=self._device_random, device=self._device)
         public = self._public_inputs[(position * (len(self._public_inputs) - 1)).round().long()]
         return torch.where((chance < share).view(-1, *(1 for _ in inputs.shape[1:])), public, inputs)

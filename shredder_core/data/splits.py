@@ -34,6 +34,8 @@ class Split:
     private: np.ndarray | None = None
     other_private: tuple[np.ndarray, ...] = ()
     """One array for each of the scenario's further private labels, in their order."""
+    shown_rows: int | None = None
+    """How many rows at its start were framed for pages to show, if any were."""
 
     def __len__(self) -> int:
         return len(self.public)

@@ -103,12 +103,12 @@ def _workload(job: JobContext, request: Request) -> Workload:
     if folder := job.task.payload.get("folder"):
         scenario = Scenario.model_validate_json(Path(folder, MANIFEST).read_bytes())
         return load_workload(scenario.model_copy(update={"name": request.scenario}), Path(folder))
-    return job.workload or workload_for(request)
+    return job.workload or workload_for(request, progress=job.report_stage)
 
 
 def _time_layers(job: JobContext) -> JobResult:
+    workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]), progress=job.report_stage)
     job.report_stage("Timing each layer", 0.3)
-    workload = job.workload or load_workload(find_scenario(job.task.payload["scenario"]))
     timing = measure_timing(workload)
     return JobResult(
         "finished", timing.model_dump_json(), artefacts=add_prefix("activation", activation_maps(workload))

@@ -56,7 +56,9 @@ def with_original_texts(scenario: Scenario, texts: Sequence[str]) -> Scenario:
 
 
 def sample_rows(split: Split) -> np.ndarray:
-    """Return the rows that pages show. They are the first of each class, so that none is picked for its looks."""
+    """Return the rows that pages show: the first of each class, unless the data comes with some to show."""
+    if split.shown_rows:
+        return np.arange(split.shown_rows)
     labels = split.public if split.private is None else split.private
     classes, first_rows = np.unique(labels, return_index=True)
     first_rows = first_rows[classes != UNLABELLED][:SAMPLE_COUNT]

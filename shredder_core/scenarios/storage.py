@@ -21,6 +21,7 @@ from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
 from shredder_core.system.cache import NPY_ERRORS, load_rows, write_rows
+from shredder_core.system.download import Progress, no_progress
 
 # An added scenario's folder holds these, its manifest, and one .npy file of inputs for each split.
 _LABELS_FILE = "labels.safetensors"
@@ -29,7 +30,7 @@ _VOCABULARY_FILE = "vocabulary.txt"
 _BYTES_PER_WRITE = 2**24
 
 
-def workload_for(request: Request, live: Workload | None = None) -> Workload:
+def workload_for(request: Request, live: Workload | None = None, progress: Progress = no_progress) -> Workload:
     """Return the network and data that a request was made with: `live` if it is given, or else the stored scenario.
 
     Raises ShredderError if they are no longer the same.
@@ -50,14 +51,19 @@ def workload_for(request: Request, live: Workload | None = None) -> Workload:
             f"The network or the data of {scenario.name} has changed since this run was asked for. "
             f"Run it again with: {request.command}"
         )
-    return load_workload(scenario)
+    return load_workload(scenario, progress=progress)
 
 
-def load_workload(scenario: Scenario, folder: Path | None = None) -> Workload:
-    """Load a scenario's network and data. An added scenario is read from `folder`, or else from the registry."""
+def load_workload(scenario: Scenario, folder: Path | None = None, progress: Progress = no_progress) -> Workload:
+    """Load a scenario's network and data. An added scenario is read from `folder`, or else from the registry.
+
+    `progress` is told of any download.
+    """
     if scenario.embedded_data is None:
         return _load_added(scenario, folder or registry.added_folder() / scenario.name)
-    return EMBEDDED_SCENARIOS[scenario.name].load(scenario)
+    embedded = EMBEDDED_SCENARIOS[scenario.name]
+    embedded.download(progress)
+    return embedded.load(scenario)
 
 
 def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:

@@ -105,6 +105,22 @@ class Preprocessing(_FrozenModel):
     std: tuple[float, ...] = (1,)
 
 
+class Photographs(_FrozenModel):
+    """The names of the photographs that each split's rows are crops of. None is in two splits."""
+
+    train: tuple[str, ...]
+    holdout: tuple[str, ...]
+    attack: tuple[str, ...]
+    validation: tuple[str, ...]
+    """Those of the attack split's last rows, on which attackers are validated."""
+    test: tuple[str, ...]
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """Those that no attacker may train on, even if it finds them in public."""
+        return (*self.validation, *self.test)
+
+
 class Scenario(_FrozenModel):
     """A trained network, its data and its cuts."""
 
@@ -133,6 +149,10 @@ class Scenario(_FrozenModel):
     """Further private labels. The audit attacks them too, but defences aim only at `private`."""
     sizes: dict[str, int]
     """The number of rows in each split: train, holdout, attack and test."""
+    photographs: Photographs | None = None
+    """Where the rows come from, if they are crops of a few photographs and so far from independent."""
+    download_megabytes: int = 0
+    """The size of a built-in scenario's pretrained weights, which are downloaded on first use."""
     holdout_is_unseen: bool | None = None
     """Whether the network is known not to have been trained on the hold-out split. None in manifests of release 1."""
     clean_accuracy: float
@@ -186,7 +206,7 @@ class Scenario(_FrozenModel):
     def trained_here(self) -> bool:
         """Whether Shredder trained the network, which has then seen the training split alone."""
         if self.embedded_data:
-            return bool(self.holdout_is_unseen)
+            return bool(self.holdout_is_unseen) and not self.download_megabytes
         return any(notice.startswith(TRAINED_HERE_NOTICE) for notice in self.notices)
 
     @property

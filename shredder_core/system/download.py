@@ -24,6 +24,10 @@ CHUNK_BYTES = 256 * 1024
 HTML_STARTS = (b"<!doctype", b"<html")
 
 
+def no_progress(stage: str, done: float) -> None:
+    """A `Progress` that tells nobody."""
+
+
 @dataclass(frozen=True)
 class RemoteFile:
     """A file that can be downloaded, and how to tell a true copy of it."""

@@ -49,7 +49,7 @@ def test_the_residual_decoder_beats_the_first_pass_while_the_user_watches(noisy_
     assert result.report.reconstruction.decoder == "residual"
     assert len(shown) >= 2
     assert result.report.reconstruction.ssim > shown[0] + 0.05
-    assert result.report.reconstruction.public_photographs == public_photographs.PHOTOGRAPHS
+    assert result.report.reconstruction.public_photographs == public_photographs.count()
 
 
 def test_no_status_is_given_before_the_end_and_progress_never_goes_back(noisy_pictures):

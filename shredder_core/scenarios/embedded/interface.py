@@ -14,6 +14,7 @@ from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.workload import Workload, trace_network
 from shredder_core.spec.scenario import Scenario
+from shredder_core.system.download import Progress
 from shredder_core.system.paths import ASSETS
 
 
@@ -29,6 +30,10 @@ class EmbeddedScenario(ABC):
     def vocabulary(self) -> Sequence[str]:
         """Return the word of each token. Only a scenario of text has any."""
         return ()
+
+    def download(self, progress: Progress) -> None:
+        """Fetch whatever is too large to embed, unless it is here already. Most scenarios have nothing to fetch."""
+        return
 
     @abstractmethod
     def network(self) -> nn.Module:
