@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from shredder_core.analysis.cut_constraints import Limits, Link
-from shredder_core.analysis.cut_cost import CutCost, format_ms
+from shredder_core.analysis.cut_cost import CutCost, format_judged_leak, format_judged_points, format_ms
 from shredder_core.analysis.targets import describe_efforts
 from shredder_core.analysis.verdict_text import join_words
 
@@ -19,6 +19,9 @@ to finish the scan first."""
 
 _NOT_SCANNED = "not scanned"
 _INCONCLUSIVE = "inconclusive"
+_TOO_INACCURATE = "too inaccurate"
+_TOO_LEAKY = "too leaky"
+_HOW_JUDGED = "Limits are held against figures from held-out rows plus their margins, not against the test split's."
 
 
 class Advice(NamedTuple):
@@ -32,17 +35,19 @@ class Advice(NamedTuple):
 
 def advise(costs: Sequence[CutCost], limits: Limits, link: Link, unfinished: Collection[str] = ()) -> Advice:
     """Choose among the cuts. `unfinished` names those whose scan has been started, and has no result."""
-    allowed = [cost for cost in costs if _broken_limit(cost, limits) is None]
+    allowed = [cost for cost in costs if broken_limit(cost, limits) is None]
     fastest = min(allowed, key=lambda cost: cost.total_ms, default=None)
     # These might yet keep the limits, and would then be chosen instead.
     unknown = [
         cost.name
         for cost in costs
-        if _broken_limit(cost, limits) == _NOT_SCANNED and (fastest is None or cost.total_ms < fastest.total_ms)
+        if broken_limit(cost, limits) == _NOT_SCANNED and (fastest is None or cost.total_ms < fastest.total_ms)
     ]
     if awaited := [name for name in unknown if name in unfinished]:
         return Advice("pending", f"No cut can be named yet, since the scan has not finished at {join_words(awaited)}.")
     advice = _advise_no_cut(costs, limits) if fastest is None else _advise_cut(fastest, allowed, unknown, limits, link)
+    if judgement := _describe_judgement(costs, fastest, limits):
+        advice = advice._replace(text=f"{advice.text} {judgement}")
     scanned = [(cost.name, cost.effort) for cost in costs if cost.run]
     if len({effort for _, effort in scanned}) > 1:
         note = (
@@ -52,13 +57,13 @@ def advise(costs: Sequence[CutCost], limits: Limits, link: Link, unfinished: Col
     return advice
 
 
-def _broken_limit(cost: CutCost, limits: Limits) -> str | None:
+def broken_limit(cost: CutCost, limits: Limits) -> str | None:
     """Say which limit a cut breaks first, in words that follow "is". None if it keeps them all."""
     if limits.latency_ms is not None and cost.total_ms > limits.latency_ms:
         return "too slow"
     for limit, value, complaint in (
-        (limits.points_lost, cost.judged_points, "too inaccurate"),
-        (limits.leak, cost.judged_leak, "too leaky"),
+        (limits.points_lost, cost.judged_points, _TOO_INACCURATE),
+        (limits.leak, cost.judged_leak, _TOO_LEAKY),
     ):
         if limit is None:
             continue
@@ -113,24 +118,70 @@ def _equally_fast(first: CutCost, second: CutCost) -> bool:
 
 def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> Advice:
     """Say why no cut is within the limits, and whether the device alone is."""
-    names_by_complaint = defaultdict(list)
-    for cost in costs:
-        names_by_complaint[_broken_limit(cost, limits)].append(cost.name)
-    reasons = "; ".join(
-        f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} {complaint}"
-        for complaint, names in names_by_complaint.items()
-    )
-    is_certain = not names_by_complaint.keys() & {_NOT_SCANNED, _INCONCLUSIVE}
-    opening = f"No cut {'fits' if is_certain else 'is known to fit'} the limits: {reasons}."
+    is_certain = not any(broken_limit(cost, limits) in (_NOT_SCANNED, _INCONCLUSIVE) for cost in costs)
+    opening = f"No cut {'fits' if is_certain else 'is known to fit'} the limits: {_describe_complaints(costs, limits)}."
     device_ms = costs[0].edge_only_ms
     if limits.latency_ms is None or device_ms <= limits.latency_ms:
         return Advice("device", f"{opening} {_describe_device_only(device_ms)}")
     for cost in costs:
         # Sending nothing leaks nothing, and takes no longer than the edge does.
-        is_accurate = cost.send_nothing and _broken_limit(cost, Limits(points_lost=limits.points_lost)) is None
+        is_accurate = cost.send_nothing and broken_limit(cost, Limits(points_lost=limits.points_lost)) is None
         if is_accurate and cost.edge_ms <= limits.latency_ms:
             return Advice("device", f"{opening} {_describe_small_network(cost)}")
     return Advice("none", f"{opening} The whole network on the device is too slow, at {format_ms(device_ms)}.")
+
+
+def _describe_complaints(costs: Sequence[CutCost], limits: Limits) -> str:
+    """Say which limit each of these cuts breaks, with the scan's figures that break it."""
+    by_complaint = defaultdict(list)
+    for cost in costs:
+        by_complaint[broken_limit(cost, limits)].append(cost)
+    clauses = []
+    for complaint, cuts in by_complaint.items():
+        clause = f"{', '.join(cut.name for cut in cuts)} {'is' if len(cuts) == 1 else 'are'} {complaint}"
+        if complaint == _TOO_LEAKY:
+            clause += f" ({_leaks_against_limit(cuts, limits)})"
+        elif complaint == _TOO_INACCURATE:
+            clause += f" ({_points_against_limit(cuts, limits)})"
+        clauses.append(clause)
+    return "; ".join(clauses)
+
+
+def _describe_judgement(costs: Sequence[CutCost], chosen: CutCost | None, limits: Limits) -> str:
+    """Give the figures by which the limits chose, since they differ from the test split's that are reported."""
+    rejected = [cost for cost in costs if broken_limit(cost, limits) in (_TOO_LEAKY, _TOO_INACCURATE)]
+    if chosen is None:
+        return _HOW_JUDGED if rejected else ""
+    kept = []
+    over_on_test = []
+    if limits.leak is not None:
+        kept.append(f"leaks {_leaks_against_limit([chosen], limits)}")
+        if (chosen.leak or 0) > limits.leak:
+            over_on_test.append("the leak")
+    if limits.points_lost is not None:
+        kept.append(f"loses {_points_against_limit([chosen], limits)}")
+        if (chosen.points_lost or 0) > limits.points_lost:
+            over_on_test.append("accuracy")
+    if not kept:
+        return ""
+    text = f"{_HOW_JUDGED} By those, {chosen.name} {', and '.join(kept)}."
+    if faster := [cost for cost in rejected if cost.total_ms < chosen.total_ms]:
+        text += f" Of the faster cuts, {_describe_complaints(faster, limits)}."
+    if over_on_test:
+        text += (
+            f" On the test split {chosen.name} is over the limit on {join_words(over_on_test)}, so do not rely on it."
+        )
+    return text
+
+
+def _leaks_against_limit(cuts: Sequence[CutCost], limits: Limits) -> str:
+    figures = join_words([format_judged_leak(cut.judged_leak or 0) for cut in cuts])
+    return f"{figures} against a limit of {limits.leak:g}"
+
+
+def _points_against_limit(cuts: Sequence[CutCost], limits: Limits) -> str:
+    figures = join_words([format_judged_points(cut.judged_points or 0) for cut in cuts])
+    return f"{figures} points against a limit of {limits.points_lost:g}"
 
 
 def _describe_device_only(device_ms: float) -> str:

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from shredder_core.analysis.rounding import rounded_up
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.leaks import LeakStatus
 
@@ -35,6 +36,9 @@ class CutCost(BaseModel):
     """True for the fastest cut that is known to keep the limits, unless a faster one's scan has not finished."""
     advice: str | None = None
     """On the recommended cut, why it is recommended. If there is none, every cut says why not."""
+    broken_limit: str | None = None
+    """Why the cut is not known to keep the limits: `too slow`, `too inaccurate`, `too leaky`, `inconclusive` or
+    `not scanned`. None if it keeps them."""
     run: str | None = None
     """The id of the scan's run at this cut, from which the figures below come."""
     points_lost: float | None = None
@@ -79,3 +83,13 @@ class CutCost(BaseModel):
 def format_ms(value: float) -> str:
     """Write a time in milliseconds to at least three significant figures."""
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
+
+
+def format_judged_leak(value: float) -> str:
+    """Write a leak that is held against a limit. It is rounded up, so that one over its limit never reads as equal."""
+    return rounded_up(value, 3)
+
+
+def format_judged_points(value: float) -> str:
+    """Write the points lost that are held against a limit, rounded up as `format_judged_leak` does."""
+    return rounded_up(value, 2)

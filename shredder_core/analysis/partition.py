@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from shredder_core.analysis.cloud_gain import CloudGain
-from shredder_core.analysis.cut_advice import Outcome, advise
+from shredder_core.analysis.cut_advice import Outcome, advise, broken_limit
 from shredder_core.analysis.cut_constraints import Limits, Link
 from shredder_core.analysis.cut_cost import CutCost
 from shredder_core.analysis.status import is_unbalanced
@@ -58,6 +58,7 @@ def partition(
             cost = _cut_cost(cut, report.cost if report else Cost(), timing, link, edge_slowdown, precision)
             if report:
                 _add_scan_figures(cost, report, balanced=balanced)
+            cost.broken_limit = broken_limit(cost, limits)
             costs.append(cost)
 
     advice = advise([cost for cost in costs if scenario.cut(cost.name).natural], limits, link, unfinished)

@@ -67,7 +67,7 @@ def latency(result: Partition, limits: Limits) -> go.Figure:
 
 
 def leak_by_cut(cuts: Sequence[CutCost], method: Method, limits: Limits) -> go.Figure:
-    """Plot what each scanned cut leaks, with the defence and without it."""
+    """Plot what each scanned cut leaks, with the defence and without it. A limit comes with the leaks it judges."""
     traces = [
         go.Scatter(
             x=[escape(cut.name) for cut in cuts],
@@ -86,6 +86,16 @@ def leak_by_cut(cuts: Sequence[CutCost], method: Method, limits: Limits) -> go.F
     lines = [ReferenceLine(cuts[0].floor_leak or 0, "Floor")]
     if limits.leak is not None:
         lines.append(ReferenceLine(limits.leak, "Limit"))
+        traces.append(
+            go.Scatter(
+                x=[escape(cut.name) for cut in cuts],
+                y=[cut.judged_leak for cut in cuts],
+                name="Leak that decides",
+                mode="markers",
+                marker={"size": 22, "symbol": "line-ew", "line": {"color": LEAK_COLOUR, "width": 3}},
+                hovertemplate="Validation + margin: %{y:.3f}<extra></extra>",
+            )
+        )
     return make_figure(
         traces, lines, xaxis=axis("Cut", type="category"), yaxis=axis(cuts[0].leak_measure or "", range=[0, 1.05])
     )
