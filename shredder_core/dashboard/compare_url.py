@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shredder_core.analysis import comparison
 from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters, find_suitable_method
-from shredder_core.spec.request import Request, check_budget
+from shredder_core.spec.request import Request, check_budget, suitable_methods
 from shredder_core.spec.scenario import Cut, Scenario
 
 MAX_SEEDS = 5
@@ -75,6 +75,18 @@ class CompareState:
             **self.efforts.parameters(),
         }
         return as_parameters(values | changes)
+
+    def parameters_for(self, scenario: Scenario) -> dict[str, str]:
+        """Return the URL parameters of this state on a scenario, without the choices that do not carry over to it."""
+        if scenario.name == self.scenario.name:
+            return self.parameters()
+        suitable = {method.name for method in suitable_methods(scenario)}
+        return self.parameters(
+            scenario=scenario.name,
+            cut=None,
+            methods=",".join(name for name in self.methods if name in suitable) or None,
+            against=self.against if self.against in comparison.measures_for(scenario) else None,
+        )
 
 
 def parse(parameters: Mapping[str, str]) -> Parsed[CompareState]:

@@ -8,15 +8,15 @@ import streamlit as st
 
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.efforts import Efforts
+from shredder_core.dashboard.visit import remember_scenario as remember_scenario
+from shredder_core.dashboard.visit import url_parameters as url_parameters
 from shredder_core.dashboard.widgets import bind
-from shredder_core.scenarios.registry import all_scenarios
 from shredder_core.spec.attacks import ATTACKS
-from shredder_core.spec.effort import EFFORTS
+from shredder_core.spec.effort import EFFORTS, Effort
 from shredder_core.spec.methods import METHODS
-from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
+from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import escape_markdown, format_shape
 
-_LAST_SCENARIO_KEY = "last scenario"
 _MIN_BUDGET = 0.1
 _SAME_EFFORT = "the same as learning's"
 _EFFORT_HELP = (
@@ -30,22 +30,6 @@ _AUDIT_EFFORT_HELP = (
 )
 
 
-def remember_scenario(scenario: Scenario) -> None:
-    """Make the other pages open on this scenario."""
-    st.session_state[_LAST_SCENARIO_KEY] = scenario.name
-
-
-def last_scenario() -> str:
-    """Return the name of the scenario that this visitor looked at last, or the default if there is none."""
-    name = str(st.session_state.get(_LAST_SCENARIO_KEY))
-    return name if any(name == scenario.name for scenario in all_scenarios()) else DEFAULT_SCENARIO
-
-
-def url_parameters() -> dict[str, str]:
-    """Return the URL's parameters. A link in the navigation has none, and stands for the last scenario."""
-    return st.query_params.to_dict() or {"scenario": last_scenario()}
-
-
 def cut_picker(scenario: Scenario, current: str, on_change: Callable[[str], None]) -> None:
     """Draw a list of the scenario's natural cuts, with the current one even if it is not natural."""
     cuts = [cut for cut in scenario.cuts if cut.natural or cut.name == current]
@@ -55,7 +39,7 @@ def cut_picker(scenario: Scenario, current: str, on_change: Callable[[str], None
         list(labels),
         format_func=lambda name: labels[name],
         help="The last layer that runs on the device. You can also click a layer in the diagram.",
-        **bind("cut", current, on_change),
+        **bind("cut", current, on_change, options=labels),
     )
 
 
@@ -78,18 +62,18 @@ def effort_picker(efforts: Efforts, on_change: Callable[[Efforts], None], help_t
     )
 
 
-def audit_effort_picker(efforts: Efforts, on_change: Callable[[Efforts], None]) -> None:
-    """Draw the choice of an effort for the audit alone."""
-
-    def choose(option: Any) -> None:
-        on_change(replace(efforts, audit=None if option == _SAME_EFFORT else option))
-
+def audit_effort_picker(current: Effort | None, on_change: Callable[[Effort | None], None]) -> None:
+    """Draw the choice of an effort for the audit alone. None stands for the same as learning's."""
     st.selectbox(
         "The audit's effort",
         [_SAME_EFFORT, *EFFORTS],
         format_func=str.capitalize,
         help=_AUDIT_EFFORT_HELP,
-        **bind("audit effort", efforts.audit or _SAME_EFFORT, choose),
+        **bind(
+            "audit effort",
+            current or _SAME_EFFORT,
+            lambda option: on_change(None if option == _SAME_EFFORT else option),
+        ),
     )
 
 

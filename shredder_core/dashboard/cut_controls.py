@@ -1,19 +1,22 @@
 """The Cut page's controls: the link and the limits in the sidebar, and the scan's settings and button."""
 
+from functools import partial
+
 import streamlit as st
 
 from shredder_core.analysis.cut_constraints import LINKS
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, controls, job_progress
+from shredder_core.dashboard import backend, controls, job_progress, visit
 from shredder_core.dashboard.cut_runs import CutRuns
-from shredder_core.dashboard.cut_url import CutState, can_scan
-from shredder_core.dashboard.efforts import Efforts
+from shredder_core.dashboard.cut_url import CutState, can_scan, parse
+from shredder_core.dashboard.main_button import main_button
 from shredder_core.dashboard.scenario_picker import scenario_picker
-from shredder_core.dashboard.widgets import bind, catch_errors, stop_button
+from shredder_core.dashboard.widgets import bind
+from shredder_core.errors import counted, page_wording
 from shredder_core.runs.planning import seconds_left
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.precision import PRECISIONS
-from shredder_core.spec.request import suitable_methods
+from shredder_core.spec.request import Request, suitable_methods
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views.wording import escape_markdown
 
@@ -21,20 +24,26 @@ MAX_NUMBER = 1e9
 """The largest speed, slowdown or time that the URL may hold."""
 
 
-def change(state: CutState, **parameters: object) -> None:
+def latest(drawn: CutState) -> CutState:
+    """Return what the controls are set to now. A callback holds the state of its drawing, which may be older."""
+    parameters = visit.written()
+    return drawn if parameters is None else parse(parameters).state
+
+
+def change(drawn: CutState, **parameters: object) -> None:
     """Change some of the URL's parameters, from which the page is drawn next."""
-    st.query_params.from_dict(state.parameters(**parameters))
+    visit.write(latest(drawn).parameters(**parameters))
 
 
 def sidebar(state: CutState) -> None:
     """Draw the scenario, the link and the edge's speed, and the limits."""
-    scenario_picker(
-        state.scenario, lambda scenario: change(state, scenario=scenario.name, cut=None, method=None, max_leak=None)
-    )
+    visit.remember_page(state.parameters_for)
+    scenario_picker(state.scenario, lambda scenario: visit.write(latest(state).parameters_for(scenario)))
     st.segmented_control(
         "Link",
         list(LINKS),
         format_func=lambda name: LINKS[name].title,
+        required=True,
         help="Typical figures, not measurements. Change them below.",
         width="stretch",
         **bind("link", state.link_name, lambda name: change(state, link=name, round_trip=None)),
@@ -101,10 +110,6 @@ def leak_measure(scenario: Scenario) -> str:
 def scan_controls(runs: CutRuns) -> None:
     """Draw the scan's defence, budget and efforts, its button and its progress."""
     state = runs.state
-
-    def set_efforts(efforts: Efforts) -> None:
-        change(state, **efforts.parameters())
-
     st.subheader("What leaks at each cut", anchor=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox(
@@ -118,18 +123,28 @@ def scan_controls(runs: CutRuns) -> None:
             "Budget, points", "scan budget", state.budget, lambda budget: change(state, budget=budget), width=130
         )
         with st.container(width=240):
-            controls.effort_picker(state.efforts, set_efforts)
+            controls.effort_picker(state.efforts, lambda efforts: change(state, effort=efforts.parameters()["effort"]))
         with st.container(width=200):
-            controls.audit_effort_picker(state.efforts, set_efforts)
-        if runs.active:
-            stop_button(runs.active, "Stop ({} left)", icon=":material/stop:")
-        elif missing := runs.missing:
-            noun = "cut" if len(missing) == 1 else "cuts"
-            duration = describe_duration(seconds_left(backend.store(), state.scenario, missing))
-            label = f"Scan {len(missing)} {noun} ({duration})"
-            st.button(label, type="primary", on_click=catch_errors(backend.submit_runs), args=[missing])
+            controls.audit_effort_picker(state.efforts.audit, lambda effort: change(state, audit_effort=effort))
+        label = "Scan"
+        if unstarted := _unstarted(runs):
+            duration = describe_duration(seconds_left(backend.store(), state.scenario, unstarted))
+            label += f" {counted(len(unstarted), 'cut')} ({duration})"
+        main_button(label, "scan", partial(_start_scan, state), runs.active)
     with st.container():  # The charts beneath keep their place when the progress bar goes.
         if runs.active:
             job_progress.group_progress(runs.active, state.scenario, lambda run: run.cut)
         for run in runs.failed:
-            st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {run.error}"))
+            st.warning(escape_markdown(f"The scan of {run.cut} did not finish. {page_wording(run.error or '')}"))
+
+
+def _start_scan(drawn: CutState) -> None:
+    runs = CutRuns.load(backend.store(), latest(drawn))
+    backend.submit_runs(runs.missing)
+    if not _unstarted(runs):
+        st.toast("The scan is under way already." if runs.missing else "These settings have been scanned already.")
+
+
+def _unstarted(runs: CutRuns) -> list[Request]:
+    active_ids = {run.id for run in runs.active}
+    return [request for request in runs.missing if request.id not in active_ids]

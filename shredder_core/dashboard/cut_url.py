@@ -10,7 +10,7 @@ from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters
 from shredder_core.spec.methods import METHODS, Method
 from shredder_core.spec.precision import Precision, check_precision
-from shredder_core.spec.request import Request, check_budget
+from shredder_core.spec.request import Request, check_budget, suitable_methods
 from shredder_core.spec.scenario import Cut, Scenario
 
 DEFAULT_LINK = "wifi"
@@ -67,6 +67,13 @@ class CutState:
             "max_leak": self.limits.leak,
         }
         return as_parameters(values | changes)
+
+    def parameters_for(self, scenario: Scenario) -> dict[str, str]:
+        """Return the URL parameters of this state on a scenario, without the choices that do not carry over to it."""
+        if scenario.name == self.scenario.name:
+            return self.parameters()
+        method = self.method.name if self.method in suitable_methods(scenario) else None
+        return self.parameters(scenario=scenario.name, cut=None, method=method, max_leak=None)
 
 
 def can_scan(method: Method) -> bool:

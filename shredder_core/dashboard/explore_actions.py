@@ -1,33 +1,38 @@
 """How Explore follows its URL, and the buttons that start its runs."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, controls, explore_controls, run_panels
-from shredder_core.dashboard.explore_controls import go_to
+from shredder_core.dashboard import backend, controls, explore_controls, run_panels, visit
+from shredder_core.dashboard.explore_controls import go_to, latest
 from shredder_core.dashboard.explore_runs import ExploreRuns, open_url
 from shredder_core.dashboard.explore_url import ExploreState
+from shredder_core.dashboard.main_button import main_button
 from shredder_core.dashboard.widgets import catch_errors, url_warnings
+from shredder_core.errors import counted
 from shredder_core.runs.planning import seconds_left
+from shredder_core.spec.request import Request
+from shredder_core.spec.scenario import Scenario
 
-LAST_VISIT_KEY = "explored"
+_COVERED = {"queued", "running", "finished"}
 
 
 def read_url() -> ExploreRuns:
-    """Load what the URL asks for. If all of it is valid, write it back in full, so that it can be shared."""
-    runs, warnings = open_url(backend.store(), st.query_params.to_dict() or last_visit())
+    """Load what the URL asks for."""
+    runs, warnings = open_url(backend.store(), visit.url_parameters())
     url_warnings(warnings)
-    parameters = st.session_state[LAST_VISIT_KEY] = runs.parameters()
-    if not warnings and st.query_params.to_dict() != parameters:
-        st.query_params.from_dict(parameters)
+    state = runs.state
+    parameters = runs.parameters()
+
+    def parameters_for(scenario: Scenario) -> dict[str, str]:
+        return parameters if scenario.name == state.scenario.name else state.with_scenario(scenario).parameters()
+
+    visit.remember_page(parameters_for)
     return runs
-
-
-def last_visit() -> dict[str, str]:
-    """Return the parameters that this page last showed, unless another page has moved to another scenario since."""
-    parameters = st.session_state.get(LAST_VISIT_KEY, {})
-    scenario_name = controls.last_scenario()
-    return parameters if parameters.get("scenario") == scenario_name else {"scenario": scenario_name}
 
 
 def sidebar(runs: ExploreRuns) -> None:
@@ -35,15 +40,7 @@ def sidebar(runs: ExploreRuns) -> None:
     state = runs.state
     report = runs.report
     explore_controls.main_controls(state)
-    st.button(
-        "Run",
-        key="run",
-        type="primary",
-        width="stretch",
-        disabled=runs.under_way,
-        on_click=catch_errors(start_run),
-        args=[runs],
-    )
+    main_button("Run", "run", partial(start_run, runs), width="stretch")
     # The slot is always drawn, so that the Advanced section keeps its place and stays open.
     with st.container():
         if report and report.status == "finished":
@@ -57,31 +54,58 @@ def sidebar(runs: ExploreRuns) -> None:
 
 
 def start_run(runs: ExploreRuns) -> None:
-    """Queue what the controls ask for, and show it."""
-    if runs.report and runs.report.status == "finished" and not runs.detached:
+    """Queue what the controls ask for now, and show it."""
+    state = latest(runs.state)
+    statuses = _statuses(state.requests)
+    backend.submit_runs(state.requests)
+    if statuses == {"finished"}:
         st.toast("This run is in the store already. For another, change a setting or the seed.")
-    backend.submit_runs(runs.state.requests)
-    go_to(runs.state)
+    elif statuses <= _COVERED:
+        st.toast("This run is under way already.")
+    if runs.detached:
+        go_to(state)
+
+
+def show_plain(runs: ExploreRuns, is_on: bool) -> None:
+    """Show or hide the same run with plain cross-entropy. It starts at once if there is a run to set it beside."""
+    state = replace(latest(runs.state), plain=is_on)
+    if state.plain_request and (runs.shown or backend.store().find(state.request.id)):
+        backend.submit_runs([state.plain_request])
+    go_to(state)
 
 
 def fill_curve_button(runs: ExploreRuns) -> None:
-    requests = runs.state.curve_requests
+    """Draw the button that runs the defence at each stop of its slider."""
     missing = runs.missing_from_curve
-    duration = describe_duration(seconds_left(backend.store(), runs.state.scenario, requests))
-    hint = f"Runs this method at each stop of its slider: {len(missing)} more runs, {duration}."
+    duration = describe_duration(seconds_left(backend.store(), runs.state.scenario, runs.state.curve_requests))
+    work = f"{counted(len(missing), 'more run')}, {duration}" if missing else "all have been run"
     st.button(
         "Fill the curve",
-        on_click=catch_errors(backend.submit_runs),
-        args=[requests],
-        disabled=not missing,
-        help=hint if missing else None,
+        key="fill the curve",
+        on_click=catch_errors(_fill_curve),
+        args=[runs.state],
+        help=f"Runs this method at each stop of its slider: {work}.",
     )
 
 
+def _fill_curve(drawn: ExploreState) -> None:
+    requests = latest(drawn).curve_requests
+    statuses = _statuses(requests)
+    backend.submit_runs(requests)
+    if statuses <= _COVERED:
+        st.toast("The curve has a run at every stop already.")
+
+
+def _statuses(requests: Sequence[Request]) -> set[str | None]:
+    """Return the statuses of the requests' runs, with None if one has never been asked for."""
+    reports = [backend.store().find(request.id) for request in requests]
+    return {report.status if report else None for report in reports}
+
+
 def open_clicked_run(chart_key: str, state: ExploreState) -> None:
+    """Open the run whose point has been clicked in a chart."""
     for point in st.session_state[chart_key]["selection"]["points"]:
         if point.get("customdata"):  # A paper's point has no run.
-            parameters = {"run": point["customdata"][0]}
-            if state.plain:
-                parameters["plain"] = "1"
-            st.query_params.from_dict(parameters)
+            link = {"run": point["customdata"][0], "plain": str(int(state.plain))}
+            runs, warnings = open_url(backend.store(), link)
+            visit.write(link if warnings else runs.parameters())

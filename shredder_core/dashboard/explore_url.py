@@ -102,7 +102,7 @@ class ExploreState:
         try:
             _ = self.request
         except ShredderError as error:
-            return str(error)
+            return error.for_page
         return None
 
     def parameters(self) -> dict[str, str]:

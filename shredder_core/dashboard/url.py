@@ -66,7 +66,7 @@ def find_suitable_method(name: str, scenario: Scenario) -> Method:
 
 def ignored_warning(error: ShredderError) -> str:
     """Return the warning for a parameter that raised this error."""
-    return f"Part of the address was ignored. {error}"
+    return f"Part of the address was ignored. {error.for_page}"
 
 
 def as_parameters(values: Mapping[str, object]) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """Small wrappers around Streamlit's widgets that every page uses."""
 
 import mimetypes
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -9,7 +11,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from shredder_core.analysis.targets import worst_status
-from shredder_core.dashboard import backend
+from shredder_core.dashboard import backend, visit
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
 from shredder_core.spec.report import Report
@@ -18,36 +20,114 @@ from shredder_core.views.status import badges, status_banner
 from shredder_core.views.wording import escape_markdown
 
 Arguments = ParamSpec("Arguments")
-_CALLBACK_ERROR_KEY = "callback error"
+_REFUSAL_KEY = "callback error"
+_BINDINGS_KEY = "bindings"
+_REPLACEMENTS_KEY = "replaced widgets"
+
+
+@dataclass
+class _Binding:
+    """What a bound widget holds, as far as the page knows, and what to do when that changes."""
+
+    value: Any
+    on_change: Callable[[Any], None]
+    options: object
+    refused: bool = False
 
 
 def catch_errors(callback: Callable[Arguments, object]) -> Callable[Arguments, None]:
-    """Wrap a widget's callback, so that a `ShredderError` from it is shown at the top of the page."""
+    """Wrap a widget's callback, so that it follows whatever was just typed, and a `ShredderError` from it is shown."""
 
     @wraps(callback)
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+        if not apply_changes():
+            return  # The visitor meant to act on a value that has been refused.
+        _close_refusal()
         try:
             callback(*args, **kwargs)
         except ShredderError as error:
-            # Callbacks run before the page is drawn, so the message waits for `show_callback_error`.
-            st.session_state[_CALLBACK_ERROR_KEY] = str(error)
+            _refuse(error)
 
     return wrapper
 
 
+def show_error(error: ShredderError) -> None:
+    """Show an error in place, in a page's words."""
+    st.error(escape_markdown(error.for_page))
+
+
 def show_callback_error() -> None:
-    """Show the error that `catch_errors` caught just before this drawing of the page, if there was one."""
-    if message := st.session_state.pop(_CALLBACK_ERROR_KEY, None):
-        st.error(escape_markdown(message))
+    """Show why the visitor's last action was refused, until they close the message or do something else."""
+    # The style sheet finds this container by its key, and floats it over the page.
+    with st.container(key="refusal", horizontal=True, vertical_alignment="center", gap="xsmall"):
+        if message := st.session_state.get(_REFUSAL_KEY):
+            st.error(escape_markdown(message))
+            st.button("Close", key="close refusal", type="tertiary", on_click=_close_refusal)
 
 
-def bind(key: str, value: Any, on_change: Callable[[Any], None]) -> dict[str, Any]:
+def _refuse(error: ShredderError) -> None:
+    # Callbacks run before the page is drawn, so the message waits for `show_callback_error`.
+    st.session_state[_REFUSAL_KEY] = error.for_page
+
+
+def _close_refusal() -> None:
+    st.session_state.pop(_REFUSAL_KEY, None)
+
+
+def bind(key: str, value: Any, on_change: Callable[[Any], None], *, options: object = None) -> dict[str, Any]:
     """Return the keyword arguments that make a widget show `value`, and call `on_change` with each new value.
 
-    The URL holds a page's state, so `value` comes from the URL and `on_change` rewrites it.
+    The URL holds a page's state, so `value` comes from the URL and `on_change` rewrites it. If the label of a value
+    can change, give the labels as `options`.
+
+    When the page changes the value, rather than the visitor, the widget is replaced by one whose key has a number
+    after it. Otherwise the old value, in a message that was already on its way, would look like the visitor's choice.
     """
-    st.session_state[key] = value
-    return {"key": key, "on_change": catch_errors(lambda: on_change(st.session_state[key]))}
+    bindings = _bindings()
+    replacements = st.session_state.setdefault(_REPLACEMENTS_KEY, Counter())
+    widget_key = f"{key} {replacements[key]}" if replacements[key] else key
+    has_other_options = widget_key in bindings and bindings[widget_key].options != options
+    if has_other_options or st.session_state.get(widget_key, value) != value:
+        replacements[key] += 1
+        widget_key = f"{key} {replacements[key]}"
+    # To send a value to a widget that has it would overwrite whatever the visitor has entered since.
+    if not visit.is_on_screen(widget_key):
+        st.session_state[widget_key] = value
+    bindings[widget_key] = _Binding(value, on_change, options)
+    return {"key": widget_key, "on_change": apply_changes}
+
+
+def apply_changes() -> bool:
+    """Act on each bound widget that the visitor has changed. Return False if one still holds a refused value.
+
+    Streamlit's own callbacks are not enough: it abandons one when the next message arrives, and does not call it again.
+    """
+    sent_keys = visit.widgets_in_message()
+    bindings = {key: binding for key, binding in _bindings().items() if key in sent_keys}
+    values = {key: st.session_state.get(key, binding.value) for key, binding in bindings.items()}
+    changed = [key for key, binding in bindings.items() if values[key] != binding.value]
+    if changed:
+        _close_refusal()
+    for key in changed:
+        binding = bindings[key]
+        try:
+            binding.on_change(values[key])
+            binding.refused = False
+        except ShredderError as error:
+            _refuse(error)
+            binding.refused = True
+        binding.value = values[key]
+    return not any(binding.refused for binding in bindings.values())
+
+
+def forget_last_view() -> None:
+    """Drop the bindings and the refusal of the view that the visitor has just left."""
+    _bindings().clear()
+    _close_refusal()
+
+
+def _bindings() -> dict[str, _Binding]:
+    return st.session_state.setdefault(_BINDINGS_KEY, {})
 
 
 def banner(text: str, *, quiet: bool = False) -> None:
@@ -62,8 +142,9 @@ def run_banner(text: str, report: Report) -> None:
 
 def url_warnings(warnings: Iterable[str]) -> None:
     """Say which parts of the URL were ignored."""
-    for warning in warnings:
-        st.warning(escape_markdown(warning), icon=":material/link_off:")
+    with st.container():  # What is beneath keeps its place, and so stays open, when the warnings go.
+        for warning in warnings:
+            st.warning(escape_markdown(warning), icon=":material/link_off:")
 
 
 def plot(figure: go.Figure, key: str, **options: Any) -> Any:
@@ -103,6 +184,8 @@ def download_button(label: str, make_content: Callable[[], str | bytes], file_na
 def stop_button(jobs: Sequence[Report | Job], label: str, **options: Any) -> None:
     """Draw a button that cancels those of the jobs that this visitor may. A `{}` in `label` becomes their number."""
     cancellable = backend.cancellable(jobs)
+    if "{}" in label:
+        options.setdefault("key", label)  # Without a key, it would become another button whenever a job ends.
     st.button(
         label.format(len(cancellable or jobs)),
         disabled=not cancellable,
