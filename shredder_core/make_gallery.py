@@ -15,7 +15,8 @@ from shredder_core.dashboard import gallery_plan, lesson_runs
 from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.runs import gallery, side_tasks
 from shredder_core.runs.gallery_file import SUFFIX, Index, write_gallery_file
-from shredder_core.runs.results import result_of
+from shredder_core.runs.planning import harder_audit
+from shredder_core.runs.results import check_audit_finished, result_of
 from shredder_core.runs.store import DEFENCE_PREFIXES, Store
 from shredder_core.runs.tasks import run_task, timing_task
 from shredder_core.scenarios.registry import built_in_scenarios
@@ -37,8 +38,11 @@ def record(scenario: Scenario, store: Store, destination: Path) -> None:
     """Make those of a scenario's planned runs that the store lacks, and write the scenario's file."""
     requests = gallery_plan.planned_requests(scenario)
     timing_job, *_ = wait_for(store, [timing_task(scenario), *map(run_task, requests)], device="cpu")
+    check_all_finished([store.report(request.id) for request in requests])
+    audits = [harder_audit(store, store.report(each.id), "standard") for each in gallery_plan.attacked_harder(scenario)]
+    for job in wait_for(store, [task for task in audits if task], device="cpu"):
+        check_audit_finished(job)
     reports = [store.report(request.id) for request in requests]
-    check_all_finished(reports)
 
     restorable = {request.id for request in lesson_runs.TRACED}
     compared = {request.id for request in gallery_plan.comparison_of(scenario).budget_requests}

@@ -11,6 +11,7 @@ from shredder_core.dashboard import backend
 from shredder_core.dashboard.shared_cache import shared
 from shredder_core.errors import ShredderError, counted
 from shredder_core.runs import gallery
+from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.tasks import timing_task
 from shredder_core.spec.effort import EFFORTS
 from shredder_core.spec.precision import Precision, bytes_sent
@@ -23,6 +24,7 @@ from shredder_core.views.wording import format_bytes
 _CSS = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
 _JS = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 _KEY = "diagram"
+_RUNS_CONSIDERED = 12
 
 
 def network_diagram(
@@ -67,10 +69,11 @@ def _hardest_attacked(scenario: Scenario, cuts: list[Cut]) -> list[Report]:
     ranks = {effort: rank for rank, effort in enumerate((None, *EFFORTS))}
     chosen = []
     for cut in cuts:
-        stored = backend.store().reports_of(scenario.name, scenario.fingerprint, cut.name)
+        query = RunQuery(scenario.name, scenario.fingerprint, cut.name, status="finished", descending=False)
+        # These are the oldest runs, so that the strip need not be drawn again for each new one.
+        stored = backend.store().search(query, limit=_RUNS_CONSIDERED)
         recorded = [run for run in recording.reports if run.cut == cut.name] if recording else []
-        # The oldest stored run comes first, so that the strip need not be drawn again for each new one.
-        if finished := [run for run in (*reversed(stored), *recorded) if run.status == "finished"]:
+        if finished := stored + recorded:
             chosen.append(max(finished, key=lambda run: ranks[run.effort]))
     return chosen
 

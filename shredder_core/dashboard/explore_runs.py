@@ -9,12 +9,15 @@ from shredder_core.dashboard.url import Parsed, ignored_warning
 from shredder_core.errors import ShredderError
 from shredder_core.runs import gallery
 from shredder_core.runs.queue import Job
+from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import AUDIT
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 
+MAX_RUNS_AT_CUT = 100
+"""More points than this would only blot the chart."""
 MIN_SUGGESTED_BUDGET = 0.5
 
 
@@ -48,7 +51,8 @@ class ExploreRuns:
         shown_id = detached.report.id if detached else request.id
         # These are read first. If one ends in between, it is still taken to be active, and the page is drawn again.
         audits = store.queue.follow_ups(shown_id, AUDIT)
-        at_cut = {run.id: run for run in store.reports_of(request.scenario, request.fingerprint, request.cut)}
+        newest = store.search(RunQuery(request.scenario, request.fingerprint, request.cut), limit=MAX_RUNS_AT_CUT)
+        at_cut = {run.id: run for run in newest}
         asked = [] if detached else [*state.requests, *state.curve_requests]
         at_cut |= store.find_all([shown_id, *(request.id for request in asked)])
         return cls(state, detached, shown_id, at_cut, audits)

@@ -5,24 +5,22 @@ from dataclasses import replace
 from shredder_core.analysis.scan import cuts_to_scan
 from shredder_core.dashboard import compare_url, cut_url, explore_url, lesson_runs
 from shredder_core.dashboard.efforts import Efforts
-from shredder_core.spec.audit_plan import is_small
+from shredder_core.spec.audit_plan import has_large_inputs, is_small
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.request import Request
-from shredder_core.spec.scenario import Scenario
-
-# At the standard effort, each of these would take some two hours of a core, to say what LeNet's runs say already.
-_QUICK_SCENARIOS = ("resnet-mnist", "resnet-mnist-digits")
+from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
 
 
 def recording_effort(scenario: Scenario) -> Effort:
-    """Return the effort at which a scenario is recorded."""
-    return "quick" if scenario.name in _QUICK_SCENARIOS else "standard"
+    """Return the effort at which a scenario is recorded. At the standard one, a ResNet would take hours of a core."""
+    return "standard" if is_small(scenario) else "quick"
 
 
 def planned_requests(scenario: Scenario) -> list[Request]:
     """Return every run to record for a scenario, once.
 
-    They are the λ curve, the default defence at each cut, the scan, the comparison and the lesson's runs.
+    They are the λ curve, the scan, the comparison and the lesson's runs. A small scenario's runs take seconds, so it
+    also has the default defence at each cut.
     """
     parameters = {"scenario": scenario.name}
     efforts = Efforts(recording_effort(scenario))
@@ -31,7 +29,7 @@ def planned_requests(scenario: Scenario) -> list[Request]:
     requests = [
         *explore.requests,
         *explore.curve_requests,
-        *(explore.with_cut(layer.name).request for layer in cuts_to_scan(scenario)),
+        *(explore.with_cut(layer.name).request for layer in cuts_to_scan(scenario) if is_small(scenario)),
         *cut.scan_requests(cuts_to_scan(scenario)),
         *comparison_of(scenario).requests,
         *(request for request in lesson_runs.requests() if request.scenario == scenario.name),
@@ -40,7 +38,19 @@ def planned_requests(scenario: Scenario) -> list[Request]:
 
 
 def comparison_of(scenario: Scenario) -> compare_url.CompareState:
-    """Return the comparison to record. Only on a small scenario does it include each defence's sweep."""
+    """Return the comparison to record. Only the default scenario's includes each defence's sweep."""
     state = compare_url.parse({"scenario": scenario.name}).state
-    sweeps = state.sweeps if is_small(scenario) else "table"
+    sweeps = state.sweeps if scenario.name == DEFAULT_SCENARIO else "table"
     return replace(state, sweeps=sweeps, efforts=Efforts(recording_effort(scenario)))
+
+
+def attacked_harder(scenario: Scenario) -> list[Request]:
+    """Return those of the planned runs that are then attacked at the standard effort.
+
+    On photographs a quick audit draws blurs where a standard one draws recognisable pictures. The scan is what the
+    strip of layers and the advice on a cut rest on, so it gets the harder audit.
+    """
+    if not has_large_inputs(scenario):
+        return []
+    state = replace(cut_url.parse({"scenario": scenario.name}).state, efforts=Efforts(recording_effort(scenario)))
+    return state.scan_requests(cuts_to_scan(scenario))

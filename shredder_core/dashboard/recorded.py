@@ -13,6 +13,6 @@ def recorded_note(reports: Sequence[Report], advice: str) -> None:
     recorded = [report for report in reports if gallery.is_recorded(report.id)]
     if not recorded:
         return
-    efforts = " and ".join(dict.fromkeys(str(report.effort) for report in recorded))
+    efforts = " or ".join(dict.fromkeys(str(report.effort) for report in recorded))
     command = gallery.recording_with(recorded[0]).index.command
-    st.caption(f":violet-badge[:material/history: recorded] at {efforts} effort, by `{command}`. {advice}")
+    st.caption(f":violet-badge[:material/history: recorded] by `{command}`, with a {efforts} audit. {advice}")

@@ -16,18 +16,13 @@ from shredder_core.spec.scenario import Scenario
 
 def seconds_left(store: Store, scenario: Scenario, requests: Sequence[Request]) -> float:
     """Estimate the time that the requests will take, leaving out those that are finished already."""
-    stored = store.find_all(request.id for request in requests)
-    remaining = [request for request in requests if request.id not in stored or stored[request.id].status != "finished"]
-    finished = [
-        report
-        for cut in {request.cut for request in remaining}
-        for report in store.reports_of(scenario.name, scenario.fingerprint, cut)
-        if report.status == "finished"
-    ]
+    finished = store.finished_runs(scenario.name, scenario.fingerprint)
+    finished_ids = {run.id for run in finished}
+    remaining = [request for request in requests if request.id not in finished_ids]
     # The undefended audit is cached for each effort, so a cut is ready only for the efforts that it has had.
-    audited = {(report.cut, effort) for report in finished for effort in (report.request.audit_effort, report.effort)}
+    audited = {(run.cut, run.audit_effort) for run in finished}
     unready_cuts = {request.cut for request in remaining if (request.cut, request.audit_effort) not in audited}
-    return queue_seconds(remaining, scenario, {report.cut for report in finished} - unready_cuts)
+    return queue_seconds(remaining, scenario, {run.cut for run in finished} - unready_cuts)
 
 
 def audit_again_seconds(report: Report, effort: Effort) -> float:

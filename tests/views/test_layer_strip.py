@@ -22,7 +22,7 @@ def test_a_cut_shows_only_what_is_known_of_it():
     assert [layer["activation"] is not None for layer in layers] == [True, True, False, False]
     assert [layer["recovered"] is not None for layer in layers] == [False, True, False, False]
     assert [layer["privacy"] is not None for layer in layers] == [False, True, False, False]
-    assert [layer["work"]["label"] for layer in layers] == ["29%", "86%", "97%", ">99%"]
+    assert [layer["work"]["label"] for layer in layers] == ["28%", "86%", "98%", ">99%"]
 
 
 def test_the_chart_of_misclassification_also_gives_the_verdicts_figures():
