@@ -116,11 +116,11 @@ def scan_controls(runs: CutRuns) -> None:
             "Defence",
             [method.name for method in suitable_methods(state.scenario) if can_scan(method)],
             format_func=lambda name: METHODS[name].title,
-            width=220,
+            width=190,
             **bind("scan method", state.method.name, lambda name: change(state, method=name)),
         )
         controls.budget_input(
-            "Budget, points", "scan budget", state.budget, lambda budget: change(state, budget=budget), width=130
+            "Budget, points", "scan budget", state.budget, lambda budget: change(state, budget=budget), width=120
         )
         with st.container(width=240):
             controls.effort_picker(state.efforts, lambda efforts: change(state, effort=efforts.parameters()["effort"]))

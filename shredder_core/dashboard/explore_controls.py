@@ -148,7 +148,11 @@ def _setting_widget(state: ExploreState, name: str, field: FieldInfo, value: Any
 
 
 def _change_setting(drawn: ExploreState, name: str, value: Any) -> None:
-    state = latest(drawn).with_setting(name, value)
+    try:
+        state = latest(drawn).with_setting(name, value)
+    except ShredderError as error:
+        label = drawn.method.fields[name].title or name
+        raise ShredderError(str(error).replace(f"{name} must", f"{label} must", 1)) from error
     if state.error:  # Settings may be valid one by one, and not together.
         raise ShredderError(state.error)
     go_to(state)

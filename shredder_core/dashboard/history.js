@@ -5,7 +5,7 @@
 if (!window.shredderHistory) {
   window.shredderHistory = true;
   const addEntry = history.pushState.bind(history);
-  let lastEntry = null; // What the last entry changed, "page" or "parameters", until the visitor does something more.
+  let lastEntry = "page"; // What the last entry changed, "page" or "parameters", until the visitor does something more.
   for (const type of ["pointerdown", "click", "keydown", "input", "popstate"]) {
     addEventListener(type, () => (lastEntry = null), true);
   }
@@ -16,6 +16,6 @@ if (!window.shredderHistory) {
     const endsSwitch = lastEntry === "parameters" && changesPage && next.search === location.search;
     if (fillsIn || endsSwitch) history.replaceState(state, title, url);
     else addEntry(state, title, url);
-    lastEntry = changesPage ? "page" : "parameters";
+    lastEntry = changesPage || fillsIn ? "page" : "parameters";
   };
 }

@@ -1,6 +1,7 @@
 """Small wrappers around Streamlit's widgets that every page uses."""
 
 import mimetypes
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -59,10 +60,10 @@ def show_error(error: ShredderError) -> None:
 def show_callback_error() -> None:
     """Show why the visitor's last action was refused, until they close the message or do something else."""
     # The style sheet finds this container by its key, and floats it over the page.
-    with st.container(key="refusal", horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(key="refusal", horizontal_alignment="right", gap="xsmall"):
         if message := st.session_state.get(_REFUSAL_KEY):
             st.error(escape_markdown(message))
-            st.button("Close", key="close refusal", type="tertiary", on_click=_close_refusal)
+            st.button("Close", key="close refusal", on_click=_close_refusal)
 
 
 def _refuse(error: ShredderError) -> None:
@@ -89,12 +90,18 @@ def bind(key: str, value: Any, on_change: Callable[[Any], None], *, options: obj
     has_other_options = widget_key in bindings and bindings[widget_key].options != options
     if has_other_options or st.session_state.get(widget_key, value) != value:
         replacements[key] += 1
-        widget_key = f"{key} {replacements[key]}"
+        old_key, widget_key = widget_key, f"{key} {replacements[key]}"
+        # The browser keeps the old widget beneath the new one until the drawing ends, which would make the rest jump.
+        st.html(f"<style>.{_css_class(widget_key)} ~ .{_css_class(old_key)} {{ display: none; }}</style>")
     # To send a value to a widget that has it would overwrite whatever the visitor has entered since.
     if not visit.is_on_screen(widget_key):
         st.session_state[widget_key] = value
     bindings[widget_key] = _Binding(value, on_change, options)
     return {"key": widget_key, "on_change": apply_changes}
+
+
+def _css_class(widget_key: str) -> str:
+    return "st-key-" + re.sub(r"[^a-zA-Z0-9_-]", "-", widget_key)
 
 
 def apply_changes() -> bool:

@@ -59,12 +59,12 @@ def status_rows(cuts: Sequence[CutCost]) -> list[dict[str, str]]:
     return [
         {
             "Cut": f"{cut.name} ★" if cut.recommended else cut.name,
-            **({"Limits": cut.broken_limit or "kept"} if any_rejected else {}),
             "Leak, undefended": rounded(cut.clean_leak),
             "Leak, defended": rounded(cut.leak),
             "Leak that decides (validation + margin)": _judged_leak_cell(cut),
             "Points lost": f"{rounded(cut.points_lost, 2)} ± {rounded(cut.points_margin, 2)}",
             "Points that decide (hold-out + margin)": _judged_points_cell(cut),
+            **({"Limits": cut.broken_limit or "kept"} if any_rejected else {}),
             **{f"Status of {subject}": StatusCell.of(cut.statuses.get(subject)) for subject in subjects},
             "Device only": percent(cut.device_only),
             "Cloud adds": _cloud_gain_cell(cut),

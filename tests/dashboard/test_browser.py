@@ -210,7 +210,7 @@ def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
 
         button(page, "Cut after conv3").click()
         expect(page).to_have_url(re.compile("cut=conv3.*epochs=3"))
-        expect(page.get_by_text("receives 120 values")).to_be_visible()
+        expect(page.get_by_text("has 120 values")).to_be_visible()
         button(page, "Run").click()
         expect(button(page, "Cancel")).to_be_visible()
         page.reload()
