@@ -135,12 +135,14 @@ class Baseline:
 
     def _first_pass_key(self, target: Target, part: str) -> str:
         # Efforts whose first pass is the same share it.
-        return digest(ENGINE, self._prepared.key, target.key, part, FIRST_PASS_WORK[self.effort])
+        return digest(
+            ENGINE, self._prepared.key, target.key, part, FIRST_PASS_WORK[self.effort], *target.grades_version
+        )
 
     def _second_pass_key(self, target: Target) -> str:
         prepared = self._prepared
         training = (self.effort, prepared.scenario.kind, has_fast_bfloat16(prepared.device))
-        return digest(ENGINE, prepared.key, target.key, "second pass", training)
+        return digest(ENGINE, prepared.key, target.key, "second pass", training, *target.grades_version)
 
     def _outcome(self, key: str, compute: Callable[[], Outcome]) -> Outcome:
         return Outcome.from_arrays(self._part(key, lambda: compute().arrays()))

@@ -21,6 +21,8 @@ class Inversion(ABC):
 
     main_measure: Literal["ssim", "words"]
     """The measure to quote where there is room for only one."""
+    display_version: tuple[int, ...] = ()
+    """Changes with what `display` returns, so that the cache gives no samples of an earlier form."""
     uses_public_inputs = False
     """True if the attacker has few inputs of its own, and public ones can stand in for more."""
     public_sources: int | None = None

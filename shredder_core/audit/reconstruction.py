@@ -66,6 +66,7 @@ class InputTarget(Target):
     def __init__(self, prepared: PreparedCut, effort: Effort, inversion: Inversion) -> None:
         super().__init__(prepared, effort)
         self.inversion = inversion
+        self.grades_version = inversion.display_version
         attack = prepared.splits.attack
         training_rows, validation_rows = np.split(np.arange(len(attack)), [validation_start(len(attack))])
         self._objective = Objective(

@@ -80,6 +80,8 @@ class Target(ABC):
 
     key: str
     """Tells this target's entries in the cache from the others'."""
+    grades_version: tuple[int, ...] = ()
+    """Part of the cache's keys, for a target whose `Outcome.grades` have changed form while its figures have not."""
     residual_title: str
     """What pages call its residual attacker."""
     first_round_limits: TrainingLimits

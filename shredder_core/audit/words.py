@@ -98,6 +98,7 @@ class WordInversion(Inversion):
     """
 
     main_measure = "words"
+    display_version = (2,)
 
     def __init__(self, prepared: PreparedCut, *, in_vocabulary_order: bool = False) -> None:
         self._vocabulary = prepared.vocabulary

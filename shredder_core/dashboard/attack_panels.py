@@ -64,7 +64,7 @@ def _plugin_attack_result(report: Report, attack: AttackResult) -> None:
     except ShredderError as error:
         st.warning(escape_markdown(str(error)))
     else:
-        st.html(attack_examples(report, samples, guesses))
+        st.html(attack_examples(report, samples, guesses, attack.target))
 
 
 def _repeated_queries(report: Report) -> None:

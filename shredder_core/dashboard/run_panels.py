@@ -16,7 +16,7 @@ from shredder_core.dashboard.widgets import catch_errors, download_button, plot,
 from shredder_core.errors import ShredderError, page_wording
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import charts, markup
+from shredder_core.views import charts, marked_text, markup
 from shredder_core.views.facts import budget_trial_facts, report_facts
 from shredder_core.views.sample_grids import sample_stages
 from shredder_core.views.status import verdict_banner
@@ -162,7 +162,7 @@ def reconstructions(report: Report) -> None:
     st.subheader("What an attacker recovers", anchor=False)
     if _sample_grid(report, ("input", "from_clean", "from_sent")):
         if report.labels.kind == "text":
-            how_to_read = "Words in bold are really in the text."
+            how_to_read = marked_text.HOW_TO_READ
         else:
             how_to_read = "If the last row still resembles the first, the input leaks."
         st.caption(f"Each column is one test input. {how_to_read}")

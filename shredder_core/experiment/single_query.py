@@ -13,6 +13,7 @@ from shredder_core.audit.reconstruction import InputTarget, inversion_for
 from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.traffic import Traffic, TrafficView
 from shredder_core.audit.words import WordInversion
+from shredder_core.data import text
 from shredder_core.data.input_reader import InputReader
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
@@ -98,7 +99,6 @@ class QueryTracer:
     @torch.no_grad()
     def trace(self, queries: Sequence[Query]) -> list[QueryTrace]:
         """Return what the cloud and the attackers make of each query."""
-        scenario = self._scenario
         defence = self._defended.defence
         inputs = torch.stack([self._read(query) for query in queries])
         activations = self._clean.defence.edge(inputs)
@@ -111,7 +111,7 @@ class QueryTracer:
         defended = self._outcomes(self._defended, inputs, sent)
         return [
             QueryTrace(
-                input=display_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary),
+                input=self._display_input(queries[index], row),
                 activation=clean[index].sent,
                 noise=noise[index] if noise else None,
                 clean=clean[index],
@@ -138,6 +138,13 @@ class QueryTracer:
         if self._scenario.kind == "text" and not row.any():
             raise ShredderError("The network knows none of these words. Try a longer text, on its subjects.")
         return as_tensor(row)
+
+    def _display_input(self, query: Query, row: Tensor) -> Display:
+        """Show a text as it was written, and anything else as the network gets it."""
+        scenario = self._scenario
+        if scenario.kind == "text":
+            return Display(text=scenario.samples[query].text if isinstance(query, int) else text.opening(str(query)))
+        return display_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary)
 
     def _outcomes(self, route: _Route, inputs: Tensor, sent: Tensor) -> list[QueryOutcome]:
         """Give what was sent to the cloud and to the route's attackers."""

@@ -25,6 +25,8 @@ class InputFormat(BaseModel):
     preprocessing: Preprocessing = Preprocessing()
     handwritten_digit: bool = False
     """True if a photograph should first be made to look like an MNIST digit."""
+    article_of_clothing: bool = False
+    """True if a photograph should first be made to look like an article of Fashion-MNIST."""
     words: int = 0
     """The size of a text network's vocabulary."""
 
@@ -39,8 +41,14 @@ class InputFormat(BaseModel):
             range=scenario.input_range,
             preprocessing=scenario.preprocessing,
             handwritten_digit=scenario.has_mnist_digits,
+            article_of_clothing=has_articles(scenario),
             words=words,
         )
+
+
+def has_articles(scenario: Scenario) -> bool:
+    """Say whether a scenario's inputs are Fashion-MNIST's articles of clothing."""
+    return (scenario.embedded_data or "").startswith("fashion")
 
 
 def _input_dtype(stored_as: str) -> InputDtype:

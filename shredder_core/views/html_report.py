@@ -16,7 +16,7 @@ from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
-from shredder_core.views import compare_charts, markup
+from shredder_core.views import compare_charts, marked_text, markup
 from shredder_core.views.chart_sets import TEMPLATE, Chart, run_charts
 from shredder_core.views.facts import (
     attacks_not_made,
@@ -141,9 +141,10 @@ def _samples(report: Report, context: ReportContext) -> str:
         grid = sample_stages(report, context.artefacts(report.id, "sample"))
     except ShredderError as error:
         return _warning(str(error))
+    how_to_read = f" {marked_text.HOW_TO_READ}" if report.labels.kind == "text" else ""
     return (
         f'{grid}<p class="note">Each column is a real test input, the first of its class. The last row is what an '
-        "attacker recovers of it from what is sent.</p>"
+        f"attacker recovers of it from what is sent.{how_to_read}</p>"
     )
 
 
@@ -158,7 +159,7 @@ def _plugin_attack(report: Report, attack: AttackResult, context: ReportContext)
         guesses = context.artefacts(attack.job, "sample")
     except ShredderError as error:
         return text + _warning(str(error))
-    return text + attack_examples(report, samples, guesses)
+    return text + attack_examples(report, samples, guesses, attack.target)
 
 
 def _charts(report: Report, context: ReportContext) -> list[str]:

@@ -3,14 +3,26 @@
 from collections.abc import Sequence
 from html import escape
 
+from shredder_core.spec.input_format import has_articles
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.spec.report import Report
-from shredder_core.views.markup import GridRow, grid, picture_cell, words_cell
+from shredder_core.spec.scenario import Scenario
+from shredder_core.views.marked_text import SHOWN_SAMPLES, recovered_words_cell, text_cell
+from shredder_core.views.markup import GridRow, grid, picture_cell
 
 TrueLabels = Sequence[str]
 """The names of an input's public class and then its private class, as far as they are known."""
 # A trace holds only the first few values that are sent. With more than this many, there are taken to be others.
 _MAX_COMPLETE_VALUES = 3
+
+
+def upload_label(scenario: Scenario) -> str:
+    """Say what picture a scenario's network can make sense of."""
+    if scenario.has_mnist_digits:
+        return "A photo of one handwritten digit"
+    if has_articles(scenario):
+        return "A photo of one garment, shoe or bag, upright on a plain background"
+    return "A picture"
 
 
 def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: str | None) -> str:
@@ -33,7 +45,7 @@ def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: s
             row.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
             score = "" if outcome.ssim is None else f"SSIM {outcome.ssim:.2f}"
-            row.append(display_cell(outcome.recovered, "Reconstruction", score))
+            row.append(_reconstruction_cell(outcome.recovered, trace.input, score))
         return row
 
     rows = [GridRow("No defence", "", cells(trace.clean, _note_cell("none")))]
@@ -48,16 +60,19 @@ def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: s
 
 def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
     """Show each of the run's samples in a column of its own, under the run's defence."""
+    truths = report.labels.samples
+    if report.labels.kind == "text":
+        traces, truths = traces[SHOWN_SAMPLES], truths[SHOWN_SAMPLES]
     answers = []
     guesses = []
     reconstructions = []
-    for trace, truth in zip(traces, report.labels.samples, strict=True):
+    for trace, truth in zip(traces, truths, strict=True):
         outcome = trace.defended
         answers.append(prediction_cell(outcome.answer, truth[:1]))
         if outcome.guess:
             guesses.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
-            reconstructions.append(display_cell(outcome.recovered, "Reconstruction"))
+            reconstructions.append(_reconstruction_cell(outcome.recovered, trace.input))
     rows = [
         GridRow("Input", "", [display_cell(trace.input, "Input") for trace in traces]),
         GridRow("Cloud's answer", "", answers),
@@ -69,8 +84,14 @@ def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
 
 def display_cell(item: Display, description: str, note: str = "") -> str:
     """Return a table cell that holds a picture or a text, with a note under it."""
-    cell = picture_cell(item.picture, description) if item.picture else words_cell(item.text or "")
+    cell = picture_cell(item.picture, description) if item.picture else text_cell(item.text or "")
     return cell.removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
+
+
+def _reconstruction_cell(recovered: Display, original: Display, note: str = "") -> str:
+    if recovered.picture:
+        return display_cell(recovered, "Reconstruction", note)
+    return recovered_words_cell(original.text or "", recovered.text or "")
 
 
 def prediction_cell(prediction: Prediction, truth: TrueLabels, *, secret: bool = False) -> str:

@@ -6,15 +6,15 @@ from statistics import fmean
 
 import numpy as np
 
+from shredder_core.spec.attacks import AttackTarget
 from shredder_core.spec.extra_attacks import Likelihood
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
 from shredder_core.system.pictures import data_uri, diverging_colours
+from shredder_core.views.marked_text import SHOWN_SAMPLES, recovered_words_cell, text_cell
 from shredder_core.views.markup import GridRow, grid, picture_cell, words_cell
 
-# Words need wider columns than pictures do, so fewer samples fit.
-_MAX_TEXT_COLUMNS = 5
 _HEADING_WIDTH_PX = 170
 _PICTURE_WIDTH_PX = 120
 _TEXT_WIDTH_PX = 260
@@ -61,7 +61,8 @@ def sample_stages(report: Report, samples: Mapping[str, np.ndarray], stages: Col
         if values.dtype != np.uint8:
             values, limit = activation_colours(values)
             note = f"colours span ±{limit:.3g}"
-        rows.append(_stored_row(title, note, values))
+        inputs = samples["input"][_columns_that_fit(report.labels.kind)] if key.startswith("from_") else None
+        rows.append(_stored_row(title, note, values, inputs))
     return _grid_under_labels(report, rows)
 
 
@@ -71,11 +72,14 @@ def activation_colours(tiles: np.ndarray) -> tuple[np.ndarray, float]:
     return diverging_colours(tiles, limit), limit
 
 
-def attack_examples(report: Report, samples: Mapping[str, np.ndarray], guesses: Mapping[str, np.ndarray]) -> str:
+def attack_examples(
+    report: Report, samples: Mapping[str, np.ndarray], guesses: Mapping[str, np.ndarray], target: AttackTarget
+) -> str:
     """Show a plug-in attack's guesses at the run's sample inputs, without the defence and with it."""
     columns = _columns_that_fit(report.labels.kind)
+    inputs = samples["input"][columns] if target == "input" and "input" in samples else None
     rows = [
-        _stored_row(title, "", arrays[key][columns])
+        _stored_row(title, "", arrays[key][columns], None if key == "input" else inputs)
         for title, arrays, key in (
             ("Input", samples, "input"),
             ("Guess from clean", guesses, "from_clean"),
@@ -94,7 +98,7 @@ def reconstructions_by_cut(reports: Sequence[Report], samples: Sequence[Mapping[
     rows = []
     for index in (0, len(inputs) // 2):
         for key, title in (("from_clean", "No defence"), ("from_sent", "Defended")):
-            reconstructions = [stored_sample_cell(arrays[key][index], title) for arrays in samples]
+            reconstructions = [stored_sample_cell(arrays[key][index], title, inputs[index]) for arrays in samples]
             rows.append(GridRow(title, "", [stored_sample_cell(inputs[index], "Input"), *reconstructions]))
     captions = [["Input"], *([report.cut, _defended_score_note(report)] for report in reports)]
     column_width = _PICTURE_WIDTH_PX if reports[0].labels.kind == "picture" else _TEXT_WIDTH_PX
@@ -106,9 +110,11 @@ def reconstructions_by_defence(reports: Sequence[Report], samples: Sequence[Mapp
     if not all("from_sent" in arrays for arrays in samples):
         return ""
     columns = _columns_that_fit(reports[0].labels.kind)
-    rows = [_stored_row("Input", "", samples[0]["input"][columns])]
+    inputs = samples[0]["input"][columns]
+    rows = [_stored_row("Input", "", inputs)]
     for report, arrays in zip(reports, samples, strict=True):
-        rows.append(_stored_row(report.method_info.title, _defended_score_note(report), arrays["from_sent"][columns]))
+        note = _defended_score_note(report)
+        rows.append(_stored_row(report.method_info.title, note, arrays["from_sent"][columns], inputs))
     return _grid_under_labels(reports[0], rows)
 
 
@@ -133,7 +139,7 @@ def defence_maps_grid(pictures: Mapping[str, np.ndarray]) -> str:
 
 
 def _columns_that_fit(kind: str) -> slice:
-    return slice(None if kind == "picture" else _MAX_TEXT_COLUMNS)
+    return slice(None) if kind == "picture" else SHOWN_SAMPLES
 
 
 def _grid_under_labels(report: Report, rows: Sequence[GridRow]) -> str:
@@ -147,18 +153,28 @@ def _label_names(public: str, *private: str | None) -> list[str]:
 
 
 def _sample_cell(sample: Sample) -> str:
-    return picture_cell(sample.picture, "A sample input") if sample.picture else words_cell(sample.text or "")
+    return picture_cell(sample.picture, "A sample input") if sample.picture else text_cell(sample.text or "")
 
 
-def _stored_row(title: str, note: str, values: np.ndarray) -> GridRow:
-    return GridRow(title, note, [stored_sample_cell(value, title) for value in values])
+def _stored_row(title: str, note: str, values: np.ndarray, inputs: np.ndarray | None = None) -> GridRow:
+    cells = [stored_sample_cell(value, title, None if inputs is None else inputs[i]) for i, value in enumerate(values)]
+    return GridRow(title, note, cells)
 
 
-def stored_sample_cell(value: np.ndarray, description: str) -> str:
-    """Return a cell for one sample as a run stores it: a text as a row of bytes, or else a picture."""
-    if value.ndim == 1:
-        return words_cell(value.tobytes().decode(errors="ignore"))
-    return picture_cell(data_uri(value), description)
+def stored_sample_cell(value: np.ndarray, description: str, original: np.ndarray | None = None) -> str:
+    """Return a cell for one sample as a run stores it: a text as a row of bytes, or else a picture.
+
+    A reconstruction comes with its `original`, in which the recovered words of a text are marked.
+    """
+    if value.ndim > 1:
+        return picture_cell(data_uri(value), description)
+    if original is None:
+        return text_cell(_stored_text(value))
+    return recovered_words_cell(_stored_text(original), _stored_text(value))
+
+
+def _stored_text(row: np.ndarray) -> str:
+    return row.tobytes().decode(errors="ignore").rstrip()
 
 
 def _defended_score_note(report: Report) -> str:

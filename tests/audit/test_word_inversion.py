@@ -32,6 +32,17 @@ def test_the_commonest_words_are_targets_wherever_the_vocabulary_has_them(unsort
     assert sorted(inversion.likeliest_words(bag, text)[0].split()[:2]) == ["*w4003", "*w4007"]
 
 
+def test_the_guesses_that_are_shown_are_those_that_are_scored(unsorted):
+    inversion = WordInversion(unsorted)
+    text = torch.tensor([[4001, 4002, 4003, 4003]])
+    scores = sum(
+        weight * inversion.target_of(torch.tensor([[token]]))
+        for token, weight in {4002: 4, 4009: 3, 4001: 2, 4003: 1}.items()
+    )
+    assert inversion.likeliest_words(scores, text) == ["*w4002 w4009 *w4001"]
+    assert inversion.validation_score(scores, inversion.target_of(text)).item() == pytest.approx(2 / 3)
+
+
 def test_release_1s_decoders_keep_the_vocabularys_order(unsorted):
     bag = WordInversion(unsorted, in_vocabulary_order=True).target_of(torch.tensor([[0, 1, 5, 4003]]))
     assert bag[0].nonzero().flatten().tolist() == [0, 4]
