@@ -12,6 +12,7 @@ from PIL import Image
 
 from shredder_core.data import images, text
 from shredder_core.data.arrays import CHANNEL_COUNTS, standardise_inputs
+from shredder_core.data.articles import to_fashion_style
 from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, decode_text
 from shredder_core.data.digits import to_mnist_style
 from shredder_core.data.file_tree import check_readable, read_file
@@ -95,9 +96,13 @@ class InputReader:
         try:
             pixels = images.decode(picture, name)
         except OSError as error:
-            raise ShredderError(f"{name} is not a whole picture. Give a PNG, JPEG, WebP, BMP, GIF or TIFF.") from error
+            raise ShredderError(
+                f"{name} is not a whole picture. Give a PNG, JPEG, HEIC, WebP, BMP, GIF or TIFF."
+            ) from error
         if expected.handwritten_digit:
             pixels = to_mnist_style(to_uint8(pixels), name)
+        if expected.article_of_clothing:
+            pixels = to_fashion_style(to_uint8(pixels), name)
         resized = images.Resizer(expected.shape, crop=expected.preprocessing.resize == "crop")(pixels)
         white = 255 if resized.dtype == np.uint8 else 1
         return resized.astype(np.float32) / np.float32(white)
