@@ -5,15 +5,34 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps
 
 from shredder_core.system import limits
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".avif")
+SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+    ".avif",
+    ".heic",
+    ".heif",
+)
 # Pillow can open more, but some of its other decoders start outside programs.
-PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "HEIF")
 # The shares of red, green and blue in grey (ITU-R BT.601).
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+
+# iPhones save their photographs as HEIC, which Pillow cannot read by itself.
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def decode(picture: bytes | np.ndarray | Image.Image, name: str) -> np.ndarray:
@@ -40,7 +59,7 @@ def _decode_with_pillow(picture: bytes | Image.Image, name: str) -> np.ndarray:
             return np.atleast_3d(np.asarray(image.convert(mode)))
     except Image.DecompressionBombError:
         raise limits.exceeded(limits.MAX_PIXELS, f"The picture {name}", "pixels") from None
-    except (ValueError, SyntaxError, EOFError) as error:
+    except (ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise OSError(str(error)) from error
 
 

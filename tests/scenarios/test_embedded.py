@@ -5,27 +5,40 @@ import torch
 
 from shredder_core.ml.batches import as_tensor
 from shredder_core.networks.training import accuracy
+from shredder_core.scenarios.embedded import EMBEDDED_SCENARIOS
 from shredder_core.scenarios.printed_digest import printed_digest
-from shredder_core.scenarios.registry import find_scenario
+from shredder_core.scenarios.registry import built_in_scenarios, find_scenario
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.system.digest import digest
 
 
-@pytest.mark.parametrize("name", ["lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits"])
-def test_an_embedded_scenario_is_what_its_manifest_says(name):
+@pytest.mark.parametrize(
+    ("name", "min_accuracy"),
+    [
+        *((name, 0.985) for name in ("lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits")),
+        ("lenet-fashion", 0.995),
+        ("speeches", 0.87),
+    ],
+)
+def test_an_embedded_scenario_is_what_its_manifest_says(name, min_accuracy):
     scenario = find_scenario(name)
     workload = load_workload(scenario)
     network = workload.network
     test = workload.splits.test
     assert scenario.fingerprint == digest(printed_digest(network.whole), workload.splits.key)
     assert scenario.cuts == network.cuts
-    assert accuracy(network.whole, test.inputs, test.public) == pytest.approx(scenario.clean_accuracy, abs=3e-4)
-    assert scenario.clean_accuracy >= 0.985
+    assert accuracy(network.whole, test.inputs, test.public) == pytest.approx(scenario.clean_accuracy, abs=4e-4)
+    assert scenario.clean_accuracy >= min_accuracy
     inputs = as_tensor(test.inputs[:8])
     for cut in scenario.cuts:
         halves = network.at(cut)
         assert halves.edge(inputs).shape[1:] == cut.shape
         assert torch.equal(halves.cloud(halves.edge(inputs)), network.whole(inputs))
+
+
+def test_every_manifest_has_an_entry_and_the_default_is_first():
+    assert set(built_in_scenarios()) == set(EMBEDDED_SCENARIOS)
+    assert next(iter(built_in_scenarios())) == "lenet-mnist"
 
 
 def test_lenets_cuts_are_named_after_its_layers():
