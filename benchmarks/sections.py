@@ -12,6 +12,7 @@ from benchmarks import (
     deployment,
     device_only,
     first_charts,
+    many_runs,
     mnist,
     own_data,
     rivals,
@@ -67,5 +68,6 @@ SECTIONS = {
     "estimator": Section(speed.mi_estimator),
     "scale": Section(scale.growing_data),
     "first-charts": Section(first_charts.first_charts),
+    "many-runs": Section(many_runs.reading_costs),
     "classroom": Section(classroom.many_visitors),
 }

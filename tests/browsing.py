@@ -18,8 +18,6 @@ NO_BACKGROUND_TRAFFIC = [
     "--disable-sync",
     "--disable-quic",
 ]
-TABLE_FIRST_ROW_Y = 52
-TABLE_ROW_HEIGHT = 35
 
 expect.set_options(timeout=TIMEOUT_MS)
 
@@ -74,8 +72,8 @@ def button(page, label):
 
 
 def tick(page, row):
-    """Tick or untick a row of the Runs table. The table is a canvas, so its tick boxes are found by position."""
-    page.get_by_test_id("stDataFrame").click(position={"x": 16, "y": TABLE_FIRST_ROW_Y + TABLE_ROW_HEIGHT * row})
+    """Tick or untick a row of the Runs table."""
+    page.get_by_role("checkbox", name=re.compile("^Run ")).nth(row).click()
 
 
 def download(page, label, folder):

@@ -26,7 +26,11 @@ _FIGURE_GROUPS = (
     "seconds",
 )
 _ATTACK_FIELDS = ("defended", "clean", "floor", "ci95", "measure", "status")
-_NOT_FLATTENED = {"request", "labels", "versions", "stage", "progress", "seconds_left", "queue_position"}
+_NOT_FLATTENED: dict[str, Any] = {
+    **dict.fromkeys(["labels", "versions", "stage", "progress", "seconds_left", "queue_position"], True),
+    # The report repeats these. The rest of the request, such as the precision, is nowhere else.
+    "request": {"scenario", "cut", "method", "settings", "seed", "plugin"},
+}
 _NUMBER = "float64"
 _TEXT = "string"
 _BOOLEAN = "boolean"

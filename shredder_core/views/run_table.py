@@ -1,51 +1,77 @@
 """The Runs page's table, and the files that it offers to download."""
 
-import json
-from collections.abc import Sequence
+from __future__ import annotations
 
-import pandas as pd
+import json
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from html import escape
+from typing import TYPE_CHECKING, NamedTuple
 
 from shredder_core.spec.report import Report
-from shredder_core.views.dataframe import flatten_reports
 from shredder_core.views.facts import report_facts
-from shredder_core.views.status import status_style, statuses
-from shredder_core.views.wording import as_percentage
+from shredder_core.views.status import badge, statuses
+from shredder_core.views.wording import MISSING, percent, points, rounded
 
-_NUMERIC_COLUMNS = ("Points lost", "MI loss", "Attacker", "SSIM", "1/SNR")
+if TYPE_CHECKING:  # pandas is slow to import, and only a download needs it.
+    import pandas as pd
+
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def table(reports: Sequence[Report]) -> pd.DataFrame:
-    """Tabulate the runs' headline figures under headings for people to read."""
-    frame = pd.DataFrame(
-        {
-            "Run": report.id,
-            "Status": f"queued ({report.queue_position})" if report.queue_position else report.status,
-            "Scenario": report.scenario,
-            "Cut": report.cut,
-            "Method": report.method,
-            "Setting": report.setting,
-            "Leak": list(leak_colours(report)),
-            "Effort": report.effort,
-            "Points lost": as_percentage(report.accuracy.loss),
-            "MI loss": as_percentage(report.mutual_information.loss),
-            "Attacker": as_percentage(report.private.best),
-            "SSIM": report.reconstruction.ssim,
-            "1/SNR": report.noise.inverse_snr,
-            "Seed": report.seed,
-            "Asked (UTC)": pd.Timestamp(report.created),
-        }
-        for report in reports
-    )
-    return frame.astype(dict.fromkeys(_NUMERIC_COLUMNS, float))
+class Column(NamedTuple):
+    """One column of the table."""
+
+    title: str
+    order: str | None
+    """The key of a report by which its heading sorts the runs, if it can."""
+    text: Callable[[Report], str]
+    numeric: bool = False
+    is_html: bool = False
 
 
-def leak_colours(report: Report) -> dict[str, str]:
-    """Give a finished run's statuses in words, such as `digit hidden`, each with its colour."""
-    if report.status != "finished":
-        return {}
-    styles = [(name, status_style(status)) for name, status in statuses(report)]
-    return {f"{name} {style.word}": style.colour for name, style in styles}
+def _state(report: Report) -> str:
+    return f"queued ({report.queue_position})" if report.queue_position else report.status
+
+
+def _leak_badges(report: Report) -> str:
+    return " ".join(badge(status, name) for name, status in statuses(report)) if report.status == "finished" else ""
+
+
+def _asked(report: Report) -> str:
+    if report.created is None:
+        return MISSING
+    moment = datetime.fromisoformat(report.created)
+    return f"{moment.day} {moment:%b, %H:%M}"
+
+
+COLUMNS = (
+    Column("Run", "id", lambda report: report.id),
+    Column("Status", "status", _state),
+    Column("Scenario", "scenario", lambda report: report.scenario),
+    Column("Cut", "cut", lambda report: report.cut),
+    Column("Method", "method", lambda report: report.method),
+    Column("Setting", None, lambda report: report.setting),
+    Column("Leak", None, _leak_badges, is_html=True),
+    Column("Effort", "effort", lambda report: report.effort or MISSING),
+    Column("Points lost", "accuracy.loss", lambda report: points(report.accuracy.loss), True),
+    Column("MI loss", "mutual_information.loss", lambda report: percent(report.mutual_information.loss), True),
+    Column("Attacker", "private.best", lambda report: percent(report.private.best), True),
+    Column("SSIM", "reconstruction.ssim", lambda report: rounded(report.reconstruction.ssim), True),
+    Column("1/SNR", "noise.inverse_snr", lambda report: rounded(report.noise.inverse_snr, 2), True),
+    Column("Seed", "seed", lambda report: str(report.seed), True),
+    Column("Asked (UTC)", "created", _asked, True),
+)
+
+
+def html_cells(report: Report) -> list[str]:
+    """Return the HTML of a run's cell in each of `COLUMNS`."""
+    return [column.text(report) if column.is_html else escape(column.text(report)) for column in COLUMNS]
+
+
+def description(report: Report) -> str:
+    """Say in one line what a run was asked to do."""
+    return ", ".join(filter(None, [report.scenario, report.cut, report.method, report.setting, f"seed {report.seed}"]))
 
 
 def side_by_side(report: Report) -> dict[str, str]:
@@ -70,6 +96,8 @@ def as_json(reports: Sequence[Report]) -> str:
 
 def as_csv(reports: Sequence[Report]) -> bytes:
     """Write a row for each run, with each of its single values under its JSON path."""
+    from shredder_core.views.dataframe import flatten_reports
+
     return csv_bytes(flatten_reports(reports))
 
 

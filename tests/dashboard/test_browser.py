@@ -254,7 +254,7 @@ def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
         until(lambda: store.find(plain.id) is None)
         expect(button(page, "CSV (all)")).to_be_visible()
         tick(page, 6)
-        button(page, "Open").click()
+        button(page, "Open in Explore").click()
         expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
 
         process = psutil.Process(server.pid)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -87,7 +88,8 @@ def test_lists_of_runs_give_every_status(report, capsys):
     print_reports([report])
     assert f"{statuses} quick" in " ".join(capsys.readouterr().out.split())
     assert summary_line(report).endswith(f"{statuses} at quick effort")
-    assert run_table.table([report]).Leak[0] == ["digit exposed", "age reduced", "reconstruction hidden"]
+    row = re.sub("<.*?>", "", "|".join(run_table.html_cells(report)))
+    assert "|digit: exposed age: reduced reconstruction: hidden|" in row
 
 
 def test_the_facts_give_balanced_accuracy_auc_and_the_other_labels(report):
