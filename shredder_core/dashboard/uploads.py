@@ -33,9 +33,15 @@ def save_upload(upload: BinaryIO, name: str, upload_id: str) -> Path:
     return path
 
 
-def remove_stale_uploads(jobs: list[Job]) -> None:
-    """Remove the uploads that finished jobs used, and old ones that no active job needs."""
-    needed = _folders_used_by(job for job in jobs if job.active)
+def discard_uploads(paths: Iterable[Path], jobs: list[Job]) -> None:
+    """Remove saved uploads, apart from any that a job is reading, or would read if it were retried."""
+    for folder in {path.parent for path in paths} - _folders_used_by(job for job in jobs if job.status != "finished"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_stale_uploads(jobs: list[Job], in_form: Iterable[Path]) -> None:
+    """Remove the uploads that finished jobs used, and old ones, unless an active job or the form needs them."""
+    needed = _folders_used_by(job for job in jobs if job.active) | {path.parent for path in in_form}
     finished_with = _folders_used_by(job for job in jobs if job.status == "finished")
     for folder in uploads_folder().glob("*"):
         if folder in needed:
