@@ -12,7 +12,7 @@ from shredder_core.cli.options import AuditEffortName, CutName, Device, EffortNa
 from shredder_core.cli.output import console, print_json, print_table
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.files import atomic_output
-from shredder_core.views.comparison_table import as_latex, comparison_rows
+from shredder_core.views.comparison_table import comparison_csv, comparison_latex, comparison_rows
 
 
 def compare(
@@ -47,13 +47,9 @@ def compare(
         print_table(list(rows[0]), ([cast(str, cell) for cell in row.values()] for row in rows))
         console().print(f"\n{comparison_finding(requests, reports, float(budget))}")
     if csv:
-        import pandas as pd  # Importing it takes half a second, which other commands need not spend.
-
-        from shredder_core.views.run_table import csv_bytes
-
         with atomic_output(csv) as scratch:
-            scratch.write_bytes(csv_bytes(pd.DataFrame(comparison_rows(reports, exact=True))))
+            scratch.write_bytes(comparison_csv(reports))
     if latex:
         with atomic_output(latex) as scratch:
-            scratch.write_text(as_latex(rows), "utf-8")
+            scratch.write_text(comparison_latex(reports), "utf-8")
     check_all_finished(reports)

@@ -1,15 +1,16 @@
 """Defences at one budget as a table, for a page, a terminal, a spreadsheet or a paper."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from shredder_core.analysis.comparison import Spread, by_method
 from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.targets import targets, worst
+from shredder_core.errors import counted
 from shredder_core.spec.report import AttackResult, Report
-from shredder_core.views.status import StatusCell, status_style
+from shredder_core.views.latex import latex_tables
+from shredder_core.views.run_table import csv_bytes
+from shredder_core.views.status import StatusCell
 from shredder_core.views.wording import MISSING, as_percentage, bound, format_bytes, format_count
 
 Row = dict[str, object]
@@ -53,12 +54,19 @@ _COST_COLUMNS = (
     _Column("Extra edge operations", lambda run: run.cost.edge_operations, _signed_count, shows_deviation=False),
     _Column("Seconds to learn", lambda run: run.seconds.learn, "{:.0f}".format, shows_deviation=False),
 )
+_DETAIL_TITLES = {
+    *("Setting", "Effort", "MI loss (%)", "Bound (bits)", "Retrains", "Private labels"),
+    *(column.title for column in _COST_COLUMNS),
+}
+_OVER_BUDGET = "over budget"
+_NOT_TUNED = "not tuned"
 
 
 def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[Row]:
     """Return a row for each defence, averaged over its seeds, and then a row for the floor.
 
-    Cells are formatted text, or with `exact` they are numbers, and each deviation has a column of its own.
+    Cells are formatted text, or with `exact` they are numbers, each deviation has a column of its own, and further
+    columns say what was asked, so that the table can be read on its own.
     """
     groups = list(by_method(reports).values())
     if not groups:
@@ -83,11 +91,24 @@ def comparison_rows(reports: Sequence[Report], *, exact: bool = False) -> list[R
                 "Retrains": "yes" if method.retrains else "no",
                 "Private labels": "yes" if method.uses_private_label(runs[0].settings) else "no",
                 **cells(cost_columns, runs),
+                **(_request_cells(runs) if exact else {}),
             }
         )
     blank_row: Row = dict.fromkeys(rows[0], None if exact else MISSING)
     rows.append(blank_row | {"Defence": "Floor"} | cells(result_columns, [_floor_report(finished[0])]))
     return rows
+
+
+def _request_cells(runs: Sequence[Report]) -> Row:
+    request = runs[0].request
+    return {
+        "Scenario": request.scenario,
+        "Cut": request.cut,
+        "Precision": ", ".join(dict.fromkeys(run.request.precision for run in runs)),
+        "Budget (points)": request.budget,
+        "Seeds": len(runs),
+        "Runs": " ".join(run.id for run in runs),
+    }
 
 
 def _status_cells(titles: Sequence[str], runs: Sequence[Report]) -> Row:
@@ -146,7 +167,7 @@ def _describe_setting(runs: Sequence[Report]) -> str:
     """Give the knob's value, or its range if the seeds chose different ones, and say if any missed the budget."""
     method = runs[0].method_info
     if method.knob is None:
-        return "no knob, so not tuned to the budget" if method.defends else MISSING
+        return f"no knob, so {_NOT_TUNED} to the budget" if method.defends else MISSING
     text = MISSING
     if knobs := [run.knob for run in runs if run.knob is not None]:
         lowest = f"{min(knobs):g}"
@@ -154,7 +175,7 @@ def _describe_setting(runs: Sequence[Report]) -> str:
         span = lowest if lowest == highest else f"{lowest}–{highest}"
         text = f"{method.symbol} = {span}"
     if any(run.budget and not run.budget.met for run in runs):
-        text += " (over budget)"
+        text += f" ({_OVER_BUDGET})"
     return text
 
 
@@ -169,59 +190,50 @@ def _floor_report(report: Report) -> Report:
     return floor
 
 
-# pandas escapes LaTeX's own special characters. These are the others that pdflatex would refuse or misprint.
-_LATEX_SYMBOLS = str.maketrans(
-    {
-        "±": r"$\pm$",
-        "−": "$-$",
-        "–": "--",
-        "×": r"$\times$",
-        "≤": r"$\leq$",
-        "≥": r"$\geq$",
-        "<": "$<$",
-        ">": "$>$",
-        "|": "$|$",
-        "Γ": r"$\Gamma$",
-        "Δ": r"$\Delta$",
-        "Θ": r"$\Theta$",
-        "Λ": r"$\Lambda$",
-        "Ξ": r"$\Xi$",
-        "Π": r"$\Pi$",
-        "Σ": r"$\Sigma$",
-        "Φ": r"$\Phi$",
-        "Ψ": r"$\Psi$",
-        "Ω": r"$\Omega$",
-    }
-    # Unicode names the small Greek letters as LaTeX does, apart from its spelling of lambda.
-    | {letter: rf"$\{unicodedata.name(letter).split()[-1].lower()}$" for letter in "αβγδεζηθικμνξπρστυφχψω"}
-    | {"λ": r"$\lambda$"}
-)
+def split_rows(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """Divide the text of `comparison_rows` into a table of the figures that decide, and one of settings and costs.
+
+    Both start with the defence. In the first, its name says if its row is no fair comparison. The second has no floor.
+    """
+    main = [{title: cell for title, cell in row.items() if title not in _DETAIL_TITLES} for row in rows]
+    for main_row, row in zip(main, rows, strict=True):
+        caveats = [caveat for caveat in (_OVER_BUDGET, _NOT_TUNED) if caveat in str(row.get("Setting"))]
+        main_row["Defence"] = f"{row['Defence']} ({caveats[0]})" if caveats else row["Defence"]
+    details = [
+        {title: cell for title, cell in row.items() if title == "Defence" or title in _DETAIL_TITLES}
+        for row in rows[:-1]
+    ]
+    return main, details
 
 
-# A character of Unicode's private use area, which carries a status's colour through pandas's escaping.
-_COLOUR_MARK = "\ue000"
-
-
-def _mark_status(cell: object) -> object:
-    if isinstance(cell, StatusCell):
-        return f"{_COLOUR_MARK}{status_style(cell.status).colour.removeprefix('#')}{cell}"
-    return cell
-
-
-def _latex_square(colour: str) -> str:
-    """Draw a small square, which is coloured if the document loads color or xcolor, and black if it does not."""
-    rgb = ",".join(f"{byte / 255:.2f}" for byte in bytes.fromhex(colour))
-    return rf"\mbox{{\ifdefined\color\color[rgb]{{{rgb}}}\fi\rule{{1ex}}{{1ex}}}}~"
-
-
-def as_latex(rows: Sequence[Row]) -> str:
-    """Write the rows as a `tabular` for pdflatex with the booktabs package. The first two columns are words."""
+def comparison_csv(reports: Sequence[Report]) -> bytes:
+    """Write the comparison for a spreadsheet, with unrounded numbers and with what was asked of each defence."""
     import pandas as pd  # slow to import, and most commands never need it
 
-    cells = [{title: _mark_status(cell) for title, cell in row.items()} for row in rows]
-    text = pd.DataFrame(cells, dtype=object).map(str)
-    styler = text.style.format(escape="latex").format_index(escape="latex", axis="columns").hide(axis="index")
-    latex = styler.to_latex(hrules=True, column_format="ll" + "r" * (len(text.columns) - 2))
-    latex = re.sub(f"{_COLOUR_MARK}([0-9A-F]{{6}})", lambda match: _latex_square(match[1]), latex)
-    # A row that starts with [ or * would be read as an option of the line break before it.
-    return re.sub(r"^(?=[\[*])", "{}", latex.translate(_LATEX_SYMBOLS), flags=re.MULTILINE)
+    return csv_bytes(pd.DataFrame(comparison_rows(reports, exact=True)))
+
+
+def comparison_latex(reports: Sequence[Report]) -> str:
+    """Write the comparison as LaTeX tables, under a caption that says what was compared."""
+    groups = list(by_method(reports).values())
+    if not groups:
+        return ""
+    run = groups[-1][0]  # The undefended run, which has no budget, comes first.
+    conditions = [f"Defences of {run.scenario}, cut after {run.cut} and sent as {run.request.precision}"]
+    if run.request.budget is not None:
+        conditions.append(f"each allowed to lose {counted(run.request.budget, 'point')} of accuracy")
+    seeds = max(map(len, groups))
+    spread = f" Each is the mean ± the standard deviation over {counted(seeds, 'seed')}." if seeds > 1 else ""
+    return as_latex(comparison_rows(reports), f"{', '.join(conditions)}.", spread)
+
+
+def as_latex(rows: Sequence[Row], subject: str = "Defences at one budget.", note: str = "") -> str:
+    """Write the text of `comparison_rows` as the two tables of `split_rows`, for pdflatex with booktabs."""
+    if not rows:
+        return ""
+    main, details = split_rows(rows)
+    caption = (
+        f"{subject} The figures are from the test split.{note} "
+        "The floor is what an attacker gets from the public answer alone."
+    )
+    return latex_tables(main, caption) + "\n" + latex_tables(details, "The same defences' settings and costs.")

@@ -16,7 +16,10 @@ def test_compare_writes_its_tables_and_its_runs_can_be_attacked(store, tmp_path)
     rows = list(csv.DictReader(csv_path.read_text("utf-8-sig").splitlines()))
     assert [row["Defence"] for row in rows] == ["No defence", "Random pruning", "Floor"]
     assert float(rows[1]["SSIM"]) == pruned["reconstruction"]["ssim"]
-    assert latex_path.read_text().count(r"\\") == 4
+    assert rows[1]["Precision"] == "float32"
+    main_table = latex_path.read_text().partition(r"\midrule")[2].partition(r"\bottomrule")[0]
+    assert len(main_table.strip().splitlines()) == 3
+    assert f"{pruned['reconstruction']['ssim']:.3f}" in main_table
 
     assert "from 0 to 9" in shredder("attack", undefended["id"], "--sample", "10", expect=2).stderr
     attacks = shredder_json("attack", undefended["id"], "--repeats", "--sample", "3")
