@@ -6,6 +6,7 @@ def main() -> None:
     import streamlit as st
 
     from shredder_core.dashboard import backend, frame
+    from shredder_core.dashboard.gate_watch import return_to_gate_after_restart
 
     pages = [
         st.Page("pages/explore.py", title="Explore", icon=":material/tune:", default=True),
@@ -17,6 +18,7 @@ def main() -> None:
     if backend.is_host():
         pages.append(st.Page("pages/your_model.py", title="Your model", icon=":material/upload:"))
     pages.append(st.Page("pages/runs.py", title="Runs", icon=":material/history:"))
+    return_to_gate_after_restart()
     frame.show(pages)
 
 

@@ -1,5 +1,6 @@
 """`shredder app`."""
 
+import re
 import socket
 import sys
 from contextlib import suppress
@@ -38,6 +39,10 @@ def app(
             envvar="SHREDDER_ACCESS_CODE", help="With --share, the code that visitors enter. By default, a random one."
         ),
     ] = None,
+    public_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="With --share, the address that visitors open, if it is a proxy's."),
+    ] = None,
     scheduler: Scheduler = None,
     device: Device = "auto",
 ) -> None:
@@ -48,6 +53,8 @@ def app(
             f"Listening on {quoted(address)} opens the dashboard to other machines. Add --share to do that: "
             "visitors will then need an access code."
         )
+    if public_url:
+        _check_public_url(public_url, share=share)
     if share:
         if access_code is None:
             access_code = sharing.new_code(_ACCESS_CODE_GROUPS)
@@ -61,7 +68,7 @@ def app(
     backend.start(scheduler, device)
     flags = {"server.address": address, "server.port": port}
     if sharing.current:
-        urls = [sockets.url(host, port) for host in _reachable_addresses(address)]
+        urls = [public_url] if public_url else [sockets.url(host, port) for host in _reachable_addresses(address)]
         print(
             f"Visitors open: {' or '.join(urls)}\n"
             f"Access code: {sharing.current.access_code}\n"
@@ -71,8 +78,19 @@ def app(
         )
         # Streamlit's own welcome would ask a web service for this machine's public address.
         flags |= {"logger.hideWelcomeMessage": True, "client.showErrorDetails": "none"}
+    if public_url:  # Behind a proxy that rewrites the Host header, Streamlit would refuse the pages' sockets.
+        flags["server.corsAllowedOrigins"] = public_url.rstrip("/")
     arguments = [f"--{name}={value}" for name, value in flags.items()]
     streamlit.main(["run", str(APP_ROOT / "app.py"), *arguments], prog_name="streamlit")
+
+
+def _check_public_url(url: str, *, share: bool) -> None:
+    if not share:
+        raise ShredderError("--public-url is for a shared dashboard. Add --share.")
+    if not re.fullmatch(r"https?://[^\s/?#@]+/?", url):
+        raise ShredderError(
+            f"--public-url must be a site's address with no path, such as https://class.example, not {quoted(url)}."
+        )
 
 
 def _check_store_and_settings() -> None:

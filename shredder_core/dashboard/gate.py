@@ -32,6 +32,8 @@ _MAX_REMEMBERED_WRONG_CODES = 100_000
 _IDENTITY_LIFETIME_SECONDS = 365 * 24 * 3600
 _FORM_HTML = Path(__file__).with_suffix(".html").read_text("utf-8")
 _NOT_SHARED = "This dashboard serves its own machine only. To open it to others, start it with: shredder app --share"
+_RESTARTED = "The dashboard has been restarted, so enter the code again. It may be a new one. Your runs are kept."
+_LOCKED_OUT = "This dashboard needs its access code again, as it does after a restart. Reload the page to enter it."
 
 
 class _WrongCode(NamedTuple):
@@ -68,6 +70,7 @@ class Gate:
         async def send_with_identity(message: Message) -> None:
             if message["type"] == "http.response.start" and IDENTITY_COOKIE not in connection.cookies:
                 attributes = f"Max-Age={_IDENTITY_LIFETIME_SECONDS}; Path=/; HttpOnly; SameSite=Lax"
+                attributes += "; Secure" if _is_encrypted(connection) else ""
                 MutableHeaders(scope=message).append("Set-Cookie", f"{IDENTITY_COOKIE}={identity}; {attributes}")
             await send(message)
 
@@ -84,7 +87,10 @@ class Gate:
         if role is None or connection.scope["path"] == "/enter":
             if method == "POST":
                 return await self._check_code(shared, Request(connection.scope, receive), identity)
-            return _code_form()
+            if connection.scope["path"].startswith("/_stcore/"):
+                # An open tab asks for these, and shows the answer as text.
+                return PlainTextResponse(_LOCKED_OUT, HTTPStatus.UNAUTHORIZED, {"Cache-Control": "no-store"})
+            return _code_form(_RESTARTED if role is None and TOKEN_COOKIE in connection.cookies else "")
 
         is_guest_upload = role == "guest" and method not in ("GET", "HEAD", "DELETE")
         if is_guest_upload and not _body_fits(connection, _MAX_GUEST_UPLOAD_BYTES):
@@ -105,7 +111,7 @@ class Gate:
             self._wrong_codes.append(_WrongCode(time.monotonic(), address))
             return _code_form("That is not the code.")
         response = RedirectResponse(_requested_page(request), HTTPStatus.SEE_OTHER)
-        response.set_cookie(TOKEN_COOKIE, token, httponly=True)
+        response.set_cookie(TOKEN_COOKIE, token, httponly=True, secure=_is_encrypted(request))
         return response
 
     def _wrong_codes_in_last_minute(self, address: str) -> int:
@@ -131,6 +137,16 @@ def _requested_page(request: Request) -> str:
     """Return the request's path and query. It starts with one slash, since two would name another site."""
     path = "/" + quote(request.scope["path"].removesuffix("/enter").lstrip("/"))
     return f"{path}?{request.url.query}" if request.url.query else path
+
+
+def _is_encrypted(connection: HTTPConnection) -> bool:
+    """Return whether the browser's connection has TLS, perhaps as far as a proxy.
+
+    The headers need no trust: a false one only makes the sender's own cookies stricter.
+    """
+    forwarded = connection.headers.get("X-Forwarded-Proto", "").partition(",")[0].strip()
+    origin = connection.headers.get("Origin", "").partition(":")[0]
+    return "https" in (connection.scope["scheme"], forwarded, origin)
 
 
 def _body_fits(connection: HTTPConnection, max_bytes: int) -> bool:

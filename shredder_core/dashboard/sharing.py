@@ -1,6 +1,7 @@
 """Access codes, and who a browser is. A dashboard that is not shared treats everyone on its machine as the host."""
 
 import hmac
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ TOKEN_COOKIE = "shredder_pass"
 MIN_CODE_LENGTH = 6
 _ROLES: tuple[Role, ...] = ("host", "guest")
 _CODE_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"  # It has nothing that could be misread from a projector.
+_SEPARATORS = re.compile(r"[\s\-\u2010-\u2015\u2212]")  # A phone's keyboard may turn a hyphen into a dash.
 _CODE_GROUP_LENGTH = 4
 _HOST_CODE_GROUPS = 4
 _VISITOR_NAME_LENGTH = 24
@@ -79,9 +81,12 @@ def visitor(cookies: Mapping[str, str]) -> Visitor:
 
 
 def _codes_match(typed: str, expected: str) -> bool:
-    """Compare in constant time, ignoring case and surrounding spaces."""
+    """Compare in constant time, ignoring case, spaces and dashes."""
     return hmac.compare_digest(_normalised(typed), _normalised(expected))
 
 
 def _normalised(code: str) -> bytes:
-    return code.strip().casefold().encode(errors="replace")
+    folded = code.strip().casefold()
+    bare = _SEPARATORS.sub("", folded)
+    # A chosen code that is mostly dashes keeps them, since it would be too easy to guess without.
+    return (bare if len(bare) >= MIN_CODE_LENGTH else folded).encode(errors="replace")

@@ -69,6 +69,29 @@ def test_the_code_leads_a_guest_to_the_page_that_was_asked_for(shared):
     assert response.json()["guest"] is True
 
 
+@pytest.mark.parametrize("typed", ["x7kq-m2hd", "X7KQM2HD", "x7kq m2hd", "x7kq–m2hd"])
+def test_a_code_is_taken_with_or_without_its_hyphen(typed):
+    assert sharing.Sharing("x7kq-m2hd").token_for(typed, "visitor")
+
+
+@pytest.mark.parametrize("typed", ["", "-", "ab"])
+def test_a_code_that_is_mostly_hyphens_needs_them(typed):
+    assert sharing.Sharing("--a--b--").token_for(typed, "visitor") is None
+
+
+def test_after_a_restart_a_guest_is_told_why_the_code_is_needed(guest, monkeypatch):
+    monkeypatch.setattr(sharing, "current", sharing.Sharing("Open Sesame"))
+    assert "has been restarted" in guest.get("/cut").text
+    assert "has been restarted" not in new_browser().get("/cut").text
+    asked_by_an_open_tab = guest.get("/_stcore/host-config")
+    assert asked_by_an_open_tab.status_code == 401
+    assert asked_by_an_open_tab.text.endswith("Reload the page to enter it.")
+
+
+def test_cookies_are_not_marked_secure_without_tls(guest):
+    assert [cookie.secure for cookie in guest.cookies.jar] == [False, False]
+
+
 def test_the_code_never_leads_to_another_site(shared):
     response = new_browser().post("http://127.0.0.1//a.example", data=ACCESS_CODE, follow_redirects=False)
     assert response.headers["Location"] == "/a.example"
