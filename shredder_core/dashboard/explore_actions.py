@@ -7,10 +7,11 @@ from functools import partial
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, controls, explore_controls, run_panels, visit
+from shredder_core.dashboard import backend, controls, explore_controls, visit
 from shredder_core.dashboard.explore_controls import go_to, latest
 from shredder_core.dashboard.explore_runs import ExploreRuns, open_url
 from shredder_core.dashboard.explore_url import ExploreState
+from shredder_core.dashboard.export_buttons import export_buttons
 from shredder_core.dashboard.main_button import main_button
 from shredder_core.dashboard.widgets import catch_errors, url_warnings
 from shredder_core.errors import counted
@@ -44,7 +45,7 @@ def sidebar(runs: ExploreRuns) -> None:
     # The slot is always drawn, so that the Advanced section keeps its place and stays open.
     with st.container():
         if report and report.status == "finished":
-            run_panels.export_buttons(report, state.scenario if runs.restorable else None)
+            export_buttons(report, state.scenario if runs.restorable else None)
         elif not (report and report.active):
             duration = describe_duration(seconds_left(backend.store(), state.scenario, [state.request]))
             audit = f", with a {state.efforts.audit} audit" if state.efforts.audit else ""
