@@ -12,6 +12,7 @@ from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.strongest_leak import strongest_leak
 from shredder_core.analysis.targets import Target, describe_efforts, targets, worst
 from shredder_core.analysis.verdict_text import join_words
+from shredder_core.errors import counted
 from shredder_core.spec.leaks import LeakStatus
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -74,7 +75,7 @@ def _rank(runs: Sequence[Report], budget: float) -> str:
     groups = list(by_method(runs).values())
     within = [group for group in groups if kept_budget(group, budget)]
     if not within:
-        return f"No defence has kept within {budget:g} points of accuracy."
+        return f"No defence has kept within {counted(budget, 'point')} of accuracy."
     target = targets(runs[0])[0]
     balanced = any(is_unbalanced(run.private) for run in runs)
     standings = sorted(filter(None, (_standing(group, balanced) for group in within)), key=lambda each: each.leak)
@@ -85,7 +86,7 @@ def _rank(runs: Sequence[Report], budget: float) -> str:
 
     best = judged[0]
     tied = [each for each in standings if each is not best and not best.clearly_beats(each)]
-    opening = f"Within {budget:g} points of accuracy"
+    opening = f"Within {counted(budget, 'point')} of accuracy"
     references = f"against {reference.clean:.2f} undefended and a floor of {reference.floor:.2f}"
     if tied:
         level = [best, *tied]

@@ -6,7 +6,7 @@ from shredder_core.analysis.accuracy_cost import NEGLIGIBLE_POINTS, AccuracyCost
 from shredder_core.analysis.seen_rows import seen_rows_warnings
 from shredder_core.analysis.status import NEGLIGIBLE_GAIN, Evidence, label_evidence, reconstruction_evidence
 from shredder_core.analysis.targets import Target, targets
-from shredder_core.errors import short_list
+from shredder_core.errors import counted, short_list
 from shredder_core.spec.audit_plan import is_small, why_no_second_pass
 from shredder_core.spec.leaks import Private
 from shredder_core.spec.report import Report
@@ -60,7 +60,8 @@ def _crop_warnings(scenario: Scenario) -> list[str]:
     if scenario.photographs is None:
         return []
     return [
-        f"The {scenario.sizes['test']:,} test inputs are crops of only {len(scenario.photographs.test)} photographs. "
+        f"The {scenario.sizes['test']:,} test inputs are crops of only "
+        f"{counted(len(scenario.photographs.test), 'photograph')}. "
         "Margins and statuses hold for other crops of those, and not for photographs in general."
     ]
 
@@ -74,14 +75,14 @@ def _budget_warnings(report: Report, scenario: Scenario) -> list[str]:
     if not budget.met:
         reason = f" {budget.shortfall}." if budget.shortfall else ""
         warnings.append(
-            f"No setting met the budget of {budget.points:g} points, so this run's figures are not those of a "
+            f"No setting met the budget of {counted(budget.points, 'point')}, so this run's figures are not those of a "
             f"defence within it.{reason} Try a larger budget, more effort or a deeper cut."
         )
     cost = AccuracyCost.of(report)
     if not budget.conclusive:
         warnings.append(
-            f"The data is too small to tell whether the budget of {budget.points:g} points holds: it was judged on "
-            f"{budget.rows or scenario.sizes['holdout']:,} held-out inputs, without a full margin of error."
+            f"The data is too small to tell whether the budget of {counted(budget.points, 'point')} holds: it was "
+            f"judged on {budget.rows or scenario.sizes['holdout']:,} held-out inputs, without a full margin of error."
         )
     elif budget.met and cost.points - cost.margin > budget.points:
         warnings.append(f"The budget held on the held-out rows, but the test split lost {cost}.")
@@ -133,7 +134,7 @@ def _attacker_warnings(target: Target) -> list[str]:
         )
     if evidence.few_rows is not None:
         warnings.append(
-            f"The {attackers} had in effect {evidence.few_rows:,} inputs to learn from, which is very few. "
+            f"The {attackers} had in effect {counted(evidence.few_rows, 'input')} to learn from, which is very few. "
             "One with more data may get much more."
         )
     return warnings

@@ -6,6 +6,7 @@ The judgement rests on the share of the way from the floor to the undefended att
 import math
 from dataclasses import dataclass, replace
 
+from shredder_core.errors import counted
 from shredder_core.spec.leaks import MAX_UNSEEN_SHARE, LeakStatus, Private, Reconstruction
 
 HIDDEN = 0.1
@@ -205,8 +206,8 @@ def _doubt(evidence: Evidence, share: float, low: float, high: float) -> str | N
     """Say why a share that is not `exposed` cannot be trusted, or return None if it can."""
     if evidence.few_rows is not None:
         return (
-            f"The attackers had in effect {evidence.few_rows:,} inputs to learn from, which is too few to trust "
-            "their failure."
+            f"The attackers had in effect {counted(evidence.few_rows, 'input')} to learn from, which is too few to "
+            "trust their failure."
         )
     if high >= HIDDEN:
         may_be_nothing = share < HIDDEN and low <= 0

@@ -9,6 +9,7 @@ from shredder_core.analysis.time_estimate import likelihood_seconds, repeats_sec
 from shredder_core.cli.jobs import wait_for, warn_if_long
 from shredder_core.cli.options import Device, Json, RunId, effort_option
 from shredder_core.cli.output import print_facts, print_json, print_report, print_table
+from shredder_core.errors import counted
 from shredder_core.runs.planning import audit_again_seconds, harder_audit
 from shredder_core.runs.results import check_attack_finished, check_audit_finished, result_of
 from shredder_core.runs.store import Store
@@ -135,5 +136,6 @@ def _print_results(report: Report, repeat_points: list[Repeat] | None, fitted: L
     if fitted:
         rows = [[str(result.sample), rounded(result.clean_ssim), rounded(result.ssim)] for result in fitted.samples]
         print_table(
-            [f"Likelihood maximisation ({fitted.steps:,} steps), sample", "SSIM undefended", "SSIM defended"], rows
+            [f"Likelihood maximisation ({counted(fitted.steps, 'step')}), sample", "SSIM undefended", "SSIM defended"],
+            rows,
         )

@@ -11,7 +11,7 @@ from urllib.request import getproxies
 import httpx
 
 from shredder_core.deploy.messages import BUNDLE_HEADER, INFER
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.system.sockets import check_token, is_loopback
 
 _MAX_TIMEOUT_SECONDS = 1e6
@@ -66,12 +66,12 @@ class CloudConnection:
             return http.post(INFER, content=body, headers=headers, extensions={"trace": handshake.on_event})
         except httpx.TimeoutException as error:
             raise ShredderError(
-                f"The {cloud} did not answer within {self._timeout:g} seconds. Check it, or raise --timeout."
+                f"The {cloud} did not answer within {counted(self._timeout, 'second')}. Check it, or raise --timeout."
             ) from error
         except Exception as error:
             if handshake.expired:
                 raise ShredderError(
-                    f"The SOCKS proxy did not answer within {self._timeout:g} seconds. {_PROXY_ADVICE}"
+                    f"The SOCKS proxy did not answer within {counted(self._timeout, 'second')}. {_PROXY_ADVICE}"
                 ) from error
             # httpx lets some failures of a proxy through as they are, such as a reply that is not SOCKS.
             proxied = self._use_proxies and _proxy_is_set()

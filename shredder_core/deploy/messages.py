@@ -10,7 +10,7 @@ from torch import Tensor
 
 from shredder_core.defences.wire import pack, unpack
 from shredder_core.deploy.manifest import Manifest
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.spec.precision import Precision, bytes_sent
 
 INFER = "/v1/infer"
@@ -85,7 +85,7 @@ def _check_tensors(tensors: dict[str, Tensor], manifest: Manifest) -> None:
         expected_shape = ", ".join(map(str, ("n", *manifest.sent_shape)))
         raise _unprocessable(f"Wrong shape: this bundle sends [{expected_shape}], not {quoted(list(sent.shape))}.")
     if len(sent) > max_rows(manifest):
-        reason = f"The body is too large: {len(sent):,} inputs, and the limit is {max_rows(manifest)}."
+        reason = f"The body is too large: {counted(len(sent), 'input')}, and the limit is {max_rows(manifest)}."
         raise RefusedQuery(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, reason)
     ranges = tensors.get("range")  # The least and the greatest value of each row.
     if ranges is not None and (ranges.dtype != torch.float32 or ranges.shape != (len(sent), 2)):

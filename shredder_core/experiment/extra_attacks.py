@@ -10,7 +10,7 @@ from torch import Tensor
 
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.likelihood import maximise_likelihood
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.experiment.auditing import AuditStage, baseline_of, plan_audit
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.progress import Progress
@@ -74,7 +74,7 @@ def repeated_queries(run: FinishedRun, on_progress: Callable[[Repeats, str, floa
 def _show_progress(
     on_progress: Callable[[str, float], None], queries: int, index: int, points: int, audit: Report
 ) -> None:
-    on_progress(f"Averaging {queries} queries", (index + audit.progress) / points)
+    on_progress(f"Averaging {counted(queries, 'query', 'queries')}", (index + audit.progress) / points)
 
 
 def _affordable_query_counts(run: FinishedRun, effort: Effort) -> list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from pydantic import TypeAdapter
 
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.experiment import budget
 from shredder_core.experiment.budget_rule import HeldOutAllowance
 from shredder_core.experiment.holdout import HoldOut
@@ -167,7 +167,9 @@ class DefenceTrainer:
 
     def _fit_steered(self, problem: Problem, knob: Knob, points: float) -> FitResult:
         """Fit a defence that spends the budget itself, in one training."""
-        fit = self._fit(problem, self._request.settings, f"Learning within a budget of {points:g} points", _Span(0, 1))
+        fit = self._fit(
+            problem, self._request.settings, f"Learning within a budget of {counted(points, 'point')}", _Span(0, 1)
+        )
         if fit.resolved.get(knob.name) is None:
             raise ShredderError(
                 f"{self._method.name} spends its budget itself, so its fit must return the value that {knob.name} "

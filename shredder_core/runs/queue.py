@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.runs.database import Database
 from shredder_core.spec.report import ACTIVE, Status
 from shredder_core.system.locks import is_alive
@@ -169,8 +169,8 @@ class Queue:
         )
         if visitor.guest and visitors_queued > MAX_PER_GUEST:
             raise ShredderError(
-                f"That would give you {visitors_queued} waiting jobs, and each visitor may have {MAX_PER_GUEST}. "
-                "Nothing was added. Ask for fewer, or wait for some to finish."
+                f"That would give you {counted(visitors_queued, 'waiting job')}, and each visitor may have "
+                f"{MAX_PER_GUEST}. Nothing was added. Ask for fewer, or wait for some to finish."
             )
         if all_queued > MAX_WAITING:
             raise ShredderError(

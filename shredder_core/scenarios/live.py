@@ -13,7 +13,7 @@ from shredder_core.data import live
 from shredder_core.data.division import LabelledRows, divide_rows
 from shredder_core.data.labels import NumberedLabel
 from shredder_core.data.splits import Splits
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.ml.batches import as_tensor
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
@@ -71,8 +71,8 @@ def _public_label(data: Dataset, labels: np.ndarray, outputs: int) -> Label:
     """Check the labels against the network's outputs, and name the classes as the data set does, or by number."""
     if labels.min() < 0 or labels.max() >= outputs:
         raise ShredderError(
-            f"The public labels run from {labels.min()} to {labels.max()}, but the network has {outputs} outputs. "
-            f"Number them from 0 to {outputs - 1}."
+            f"The public labels run from {labels.min()} to {labels.max()}, but the network has "
+            f"{counted(outputs, 'output')}. Number them from 0 to {outputs - 1}."
         )
     names = getattr(data, "classes", ())
     if len(names) != outputs:

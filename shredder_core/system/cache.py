@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.system.arrays import Arrays, checksum, header_checksum, load_arrays_file, save_arrays_file
 from shredder_core.system.files import atomic_path, remove_path
 from shredder_core.system.paths import home
@@ -145,7 +145,7 @@ def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
             crc = zlib.crc32(content, crc)
         file.write(crc.to_bytes(_CHECKSUM_BYTES))
         if rows_written != count:
-            raise ValueError(f"Expected {count} rows for {path.name}, got {rows_written}.")
+            raise ValueError(f"Expected {counted(count, 'row')} for {path.name}, got {rows_written}.")
 
 
 def load_rows(path: Path) -> np.ndarray:

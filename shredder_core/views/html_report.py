@@ -10,7 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from shredder_core.analysis.run_warnings import scenario_warnings
 from shredder_core.analysis.targets import targets
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import AttackResult, Report
@@ -118,7 +118,7 @@ def _threat_model(report: Report) -> dict[str, str]:
     noun = "labels" if len(names) > 1 else "label"
     secret = f"The private {noun} ({', '.join(names)}) and the input itself" if names else "The input itself"
     return {
-        "What is sent": f"For each query, {values:,} values as {report.request.precision} "
+        "What is sent": f"For each query, {counted(values, 'value')} as {report.request.precision} "
         f"({format_bytes(bytes_sent(values, report.request.precision))}), from the device to the cloud.",
         "What the cloud should learn": f"The public label ({labels.public}), and nothing else.",
         "What should stay hidden": f"{secret}. What the answer itself gives away of that is the floor. No defence "

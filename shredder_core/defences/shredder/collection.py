@@ -15,6 +15,7 @@ from shredder_core.defences.shared.grid import SendsOnGrid, round_to_grid, step_
 from shredder_core.defences.shared.laplace_distribution import fit_laplace, folded_positions, folded_sorted_laplace
 from shredder_core.defences.shredder.orders import descending_order, pack_orders, ranks_from_orders, unpack_orders
 from shredder_core.defences.shredder.undo import UndoCollection
+from shredder_core.errors import counted
 from shredder_core.ml.batches import Rows
 from shredder_core.ml.mechanism import Mechanism, Undo
 from shredder_core.ml.randomness import integers
@@ -125,7 +126,7 @@ class NoiseCollection(Mechanism, SendsOnGrid):
     def with_arrays(self, arrays: Arrays) -> "NoiseCollection":
         size = self.additive.size
         if arrays["size"].item() != size:
-            raise ValueError(f"its noise is for {arrays['size'].item():,} values, and the cut has {size:,}")
+            raise ValueError(f"its noise is for {counted(arrays['size'].item(), 'value')}, and the cut has {size:,}")
         members = len(arrays["additive.location"])
 
         def load(name: str) -> NoiseDistributions:

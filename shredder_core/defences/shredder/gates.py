@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from shredder_core.defences.shared.laplace_distribution import laplace_sse
 from shredder_core.defences.shredder.collection import NoiseTensors
+from shredder_core.errors import counted
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ def admit_members(tensors: NoiseTensors, sse_threshold: float) -> Admission:
     if 2 * len(admitted) >= len(members):
         return Admission(admitted)
     shortfall = (
-        f"{len(admitted)} of {len(members)} tensors passed the SSE gate (the best SSE was {min(sse):.3g}, "
+        f"{len(admitted)} of {counted(len(members), 'tensor')} passed the SSE gate (the best SSE was {min(sse):.3g}, "
         f"the threshold {sse_threshold:g})"
     )
     return Admission(admitted, shortfall)
