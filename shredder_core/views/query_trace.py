@@ -46,7 +46,11 @@ def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: s
         if outcome.recovered:
             score = "" if outcome.ssim is None else f"SSIM {outcome.ssim:.2f}"
             row.append(_reconstruction_cell(outcome.recovered, trace.input, score))
-        return row
+        # A phone wraps a row over several lines, so each cell carries its own heading.
+        return [
+            cell.replace("<td", f'<td data-heading="{escape(heading[0])}"', 1)
+            for cell, heading in zip(row, headings, strict=False)
+        ]
 
     rows = [GridRow("No defence", "", cells(trace.clean, _note_cell("none")))]
     if defence:

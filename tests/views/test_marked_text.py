@@ -1,9 +1,13 @@
 """Recovered words, marked in the text that they came from."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from shredder_core.data.text import opening
+from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.views.marked_text import recovered_words_cell, text_cell
+from shredder_core.views.query_trace import trace_table
 from shredder_core.views.sample_grids import stored_sample_cell
 
 
@@ -43,3 +47,16 @@ def test_text_stays_text():
 
 def test_a_long_text_is_cut_between_words():
     assert opening("seven\n" * 100) == "seven " * 66 + "…"
+
+
+def test_a_trace_marks_its_own_input_and_names_each_cell():
+    answer = Prediction(name="then", probability=1)
+    outcome = QueryOutcome(
+        sent=Display(picture="data:,"), first_values=[], answer=answer, guess=None, recovered=Display(text="*sea")
+    )
+    trace = QueryTrace(
+        input=Display(text="The sea."), activation=outcome.sent, noise=None, clean=outcome, defended=outcome
+    )
+    report = SimpleNamespace(labels=SimpleNamespace(public="era", private=None))
+    table = trace_table(trace, report, [], None)
+    assert '<td data-heading="Attacker&#x27;s reconstruction" class="words">The <mark>sea</mark>.</td>' in table
