@@ -38,7 +38,7 @@ def footwear() -> Splits:
 def write_subset(source: Path, archive: Path = ARCHIVE) -> None:
     """Draw the splits at random, with seed 0, from the folder that holds Fashion-MNIST's four published files."""
     random = np.random.default_rng(0)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for part, split_names in (("train", ("train", "holdout", "attack")), ("t10k", ("test",))):
         pictures = _read_idx(source / f"{part}-images-idx3-ubyte.gz", _PICTURES_HEADER_BYTES).reshape(-1, _SIDE, _SIDE)
         labels = _read_idx(source / f"{part}-labels-idx1-ubyte.gz", _LABELS_HEADER_BYTES)
