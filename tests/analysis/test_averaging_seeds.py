@@ -41,5 +41,6 @@ def test_a_table_gives_the_mean_and_deviation_above_the_floor(two_seeds):
 
 def test_the_tables_symbols_are_escaped_for_latex(two_seeds):
     latex = as_latex(comparison_rows(two_seeds))
-    assert r"Scrunch & $\lambda$ = 0.9 & 1.00 $\pm$ 0.00 & 60.0 $\pm$ 14.1 & yes & no \\" in latex
-    assert r"Best attacker (\%)" in latex
+    assert r"Scrunch & 1.00$\pm$0.00 & 60.0$\pm$14.1 \\" in latex
+    assert r"Scrunch & $\lambda$ = 0.9 & yes & no \\" in latex
+    assert r"Best\\attacker\\(\%)" in latex
