@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 
 # How alike a mistyped name and a valid one must be, from 0 to 1, for the valid one to be suggested.
 _SUGGESTION_CUTOFF = 0.7
@@ -81,7 +82,7 @@ def page_wording(message: str) -> str:
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:
     """Write a count with its noun: `1 run`, `1,200 runs`. Give `plural` unless it is the noun and an s."""
-    number = f"{count:,}" if isinstance(count, int) else f"{count:,g}"
+    number = f"{count:,}" if isinstance(count, Integral) else f"{count:,g}"
     return f"{number} {noun if number == '1' else plural or noun + 's'}"
 
 
