@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from shredder_core.analysis import comparison
@@ -21,13 +20,14 @@ from shredder_core.dashboard.widgets import (
     plot,
     url_warnings,
 )
+from shredder_core.errors import counted, page_wording
 from shredder_core.runs import gallery
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.side_tasks import tsne_layout
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import compare_charts, markup, run_table
-from shredder_core.views.comparison_table import as_latex, comparison_rows
+from shredder_core.views import compare_charts, markup
+from shredder_core.views.comparison_table import comparison_csv, comparison_latex, comparison_rows, split_rows
 from shredder_core.views.sample_grids import reconstructions_by_defence
 from shredder_core.views.status import badge, badge_row, status_banner
 from shredder_core.views.wording import escape_markdown
@@ -101,9 +101,13 @@ def progress_and_failures(runs: CompareRuns) -> None:
         current_job = min(attack_jobs, key=lambda job: job.position or 0)
         job_progress.progress(current_job.id, "Plug-in attack: ")
     for attack in runs.failed_attacks:
-        st.warning(escape_markdown(f"The attack {attack.title} did not finish on every run. {attack.error}"))
+        st.warning(
+            escape_markdown(
+                f"The attack {attack.title} did not finish on every run. {page_wording(attack.error or '')}"
+            )
+        )
     for run in runs.failed:
-        st.warning(escape_markdown(f"{describe(run)} did not finish. {run.error}"))
+        st.warning(escape_markdown(f"{describe(run)} did not finish. {page_wording(run.error or '')}"))
 
 
 def describe(run: Report) -> str:
@@ -136,19 +140,17 @@ def frontier_panel(runs: CompareRuns) -> None:
 
 def table_panel(runs: CompareRuns) -> None:
     """Show a row for each defence at the budget, and offer the table as CSV and LaTeX."""
-    rows = comparison_rows(runs.at_budget)
-
-    def as_csv() -> bytes:
-        return run_table.csv_bytes(pd.DataFrame(comparison_rows(runs.at_budget, exact=True)))
-
+    leaks, costs = split_rows(comparison_rows(runs.at_budget))
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(f"At a budget of {runs.state.budget:g} points", anchor=False)
-        download_button("CSV", as_csv, "shredder-comparison.csv")
-        download_button("LaTeX", lambda: as_latex(rows), "shredder-comparison.tex")
-    st.html(markup.wide_table(rows))
+        st.subheader(f"At a budget of {counted(runs.state.budget, 'point')}", anchor=False)
+        download_button("CSV", lambda: comparison_csv(runs.at_budget), "shredder-comparison.csv")
+        download_button("LaTeX", lambda: comparison_latex(runs.at_budget), "shredder-comparison.tex")
+    st.html(markup.wide_table(leaks))
+    st.caption("Each knob was chosen on held-out rows. The figures are from the test split.")
+    st.html(markup.wide_table(costs))
     st.caption(
-        "Each knob was chosen on held-out rows; the figures are from the test split. Seconds include the search. "
-        "Device-only loss is the points lost by the best network found for the device alone, at no greater cost."
+        "Seconds include the budget's search. Device-only loss is the points lost by the best network found for the "
+        "device alone, at no greater cost."
     )
 
 

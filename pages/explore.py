@@ -1,7 +1,6 @@
 """Pick a network, a cut and a defence; watch the noise being learned, then attacked."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -10,7 +9,14 @@ from shredder_core.dashboard import attack_panels, audit_panels, backend, contro
 from shredder_core.dashboard.defence_panels import defence_panels
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.efforts import describe_efforts
-from shredder_core.dashboard.explore_actions import fill_curve_button, open_clicked_run, read_url, sidebar, start_run
+from shredder_core.dashboard.explore_actions import (
+    fill_curve_button,
+    open_clicked_run,
+    read_url,
+    show_plain,
+    sidebar,
+    start_run,
+)
 from shredder_core.dashboard.explore_controls import go_to
 from shredder_core.dashboard.explore_runs import ExploreRuns
 from shredder_core.dashboard.explore_url import ExploreState
@@ -172,7 +178,9 @@ def network(state: ExploreState, report: Report | None) -> None:
     """Draw the diagram, with a note if the defence sends the input."""
     move_cut = catch_errors(lambda name: go_to(state.with_cut(name)))
     sent_values = report.cost.sent_values if report else None
-    network_diagram(state.scenario, state.cut, move_cut, precision=state.precision, sent_values=sent_values)
+    network_diagram(
+        state.scenario, state.cut, move_cut, precision=state.precision, sent_values=sent_values, narrow=True
+    )
     if not state.method.uses_cut:
         title = escape_markdown(state.method.title)
         st.caption(f"{title} sends the input itself. The cut only says what the undefended figures refer to.")
@@ -219,7 +227,7 @@ def curve_panel(runs: ExploreRuns) -> None:
     points = runs.curve
     ringed = report.id if report and report.status == "finished" else None
     recorded = {run.id for run in points if gallery.is_recorded(run.id)}
-    make_figure = partial(charts.trade_off, points, ringed, papers, method, hollow=recorded)
+    make_figure = partial(charts.trade_off, points, ringed, papers, method, hollow=recorded, compact=True)
     version = ([(run.id, run.revision) for run in points], ringed, papers, method)
     figure = run_panels.card_figure(("curve", version), make_figure)
     # A new key for each run clears the chart's selection, so that the same point can be clicked again.
@@ -229,8 +237,7 @@ def curve_panel(runs: ExploreRuns) -> None:
         if report and report.mutual_information.withheld:
             st.caption("A run whose MI loss is withheld has no point here.")
         else:
-            hollow = " Hollow points are recorded." if recorded else ""
-            st.caption(f"Up and left is better.{hollow}", help=charts.TRADE_OFF_HELP)
+            st.caption("Up and left is better.", help=charts.TRADE_OFF_HELP)
         if filling := runs.filling_curve:
             stop_button(filling, "Stop filling ({} left)")
         elif state.method.knob and not runs.detached:
@@ -239,20 +246,13 @@ def curve_panel(runs: ExploreRuns) -> None:
 
 def learning_panel(runs: ExploreRuns) -> None:
     """Plot the training, with a switch that adds the same run without its privacy term."""
-
-    def show_plain(is_on: bool) -> None:
-        state = replace(runs.state, plain=is_on)
-        if runs.shown and state.plain_request:
-            backend.submit_runs([state.plain_request])
-        go_to(state)
-
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         st.subheader("Learning", anchor=False)
         if runs.state.method.plain and not runs.detached:
             st.toggle(
                 "Plain cross-entropy too",
                 help="Also trains with no privacy term, as in Figure 5 of the ASPLOS paper. The noise then shrinks.",
-                **bind("plain", runs.state.plain, show_plain),
+                **bind("plain", runs.state.plain, partial(show_plain, runs)),
             )
     run_panels.learning(runs.shown, runs.plain_report)
 

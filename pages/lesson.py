@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
-from shredder_core.dashboard import backend, job_progress, lesson_runs
+from shredder_core.dashboard import backend, job_progress, lesson_runs, visit
 from shredder_core.dashboard.lesson_steps import STEPS, Step
 from shredder_core.dashboard.polling import redraw_when, statuses
 from shredder_core.dashboard.recorded import recorded_note
@@ -21,7 +21,7 @@ STEP_NUMBERS = range(1, len(STEPS) + 1)
 
 def main() -> None:
     store = backend.store()
-    url = UrlReader(st.query_params.to_dict())
+    url = UrlReader(visit.url_parameters())
     number = url.option("step", STEP_NUMBERS, 1)
     url_warnings(url.warnings)
     step = STEPS[number - 1]
@@ -43,7 +43,7 @@ def main() -> None:
 
 
 def go_to_step(number: int) -> None:
-    st.query_params.from_dict({"step": str(number)})
+    visit.write({"step": str(number)})
 
 
 def step_heading(number: int) -> str:

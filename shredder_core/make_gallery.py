@@ -29,6 +29,7 @@ from shredder_core.system.paths import home
 
 COMMAND = "python -m shredder_core.make_gallery"
 _ATTACKER_PREFIXES = ("attacker", "decoder", "clean_attacker", "clean_decoder")
+_LARGE_MATRIX_VALUES = 50_000
 # Activations are kept only to be drawn, so they are rounded to this many steps between zero and their usual largest.
 _COLOUR_STEPS = 24
 _LARGEST_PERCENTILE = 99
@@ -52,8 +53,7 @@ def record(scenario: Scenario, store: Store, destination: Path) -> None:
         conclude(report, scenario)  # A run that an earlier attempt left in the store gets today's wording.
         arrays[report.id] = _for_drawing(store, report.id, "sample")
         if report.id in restorable:
-            for prefix in (*DEFENCE_PREFIXES, *_ATTACKER_PREFIXES):
-                arrays[report.id] |= add_prefix(prefix, store.artefacts(report.id, prefix))
+            arrays[report.id] |= _for_restoring(store, report)
             traces[report.id] = side_tasks.trace_queries(report.id, report.revision, range(len(scenario.samples)))
         if report.id in compared:
             arrays[report.id] |= _laid_out(store, report)
@@ -79,6 +79,17 @@ def _rounded(array: np.ndarray) -> np.ndarray:
         return array
     step = np.nanpercentile(np.abs(array), _LARGEST_PERCENTILE) / _COLOUR_STEPS or 1
     return (np.round(array / step) * step).astype(np.float32)
+
+
+def _for_restoring(store: Store, report: Report) -> Arrays:
+    """Return a run's defence exactly, and its attackers with their largest matrices in half precision."""
+    kept = {}
+    for prefix in DEFENCE_PREFIXES:
+        kept |= add_prefix(prefix, store.artefacts_of(report, prefix))
+    for prefix in _ATTACKER_PREFIXES:
+        for name, array in add_prefix(prefix, store.artefacts_of(report, prefix)).items():
+            kept[name] = array.astype(np.float16) if array.size >= _LARGE_MATRIX_VALUES else array
+    return kept
 
 
 def _laid_out(store: Store, report: Report) -> Arrays:

@@ -7,6 +7,7 @@ from typing import Any
 
 import streamlit as st
 
+from shredder_core.analysis.scan import cuts_to_scan
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.shared_cache import shared
 from shredder_core.errors import ShredderError, counted
@@ -34,12 +35,15 @@ def network_diagram(
     *,
     precision: Precision,
     sent_values: int | None = None,
+    narrow: bool = False,
 ) -> None:
     """Draw each natural cut, split into edge and cloud. `on_click` gets the name of a clicked cut.
 
-    `sent_values` is how many values a defence sends, if that is known. It need not be the activation's size.
+    `sent_values` is how many values a defence sends, if that is known. It need not be the activation's size. A `narrow`
+    diagram of a deep network has only the cuts that a scan would try.
     """
-    cuts = [cut for cut in scenario.cuts if cut.natural or cut == selected]
+    offered = cuts_to_scan(scenario) if narrow else scenario.natural_cuts
+    cuts = [cut for cut in scenario.cuts if cut in offered or cut == selected]
     runs = _hardest_attacked(scenario, cuts)
     timing = backend.store().queue.find(timing_task(scenario).id)
     timing_id = timing.id if timing and timing.status == "finished" else None
@@ -51,7 +55,7 @@ def network_diagram(
     data = strip | {
         "selected": selected.name,
         "answer": counted(len(scenario.public.classes), "class", "classes"),
-        "sent": f"The activation has {amount}." if sent_values is None else f"This run sends {amount}.",
+        "sent": f"Activation: {amount}." if sent_values is None else f"Sent: {amount}.",
         "note": _how_to_read(runs),
     }
 
@@ -99,5 +103,5 @@ def _activations(scenario: Scenario, timing_id: str | None) -> Arrays:
 def _how_to_read(runs: list[Report]) -> str:
     if not runs:
         return "Click a layer to cut there. Once a cut has been run, what an attacker gets from it appears beneath."
-    source = "recorded attackers" if any(gallery.is_recorded(run.id) for run in runs) else "attackers"
-    return f"Click a layer to cut there. Under each is what {source} get from it with no defence."
+    attacks = "recorded attacks" if any(gallery.is_recorded(run.id) for run in runs) else "attacks"
+    return f"Click a layer to cut there. These {attacks} face no defence."

@@ -15,4 +15,4 @@ def recorded_note(reports: Sequence[Report], advice: str) -> None:
         return
     efforts = " or ".join(dict.fromkeys(str(report.effort) for report in recorded))
     command = gallery.recording_with(recorded[0]).index.command
-    st.caption(f":violet-badge[:material/history: recorded] by `{command}`, with a {efforts} audit. {advice}")
+    st.caption(f":violet-badge[:material/history: recorded] by `{command}` with a {efforts} audit. {advice}")

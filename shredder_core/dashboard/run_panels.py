@@ -23,7 +23,7 @@ from shredder_core.views.status import verdict_banner
 from shredder_core.views.tiles import report_tiles
 from shredder_core.views.wording import escape_markdown
 
-CARD_CHART_HEIGHT = 250
+CARD_CHART_HEIGHT = 260
 """Low enough that a laptop's screen holds the verdict, the network and a row of charts."""
 
 

@@ -24,14 +24,19 @@ from shredder_core.views.plotting import (
 
 ATTACKERS_CAPTION = "Longer is more private. A bar's pale rest is how often it is right, which the verdict gives."
 TRADE_OFF_HELP = (
-    "Each point is a run, and the one on show is ringed. Click another to open it. To the right of the device-only "
-    "line, sending nothing is more accurate."
+    "Each point is a run, and a hollow one is a recorded run. The one on show is ringed: click another to open it. To "
+    "the right of the device-only line, sending nothing is more accurate."
 )
 ATTACKERS_HELP = (
     "The frozen attacker learned on clean activations (the papers' measure), the retrained one on what is sent, and "
     "the informed one also undoes what the defence stores."
 )
 _PALE_GREY = "rgba(138, 143, 152, 0.25)"
+_COMPACT_LEGEND = {"font": {"size": 12}, "itemwidth": 30, "tracegroupgap": 0, "bgcolor": "rgba(0, 0, 0, 0)"}
+_COMPACT_TRADE_OFF: dict[str, Any] = {
+    "legend": _COMPACT_LEGEND | {"x": 1, "xanchor": "right", "y": 0, "yanchor": "bottom"},
+    "margin": {"l": 0, "r": 4, "t": 10, "b": 0},
+}
 _TRADE_OFF_HOVER = "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>"
 # More colours than this would bury the trade-off in its legend.
 _MAX_COLOURED_METHODS = 3
@@ -46,11 +51,13 @@ def trade_off(
     focus: str,
     *,
     hollow: Collection[str] = (),
+    compact: bool = False,
 ) -> go.Figure:
     """Plot MI loss against accuracy loss, joining the runs that differ only in their knob.
 
     The run whose id is `current` is ringed. The defence named `focus` and the first two others have their own colours.
     A vertical line marks what the device loses alone, at the same cost. The runs in `hollow` get open markers.
+    A `compact` chart has its legend in its lower right corner, where no useful run lies.
     """
     measured = [report for report in reports if report.mutual_information.loss is not None]
     traces = _family_traces(measured, focus, hollow)
@@ -70,7 +77,7 @@ def trade_off(
         accuracy_losses.append(device_loss)
     largest_loss = max([2, *accuracy_losses])
     x_range = [min([0, *accuracy_losses]) - 0.04 * largest_loss, 1.06 * largest_loss]
-    y_range = [min([55, *mi_losses]) - 6, max([100, *mi_losses]) + 6]
+    y_range = [min([40 if compact else 55, *mi_losses]) - 6, max([100, *mi_losses]) + 6]
     zero_leakage = ReferenceLine(100, "Zero leakage")
     shapes = [zero_leakage.shape()]
     if device_loss is not None:
@@ -85,6 +92,7 @@ def trade_off(
         xaxis=axis("Accuracy lost (points)", range=x_range),
         yaxis=axis("MI loss (%)", range=y_range),
         showlegend=True,
+        **(_COMPACT_TRADE_OFF if compact else {}),
     )
 
 
@@ -184,12 +192,12 @@ def has_learning(report: Report) -> bool:
 def training(report: Report, plain: Report | None = None) -> go.Figure:
     """Plot 1/SNR above and accuracies below, by epoch. `plain`, a run with no privacy term in its loss, is dotted."""
     noise = _Curve("1/SNR", lambda epoch: epoch.inverse_snr, 1, report.method_info.colour, "y")
-    public = _Curve("Public accuracy", lambda epoch: epoch.accuracy, 100, GREY, "y2")
-    private = _Curve("Private accuracy", lambda epoch: epoch.private_accuracy, 100, LEAK_COLOUR, "y2")
+    public = _Curve("Public", lambda epoch: epoch.accuracy, 100, GREY, "y2")
+    private = _Curve("Private", lambda epoch: epoch.private_accuracy, 100, LEAK_COLOUR, "y2")
 
     traces = []
     for curve in (noise, public, private):
-        traces += _history_traces(report.history, curve, name=curve.name, dotted=False, in_legend=True)
+        traces += _history_traces(report.history, curve, name=curve.name, dotted=False, in_legend=curve is not noise)
     if plain is not None:
         for curve in (noise, public, private):
             traces += _history_traces(
@@ -204,6 +212,7 @@ def training(report: Report, plain: Report | None = None) -> go.Figure:
         yaxis=axis("1/SNR", domain=[0.54, 1], rangemode="tozero", visible=has_noise),
         yaxis2=axis("Accuracy (%)", domain=[0, 0.46 if has_noise else 1], range=[0, 108], tickvals=[0, 50, 100]),
         showlegend=bool(traces),
+        legend=_COMPACT_LEGEND | {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     )
 
 
