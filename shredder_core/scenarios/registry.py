@@ -34,12 +34,13 @@ def added_names() -> list[str]:
 
 def find_scenario(name: str) -> Scenario:
     """Return a scenario's manifest. Raises ShredderError if it is unknown, damaged or a preset that is not set up."""
-    if name in built_in_scenarios():
-        return built_in_scenarios()[name]
+    # An added scenario comes first, because a later release may have given its name to a built-in one.
     if name in added_names():
         path = added_folder() / name / MANIFEST
         status = path.stat()
         return _read_manifest(path, (status.st_ino, status.st_mtime_ns))
+    if name in built_in_scenarios():
+        return built_in_scenarios()[name]
     if name in PRESETS:
         raise ShredderError(f"The scenario {name} is not set up yet. {setup_instructions(name)}")
     raise unknown_name("scenario", name, _all_names())
@@ -67,7 +68,7 @@ def check_name_is_free(name: str, *, replace: bool) -> None:
     for existing in _all_names():
         if existing.lower() != name.lower():
             continue
-        if existing in built_in_scenarios() or existing != name:
+        if existing not in added_names() or existing != name:
             raise ShredderError(f"There is a scenario named {existing} already. Choose another name.")
         if not replace:
             raise ShredderError(f"There is a scenario named {existing} already. Choose another name, or use --replace.")
@@ -86,7 +87,7 @@ def install(name: str, finished_folder: Path, *, replace: bool) -> None:
 
 def remove(name: str) -> None:
     """Delete an added scenario. Its folder is hidden first, so that nobody sees it half deleted."""
-    if name in built_in_scenarios():
+    if name in built_in_scenarios() and name not in added_names():
         raise ShredderError(f"{name} is built in and cannot be removed.")
     if name not in added_names():
         raise unknown_name("added scenario", name, added_names())
@@ -100,7 +101,7 @@ def damaged_error(name: str, path: Path) -> ShredderError:
 
 
 def _all_names() -> list[str]:
-    return [*built_in_scenarios(), *added_names()]
+    return list(dict.fromkeys([*built_in_scenarios(), *added_names()]))
 
 
 @lru_cache(maxsize=256)

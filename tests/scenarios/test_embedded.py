@@ -7,7 +7,7 @@ from shredder_core.ml.batches import as_tensor
 from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.embedded import EMBEDDED_SCENARIOS
 from shredder_core.scenarios.printed_digest import printed_digest
-from shredder_core.scenarios.registry import built_in_scenarios, find_scenario
+from shredder_core.scenarios.registry import all_scenarios, built_in_scenarios, find_scenario, remove
 from shredder_core.scenarios.storage import load_workload
 from shredder_core.system.digest import digest
 
@@ -52,3 +52,11 @@ def test_resnets_cuts_are_named_after_its_blocks():
     resnet = find_scenario("resnet-mnist")
     assert [cut.name for cut in resnet.natural_cuts][:4] == ["conv1", "layer1.0", "layer1", "layer2.0"]
     assert resnet.default_cut == "layer3"
+
+
+def test_a_scenario_that_was_added_before_its_name_was_built_in_still_opens(tiny, home):
+    (home / "scenarios" / tiny).rename(home / "scenarios" / "speeches")
+    assert load_workload(find_scenario("speeches")).scenario.kind == "values"
+    assert [scenario.name for scenario in all_scenarios()].count("speeches") == 1
+    remove("speeches")
+    assert find_scenario("speeches").kind == "text"
