@@ -22,6 +22,7 @@ from shredder_core.scenarios.importing.answers import clean_answers
 from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, arrives_trained, fit_network
 from shredder_core.scenarios.manifest import build_workload
+from shredder_core.scenarios.samples import sample_rows, with_original_texts
 from shredder_core.scenarios.storage import save_workload
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.recipe import SOURCES, Recipe
@@ -39,6 +40,8 @@ class _PreparedData:
     vocabulary: Sequence[str]
     is_trained: bool
     holdout_is_unseen: bool
+    sample_texts: Sequence[str]
+    """The samples as they were written. Only a scenario of text has any."""
 
 
 def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> Scenario:
@@ -81,6 +84,8 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
             notices=draft.notices,
             skipped=draft.skipped,
         )
+        if data.sample_texts:
+            workload = replace(workload, scenario=with_original_texts(workload.scenario, data.sample_texts))
         save_workload(workload, network, scratch / "scenario")
         registry.install(recipe.name, scratch / "scenario", replace=recipe.replace)
     return workload.scenario
@@ -128,7 +133,9 @@ def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
     if draft.recipe.unlabelled:
         answers = _ask_network(draft, inputs, len(vocabulary), progress)
         division = replace(division, rows=replace(division.rows, public=answers))
-    return _PreparedData(division.splits(inputs), private_labels, vocabulary, is_trained, division.holdout_is_unseen)
+    splits = division.splits(inputs)
+    sample_texts = [texts[row] for row in division.indices["test"][sample_rows(splits.test)]] if vocabulary else []
+    return _PreparedData(splits, private_labels, vocabulary, is_trained, division.holdout_is_unseen, sample_texts)
 
 
 def _ask_network(draft: Draft, inputs: np.ndarray, vocabulary_size: int, progress: Progress) -> np.ndarray:
