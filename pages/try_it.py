@@ -18,7 +18,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import query_trace
+from shredder_core.views import marked_text, query_trace
 from shredder_core.views.wording import escape_markdown, percent
 
 SAMPLE_INPUT = "A sample"
@@ -105,7 +105,7 @@ def query_picker(scenario: Scenario) -> Query | None:
         return Query(number, captions[number])
 
     if scenario.kind == "picture":
-        label = "A photo of one handwritten digit" if scenario.has_mnist_digits else "A picture"
+        label = query_trace.upload_label(scenario)
         upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=MAX_GUEST_UPLOAD_MB)
         return Query(upload.getvalue()) if upload else None
 
@@ -128,9 +128,9 @@ def trace_panel(report: Report, query: Query) -> None:
     else:
         st.html(query_trace.trace_table(trace, report, query.true_classes, report.method_info.title))
         is_text = report.labels.kind == "text"
-        how_to_read = "Words in bold are really in the text" if is_text else "SSIM is 1 for a perfect copy"
+        how_to_read = marked_text.HOW_TO_READ if is_text else "SSIM is 1 for a perfect copy."
         st.caption(
-            f"Activations are blue below zero and red above. {how_to_read}. Each row faces the best built-in "
+            f"Activations are blue below zero and red above. {how_to_read} Each row faces the best built-in "
             "attacker that was trained against it."
         )
         run_banner(f"One input proves little. {overall_figures(report)}", report)
