@@ -72,9 +72,3 @@ def grid(captions: Sequence[Sequence[str]], rows: Sequence[GridRow], corner: Seq
 def picture_cell(uri: str, description: str) -> str:
     """Return a table cell that holds a picture."""
     return f'<td><img src="{escape(uri)}" alt="{escape(description)}"></td>'
-
-
-def words_cell(text: str) -> str:
-    """Return a table cell that holds a text. A star before a word makes it bold."""
-    marked = (f"<b>{escape(word[1:])}</b>" if word.startswith("*") else escape(word) for word in text.split())
-    return f'<td class="words">{" ".join(marked)}</td>'

@@ -13,7 +13,7 @@ from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
 from shredder_core.system.pictures import data_uri, diverging_colours
 from shredder_core.views.marked_text import SHOWN_SAMPLES, recovered_words_cell, text_cell
-from shredder_core.views.markup import GridRow, grid, picture_cell, words_cell
+from shredder_core.views.markup import GridRow, grid, picture_cell
 
 _HEADING_WIDTH_PX = 170
 _PICTURE_WIDTH_PX = 120
@@ -35,7 +35,7 @@ def preview_grid(preview: Preview) -> str:
     columns = _columns_that_fit(preview.kind)
     rows = [GridRow("Input", "as the network gets it", [_sample_cell(sample) for sample in preview.samples[columns]])]
     if preview.answers:
-        rows.append(GridRow("The network says", "", [words_cell(answer) for answer in preview.answers[columns]]))
+        rows.append(GridRow("The network says", "", [text_cell(answer) for answer in preview.answers[columns]]))
     return grid(
         preview.captions[columns], rows, _label_names(preview.public or "", preview.private, *preview.other_private)
     )
