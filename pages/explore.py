@@ -27,7 +27,7 @@ from shredder_core.errors import counted, page_wording
 from shredder_core.runs import gallery
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import charts
+from shredder_core.views import charts, trade_off_chart
 from shredder_core.views.sample_grids import sample_inputs
 from shredder_core.views.status import verdict_banner
 from shredder_core.views.wording import escape_markdown, percent
@@ -219,25 +219,28 @@ def curve_panel(runs: ExploreRuns) -> None:
     """Plot every finished run at this cut. A click on a point opens its run."""
     state = runs.state
     report = runs.shown
-    st.subheader("MI loss against accuracy loss", anchor=False)
+    points = runs.curve
+    privacy = trade_off_chart.privacy_axis(points)
+    st.subheader(privacy.title, anchor=False)
     if runs.detached and not runs.restorable:
         papers, method = [], runs.detached.report.method
     else:
         papers, method = [paper for paper in state.scenario.published if paper.cut == state.cut.name], state.method.name
-    points = runs.curve
     ringed = report.id if report and report.status == "finished" else None
     recorded = {run.id for run in points if gallery.is_recorded(run.id)}
-    make_figure = partial(charts.trade_off, points, ringed, papers, method, hollow=recorded, compact=True)
+    make_figure = partial(
+        trade_off_chart.trade_off, points, ringed, papers, method, privacy=privacy, hollow=recorded, compact=True
+    )
     version = ([(run.id, run.revision) for run in points], ringed, papers, method)
     figure = run_panels.card_figure(("curve", version), make_figure)
     # A new key for each run clears the chart's selection, so that the same point can be clicked again.
     key = f"curve {runs.shown_id}"
     plot(figure, key, on_select=partial(open_clicked_run, key, state), selection_mode="points")
     with st.container(horizontal=True, vertical_alignment="center"):
-        if report and report.mutual_information.withheld:
-            st.caption("A run whose MI loss is withheld has no point here.")
+        if privacy is trade_off_chart.LEAK_REMOVED:
+            st.caption("MI loss is withheld here.", help=trade_off_chart.LEAK_REMOVED_HELP)
         else:
-            st.caption("Up and left is better.", help=charts.TRADE_OFF_HELP)
+            st.caption("Up and left is better.", help=trade_off_chart.TRADE_OFF_HELP)
         if filling := runs.filling_curve:
             stop_button(filling, "Stop filling ({} left)")
         elif state.method.knob and not runs.detached:

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from shredder_core.analysis.comparison import MEASURES
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Published
-from shredder_core.views import attack_charts, charts, compare_charts
+from shredder_core.views import attack_charts, charts, compare_charts, trade_off_chart
 
 PublishedFigures = Mapping[str, Sequence[Published]]
 """The papers' own figures, by the fingerprint of the scenario that they belong to."""
@@ -45,10 +45,10 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
         drawn[name] = Chart(attack_charts.score_against_steps(training), training.title, caption)
     if report.mutual_information.loss is not None:
         drawn["trade_off"] = Chart(
-            charts.trade_off(family, report.id, _at_cut(published, report.cut), report.method),
+            trade_off_chart.trade_off(family, report.id, _at_cut(published, report.cut), report.method),
             _TRADE_OFF_TITLE,
             "This run is ringed, among those that differ only in the knob. Up and to the left is better."
-            + charts.device_only_caption(report),
+            + trade_off_chart.device_only_caption(report),
         )
     if report.history and charts.has_learning(report):
         drawn["training"] = Chart(
@@ -101,7 +101,7 @@ def _figures_at_cut(runs: Sequence[Report], published: Sequence[Published]) -> d
     figures = {}
     if any(run.mutual_information.loss is not None for run in runs):
         focus = next((run.method for run in runs if run.method_info.defends), runs[0].method)
-        trade_off = charts.trade_off(runs, None, _at_cut(published, runs[0].cut), focus)
+        trade_off = trade_off_chart.trade_off(runs, None, _at_cut(published, runs[0].cut), focus)
         figures["trade_off"] = _standalone(trade_off, _TRADE_OFF_TITLE, subtitle)
     swept = [run for run in runs if run.request.budget is None]
     budgeted = [run for run in runs if run.request.budget is not None]

@@ -1,7 +1,6 @@
 """The charts of one run, as the Explore page shows them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -9,168 +8,22 @@ import numpy as np
 import plotly.graph_objects as go
 
 from shredder_core.spec.report import Epoch, Report
-from shredder_core.spec.scenario import Published
 from shredder_core.views.plotting import (
-    DEVICE_ONLY_LINE,
+    COMPACT_LEGEND,
     GREY,
     LEAK_COLOUR,
     SMALL_FONT_SIZE,
-    ReferenceLine,
     axis,
     empty_trace,
     make_figure,
-    ring_marker,
 )
 
 ATTACKERS_CAPTION = "Longer is more private. A bar's pale rest is how often it is right, which the verdict gives."
-TRADE_OFF_HELP = (
-    "Each point is a run, and a hollow one is a recorded run. The one on show is ringed: click another to open it. To "
-    "the right of the device-only line, sending nothing is more accurate."
-)
 ATTACKERS_HELP = (
     "The frozen attacker learned on clean activations (the papers' measure), the retrained one on what is sent, and "
     "the informed one also undoes what the defence stores."
 )
 _PALE_GREY = "rgba(138, 143, 152, 0.25)"
-_COMPACT_LEGEND = {"font": {"size": 12}, "itemwidth": 30, "tracegroupgap": 0, "bgcolor": "rgba(0, 0, 0, 0)"}
-_COMPACT_TRADE_OFF: dict[str, Any] = {
-    "legend": _COMPACT_LEGEND | {"x": 1, "xanchor": "right", "y": 0, "yanchor": "bottom"},
-    "margin": {"l": 0, "r": 4, "t": 10, "b": 0},
-}
-_TRADE_OFF_HOVER = "%{x:.2f} points lost, MI loss %{y:.1f}%<extra></extra>"
-# More colours than this would bury the trade-off in its legend.
-_MAX_COLOURED_METHODS = 3
-# A run of another defence that loses more accuracy than this does not stretch the trade-off's axes.
-_MAX_USEFUL_LOSS = 0.05
-
-
-def trade_off(
-    reports: Sequence[Report],
-    current: str | None,
-    published: Sequence[Published],
-    focus: str,
-    *,
-    hollow: Collection[str] = (),
-    compact: bool = False,
-) -> go.Figure:
-    """Plot MI loss against accuracy loss, joining the runs that differ only in their knob.
-
-    The run whose id is `current` is ringed. The defence named `focus` and the first two others have their own colours.
-    A vertical line marks what the device loses alone, at the same cost. The runs in `hollow` get open markers.
-    A `compact` chart has its legend in its lower right corner, where no useful run lies.
-    """
-    measured = [report for report in reports if report.mutual_information.loss is not None]
-    traces = _family_traces(measured, focus, hollow)
-    if ringed := [report for report in measured if report.id == current]:
-        ring = go.Scatter(
-            **_trade_off_points(ringed), mode="markers", marker=ring_marker(22), showlegend=False, hoverinfo="skip"
-        )
-        traces.insert(0, ring)
-    traces += [_published_trace(paper) for paper in published]
-
-    in_view = _trade_off_points([report for report in measured if report.method == focus or _is_useful(report)])
-    accuracy_losses = in_view["x"]
-    mi_losses = in_view["y"]
-    device_loss = _device_only_loss(reports, current, focus)
-    # A line that is far from the runs would squash them, so then only the legend has it.
-    if device_loss is not None and abs(device_loss) <= 2 * max([100 * _MAX_USEFUL_LOSS, *accuracy_losses]):
-        accuracy_losses.append(device_loss)
-    largest_loss = max([2, *accuracy_losses])
-    x_range = [min([0, *accuracy_losses]) - 0.04 * largest_loss, 1.06 * largest_loss]
-    y_range = [min([40 if compact else 55, *mi_losses]) - 6, max([100, *mi_losses]) + 6]
-    zero_leakage = ReferenceLine(100, "Zero leakage")
-    shapes = [zero_leakage.shape()]
-    if device_loss is not None:
-        # It stops at zero leakage, so as not to strike through that line's label.
-        ends = {"x0": device_loss, "x1": device_loss, "y0": y_range[0], "y1": zero_leakage.value}
-        name = f"Device only: {device_loss:z.1f} points lost"
-        shapes.append(ends | {"type": "line", "name": name, "showlegend": True, "line": DEVICE_ONLY_LINE})
-    return make_figure(
-        traces or [empty_trace()],
-        [zero_leakage],
-        shapes=shapes,
-        xaxis=axis("Accuracy lost (points)", range=x_range),
-        yaxis=axis("MI loss (%)", range=y_range),
-        showlegend=True,
-        **(_COMPACT_TRADE_OFF if compact else {}),
-    )
-
-
-def device_only_caption(report: Report | None) -> str:
-    """Return what to append to the trade-off's caption, if the run's chart has a line for the device alone."""
-    if report is None or report.accuracy.device_only is None:
-        return ""
-    return " To the right of the device-only line, sending nothing is more accurate."
-
-
-def _device_only_loss(reports: Sequence[Report], current: str | None, focus: str) -> float | None:
-    """Return the points that the device alone loses at the cost of the current run, or else of the defence in focus."""
-    runs = [run for run in reports if run.id == current] or [run for run in reports if run.method == focus]
-    accuracies = [run.accuracy for run in runs]
-    losses = [100 * ((each.clean or 0) - each.device_only) for each in accuracies if each.device_only is not None]
-    return min(losses, default=None)
-
-
-def _trade_off_points(runs: Sequence[Report]) -> dict[str, list[float]]:
-    return {
-        "x": [100 * (run.accuracy.loss or 0) for run in runs],
-        "y": [100 * (run.mutual_information.loss or 0) for run in runs],
-    }
-
-
-def _is_useful(report: Report) -> bool:
-    return (report.accuracy.loss or 0) < _MAX_USEFUL_LOSS and (report.mutual_information.loss or 0) >= 0
-
-
-def _family_traces(reports: Sequence[Report], focus: str, hollow: Collection[str]) -> list[go.Scatter]:
-    """Make one trace for each family of runs. The grey ones come first, so that they lie underneath."""
-    families: dict[str, list[Report]] = defaultdict(list)
-    for report in sorted(reports, key=lambda report: report.knob or 0):
-        families[report.request.family].append(report)
-    coloured = list(dict.fromkeys([focus, *(report.method for report in reports)]))[:_MAX_COLOURED_METHODS]
-
-    traces = []
-    in_legend = set()
-    for runs in sorted(families.values(), key=lambda runs: runs[0].method in coloured):
-        method = runs[0].method_info
-        title = escape(method.title, quote=False)
-        if runs[0].method in coloured:
-            legend_entry = title
-            marker = {"size": 11, "color": method.colour, "symbol": method.marker}
-        else:
-            legend_entry = "Others"
-            marker = {"size": 7, "color": GREY, "symbol": "circle"}
-        if any(run.id in hollow for run in runs):
-            marker["symbol"] = [f"{marker['symbol']}{'-open' if run.id in hollow else ''}" for run in runs]
-            marker["line"] = {"width": 2, "color": marker["color"]}
-        is_sweep = len(runs) > 1 and runs[0].request.budget is None
-        traces.append(
-            go.Scatter(
-                **_trade_off_points(runs),
-                name=legend_entry,
-                legendgroup=legend_entry,
-                showlegend=legend_entry not in in_legend,
-                mode="lines+markers" if is_sweep else "markers",
-                line={"color": marker["color"], "width": 2},
-                marker=marker,
-                unselected={"marker": {"opacity": 1}},
-                customdata=[[run.id, run.setting, run.seed] for run in runs],
-                hovertemplate=f"{title}, %{{customdata[1]}}, seed %{{customdata[2]}}<br>{_TRADE_OFF_HOVER}",
-            )
-        )
-        in_legend.add(legend_entry)
-    return traces
-
-
-def _published_trace(paper: Published) -> go.Scatter:
-    return go.Scatter(
-        x=[100 * paper.accuracy_loss],
-        y=[100 * paper.information_loss],
-        mode="markers",
-        marker={"size": 16, "symbol": "star-open", "color": GREY, "line": {"width": 2}},
-        name="The paper's figure",
-        hovertemplate=f"Not ours: {escape(paper.source)}<br>{_TRADE_OFF_HOVER}",
-    )
 
 
 @dataclass(frozen=True)
@@ -212,7 +65,7 @@ def training(report: Report, plain: Report | None = None) -> go.Figure:
         yaxis=axis("1/SNR", domain=[0.54, 1], rangemode="tozero", visible=has_noise),
         yaxis2=axis("Accuracy (%)", domain=[0, 0.46 if has_noise else 1], range=[0, 108], tickvals=[0, 50, 100]),
         showlegend=bool(traces),
-        legend=_COMPACT_LEGEND | {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
+        legend=COMPACT_LEGEND | {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     )
 
 

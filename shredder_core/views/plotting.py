@@ -12,6 +12,7 @@ import plotly.graph_objects as go
 GREY = "#8A8F98"
 LEAK_COLOUR = "#D55E00"
 DEVICE_ONLY_LINE = {"color": GREY, "dash": "dashdot", "width": 2}
+COMPACT_LEGEND = {"font": {"size": 12}, "itemwidth": 30, "tracegroupgap": 0, "bgcolor": "rgba(0, 0, 0, 0)"}
 DEFAULT_HEIGHT = 360
 FONT_SIZE = 14
 SMALL_FONT_SIZE = 13

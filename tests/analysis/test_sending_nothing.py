@@ -10,7 +10,7 @@ from shredder_core.analysis.ranking import comparison_finding
 from shredder_core.spec.report import Accuracy, Cost, Information
 from shredder_core.spec.request import make_request
 from shredder_core.spec.timing import Timing
-from shredder_core.views import charts, compare_charts
+from shredder_core.views import compare_charts, trade_off_chart
 from shredder_core.views.comparison_table import comparison_rows
 from shredder_core.views.cut_table import status_rows
 from shredder_core.views.dataframe import tidy_dataframe
@@ -56,7 +56,7 @@ def test_a_run_without_the_figure_says_and_draws_nothing_of_it():
     report = run(None)
     assert "device alone" not in report.verdict
     assert "Device only" not in report_facts(report)
-    assert len(charts.trade_off([report], report.id, [], "laplace").layout.shapes) == 1
+    assert len(trade_off_chart.trade_off([report], report.id, [], "laplace").layout.shapes) == 1
     assert len(compare_charts.frontiers([report], [], MEASURES["attacker"]).data) == 1
 
 
@@ -94,7 +94,7 @@ def test_a_comparison_names_the_defences_that_the_device_alone_matches():
 
 def test_the_trade_off_marks_what_the_device_alone_loses():
     report = run(0.85)
-    figure = charts.trade_off([report], report.id, [], "laplace")
+    figure = trade_off_chart.trade_off([report], report.id, [], "laplace")
     line = figure.layout.shapes[-1]
     assert line.name == "Device only: 7.0 points lost"
     assert line.x0 == pytest.approx(7)

@@ -128,7 +128,7 @@ def test_a_lead_within_the_margins_gets_no_warning():
     [{"notices": ("Warning: the clean accuracy, 91.0%, is near chance (90.0%).",)}, {"clean_accuracy": 0.51}],
 )
 def test_a_network_near_chance_warns_in_its_runs(manifest):
-    (warning,) = concluded(scenario=LENET.model_copy(update=manifest)).warnings
+    (warning,) = concluded(scenario=LENET.model_copy(update=manifest), effort="thorough").warnings
     assert warning.startswith("The clean accuracy")
     assert "near chance" in warning
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from made_up_reports import LENET, concluded, label, pictures
 
-from shredder_core.spec.report import Epoch
-from shredder_core.views import charts
+from shredder_core.spec.report import Epoch, Information
+from shredder_core.views import charts, trade_off_chart
 from shredder_core.views.chart_sets import run_charts
 from shredder_core.views.layer_strip import Attacked, hidden_share, layer_strip
 
@@ -42,3 +42,12 @@ def test_noise_that_is_not_learned_gets_no_chart_of_learning():
     report = concluded(history=[Epoch(epoch=0, inverse_snr=1, accuracy=0.9)])
     assert "training" not in run_charts(report, [report], [])
     assert charts.training(report).layout.xaxis.range == (-0.02, 1.02)
+
+
+def test_the_attackers_measure_takes_the_place_of_a_withheld_mi_loss():
+    withheld = concluded(label(0.45, clean=0.95, floor=0.2), mutual_information=Information(withheld="Too few rows."))
+    privacy = trade_off_chart.privacy_axis([withheld])
+    (trace,) = trade_off_chart.trade_off([withheld], None, [], "laplace", privacy=privacy).data
+    assert trace.y == pytest.approx([100 * 0.5 / 0.75])
+    estimated = concluded(mutual_information=Information(loss=0.8))
+    assert trade_off_chart.privacy_axis([withheld, estimated]) is trade_off_chart.MI_LOSS
