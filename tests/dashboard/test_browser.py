@@ -81,7 +81,7 @@ def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
         upload(page, "The vocabulary", model / "vocabulary.txt")
         upload(page, "Upload weights", model / "weights.safetensors")
         page.get_by_role("combobox", name="Architecture").fill("Text")
-        page.get_by_role("option", name="Text network").click()
+        page.get_by_role("option", name=re.compile("^Text network")).click()
         expect(page.get_by_text("The network says")).to_be_visible()
         expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
         assert not list(store.folder.glob("scenarios/*"))
@@ -218,7 +218,7 @@ def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
         (first,) = store.reports()
         expect(page.locator(".shredder-verdict")).to_have_text(first.verdict)
         expect(page.locator(".js-plotly-plot")).to_have_count(6)
-        expect(page.locator(".shredder-grid img")).to_have_count(60)
+        expect(page.locator(".shredder-grid img")).to_have_count(70)
 
         page.get_by_text("Plain cross-entropy too").click()
         points = page.locator("[class*=st-key-curve] .trace:has(.js-line) .point")
