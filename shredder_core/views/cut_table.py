@@ -59,6 +59,7 @@ def status_rows(cuts: Sequence[CutCost]) -> list[dict[str, str]]:
     return [
         {
             "Cut": f"{cut.name} ★" if cut.recommended else cut.name,
+            "Effort": cut.effort or MISSING,
             "Leak, undefended": rounded(cut.clean_leak),
             "Leak, defended": rounded(cut.leak),
             "Leak that decides (validation + margin)": _judged_leak_cell(cut),
@@ -68,7 +69,6 @@ def status_rows(cuts: Sequence[CutCost]) -> list[dict[str, str]]:
             **{f"Status of {subject}": StatusCell.of(cut.statuses.get(subject)) for subject in subjects},
             "Device only": percent(cut.device_only),
             "Cloud adds": _cloud_gain_cell(cut),
-            "Effort": cut.effort or MISSING,
         }
         for cut in cuts
     ]

@@ -95,7 +95,8 @@ def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
         expect(page.get_by_text("No cut fits the limits")).to_be_visible()
         page.get_by_role("button", name=re.compile(r"Scan 6 cuts \(about")).click()
         # Several cuts are scanned at once, and any of them may finish first.
-        expect(page.locator(".shredder-grid:has(.words)").get_by_text("fc1", exact=True)).to_be_visible()
+        reconstructions = page.locator(".shredder-grid:has(.words)")
+        expect(reconstructions.get_by_role("columnheader", name=re.compile("^fc1"))).to_be_visible()
         page.get_by_role("button", name="Stop").click()
         button(page, "Cut after fc1").click()
         button(page, "Open fc1 in Explore").click()
@@ -210,7 +211,7 @@ def test_a_new_user_clicks_through_a_run(page, store, tmp_path):
 
         button(page, "Cut after conv3").click()
         expect(page).to_have_url(re.compile("cut=conv3.*epochs=3"))
-        expect(page.get_by_text("has 120 values")).to_be_visible()
+        expect(page.get_by_text("Activation: 120 values")).to_be_visible()
         button(page, "Run").click()
         expect(button(page, "Cancel")).to_be_visible()
         page.reload()
