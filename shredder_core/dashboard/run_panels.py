@@ -189,31 +189,6 @@ def _sample_grid(report: Report, stages: tuple[str, ...]) -> bool:
     return True
 
 
-def export_buttons(report: Report, scenario: Scenario | None) -> None:
-    """Offer Try it, the HTML report and the bundle. Without the run's `scenario`, only the report can be made."""
-    if scenario and st.button(
-        "Try it", icon=":material/send:", width="stretch", help="Follow one input through this run."
-    ):
-        st.switch_page("pages/try_it.py", query_params={"run": report.id})
-    with st.container(horizontal=True, gap="xsmall"):
-        download_button(
-            "Report",
-            lambda: render_report(backend.store(), report),
-            f"shredder-{report.id}.html",
-            help="One HTML file for a privacy reviewer. It shows some of the test inputs.",
-            width="stretch",
-        )
-        # A bundle holds the network's weights. Those of an added scenario are the host's to hand out.
-        if scenario and (scenario.embedded_data or backend.is_host()):
-            download_button(
-                "Bundle",
-                lambda: backend.side_worker.call(zipped_bundle, report.id),
-                f"shredder-{report.id}.zip",
-                help="The edge and cloud parts, for `shredder infer` and `shredder serve`.",
-                width="stretch",
-            )
-
-
 def details(report: Report) -> None:
     """List every figure of the run and the command that makes it, folded away."""
     with st.expander(f"Every figure of run {report.id}"):

@@ -120,7 +120,7 @@ def test_a_doubtful_figure_gets_a_warning(fields, words):
 
 
 def test_a_lead_within_the_margins_gets_no_warning():
-    assert warnings_of(label(0.96, clean=0.95)) == ""
+    assert warnings_of(label(0.96, clean=0.95), effort="thorough") == ""
 
 
 @pytest.mark.parametrize(
