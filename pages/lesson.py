@@ -56,9 +56,9 @@ def preparation(runs: Mapping[str, Report]) -> None:
     ready_count = sum(run.status == "finished" for run in runs.values())
     active = [run for run in runs.values() if run.active]
     if ready_count == len(requests):
-        st.caption(f"All {ready_count} runs were computed on this machine.")
+        st.caption(f"This machine computed {counted(ready_count, 'run')}.")
     elif active:
-        st.progress(ready_count / len(requests), f"{ready_count} of {len(requests)} runs are ready")
+        st.progress(ready_count / len(requests), f"Ready: {ready_count} of {counted(len(requests), 'run')}")
         stop_button(active, "Stop", width="stretch")
     else:
         start = catch_errors(backend.submit_runs)

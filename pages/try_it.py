@@ -14,7 +14,7 @@ from shredder_core.dashboard.scenario_picker import scenario_picker
 from shredder_core.dashboard.try_it_runs import TryItRuns, open_url, scenario_runs
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, url_warnings
 from shredder_core.data.images import SUFFIXES
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import Scenario
@@ -109,7 +109,7 @@ def query_picker(scenario: Scenario) -> Query | None:
         upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=MAX_GUEST_UPLOAD_MB)
         return Query(upload.getvalue()) if upload else None
 
-    label = "A text" if scenario.kind == "text" else f"{scenario.input_shape[0]} numbers, with commas"
+    label = "A text" if scenario.kind == "text" else f"{counted(scenario.input_shape[0], 'number')}, with commas"
     text = st.text_area(label, max_chars=MAX_TEXT_LENGTH, height=160).strip()
     return Query(text) if text else None
 

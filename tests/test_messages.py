@@ -19,7 +19,6 @@ COUNT_AND_NOUN = re.compile(
     r"(?:runs|jobs|seeds|cuts|defences|attackers|attacks|points|rows|inputs|classes|labels|outputs|cells|channels|"
     r"epochs|steps|queries|values|numbers|tensors|words|files|pictures|photographs|examples|seconds|minutes|hours)\b"
 )
-AWAITING_COUNTED = ("pages/compare", "pages/lesson", "pages/try_it", "lesson_steps", "/data/", "/importing/")
 NEVER_ONE = re.compile(
     r"\.\df$"  # It has decimals.
     r"|^[A-Z_]+(:,)?$"  # It is a constant.
@@ -96,7 +95,6 @@ def test_no_message_puts_a_count_before_a_fixed_plural():
     found = [
         f"{path.relative_to(ROOT)}:{line}: {match[0]}"
         for path in SOURCES
-        if not any(part in path.as_posix() for part in AWAITING_COUNTED)
         for line, text in texts(path)
         for match in COUNT_AND_NOUN.finditer(text)
         if not NEVER_ONE.search(match[1])

@@ -9,6 +9,7 @@ import streamlit as st
 from shredder_core.analysis.rounding import bits_up
 from shredder_core.dashboard import backend, lesson_runs
 from shredder_core.dashboard.widgets import plot
+from shredder_core.errors import counted
 from shredder_core.runs import gallery
 from shredder_core.spec.leaks import ATTACKERS
 from shredder_core.spec.query_trace import QueryTrace
@@ -68,8 +69,9 @@ def _show_leak(runs: Sequence[Report]) -> Finding:
     trace = _sample_traces(run)[sample]
     st.html(query_trace.trace_table(trace, run, run.labels.samples[sample], None))
     text = (
-        f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same {run.cost.sent_values} "
-        f"numbers, the attacker reads the digit {percent(run.private.clean)} of the time, and redraws the handwriting."
+        f"The cloud answers rightly {percent(run.accuracy.clean)} of the time. From the same "
+        f"{counted(run.cost.sent_values or 0, 'number')}, the attacker reads the digit {percent(run.private.clean)} "
+        "of the time, and redraws the handwriting."
     )
     return Finding(text, run)
 
@@ -113,7 +115,7 @@ def _show_cuts(runs: Sequence[Report]) -> Finding:
     cut = lesson_runs.SCENARIO.cut(run.cut)
     text = (
         f"After {run.cut} the edge has done {cut.edge_share:.1%} of the work "
-        f"and sends {cut.size:,} numbers. Reconstructions reach SSIM {run.reconstruction.ssim:.2f}, and the "
+        f"and sends {counted(cut.size, 'number')}. Reconstructions reach SSIM {run.reconstruction.ssim:.2f}, and the "
         f"attacker reads the digit {percent(run.private.best)} of the time."
     )
     return Finding(text, run)

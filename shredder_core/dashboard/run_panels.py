@@ -7,7 +7,6 @@ import streamlit as st
 
 from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.targets import targets
-from shredder_core.api.exports import render_report, zipped_bundle
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.job_progress import progress
 from shredder_core.dashboard.polling import live
@@ -15,7 +14,6 @@ from shredder_core.dashboard.shared_cache import shared
 from shredder_core.dashboard.widgets import catch_errors, download_button, plot, stop_button
 from shredder_core.errors import ShredderError, page_wording
 from shredder_core.spec.report import Report
-from shredder_core.spec.scenario import Scenario
 from shredder_core.views import charts, marked_text, markup
 from shredder_core.views.facts import budget_trial_facts, report_facts
 from shredder_core.views.sample_grids import sample_stages

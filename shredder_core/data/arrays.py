@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part, pop_split_column
-from shredder_core.errors import ShredderError, unknown_name
+from shredder_core.errors import ShredderError, counted, unknown_name
 from shredder_core.spec.architectures import Kind
 from shredder_core.system import limits
 from shredder_core.system.cache import concatenate_batches
@@ -91,7 +91,10 @@ def _apply_class_list(raw: RawData, classes: list[str], name: str) -> None:
     if set(raw.columns[CLASS_COLUMN]) <= {*by_number, ""}:
         raw.columns[CLASS_COLUMN] = [by_number.get(cell, "") for cell in raw.columns[CLASS_COLUMN]]
     if not set(raw.columns[CLASS_COLUMN]) <= {*classes, ""}:
-        raise ShredderError(f"{name} names {len(classes)} classes, but its labels are not all 0 to {len(classes) - 1}.")
+        raise ShredderError(
+            f"{name} names {counted(len(classes), 'class', 'classes')}, "
+            f"but its labels are not all 0 to {len(classes) - 1}."
+        )
     raw.class_orders[CLASS_COLUMN] = classes
 
 
@@ -147,7 +150,8 @@ def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
     if not np.isfinite([lowest, highest]).all():
         is_bad = np.concatenate([~np.isfinite(array.reshape(len(array), -1)).all(1) for array in arrays])
         raise ShredderError(
-            f"{is_bad.sum():,} inputs in {name} hold NaN or infinity, the first in row {is_bad.argmax()}. Remove them."
+            f"{name} has {counted(is_bad.sum(), 'input')} with NaN or infinity, the first in row {is_bad.argmax()}. "
+            "Remove them."
         )
     if arrays[0].ndim == 2:
         return InputArrays("values", [_convert(array, np.float32) for array in arrays])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.data.splits import MIN_TEST_ROWS, SplitIndices
+from shredder_core.errors import counted
 from shredder_core.spec.leaks import MAX_UNSEEN_SHARE
 from shredder_core.spec.scenario import UNLABELLED
 
@@ -47,8 +48,8 @@ def share_tested_classes(indices: SplitIndices, private: Mapping[str, np.ndarray
         test = test[~is_moved]
         shared_names.append(name)
         notices.append(
-            f"{cause}, so {is_moved.sum():,} test rows moved to the attack split. Attackers learn each tested class "
-            "from some of its rows, and are graded on the others."
+            f"{cause}, so {counted(is_moved.sum(), 'test row')} moved to the attack split. Attackers learn each "
+            "tested class from some of its rows, and are graded on the others."
         )
 
     relabelled = dict(private)

@@ -16,7 +16,7 @@ from shredder_core.data.articles import to_fashion_style
 from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, decode_text
 from shredder_core.data.digits import to_mnist_style
 from shredder_core.data.file_tree import check_readable, read_file
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.spec.input_format import InputFormat
 from shredder_core.system.cache import NPY_ERRORS
 from shredder_core.system.pictures import to_uint8
@@ -69,7 +69,7 @@ class InputReader:
         """Prepare an item that must hold exactly one input."""
         inputs = list(self(item))
         if len(inputs) != 1:
-            raise ShredderError(f"That is {len(inputs):,} inputs. Give one.")
+            raise ShredderError(f"That is {counted(len(inputs), 'input')}. Give one.")
         return inputs[0].values
 
     def typed(self, content: str) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.data.raw import CLASS_COLUMN, UNLABELLED_OFFER, RawData
-from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
+from shredder_core.errors import ShredderError, counted, quoted, short_list, unknown_name
 from shredder_core.spec.scenario import UNLABELLED, Label
 
 OutputNames = Sequence[Sequence[str]]
@@ -227,14 +227,16 @@ def number_public_label(
         output_names = [[name] for name in _default_output_names(column, output_count)]
     elif output_names and output_count not in (None, len(output_names)):
         raise ShredderError(
-            f"{len(output_names):,} classes are listed, but the network has {output_count:,} outputs. List them all."
+            f"The list has {counted(len(output_names), 'class', 'classes')}, but the network has "
+            f"{counted(output_count, 'output')}. List them all."
         )
     class_indices = match_outputs(column, output_names)
     if class_indices is None:
         output_keys = {_class_key(name) for names in output_names for name in names}
         unmatched = [name for name in classes if _class_key(name) not in output_keys]
         raise ShredderError(
-            f"The network has {len(output_names):,} outputs and the data has {len(classes):,} classes, "
+            f"The network has {counted(len(output_names), 'output')} and the data has "
+            f"{counted(len(classes), 'class', 'classes')}, "
             f"and it is not known which output means {short_list(unmatched)}. "
             "Check the weights, or list the outputs' names in order with --classes."
         )
@@ -273,8 +275,8 @@ def number_private_label(column: LabelColumn, rows: np.ndarray) -> NumberedLabel
     if not rare:
         return NumberedLabel(label, indices)
     notice = (
-        f"{len(rare):,} classes of {column.name} have under {MIN_ROWS_PER_PRIVATE_CLASS} rows, too rare to attack, "
-        f"and are set aside: {short_list(rare)}. "
-        f"Their {sum(counts[name] for name in rare):,} rows still serve the public label."
+        f"Set aside: {counted(len(rare), 'class', 'classes')} of {column.name} with under "
+        f"{MIN_ROWS_PER_PRIVATE_CLASS} rows, too rare to attack: {short_list(rare)}. "
+        f"The public label still uses their {counted(sum(counts[name] for name in rare), 'row')}."
     )
     return NumberedLabel(label, indices, (notice,))

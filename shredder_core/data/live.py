@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset, IterableDataset
 
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.ml.randomness import seeded
 from shredder_core.system.cache import concatenate_batches
 
@@ -98,7 +98,8 @@ def _check_like_first(item: _Item, first: _Item, index: int) -> None:
         or len(item.labels) != len(first.labels)
     ):
         raise ShredderError(
-            f"Item {index} has shape {item.values.shape}, type {item.values.dtype} and {len(item.labels)} labels, "
+            f"Item {index} has shape {item.values.shape}, type {item.values.dtype} and "
+            f"{counted(len(item.labels), 'label')}, "
             f"but the first has {first.values.shape}, {first.values.dtype} and {len(first.labels)}. "
             "Give all items one form."
         )

@@ -15,7 +15,7 @@ import clevercsv
 from shredder_core.data.decoding import decode_text
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import UNLABELLED_OFFER
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.system import limits
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
@@ -169,8 +169,8 @@ def _check_widths(body: list[_Row], header_width: int, delimiter: str, name: str
     for row in body:
         if any(row.cells[header_width:]):
             raise ShredderError(
-                f"Line {row.line_number} of {name} has {len(row.cells)} cells, but its header has {header_width}. "
-                f"Put quotes around text that holds {delimiter!r}."
+                f"Line {row.line_number} of {name} has {counted(len(row.cells), 'cell')}, but its header has "
+                f"{header_width}. Put quotes around text that holds {delimiter!r}."
             )
 
 

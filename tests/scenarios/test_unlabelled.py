@@ -84,7 +84,7 @@ def test_a_preview_gives_the_networks_answers_by_name(home, digits):
         ({"network": "tiny_code.py:untrained", "weights": None}, "needs a trained network"),
         ({"epochs": 2}, "--epochs needs labels"),
         ({"public": "y"}, "--public needs labels"),
-        ({"classes": ["a", "b"]}, "2 classes are listed, but the network has 10 outputs"),
+        ({"classes": ["a", "b"]}, "The list has 2 classes, but the network has 10 outputs"),
         ({"mean": 1000}, "to every input"),
     ],
 )

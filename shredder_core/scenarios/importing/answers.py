@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.ml.batches import Rows, map_batches
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.spec.scenario import Label
@@ -20,7 +20,8 @@ def answer_label(output_names: Sequence[Sequence[str]] | None, output_count: int
         return Label(name=ANSWER, classes=tuple(map(str, range(output_count))))
     if len(output_names) != output_count:
         raise ShredderError(
-            f"{len(output_names):,} classes are listed, but the network has {output_count:,} outputs. List them all."
+            f"The list has {counted(len(output_names), 'class', 'classes')}, but the network has "
+            f"{counted(output_count, 'output')}. List them all."
         )
     return Label(name=ANSWER, classes=tuple(names[-1] for names in output_names))
 

@@ -15,7 +15,7 @@ from shredder_core.data.decoding import encoding_notices
 from shredder_core.data.division import LabelledRows
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import RawData
-from shredder_core.errors import ShredderError, short_list
+from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
@@ -139,7 +139,9 @@ class Draft:
         std = recipe.std or default.std
         channels = self.input_shape[0]
         if not {len(mean), len(std)} <= {1, channels}:
-            raise ShredderError(f"The mean and std need one value, or one for each of the {channels} channels.")
+            raise ShredderError(
+                f"The mean and std need one value, or one for each of the {counted(channels, 'channel')}."
+            )
         return Preprocessing(resize=recipe.resize or default.resize, mean=mean, std=std)
 
     def use_downloaded_weights(self, state: State) -> None:

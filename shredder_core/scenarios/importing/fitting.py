@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from shredder_core.analysis.time_estimate import describe_duration, seconds_for
 from shredder_core.data.splits import Split
+from shredder_core.errors import counted
 from shredder_core.ml.augmentation import training_augmentation
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.randomness import seeded
@@ -119,7 +120,9 @@ def fit_network(
             on_progress=report_training,
             muon=draft.raw.kind == "picture" and not is_trained,
         )
-    draft.notices.append(f"The network was trained for {epochs:.3g} epochs on the {len(train):,} training rows.")
+    draft.notices.append(
+        f"The network was trained for {counted(round(epochs, 2), 'epoch')} on the {len(train):,} training rows."
+    )
     return network.cpu().eval()
 
 

@@ -13,7 +13,7 @@ from shredder_core.data.decoding import describe_encoding
 from shredder_core.data.division import divide_rows
 from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split
-from shredder_core.errors import ShredderError, short_list
+from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import map_all
 from shredder_core.networks.cutting import CutNetwork
 from shredder_core.scenarios.importing.draft import DecodedInput, Draft
@@ -111,7 +111,7 @@ def _facts(
     else:
         weights = draft.weights_origin or ("from the file" if draft.state else "loaded by your function")
     cut_count = sum(cut.natural for cut in network.cuts)
-    facts = {"Network": f"{draft.network_title}, with {cut_count} cuts", "Weights": weights}
+    facts = {"Network": f"{draft.network_title}, with {counted(cut_count, 'cut')}", "Weights": weights}
 
     if draft.raw.kind == "picture":
         channels, height, width = draft.input_shape
