@@ -1,81 +1,112 @@
-"""Follow one input through a run: undefended beside defended."""
-
-from collections.abc import Sequence
-from typing import NamedTuple
+"""Follow one input: redrawn from every cut by recorded decoders, and through a run with and without its defence."""
 
 import streamlit as st
 
 from shredder_core.analysis.plugin_attacks import strongest_score
 from shredder_core.analysis.status import is_unbalanced
-from shredder_core.dashboard import audit_panels, backend, controls, run_panels
-from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
+from shredder_core.dashboard import audit_panels, backend, background, run_panels, try_it_inputs, visit
 from shredder_core.dashboard.polling import redraw_when, statuses
+from shredder_core.dashboard.recorded import recorded_note
+from shredder_core.dashboard.redrawing_panel import redrawing_panel
 from shredder_core.dashboard.scenario_picker import scenario_picker
-from shredder_core.dashboard.try_it_runs import TryItRuns, open_url, scenario_runs
-from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, url_warnings
-from shredder_core.data.images import SUFFIXES
-from shredder_core.errors import ShredderError, counted
+from shredder_core.dashboard.try_it_inputs import SAMPLE_INPUT, Query
+from shredder_core.dashboard.try_it_runs import TryItRuns, open_url, unfinished_runs
+from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, show_error, url_warnings
+from shredder_core.errors import ShredderError
+from shredder_core.runs import gallery
+from shredder_core.scenarios.recorded_decoders import decoders_of
+from shredder_core.scenarios.registry import built_in_scenarios
+from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import marked_text, query_trace
-from shredder_core.views.wording import escape_markdown, percent
+from shredder_core.views import marked_text, query_trace, redrawing, sample_grids
+from shredder_core.views.wording import percent
 
-SAMPLE_INPUT = "A sample"
-OWN_INPUT = "Your own"
-MAX_TEXT_LENGTH = 20_000
-
-
-class Query(NamedTuple):
-    """An input to send through a run."""
-
-    content: int | bytes | str
-    """A sample's number, a picture file's bytes or a text."""
-    true_classes: Sequence[str] = ()
-    """A sample's public class, then its private one. They are not known for the user's own input."""
+TRACING = "tracing"
+PICKER_WIDTH = 300
 
 
 def main() -> None:
-    runs, warnings = open_url(backend.store(), controls.url_parameters())
+    runs, warnings = open_url(backend.store(), visit.url_parameters())
+    scenario, report = runs.scenario, runs.selected
+    decoders = decoders_of(scenario)
     url_warnings(warnings)
-    controls.remember_scenario(runs.scenario)
-    with st.sidebar:
-        scenario_picker(runs.scenario, lambda scenario: st.query_params.from_dict({"scenario": scenario.name}))
-
-    report = runs.selected
-    if report is None:
-        st.title("Try it", anchor=False)
-        offer_first_run(runs)
-        return
-    if not warnings:
+    visit.remember_scenario(scenario)
+    if report and not warnings:
         select_run(report.id)  # Otherwise a run that finishes later would take this one's place.
-    with st.sidebar:
-        run_picker(runs, report)
-        query = query_picker(runs.scenario)
-        st.caption("What you enter or upload is held in memory while this page is open, and never stored.")
 
-    if query is None:
+    st.html(redrawing.STYLE_SHEET)
+    with st.container(horizontal=True, vertical_alignment="center"):
         st.title("Try it", anchor=False)
-        banner("Give an input on the left, and follow it from the device to the attacker.", quiet=True)
+        if decoders is None:
+            link_to_redrawing()
+    query = pickers(runs, takes_input=bool(report or decoders))
+    if decoders:
+        redrawing_panel(scenario, decoders, query)
+        st.subheader("The same input under a defence", anchor=False)
+    if report is None:
+        offer_first_run(runs)
+    elif query is None:
+        banner("Give an input above, and follow it from the device to the attacker.", quiet=True)
     else:
         trace_panel(report, query)
+
+
+def pickers(runs: TryItRuns, *, takes_input: bool) -> Query | None:
+    """Draw the controls, and return the input if there is one. A phone would hide them in a sidebar."""
+    scenario = runs.scenario
+    with st.container(horizontal=True):
+        with st.container(width=PICKER_WIDTH):
+            scenario_picker(scenario, lambda chosen: visit.write({"scenario": chosen.name}))
+        if runs.selected:
+            run_picker(runs, runs.selected)
+        if not takes_input:
+            return None
+        source = try_it_inputs.source_picker(scenario)
+        if source == SAMPLE_INPUT:
+            with st.container(width=PICKER_WIDTH - 60):
+                return try_it_inputs.sample_picker(scenario)
+    return try_it_inputs.own_input(scenario, source)
+
+
+def link_to_redrawing() -> None:
+    """Point to the first scenario that can redraw a visitor's photo."""
+    if scenario := next(filter(decoders_of, built_in_scenarios().values()), None):
+        st.page_link(
+            "pages/try_it.py",
+            label="See your own photo redrawn from every cut",
+            icon=":material/photo_camera:",
+            query_params={"scenario": scenario.name},
+        )
 
 
 def offer_first_run(runs: TryItRuns) -> None:
     """Offer the scenario's default run, and watch for any run of the scenario to finish."""
     store = backend.store()
     request = make_request(runs.scenario)
-    banner("To follow an input, this network needs a finished run: a defence and its attackers.", quiet=True)
+    banner("To follow an input through a defence and its attackers, this network needs a finished run.", quiet=True)
     if report := next((run for run in runs.unfinished if run.id == request.id), None):
         run_panels.status(report, retry=lambda: backend.submit_runs([request]))
     else:
         st.button("Make the default run", type="primary", on_click=catch_errors(backend.submit_runs), args=[[request]])
     if any(run.active for run in runs.unfinished):
-        redraw_when(lambda: statuses(scenario_runs(store, runs.scenario)), statuses(runs.unfinished))
+        redraw_when(lambda: statuses(unfinished_runs(store, runs.scenario)), statuses(runs.unfinished))
+    show_samples(runs.scenario)
+
+
+def show_samples(scenario: Scenario) -> None:
+    """Show what the gallery's default run made of the samples, or else the samples alone."""
+    recording = gallery.recording_of(scenario)
+    if recorded := recording and recording.find(make_request(scenario)):
+        st.html(sample_grids.sample_stages(recorded, backend.artefacts(recorded, "sample")))
+        recorded_note([recorded], "Only its samples were kept, so make the run to send an input of your own.")
+    elif decoders_of(scenario) is None:
+        st.html(sample_grids.sample_inputs(scenario))
 
 
 def select_run(run_id: str) -> None:
-    st.query_params.from_dict({"run": run_id})
+    visit.write({"run": run_id})
 
 
 def run_picker(runs: TryItRuns, selected: Report) -> None:
@@ -84,59 +115,55 @@ def run_picker(runs: TryItRuns, selected: Report) -> None:
         "Run",
         list(labels),
         format_func=lambda run_id: labels[run_id],
-        help="Any finished run of this network.",
-        **bind("tried", selected.id, select_run),
+        help="The newest finished runs of this network.",
+        width=PICKER_WIDTH + 50,
+        **bind("tried", selected.id, select_run, options=labels),
     )
-
-
-def query_picker(scenario: Scenario) -> Query | None:
-    """Let the user pick a sample or give an input of their own. Returns None until there is an input."""
-    source = st.segmented_control(
-        "Input", [SAMPLE_INPUT, OWN_INPUT], default=SAMPLE_INPUT, required=True, width="stretch"
-    )
-    if source == SAMPLE_INPUT:
-        captions = [scenario.caption(sample) for sample in scenario.samples]
-        number = st.selectbox(
-            "Sample",
-            range(len(captions)),
-            format_func=lambda number: f"Sample {number}: {', '.join(reversed(captions[number]))}",
-            key=f"sample {scenario.name}",
-        )
-        return Query(number, captions[number])
-
-    if scenario.kind == "picture":
-        label = query_trace.upload_label(scenario)
-        upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=MAX_GUEST_UPLOAD_MB)
-        return Query(upload.getvalue()) if upload else None
-
-    label = "A text" if scenario.kind == "text" else f"{counted(scenario.input_shape[0], 'number')}, with commas"
-    text = st.text_area(label, max_chars=MAX_TEXT_LENGTH, height=160).strip()
-    return Query(text) if text else None
 
 
 def trace_panel(report: Report, query: Query) -> None:
     """Send the input through the run, and show each stage with and without the defence."""
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.title("Try it", anchor=False)
-        # Any click draws the page again, which sends the input again.
-        st.button("Send again", type="primary", icon=":material/refresh:", help="The same input, with new noise.")
+    again = st.button(
+        "Send again",
+        type="primary",
+        icon=":material/refresh:",
+        help="The same input, with new noise.",
+        on_click=background.forget,
+        args=[TRACING],
+    )
     try:
-        with st.spinner("Loading the run's attackers"):
-            (trace,) = backend.trace_queries(report, [query.content])
+        trace = trace_of(report, query, afresh=again)
     except ShredderError as error:
-        st.error(escape_markdown(str(error)))
-    else:
-        st.html(query_trace.trace_table(trace, report, query.true_classes, report.method_info.title))
+        show_error(error)
+        trace = None
+    if trace:
+        with st.container(key="tried-trace"):
+            st.html(query_trace.trace_table(trace, report, query.true_classes, report.method_info.title))
         is_text = report.labels.kind == "text"
         how_to_read = marked_text.HOW_TO_READ if is_text else "SSIM is 1 for a perfect copy."
         st.caption(
-            f"Activations are blue below zero and red above. {how_to_read} Each row faces the best built-in "
-            "attacker that was trained against it."
+            f"Activations are blue below zero and red above. {how_to_read} With the defence and without it, the "
+            "attacker is the best built-in one that was trained for that case."
         )
         run_banner(f"One input proves little. {overall_figures(report)}", report)
+    recorded_note([report], "Your own inputs, and **Send again**, go through its defence and attackers afresh.")
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(audit_panels.audit_note(report))
         link_to_explore(report)
+
+
+def trace_of(report: Report, query: Query, *, afresh: bool) -> QueryTrace | None:
+    """Return the input's trace. A picture file may take a while, and gives None until it is ready."""
+    content = query.content
+    if isinstance(content, int) and gallery.is_recorded(report.id) and not afresh:
+        return gallery.recording_with(report).traces(report)[content]
+    if query.upload_id:
+        key = (report.id, report.revision, query.upload_id)
+        return background.result_or_progress(
+            TRACING, key, "Sending your picture", lambda progress: backend.trace_queries(report, [content])[0]
+        )
+    with st.spinner("Loading the run's attackers"):
+        return backend.trace_queries(report, [content])[0]
 
 
 def link_to_explore(report: Report) -> None:
@@ -147,13 +174,15 @@ def link_to_explore(report: Report) -> None:
 def overall_figures(report: Report) -> str:
     """Say how the cloud and the strongest attacker, built in or a plug-in, did on the whole test split."""
     attacker = strongest_score(report, "accuracy")
-    summary = f"Over the whole test split, the cloud is right {percent(report.accuracy.defended)} of the time"
+    summary = f"Over the whole test split, the cloud {report.task_info.score(percent(report.accuracy.defended))}"
     private = report.private
     if is_unbalanced(private):
         balanced = f"{percent(private.balanced)} ({percent(private.balanced_floor)} from the answer alone)"
         summary += f", and the best built-in attacker's balanced accuracy is {balanced}"
     elif attacker is not None:
-        summary += f" and the best attacker {percent(attacker)} ({percent(private.floor)} from the answer alone)"
+        summary += (
+            f", and the best attacker is right on {percent(attacker)} ({percent(private.floor)} from the answer alone)"
+        )
     return f"{summary}."
 
 

@@ -21,6 +21,7 @@ from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import likelihood_task, run_task
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.query_trace import QueryTrace
+from shredder_core.spec.redrawing import Redrawing
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.system.arrays import Arrays
@@ -146,3 +147,8 @@ def cancel(jobs: Sequence[Report | Job]) -> None:
 def trace_queries(report: Report, inputs: Sequence[int | bytes | str]) -> list[QueryTrace]:
     """Send inputs through a finished run. An input is a sample's number, a picture file's bytes or a text."""
     return _query_worker.call(side_tasks.trace_queries, report.id, report.revision, inputs)
+
+
+def redraw_picture(scenario_name: str, picture: bytes) -> Redrawing:
+    """Redraw a picture file from each stage of a scenario that has recorded decoders."""
+    return _query_worker.call(side_tasks.redraw_picture, scenario_name, picture)

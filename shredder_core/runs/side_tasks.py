@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shredder_core.runs import gallery
 from shredder_core.runs.store import Store
+from shredder_core.scenarios.recorded_decoders import decoders_of
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.recipe import Preview, Recipe
+from shredder_core.spec.redrawing import Redrawing
 
 if TYPE_CHECKING:
+    from shredder_core.experiment.redrawing import Redrawer
     from shredder_core.experiment.single_query import QueryTracer
 
 
@@ -26,10 +31,27 @@ def trace_queries(run_id: str, revision: str, items: Sequence[int | bytes | str]
 def _tracer(run_id: str, revision: str) -> "QueryTracer":
     """Restore a run. The report's `revision` is only a cache key, so that a run which has changed is reloaded."""
     from shredder_core.experiment.single_query import QueryTracer
-    from shredder_core.runs.restoring import restore_run
+    from shredder_core.runs.restoring import restore_recorded_run, restore_run
 
+    if gallery.is_recorded(run_id):
+        return QueryTracer(restore_recorded_run(run_id))
     with Store() as store:
         return QueryTracer(restore_run(store, run_id))
+
+
+def redraw_picture(scenario_name: str, picture: bytes) -> Redrawing:
+    """Redraw a picture file from each stage of a scenario that has recorded decoders."""
+    return _redrawer(scenario_name).redraw_file(picture)
+
+
+@lru_cache(maxsize=1)
+def _redrawer(scenario_name: str) -> "Redrawer":
+    from shredder_core.experiment.redrawing import Redrawer
+
+    scenario = find_scenario(scenario_name)
+    decoders = decoders_of(scenario)
+    assert decoders is not None
+    return Redrawer(scenario, decoders.test_ssim)
 
 
 def preview_scenario(recipe: Recipe) -> Preview:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 _THUMBNAIL_SIDE = 128
+_WEBP_QUALITY = 88
 _BLUE = (33, 102, 172)
 _PALE_GREY = (240, 240, 240)
 _RED = (178, 24, 43)
@@ -38,6 +39,13 @@ def data_uri(picture: np.ndarray) -> str:
     png = io.BytesIO()
     _thumbnail(picture).save(png, "PNG")
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def compressed_data_uri(picture: np.ndarray) -> str:
+    """Return the same as a lossy WebP, which for a photograph is a tenth of the size."""
+    webp = io.BytesIO()
+    _thumbnail(picture).save(webp, "WEBP", quality=_WEBP_QUALITY, method=6)
+    return "data:image/webp;base64," + base64.b64encode(webp.getvalue()).decode()
 
 
 def _thumbnail(picture: np.ndarray) -> Image.Image:

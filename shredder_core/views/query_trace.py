@@ -7,6 +7,7 @@ from shredder_core.spec.input_format import has_articles
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.task import CLASSES, Task
 from shredder_core.views.marked_text import SHOWN_SAMPLES, recovered_words_cell, text_cell
 from shredder_core.views.markup import GridRow, grid, picture_cell
 
@@ -40,7 +41,7 @@ def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: s
         row = [display_cell(trace.input, "Input"), display_cell(trace.activation, "Activation")]
         if defence:
             row += [noise_cell, display_cell(outcome.sent, "Sent", _first_values(outcome))]
-        row.append(prediction_cell(outcome.answer, truth[:1]))
+        row.append(prediction_cell(outcome.answer, truth[:1], report.task_info))
         if outcome.guess:
             row.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
@@ -72,7 +73,7 @@ def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
     reconstructions = []
     for trace, truth in zip(traces, truths, strict=True):
         outcome = trace.defended
-        answers.append(prediction_cell(outcome.answer, truth[:1]))
+        answers.append(prediction_cell(outcome.answer, truth[:1], report.task_info))
         if outcome.guess:
             guesses.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
@@ -98,7 +99,7 @@ def _reconstruction_cell(recovered: Display, original: Display, note: str = "") 
     return recovered_words_cell(original.text or "", recovered.text or "")
 
 
-def prediction_cell(prediction: Prediction, truth: TrueLabels, *, secret: bool = False) -> str:
+def prediction_cell(prediction: Prediction, truth: TrueLabels, task: Task = CLASSES, *, secret: bool = False) -> str:
     """Return a table cell for a predicted class, marked against the first of `truth` if that is known.
 
     A right answer is coloured as good. For an attacker's guess at a `secret`, it is the wrong one that is good.
@@ -109,8 +110,8 @@ def prediction_cell(prediction: Prediction, truth: TrueLabels, *, secret: bool =
         is_right = prediction.name == truth[0]
         is_good = not is_right if secret else is_right
         classes += " good" if is_good else " bad"
-        right_word = "leaked" if secret else "right"
-        notes.insert(0, right_word if is_right else "wrong")
+        right_word = "leaked" if secret else task.match
+        notes.insert(0, right_word if is_right else task.mismatch)
     small_print = "".join(f"<small>{note}</small>" for note in notes)
     return f'<td class="{classes}"><b>{escape(prediction.name)}</b>{small_print}</td>'
 

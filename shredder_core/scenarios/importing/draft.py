@@ -101,7 +101,8 @@ class Draft:
 
         is_wanted = (self.public.indices != UNLABELLED) | recipe.unlabelled
         self.wanted_rows = np.flatnonzero(is_wanted)
-        self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in np.flatnonzero(~is_wanted))]
+        unlabelled_rows = np.flatnonzero(~is_wanted).tolist()
+        self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in unlabelled_rows)]
         self.notices = [*raw.notices, *assumptions, *class_notices]
         prepared_bytes = len(self.wanted_rows) * np.prod(self.input_shape, dtype=float)
         limits.check(prepared_bytes, limits.MAX_TOTAL_BYTES, "Prepared, the data", "bytes")
