@@ -118,7 +118,12 @@ def type_in(page, name, text):
 
 
 def choose(page, name, option):
-    page.get_by_role("combobox", name=name).click()
+    """Choose from a list. A list closes when its page scrolls, so the scrolling must be over before it opens."""
+    box = page.get_by_role("combobox", name=name)
+    drawn(page)
+    box.scroll_into_view_if_needed()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box.click()
     page.get_by_role("option", name=option).click()
 
 
