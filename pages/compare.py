@@ -124,7 +124,8 @@ def frontier_panel(runs: CompareRuns) -> None:
             comparison.measures_for(state.scenario),
             format_func=lambda name: MEASURE_LABELS[name],
             label_visibility="collapsed",
-            **bind("against", state.against, lambda name: change(state, against=name or state.against)),
+            required=True,
+            **bind("against", state.against, lambda name: change(state, against=name)),
         )
     figure = compare_charts.frontiers(runs.swept, runs.at_budget, comparison.MEASURES[state.against])
     event = plot(figure, "frontiers", on_select="rerun", selection_mode="points")
@@ -175,6 +176,8 @@ def tsne_panel(scenario: Scenario, examples: Sequence[Report]) -> None:
             format_func=lambda name: by_method[name].method_info.title,
             label_visibility="collapsed",
             width=260,
+            key="t-SNE defence",
+            persist_state="session",
         )
     run = by_method[method_name]
     # The gallery's points are laid out already.

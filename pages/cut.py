@@ -87,7 +87,8 @@ def latency_panel(runs: CutRuns) -> None:
         if runs.costs and not runs.is_timed_here:
             caption += " These times are recorded ones, until this machine's have been measured."
         st.caption(caption)
-        if st.button(escape_markdown(f"Open {cut.name} in Explore"), icon=":material/open_in_new:", type="primary"):
+        label = escape_markdown(f"Open {cut.name} in Explore")
+        if st.button(label, key="open in explore", icon=":material/open_in_new:", type="primary"):
             st.switch_page("pages/explore.py", query_params=runs.explore_state.parameters())
 
 
@@ -101,6 +102,7 @@ def scan_results(runs: CutRuns) -> None:
         return
     st.html(markup.wide_table(status_rows(measured)))
     st.caption(
+        "Leaks and points lost are from the test split. Your limits are held against the figures that decide. "
         "Device only is the accuracy of the best network found that costs the device no more than the cut does. Where "
         "the cloud adds no points to that, send nothing."
     )

@@ -17,7 +17,7 @@ from shredder_core.dashboard.explore_actions import (
     sidebar,
     start_run,
 )
-from shredder_core.dashboard.explore_controls import go_to
+from shredder_core.dashboard.explore_controls import go_to, move_cut
 from shredder_core.dashboard.explore_runs import ExploreRuns
 from shredder_core.dashboard.explore_url import ExploreState
 from shredder_core.dashboard.polling import redraw_when
@@ -176,10 +176,10 @@ def offer_bottleneck(report: Report, bottleneck: ExploreState) -> None:
 
 def network(state: ExploreState, report: Report | None) -> None:
     """Draw the diagram, with a note if the defence sends the input."""
-    move_cut = catch_errors(lambda name: go_to(state.with_cut(name)))
+    on_click = catch_errors(partial(move_cut, state))
     sent_values = report.cost.sent_values if report else None
     network_diagram(
-        state.scenario, state.cut, move_cut, precision=state.precision, sent_values=sent_values, narrow=True
+        state.scenario, state.cut, on_click, precision=state.precision, sent_values=sent_values, narrow=True
     )
     if not state.method.uses_cut:
         title = escape_markdown(state.method.title)

@@ -21,7 +21,7 @@ STEP_NUMBERS = range(1, len(STEPS) + 1)
 
 def main() -> None:
     store = backend.store()
-    url = UrlReader(visit.url_parameters())
+    url = UrlReader(visit.written() or st.query_params.to_dict())
     number = url.option("step", STEP_NUMBERS, 1)
     url_warnings(url.warnings)
     step = STEPS[number - 1]

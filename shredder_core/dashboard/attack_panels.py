@@ -10,7 +10,7 @@ from shredder_core.dashboard import backend
 from shredder_core.dashboard.job_progress import progress
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.widgets import catch_errors, plot, stop_button
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, page_wording
 from shredder_core.runs.queue import Job, Task
 from shredder_core.runs.tasks import attack_tasks, likelihood_task, repeats_task
 from shredder_core.spec.effort import EFFORTS
@@ -62,7 +62,7 @@ def _plugin_attack_result(report: Report, attack: AttackResult) -> None:
         samples = backend.store().artefacts(report.id, "sample")
         guesses = backend.store().artefacts(attack.job, "sample")
     except ShredderError as error:
-        st.warning(escape_markdown(str(error)))
+        st.warning(escape_markdown(error.for_page))
     else:
         st.html(attack_examples(report, samples, guesses, attack.target))
 
@@ -129,7 +129,7 @@ def _job_controls(task: Task, start_label: str, start: Callable[[], None] | None
         redraw_when(lambda: _milestone(queue.find(task.id)), _milestone(job))
     elif job is None or job.status != "finished":
         if job and job.error:
-            st.warning(escape_markdown(job.error))
+            st.warning(escape_markdown(page_wording(job.error)))
         start = start or partial(backend.submit_tasks, [task])
         st.button(start_label, key=f"start {task.id}", on_click=catch_errors(start))
     return job

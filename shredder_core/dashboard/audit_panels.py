@@ -54,7 +54,7 @@ def harder_audits(report: Report, audits: Sequence[Job]) -> None:
         for job in active:
             _audit_under_way(job)
     elif harder and harder[0].status in ("failed", "interrupted"):
-        message = f"The {harder[0].arguments['effort']} audit did not finish. {harder[0].error or ''}"
+        message = f"The {harder[0].arguments['effort']} audit did not finish. {page_wording(harder[0].error or '')}"
         st.warning(escape_markdown(page_wording(message)))
 
 

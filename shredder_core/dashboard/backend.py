@@ -121,7 +121,7 @@ def refusal(check_guest: Callable[[], None]) -> str | None:
         if not is_host():
             check_guest()
     except ShredderError as error:
-        return str(error)
+        return error.for_page
     return None
 
 

@@ -166,9 +166,12 @@ def test_explore_runs_what_was_just_typed_and_keeps_to_it_while_it_polls(page, s
 
     drawn(page)
     with replies_held(page):
+        type_in(page, "Seed", "5")
         button(page, "Cut after conv3").click()
         wait_for_polls(page)
     expect(page.get_by_role("combobox", name="Cut")).to_have_value(re.compile("conv3"))
+    drawn(page)
+    assert parameters(page)["seed"] == "5"
     type_in(page, "Seed", "8")
     button(page, "Fill the curve").click()
     expect(page.get_by_role("button", name="Stop filling")).to_be_visible()
