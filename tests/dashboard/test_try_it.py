@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-from app_testing import open_page_fixture, url_parameters  # noqa: F401
+from app_testing import open_in_frame_fixture, open_page_fixture, url_parameters  # noqa: F401
 from PIL import ExifTags, Image
 from samples import encoded
 from streamlit.testing.v1 import AppTest
@@ -38,8 +38,8 @@ def test_the_recorded_decoders_are_current_and_small_and_get_less_from_each_deep
     assert sum(path.stat().st_size for path in record_path(PHOTOS.name).parent.iterdir()) < 4.5e6
 
 
-def test_a_sample_is_redrawn_with_no_run_and_nothing_fetched(open_page, home):
-    app = open_page("try_it", scenario=PHOTOS.name)
+def test_a_sample_is_redrawn_with_no_run_and_nothing_fetched(open_in_frame, home):
+    app = open_in_frame("try_it", scenario=PHOTOS.name)
     strip = html_of(app)
     assert re.findall(r"<h4>After (\w+)</h4>", strip) == STAGES
     assert re.findall(r"work</span> <b>(\d+)%", strip) == ["0", "7", "32", "55", "77", "100"]
@@ -75,18 +75,18 @@ def test_a_camera_sized_photo_is_turned_upright_and_redrawn_from_every_stage(mon
 
 @pytest.mark.usefixtures("recorded_gallery")
 @pytest.mark.parametrize("name", built_in_scenarios())
-def test_every_embedded_scenario_shows_an_input_with_an_empty_store(open_page, name):
-    app = open_page("try_it", scenario=name)
+def test_every_embedded_scenario_shows_an_input_with_an_empty_store(open_in_frame, name):
+    app = open_in_frame("try_it", scenario=name)
     assert not app.error
     assert "<img" in html_of(app) or 'class="words' in html_of(app)
 
 
 @pytest.mark.usefixtures("recorded_gallery")
-def test_recorded_runs_are_marked_and_take_new_noise(open_page, store):
+def test_recorded_runs_are_marked_and_take_new_noise(open_in_frame, store):
     runs, _ = try_it_runs.open_url(store, {})
     assert runs.selected.method == "shredder-self-supervised"
     assert all(label.startswith("Recorded: ") for label in runs.labels.values())
-    app = open_page("try_it")
+    app = open_in_frame("try_it")
     assert url_parameters(app) == {"run": runs.selected.id}
     recorded = html_of(app)
     next(control for control in app.button if control.label == "Send again").click().run()
