@@ -118,7 +118,7 @@ def frontier_panel(runs: CompareRuns) -> None:
     """Plot each defence's accuracy against a leak. A click on a point opens its run in Explore."""
     state = runs.state
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("Accuracy against leak", anchor=False)
+        st.subheader(f"{state.scenario.task_info.title} against leak", anchor=False)
         st.segmented_control(
             "Against",
             comparison.measures_for(state.scenario),

@@ -221,7 +221,7 @@ def curve_panel(runs: ExploreRuns) -> None:
     report = runs.shown
     points = runs.curve
     privacy = trade_off_chart.privacy_axis(points)
-    st.subheader(privacy.title, anchor=False)
+    st.subheader(privacy.title(state.scenario.task_info), anchor=False)
     if runs.detached and not runs.restorable:
         papers, method = [], runs.detached.report.method
     else:

@@ -83,7 +83,7 @@ def _rounded(array: np.ndarray) -> np.ndarray:
 
 def _for_restoring(store: Store, report: Report) -> Arrays:
     """Return a run's defence exactly, and its attackers with their largest matrices in half precision."""
-    kept = {}
+    kept: Arrays = {}
     for prefix in DEFENCE_PREFIXES:
         kept |= add_prefix(prefix, store.artefacts_of(report, prefix))
     for prefix in _ATTACKER_PREFIXES:

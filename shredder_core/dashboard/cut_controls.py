@@ -69,7 +69,9 @@ def sidebar(state: CutState) -> None:
 
     st.markdown("**Limits**")
     number_field(state, "Latency, ms", "max_latency", state.limits.latency_ms, lowest=0.001)
-    number_field(state, "Accuracy lost, points", "max_loss", state.limits.points_lost, highest=100.0)
+    number_field(
+        state, f"{state.scenario.task_info.title} lost, points", "max_loss", state.limits.points_lost, highest=100.0
+    )
     leak_label = f"Leak ({leak_measure(state.scenario)}, 0 to 1)"
     number_field(state, leak_label, "max_leak", state.limits.leak, highest=1.0, step=0.05)
 

@@ -17,7 +17,6 @@ PublishedFigures = Mapping[str, Sequence[Published]]
 
 # Streamlit themes the dashboard's charts itself. Elsewhere they need a template.
 TEMPLATE = "plotly_white"
-_TRADE_OFF_TITLE = "MI loss against accuracy loss"
 _TITLE_HEIGHT = 80
 _FINGERPRINT_DIGITS = 8
 
@@ -46,7 +45,7 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
     if report.mutual_information.loss is not None:
         drawn["trade_off"] = Chart(
             trade_off_chart.trade_off(family, report.id, _at_cut(published, report.cut), report.method),
-            _TRADE_OFF_TITLE,
+            trade_off_chart.MI_LOSS.title(report.task_info),
             "This run is ringed, among those that differ only in the knob. Up and to the left is better."
             + trade_off_chart.device_only_caption(report),
         )
@@ -102,13 +101,13 @@ def _figures_at_cut(runs: Sequence[Report], published: Sequence[Published]) -> d
     if any(run.mutual_information.loss is not None for run in runs):
         focus = next((run.method for run in runs if run.method_info.defends), runs[0].method)
         trade_off = trade_off_chart.trade_off(runs, None, _at_cut(published, runs[0].cut), focus)
-        figures["trade_off"] = _standalone(trade_off, _TRADE_OFF_TITLE, subtitle)
+        figures["trade_off"] = _standalone(trade_off, trade_off_chart.MI_LOSS.title(runs[0].task_info), subtitle)
     swept = [run for run in runs if run.request.budget is None]
     budgeted = [run for run in runs if run.request.budget is not None]
     for name, measure in MEASURES.items():
         if any(measure.of(run) is not None for run in runs):
             frontiers = compare_charts.frontiers(swept, budgeted, measure).update_layout(showlegend=True)
-            figures[f"frontier_{name}"] = _standalone(frontiers, "Accuracy against leak", subtitle)
+            figures[f"frontier_{name}"] = _standalone(frontiers, f"{runs[0].task_info.title} against leak", subtitle)
     return figures
 
 

@@ -63,7 +63,9 @@ def training(report: Report, plain: Report | None = None) -> go.Figure:
         traces or [empty_trace(), empty_trace(yaxis="y2")],
         xaxis=axis("Epoch", anchor="y2", range=[-0.02 * epochs, 1.02 * epochs]),
         yaxis=axis("1/SNR", domain=[0.54, 1], rangemode="tozero", visible=has_noise),
-        yaxis2=axis("Accuracy (%)", domain=[0, 0.46 if has_noise else 1], range=[0, 108], tickvals=[0, 50, 100]),
+        yaxis2=axis(
+            f"{report.task_info.title} (%)", domain=[0, 0.46 if has_noise else 1], range=[0, 108], tickvals=[0, 50, 100]
+        ),
         showlegend=bool(traces),
         legend=COMPACT_LEGEND | {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"},
     )

@@ -12,6 +12,7 @@ from shredder_core.analysis.comparison import Measure, by_method, by_variant, fr
 from shredder_core.errors import short_list
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
+from shredder_core.spec.task import CLASSES
 from shredder_core.views.plotting import (
     DEVICE_ONLY_LINE,
     GREY,
@@ -66,6 +67,7 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
     lines = []
     x_range = [0, measure.factor]
     y_range = [0.0, 100.0]
+    task = next((report.task_info for report in (*budgeted, *sweeps)), CLASSES)
     if finished := [report for report in (*budgeted, *sweeps) if report.status == "finished"]:
         floor = measure.factor * (measure.floor(finished[0]) or 0)
         label = "Floor" if floor < measure.factor else "Zero leakage"
@@ -81,7 +83,7 @@ def frontiers(sweeps: Sequence[Report], budgeted: Sequence[Report], measure: Mea
         lines,
         height=470,
         xaxis=axis(measure.title, range=x_range),
-        yaxis=axis("Public accuracy (%)", range=y_range),
+        yaxis=axis(f"{task.title} (%)", range=y_range),
         # Beside the chart, the legend would take half of a phone's width. This leaves room for the floor's label.
         legend={"orientation": "h", "x": 0, "y": 1.08, "yanchor": "bottom", "font": {"size": SMALL_FONT_SIZE}},
     )
@@ -147,7 +149,7 @@ def _frontier_trace(
         marker=marker,
         unselected={"marker": {"opacity": 1}},
         customdata=[[point.runs[0].id, point.runs[0].setting, _describe_audit(point.runs[0])] for point in points],
-        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% accuracy"
+        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% {runs[0].task_info.metric}"
         "<br>%{customdata[2]}<extra></extra>",
     )
 

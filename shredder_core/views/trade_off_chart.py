@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 from shredder_core.analysis.targets import targets
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Published
+from shredder_core.spec.task import CLASSES, Task
 from shredder_core.views.plotting import (
     COMPACT_LEGEND,
     DEVICE_ONLY_LINE,
@@ -46,10 +47,9 @@ class PrivacyAxis:
     top: str
     """What the line at 1 is called."""
 
-    @property
-    def title(self) -> str:
-        """The chart's heading."""
-        return f"{self.name} against accuracy loss"
+    def title(self, task: Task) -> str:
+        """Return the chart's heading."""
+        return f"{self.name} against {task.metric} loss"
 
     @property
     def hover(self) -> str:
@@ -108,6 +108,7 @@ def trade_off(
     largest_loss = max([2, *accuracy_losses])
     x_range = [min([0, *accuracy_losses]) - 0.04 * largest_loss, 1.06 * largest_loss]
     y_range = [min([40 if compact else 55, *heights]) - 6, max([100, *heights]) + 6]
+    task = reports[0].task_info if reports else CLASSES
     zero_leakage = ReferenceLine(100, privacy.top)
     shapes = [zero_leakage.shape()]
     if device_loss is not None:
@@ -119,7 +120,7 @@ def trade_off(
         traces or [empty_trace()],
         [zero_leakage],
         shapes=shapes,
-        xaxis=axis("Accuracy lost (points)", range=x_range),
+        xaxis=axis(f"{task.title} lost (points)", range=x_range),
         yaxis=axis(f"{privacy.name} (%)", range=y_range),
         showlegend=True,
         **(_compact_layout(heights, y_range) if compact else {}),
