@@ -72,14 +72,14 @@ def main() -> None:
 def verdict(runs: ExploreRuns) -> None:
     """Show what the run found or how far it has come or, before there is a run, what to do."""
     report = runs.shown
+    if runs.report and runs.report.status != "finished":
+        retry = partial(start_run, runs) if runs.restorable else None
+        run_panels.unfinished(runs.report, retry, runs.active_runs)
     if report is None:
         banner(instructions(runs.state.scenario), quiet=True)
         offer_recorded(runs.recorded_at_cut)
     elif report.status == "finished":
         st.html(verdict_banner(report))
-    else:
-        retry = partial(start_run, runs) if runs.restorable else None
-        run_panels.unfinished(report, retry, runs.active_runs)
     if runs.report is None:
         offer_other_efforts(runs.at_other_efforts)
 
@@ -110,7 +110,7 @@ def cautions(runs: ExploreRuns) -> None:
 def next_steps(runs: ExploreRuns, report: Report) -> None:
     """Say how hard a finished run was attacked, beside the buttons that attack it harder and try the bottleneck."""
     with st.container(horizontal=True, vertical_alignment="center"):
-        if runs.report is None:
+        if runs.recorded:
             recorded_note([report], "Run computes it afresh.")
         elif runs.restorable:
             audit_panels.attack_harder(report, runs.audits)
@@ -118,7 +118,7 @@ def next_steps(runs: ExploreRuns, report: Report) -> None:
             st.caption(audit_panels.audit_note(report))
         if bottleneck := runs.suggested_bottleneck:
             offer_bottleneck(report, bottleneck)
-    if runs.report and runs.restorable:
+    if runs.restorable and not runs.recorded:
         audit_panels.harder_audits(report, runs.audits)
 
 
@@ -155,7 +155,7 @@ def instructions(scenario: Scenario) -> str:
 
 def offer_bottleneck(report: Report, bottleneck: ExploreState) -> None:
     """Draw a button that runs the bottleneck. From a recorded run, it leads to the recorded bottleneck if it can."""
-    recording = gallery.recording_with(report) if gallery.is_recorded(report.id) else None
+    recording = gallery.source_of(report) if gallery.is_recorded(report.id) else None
 
     def start_bottleneck() -> None:
         if not (recording and recording.find(bottleneck.request)):
@@ -193,7 +193,8 @@ def chart_panels(runs: ExploreRuns) -> None:
     panels = [partial(curve_panel, runs)]
     if report is None or charts.has_learning(report):
         panels.append(partial(learning_panel, runs))
-    if runs.detached.report.labels.private if runs.detached else runs.state.scenario.private:
+    private_label = runs.detached.report.labels.private if runs.detached else runs.state.scenario.private
+    if private_label:
         panels.append(partial(run_panels.attackers, report))
     if report is None or not is_finished or report.noise.histograms:
         panels.append(partial(run_panels.noise, report))
@@ -257,7 +258,7 @@ def learning_panel(runs: ExploreRuns) -> None:
                 help="Also trains with no privacy term, as in Figure 5 of the ASPLOS paper. The noise then shrinks.",
                 **bind("plain", runs.state.plain, partial(show_plain, runs)),
             )
-    run_panels.learning(runs.shown, runs.plain_report)
+    run_panels.learning(runs.shown, runs.shown_plain)
 
 
 def result_panels(runs: ExploreRuns, report: Report) -> None:
@@ -265,7 +266,7 @@ def result_panels(runs: ExploreRuns, report: Report) -> None:
     with st.container(border=True):
         run_panels.what_is_sent(report)
     defence_panels(report, runs.curve)
-    if runs.report is None:
+    if runs.recorded:
         st.caption("A recorded run keeps only what is shown here. Press Run to attack it further, or to export it.")
     else:
         attack_panels.plugin_attacks(report, can_start=runs.restorable)

@@ -156,7 +156,7 @@ def trace_of(report: Report, query: Query, *, afresh: bool) -> QueryTrace | None
     """Return the input's trace. A picture file may take a while, and gives None until it is ready."""
     content = query.content
     if isinstance(content, int) and gallery.is_recorded(report.id) and not afresh:
-        return gallery.recording_with(report).traces(report)[content]
+        return gallery.source_of(report).traces(report)[content]
     if query.upload_id:
         key = (report.id, report.revision, query.upload_id)
         return background.result_or_progress(

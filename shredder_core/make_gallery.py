@@ -1,6 +1,7 @@
 """`python -m shredder_core.make_gallery [SCENARIO]...` records the runs that pages show before a visitor makes any.
 
-They are made by the real pipeline, in a store of their own, so a recording that is stopped resumes where it was.
+They are made by the real pipeline, in a store of their own, so a recording that is stopped resumes where it was. That
+store answers any request that it has seen, so delete it if the pipeline has changed since.
 """
 
 import argparse
@@ -15,8 +16,7 @@ from shredder_core.dashboard import gallery_plan, lesson_runs
 from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.runs import gallery, side_tasks
 from shredder_core.runs.gallery_file import SUFFIX, Index, write_gallery_file
-from shredder_core.runs.planning import harder_audit
-from shredder_core.runs.results import check_audit_finished, result_of
+from shredder_core.runs.results import result_of
 from shredder_core.runs.store import DEFENCE_PREFIXES, Store
 from shredder_core.runs.tasks import run_task, timing_task
 from shredder_core.scenarios.registry import built_in_scenarios
@@ -39,11 +39,8 @@ def record(scenario: Scenario, store: Store, destination: Path) -> None:
     """Make those of a scenario's planned runs that the store lacks, and write the scenario's file."""
     requests = gallery_plan.planned_requests(scenario)
     timing_job, *_ = wait_for(store, [timing_task(scenario), *map(run_task, requests)], device="cpu")
-    check_all_finished([store.report(request.id) for request in requests])
-    audits = [harder_audit(store, store.report(each.id), "standard") for each in gallery_plan.attacked_harder(scenario)]
-    for job in wait_for(store, [task for task in audits if task], device="cpu"):
-        check_audit_finished(job)
     reports = [store.report(request.id) for request in requests]
+    check_all_finished(reports)
 
     restorable = {request.id for request in lesson_runs.TRACED}
     compared = {request.id for request in gallery_plan.comparison_of(scenario).budget_requests}
@@ -77,7 +74,8 @@ def _for_drawing(store: Store, job_id: str, prefix: str) -> Arrays:
 def _rounded(array: np.ndarray) -> np.ndarray:
     if array.dtype == np.uint8:
         return array
-    step = np.nanpercentile(np.abs(array), _LARGEST_PERCENTILE) / _COLOUR_STEPS or 1
+    largest = np.nanpercentile(np.abs(array), _LARGEST_PERCENTILE) or 1
+    step = largest / _COLOUR_STEPS
     return (np.round(array / step) * step).astype(np.float32)
 
 

@@ -78,7 +78,7 @@ def store() -> Store:
 def artefacts(report: Report, prefix: str) -> Arrays:
     """Return a finished run's arrays under one prefix, whether it is in the store or in the gallery."""
     if gallery.is_recorded(report.id):
-        return gallery.recording_with(report).artefacts(report, prefix)
+        return gallery.source_of(report).artefacts(report, prefix)
     return store().artefacts_of(report, prefix)
 
 

@@ -64,13 +64,12 @@ class CompareRuns:
         )
 
     def or_recorded(self) -> "CompareRuns":
-        """Return these runs or, until one of the table's has finished or is awaited, the gallery's in their place.
+        """Return these runs or, until the table's have been asked for, the gallery's in their place.
 
         The two are never mixed, so that no winner is named among runs that were attacked with different efforts.
         """
         recording = gallery.recording_of(self.state.scenario)
-        has_own = any(run.active or run.status == "finished" for run in self.at_budget if run.method_info.defends)
-        if recording is None or has_own:
+        if recording is None or not gallery.stands_in(self.state.budget_requests, self.at_budget):
             return self
         at_budget = recording.find_all(self.state.budget_requests)
         if not any(run.method_info.defends for run in at_budget):

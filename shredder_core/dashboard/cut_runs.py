@@ -37,11 +37,12 @@ class CutRuns:
 
     @cached_property
     def shown(self) -> dict[str, Report]:
-        """The scan that the page draws: the store's or, until that has a run or awaits one, the gallery's."""
+        """The scan that the page draws: the store's or, until that has been asked for, the gallery's."""
         recording = gallery.recording_of(self.state.scenario)
-        if recording is None or any(run.active or run.status == "finished" for run in self.scanned.values()):
+        requests = self.state.scan_requests(cuts_to_scan(self.state.scenario))
+        recorded = recording.find_all(requests) if recording else []
+        if not (recorded and gallery.stands_in(requests, list(self.scanned.values()))):
             return self.scanned
-        recorded = recording.find_all(self.state.scan_requests(self.state.scenario.natural_cuts))
         return {run.cut: run for run in recorded}
 
     @property

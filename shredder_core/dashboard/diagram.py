@@ -77,7 +77,7 @@ def _hardest_attacked(scenario: Scenario, cuts: list[Cut]) -> list[Report]:
         # These are the oldest runs, so that the strip need not be drawn again for each new one.
         stored = backend.store().search(query, limit=_RUNS_CONSIDERED)
         recorded = [run for run in recording.reports if run.cut == cut.name] if recording else []
-        if finished := stored + recorded:
+        if finished := stored + recorded:  # Of equals, `max` takes the first.
             chosen.append(max(finished, key=lambda run: ranks[run.effort]))
     return chosen
 

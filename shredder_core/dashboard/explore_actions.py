@@ -70,7 +70,7 @@ def start_run(runs: ExploreRuns) -> None:
 def show_plain(runs: ExploreRuns, is_on: bool) -> None:
     """Show or hide the same run with plain cross-entropy. It starts at once if there is a run to set it beside."""
     state = replace(latest(runs.state), plain=is_on)
-    if state.plain_request and (runs.shown or backend.store().find(state.request.id)):
+    if state.plain_request and runs.recorded is None and backend.store().find(state.request.id):
         backend.submit_runs([state.plain_request])
     go_to(state)
 

@@ -63,12 +63,25 @@ class ExploreRuns:
         return self.at_cut.get(self.shown_id)
 
     @property
-    def shown(self) -> Report | None:
-        """What the panels draw: the run on show or, until it is asked for, the gallery's recording of it."""
-        if self.report or self.detached:
-            return self.report
+    def recorded(self) -> Report | None:
+        """The gallery's recording of what the controls ask for, unless the store has that run or is making it."""
+        if self.detached or (self.report and (self.report.active or self.report.status == "finished")):
+            return None
         recording = gallery.recording_of(self.state.scenario)
         return recording.find(self.state.request) if recording else None
+
+    @property
+    def shown(self) -> Report | None:
+        """What the panels draw: the recording, or else the store's run."""
+        return self.recorded or self.report
+
+    @property
+    def shown_plain(self) -> Report | None:
+        """The run with plain cross-entropy to draw beside `shown`. Beside a recording, it may be recorded too."""
+        request = self.state.plain_request
+        if self.plain_report is None and self.recorded and request:
+            return gallery.source_of(self.recorded).find(request)
+        return self.plain_report
 
     @property
     def curve(self) -> list[Report]:
@@ -157,7 +170,7 @@ class ExploreRuns:
             return None
         points_lost = round(100 * (report.accuracy.loss or 0), 1)
         # The gallery has the bottleneck only at the comparison's budget.
-        same_cost = max(MIN_SUGGESTED_BUDGET, points_lost) if self.report else DEFAULT_BUDGET
+        same_cost = max(MIN_SUGGESTED_BUDGET, points_lost) if self.recorded is None else DEFAULT_BUDGET
         budget = self.state.budget or same_cost
         return replace(self.state.with_method(METHODS["bottleneck"]), budget=budget)
 

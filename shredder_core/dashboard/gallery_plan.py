@@ -5,7 +5,7 @@ from dataclasses import replace
 from shredder_core.analysis.scan import cuts_to_scan
 from shredder_core.dashboard import compare_url, cut_url, explore_url, lesson_runs
 from shredder_core.dashboard.efforts import Efforts
-from shredder_core.spec.audit_plan import has_large_inputs, is_small
+from shredder_core.spec.audit_plan import is_small
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, Scenario
@@ -42,15 +42,3 @@ def comparison_of(scenario: Scenario) -> compare_url.CompareState:
     state = compare_url.parse({"scenario": scenario.name}).state
     sweeps = state.sweeps if scenario.name == DEFAULT_SCENARIO else "table"
     return replace(state, sweeps=sweeps, efforts=Efforts(recording_effort(scenario)))
-
-
-def attacked_harder(scenario: Scenario) -> list[Request]:
-    """Return those of the planned runs that are then attacked at the standard effort.
-
-    On photographs a quick audit draws blurs where a standard one draws recognisable pictures. The scan is what the
-    strip of layers and the advice on a cut rest on, so it gets the harder audit.
-    """
-    if not has_large_inputs(scenario):
-        return []
-    state = replace(cut_url.parse({"scenario": scenario.name}).state, efforts=Efforts(recording_effort(scenario)))
-    return state.scan_requests(cuts_to_scan(scenario))

@@ -57,7 +57,7 @@ def _choose_run(label: str, names: Sequence[str], runs: Sequence[Report], defaul
 def _sample_traces(run: Report) -> list[QueryTrace]:
     """Send each sample through a run. A recorded run has its traces with it."""
     if gallery.is_recorded(run.id):
-        return gallery.recording_with(run).traces(run)
+        return gallery.source_of(run).traces(run)
     return backend.trace_queries(run, range(len(run.labels.samples)))
 
 

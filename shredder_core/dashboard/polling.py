@@ -83,7 +83,7 @@ def polled() -> Iterator[None]:
     try:
         yield
     finally:
-        _turns.give_back(previous)
+        _turns.give_back(previous)  # The last drawing's poll took the turn, if it asked for this drawing.
     if watches.live_parts or watches.outdated_checks:
         _poll(watches)
 

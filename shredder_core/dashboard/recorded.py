@@ -14,5 +14,5 @@ def recorded_note(reports: Sequence[Report], advice: str) -> None:
     if not recorded:
         return
     efforts = " or ".join(dict.fromkeys(str(report.effort) for report in recorded))
-    command = gallery.recording_with(recorded[0]).index.command
+    command = gallery.source_of(recorded[0]).index.command
     st.caption(f":violet-badge[:material/history: recorded] by `{command}` with a {efforts} audit. {advice}")

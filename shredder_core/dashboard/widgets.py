@@ -84,20 +84,24 @@ def bind(key: str, value: Any, on_change: Callable[[Any], None], *, options: obj
     When the page changes the value, rather than the visitor, the widget is replaced by one whose key has a number
     after it. Otherwise the old value, in a message that was already on its way, would look like the visitor's choice.
     """
-    bindings = _bindings()
-    replacements = st.session_state.setdefault(_REPLACEMENTS_KEY, Counter())
-    widget_key = f"{key} {replacements[key]}" if replacements[key] else key
-    has_other_options = widget_key in bindings and bindings[widget_key].options != options
-    if has_other_options or st.session_state.get(widget_key, value) != value:
-        replacements[key] += 1
-        old_key, widget_key = widget_key, f"{key} {replacements[key]}"
-        # The browser keeps the old widget beneath the new one until the drawing ends, which would make the rest jump.
-        st.html(f"<style>.{_css_class(widget_key)} ~ .{_css_class(old_key)} {{ display: none; }}</style>")
+    widget_key = _current_widget_key(key, value, options)
     # To send a value to a widget that has it would overwrite whatever the visitor has entered since.
     if not visit.is_on_screen(widget_key):
         st.session_state[widget_key] = value
-    bindings[widget_key] = _Binding(value, on_change, options)
+    _bindings()[widget_key] = _Binding(value, on_change, options)
     return {"key": widget_key, "on_change": apply_changes}
+
+
+def _current_widget_key(key: str, value: Any, options: object) -> str:
+    """Return the key of the widget that is on screen or, if that holds another value or other labels, a new one."""
+    replacements = st.session_state.setdefault(_REPLACEMENTS_KEY, Counter())
+    on_screen = f"{key} {replacements[key]}" if replacements[key] else key
+    binding = _bindings().get(on_screen)
+    has_other_options = binding is not None and binding.options != options
+    if not has_other_options and st.session_state.get(on_screen, value) == value:
+        return on_screen
+    replacements[key] += 1
+    return f"{key} {replacements[key]}"
 
 
 def _css_class(widget_key: str) -> str:

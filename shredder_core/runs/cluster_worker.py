@@ -118,7 +118,7 @@ def _wait_for_job(handle: JobHandle, submitter: _Submitter) -> JobResult:
 def _scenario_copy(name: str, fingerprint: str, submitter: _Submitter) -> Path | None:
     """Return the folder of a scenario's cached copy, fetching it if need be. None if it can be loaded by name here."""
     with suppress(ShredderError):
-        if name in registry.built_in_scenarios() or registry.find_scenario(name).fingerprint == fingerprint:
+        if registry.find_scenario(name).fingerprint == fingerprint:
             return None
     folder = disk_cache.folder() / f"scenario-{fingerprint}"
     if not _is_intact(folder):

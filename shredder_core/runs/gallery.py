@@ -5,7 +5,7 @@ Only the dashboard reads it. A recorded run is never in the store, and never ans
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -79,9 +79,18 @@ def recording_of(scenario: Scenario) -> Recording | None:
     return recording if is_current else None
 
 
-def recording_with(report: Report) -> Recording:
+def source_of(report: Report) -> Recording:
     """Return the recording that a recorded run came from."""
     return _open(folder() / f"{report.scenario}{SUFFIX}")
+
+
+def stands_in(requests: Sequence[Request], stored: Sequence[Report]) -> bool:
+    """Say whether a page should show its recording rather than the `stored` runs of its requests.
+
+    Those take over once all have been asked for, unless none came to anything. One that another page made does not.
+    """
+    all_asked = {request.id for request in requests} <= {run.id for run in stored}
+    return not (all_asked and any(run.active or run.status == "finished" for run in stored))
 
 
 def is_recorded(run_id: str) -> bool:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from shredder_core.errors import ShredderError
 from shredder_core.spec.query_trace import QueryTrace
@@ -61,7 +61,10 @@ class GalleryFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.index = Index.model_validate_json(self._read("index.json"))
+        try:
+            self.index = Index.model_validate_json(self._read("index.json"))
+        except ValidationError as error:
+            raise self._unreadable() from error
 
     def reports(self) -> list[Report]:
         return _REPORTS.validate_json(self._read("reports.json"))
@@ -83,7 +86,12 @@ class GalleryFile:
             with zipfile.ZipFile(self._path) as archive:
                 return archive.read(member)
         except (OSError, KeyError, zipfile.BadZipFile) as error:
-            raise ShredderError(f"The gallery's file {self._path} is damaged. Install Shredder again.") from error
+            raise self._unreadable() from error
+
+    def _unreadable(self) -> ShredderError:
+        return ShredderError(
+            f"The gallery's file {self._path} is damaged, or is from another version. Install Shredder again."
+        )
 
 
 def write_gallery_file(

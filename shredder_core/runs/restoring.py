@@ -18,4 +18,4 @@ def restore_run(store: Store, run_id: str, live: Workload | None = None, device:
 def restore_recorded_run(run_id: str) -> FinishedRun:
     """Load one of the gallery's restorable runs, for a page that sends new inputs through it."""
     report = gallery.recorded_report(run_id)
-    return FinishedRun(report, workload_for(report.request), partial(gallery.recording_with(report).artefacts, report))
+    return FinishedRun(report, workload_for(report.request), partial(gallery.source_of(report).artefacts, report))

@@ -79,11 +79,6 @@ def is_small(scenario: Scenario) -> bool:
     return operations < _SMALL_NETWORK_OPERATIONS and math.prod(scenario.input_shape) <= _SMALL_INPUT_VALUES
 
 
-def has_large_inputs(scenario: Scenario) -> bool:
-    """Say whether an input is as large as a photograph."""
-    return math.prod(scenario.input_shape) >= _LARGE_INPUT_VALUES
-
-
 def why_no_second_pass(scenario: Scenario, effort: Effort) -> str | None:
     """Say why an audit stops after its first pass, or return None if it goes on."""
     if effort == "quick":
@@ -122,7 +117,7 @@ def _plan(scenario: Scenario, cut: Cut, effort: Effort, width: int, batch_size: 
     making_input = cut.edge_operations + _OPERATIONS_PER_INPUT_VALUE * math.prod(scenario.input_shape)
     per_example = training + making_input / reuse + _OPERATIONS_PER_SENT_VALUE * cut.size
     operations = allowance.operations
-    if has_large_inputs(scenario):
+    if math.prod(scenario.input_shape) >= _LARGE_INPUT_VALUES:
         operations *= allowance.large_input_factor
     examples = min(operations / per_example, allowance.epochs * scenario.sizes["attack"])
     steps = _clamp(examples / batch_size, _MIN_STEPS, allowance.steps)

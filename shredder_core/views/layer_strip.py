@@ -46,7 +46,7 @@ def layer_strip(
                 "kind": cut.layer,
                 "shape": format_shape(cut.shape),
                 "height": max(_MIN_BLOCK_HEIGHT, math.sqrt(cut.size / largest_size)),
-                "activation": None if tiles is None else data_uri(activation_colours(tiles[[index]])[0][0]),
+                "activation": None if tiles is None else _activation_picture(tiles[index]),
                 "recovered": _recovered(run.samples, index) if run else None,
                 "privacy": _privacy(run.report) if run else None,
                 "work": _work(cut),
@@ -66,7 +66,7 @@ def hidden_share(report: Report) -> float | None:
     """
     if not report.leaks:
         return None
-    leak = report.leaks[-1]
+    leak = report.leaks[-1]  # The private label's leak comes before the decoder's.
     return float(np.clip((1 - leak.clean) / (1 - leak.floor), 0, 1)) if leak.floor < 1 else 1.0
 
 
@@ -79,6 +79,11 @@ def describe_edge_share(cut: Cut) -> str:
     return f"{cut.edge_share:.0%}"
 
 
+def _activation_picture(tile: np.ndarray) -> str:
+    (picture,), _ = activation_colours(tile[None])
+    return data_uri(picture)
+
+
 def _recovered(samples: Arrays, index: int) -> dict[str, str] | None:
     """Return the decoder's picture of a sample, or the first of the words that it named rightly."""
     if "from_clean" not in samples:
@@ -86,6 +91,7 @@ def _recovered(samples: Arrays, index: int) -> dict[str, str] | None:
     value = samples["from_clean"][index]
     if value.ndim > 1:
         return {"picture": data_uri(value)}
+    # A text is stored as the bytes of the attacker's guesses, with a star before each right one.
     words = value.tobytes().decode(errors="ignore").split()
     return {"text": " ".join([word[1:] for word in words if word.startswith("*")][:_MAX_WORDS]) or "no word"}
 

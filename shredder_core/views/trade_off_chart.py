@@ -28,9 +28,13 @@ TRADE_OFF_HELP = (
     "the right of the device-only line, sending nothing is more accurate."
 )
 LEAK_REMOVED_HELP = (
-    "So the height is how far the defence brings the best attacker from its undefended score (0%) down to the floor "
+    "In its place, the height is how far the defence brings the best attacker from its undefended score (0%) down to the floor "
     f"(100%). Up and to the left is better. {TRADE_OFF_HELP}"
 )
+# The vertical axis reaches down to this percentage at least. A compact chart needs more room, for its legend.
+_AXIS_START = 55
+_COMPACT_AXIS_START = 40
+_AXIS_PADDING = 6
 # More colours than this would bury the trade-off in its legend.
 _MAX_COLOURED_METHODS = 3
 # A run of another defence that loses more accuracy than this does not stretch the trade-off's axes.
@@ -107,7 +111,8 @@ def trade_off(
         accuracy_losses.append(device_loss)
     largest_loss = max([2, *accuracy_losses])
     x_range = [min([0, *accuracy_losses]) - 0.04 * largest_loss, 1.06 * largest_loss]
-    y_range = [min([40 if compact else 55, *heights]) - 6, max([100, *heights]) + 6]
+    lowest = min([_COMPACT_AXIS_START if compact else _AXIS_START, *heights])
+    y_range = [lowest - _AXIS_PADDING, max([100, *heights]) + _AXIS_PADDING]
     task = reports[0].task_info if reports else CLASSES
     zero_leakage = ReferenceLine(100, privacy.top)
     shapes = [zero_leakage.shape()]

@@ -15,6 +15,7 @@ from shredder_core.runs.gallery_file import GalleryFile, write_gallery_file
 from shredder_core.runs.tasks import run_task
 from shredder_core.scenarios.registry import built_in_scenarios, find_scenario
 from shredder_core.spec.request import ENGINE, make_request
+from shredder_core.system.locks import Owner
 from shredder_core.system.paths import ASSETS
 
 pytestmark = pytest.mark.usefixtures("recorded_gallery")
@@ -26,6 +27,14 @@ STALE = "The gallery is stale. Record it again with: python -m shredder_core.mak
 def recorded():
     """The recording of the run that Explore opens on."""
     return gallery.recording_of(LENET).find(make_request(LENET))
+
+
+@pytest.fixture
+def owner(store):
+    """A living process that owns jobs, and never starts them."""
+    living = Owner(store.folder)
+    yield living
+    living.release()
 
 
 def captions(app):
@@ -115,18 +124,22 @@ def test_a_click_on_a_recorded_point_sets_the_controls_and_keeps_the_effort(open
     assert "The gallery has no run" in open_page("explore", run="recorded-0").warning[0].value
 
 
-def test_a_run_that_is_asked_for_takes_its_recordings_place(store, recorded):
+def test_a_run_that_is_asked_for_takes_its_recordings_place(store, owner, recorded):
     assert open_url(store, {}).state.shown == recorded
-    store.queue.submit([run_task(make_request(LENET))], "nobody")
+    store.queue.submit([run_task(make_request(LENET))], owner.name)
     runs = open_url(store, {}).state
     assert runs.shown.status == "queued"
     assert len(runs.curve) == len(runs.state.curve_requests)
+    store.queue.cancel(runs.shown.id)
+    assert open_url(store, {}).state.shown == recorded
 
 
-def test_a_comparison_never_mixes_recorded_runs_with_new_ones(store):
+def test_a_comparison_never_mixes_recorded_runs_with_new_ones(store, owner):
     state = compare_url.parse({}).state
     shown = CompareRuns.load(store, state).or_recorded()
     assert "Bottleneck" in shown.summary()
     assert "not finished" not in shown.summary()
-    store.queue.submit([run_task(state.budget_requests[-1])], "nobody")
-    assert [run.status for run in CompareRuns.load(store, state).or_recorded().at_budget] == ["queued"]
+    store.queue.submit([run_task(state.budget_requests[-1])], owner.name)
+    assert CompareRuns.load(store, state).or_recorded().at_budget == shown.at_budget
+    store.queue.submit([run_task(request) for request in state.budget_requests], owner.name)
+    assert {run.status for run in CompareRuns.load(store, state).or_recorded().at_budget} == {"queued"}
