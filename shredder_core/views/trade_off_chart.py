@@ -28,8 +28,8 @@ TRADE_OFF_HELP = (
     "the right of the device-only line, sending nothing is more accurate."
 )
 LEAK_REMOVED_HELP = (
-    "In its place, the height is how far the defence brings the best attacker from its undefended score (0%) down to the floor "
-    f"(100%). Up and to the left is better. {TRADE_OFF_HELP}"
+    "In its place, the height is how far the defence brings the best attacker from its undefended score (0%) down "
+    f"to the floor (100%). Up and to the left is better. {TRADE_OFF_HELP}"
 )
 # The vertical axis reaches down to this percentage at least. A compact chart needs more room, for its legend.
 _AXIS_START = 55
