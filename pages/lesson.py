@@ -12,7 +12,7 @@ from shredder_core.dashboard.recorded import recorded_note
 from shredder_core.dashboard.url import UrlReader
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, run_banner, stop_button, url_warnings
 from shredder_core.errors import counted
-from shredder_core.runs.planning import seconds_left
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.views.wording import escape_markdown
 
@@ -36,7 +36,7 @@ def main() -> None:
         with st.container(key="reading"):
             st.markdown(step.text)
         picture(step, runs)
-    st.caption(escape_markdown(f"Data: {lesson_runs.SCENARIO.credit}."))
+    st.caption(escape_markdown(f"Data: {find_scenario(step.requests[0].scenario).credit}."))
 
     if any(run.active for run in runs.values()):
         redraw_when(lambda: statuses(lesson_runs.load(store).values()), statuses(runs.values()))
@@ -63,7 +63,7 @@ def preparation(runs: Mapping[str, Report]) -> None:
     else:
         start = catch_errors(backend.submit_runs)
         st.button("Compute the lesson afresh", width="stretch", on_click=start, args=[requests])
-        duration = describe_duration(seconds_left(backend.store(), lesson_runs.SCENARIO, requests))
+        duration = describe_duration(lesson_runs.seconds_left_for(backend.store()))
         st.caption(
             f"Makes {counted(len(requests) - ready_count, 'run')} on this machine, in {duration}. Each step then shows "
             "those in place of the recorded ones."

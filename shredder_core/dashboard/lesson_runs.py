@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shredder_core.runs import gallery
+from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.store import Store
-from shredder_core.scenarios.registry import find_scenario
+from shredder_core.scenarios.registry import built_in_scenarios, find_scenario
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request, make_request
 from shredder_core.spec.scenario import DEFAULT_SCENARIO
@@ -30,14 +31,27 @@ DEFAULT_BOTTLENECK = _request(method="bottleneck")
 CLOSED_BOTTLENECK = _request(method="bottleneck", settings={"lambda": 10})
 BOTTLENECKS = [WIDE_BOTTLENECK, DEFAULT_BOTTLENECK, CLOSED_BOTTLENECK]
 
+# The last step leaves the digits. There, a defence that hides anything is less accurate than the device alone.
+PHOTOGRAPH_CUTS = [
+    make_request(built_in_scenarios()["resnet18-photos"], cut=cut, method="none", effort="standard")
+    for cut in ("layer2", "layer3")
+]
+
 TRACED = [LEARNED_NOISE[-1], RANDOM_NOISE[-1], DEFAULT_BOTTLENECK, UNDEFENDED]
 """The runs through which the lesson sends single digits. The gallery keeps these whole, so Try it offers them too."""
 
 
 def requests() -> list[Request]:
     """Return every run of the lesson once, in the order in which the steps need them."""
-    in_order = (UNDEFENDED, *RANDOM_NOISE, *LEARNED_NOISE, *UNDEFENDED_BY_CUT, *BOTTLENECKS)
+    in_order = (UNDEFENDED, *RANDOM_NOISE, *LEARNED_NOISE, *UNDEFENDED_BY_CUT, *BOTTLENECKS, *PHOTOGRAPH_CUTS)
     return list({request.id: request for request in in_order}.values())
+
+
+def seconds_left_for(store: Store) -> float:
+    """Estimate the time that those of the lesson's runs will take which the store lacks."""
+    names = {request.scenario for request in requests()}
+    by_scenario = {name: [request for request in requests() if request.scenario == name] for name in names}
+    return sum(seconds_left(store, find_scenario(name), asked) for name, asked in by_scenario.items())
 
 
 def load(store: Store) -> dict[str, Report]:

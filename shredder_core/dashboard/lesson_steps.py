@@ -11,12 +11,13 @@ from shredder_core.dashboard import backend, lesson_runs
 from shredder_core.dashboard.widgets import plot
 from shredder_core.errors import counted
 from shredder_core.runs import gallery
+from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.leaks import ATTACKERS
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
+from shredder_core.system.pictures import data_uri
 from shredder_core.views import lesson_charts, markup, query_trace
-from shredder_core.views.sample_grids import stored_sample_cell
 from shredder_core.views.wording import percent
 
 Option = TypeVar("Option")
@@ -102,16 +103,21 @@ def _show_learned_noise(runs: Sequence[Report]) -> Finding:
     return Finding(text, learned)
 
 
-def _show_cuts(runs: Sequence[Report]) -> Finding:
-    """Show the reconstructions from one cut, with no defence."""
-    run = _choose("Cut after this layer, from first to last", {run.cut: run for run in runs})
+def _draw_reconstructions(run: Report) -> None:
+    """Draw the samples above what a decoder makes of their undefended activations."""
     samples = backend.artefacts(run, "sample")
     rows = [
-        markup.GridRow(title, "", [stored_sample_cell(picture, title) for picture in samples[key]])
+        markup.GridRow(title, "", [markup.picture_cell(data_uri(picture), title) for picture in samples[key]])
         for key, title in (("input", "Input"), ("from_clean", "Reconstruction"))
     ]
     no_captions: list[list[str]] = [[] for _ in samples["input"]]
     st.html(f'<div class="shredder-strip">{markup.grid(no_captions, rows)}</div>')
+
+
+def _show_cuts(runs: Sequence[Report]) -> Finding:
+    """Show the reconstructions from one cut, with no defence."""
+    run = _choose("Cut after this layer, from first to last", {run.cut: run for run in runs})
+    _draw_reconstructions(run)
     cut = lesson_runs.SCENARIO.cut(run.cut)
     text = (
         f"After {run.cut} the edge has done {cut.edge_share:.1%} of the work "
@@ -159,6 +165,20 @@ def _show_floor(runs: Sequence[Report]) -> Finding:
     )
     if run.accuracy.device_only is not None:
         text += f" For the same work, the device alone is right {percent(run.accuracy.device_only)} of the time."
+    return Finding(text, run)
+
+
+def _show_photographs(runs: Sequence[Report]) -> Finding:
+    """Show what one cut of a larger network gives away, and what the cloud adds to the device alone there."""
+    run = _choose("Cut ResNet-18 after", {run.cut: run for run in runs}, default_index=-1)
+    _draw_reconstructions(run)
+    cut = find_scenario(run.scenario).cut(run.cut)
+    scores = run.reconstruction
+    text = (
+        f"The device does {cut.edge_share:.0%} of the work, and reconstructions reach SSIM {scores.ssim:.2f}, against "
+        f"a floor of {scores.floor_ssim:.2f}. The cloud gives the whole network's answer. The best that we found for "
+        f"the device alone, at the same cost, gives it {percent(run.accuracy.device_only, 0)} of the time."
+    )
     return Finding(text, run)
 
 
@@ -231,5 +251,16 @@ STEPS = (
         "bottleneck that reaches the floor has worked out the answer on the device, and then the cloud adds nothing.",
         lesson_runs.BOTTLENECKS,
         _show_floor,
+    ),
+    Step(
+        "Where the cloud still helps",
+        "Digits are so easy that the device hardly needs a cloud. Naming what is in a photograph is harder. Here is a "
+        "real network, ResNet-18, which chooses among a thousand things.\n\nThe simplest defence is to **cut deep "
+        "enough**. After layer2, an attacker redraws the scene. One stage later, ours get only blots, and the cloud "
+        "still gives answers that the device alone cannot. An attacker with more photographs might see more, so the "
+        "badge does not say hidden. Hiding the picture at an *early* cut, with the cloud still useful, is an open "
+        "problem. You can look for a defence that does it in Explore.",
+        lesson_runs.PHOTOGRAPH_CUTS,
+        _show_photographs,
     ),
 )
