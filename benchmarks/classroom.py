@@ -24,7 +24,7 @@ from shredder_core.views.wording import MISSING
 
 SCENARIO = "lenet-mnist"
 VISITORS = 30
-MINUTES = 5
+MINUTES = 3
 EPOCHS = 150
 """Far more than a default run has, so that visitors spend their time watching runs learn."""
 SEND_AGAIN_PAUSE_SECONDS = 3

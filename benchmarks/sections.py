@@ -48,6 +48,7 @@ SECTIONS = {
     "bottleneck": Section(bottleneck.at_a_deep_cut),
     "compare-mnist": Section(partial(defences.comparison, "lenet-mnist")),
     "aims": Section(defences.own_aims),
+    "compare-speeches": Section(partial(defences.comparison, "speeches")),
     "compare-fairface": Section(partial(defences.comparison, "fairface"), ("fairface",)),
     "compare-cifar": Section(partial(defences.comparison, "cifar10-living"), ("cifar10-living",)),
     "scrunch": Section(rivals.scrunch),
