@@ -30,8 +30,13 @@ class Chart:
     caption: str
 
 
-def run_charts(report: Report, family: Sequence[Report], published: Sequence[Published]) -> dict[str, Chart]:
-    """Draw each chart that a run has figures for. The trade-off shows the run among its `family`."""
+def run_charts(
+    report: Report, family: Sequence[Report], published: Sequence[Published], *, with_single_points: bool = False
+) -> dict[str, Chart]:
+    """Draw each chart that a run has figures for. The trade-off shows the run among its `family`.
+
+    Noise that is not learned has a training chart of one point, which is drawn only `with_single_points`.
+    """
     drawn = {}
     if report.private.best is not None:
         drawn["attackers"] = Chart(
@@ -49,7 +54,7 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
             "This run is ringed, among those that differ only in the knob. Up and to the left is better."
             + trade_off_chart.device_only_caption(report),
         )
-    if report.history and charts.has_learning(report):
+    if report.history and (with_single_points or charts.has_learning(report)):
         drawn["training"] = Chart(
             charts.training(report), "Learning", "While the defence was learned, measured on the hold-out split."
         )
@@ -66,7 +71,8 @@ def run_charts(report: Report, family: Sequence[Report], published: Sequence[Pub
 def run_figures(report: Report, published: PublishedFigures) -> dict[str, go.Figure]:
     """Draw one run's charts, each styled to stand alone."""
     subtitle = ", ".join(filter(None, [report.method_info.title, report.setting, _describe_cut(report)]))
-    drawn = run_charts(report, [report], published.get(report.request.fingerprint, ()))
+    # Programs may ask for any run's `training` figure by name.
+    drawn = run_charts(report, [report], published.get(report.request.fingerprint, ()), with_single_points=True)
     return {name: _standalone(chart.figure, chart.title, subtitle) for name, chart in drawn.items()}
 
 

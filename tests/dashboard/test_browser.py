@@ -124,7 +124,7 @@ def test_a_researcher_compares_defences_and_attacks_one_further(page, store, len
         page.goto(f"{server.url}/compare?scenario=few&methods=gaussian&sweeps=table&seeds=2")
         button(page, "Compare").click()
         expect(page.get_by_text("All runs are done")).to_be_visible()
-        expect(page.locator(".shredder-facts.wide")).to_contain_text("±")
+        expect(page.locator(".shredder-facts.wide").first).to_contain_text("±")
         expect(page.locator("[class*=st-key-layout] .js-plotly-plot")).to_have_count(2)
         assert "Gaussian noise & Scale" in download(page, "LaTeX", tmp_path).read_text()
 

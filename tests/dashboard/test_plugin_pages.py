@@ -103,7 +103,7 @@ def test_the_example_works_beside_a_broken_plugin_and_without_torch(page, tiny, 
         page.goto(f"{server.url}/compare?scenario=tiny&methods=random-rounding&sweeps=table&budget=20")
         button(page, "Compare").click()
         expect(page.get_by_text("All runs are done")).to_be_visible()
-        table = page.locator(".shredder-facts.wide")
+        table = page.locator(".shredder-facts.wide").first
         expect(table).to_contain_text("Random rounding")
         expect(table).to_contain_text("Nearest neighbours (%)")
         assert not any("libtorch" in region.path for region in psutil.Process(server.pid).memory_maps())

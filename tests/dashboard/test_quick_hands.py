@@ -299,7 +299,8 @@ def test_a_phone_shows_the_main_button_the_way_to_the_settings_and_a_refusal(pag
         main_button = page.locator(".st-key-phone-bar").get_by_role("button", name=name)
         expect(main_button).to_be_in_viewport(ratio=1)
     settings = page.get_by_test_id("stExpandSidebarButton")
-    assert "Settings" in settings.evaluate("button => getComputedStyle(button, '::after').content")
+    # The style sheet names the button once the sidebar's controls have arrived.
+    until(lambda: "Settings" in settings.evaluate("button => getComputedStyle(button, '::after').content"))
     settings.click()
     page.get_by_text("Advanced").click()
     drawn(page)

@@ -6,6 +6,7 @@ import numpy as np
 
 from shredder_core.data.text import opening
 from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
+from shredder_core.spec.task import CLASSES
 from shredder_core.views.marked_text import recovered_words_cell, text_cell
 from shredder_core.views.query_trace import trace_table
 from shredder_core.views.sample_grids import stored_sample_cell
@@ -57,6 +58,6 @@ def test_a_trace_marks_its_own_input_and_names_each_cell():
     trace = QueryTrace(
         input=Display(text="The sea."), activation=outcome.sent, noise=None, clean=outcome, defended=outcome
     )
-    report = SimpleNamespace(labels=SimpleNamespace(public="era", private=None))
+    report = SimpleNamespace(labels=SimpleNamespace(public="era", private=None), task_info=CLASSES)
     table = trace_table(trace, report, [], None)
     assert '<td data-heading="Attacker&#x27;s reconstruction" class="words">The <mark>sea</mark>.</td>' in table
