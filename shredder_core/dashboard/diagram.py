@@ -104,4 +104,7 @@ def _how_to_read(runs: list[Report]) -> str:
     if not runs:
         return "Click a layer to cut there. Once a cut has been run, what an attacker gets from it appears beneath."
     attacks = "recorded attacks" if any(gallery.is_recorded(run.id) for run in runs) else "attacks"
-    return f"Click a layer to cut there. These {attacks} face no defence."
+    quick = [run.cut for run in runs if run.effort == "quick"]
+    where = "They were" if len(quick) == len(runs) else f"At {', '.join(quick)} they were"
+    doubt = f" {where} quick, so more may leak." if quick else ""
+    return f"Click a layer to cut there. These {attacks} face no defence.{doubt}"

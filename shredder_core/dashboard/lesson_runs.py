@@ -34,7 +34,7 @@ BOTTLENECKS = [WIDE_BOTTLENECK, DEFAULT_BOTTLENECK, CLOSED_BOTTLENECK]
 # The last step leaves the digits. There, a defence that hides anything is less accurate than the device alone.
 PHOTOGRAPH_CUTS = [
     make_request(built_in_scenarios()["resnet18-photos"], cut=cut, method="none", effort="standard")
-    for cut in ("layer2", "layer3")
+    for cut in ("conv1", "layer1", "layer2", "layer3")
 ]
 
 TRACED = [LEARNED_NOISE[-1], RANDOM_NOISE[-1], DEFAULT_BOTTLENECK, UNDEFENDED]

@@ -256,7 +256,7 @@ STEPS = (
         "Where the cloud still helps",
         "Digits are so easy that the device hardly needs a cloud. Naming what is in a photograph is harder. Here is a "
         "real network, ResNet-18, which chooses among a thousand things.\n\nThe simplest defence is to **cut deep "
-        "enough**. After layer2, an attacker redraws the scene. One stage later, ours get only blots, and the cloud "
+        "enough**. Up to layer2, an attacker redraws the scene. One stage later, ours get only blots, and the cloud "
         "still gives answers that the device alone cannot. An attacker with more photographs might see more, so the "
         "badge does not say hidden. Hiding the picture at an *early* cut, with the cloud still useful, is an open "
         "problem. You can look for a defence that does it in Explore.",

@@ -1,11 +1,13 @@
 """The network as a strip of layers: each one's activation, what an attacker redraws from it, and the device's work."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shredder_core.analysis.targets import targets
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.arrays import Arrays
@@ -17,6 +19,7 @@ SHOWN_SAMPLE = 3
 """The number of the sample input that the strip follows."""
 _MIN_BLOCK_HEIGHT = 0.2
 _MAX_WORDS = 4
+_MAX_CHARACTERS = 26
 
 
 class Attacked(NamedTuple):
@@ -52,7 +55,7 @@ def layer_strip(
                 "work": _work(cut),
             }
         )
-    text = " ".join((sample.text or "").split()[:_MAX_WORDS]) if sample else ""
+    text = textwrap.shorten(sample.text or "", _MAX_CHARACTERS, placeholder="…") if sample else ""
     return {
         "input": {"shape": format_shape(scenario.input_shape), "picture": sample and sample.picture, "text": text},
         "layers": layers,
@@ -102,6 +105,8 @@ def _privacy(report: Report) -> dict[str, Any] | None:
         return None
     leak = report.leaks[-1]
     detail = f"{leak.name} with no defence: {leak.clean:.2f} (floor {leak.floor:.2f})"
+    if targets(report)[-1].status == "inconclusive":  # An attack that failed is no evidence of privacy.
+        return {"share": 0, "label": "?", "detail": f"The audit cannot tell. {detail}"}
     return {"share": share, "label": f"{share:.0%}", "detail": detail}
 
 

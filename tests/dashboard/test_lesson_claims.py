@@ -50,7 +50,7 @@ def test_only_spoiling_the_answer_pushes_the_attacker_below_the_floor(runs):
 
 
 def test_a_deep_cut_of_photographs_shows_little_and_leaves_the_cloud_useful(runs):
-    shallow, deep = (runs[request.id] for request in lesson_runs.PHOTOGRAPH_CUTS)
+    *_, shallow, deep = (runs[request.id] for request in lesson_runs.PHOTOGRAPH_CUTS)
     assert shallow.reconstruction.status == "exposed"
     assert deep.reconstruction.status != "hidden"
     assert deep.reconstruction.ssim < deep.reconstruction.floor_ssim + 0.05

@@ -51,3 +51,10 @@ def test_the_attackers_measure_takes_the_place_of_a_withheld_mi_loss():
     assert trace.y == pytest.approx([100 * 0.5 / 0.75])
     estimated = concluded(mutual_information=Information(loss=0.8))
     assert trade_off_chart.privacy_axis([withheld, estimated]) is trade_off_chart.MI_LOSS
+
+
+def test_an_attack_that_failed_is_not_drawn_as_privacy():
+    failed = concluded(reconstruction=pictures(0.2, clean=0.2, floor=0.25))
+    (layer,) = layer_strip(LENET, [LENET.cut("fc1")], {"fc1": Attacked(failed, {})}, {})["layers"]
+    assert layer["privacy"]["label"] == "?"
+    assert layer["privacy"]["share"] == 0
