@@ -24,6 +24,7 @@ from shredder_core.errors import counted, page_wording
 from shredder_core.runs import gallery
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.side_tasks import tsne_layout
+from shredder_core.spec.measures import INPUT_MEASURES
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import compare_charts, markup
@@ -32,7 +33,7 @@ from shredder_core.views.sample_grids import reconstructions_by_defence
 from shredder_core.views.status import badge, badge_row, status_banner
 from shredder_core.views.wording import escape_markdown
 
-MEASURE_LABELS = {"attacker": "Best attacker", "ssim": "SSIM", "words": "Words recovered", "mi": "MI loss"}
+MEASURE_LABELS = {"attacker": "Best attacker", "mi": "MI loss"} | {name: each.title for name, each in INPUT_MEASURES.items()}
 
 
 def main() -> None:

@@ -205,7 +205,7 @@ def chart_panels(runs: ExploreRuns) -> None:
             with column:
                 panel()
     with st.container():
-        if report and is_finished and report.labels.kind != "values":
+        if report and is_finished and report.reconstruction.main:
             with st.container(border=True, key="reconstructions"):
                 run_panels.reconstructions(report)
     with st.container(border=True):

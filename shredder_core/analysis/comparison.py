@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from shredder_core.analysis.plugin_attacks import strongest_score
+from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import (
@@ -37,23 +38,22 @@ class Measure:
     """What to multiply a value by to get the title's unit."""
 
 
+def _measure_of_input(measure: InputMeasure) -> Measure:
+    return Measure(
+        measure.axis_title if measure.is_share else measure.headline,
+        of=lambda report: strongest_score(report, measure.name),
+        floor=lambda report: getattr(report.reconstruction, f"floor_{measure.name}"),
+        factor=measure.factor,
+    )
+
+
 MEASURES = {
     "attacker": Measure(
         "Best attacker's accuracy (%)",
         of=lambda report: strongest_score(report, "accuracy"),
         floor=lambda report: report.private.floor,
     ),
-    "ssim": Measure(
-        "Reconstruction SSIM",
-        of=lambda report: strongest_score(report, "ssim"),
-        floor=lambda report: report.reconstruction.floor_ssim,
-        factor=1,
-    ),
-    "words": Measure(
-        "Words recovered (%)",
-        of=lambda report: strongest_score(report, "words"),
-        floor=lambda report: report.reconstruction.floor_words,
-    ),
+    **{name: _measure_of_input(measure) for name, measure in INPUT_MEASURES.items()},
     "mi": Measure("MI loss (%)", of=lambda report: report.mutual_information.loss, floor=lambda report: 1.0),
 }
 
@@ -87,11 +87,7 @@ class FrontierPoint:
 def measures_for(scenario: Scenario) -> list[str]:
     """Name the `MEASURES` that apply to a scenario, the most important first."""
     names = ["attacker"] if scenario.private else []
-    if scenario.kind == "picture":
-        names.append("ssim")
-    elif scenario.kind == "text":
-        names.append("words")
-    return [*names, "mi"]
+    return [*names, scenario.measure.name, "mi"]
 
 
 def budget_requests(

@@ -73,7 +73,8 @@ def _cut_cost(
     cut: Cut, defence: Cost, timing: Timing, link: Link, edge_slowdown: float, precision: Precision
 ) -> CutCost:
     """Work out one cut's times. A defence may send something other than the activation, and add work to the edge."""
-    upload_bytes = bytes_sent(defence.sent_values or cut.size, precision)
+    mask_bytes = defence.mask_bytes if defence.sent_values else cut.mask_bytes
+    upload_bytes = bytes_sent(defence.sent_values or cut.size, precision, mask_bytes)
     network_operations = cut.edge_operations + cut.cloud_operations or 1
     defence_ms = timing.whole_ms * max(0, defence.edge_operations or 0) / network_operations
     edge_ms = edge_slowdown * (timing.edge_ms[cut.name] + defence_ms)

@@ -6,9 +6,10 @@ from shredder_core.analysis.status import Evidence, judge, why_untestable
 from shredder_core.analysis.targets import worst
 from shredder_core.analysis.verdict_text import verdict_text
 from shredder_core.spec.leaks import Private, Reconstruction
+from shredder_core.spec.measures import INPUT_MEASURES
 from shredder_core.spec.report import AttackResult, Report
 
-# SSIM and shares of words have no margin of error here, so differences smaller than this are not remarked on.
+# Reconstructions' scores have no margin of error here, so differences smaller than this are not remarked on.
 _DEFAULT_MARGIN = 0.02
 
 
@@ -61,7 +62,7 @@ def first_measure(report: Report) -> str:
     """Name the measure of `report.leaks[0]` as a plug-in attack's result does."""
     if report.private.best is not None:
         return "accuracy"
-    return "ssim" if report.reconstruction.words is None else "words"
+    return report.measure.name
 
 
 def strongest_score(report: Report, measure: str) -> float | None:
@@ -78,9 +79,9 @@ def _worsen_status(report: Report, attack: AttackResult) -> bool:
         return False
     if isinstance(section, Private) and why_untestable(section):
         return False
-    scores = report.reconstruction
-    built_in_cleans = {"accuracy": report.private.clean, "ssim": scores.clean_ssim, "words": scores.clean_words}
-    clean = max(attack.clean or 0, built_in_cleans[attack.measure or ""] or 0)
+    main = report.reconstruction.main
+    built_in_clean = report.private.clean if attack.measure == "accuracy" else main and main.clean
+    clean = max(attack.clean or 0, built_in_clean or 0)
     margin = attack.ci95 or section.ci95 or _DEFAULT_MARGIN
     judgement = judge(Evidence(attack.floor, clean, attack.defended, margin, margin))
     if judgement.status == status:
@@ -94,14 +95,13 @@ def _worsen_status(report: Report, attack: AttackResult) -> bool:
 
 
 def _built_in_score(report: Report, measure: str | None) -> float | None:
-    scores = {"accuracy": report.private.best, "ssim": report.reconstruction.ssim, "words": report.reconstruction.words}
-    return scores.get(measure or "")
+    if measure in INPUT_MEASURES:
+        return getattr(report.reconstruction, measure)
+    return report.private.best if measure else None
 
 
 def _stronger_sentence(report: Report, attack: AttackResult) -> str:
-    achievements = {
-        "accuracy": f"reads the {report.labels.private} {attack.defended:.0%} of the time",
-        "ssim": f"redraws inputs at SSIM {attack.defended:.2f}",
-        "words": f"recovers {attack.defended:.0%} of a text's words",
-    }
-    return f"The plug-in attack {attack.title} does better: it {achievements[attack.measure or '']}."
+    achievement = f"reads the {report.labels.private} {attack.defended:.0%} of the time"
+    if measure := INPUT_MEASURES.get(attack.measure or ""):
+        achievement = measure.achievement.format(score=measure.format(attack.defended or 0))
+    return f"The plug-in attack {attack.title} does better: it {achievement}."

@@ -47,7 +47,7 @@ def scenario_warnings(scenario: Scenario) -> list[str]:
     if notices := [notice.removeprefix("Warning: ") for notice in scenario.notices if _NEAR_CHANCE in notice]:
         return [notice[0].upper() + notice[1:] for notice in notices]
     chance = 1 / len(scenario.public.classes)
-    if scenario.clean_accuracy > chance + _MIN_SHARE_OF_GAP * (1 - chance):
+    if scenario.outputs or scenario.clean_accuracy > chance + _MIN_SHARE_OF_GAP * (1 - chance):
         return []
     return [
         f"The clean accuracy, {scenario.clean_accuracy:.1%}, is {_NEAR_CHANCE} ({chance:.1%}), so no privacy figure "
@@ -96,7 +96,7 @@ def _accuracy_warnings(report: Report, scenario: Scenario) -> list[str]:
         return []
     if cost.margin > _WIDE_MARGIN:
         return [
-            f"The cost in {report.task_info.metric} is uncertain: on {scenario.sizes['test']:,} test inputs, it may "
+            f"The cost in {report.task_info.noun} is uncertain: on {scenario.sizes['test']:,} test inputs, it may "
             f"be anything from {cost.points - cost.margin:z.1f} to {cost.points + cost.margin:z.1f} points."
         ]
     if -cost.points < NEGLIGIBLE_POINTS:
@@ -105,7 +105,7 @@ def _accuracy_warnings(report: Report, scenario: Scenario) -> list[str]:
         cause = "That is within the margin of error."
     else:
         cause = "It may have learned this data's quirks, such as which classes are common, and harm other data."
-    return [f"The defence raised accuracy by {cost._replace(points=-cost.points)}. {cause}"]
+    return [f"The defence raised {report.task_info.noun} by {cost._replace(points=-cost.points)}. {cause}"]
 
 
 def _attacker_warnings(target: Target) -> list[str]:
@@ -119,7 +119,7 @@ def _attacker_warnings(target: Target) -> list[str]:
     else:
         evidence = reconstruction_evidence(section)
         attackers = "decoders"
-        score_format = "z.2f" if section.words is None else "z.0%"
+        score_format = "z.0%" if section.main and section.main.measure.is_share else "z.2f"
         outdone_clean = None
     if evidence is None:
         return []

@@ -18,8 +18,8 @@ NEGLIGIBLE_GAIN = 0.02
 MIN_LABEL_ROWS = 100
 MIN_DECODER_ROWS = 200
 """With fewer rows than these to learn from, an attacker's failure shows nothing."""
-MIN_DECODER_ROWS_WITH_PHOTOGRAPHS = 50
-"""The same for a decoder that also trained on public photographs."""
+MIN_DECODER_ROWS_WITH_OTHER_DATA = 50
+"""The same for an attacker that also learned from public photographs, or from texts that it made up."""
 
 # 1.5 margins are 2.9 standard errors, which an attacker of a random label passes about once in 600 audits.
 _CLEAR_MARGINS = 1.5
@@ -150,12 +150,13 @@ def label_evidence(private: Private) -> Evidence | None:
 
 
 def reconstruction_evidence(scores: Reconstruction) -> Evidence | None:
-    """Read the shares of words recovered, or else the SSIMs. None if any is missing."""
-    min_rows = MIN_DECODER_ROWS_WITH_PHOTOGRAPHS if scores.public_photographs else MIN_DECODER_ROWS
-    few_rows = _if_fewer(scores.attack_rows, min_rows)
-    if scores.words is not None:
-        return _evidence(scores, scores.floor_words, scores.clean_words, scores.words, few_rows)
-    return _evidence(scores, scores.floor_ssim, scores.clean_ssim, scores.ssim, few_rows)
+    """Read the scores by the input's main measure. None if any is missing."""
+    if (main := scores.main) is None:
+        return None
+    min_rows = MIN_DECODER_ROWS
+    if scores.public_photographs or main.measure.name == "tokens":
+        min_rows = MIN_DECODER_ROWS_WITH_OTHER_DATA
+    return _evidence(scores, main.floor, main.clean, main.defended, _if_fewer(scores.attack_rows, min_rows))
 
 
 def why_untestable(private: Private) -> str | None:

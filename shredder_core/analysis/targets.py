@@ -42,7 +42,7 @@ def targets(report: Report) -> list[Target]:
         found.append(Target(report.labels.private or "private label", report.private))
     found += [Target(name, section) for name, section in (report.other_private or {}).items()]
     scores = report.reconstruction
-    if scores.status is not None or scores.ssim is not None or scores.words is not None:
+    if scores.status is not None or scores.main:
         found.append(Target(RECONSTRUCTION, scores))
     return found
 

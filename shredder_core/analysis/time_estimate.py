@@ -103,11 +103,8 @@ def audit_seconds(request: Request, scenario: Scenario, effort: Effort, *, first
     """Estimate the audit of a request's defence. The `first` at a cut and effort also attacks the clean activation."""
     times = audit_times(scenario, scenario.cut(request.cut), effort)
     labels = 1 + len(scenario.other_private) if scenario.private else 0
-    second_rounds = labels * times.label_round
-    second_pass = labels * times.residual_label
-    if scenario.kind != "values":
-        second_rounds += times.decoder_round
-        second_pass += times.residual_decoder
+    second_rounds = labels * times.label_round + times.decoder_round
+    second_pass = labels * times.residual_label + times.residual_decoder
     from_scratch = (1 + FIRST_ROUND_FACTOR) * second_rounds + second_pass
     seconds = times.accuracy + times.information
     if first:

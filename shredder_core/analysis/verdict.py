@@ -13,7 +13,7 @@ from shredder_core.spec.scenario import Scenario
 
 def conclude(report: Report, scenario: Scenario) -> None:
     """Fill in a finished report's statuses, normalised figures, warnings and verdict from its measurements."""
-    was_reconstructed = report.reconstruction.ssim is not None or report.reconstruction.words is not None
+    was_reconstructed = report.reconstruction.main is not None
     report.normalised = _normalised(report)
     dropped = drop_non_finite(report)
 

@@ -10,6 +10,10 @@ from shredder_core.analysis.targets import Target, targets
 from shredder_core.spec.leaks import Private, Reconstruction
 from shredder_core.spec.report import Report
 
+_NAMED_COLUMNS = 3
+# A column is named only if its R² is above this.
+_WELL = 0.1
+
 
 def verdict_text(report: Report, plugin_sentences: Sequence[str] = ()) -> str:
     """Write the verdict of a report that has its statuses. `plugin_sentences` follow the built-in attackers'."""
@@ -20,6 +24,7 @@ def verdict_text(report: Report, plugin_sentences: Sequence[str] = ()) -> str:
         _label_sentence(report.labels.private or "private label", report.private, defends=defends),
         _other_labels_sentence(report),
         _reconstruction_sentence(report.reconstruction, defends=defends),
+        "The mask that is sent gives away each text's length." if report.cost.mask_bytes else "",
         *plugin_sentences,
         _accuracy_sentence(report),
         _budget_sentence(report),
@@ -42,7 +47,7 @@ def describe_statuses(found: Sequence[Target]) -> str:
 def _statuses_sentence(report: Report) -> str:
     found = targets(report)
     if not found:
-        return "No attack was made, since there is no private label and these inputs are not reconstructed."
+        return "No attack was made."
     if not report.method_info.defends:
         return f"With no defence, {describe_statuses(found)}."
     return f"This defence leaves {join_words([f'{target.subject} {target.status}' for target in found])}."
@@ -93,17 +98,20 @@ def _reconstruction_sentence(scores: Reconstruction, *, defends: bool) -> str:
     if scores.status is None:
         return ""
     evidence = reconstruction_evidence(scores)
-    if evidence is None:
+    if evidence is None or scores.main is None:
         return scores.status_reason or ""
-    if scores.words is not None:
-        margin = f"± {_points(scores.ci95)} points; " if scores.ci95 is not None else ""
-        clean = f"{evidence.clean:.0%} undefended, " if defends else ""
-        figures = f"recovers {scores.words:.0%} of a text's words ({margin}{clean}floor {evidence.floor:.0%})"
-    else:
-        margin = f" ± {max(scores.ci95, 0.001):.{2 if scores.ci95 >= 0.01 else 3}f}" if scores.ci95 is not None else ""
-        clean = f"{evidence.clean:z.2f} undefended, " if defends else ""
-        figures = f"redraws inputs at SSIM {scores.ssim:z.2f}{margin} ({clean}floor {evidence.floor:z.2f})"
-    return _with_doubt(f"A decoder {figures}", scores)
+    measure = scores.main.measure
+    score = measure.format(evidence.defended)
+    references = f"{measure.format(evidence.clean)} undefended, " if defends else ""
+    references += f"floor {measure.format(evidence.floor)}"
+    if scores.ci95 is not None and measure.is_share:
+        references = f"± {_points(scores.ci95)} points; {references}"
+    elif scores.ci95 is not None:
+        score += f" ± {max(scores.ci95, 0.001):.{2 if scores.ci95 >= 0.01 else 3}f}"
+    sentence = _with_doubt(f"A decoder {measure.achievement.format(score=score)} ({references})", scores)
+    if best := [f"{each.name} ({each.r2:z.2f})" for each in scores.best_columns[:_NAMED_COLUMNS] if each.r2 > _WELL]:
+        sentence += f" It does best on {join_words(best)}."
+    return sentence
 
 
 def _with_doubt(clause: str, section: Private | Reconstruction) -> str:
@@ -128,12 +136,12 @@ def _accuracy_sentence(report: Report) -> str:
     if not task.has_labels:
         return f"The cloud {task.score(f'{accuracy.defended:.1%}')} (± {cost.margin:.1f} points)."
     if cost.is_unknown:
-        return f"The test split is too small to tell what the defence costs in accuracy ({cost})."
+        return f"The test split is too small to tell what the defence costs in {task.noun} ({cost})."
     if cost.may_be_zero:
-        return f"The defence costs no measurable accuracy ({cost})."
+        return f"The defence costs no measurable {task.noun} ({cost})."
     if cost.points < 0:
-        return f"The defence raises accuracy by {cost._replace(points=-cost.points)}."
-    return f"The defence costs {cost} of accuracy."
+        return f"The defence raises {task.noun} by {cost._replace(points=-cost.points)}."
+    return f"The defence costs {cost} of {task.noun}."
 
 
 def _budget_sentence(report: Report) -> str:

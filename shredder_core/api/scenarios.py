@@ -18,9 +18,9 @@ def add_scenario(
     name: str,
     data: str | os.PathLike[str] | None = None,
     *,
-    network: str | None = None,
+    network: str | os.PathLike[str] | None = None,
     weights: str | os.PathLike[str] | None = None,
-    public: str | None = None,
+    public: str | Sequence[str] | None = None,
     private: str | Sequence[str] | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     input: str | None = None,
@@ -37,6 +37,9 @@ def add_scenario(
     device: str = "auto",
     encoding: str | None = None,
     unlabelled: bool = False,
+    task: str | None = None,
+    kind: str | None = None,
+    length: int | None = None,
 ) -> dict[str, Any]:
     """Make a scenario from your own model and data, or from a public data set, as `shredder add` does.
 
@@ -47,9 +50,11 @@ def add_scenario(
         name: A new name, or the name of a benchmark such as "cifar10", which needs no other argument.
         data: Class folders of pictures, pictures with a CSV table, an .npz, a CSV table of text, or a zip of any
             of these. It may also be the name of a public data set.
-        network: An architecture such as "resnet18", or "module:function" for a function that builds your own.
+        network: An architecture such as "resnet18", "hf:REPOSITORY" or a folder for a model of transformers or timm,
+            or "module:function" for a function that builds your own.
         weights: A safetensors or PyTorch file, "pretrained", "random" or "hf:REPOSITORY".
-        public: The column of the label that the cloud should answer.
+        public: The column of the label that the cloud should answer, or a list of columns for several labels or
+            targets.
         private: The column of the label that it should not learn, or a list of columns. The audit attacks every one,
             and defences aim at the first.
         groups: The classes in each group. The groups become the public label, and the classes the private one.
@@ -70,6 +75,9 @@ def add_scenario(
             guessed for each file, and a notice names any guess other than UTF-8 or ASCII.
         unlabelled: Whether the data has no public label. The network must then be trained already. Its own clean
             answers are the public label, so accuracy is agreement with the clean network.
+        task: "classes", "multi-label" or "regression". By default it is what the labels suggest.
+        kind: "picture", "signal" or "values": what arrays of inputs hold, if their shape misleads.
+        length: The most tokens of a text that a transformer is given. By default it is that of the longest text.
 
     Returns:
         The scenario's description, as `list_scenarios` gives it. Read its "notices", which say what was skipped,
@@ -104,6 +112,9 @@ def add_scenario(
         replace=replace,
         encoding=encoding,
         unlabelled=unlabelled,
+        task=task,
+        kind=kind,
+        length=length,
     )
     (job,) = run_tasks([add_task(recipe)], None, device)
     with Store() as store:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shredder_core.audit import classifiers
 from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import CLOUD_INPUT_ROWS, Baseline
@@ -131,7 +130,7 @@ class Attacks:
         validation = target.label.validation
         score = validation.balanced_mean(validation.are_right(member.validation))
         grades = {"validation": member.validation.numpy(), "test": member.test().numpy()}
-        return Outcome([], classifiers.CLOUD_SHAPED, score, network.arrays(), grades)
+        return Outcome([], target.frozen_architecture, score, network.arrays(), grades)
 
     @cached_property
     def _undo(self) -> Undo | None:

@@ -15,11 +15,12 @@ from shredder_core.audit.first_pass import Objective, TrainingLimits
 from shredder_core.audit.fitted_models import Model, fit_forest, fit_linear
 from shredder_core.audit.private_label import LabelledRows, PrivateLabel
 from shredder_core.audit.second_pass import ResidualSetup
-from shredder_core.audit.target import Candidate, Outcome, Target, Trained, with_strongest
+from shredder_core.audit.target import Candidate, Outcome, Trained, TrainedTarget, with_strongest
 from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import recent_gain
 from shredder_core.data.splits import take_rows
 from shredder_core.ml.batches import map_all
+from shredder_core.ml.padding import TokenMean
 from shredder_core.ml.statistics import wilson_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.audit_plan import plan_classifier
@@ -37,7 +38,11 @@ def evidence_of(outcome: Outcome) -> Evidence:
     return Evidence(torch.as_tensor(outcome.grades["validation"]), torch.as_tensor(outcome.grades["test"]))
 
 
-class LabelTarget(Target):
+def _is_balanced(attacker: Trained) -> bool:
+    return attacker.objective is not None and attacker.objective.sampling_weights is not None
+
+
+class LabelTarget(TrainedTarget):
     """Trains the attackers of one private label at one cut. An outcome's grades are their combined evidence."""
 
     first_round_limits = TrainingLimits(batch_size=256, steps=800, min_steps=300, operations=3e11)
@@ -48,9 +53,14 @@ class LabelTarget(Target):
         self.key = f"private label {index}"
         self.label = PrivateLabel(prepared, index)
         self.residual_title = f"residual attacker of private label {index + 1}" if index else "residual attacker"
+        # A transformer's cloud half costs far more than all else in an audit, and keeps less than its tokens' mean.
+        self.frozen_architecture = classifiers.TOKEN_MEAN if prepared.cut.masked else classifiers.CLOUD_SHAPED
+        """The network of the papers' attacker, which is trained on clean activations alone."""
 
     def candidates(self, view: TrafficView) -> dict[str, Candidate]:
         architectures = classifiers.architectures_for(view.shape)
+        if self._prepared.cut.masked:
+            architectures = [classifiers.TOKEN_MEAN if view.defence.masked else classifiers.DENSE]
         candidates = {name: Candidate(name, self._objective(balanced=False)) for name in architectures}
         # A network that seldom meets a rare class may never learn it, so each is trained on balanced batches too.
         if self.label.is_unbalanced:
@@ -83,7 +93,7 @@ class LabelTarget(Target):
     def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
         outcome = with_strongest(trained, earlier)
         members = [
-            self.member(attacker.network, view, balanced=attacker.objective.sampling_weights is not None)
+            self.member(attacker.network, view, balanced=_is_balanced(attacker))
             for attacker in trained
         ]
         if earlier:
@@ -167,6 +177,11 @@ class LabelTarget(Target):
         )
 
     def _fitted_models(self, view: TrafficView, seed: int) -> dict[str, Model]:
+        if view.defence.masked:
+            mean = TokenMean(view.shape)
+            means = replace(view, defence=replace(view.defence, masked=False), traffic=view.traffic.through(mean))
+            models_of_means = self._fitted_models(means, seed).items()
+            return {name: lambda sent, model=model: model(mean(sent)) for name, model in models_of_means}  # type: ignore[misc]
         models = {
             "linear": fit_linear(self.label, view, self._effort),
             "forest": fit_forest(self.label, view, self._effort, seed),

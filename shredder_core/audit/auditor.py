@@ -12,12 +12,11 @@ from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.fairness import fairness_gaps
 from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.traffic import fresh_share, intercept, inverse_snr
-from shredder_core.ml.batches import as_tensor, map_all
+from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.distances import as_euclidean_vectors, distance_correlation
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import paired_margin
-from shredder_core.networks.training import accuracy
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.report import Accuracy, Bound, Fairness, Geometry, Information
@@ -56,29 +55,28 @@ class Auditor:
         self._defence = defence
         self._seed = seed
         self._device = prepared.device
+        self._scoring = prepared.scoring
         self._test = prepared.splits.test
         self._sample_rows = sample_rows(self._test)
         self.traffic = intercept(prepared, defence, seed, draws=draws)
 
     def accuracy(self, edge_only_baseline: nn.Module | None = None) -> Accuracy:
         """Measure the accuracy on the public label, and that of a head which runs on the edge alone."""
-        labels = self._test.public
-        figures = utility.compare_answers(
-            self._clean_answers, self._answers, labels, self._prepared.scenario.public.classes
-        )
+        truth = self._test.truth
+        figures = utility.compare_answers(self._scoring, self._clean_answers, self._answers, truth)
         figures.metric = self._prepared.scenario.task_info.metric
         if edge_only_baseline:
-            figures.edge_only = accuracy(edge_only_baseline, self._baseline.test_activations, labels, self._device)
+            figures.edge_only = self._scoring.measure(edge_only_baseline, self._baseline.test_activations, truth, self._device)
         return figures
 
     def margin_against(self, answers: np.ndarray) -> float:
         """Return the paired margin of error of the defended accuracy minus that of other answers to the test inputs."""
-        labels = self._test.public
-        return paired_margin((self._answers == labels).mean(0) - (answers == labels))
+        truth = self._test.truth
+        return paired_margin(self._scoring.utility(self._answers, truth).mean(0) - self._scoring.utility(answers, truth))
 
     def fairness(self) -> Fairness:
-        """Measure the gaps between the private label's groups, with and without the defence."""
-        if self._test.private is None:
+        """Measure the gaps between the private label's groups, with and without the defence. They need classes."""
+        if self._test.private is None or self._test.targets is not None:
             return Fairness()
         clean = fairness_gaps(self._clean_answers[None], self._test.public, self._test.private)
         defended = fairness_gaps(self._answers, self._test.public, self._test.private)
@@ -148,17 +146,17 @@ class Auditor:
 
     @cached_property
     def _clean_answers(self) -> np.ndarray:
-        return self._prepared.scores(self._test).argmax(1)
+        return self._prepared.answers(self._test)
 
     @cached_property
     def _answers(self) -> np.ndarray:
-        """The defended network's answers, [draws, n]. The first draw is the traffic that the attackers get."""
+        """The defended network's answers, [draws, n, ...]. The first draw is the traffic that the attackers get."""
         defence = self._defence
-        first_draw = map_all(lambda sent: defence.cloud(sent).argmax(1), self.traffic.test, self._device).numpy()
+        first_draw = self._scoring.answers_of(defence.cloud, self.traffic.test, self._device)
         draws = utility.affordable_draws(defence, self._prepared.cut, len(first_draw))
         random = seeded_generator(self._seed, "accuracy")
-        other_draws = utility.sample_answers(defence, self._test_edge_outputs, random, self._device, draws - 1)
-        return np.vstack([first_draw, other_draws])
+        other_draws = utility.sample_answers(self._scoring, defence, self._test_edge_outputs, random, self._device, draws - 1)
+        return np.stack([first_draw, *other_draws])
 
     @cached_property
     def bound(self) -> Bound | None:

@@ -1,7 +1,5 @@
 """Choosing how an attacker augments its own pictures."""
 
-import numpy as np
-
 from shredder_core.ml.augmentation import Augmentation
 from shredder_core.ml.batches import map_all
 from shredder_core.ml.statistics import paired_margin
@@ -28,7 +26,7 @@ def _survives_mirroring(prepared: PreparedCut) -> bool:
     rows = max(_MIN_MIRROR_TEST_ROWS, min(_MAX_MIRROR_TEST_ROWS, affordable_rows))
     network = prepared.network
     mirrored = map_all(lambda batch: network.cloud(network.edge(batch.flip(3))), attack.inputs[:rows], prepared.device)
-    labels = attack.public[:rows]
-    was_right = prepared.scores(attack)[:rows].argmax(1) == labels
-    losses = np.subtract(was_right, mirrored.argmax(1).numpy() == labels, dtype=float)
+    scoring = prepared.scoring
+    truth = attack.truth[:rows]
+    losses = scoring.utility(prepared.answers(attack)[:rows], truth) - scoring.utility(scoring.answers_from(mirrored), truth)
     return bool(losses.mean() <= _MAX_MIRROR_LOSS + paired_margin(losses))

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from shredder_core.audit import classifiers, information
+from shredder_core.audit import information
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.attribute import LabelTarget
 from shredder_core.audit.information import InputFeatures
 from shredder_core.audit.information_loss import CleanEstimates, estimate_clean
-from shredder_core.audit.reconstruction import InputTarget, inversion_for
+from shredder_core.audit.inversions import input_target
 from shredder_core.audit.target import OnOutcome, Outcome, Target
 from shredder_core.audit.traffic import Traffic, TrafficView
 from shredder_core.ml.batches import Rows
@@ -52,8 +52,7 @@ class Baseline:
         label_count = 1 + len(scenario.other_private) if scenario.private else 0
         self.labels = [LabelTarget(prepared, effort, index) for index in range(label_count)]
         """A target for each private label. Defences aim at the first."""
-        inversion = inversion_for(prepared)
-        self.input = InputTarget(prepared, effort, inversion) if inversion else None
+        self.input = input_target(prepared, effort)
         self._parts: dict[str, Arrays] = {}
 
     @cached_property
@@ -96,12 +95,11 @@ class Baseline:
 
     def frozen_attacker(self, target: LabelTarget) -> AttackerNetwork:
         """Return the papers' attacker: a classifier like the cloud half, trained on clean activations alone."""
-        weights = select_prefix(classifiers.CLOUD_SHAPED, self.first_round(target).weights)
-        return target.restore(classifiers.CLOUD_SHAPED, weights, self.view)
+        weights = select_prefix(target.frozen_architecture, self.first_round(target).weights)
+        return target.restore(target.frozen_architecture, weights, self.view)
 
     def floor_scores(self) -> Arrays:
         """Return each test row's score by a decoder that knows only its public label. It is the same at every cut."""
-        assert self.input is not None
         prepared = self._prepared
         work = FIRST_PASS_WORK[self.effort]
         data = (prepared.splits.key, prepared.scenario.input_range, self.input.inversion.scored_rows)
@@ -127,11 +125,7 @@ class Baseline:
 
     @cached_property
     def _numeric_test_inputs(self) -> Rows:
-        """The test inputs in a form whose distances mean something. A text becomes its bag of words."""
-        test = self._prepared.splits.test
-        return (
-            self.input.inversion.targets(test) if self.input and self._prepared.scenario.kind == "text" else test.inputs
-        )
+        return self.input.inversion.comparable_inputs(self._prepared.splits.test)
 
     def _first_pass_key(self, target: Target, part: str) -> str:
         # Efforts whose first pass is the same share it.

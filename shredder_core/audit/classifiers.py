@@ -16,6 +16,7 @@ from shredder_core.ml.layers import (
     is_long,
     is_spatial,
 )
+from shredder_core.ml.padding import TokenMean
 
 # Reports, artefacts and the cache hold these names.
 CLOUD_SHAPED = "cloud-shaped"
@@ -23,6 +24,7 @@ DENSE = "dense"
 CONVOLUTIONAL = "convolutional"
 WHITENED = "whitened"
 POOLED = "pooled"
+TOKEN_MEAN = "token mean"
 
 # A cloud half beyond either limit is not fine-tuned. It is frozen, and only a head on top of it is trained.
 _MAX_FINE_TUNED_OPERATIONS = 3e7
@@ -75,6 +77,12 @@ def pooled(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
     """Build a multi-layer perceptron on each channel's statistics, which few rows are enough to learn from."""
     front, features = dense_input_layers((3 * sent_shape[0],))
     return _perceptron([ChannelStatistics(), *front], features, classes)
+
+
+def token_mean(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
+    """Build a multi-layer perceptron on the mean of a text's token vectors."""
+    front, features = dense_input_layers(sent_shape[:1])
+    return _perceptron([TokenMean(sent_shape), *front], features, classes)
 
 
 def convolutional(sent_shape: tuple[int, ...], classes: int) -> AttackerNetwork:
@@ -139,5 +147,5 @@ def _perceptron(front: Sequence[nn.Module], features: int, classes: int) -> Atta
     return AttackerNetwork(front, body, operations=2 * (features * 256 + 256 * 128 + 128 * classes))
 
 
-BUILDERS = {DENSE: dense, CONVOLUTIONAL: convolutional, WHITENED: whitened, POOLED: pooled}
+BUILDERS = {DENSE: dense, CONVOLUTIONAL: convolutional, WHITENED: whitened, POOLED: pooled, TOKEN_MEAN: token_mean}
 """The architectures that need nothing but the shape of what is sent and the number of classes."""

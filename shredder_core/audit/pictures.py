@@ -8,14 +8,15 @@ from torch.nn import functional as F
 
 from shredder_core.audit import decoders, public_photographs, residual
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.audit.inversion import Inversion, Measures
+from shredder_core.audit.inversion import Measures, Recovery, TrainedInversion
 from shredder_core.ml import similarity
 from shredder_core.ml.batches import Rows, as_tensor, batch_slices
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import to_unit_range
 from shredder_core.spec.audit_plan import FEW_PICTURES, is_small
+from shredder_core.spec.query_trace import Display
 from shredder_core.system.arrays import Arrays
-from shredder_core.system.pictures import thumbnails
+from shredder_core.system.pictures import data_uri, thumbnails
 
 # As many pictures are scored as hold this many values, but never fewer than the minimum. A small scenario's runs take
 # seconds, so it has lower numbers.
@@ -25,7 +26,7 @@ _SMALL_SCORED_VALUES = 1 << 21
 _SQUARED_ERROR_WEIGHT = 10
 
 
-class PictureInversion(Inversion):
+class PictureInversion(TrainedInversion):
     """Reconstructs pictures, and scores them by SSIM, PSNR and mean absolute error."""
 
     main_measure = "ssim"
@@ -81,6 +82,13 @@ class PictureInversion(Inversion):
 
     def summarise(self, row_scores: Arrays) -> Measures:
         return super().summarise(row_scores) | {"ssim_p95": float(np.percentile(row_scores["ssim"], 95))}
+
+    def recoveries(self, reconstructions: Tensor, inputs: Tensor) -> list[Recovery]:
+        pictures = reconstructions.numpy()
+        ssims = similarity.compare(self.target_of(inputs).numpy(), pictures).ssim
+        return [
+            Recovery(Display(picture=data_uri(picture)), float(ssim)) for picture, ssim in zip(pictures, ssims, strict=True)
+        ]
 
     def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
         return thumbnails(reconstructions.cpu().numpy())

@@ -21,6 +21,7 @@ from shredder_core.ml.statistics import wilson_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
 from shredder_core.spec.attacks import ATTACKS, Attack
+from shredder_core.spec.measures import MeasureName
 from shredder_core.spec.report import AttackResult, AttackTarget
 from shredder_core.spec.request import ENGINE
 from shredder_core.system.arrays import Arrays
@@ -39,7 +40,7 @@ class AttackOutcome(NamedTuple):
 class _Scorer(ABC):
     """All that depends on what an attack tries to get."""
 
-    measure: Literal["accuracy", "ssim", "words"]
+    measure: Literal["accuracy"] | MeasureName
     rows: np.ndarray
     """The rows of the attack split that have a target."""
     targets: np.ndarray
@@ -96,7 +97,6 @@ class _InputScorer(_Scorer):
     """Scores an attack on the input by the main measure of the built-in inversion."""
 
     def __init__(self, prepared: PreparedCut, baseline: Baseline) -> None:
-        assert baseline.input is not None
         self._baseline = baseline
         self._inversion = inversion = baseline.input.inversion
         self.measure = inversion.main_measure

@@ -1,5 +1,6 @@
 """The attack on the input itself: training decoders, and scoring what they reconstruct."""
 
+from abc import abstractmethod
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +9,12 @@ import torch
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.augmentation import augmentation_for
 from shredder_core.audit.first_pass import Objective, TrainingLimits, train_on_stored_traffic
-from shredder_core.audit.inversion import Inversion
-from shredder_core.audit.pictures import PictureInversion
+from shredder_core.audit.inversion import Inversion, TrainedInversion
 from shredder_core.audit.residual import RESIDUAL
 from shredder_core.audit.second_pass import ResidualSetup
-from shredder_core.audit.target import Candidate, Outcome, Target, Trained, with_strongest
+from shredder_core.audit.target import Candidate, Outcome, Target, Trained, TrainedTarget, with_strongest
 from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import recent_gain, validation_start
-from shredder_core.audit.words import WordInversion
 from shredder_core.ml.batches import LazyRows, Rows
 from shredder_core.ml.randomness import seeded
 from shredder_core.ml.statistics import mean_margin
@@ -34,15 +33,6 @@ _MUON_RATE = 0.02
 _WEIGHT_DECAY = 0.01
 
 
-def inversion_for(prepared: PreparedCut, *, stored_by_release_1: bool = False) -> Inversion | None:
-    """Return the inversion that suits the scenario's inputs. Plain values have none."""
-    if prepared.scenario.kind == "picture":
-        return PictureInversion(prepared)
-    if prepared.scenario.kind == "text":
-        return WordInversion(prepared, in_vocabulary_order=stored_by_release_1)
-    return None
-
-
 def _floor_classes(attack_labels: np.ndarray, test_labels: np.ndarray) -> np.ndarray:
     """Return the public classes that the floor's decoder tells apart. It sees any other class as all zeros.
 
@@ -56,44 +46,19 @@ def _floor_classes(attack_labels: np.ndarray, test_labels: np.ndarray) -> np.nda
 
 
 class InputTarget(Target):
-    """Trains the decoders at one cut. An outcome's grades are the best one's samples, and its score on each row."""
+    """Grades the attacks on the input at one cut. An outcome's grades are the best one's samples, and its row scores."""
 
     key = "input"
-    residual_title = "residual decoder"
-    first_round_limits = TrainingLimits(batch_size=64, steps=1500, min_steps=300, operations=5e11)
-    second_round_limits = TrainingLimits(batch_size=64, steps=400, min_steps=120, operations=1.5e11)
 
     def __init__(self, prepared: PreparedCut, effort: Effort, inversion: Inversion) -> None:
         super().__init__(prepared, effort)
         self.inversion = inversion
         self.grades_version = inversion.display_version
-        attack = prepared.splits.attack
-        training_rows, validation_rows = np.split(np.arange(len(attack)), [validation_start(len(attack))])
-        self._objective = Objective(
-            inversion.targets(attack), training_rows, validation_rows, inversion.loss, inversion.validation_score
-        )
         self._sample_rows = sample_rows(prepared.splits.test)
 
-    def candidates(self, view: TrafficView) -> dict[str, Candidate]:
-        return {name: Candidate(name, self._objective) for name in self.inversion.architectures_for(view.shape)}
-
-    def build(self, architecture: str, view: TrafficView) -> AttackerNetwork:
-        return self.inversion.build(architecture, view.shape)
-
-    def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
-        return self.inversion.build_residual(sent_shape, width)
-
-    def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
-        setup = ResidualSetup(
-            plan_decoder(self._prepared.scenario, self._prepared.cut, self._effort),
-            _MUON_RATE,
-            _WEIGHT_DECAY,
-            augmentation_for(self._prepared, zoom=False),
-            target_of=self.inversion.target_of,
-            public_inputs=self.inversion.public_inputs(seed) if self.inversion.uses_public_inputs else None,
-            own_sources=self.inversion.own_sources,
-        )
-        return self._objective, setup
+    @abstractmethod
+    def floor(self) -> Arrays:
+        """Return each test row's score by an attacker that is sent nothing."""
 
     def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
         outcome = with_strongest(trained, earlier)
@@ -104,28 +69,6 @@ class InputTarget(Target):
         samples = self.inversion.display(reconstructions[self._sample_rows], self._sample_rows)
         grades = add_prefix("scores", self.inversion.score_rows(reconstructions)) | {"samples": samples}
         return replace(outcome, grades=grades)
-
-    def floor(self) -> Arrays:
-        """Train a dense decoder that is given only the public label, and return its score on each test row."""
-        splits = self._prepared.splits
-        classes = torch.as_tensor(_floor_classes(splits.attack.public, splits.test.public))
-
-        def one_hot(labels: np.ndarray) -> Rows:
-            return LazyRows(lambda batch: (batch[:, None] == classes).float(), labels.astype(np.int64), "cpu")
-
-        with seeded(0, "floor decoder") as random:
-            decoder = self.inversion.build("dense", (len(classes),))
-            train_on_stored_traffic(
-                decoder,
-                one_hot(splits.attack.public),
-                self._objective,
-                Curve(network="dense", traffic="clean"),
-                limits=_FLOOR_LIMITS,
-                effort=self._effort,
-                random=random,
-                device=self._prepared.device,
-            )
-        return self.inversion.score_rows(self._reconstruct(decoder, one_hot(splits.test.public)))
 
     def figures(self, defended: Outcome, clean: Outcome, floor_scores: Arrays) -> Reconstruction:
         """Return the report's section, given what `floor` returned."""
@@ -139,6 +82,7 @@ class InputTarget(Target):
         had_public_inputs = inversion.uses_public_inputs and any(curve.network == RESIDUAL for curve in defended.curves)
         return Reconstruction(
             **measures,
+            **inversion.details(scores, clean_scores),
             validation=defended.validation_score,
             decoder=defended.network,
             rows=inversion.scored_rows,
@@ -164,3 +108,63 @@ class InputTarget(Target):
     def _reconstruct(self, decoder: AttackerNetwork, sent: Rows) -> LazyRows:
         """Return a decoder's reconstructions, which are computed as they are read."""
         return LazyRows(lambda batch: decoder(batch).cpu().nan_to_num(), sent, self._prepared.device)
+
+
+class DecoderTarget(InputTarget, TrainedTarget):
+    """Attacks the input with decoders that are trained on the traffic."""
+
+    inversion: TrainedInversion
+    residual_title = "residual decoder"
+    first_round_limits = TrainingLimits(batch_size=64, steps=1500, min_steps=300, operations=5e11)
+    second_round_limits = TrainingLimits(batch_size=64, steps=400, min_steps=120, operations=1.5e11)
+
+    def __init__(self, prepared: PreparedCut, effort: Effort, inversion: TrainedInversion) -> None:
+        super().__init__(prepared, effort, inversion)
+        attack = prepared.splits.attack
+        training_rows, validation_rows = np.split(np.arange(len(attack)), [validation_start(len(attack))])
+        self._objective = Objective(
+            inversion.targets(attack), training_rows, validation_rows, inversion.loss, inversion.validation_score
+        )
+
+    def candidates(self, view: TrafficView) -> dict[str, Candidate]:
+        return {name: Candidate(name, self._objective) for name in self.inversion.architectures_for(view.shape)}
+
+    def build(self, architecture: str, view: TrafficView) -> AttackerNetwork:
+        return self.inversion.build(architecture, view.shape)
+
+    def build_residual(self, sent_shape: tuple[int, ...], width: int) -> AttackerNetwork:
+        return self.inversion.build_residual(sent_shape, width)
+
+    def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
+        setup = ResidualSetup(
+            plan_decoder(self._prepared.scenario, self._prepared.cut, self._effort),
+            _MUON_RATE,
+            _WEIGHT_DECAY,
+            augmentation_for(self._prepared, zoom=False),
+            target_of=self.inversion.target_of,
+            public_inputs=self.inversion.public_inputs(seed) if self.inversion.uses_public_inputs else None,
+            own_sources=self.inversion.own_sources,
+        )
+        return self._objective, setup
+
+    def floor(self) -> Arrays:
+        """Train a dense decoder that is given only the public label, and return its score on each test row."""
+        splits = self._prepared.splits
+        classes = torch.as_tensor(_floor_classes(splits.attack.public, splits.test.public))
+
+        def one_hot(labels: np.ndarray) -> Rows:
+            return LazyRows(lambda batch: (batch[:, None] == classes).float(), labels.astype(np.int64), "cpu")
+
+        with seeded(0, "floor decoder") as random:
+            decoder = self.inversion.build("dense", (len(classes),))
+            train_on_stored_traffic(
+                decoder,
+                one_hot(splits.attack.public),
+                self._objective,
+                Curve(network="dense", traffic="clean"),
+                limits=_FLOOR_LIMITS,
+                effort=self._effort,
+                random=random,
+                device=self._prepared.device,
+            )
+        return self.inversion.score_rows(self._reconstruct(decoder, one_hot(splits.test.public)))

@@ -44,7 +44,7 @@ class _Block(nn.Module):
         return torch.add(features, self.layers(features), alpha=0.5)
 
 
-class _Width(nn.Module):
+class Width(nn.Module):
     """Holds a network's width among its weights, so that it can be built again in order to load them."""
 
     def __init__(self, width: int) -> None:
@@ -129,7 +129,7 @@ def classifier(sent_shape: tuple[int, ...], outputs: int, width: int, bias: Tens
         stride *= 2
     first_side = max(stride // 2 * 2 + 1, 3 if channels <= _MAX_CHANNELS_FOR_3X3 else 1)
     first_kernel = (first_side if grid[0] > 1 else 1, first_side if grid[1] > 1 else 1)
-    layers = [_Width(width), *convolution(channels, first_width, first_kernel, stride)]
+    layers = [Width(width), *convolution(channels, first_width, first_kernel, stride)]
     grid = (math.ceil(grid[0] / stride), math.ceil(grid[1] / stride))
     channels = first_width
     layers.append(_Block(channels, kernel(), batch_norm=True))
@@ -170,7 +170,7 @@ def decoder(sent_shape: tuple[int, ...], picture_shape: tuple[int, ...], width: 
     channels = 2 * width if zoom >= _COARSE_ZOOM else width
 
     front: list[nn.Module]
-    layers: list[nn.Module] = [_Width(width)]
+    layers: list[nn.Module] = [Width(width)]
     if is_grid:
         front = [] if grid_shape == sent_shape else [TokensToGrid()]
         front += [StandardiseChannels(grid_shape), WhitenChannels(grid_shape[0])]

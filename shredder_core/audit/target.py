@@ -53,7 +53,8 @@ class Trained:
     """One network that has been trained."""
 
     architecture: str
-    objective: Objective
+    objective: Objective | None
+    """None for an attacker that was fitted in one go."""
     network: AttackerNetwork
     curve: Curve
     validation_score: float
@@ -72,7 +73,7 @@ OnOutcome = Callable[[Outcome, float], None]
 
 
 class Target(ABC):
-    """Trains and grades the attackers of one thing that a defence should hide.
+    """Makes and grades the attacks on one thing that a defence should hide.
 
     The first pass has two rounds. The first round is the longer. If what is sent is a disturbed activation, that round
     is trained on clean activations, once for all the runs at a cut. Every attacker gets both rounds, defended or not.
@@ -83,13 +84,44 @@ class Target(ABC):
     grades_version: tuple[int, ...] = ()
     """Part of the cache's keys, for a target whose `Outcome.grades` have changed form while its figures have not."""
     residual_title: str
-    """What pages call its residual attacker."""
-    first_round_limits: TrainingLimits
-    second_round_limits: TrainingLimits
+    """What pages call the attacker of its second pass."""
+    second_pass_title = "Residual attackers"
+    """What a report calls that pass if it was not made."""
 
     def __init__(self, prepared: PreparedCut, effort: Effort) -> None:
         self._prepared = prepared
         self._effort = effort
+
+    @abstractmethod
+    def first_round(self, view: TrafficView, seed: int) -> Outcome:
+        """Start the first pass's attackers from scratch."""
+
+    @abstractmethod
+    def second_round(self, view: TrafficView, seed: int, start: Outcome) -> Outcome:
+        """Finish the attackers of a first round, and grade them."""
+
+    @abstractmethod
+    def second_pass(self, view: TrafficView, seed: int, earlier: Outcome, on_outcome: OnOutcome) -> Outcome:
+        """Make the stronger attack, and grade it together with what the first pass got."""
+
+    @abstractmethod
+    def restore(self, architecture: str, weights: Arrays, view: TrafficView) -> AttackerNetwork:
+        """Build an attacker of either pass, and load its weights."""
+
+    @abstractmethod
+    def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
+        """Grade the best that an attacker can make of these networks, and of what it had `earlier`."""
+
+    def best_of(self, attackers: dict[Attacker, Outcome]) -> Attacker:
+        """Choose on the validation data, so that the test split plays no part. Of two that tie, the earlier wins."""
+        return max(attackers, key=lambda name: attackers[name].validation_score)
+
+
+class TrainedTarget(Target):
+    """A target whose attackers are networks that are trained by gradient descent."""
+
+    first_round_limits: TrainingLimits
+    second_round_limits: TrainingLimits
 
     @abstractmethod
     def candidates(self, view: TrafficView) -> dict[str, Candidate]:
@@ -107,16 +139,7 @@ class Target(ABC):
     def residual_training(self, seed: int) -> tuple[Objective, ResidualSetup]:
         """Return what the residual network learns, and how."""
 
-    @abstractmethod
-    def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
-        """Grade the best that an attacker can make of these networks, and of what it had `earlier`."""
-
-    def best_of(self, attackers: dict[Attacker, Outcome]) -> Attacker:
-        """Choose on the validation data, so that the test split plays no part. Of two that tie, the earlier wins."""
-        return max(attackers, key=lambda name: attackers[name].validation_score)
-
     def restore(self, architecture: str, weights: Arrays, view: TrafficView) -> AttackerNetwork:
-        """Build a network of either pass, and load its weights."""
         # Building a network draws its first weights, which must not move the global random stream.
         with seeded(0, "replaced weights"):
             if architecture == residual.RESIDUAL:
@@ -127,7 +150,6 @@ class Target(ABC):
         return network.to(self._prepared.device)
 
     def first_round(self, view: TrafficView, seed: int) -> Outcome:
-        """Train the first pass's networks from scratch."""
         trained = self._train_round(view, seed, start=None)
         weights: Arrays = {}
         for attacker in trained:
@@ -135,11 +157,9 @@ class Target(ABC):
         return Outcome([attacker.curve for attacker in trained], weights=weights)
 
     def second_round(self, view: TrafficView, seed: int, start: Outcome) -> Outcome:
-        """Train the networks of a first round on, and grade them."""
         return self.grade(self._train_round(view, seed, start), view, seed, earlier=None)
 
     def second_pass(self, view: TrafficView, seed: int, earlier: Outcome, on_outcome: OnOutcome) -> Outcome:
-        """Train the residual network, and grade it together with what the first pass got."""
         objective, setup = self.residual_training(seed)
         curve = Curve(network=residual.RESIDUAL, traffic=view.name)
         so_far = earlier

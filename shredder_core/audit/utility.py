@@ -1,14 +1,13 @@
 """The accuracy on the public label that a defence costs, with margins of error."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.statistics import paired_margin, wilson_margin
+from shredder_core.ml.statistics import paired_margin
+from shredder_core.ml.task import Scoring
 from shredder_core.spec.report import Accuracy, ClassAccuracy
 from shredder_core.spec.scenario import Cut
 
@@ -27,24 +26,26 @@ def affordable_draws(defence: Defence, cut: Cut, rows: int) -> int:
 
 
 def sample_answers(
-    defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int
+    scoring: Scoring, defence: Defence, rows: Rows, random: torch.Generator, device: torch.device, draws: int
 ) -> np.ndarray:
-    """Return the cloud's answers to the edge's outputs `rows`, as [draws, n], with new noise for every query."""
+    """Return the cloud's answers to the edge's outputs `rows`, as [draws, n, ...], with new noise for every query."""
 
     def answer(activations: Tensor) -> Tensor:
-        return defence.cloud(defence.mechanism(activations, random)).argmax(1)
+        return scoring.answers(defence.cloud(defence.mechanism(activations, random)))
 
-    return np.array([map_all(answer, rows, device).numpy() for _ in range(draws)]).reshape(draws, len(rows))
+    return np.array([map_all(answer, rows, device).numpy() for _ in range(draws)])
 
 
-def compare_answers(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Accuracy:
-    """Compare the clean answers, [n], and the defended answers, [draws, n], with the true labels."""
-    clean_correct = (clean == labels).astype(float)
-    defended_correct = (defended == labels).mean(0)
+def compare_answers(scoring: Scoring, clean: np.ndarray, defended: np.ndarray, truth: np.ndarray) -> Accuracy:
+    """Compare the clean answers, [n, ...], and the defended answers, [draws, n, ...], with the truth."""
+    clean_correct = scoring.utility(clean, truth)
+    defended_correct = scoring.utility(defended, truth).mean(0)
     losses = clean_correct - defended_correct
+    # Several labels, and a regression, have no classes to list.
+    labels = truth if truth.ndim == 1 else truth[:0]
     by_class = [
         ClassAccuracy(
-            name=classes[label],
+            name=scoring.names[label],
             clean=clean_correct[labels == label].mean(),
             defended=defended_correct[labels == label].mean(),
         )
@@ -55,9 +56,9 @@ def compare_answers(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray,
     return Accuracy(
         clean=clean_correct.mean(),
         defended=defended_correct.mean(),
-        ci95=wilson_margin(defended_correct.mean(), len(labels)),
+        ci95=scoring.margin(defended_correct),
         loss=losses.mean(),
         loss_ci95=paired_margin(losses),
-        agreement=(defended == clean).mean(),
+        agreement=scoring.utility(defended, clean).mean(),
         worst_classes=harmed[:_WORST_CLASSES],
     )

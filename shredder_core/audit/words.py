@@ -1,7 +1,5 @@
 """Inversion of text: recovering which words a text holds, in no order."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,12 +7,14 @@ from torch.nn import functional as F
 
 from shredder_core.audit import residual
 from shredder_core.audit.attacker_network import AttackerNetwork
-from shredder_core.audit.inversion import Inversion
+from shredder_core.audit.inversion import Recovery, TrainedInversion
 from shredder_core.audit.training import validation_start
+from shredder_core.data.splits import Split
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, batch_slices
 from shredder_core.ml.layers import FittedLayer, Standardise, dense_input_layers
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
+from shredder_core.spec.query_trace import Display, as_byte_rows
 from shredder_core.system.arrays import Arrays
 
 MAX_TARGET_WORDS = 2000
@@ -90,7 +90,7 @@ class _MatchLogits(nn.Module):
         return 8 * (linear + close_match_bonus) + 2 * self.prior
 
 
-class WordInversion(Inversion):
+class WordInversion(TrainedInversion):
     """Predicts a text's bag of words, and scores it by the share of the words that are recovered.
 
     The decoders that release 1 stored predict the vocabulary's first words, whether or not those are the commonest.
@@ -119,6 +119,9 @@ class WordInversion(Inversion):
         """Return [n, words], with 1 where a text holds the word."""
         present = torch.zeros(len(inputs), self._target_words + 1, device=inputs.device)
         return present.scatter_(1, self._ranks_of(inputs), 1.0)[:, :-1]
+
+    def comparable_inputs(self, split: Split) -> Rows:
+        return self.targets(split)
 
     def architectures_for(self, sent_shape: tuple[int, ...]) -> list[str]:
         has_positions = len(sent_shape) == 2 and sent_shape[1] > 1
@@ -157,14 +160,17 @@ class WordInversion(Inversion):
         scores = torch.cat(shares).double().numpy()
         return {"words": np.zeros(1) if np.isnan(scores).all() else scores[~np.isnan(scores)]}
 
+    def recoveries(self, reconstructions: Tensor, inputs: Tensor) -> list[Recovery]:
+        return [Recovery(Display(text=line)) for line in self.likeliest_words(reconstructions, inputs)]
+
     def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:
         tokens = as_tensor(self._prepared.splits.test.inputs[rows])
-        return _as_byte_rows(self.likeliest_words(reconstructions, tokens))
+        return as_byte_rows(self.likeliest_words(reconstructions, tokens))
 
     def display_inputs(self, rows: np.ndarray) -> np.ndarray:
         # Tokens have lost the commonest words and the punctuation. The manifest has the samples as they were written.
         sample_at = dict(zip(sample_rows(self._prepared.splits.test), self._prepared.scenario.samples, strict=True))
-        return _as_byte_rows([sample_at[row].text or "" for row in rows])
+        return as_byte_rows([sample_at[row].text or "" for row in rows])
 
     def likeliest_words(self, reconstructions: Tensor, tokens: Tensor) -> list[str]:
         """Return a line of the guesses that `share_recovered` scores for each text, with a star before right ones."""
@@ -183,10 +189,3 @@ class WordInversion(Inversion):
 
     def _prior_logits(self) -> Tensor:
         return as_tensor(self.targets(self._prepared.splits.attack)[:_PRIOR_TEXTS]).mean(0).logit(1e-4)
-
-
-def _as_byte_rows(lines: Sequence[str]) -> np.ndarray:
-    """Return lines as rows of UTF-8 bytes, padded with spaces, because a run can store only arrays."""
-    encoded = [line.encode() for line in lines]
-    width = max([1, *map(len, encoded)])
-    return np.array([list(line.ljust(width)) for line in encoded], dtype=np.uint8)

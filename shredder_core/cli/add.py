@@ -31,11 +31,11 @@ def add(
     data: Annotated[
         str | None, _option("PATH", "A folder, an .npz, a CSV table or a zip; or a public set's name.")
     ] = None,
-    network: Annotated[str | None, _option("ARCH|module:function", "By default, one that suits the data.")] = None,
+    network: Annotated[str | None, _option("ARCH|hf:REPOSITORY|FOLDER|module:function", "By default, one that suits the data.")] = None,
     weights: Annotated[
         str | None, _option("FILE", "safetensors or .pt; or pretrained, hf:REPOSITORY or random.")
     ] = None,
-    public: Annotated[str | None, _option("COLUMN", "The label that the cloud should answer.")] = None,
+    public: Annotated[str | None, _option("COLUMN", "The label that the cloud should answer, or several with commas.")] = None,
     private: Annotated[
         list[str] | None, _option("COLUMN", "A label that it should not learn. Repeatable; defences aim at the first.")
     ] = None,
@@ -46,6 +46,11 @@ def add(
         bool, typer.Option("--unlabelled", help="Use the trained network's own answers as the public label.")
     ] = False,
     input: Annotated[str | None, _option("COLUMN", "The column or array of inputs, if it is not found.")] = None,
+    task: Annotated[
+        str | None, _option("classes|multi-label|regression", "By default, what the labels suggest.")
+    ] = None,
+    kind: Annotated[str | None, _option("picture|signal|values", "What arrays hold, if they are misread.")] = None,
+    length: Annotated[int | None, _option("N", "The most tokens of a text that a transformer is given.")] = None,
     classes: Annotated[str | None, _option("FILE|A,B,…", "The names of the network's outputs, in order.")] = None,
     size: Annotated[str | None, _option("N|HxW", "The size that pictures are brought to.")] = None,
     channels: Annotated[int | None, _option("1|3", "Grey or colour.")] = None,
@@ -75,6 +80,9 @@ def add(
         groups=parse_groups(group or []),
         unlabelled=unlabelled,
         input=input,
+        task=task,
+        kind=kind,
+        length=length,
         classes=classes,
         size=size,
         channels=channels,

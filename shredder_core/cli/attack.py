@@ -127,12 +127,9 @@ def _as_json(report: Report, repeat_points: list[Repeat] | None, fitted: Likelih
 def _print_results(report: Report, repeat_points: list[Repeat] | None, fitted: Likelihood | None) -> None:
     """Print a table for each of the two built-in attacks that has results."""
     if repeat_points:
-        reconstruction_measure = "Words" if report.labels.kind == "text" else "SSIM"
-        rows = [
-            [str(point.queries), percent(point.private), rounded(point.words if point.ssim is None else point.ssim)]
-            for point in repeat_points
-        ]
-        print_table(["Queries averaged", "Best attacker", reconstruction_measure], rows)
+        measure = report.measure
+        rows = [[str(point.queries), percent(point.private), rounded(getattr(point, measure.name))] for point in repeat_points]
+        print_table(["Queries averaged", "Best attacker", measure.title], rows)
     if fitted:
         rows = [[str(result.sample), rounded(result.clean_ssim), rounded(result.ssim)] for result in fitted.samples]
         print_table(

@@ -106,7 +106,7 @@ def leak_measure(scenario: Scenario) -> str:
     """Name the measure to which the limit on the leak applies."""
     if scenario.private:
         return "best attacker's accuracy"
-    return "words recovered" if scenario.kind == "text" else "SSIM"
+    return scenario.measure.title.lower() if scenario.measure.is_share else scenario.measure.title
 
 
 def scan_controls(runs: CutRuns) -> None:

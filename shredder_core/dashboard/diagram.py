@@ -51,10 +51,13 @@ def network_diagram(
     strip = shared(("strip", version), lambda: _strip(scenario, cuts, runs, timing_id))
 
     count = selected.size if sent_values is None else sent_values
-    amount = f"{counted(count, 'value')}, {format_bytes(bytes_sent(count, precision))}"
+    mask_bytes = selected.mask_bytes if count == selected.size else 0
+    size = format_bytes(bytes_sent(count, precision, mask_bytes))
+    amount = f"{counted(count, 'value')}{' and a mask' if mask_bytes else ''}, {size}"
+    outputs = len(scenario.output_names)
     data = strip | {
         "selected": selected.name,
-        "answer": counted(len(scenario.public.classes), "class", "classes"),
+        "answer": counted(outputs, "output") if scenario.outputs else counted(outputs, "class", "classes"),
         "sent": f"Activation: {amount}." if sent_values is None else f"Sent: {amount}.",
         "note": _how_to_read(runs),
     }

@@ -14,13 +14,16 @@ from shredder_core.data.labels import NO_LABEL
 from shredder_core.errors import FIELD_LABELS
 from shredder_core.runs.tasks import ADD
 from shredder_core.scenarios.recipes import Options
-from shredder_core.spec.architectures import ARCHITECTURES
+from shredder_core.spec.architectures import ARCHITECTURES, HUB_PREFIX
 from shredder_core.spec.recipe import RANDOM
 from shredder_core.views.wording import escape_markdown, format_bytes
 
 _AUTOMATIC = "automatic"
 _DATA_FORMS = "A zip of class folders, or of pictures with a CSV table of labels; an .npz; or a CSV table of text."
 _SESSION_KEY = "model form"
+_TASK_TITLES = {"classes": "One class", "multi-label": "Several labels", "regression": "Regression"}
+_FURTHER_OUTPUTS_HELP = "More columns for the cloud to answer: each is one more label, or one more number."
+_FURTHER_PRIVATE_HELP = "The audit attacks these too. Defences aim only at the first private label."
 
 
 class Submission(NamedTuple):
@@ -96,6 +99,16 @@ def model_fields(form: Form) -> Options:
         help="An architecture of your own is code, so it can be added only from a terminal or from Python.",
         **form.kept("network"),
     )
+    hub_model = st.text_input(
+        "Or a Hugging Face model",
+        placeholder="distilbert/distilgpt2, or a folder on the server",
+        help="A classifier, an encoder or a language model of transformers, or a model of timm. Its tokenizer, "
+        "preprocessing and labels come from its own files, and none of its code is run.",
+        disabled=bool(network),
+        **form.kept("hub model"),
+    ).strip().strip("\"'")
+    if hub_model and not network:
+        return {"network": HUB_PREFIX + hub_model.removeprefix("https://huggingface.co/").removeprefix(HUB_PREFIX)}
     suffixes = ["safetensors", "pt", "pth", "ckpt", "bin"]
     weights = _file_field(form, FIELD_LABELS["--weights"], suffixes, "Read as weights only, never as code.")
     if network and ARCHITECTURES[network].pretrained and not weights:
@@ -118,10 +131,22 @@ def label_fields(form: Form, columns: list[str], *, unlabelled: bool) -> Options
     public_cell, private_cell, groups_cell, encoding_cell = st.columns([2, 2, 3, 2])
     with public_cell:
         public = _column_field(form, "--public", [] if unlabelled else columns, disabled=unlabelled)
+        task = st.selectbox(
+            FIELD_LABELS["--task"],
+            list(_TASK_TITLES),
+            index=None,
+            placeholder=_AUTOMATIC,
+            format_func=_TASK_TITLES.__getitem__,
+            disabled=unlabelled,
+            **form.kept("task"),
+        )
+        if public and task not in (None, "classes") and len(columns) > 1:
+            others = [column for column in columns if column != public]
+            public = ",".join([public, *_more_columns_field(form, "Further outputs", others, _FURTHER_OUTPUTS_HELP)])
     with private_cell:
         private = _column_field(form, "--private", [*columns, NO_LABEL])
         others = [column for column in columns if column not in (public, private)]
-        further = _further_labels_field(form, others) if private in columns and others else []
+        further = _more_columns_field(form, "Further private labels", others, _FURTHER_PRIVATE_HELP) if private in columns and others else []
     groups = groups_cell.text_input(
         FIELD_LABELS["--group"],
         placeholder="living=cat,dog; machine=car,ship",
@@ -141,6 +166,7 @@ def label_fields(form: Form, columns: list[str], *, unlabelled: bool) -> Options
     )
     return {
         "public": public,
+        "task": None if unlabelled else task,
         "private": [private, *further],
         "groups": "" if unlabelled else groups,
         "encoding": encoding,
@@ -165,6 +191,8 @@ def preprocessing_fields(form: Form) -> Options:
         lambda: text("std"),
         lambda: choice("channels", [1, 3]),
         lambda: choice("resize", ["crop", "stretch"]),
+        lambda: choice("kind", ["picture", "signal", "values"]),
+        lambda: text("length", help="For a transformer. Longer texts are cut to this many tokens."),
         lambda: text("epochs", help="Train for this many epochs, even if there are weights."),
     ]
     with st.container(horizontal=True):
@@ -226,16 +254,10 @@ def _column_field(form: Form, flag: str, choices: list[str], *, disabled: bool =
     return chosen
 
 
-def _further_labels_field(form: Form, choices: list[str]) -> list[str]:
-    key = form.key(f"further private {choices}")
-    last = form.labels.get("further", [])
+def _more_columns_field(form: Form, label: str, choices: list[str], help_text: str) -> list[str]:
+    key = form.key(f"{label} {choices}")
+    last = form.labels.get(label, [])
     st.session_state.setdefault(key, [name for name in last if name in choices])
-    chosen = st.multiselect(
-        "Further private labels",
-        choices,
-        key=key,
-        placeholder="None",
-        help="The audit attacks these too. Defences aim only at the first private label.",
-    )
-    form.labels["further"] = [*chosen, *(name for name in last if name not in choices)]
+    chosen = st.multiselect(label, choices, key=key, placeholder="None", help=help_text)
+    form.labels[label] = [*chosen, *(name for name in last if name not in choices)]
     return chosen

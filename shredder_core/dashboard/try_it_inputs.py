@@ -7,9 +7,10 @@ import streamlit as st
 
 from shredder_core.dashboard.gate import MAX_GUEST_UPLOAD_MB
 from shredder_core.data.images import SUFFIXES
-from shredder_core.errors import counted
+from shredder_core.errors import counted, short_list
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views.query_trace import upload_label
+from shredder_core.views.wording import escape_markdown
 
 SAMPLE_INPUT = "A sample"
 OWN_INPUT = "Your own"
@@ -50,8 +51,7 @@ def sample_picker(scenario: Scenario) -> Query:
 def own_input(scenario: Scenario, source: str) -> Query | None:
     """Let the user give an input of their own. Returns None until there is one."""
     if scenario.kind != "picture":
-        label = "A text" if scenario.kind == "text" else f"{counted(scenario.input_shape[0], 'number')}, with commas"
-        text = st.text_area(label, max_chars=MAX_TEXT_LENGTH).strip()
+        text = st.text_area(_what_to_type(scenario), max_chars=MAX_TEXT_LENGTH).strip()
         st.caption(_NEVER_STORED)
         return Query(text) if text else None
 
@@ -66,3 +66,12 @@ def own_input(scenario: Scenario, source: str) -> Query | None:
         upload = st.file_uploader(label, list(SUFFIXES), max_upload_size=MAX_GUEST_UPLOAD_MB)
         st.caption(_NEVER_STORED)
     return Query(upload.getvalue(), upload_id=upload.file_id) if upload else None
+
+
+def _what_to_type(scenario: Scenario) -> str:
+    if scenario.kind == "text":
+        return "A text"
+    numbers = f"{counted(scenario.input_shape[-1], 'number')}, with commas"
+    if scenario.kind == "signal":
+        return f"{counted(scenario.input_shape[0], 'line')}, each of {numbers}"
+    return f"{numbers}: {escape_markdown(short_list(scenario.value_names))}" if scenario.value_names else numbers

@@ -4,7 +4,8 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from numpy.lib import format as npy
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part, pop_split_column
 from shredder_core.errors import ShredderError, counted, unknown_name
-from shredder_core.spec.architectures import Kind
+from shredder_core.spec.input_kind import Kind
 from shredder_core.system import limits
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.files import DISK_FULL
@@ -23,8 +24,13 @@ INPUT_ARRAY_NAMES = ("x", "images", "image", "inputs", "data", "features", "text
 LABEL_ARRAY_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
 CLASS_LIST_NAMES = ("classes", "class_names", "label_names", "target_names")
 CHANNEL_COUNTS = (1, 3, 4)
+MAX_TARGETS = 1000
+"""The most labels, or numbers, that one input may have."""
 # Pictures of floats that go no higher than this are taken to be normalised already.
 MAX_NORMALISED_VALUE = 16
+# Rows of two axes are taken for signals if one axis is no longer than this, and the other this many times as long.
+_MAX_SIGNAL_CHANNELS = 24
+_MIN_SIGNAL_RATIO = 3
 # Large arrays are copied in chunks of this size, so that memory does not grow with the data.
 CHUNK_BYTES = 8 * 2**20
 
@@ -34,6 +40,26 @@ class InputArrays(NamedTuple):
 
     kind: Kind
     arrays: list
+    divisor: float = 1
+    """What pictures of floats were divided by."""
+
+
+@dataclass
+class ArrayData(RawData):
+    """Data from an .npz file, whose inputs could also be read as another kind."""
+
+    file_name: str = ""
+    stored: Sequence[np.ndarray] = ()
+    """The inputs of each part, as the file holds them."""
+    divisor: float = 1
+    matrices: dict[str, np.ndarray] = field(default_factory=dict)
+    """The arrays that give each row several labels or numbers, by name."""
+    class_list: Sequence[str] = ()
+
+    def read_as(self, kind: Kind) -> "ArrayData":
+        """Return the same data, with its inputs read as this kind."""
+        inputs = standardise_inputs(list(self.stored), self.file_name, kind)
+        return replace(self, kind=inputs.kind, load_input=chain_rows(inputs.arrays), divisor=inputs.divisor)
 
 
 def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> RawData:
@@ -55,13 +81,16 @@ def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> Ra
     standardised = standardise_inputs(list(inputs.values()), name)
 
     columns = {}
+    matrices = {}
     class_key = next((key for key in LABEL_ARRAY_NAMES if key in keys), None)
     for key in sorted(keys - {input_key}):
         cells_by_part = [_label_cells(by_part[part].get(key), len(rows)) for part, rows in inputs.items()]
+        column = CLASS_COLUMN if key == class_key else key
+        if (matrix := _target_matrix([by_part[part].get(key) for part in inputs], list(inputs.values()))) is not None:
+            matrices[column] = matrix
         if None not in cells_by_part:
-            column = CLASS_COLUMN if key == class_key else key
             columns[column] = [cell for cells in cells_by_part for cell in cells or ()]
-        elif key == class_key:
+        elif key == class_key and column not in matrices:
             raise ShredderError(
                 f"In {name}, {key} does not give one label for each row of {input_key}, in every split."
             )
@@ -69,10 +98,29 @@ def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> Ra
     row_names = [f"{part} row {row}".strip() for part, rows in inputs.items() for row in range(len(rows))]
     parts_from_names = [part or "train" for part, rows in inputs.items() for _ in range(len(rows))]
     parts = pop_split_column(columns, row_names) or parts_from_names
-    raw = RawData(standardised.kind, chain_rows(standardised.arrays), row_names, columns, parts)
-    if class_list is not None and CLASS_COLUMN in columns:
-        _apply_class_list(raw, _to_strings(class_list.ravel()), name)
+    raw = ArrayData(
+        standardised.kind,
+        chain_rows(standardised.arrays),
+        row_names,
+        columns,
+        parts,
+        file_name=name,
+        stored=list(inputs.values()),
+        divisor=standardised.divisor,
+        matrices=matrices,
+        class_list=[] if class_list is None else _to_strings(class_list.ravel()),
+    )
+    if raw.class_list and CLASS_COLUMN in columns:
+        _apply_class_list(raw, list(raw.class_list), name)
     return raw
+
+
+def _target_matrix(arrays: list[np.ndarray | None], inputs: list[np.ndarray]) -> np.ndarray | None:
+    """Join the parts' arrays, if each gives every one of its inputs the same number of values, and more than one."""
+    present = [array for array in arrays if array is not None and array.ndim == 2 and array.dtype.kind in "biuf"]
+    if list(map(len, present)) != list(map(len, inputs)) or len({array.shape[1] for array in present}) != 1:
+        return None
+    return np.concatenate(present) if 1 < present[0].shape[1] <= MAX_TARGETS else None
 
 
 def _group_by_part(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, np.ndarray]]:
@@ -131,11 +179,11 @@ def _load_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
         return npy.read_array(file, allow_pickle=False)
 
 
-def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
-    """Work out whether arrays of rows hold text, values or pictures, and bring them to one layout.
+def standardise_inputs(arrays: list[np.ndarray], name: str, kind: Kind | None = None) -> InputArrays:
+    """Work out what kind of input arrays of rows hold, unless `kind` says, and bring them to one layout.
 
-    Texts become lists of strings, and values float32 of [n, features]. Pictures become [n, height, width, channels]:
-    bytes, or floats that are in [0, 1] unless they came normalised.
+    Texts become lists of strings, and values float32 of [n, features]. Signals become float32, and keep their axes.
+    Pictures become [n, height, width, channels]: bytes, or floats that are in [0, 1] unless they came normalised.
     """
     if all(array.dtype.kind in "US" and array.ndim == 1 for array in arrays):
         return InputArrays("text", [_to_strings(array) for array in arrays])
@@ -143,7 +191,7 @@ def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
     if len(row_shapes) > 1 or any(array.dtype.kind not in "biuf" or not 2 <= array.ndim <= 4 for array in arrays):
         description = "; ".join(f"{array.dtype} {list(array.shape)}" for array in arrays)
         raise ShredderError(
-            f"The inputs in {name} are {description}. They must be pictures or rows of numbers, of one shape."
+            f"The inputs in {name} are {description}. They must be pictures, signals or rows of numbers, of one shape."
         )
     lowest = float(np.min([np.min(array, initial=0) for array in arrays]))
     highest = float(np.max([np.max(array, initial=0) for array in arrays]))
@@ -153,8 +201,14 @@ def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
             f"{name} has {counted(is_bad.sum(), 'input')} with NaN or infinity, the first in row {is_bad.argmax()}. "
             "Remove them."
         )
-    if arrays[0].ndim == 2:
-        return InputArrays("values", [_convert(array, np.float32) for array in arrays])
+    kind = kind or _likeliest_kind(arrays[0])
+    if kind == "values":
+        return InputArrays(kind, [_convert(array, np.float32).reshape(len(array), -1) for array in arrays])
+    if kind == "signal" and arrays[0].ndim <= 3:
+        signals = [array[:, None] if array.ndim == 2 else array for array in arrays]
+        return InputArrays(kind, [_convert(array, np.float32) for array in signals])
+    if kind != "picture" or arrays[0].ndim == 2:
+        raise ShredderError(f"The inputs in {name} have shape {list(arrays[0].shape[1:])}, so they are no {kind}s.")
 
     arrays = [_channels_last(array, name) for array in arrays]
     limits.check(arrays[0].shape[1] * arrays[0].shape[2], limits.MAX_PIXELS, f"A picture in {name}", "pixels")
@@ -162,7 +216,15 @@ def standardise_inputs(arrays: list[np.ndarray], name: str) -> InputArrays:
     white = _white_level(lowest, highest, is_integer)
     if is_integer and white == 255:
         return InputArrays("picture", [_convert(array, np.uint8) for array in arrays])
-    return InputArrays("picture", [_convert(array, np.float32, white) for array in arrays])
+    return InputArrays("picture", [_convert(array, np.float32, white) for array in arrays], 1 if is_integer else white)
+
+
+def _likeliest_kind(rows: np.ndarray) -> Kind:
+    if rows.ndim == 2:
+        return "values"
+    shorter, longer = sorted(rows.shape[1:3])
+    is_narrow = shorter <= _MAX_SIGNAL_CHANNELS and longer >= _MIN_SIGNAL_RATIO * shorter
+    return "signal" if rows.ndim == 3 and rows.dtype != np.uint8 and is_narrow else "picture"
 
 
 def _channels_last(pictures: np.ndarray, name: str) -> np.ndarray:

@@ -10,18 +10,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from shredder_core.data import images, text
+from shredder_core.data import images
 from shredder_core.data.arrays import CHANNEL_COUNTS, standardise_inputs
 from shredder_core.data.articles import to_fashion_style
 from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, decode_text
 from shredder_core.data.digits import to_mnist_style
 from shredder_core.data.file_tree import check_readable, read_file
+from shredder_core.data.preparing import resize_picture, tokeniser_for
+from shredder_core.data.subwords import Subwords
 from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.spec.input_format import InputFormat
+from shredder_core.spec.input_kind import INPUT_KINDS
+from shredder_core.spec.scenario import PADDING
 from shredder_core.system.cache import NPY_ERRORS
 from shredder_core.system.pictures import to_uint8
 
-SUFFIXES_BY_KIND = {"picture": (*images.SUFFIXES, ".npy"), "text": (".txt", ".npy"), "values": (".npy",)}
+SUFFIXES_BY_KIND = {
+    "picture": (*images.SUFFIXES, ".npy"),
+    "text": (".txt", ".npy"),
+    "signal": (".npy", ".csv"),
+    "values": (".npy",),
+}
 # Larger values would become infinite as float32.
 MAX_MAGNITUDE = 1e38
 
@@ -44,7 +53,8 @@ class InputReader:
 
     def __init__(self, input_format: InputFormat, vocabulary: Sequence[str] = ()) -> None:
         self._format = input_format
-        self._tokenise = text.Tokeniser(vocabulary, input_format.shape[-1])
+        self._tokenise = tokeniser_for(vocabulary, input_format.shape[-1])
+        self._lowest_token = PADDING if isinstance(vocabulary, Subwords) else 0
 
     def __call__(self, item: Any, index: int = 0) -> Iterator[NamedInput]:
         """Yield every input in `item`, naming by `index` those that have no name of their own.
@@ -73,11 +83,13 @@ class InputReader:
         return inputs[0].values
 
     def typed(self, content: str) -> np.ndarray:
-        """Prepare a text, or a row of numbers written out. It is never taken for a path."""
+        """Prepare a text, or numbers written out, with a line for each row if there are several. It is never taken for a path."""
         if not content.strip():
             raise ShredderError("The input is empty. Give some text.")
         if self._format.kind == "text":
             return self._tokenise(content)
+        if self._format.kind == "signal":  # The lines tell its shape, so a transposed window is not taken for it.
+            return self._check_and_cast(_parse_lines(content), "The input")
         numbers = _parse_numbers(content)
         if numbers.size == np.prod(self._format.shape):
             numbers = numbers.reshape(self._format.shape)
@@ -87,7 +99,7 @@ class InputReader:
         """Prepare a picture of any size. Returns floats of [channels, height, width]."""
         expected = self._format
         if expected.kind != "picture":
-            raise ShredderError(f"This network takes {expected.kind}, and {name} is neither that nor an .npy file.")
+            raise ShredderError(f"This network takes {INPUT_KINDS[expected.kind].plural}, and {name} is neither that nor an .npy file.")
         if expected.range != (0, 1) and not (isinstance(picture, np.ndarray) and picture.dtype.kind == "f"):
             raise ShredderError(
                 f"This network's data came normalised already, in a way that Shredder was not told, so it cannot "
@@ -103,7 +115,7 @@ class InputReader:
             pixels = to_mnist_style(to_uint8(pixels), name)
         if expected.article_of_clothing:
             pixels = to_fashion_style(to_uint8(pixels), name)
-        resized = images.Resizer(expected.shape, crop=expected.preprocessing.resize == "crop")(pixels)
+        resized = resize_picture(pixels, expected.shape, expected.preprocessing)
         white = 255 if resized.dtype == np.uint8 else 1
         return resized.astype(np.float32) / np.float32(white)
 
@@ -149,7 +161,7 @@ class InputReader:
             is_single = array.ndim <= len(expected.shape)
         rows = array[None] if is_single else array
         if holds_raw_pictures and rows.ndim > 2:
-            (rows,) = standardise_inputs([rows], f"input {name}").arrays
+            (rows,) = standardise_inputs([rows], f"input {name}", "picture").arrays
         for index, row in enumerate(rows):
             row_name = name if is_single else f"{name}[{index}]"
             if holds_raw_pictures and row.ndim == 3:
@@ -161,10 +173,13 @@ class InputReader:
         """Check a row that must have the network's shape already, and give it the network's type and scale."""
         expected = self._format
         if row.shape != expected.shape:
-            raise ShredderError(f"{name} has shape {list(row.shape)}, and the network takes {list(expected.shape)}.")
+            advice = " Its axes are the other way round: transpose it." if row.shape == expected.shape[::-1] else ""
+            raise ShredderError(
+                f"{name} has shape {list(row.shape)}, and the network takes {list(expected.shape)}.{advice}"
+            )
         if not (np.abs(row.astype(np.float64)) < MAX_MAGNITUDE).all():
             raise ShredderError(f"{name} holds NaN or infinity.")
-        if expected.words and (row.min() < 0 or row.max() >= expected.words):
+        if expected.words and (row.min() < self._lowest_token or row.max() >= expected.words):
             raise ShredderError(
                 f"{name} holds tokens outside the vocabulary, which runs from 0 to {expected.words - 1}."
             )
@@ -176,7 +191,7 @@ def _looks_like_path(string: str) -> bool:
     """Tell whether a string names a file, or was surely meant to."""
     if os.path.exists(string):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         return True
-    return string.lower().endswith(SUFFIXES_BY_KIND["text"]) and " " not in string
+    return string.lower().endswith((*SUFFIXES_BY_KIND["text"], *SUFFIXES_BY_KIND["signal"])) and " " not in string
 
 
 def _input_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -193,6 +208,14 @@ def _input_files(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     if not files:
         raise ShredderError(f"The folder {folder} holds no {', '.join(suffixes)} files.")
     return files
+
+
+def _parse_lines(content: str) -> np.ndarray:
+    """Parse a line of numbers for each row of a matrix."""
+    rows = [_parse_numbers(line) for line in content.splitlines() if line.strip()]
+    if len({len(row) for row in rows}) > 1:
+        raise ShredderError("The lines hold different counts of numbers. Give each line as many as the first.")
+    return np.stack(rows)
 
 
 def _parse_numbers(content: str) -> np.ndarray:

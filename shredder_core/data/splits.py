@@ -1,6 +1,6 @@
 """Dividing data into four disjoint splits, so that no figure is measured on rows that anyone learned from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -36,6 +36,13 @@ class Split:
     """One array for each of the scenario's further private labels, in their order."""
     shown_rows: int | None = None
     """How many rows at its start were framed for pages to show, if any were."""
+    targets: np.ndarray | None = None
+    """[n, outputs]: each row's several labels as 0 or 1, or a regression's standardised targets."""
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The right answers, against which the cloud's are judged."""
+        return self.public if self.targets is None else self.targets
 
     def __len__(self) -> int:
         return len(self.public)
@@ -44,7 +51,8 @@ class Split:
         """Return a split of these rows alone."""
         private = None if self.private is None else self.private[rows]
         other_private = tuple(labels[rows] for labels in self.other_private)
-        return Split(take_rows(self.inputs, rows), self.public[rows], private, other_private)
+        targets = None if self.targets is None else self.targets[rows]
+        return Split(take_rows(self.inputs, rows), self.public[rows], private, other_private, targets=targets)
 
     @cached_property
     def inputs_key(self) -> str:
@@ -55,9 +63,8 @@ class Split:
     def key(self) -> str:
         """A digest of the inputs and all the labels."""
         private = None if self.private is None else self.private.tobytes()
-        return digest(
-            self.inputs_key, self.public.tobytes(), private, *(labels.tobytes() for labels in self.other_private)
-        )
+        others = [*self.other_private, *([] if self.targets is None else [self.targets])]
+        return digest(self.inputs_key, self.public.tobytes(), private, *(labels.tobytes() for labels in others))
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,10 @@ class Splits:
     def of(cls, all_rows: Split, indices: SplitIndices) -> "Splits":
         """Divide rows into the four splits."""
         return cls(**{name: all_rows.take(rows) for name, rows in indices.items()})
+
+    def with_targets(self, targets: np.ndarray, indices: SplitIndices) -> "Splits":
+        """Add each row's targets, given the rows that each split was made of."""
+        return Splits(**{name: replace(split, targets=targets[indices[name]]) for name, split in self.named().items()})
 
     def named(self) -> dict[str, Split]:
         """Return the splits by name, in the order of SPLITS."""

@@ -19,6 +19,7 @@ from shredder_core.defences import (
     random_pruning,
     scrunch,
     shredder,
+    token_noise,
 )
 
 # In the order that pages list them. Their colours are Okabe and Ito's, then Tol's, which colour-blind readers can
@@ -37,6 +38,7 @@ BUILT_IN_METHODS = (
     nopeek.METHOD,
     laplace.METHOD,
     gaussian.METHOD,
+    token_noise.METHOD,
     random_pruning.METHOD,
     none.METHOD,
 )

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from shredder_core.defences.shared.grid import SendsOnGrid
 from shredder_core.ml.defence import Defence
-from shredder_core.ml.mechanism import Mechanism
+from shredder_core.ml.mechanism import Mechanism, unwrapped
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.system.arrays import Arrays
 
@@ -45,7 +45,8 @@ def mechanism_matches(mechanism: Mechanism, stored: Arrays, device: torch.device
         return False
     sent = probe_mechanism(mechanism, tuple(stored["shape"].tolist()), device)["sent"]
     # Another processor may round a value to the next point of a grid, and release 1's probes were not rounded at all.
-    slack = mechanism.grid_step if isinstance(mechanism, SendsOnGrid) else 0
+    inner = unwrapped(mechanism)
+    slack = inner.grid_step if isinstance(inner, SendsOnGrid) else 0
     return rows_are_close(sent, stored["sent"], slack)
 
 

@@ -29,9 +29,10 @@ class Answer(BaseModel):
     Attributes:
         input: Which input this answers: a file's path, a text itself, or the input's position in the list that was
             given. A row of a batch has its index added, as in `digits.npy[7]`.
-        label: The index of the predicted class.
-        name: The name of the predicted class.
-        probability: The softmax probability of that class, from 0 to 1.
+        label: The index of the predicted class. For several labels or a regression, that of the highest output.
+        name: The name of the predicted class, the names of the labels that apply, or a regression's numbers.
+        probability: The probability of that answer, from 0 to 1. None for a regression.
+        values: For several labels, the probability of each. For a regression, its numbers. Otherwise None.
 
     Example:
         (answer,) = client.infer("digit.png")
@@ -41,7 +42,8 @@ class Answer(BaseModel):
     input: str = ""
     label: int
     name: str
-    probability: float
+    probability: float | None
+    values: list[float] | None = None
 
 
 _ANSWER_LIST = TypeAdapter(list[Answer])
@@ -81,7 +83,7 @@ class Client:
         self._cloud = CloudConnection(cloud, token, timeout)
         self._edge = load_half(bundle, "edge", network)
         self.manifest = self._edge.manifest
-        self._reader = InputReader(self.manifest.input, self.manifest.vocabulary)
+        self._reader = InputReader(self.manifest.input, self.manifest.read_vocabulary())
 
     def __enter__(self) -> Self:
         return self
@@ -127,6 +129,7 @@ class Client:
 
         Returns:
             A safetensors file that holds the defended activation as `sent`, and at 8-bit precision also `range`.
+            A transformer's has `mask` too.
 
         Raises:
             ShredderError: If `item` is not exactly one input that suits the network.
@@ -150,7 +153,7 @@ class Client:
         """Run the edge and the mechanism on a batch, and return the query's body."""
         activation = self._edge.module(as_tensor(rows))
         sent = self._edge.mechanism(activation, SecureGenerator())
-        return messages.encode(sent, self.manifest.precision)
+        return messages.encode(sent, self.manifest.precision, masked=self.manifest.masked)
 
     def _query(self, rows: np.ndarray) -> list[Answer]:
         """Send one batch, and return an answer for each row."""

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from safetensors.numpy import save
 
+from shredder_core.data.subwords import Subwords
 from shredder_core.defences.probe import MECHANISM_PROBE, probe_input, probe_mechanism
 from shredder_core.deploy import files
 from shredder_core.deploy.halves import PROBE
@@ -40,7 +41,9 @@ def bundle_files(run: FinishedRun) -> dict[str, bytes]:
     edge_weights = _serialise(edge_arrays | add_prefix(MECHANISM_PROBE, mechanism_probe))
 
     cloud_manifest = _cloud_manifest(run, bundle_id, sent_shape)
-    edge_manifest = cloud_manifest.model_copy(update={"part": "edge", "vocabulary": tuple(run.workload.vocabulary)})
+    vocabulary = run.workload.vocabulary
+    words = {"tokenizer": vocabulary.json} if isinstance(vocabulary, Subwords) else {"vocabulary": tuple(vocabulary)}
+    edge_manifest = cloud_manifest.model_copy(update={"part": "edge", **words})
     return files.part_files(edge_manifest, edge_weights) | files.part_files(cloud_manifest, cloud_weights)
 
 
@@ -48,15 +51,18 @@ def _cloud_manifest(run: FinishedRun, bundle_id: str, sent_shape: tuple[int, ...
     report = run.report
     site = run.prepared.site
     scenario = site.scenario
-    has_known_architecture = scenario.architecture and not scenario.code_folder
+    has_known_architecture = scenario.architecture and not (scenario.code_folder or scenario.hub)
     return Manifest(
         part="cloud",
         id=bundle_id,
         run=report.id,
         scenario=scenario.name,
         architecture=scenario.architecture if has_known_architecture else None,
+        hub=scenario.hub,
         input=run.workload.input_format,
         classes=scenario.public.classes,
+        task=scenario.task,
+        outputs=scenario.outputs,
         cut=site.cut,
         method=report.method,
         plugin=report.request.origin,
@@ -64,6 +70,7 @@ def _cloud_manifest(run: FinishedRun, bundle_id: str, sent_shape: tuple[int, ...
         changes_cloud=run.unrounded_defence.cloud is not site.network.cloud,
         precision=report.request.precision,
         sent_shape=sent_shape,
+        masked=run.defence.masked,
         accuracy=report.accuracy.defended,
         verdict=report.verdict,
     )

@@ -48,12 +48,12 @@ def max_body_bytes(manifest: Manifest) -> int:
 
 
 def _float32_row_bytes(manifest: Manifest) -> int:
-    return bytes_sent(math.prod(manifest.sent_shape), "float32")
+    return bytes_sent(math.prod(manifest.sent_shape), "float32", manifest.sent_shape[-1] * manifest.masked)
 
 
-def encode(sent: Tensor, precision: Precision) -> bytes:
+def encode(sent: Tensor, precision: Precision, *, masked: bool = False) -> bytes:
     """Return the body of a query for a batch of defended activations."""
-    return save({name: tensor.contiguous() for name, tensor in pack(sent, precision).items()})
+    return save({name: tensor.contiguous() for name, tensor in pack(sent, precision, masked=masked).items()})
 
 
 def decode(body: bytes, manifest: Manifest) -> Tensor:
@@ -73,6 +73,8 @@ def decode(body: bytes, manifest: Manifest) -> Tensor:
 def _check_tensors(tensors: dict[str, Tensor], manifest: Manifest) -> None:
     """Check the names, types and shapes of a query's tensors."""
     expected_names = ["range", "sent"] if manifest.precision == "8-bit" else ["sent"]
+    if manifest.masked:
+        expected_names.insert(0, "mask")
     if sorted(tensors) != expected_names:
         raise _unprocessable(f"The body must hold the tensors {expected_names}, not {quoted(sorted(tensors))}.")
     sent = tensors["sent"]
@@ -90,6 +92,9 @@ def _check_tensors(tensors: dict[str, Tensor], manifest: Manifest) -> None:
     ranges = tensors.get("range")  # The least and the greatest value of each row.
     if ranges is not None and (ranges.dtype != torch.float32 or ranges.shape != (len(sent), 2)):
         raise _unprocessable(f"Wrong shape or type: `range` must be float32 of shape [{len(sent)}, 2].")
+    mask = tensors.get("mask")
+    if mask is not None and (mask.dtype != torch.uint8 or mask.shape != (len(sent), sent.shape[-1])):
+        raise _unprocessable(f"Wrong shape or type: `mask` must be uint8 of shape [{len(sent)}, {sent.shape[-1]}].")
 
 
 def _unprocessable(reason: str) -> RefusedQuery:

@@ -15,6 +15,7 @@ from shredder_core.deploy.halves import Half
 from shredder_core.deploy.manifest import Manifest
 from shredder_core.deploy.messages import ABOUT, BUNDLE_HEADER, INFER, RefusedQuery
 from shredder_core.errors import quoted
+from shredder_core.ml.task import scoring_for
 
 _BODY_TIMEOUT_SECONDS = 120
 
@@ -41,7 +42,7 @@ def make_app(cloud: Half, token: str | None = None) -> FastAPI:
 
     @app.get(ABOUT)
     async def about() -> dict[str, Any]:
-        description = manifest.model_dump(include={"format", "id", "classes", "precision", "sent_shape"})
+        description = manifest.model_dump(include={"format", "id", "classes", "task", "precision", "sent_shape", "masked"})
         return description | {"most_rows": messages.max_rows(manifest), "most_bytes": max_body_bytes}
 
     @app.post(INFER)
@@ -88,13 +89,17 @@ async def _read_body(request: Request, limit: int) -> bytes:
 
 @torch.no_grad()
 def _predict(cloud: Half, body: bytes) -> list[dict[str, Any]]:
-    """Return the most probable class for each activation in a query."""
+    """Return the answer to each activation in a query."""
     logits = cloud.module(messages.decode(body, cloud.manifest))  # [n, classes]
     if not logits.isfinite().all():
         reason = "The tensor's values are so large that the answer overflows."
         raise RefusedQuery(HTTPStatus.UNPROCESSABLE_ENTITY, reason)
-    probabilities, labels = logits.softmax(1).max(1)
-    return [
-        {"label": label, "name": cloud.manifest.classes[label], "probability": probability}
-        for label, probability in zip(labels.tolist(), probabilities.tolist(), strict=True)
+    manifest = cloud.manifest
+    scoring = scoring_for(manifest.task, manifest.classes, manifest.outputs)
+    answers = [
+        {"label": label, **prediction.model_dump()}
+        for label, prediction in zip(logits.argmax(1).tolist(), scoring.predictions(logits), strict=True)
     ]
+    if (values := scoring.values(logits)) is not None:
+        return [answer | {"values": row} for answer, row in zip(answers, values.tolist(), strict=True)]
+    return answers

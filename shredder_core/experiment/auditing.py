@@ -58,9 +58,8 @@ def plan_audit(
     parts |= {(target, "first pass"): first_pass(target, times.label_round) for target in baseline.labels}
     parts["information"] = times.information
     residual_seconds: dict[Target, float] = dict.fromkeys(baseline.labels, times.residual_label)
-    if baseline.input:
-        parts[baseline.input, "first pass"] = first_pass(baseline.input, times.decoder_round)
-        residual_seconds[baseline.input] = times.residual_decoder
+    parts[baseline.input, "first pass"] = first_pass(baseline.input, times.decoder_round)
+    residual_seconds[baseline.input] = times.residual_decoder
     for target, seconds in residual_seconds.items():
         parts[target, "clean"] = 0 if baseline.has_second_pass(target) else seconds
         parts[target, "sent"] = seconds if defends else 0
@@ -92,6 +91,7 @@ class AuditStage:
         progress.update("accuracy", "Measuring accuracy")
         self._auditor = Auditor(prepared, baseline, defence, report.seed, draws=draws)
         self._attacks = Attacks(prepared, baseline, defence, self._auditor, report.seed)
+        self._mask_bytes = prepared.cut.mask_bytes if defence.masked else None
         self._results: dict[Target, TargetResults] = {}
 
     def run(self, spare_core: Callable[[], bool], edge_only_baseline: Callable[[], nn.Module] | None = None) -> Arrays:
@@ -109,10 +109,8 @@ class AuditStage:
 
         if self._baseline.labels:
             artefacts |= label_artefacts(self._results[self._baseline.labels[0]])
-        if target := self._baseline.input:
-            results = self._results[target]
-            artefacts |= target.artefacts(results.defended[results.best], results.clean)
-        return artefacts
+        results = self._results[self._baseline.input]
+        return artefacts | self._baseline.input.artefacts(results.defended[results.best], results.clean)
 
     def compare_with_device(self, search: DeviceSearch) -> None:
         """After `run`, fill in what the device gets alone at this run's cost. That is the part `plan_device_only`."""
@@ -122,7 +120,7 @@ class AuditStage:
         show(0)
         best = search.best(report.cost.device_operations, show)
         accuracy = report.accuracy
-        accuracy.device_only = float((best.answers == self._prepared.splits.test.public).mean())
+        accuracy.device_only = float(self._prepared.scoring.utility(best.answers, self._prepared.splits.test.truth).mean())
         accuracy.device_only_ci95 = self._auditor.margin_against(best.answers)
         accuracy.device_only_operations = best.operations
         accuracy.device_only_network = best.description
@@ -145,6 +143,7 @@ class AuditStage:
         report.geometry = geometry.figures
         report.cost.clean_edge_operations = self._prepared.cut.edge_operations
         report.cost.sent_values = auditor.traffic.test[0].size
+        report.cost.mask_bytes = self._mask_bytes
         noise = auditor.noise()
         report.noise.inverse_snr = noise.figures.inverse_snr
         report.noise.fresh_share = noise.figures.fresh_share
@@ -156,20 +155,18 @@ class AuditStage:
             self._progress.update((target, "first pass"), "Attacking the private label")
             self._record(target, self._attacks.first_pass_on_label(target))
 
-    def _train_first_decoders(self) -> TargetResults | None:
-        return self._attacks.first_pass_on_input(self._baseline.input) if self._baseline.input else None
+    def _train_first_decoders(self) -> TargetResults:
+        return self._attacks.first_pass_on_input(self._baseline.input)
 
-    def _first_pass_on_input(self, train_decoders: Callable[[], TargetResults | None]) -> None:
-        if target := self._baseline.input:
-            self._progress.update((target, "first pass"), "Reconstructing inputs")
-            results = train_decoders()
-            assert results is not None
-            self._record(target, results)
+    def _first_pass_on_input(self, train_decoders: Callable[[], TargetResults]) -> None:
+        self._progress.update((self._baseline.input, "first pass"), "Reconstructing inputs")
+        self._record(self._baseline.input, train_decoders())
 
     def _second_pass(self) -> None:
         skipped = self._report.skipped_attacks
-        if self._results and (reason := why_no_second_pass(self._prepared.scenario, self._baseline.effort)):
-            skipped.append(SkippedAttack(name="Residual attackers", reason=reason))
+        if reason := why_no_second_pass(self._prepared.scenario, self._baseline.effort):
+            titles = dict.fromkeys(target.second_pass_title for target in self._results)
+            skipped += [SkippedAttack(name=title, reason=reason) for title in titles]
             return
         for target in self._results:
             if self._is_nearly_perfect(target):
@@ -193,7 +190,7 @@ class AuditStage:
             rows, floor = figures.effective_rows, figures.balanced_floor
         else:
             scores = self._report.reconstruction
-            rows, floor = scores.attack_rows, scores.floor_words or scores.floor_ssim
+            rows, floor = scores.attack_rows, scores.main.floor if scores.main else None
         if (rows or 0) < _NEARLY_PERFECT_MIN_ROWS or (floor or 0) > _NEARLY_PERFECT_MAX_FLOOR:
             return False
         return results.defended[results.best].validation_score >= _NEARLY_PERFECT
@@ -216,11 +213,7 @@ class AuditStage:
                 report.other_private = (report.other_private or {}) | {target.label.name: figures}
 
     def _attacks_that_do_not_apply(self) -> list[SkippedAttack]:
-        skipped = []
-        if not self._baseline.labels:
-            reason = "The scenario has no private label. Add it again with --private to name one."
-            skipped.append(SkippedAttack(name="Attribute inference", reason=reason))
-        if not self._baseline.input:
-            reason = "Shredder has decoders for pictures and texts, and these inputs are neither."
-            skipped.append(SkippedAttack(name="Reconstruction", reason=reason))
-        return skipped
+        if self._baseline.labels:
+            return []
+        reason = "The scenario has no private label. Add it again with --private to name one."
+        return [SkippedAttack(name="Attribute inference", reason=reason)]

@@ -1,6 +1,6 @@
 """The one rule by which every defence is charged against a budget of accuracy.
 
-A defence is charged its loss of accuracy on held-out rows, plus a one-sided 95% margin. The margin grows with the
+A defence is charged its loss of accuracy, or of the task's own measure, on held-out rows, plus a one-sided 95% margin. The margin grows with the
 number of answers that change, for better or worse, so a defence that changes many needs more rows to prove its case.
 """
 
@@ -17,6 +17,7 @@ from shredder_core.ml.batches import Rows, map_batches
 from shredder_core.ml.defence import Allowance, Defence
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import Z95_ONE_SIDED
+from shredder_core.ml.task import Scoring
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.precision import Precision
@@ -48,20 +49,20 @@ def is_conclusive(rows: int, points: float) -> bool:
     return 100 * loss_margin(0, rows) <= points / 2
 
 
-def charge(clean: np.ndarray, defended: np.ndarray, labels: np.ndarray, points: float, rows: int) -> Charge:
-    """Apply the rule to the clean answers, [n], and the defended answers, [draws, n].
+def charge(scoring: Scoring, clean: np.ndarray, defended: np.ndarray, truth: np.ndarray, points: float, rows: int) -> Charge:
+    """Apply the rule to the clean answers, [n, ...], and the defended answers, [draws, n, ...].
 
     `rows` is the number of rows that the budget is judged on. It is more than n when these are only a sample of them.
     """
-    losses = (clean == labels).astype(float) - (defended == labels)  # [draws, n]
+    losses = scoring.utility(clean, truth) - scoring.utility(defended, truth)  # [draws, n]
     loss = float(losses.mean())
-    changed = float((defended != clean).mean())
+    changed = float((1 - scoring.utility(defended, clean)).mean())
     if is_conclusive(rows, points):
         margin = loss_margin(float(losses.mean(0).var()), rows)
         return Charge(loss, margin, changed, charged=loss + margin)
     # On few rows, lucky gains hide losses. So a net gain earns nothing, and every answer that changes adds to the
     # margin, however many draws there are. The part of the margin that no defence could avoid is waived.
-    margin = loss_margin(changed, rows)
+    margin = loss_margin(max(changed, float(np.square(losses).mean())), rows)
     return Charge(loss, margin, changed, charged=max(0, loss) + margin - loss_margin(0, rows))
 
 
@@ -116,10 +117,11 @@ class HeldOutAllowance(Allowance):
         for split, chosen in ((holdout, rows[in_holdout]), (attack, rows[~in_holdout] - len(holdout))):
             if len(chosen):
                 outputs = self._edge_outputs(defence, split, chosen)
-                defended.append(utility.sample_answers(on_wire, outputs, random, prepared.device, draws))
-                clean.append(prepared.scores(split)[chosen].argmax(1))
-                labels.append(split.public[chosen])
-        return charge(np.concatenate(clean), np.hstack(defended), np.concatenate(labels), self.points, self.rows)
+                defended.append(utility.sample_answers(prepared.scoring, on_wire, outputs, random, prepared.device, draws))
+                clean.append(prepared.scoring.answers_from(_take_sorted(prepared.scores(split), chosen)))
+                labels.append(split.truth[chosen])
+        answers = np.concatenate(defended, axis=1)
+        return charge(prepared.scoring, np.concatenate(clean), answers, np.concatenate(labels), self.points, self.rows)
 
     def _edge_outputs(self, defence: Defence, split: Split, rows: np.ndarray) -> Rows:
         prepared = self._prepared

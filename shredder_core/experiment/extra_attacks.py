@@ -24,6 +24,7 @@ from shredder_core.spec.audit_plan import plan_decoder, why_no_second_pass
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.extra_attacks import Likelihood, Recovered, Repeat, Repeats, likelihood_steps
 from shredder_core.spec.leaks import Private, Reconstruction
+from shredder_core.spec.measures import INPUT_MEASURES
 from shredder_core.spec.report import Report
 from shredder_core.system.pictures import data_uri
 
@@ -103,7 +104,7 @@ def _attack_average(
 
 
 def _point(queries: int, private: Private, reconstruction: Reconstruction) -> Repeat:
-    return Repeat(queries=queries, private=private.best, ssim=reconstruction.ssim, words=reconstruction.words)
+    return Repeat(queries=queries, private=private.best, **reconstruction.model_dump(include=set(INPUT_MEASURES)))
 
 
 def likelihood_maximisation(

@@ -37,7 +37,7 @@ class HoldOut:
 
     def clean_accuracy(self) -> float:
         """Return the undefended network's accuracy."""
-        return float((self._prepared.scores(self._split).argmax(1) == self._split.public).mean())
+        return float(self._prepared.scoring.utility(self._prepared.answers(self._split), self._split.truth).mean())
 
     def history_point(self, epoch: float, defence: Defence) -> Epoch:
         """Measure one point of the history, for a defence that is still learning."""
@@ -45,9 +45,8 @@ class HoldOut:
         # Every point uses the same draw, so that the curves move only because the defence does.
         random = seeded_generator(self._seed, "history")
         sent = traffic.send(with_precision(defence, self._precision).mechanism, clean, random, self._prepared.device)
-        point = Epoch(
-            epoch=round(epoch, 4), inverse_snr=None, accuracy=self._accuracy(defence.cloud, sent, self._split.public)
-        )
+        utility = self._prepared.scoring.measure(defence.cloud, sent, self._split.truth[: len(sent)], self._prepared.device)
+        point = Epoch(epoch=round(epoch, 4), inverse_snr=None, accuracy=utility)
         if defence.same_representation:
             point.inverse_snr = traffic.inverse_snr(clean, sent)
             point.private_accuracy = self._frozen_attacker_accuracy(sent)

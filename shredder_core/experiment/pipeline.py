@@ -201,6 +201,7 @@ def _finish(report: Report, scenario: Scenario) -> None:
 def _labels(scenario: Scenario) -> Labels:
     return Labels(
         kind=scenario.kind,
+        measure=scenario.measure.name,
         public=scenario.public.name,
         private=scenario.private.name if scenario.private else None,
         samples=[scenario.caption(sample) for sample in scenario.samples],

@@ -9,21 +9,21 @@ import torch
 from torch import Tensor, nn
 
 from shredder_core.audit.attribute import LabelTarget
-from shredder_core.audit.reconstruction import InputTarget, inversion_for
+from shredder_core.audit.inversion import Recovery
+from shredder_core.audit.inversions import input_target
 from shredder_core.audit.tiles import activation_tiles
 from shredder_core.audit.traffic import Traffic, TrafficView
-from shredder_core.audit.words import WordInversion
 from shredder_core.data import text
 from shredder_core.data.input_reader import InputReader
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.finished_run import FinishedRun
-from shredder_core.ml import similarity
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Unchanged, Undo
 from shredder_core.ml.randomness import SecureGenerator
-from shredder_core.scenarios.samples import display_input, sample_rows, to_unit_range
-from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, QueryTrace
+from shredder_core.ml.task import Classes
+from shredder_core.scenarios.samples import InputDisplay, sample_rows
+from shredder_core.spec.query_trace import Display, QueryOutcome, QueryTrace
 from shredder_core.system.arrays import Arrays, select_prefix
 from shredder_core.system.pictures import data_uri, diverging_colours
 
@@ -62,13 +62,6 @@ class _Route:
     """True if the attacker of the private label uses `undo`. The decoder always does."""
 
 
-class _Recovery(NamedTuple):
-    """What a decoder makes of one query."""
-
-    display: Display | None = None
-    ssim: float | None = None
-
-
 class QueryTracer:
     """Sends single inputs through a run, with and without its defence. Each query draws new noise."""
 
@@ -77,11 +70,11 @@ class QueryTracer:
         report = run.report
         workload = run.workload
         self._scenario = workload.scenario
-        self._vocabulary = workload.vocabulary
+        self._display = InputDisplay.of(workload.scenario, workload.vocabulary)
+        self._scoring = run.prepared.scoring
         self._reader = InputReader(workload.input_format, workload.vocabulary)
         self._label = LabelTarget(run.prepared, "quick") if self._scenario.private else None
-        inversion = inversion_for(run.prepared, stored_by_release_1=report.effort is None)
-        self._input = InputTarget(run.prepared, "quick", inversion) if inversion else None
+        self._input = input_target(run.prepared, report.effort)
         self._samples = as_tensor(workload.splits.test.inputs[sample_rows(workload.splits.test)])
         self._clean = self._restore_route(
             run.prepared.site.defended_by(Unchanged()),
@@ -127,7 +120,7 @@ class QueryTracer:
         example = defence.mechanism(defence.edge(self._samples[:2]), SecureGenerator()).numpy()
         view = TrafficView("sent", defence, Traffic(example, example), cloud_inputs=example)
         attacker = self._label.restore(*stored_attacker, view) if self._label else None
-        decoder = self._input.restore(*stored_decoder, view) if self._input else None
+        decoder = self._input.restore(*stored_decoder, view) if stored_decoder.architecture else None
         return _Route(defence, attacker, decoder)
 
     def _read(self, query: Query) -> Tensor:
@@ -135,7 +128,7 @@ class QueryTracer:
         if isinstance(query, int):
             return self._samples[query]
         row = self._reader.picture(query, "the upload") if isinstance(query, bytes) else self._reader.typed(query)
-        if self._scenario.kind == "text" and not row.any():
+        if self._scenario.measure.name == "words" and not row.any():
             raise ShredderError("The network knows none of these words. Try a longer text, on its subjects.")
         return as_tensor(row)
 
@@ -144,20 +137,20 @@ class QueryTracer:
         scenario = self._scenario
         if scenario.kind == "text":
             return Display(text=scenario.samples[query].text if isinstance(query, int) else text.opening(str(query)))
-        return display_input(row.numpy(), scenario.kind, scenario.input_range, self._vocabulary)
+        return self._display(row.numpy())
 
     def _outcomes(self, route: _Route, inputs: Tensor, sent: Tensor) -> list[QueryOutcome]:
         """Give what was sent to the cloud and to the route's attackers."""
         scenario = self._scenario
         undone = route.undo(sent) if route.undo else sent
-        answers = _predictions(route.defence.cloud(sent), scenario.public.classes)
+        answers = self._scoring.predictions(route.defence.cloud(sent))
         guesses = None
         if route.attacker is not None and scenario.private:
             scores = route.attacker(undone if route.attacker_is_informed else sent)
-            guesses = _predictions(scores, scenario.private.classes)
-        recoveries = [_Recovery()] * len(sent)
+            guesses = Classes(scenario.private.classes).predictions(scores)
+        recoveries = [Recovery()] * len(sent)
         if route.decoder is not None:
-            recoveries = self._recoveries(route.decoder(undone), inputs)
+            recoveries = self._input.inversion.recoveries(route.decoder(undone), inputs)
         return [
             QueryOutcome(
                 sent=tile,
@@ -169,27 +162,6 @@ class QueryTracer:
             )
             for index, tile in enumerate(_display_tiles(sent))
         ]
-
-    def _recoveries(self, reconstructions: Tensor, inputs: Tensor) -> list[_Recovery]:
-        assert self._input is not None
-        inversion = self._input.inversion
-        if isinstance(inversion, WordInversion):
-            return [_Recovery(Display(text=line)) for line in inversion.likeliest_words(reconstructions, inputs)]
-        pictures = reconstructions.numpy()
-        ssims = similarity.compare(to_unit_range(inputs, self._scenario.input_range).numpy(), pictures).ssim
-        return [
-            _Recovery(Display(picture=data_uri(picture)), float(ssim))
-            for picture, ssim in zip(pictures, ssims, strict=True)
-        ]
-
-
-def _predictions(scores: Tensor, classes: Sequence[str]) -> list[Prediction]:
-    """Return each row's likeliest class."""
-    probabilities, labels = scores.softmax(1).max(1)
-    return [
-        Prediction(name=classes[label], probability=probability)
-        for label, probability in zip(labels.tolist(), probabilities.tolist(), strict=True)
-    ]
 
 
 def _display_tiles(activations: Tensor) -> list[Display]:

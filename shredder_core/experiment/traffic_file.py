@@ -7,7 +7,8 @@ import numpy as np
 
 from shredder_core.audit.traffic import intercept
 from shredder_core.experiment.finished_run import FinishedRun
-from shredder_core.ml.batches import map_batches
+from shredder_core.ml.batches import map_all, map_batches
+from shredder_core.ml.padding import token_mask
 from shredder_core.system.arrays import Arrays
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.files import atomic_output
@@ -28,12 +29,15 @@ def _traffic_arrays(run: FinishedRun) -> Arrays:
     """Return the inputs (`x_`), what is sent (`z_`) and the labels of two splits, and the cloud's test answers."""
     splits = run.workload.splits
     traffic = intercept(run.prepared, run.defence, run.report.seed, draws=1)
-    predictions = concatenate_batches(map_batches(lambda sent: run.defence.cloud(sent).argmax(1), traffic.test))
-    arrays = {"prediction_test": predictions}
+    arrays = {"prediction_test": run.prepared.scoring.answers_of(run.defence.cloud, traffic.test)}
     for name, split, sent in (("attack", splits.attack, traffic.attack), ("test", splits.test, traffic.test)):
         arrays[f"x_{name}"] = concatenate_batches(map_batches(run.workload.network.normalise, split.inputs))
         arrays[f"z_{name}"] = sent
         arrays[f"public_{name}"] = split.public
+        if split.targets is not None:
+            arrays[f"targets_{name}"] = split.targets
+        if run.defence.masked:
+            arrays[f"mask_{name}"] = map_all(token_mask, sent)[:, 0].numpy()
         if split.private is not None:
             arrays[f"private_{name}"] = split.private
         if split.other_private:

@@ -8,13 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from shredder_core.errors import ShredderError, short_list
-from shredder_core.ml.batches import as_tensor
-from shredder_core.ml.mechanism import Mechanism
+from shredder_core.ml.batches import as_tensor, map_all
+from shredder_core.ml.mechanism import Mechanism, unwrapped
 from shredder_core.ml.modules import load_arrays, state_arrays
+from shredder_core.ml.padding import KeepsPadding, token_mask
 from shredder_core.ml.statistics import root_mean_square
+from shredder_core.ml.task import Scoring, scoring_of
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.report import Noise
 from shredder_core.spec.scenario import Cut, Scenario
@@ -47,16 +48,18 @@ class Defence:
         cloud: The network's own cloud half, or a module that takes its place.
         same_representation: True if what is sent is the network's own activation, disturbed. False for a code or
             the output of a retrained edge, which has no SNR, and on which attackers train from scratch.
+        masked: True if what is sent is a text's [width, tokens], which is zero at the padding.
     """
 
     edge: nn.Module
     mechanism: Mechanism
     cloud: nn.Module
     same_representation: bool = True
+    masked: bool = False
 
     def frozen(self) -> "Defence":
         """Put every part in evaluation mode with no gradients, and return this defence."""
-        for part in (self.edge, self.mechanism, self.cloud):
+        for part in (self.edge, unwrapped(self.mechanism), self.cloud):
             if isinstance(part, nn.Module):
                 part.eval().requires_grad_(False)
         return self
@@ -117,10 +120,11 @@ class TrainingData:
     activations: np.ndarray
     """The clean edge's output."""
     public: np.ndarray
+    """The public class. For several labels or a regression, it is a group of similar answers."""
     private: np.ndarray | None
     """−1 where a row has no private label."""
     targets: np.ndarray
-    """What the cloud should answer: the public labels, or the clean network's class probabilities."""
+    """What the cloud should answer: the true answers, or the clean network's class probabilities."""
 
     def __len__(self) -> int:
         return len(self.public)
@@ -136,8 +140,19 @@ class Site:
     device: torch.device
 
     def defended_by(self, mechanism: Mechanism) -> Defence:
-        """The defence that puts `mechanism` between the network's own halves."""
-        return Defence(self.network.edge, mechanism, self.network.cloud)
+        """The defence that puts `mechanism` between the network's own halves. It leaves a text's padding alone."""
+        if self.cut.masked:
+            mechanism = KeepsPadding(mechanism)
+        return Defence(self.network.edge, mechanism, self.network.cloud, masked=self.cut.masked)
+
+    def keep_padding(self, sent: Tensor, activation: Tensor) -> Tensor:
+        """Zero what is sent at a text's padding, as `defended_by` does. Use it on noise that is added in training."""
+        return sent * token_mask(activation) if self.cut.masked else sent
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        """The loss and the utility of the scenario's task."""
+        return scoring_of(self.scenario)
 
 
 class Allowance(Protocol):
@@ -176,15 +191,19 @@ class Problem(Site):
     @cached_property
     def rms(self) -> float:
         """The activation's root mean square. Measure noise in this unit, so that settings carry across networks."""
-        return root_mean_square(self.train.activations[:2048]) or 1.0
+        activations = self.train.activations[:2048]
+        if not self.cut.masked:
+            return root_mean_square(activations) or 1.0
+        share_of_tokens = float(map_all(token_mask, activations).double().mean())
+        return root_mean_square(activations) / share_of_tokens**0.5
 
     def read(self, values: np.ndarray, rows: np.ndarray) -> Tensor:
         """These rows of one of `train`'s arrays, on the device. Bytes become values from 0 to 1."""
         return as_tensor(values.take(rows, 0), self.device)
 
     def cross_entropy(self, logits: Tensor, rows: np.ndarray) -> Tensor:
-        """The cross-entropy of the cloud's answers to these rows of the training split."""
-        return F.cross_entropy(logits, self.read(self.train.targets, rows))
+        """The task's loss on these rows of the training split. For a regression it is the mean squared error."""
+        return self.scoring.loss(logits, self.read(self.train.targets, rows))
 
 
 @dataclass(frozen=True)

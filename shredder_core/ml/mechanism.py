@@ -21,6 +21,10 @@ class Undo(ABC):
     def __call__(self, sent: Tensor) -> Tensor:
         """Estimate the clean activations of a batch that was sent."""
 
+    def of_part(self, sent: Tensor, is_present: Tensor) -> Tensor:
+        """Do the same when only some of the values were sent, as for a text that is followed by padding."""
+        return self(sent)
+
 
 class Mechanism(ABC):
     """Turns the edge's output into what is sent. Only `__call__` is required.
@@ -88,6 +92,48 @@ class LearnedMechanism(nn.Module, Mechanism):
     def with_arrays(self, arrays: Arrays) -> Mechanism:
         load_arrays(self, arrays)
         return self
+
+
+class WrappedMechanism(Mechanism):
+    """Changes what another mechanism sends in a way that adds no information, and is otherwise the same."""
+
+    inner: Mechanism
+
+    @abstractmethod
+    def after(self, sent: Tensor, activation: Tensor) -> Tensor:
+        """Return what is sent, given what `inner` made of `activation`."""
+
+    @property
+    def random(self) -> bool:  # type: ignore[override]
+        return self.inner.random
+
+    @property
+    def draws_on_device(self) -> bool:  # type: ignore[override]
+        return self.inner.draws_on_device
+
+    def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
+        return self.after(self.inner(activation, random), activation)
+
+    def send_twice(self, activation: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        first, second = self.inner.send_twice(activation, random)
+        return self.after(first, activation), self.after(second, activation)
+
+    def undo(self, activations: Rows, random: torch.Generator) -> Undo | None:
+        return self.inner.undo(activations, random)
+
+    def residuals(self, activation: Tensor, seen: Tensor) -> Tensor:
+        return self.inner.residuals(activation, seen)
+
+    def bound(self, fitting: Rows, held_out: Rows, random: torch.Generator, device: torch.device) -> Bound | None:
+        return self.inner.bound(fitting, held_out, random, device)
+
+    def arrays(self) -> Arrays:
+        return self.inner.arrays()
+
+
+def unwrapped(mechanism: Mechanism) -> Mechanism:
+    """Return the defence's own mechanism, without any wrappers."""
+    return unwrapped(mechanism.inner) if isinstance(mechanism, WrappedMechanism) else mechanism
 
 
 class Unchanged(Mechanism):

@@ -10,6 +10,7 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from shredder_core.spec.architectures import find_architecture
+from shredder_core.spec.input_kind import looks_time_first
 
 Shape = tuple[int, ...]
 """The shape of one input."""
@@ -134,6 +135,22 @@ class _ChannelsFirst(nn.Module):
         return x.transpose(1, 2)
 
 
+def conv1d(classes: int, shape: Shape) -> nn.Sequential:
+    """Three convolutions over time and two dense layers, for signals. Its first layer standardises each channel."""
+    is_time_first = looks_time_first(shape)
+    channels = shape[1] if is_time_first else shape[0]
+    layers: dict[str, nn.Module] = {"turn": _ChannelsFirst()} if is_time_first else {}
+    layers["norm"] = nn.BatchNorm1d(channels)
+    for index, (in_channels, out_channels) in enumerate(pairwise((channels, 32, 64, 64)), 1):
+        layers |= {
+            f"conv{index}": nn.Conv1d(in_channels, out_channels, 5, padding=2, bias=False),
+            f"norm{index}": nn.BatchNorm1d(out_channels),
+            f"relu{index}": nn.ReLU(),
+            f"pool{index}": nn.MaxPool1d(2, ceil_mode=True),
+        }
+    return nn.Sequential(OrderedDict(layers | {"pool": nn.AdaptiveAvgPool1d(1)} | _dense(64, 64, classes)))
+
+
 class _TextBlock(nn.Module):
     """A residual convolution that starts near the identity, then halves the length."""
 
@@ -160,6 +177,7 @@ _BUILDERS: dict[str, Callable[[int, Shape], nn.Module]] = {
     "convnet": convnet,
     "cifar": cifar,
     "svhn": svhn,
+    "conv1d": conv1d,
     "mlp": mlp,
 }
 _TEXT_WIDTHS = {"text": 96, "text_small": 60}

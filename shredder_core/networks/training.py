@@ -13,6 +13,9 @@ from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_all, shuffle
 from shredder_core.ml.optimiser import CosineAdam, CosineMuon
 from shredder_core.ml.statistics import moments
 
+Loss = Callable[[Tensor, Tensor], Tensor]
+"""Is given a batch's outputs and its labels."""
+
 BATCH_SIZE = 128
 _LEARNING_RATE = 4e-3
 _MUON_RATE = 0.02
@@ -77,6 +80,7 @@ def fit_last_layer(
     labels: np.ndarray,
     classes: int,
     random: torch.Generator,
+    loss: Loss = F.cross_entropy,
 ) -> None:
     """Replace a network's last dense layer with one that is trained on `labels`. The other layers do not change.
 
@@ -91,7 +95,7 @@ def fit_last_layer(
     last_layer = nn.Linear(len(mean), classes)
     standardised = LazyRows(lambda batch: (batch - mean) / scale, features, "cpu")
     epochs = max(_LAST_LAYER_MIN_EPOCHS, _LAST_LAYER_MIN_STEPS * BATCH_SIZE / len(labels))
-    train_network(last_layer, standardised, labels, epochs=epochs, random=random)
+    train_network(last_layer, standardised, labels, epochs=epochs, random=random, loss=loss)
     with torch.no_grad():
         # Fold the standardisation into the layer.
         last_layer.weight.div_(scale)
@@ -110,8 +114,9 @@ def train_network(
     device: torch.device | str = "cpu",
     on_progress: Callable[[float], None] = lambda fraction: None,
     muon: bool = False,
+    loss: Loss = F.cross_entropy,
 ) -> None:
-    """Train `network` in place with cross-entropy, and leave it in evaluation mode.
+    """Train `network` in place, and leave it in evaluation mode.
 
     `muon` trains the hidden layers with Muon rather than Adam. That suits a network that starts from random weights.
     Its steps are too large for weights that are trained already.
@@ -130,7 +135,7 @@ def train_network(
         batch = as_tensor(inputs[rows], device)
         if augment:
             batch = augment(batch, random)
-        optimiser.minimise(F.cross_entropy(network(batch), as_tensor(labels[rows], device)))
+        optimiser.minimise(loss(network(batch), as_tensor(labels[rows], device)))
         on_progress(step / steps)
     network.eval().to(memory_format=torch.contiguous_format)
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from shredder_core.data.splits import Splits
 from shredder_core.errors import ShredderError
-from shredder_core.networks.cutting import CutNetwork
-from shredder_core.networks.training import accuracy
+from shredder_core.ml.task import Scoring, scoring_for
+from shredder_core.networks.splitter import Splitter
 from shredder_core.scenarios.printed_digest import printed_digest
-from shredder_core.scenarios.samples import describe_samples, sample_rows
+from shredder_core.scenarios.samples import InputDisplay, describe_samples, sample_rows
 from shredder_core.scenarios.workload import Workload, network_digest
-from shredder_core.spec.scenario import Cut, Scenario
+from shredder_core.spec.scenario import Cut, Preprocessing, Scenario
 from shredder_core.spec.task import TASKS, Task
 from shredder_core.system.digest import digest
 
@@ -23,7 +23,7 @@ _MAX_COMMONEST_ANSWER = 0.9
 
 
 def build_workload(
-    network: CutNetwork, splits: Splits, vocabulary: Sequence[str] = (), *, as_in_release_1: bool = False, **fields: Any
+    network: Splitter, splits: Splits, vocabulary: Sequence[str] = (), *, as_in_release_1: bool = False, **fields: Any
 ) -> Workload:
     """Measure a network on its data. `fields` are those of `Scenario` that cannot be measured, such as its name.
 
@@ -35,15 +35,19 @@ def build_workload(
         )
     test = splits.test
     value_range = input_range(splits.train.inputs)
-    clean_accuracy = accuracy(network.whole, test.inputs, test.public)
-    notices = _chance_notices(TASKS[fields.get("task", "classes")], clean_accuracy, test.public)
+    task = TASKS[fields.get("task", "classes")]
+    scoring = scoring_for(task.name, fields["public"].classes, fields.get("outputs"))
+    clean_accuracy = scoring.measure(network.whole, test.inputs, test.truth)
+    notices = _chance_notices(task, scoring, clean_accuracy, test.truth)
     if network.notice:
         notices.append(network.notice)
-    has_named_architecture = bool(fields.get("architecture")) and not fields.get("code_folder")
+    has_named_architecture = bool(fields.get("architecture")) and not (fields.get("code_folder") or fields.get("hub"))
     if has_named_architecture or as_in_release_1:
         network_key = printed_digest(network.whole)
     else:
         network_key = network_digest(network.whole, splits)
+    time_first = fields.get("preprocessing", Preprocessing()).time_first
+    display = InputDisplay(fields.get("kind", "picture"), value_range, vocabulary, fields.get("value_names", ()), time_first)
     # Reports list the further private labels by name.
     other_private_names = [label.name for label in fields.get("other_private", ())]
     measured = {
@@ -54,9 +58,7 @@ def build_workload(
         "clean_accuracy": clean_accuracy,
         "cuts": network.cuts,
         "default_cut": _default_cut(network.cuts).name,
-        "samples": describe_samples(
-            test.take(sample_rows(test)), fields.get("kind", "picture"), value_range, vocabulary
-        ),
+        "samples": describe_samples(test.take(sample_rows(test)), display, scoring),
         "notices": [*notices, *fields.get("notices", ())],
     }
     return Workload(Scenario(**fields | measured), network, splits, vocabulary)
@@ -69,19 +71,24 @@ def input_range(inputs: np.ndarray) -> tuple[float, float]:
     return min(0.0, float(inputs.min())), max(1.0, float(inputs.max()))
 
 
-def beats_chance(measured_accuracy: float, labels: np.ndarray) -> bool:
-    """Say whether an accuracy on these labels is clearly better than always answering with the commonest class."""
-    chance = _chance(labels)
-    standard_error = np.sqrt(chance * (1 - chance) / len(labels))
-    return bool(measured_accuracy > chance + max(_MIN_SHARE_OF_GAP * (1 - chance), 2 * standard_error))
+def chance_score(scoring: Scoring, truth: np.ndarray) -> float:
+    """Return the score of giving every input the same answer."""
+    return float(scoring.utility(scoring.constant_answer(truth), truth).mean().clip(0, 1))
 
 
-def _chance_notices(task: Task, clean_accuracy: float, labels: np.ndarray) -> list[str]:
-    """Warn if always answering with the commonest class would score about as well as the network does."""
-    chance = _chance(labels)
-    if task.has_labels and not beats_chance(clean_accuracy, labels):
+def beats_chance(scoring: Scoring, score: float, truth: np.ndarray) -> bool:
+    """Say whether a score on these rows is clearly better than that of always giving the same answer."""
+    chance = chance_score(scoring, truth)
+    standard_error = np.sqrt(chance * (1 - chance) / len(truth))
+    return bool(score > chance + max(_MIN_SHARE_OF_GAP * (1 - chance), 2 * standard_error))
+
+
+def _chance_notices(task: Task, scoring: Scoring, clean_accuracy: float, truth: np.ndarray) -> list[str]:
+    """Warn if always giving the same answer would score about as well as the network does."""
+    chance = chance_score(scoring, truth)
+    if task.has_labels and not beats_chance(scoring, clean_accuracy, truth):
         return [
-            f"Warning: the clean accuracy, {clean_accuracy:.1%}, is near chance ({chance:.1%}), so "
+            f"Warning: the clean {task.noun}, {clean_accuracy:.1%}, is near chance ({chance:.1%}), so "
             "no privacy figure will mean much. Check the weights, the class order, the size and the normalisation."
         ]
     if not task.has_labels and chance > _MAX_COMMONEST_ANSWER:
@@ -90,10 +97,6 @@ def _chance_notices(task: Task, clean_accuracy: float, labels: np.ndarray) -> li
             "near chance. Check the weights, the size and the normalisation."
         ]
     return []
-
-
-def _chance(labels: np.ndarray) -> float:
-    return np.bincount(labels).max() / len(labels)
 
 
 def _default_cut(cuts: Sequence[Cut]) -> Cut:

@@ -33,6 +33,7 @@ class PreparedCut:
         self.network.edge.to(device)
         self.network.cloud.to(device)
         self.site = Site(self.network, cut, self.scenario, device)
+        self.scoring = self.site.scoring
         self._mapped_rows: dict[str, np.ndarray] = {}
 
     @cached_property
@@ -54,9 +55,13 @@ class PreparedCut:
         return self._cached_outputs(key, self.network.edge, lambda: split.inputs, len(split))
 
     def scores(self, split: Split) -> np.ndarray:
-        """Return the clean network's class scores for a split."""
+        """Return the clean network's scores for a split."""
         key = digest(self._network_key, split.inputs_key)
         return self._cached_outputs(key, self.network.cloud, lambda: self.activations(split), len(split))
+
+    def answers(self, split: Split) -> np.ndarray:
+        """Return the clean network's answers for a split."""
+        return self.scoring.answers_from(self.scores(split))
 
     def edge_outputs(self, defence: Defence, split: Split, max_rows: int | None = None) -> np.ndarray:
         """Return what a defence's edge hands to its mechanism, for a split or for its first `max_rows`."""
@@ -77,11 +82,11 @@ class PreparedCut:
     def training_data(self) -> TrainingData:
         """Return the training split with its activations, and the answers that a defence should preserve."""
         train = self.splits.train
-        targets = train.public
+        targets = train.truth
         # If the data lacks some of the network's classes, noise trained on its labels would spoil the answers for
         # those. The clean network's own probabilities cover every class.
-        if len(np.unique(train.public)) < len(self.scenario.public.classes):
-            targets = concatenate_batches(map_batches(lambda scores: scores.softmax(1), self.scores(train)))
+        if train.targets is None and len(np.unique(train.public)) < len(self.scenario.public.classes):
+            targets = concatenate_batches(map_batches(self.scoring.soft_targets, self.scores(train)))
         return TrainingData(train.inputs, self.activations(train), train.public, train.private, targets)
 
     def _digest_halves(self) -> str:

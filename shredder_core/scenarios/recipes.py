@@ -14,9 +14,9 @@ from shredder_core.data.decoding import SHORT_TEXT_ENCODINGS, canonical_encoding
 from shredder_core.data.file_tree import read_file
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.scenarios.presets import NETWORKS_FOR_WEIGHTS, PRESETS
-from shredder_core.spec.architectures import find_architecture, is_code
+from shredder_core.spec.architectures import HUB_PREFIX, find_architecture, is_code, is_hub_model
 from shredder_core.spec.effort import check_effort
-from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, SOURCES, Recipe
+from shredder_core.spec.recipe import PRETRAINED, RANDOM, SOURCES, Recipe
 
 Options = dict[str, Any]
 
@@ -44,6 +44,8 @@ def make_recipe(name: str, *, use_preset: bool = True, **given: Any) -> Recipe:
     _check_name(name)
     options = {key: value for key, value in given.items() if not _is_blank(value)}
     options = _separate_private_labels(options)
+    if isinstance(options.get("public"), list | tuple):
+        options["public"] = ",".join(map(str, options["public"]))
     if options.get("unlabelled"):
         _check_unlabelled(options)
     if use_preset:
@@ -94,7 +96,7 @@ def _separate_private_labels(options: Options) -> Options:
 
 def _check_unlabelled(options: Options) -> None:
     """Refuse the options that need a public label."""
-    for key, flag in (("public", "--public"), ("groups", "--group"), ("epochs", "--epochs")):
+    for key, flag in (("public", "--public"), ("groups", "--group"), ("epochs", "--epochs"), ("task", "--task")):
         if key in options:
             raise ShredderError(f"{flag} needs labels, so it cannot go with --unlabelled. Leave one of them out.")
 
@@ -186,6 +188,11 @@ def _resolve_network(options: Options) -> Options:
     if weights not in (PRETRAINED, RANDOM) and not weights.startswith(HUB_PREFIX):
         resolved["weights"] = _absolute_path(weights, "weights file")
     network = options.get("network")
+    if isinstance(network, str | os.PathLike) and (hub_model := _hub_model(str(network))):
+        for key in ("weights", "vocabulary", "epochs"):
+            if key in options:
+                raise ShredderError(f"A hub model is used as its own files describe it. Leave --{key} out.")
+        return {"network": hub_model}
     if not network:
         if "weights" in options:
             raise ShredderError("Weights need their architecture. Name it with --network.")
@@ -196,6 +203,17 @@ def _resolve_network(options: Options) -> Options:
     else:
         resolved["network"] = find_architecture(network).name
     return resolved
+
+
+def _hub_model(network: str) -> str | None:
+    """Return `hf:REPOSITORY`, or `hf:` and the absolute path of a model's folder. None if `network` is neither."""
+    folder = os.path.expanduser(network.removeprefix(HUB_PREFIX))  # noqa: PTH111 (Path raises for an unknown user)
+    is_path = os.sep in network and not is_hub_model(network) and not is_code(network)
+    if os.path.isfile(os.path.join(folder, "config.json")):  # noqa: PTH113, PTH118 (Path raises for long names)
+        return HUB_PREFIX + _absolute_path(folder, "model")
+    if is_path and os.path.isdir(folder):  # noqa: PTH112
+        raise ShredderError(f"The folder {quoted(network, 200)} has no config.json, so it holds no hub model.")
+    return network if is_hub_model(network) else None
 
 
 def _parse_preprocessing(options: Options) -> Options:

@@ -1,15 +1,19 @@
 """The few test inputs that pages show."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
 
 from shredder_core.data import text
 from shredder_core.data.splits import Split
+from shredder_core.data.subwords import Subwords
 from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.task import Scoring
 from shredder_core.spec.query_trace import Display
 from shredder_core.spec.scenario import UNLABELLED, Sample, Scenario
+from shredder_core.system.line_plot import signal_uri
 from shredder_core.system.pictures import data_uri
 
 SAMPLE_COUNT = 10
@@ -22,27 +26,61 @@ def to_unit_range(inputs: Tensor, input_range: tuple[float, float]) -> Tensor:
     return ((inputs - black) / (white - black)).clamp(0, 1)
 
 
-def display_input(row: np.ndarray, kind: str, input_range: tuple[float, float], vocabulary: Sequence[str]) -> Display:
-    """Return one input as a page shows it: a picture, the start of a text, or the first few values."""
-    if kind == "picture":
-        return Display(picture=data_uri(to_unit_range(as_tensor(row), input_range).numpy()))
-    if kind == "text":
-        return Display(text=text.excerpt(row, vocabulary))
-    return Display(text=" ".join(f"{value:.3g}" for value in row.ravel()[:_LISTED_VALUES]))
+@dataclass(frozen=True)
+class InputDisplay:
+    """Shows a scenario's inputs as pages do."""
+
+    kind: str
+    input_range: tuple[float, float] = (0, 1)
+    vocabulary: Sequence[str] = ()
+    value_names: Sequence[str] = ()
+    time_first: bool = False
+
+    @classmethod
+    def of(cls, scenario: Scenario, vocabulary: Sequence[str] = ()) -> "InputDisplay":
+        time_first = scenario.preprocessing.time_first
+        return cls(scenario.kind, scenario.input_range, vocabulary, scenario.value_names, time_first)
+
+    def __call__(self, row: np.ndarray) -> Display:
+        """Return one input as a picture, a plot, the start of a text, or its first few values."""
+        show = {"picture": self._picture, "text": self._text, "signal": self.signal, "values": self._values}
+        return show[self.kind](row)
+
+    def signal(self, row: np.ndarray, original: np.ndarray | None = None) -> Display:
+        """Plot a signal, over its `original` if it is a reconstruction."""
+        if self.time_first:
+            return Display(picture=signal_uri(row.T, None if original is None else original.T))
+        return Display(picture=signal_uri(row, original))
+
+    def listed_values(self, row: np.ndarray) -> list[str]:
+        """Write the first few values of a row, each after its column's name if it has one."""
+        values = [f"{value:.3g}" for value in row.ravel()[:_LISTED_VALUES]]
+        return [f"{name} {value}," for name, value in zip(self.value_names, values, strict=False)] or values
+
+    def _picture(self, row: np.ndarray) -> Display:
+        return Display(picture=data_uri(to_unit_range(as_tensor(row), self.input_range).numpy()))
+
+    def _text(self, row: np.ndarray) -> Display:
+        if isinstance(self.vocabulary, Subwords):
+            return Display(text=text.opening(self.vocabulary.decode(row)))
+        return Display(text=text.excerpt(row, self.vocabulary))
+
+    def _values(self, row: np.ndarray) -> Display:
+        return Display(text=" ".join(self.listed_values(row)).removesuffix(","))
 
 
-def describe_samples(
-    split: Split, kind: str, input_range: tuple[float, float], vocabulary: Sequence[str]
-) -> list[Sample]:
-    """Describe every row of a small split for a manifest."""
+def describe_samples(split: Split, display: InputDisplay, scoring: Scoring | None = None) -> list[Sample]:
+    """Describe every row of a small split for a manifest. `scoring` puts its targets into words, if it has any."""
     private_labels = [UNLABELLED] * len(split) if split.private is None else split.private.tolist()
+    answers = [None] * len(split) if split.targets is None or not scoring else map(scoring.describe, split.targets)
     return [
         Sample(
-            **display_input(row, kind, input_range, vocabulary).model_dump(exclude_none=True),
+            **display(row).model_dump(exclude_none=True),
             public=public,
+            answer=answer,
             private=None if private == UNLABELLED else private,
         )
-        for row, public, private in zip(split.inputs, split.public.tolist(), private_labels, strict=True)
+        for row, public, answer, private in zip(split.inputs, split.public.tolist(), answers, private_labels, strict=True)
     ]
 
 

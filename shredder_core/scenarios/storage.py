@@ -1,5 +1,6 @@
 """Saving a scenario's network and data, and loading them again."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,16 +8,17 @@ import torch
 from torch import nn
 
 from shredder_core.data.splits import SPLIT_NAMES, Split, Splits
+from shredder_core.data.subwords import Subwords
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.modules import load_arrays, state_arrays
 from shredder_core.ml.randomness import seeded
-from shredder_core.networks.architectures import build
-from shredder_core.networks.cutting import CutNetwork
+from shredder_core.ml.task import scoring_of
+from shredder_core.networks.splitter import Splitter
 from shredder_core.networks.user_code import build_from_code
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.embedded import EMBEDDED_SCENARIOS
-from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
+from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network, untrained_network
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
@@ -27,6 +29,7 @@ from shredder_core.system.download import Progress, no_progress
 _LABELS_FILE = "labels.safetensors"
 _WEIGHTS_FILE = "weights.safetensors"
 _VOCABULARY_FILE = "vocabulary.txt"
+_TOKENIZER_FILE = "tokenizer.json"
 _BYTES_PER_WRITE = 2**24
 
 
@@ -74,13 +77,17 @@ def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:
         batches = np.array_split(split.inputs, 1 + split.inputs.nbytes // _BYTES_PER_WRITE)
         write_rows(folder / f"{name}.npy", len(split), batches)
         labels[f"{name}.public"] = split.public
+        if split.targets is not None:
+            labels[f"{name}.targets"] = split.targets
         if split.private is not None:
             labels[f"{name}.private"] = split.private
         for position, classes in enumerate(split.other_private):
             labels[f"{name}.other_private.{position}"] = classes
     save_arrays_file(folder / _LABELS_FILE, labels)
     save_arrays_file(folder / _WEIGHTS_FILE, state_arrays(network))
-    if workload.vocabulary:
+    if isinstance(workload.vocabulary, Subwords):
+        (folder / _TOKENIZER_FILE).write_text(workload.vocabulary.json, "utf-8")
+    elif workload.vocabulary:
         (folder / _VOCABULARY_FILE).write_text("\n".join(workload.vocabulary), "utf-8")
     (folder / registry.MANIFEST).write_text(workload.scenario.model_dump_json(indent=1), "utf-8")
 
@@ -91,12 +98,12 @@ def _load_added(scenario: Scenario, folder: Path) -> Workload:
         labels = load_arrays_file(folder / _LABELS_FILE)
         weights = load_arrays_file(folder / _WEIGHTS_FILE)
         inputs = {name: load_rows(folder / f"{name}.npy") for name in SPLIT_NAMES}
-        vocabulary = (folder / _VOCABULARY_FILE).read_text("utf-8").split("\n") if scenario.kind == "text" else []
+        vocabulary = _stored_vocabulary(scenario, folder)
         splits = Splits(**{name: _stored_split(scenario, name, inputs[name], labels) for name in SPLIT_NAMES})
     except (*NPY_ERRORS, KeyError) as error:
         raise registry.damaged_error(scenario.name, folder) from error
     network = _restore_network(scenario, weights, len(vocabulary))
-    traced = trace_network(network, splits.train.inputs, scenario.preprocessing)
+    traced = trace_network(network, splits.train.inputs, scenario.preprocessing, scoring_of(scenario))
     if scenario.code_folder and not np.allclose(
         _example_scores(traced, splits), labels["scores"], rtol=1e-3, atol=1e-3
     ):
@@ -104,9 +111,16 @@ def _load_added(scenario: Scenario, folder: Path) -> Workload:
     return Workload(scenario, traced, splits, vocabulary)
 
 
+def _stored_vocabulary(scenario: Scenario, folder: Path) -> Sequence[str]:
+    if scenario.sends_tokens:
+        return Subwords((folder / _TOKENIZER_FILE).read_text("utf-8"))
+    return (folder / _VOCABULARY_FILE).read_text("utf-8").split("\n") if scenario.kind == "text" else []
+
+
 def _stored_split(scenario: Scenario, name: str, inputs: np.ndarray, labels: Arrays) -> Split:
     other_private = tuple(labels[f"{name}.other_private.{position}"] for position in range(len(scenario.other_private)))
-    return Split(inputs, labels[f"{name}.public"], labels.get(f"{name}.private"), other_private)
+    targets = labels[f"{name}.targets"] if scenario.outputs else None
+    return Split(inputs, labels[f"{name}.public"], labels.get(f"{name}.private"), other_private, targets=targets)
 
 
 def _restore_network(scenario: Scenario, weights: Arrays, vocabulary_size: int) -> nn.Module:
@@ -115,7 +129,7 @@ def _restore_network(scenario: Scenario, weights: Arrays, vocabulary_size: int) 
         if scenario.code_folder:
             network = build_from_code(scenario.architecture, scenario.code_folder)
         else:
-            network = build(scenario.architecture, len(scenario.public.classes), scenario.input_shape, vocabulary_size)
+            network = untrained_network(scenario, vocabulary_size)
     try:
         load_arrays(network, weights)
     except RuntimeError as error:
@@ -131,6 +145,6 @@ def _changed_network_error(scenario: Scenario) -> ShredderError:
 
 
 @torch.no_grad()
-def _example_scores(network: CutNetwork, splits: Splits) -> np.ndarray:
+def _example_scores(network: Splitter, splits: Splits) -> np.ndarray:
     """Return the network's class scores for the first few training inputs."""
     return network.whole(as_tensor(splits.train.inputs[:EXAMPLE_ROWS]).clone()).numpy()

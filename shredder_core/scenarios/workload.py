@@ -9,7 +9,12 @@ from torch import nn
 from shredder_core.data.splits import Splits
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.modules import behaviour_digest
-from shredder_core.networks.cutting import CutNetwork, Normalise
+from shredder_core.ml.task import Scoring, network_outputs
+from shredder_core.networks.architectures import build
+from shredder_core.networks.blocks import library_digest
+from shredder_core.networks.cutting import Normalise
+from shredder_core.networks.hub_models import build_hub_model
+from shredder_core.networks.splitter import Splitter, split_network
 from shredder_core.spec.input_format import InputFormat
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
@@ -24,7 +29,7 @@ class Workload:
     """All that a run needs of a scenario. Only a scenario of text has a vocabulary."""
 
     scenario: Scenario
-    network: CutNetwork
+    network: Splitter
     splits: Splits
     vocabulary: Sequence[str] = ()
     as_in_release_1: Callable[[], "Workload"] | None = None
@@ -38,12 +43,28 @@ class Workload:
 
 def network_digest(network: nn.Module, splits: Splits) -> str:
     """Return a digest of what a network, or its edge, computes."""
-    return behaviour_digest(network, as_tensor(splits.train.inputs[:_DIGEST_ROWS]))
+    return library_digest(network) or behaviour_digest(network, as_tensor(splits.train.inputs[:_DIGEST_ROWS]))
 
 
-def trace_network(network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None) -> CutNetwork:
-    """Trace a network on its first few inputs, with any normalisation as its first layer."""
-    return CutNetwork(network, as_tensor(inputs[:EXAMPLE_ROWS]), normaliser(preprocessing or Preprocessing()))
+def trace_network(
+    network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None, scoring: Scoring | None = None
+) -> Splitter:
+    """Find a network's cuts on its first few inputs.
+
+    Any normalisation becomes its first layer, and any layer that the task's `scoring` needs becomes its last.
+    """
+    traced = split_network(network, as_tensor(inputs[:EXAMPLE_ROWS]), normaliser(preprocessing or Preprocessing()))
+    if scoring and (layer := scoring.output_layer()):
+        traced.append(layer)
+    return traced
+
+
+def untrained_network(scenario: Scenario, vocabulary_size: int) -> nn.Module:
+    """Build the network of a scenario whose architecture Shredder knows, by its name or from a hub's configuration."""
+    outputs = network_outputs(scenario.task, scenario.public.classes, scenario.outputs)
+    if scenario.hub:
+        return build_hub_model(scenario.hub, scenario.input_shape, outputs)
+    return build(scenario.architecture, outputs, scenario.input_shape, vocabulary_size)
 
 
 def normaliser(preprocessing: Preprocessing) -> Normalise | None:

@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 from shredder_core.errors import unknown_name
+from shredder_core.spec.input_kind import Kind
 
-Kind = Literal["picture", "text", "values"]
-"""What a network's input is: a picture, a text, or any other array of numbers."""
+HUB_PREFIX = "hf:"
+"""Starts the name of a repository on huggingface.co. In a recipe or a manifest, a model's folder has it too."""
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -43,16 +43,21 @@ ARCHITECTURES = {
         Architecture("vit_b_16", "ViT-B/16", side=224, pretrained="torchvision", megabytes=346),
         Architecture("text", "Text network (3 conv + 2 dense)", kind="text"),
         Architecture("text_small", "Small text network (3 conv + 2 dense)", kind="text"),
+        Architecture("conv1d", "Signal network (3 conv + 2 dense)", kind="signal"),
         Architecture("mlp", "Three dense layers", kind="values"),
     )
 }
-DEFAULT_ARCHITECTURES: dict[Kind, str] = {"picture": "convnet", "text": "text", "values": "mlp"}
 _ALIASES = {"cifar10": "cifar", "cifarnet": "cifar", "lenet5": "lenet", "newsgroups": "text", "vit": "vit_b_16"}
 
 
 def is_code(network: str) -> bool:
     """Say whether `network` names the user's own `module:function`."""
-    return ":" in network
+    return ":" in network and not is_hub_model(network)
+
+
+def is_hub_model(network: str) -> bool:
+    """Say whether `network` names a model of transformers or timm, which describes itself in its own files."""
+    return network.startswith(HUB_PREFIX)
 
 
 def find_architecture(name: str) -> Architecture:
@@ -60,7 +65,7 @@ def find_architecture(name: str) -> Architecture:
     names_by_spelling = {_normalise(key): key for key in ARCHITECTURES} | _ALIASES
     spelling = _normalise(name)
     if spelling not in names_by_spelling:
-        raise unknown_name("network", name, [*ARCHITECTURES, "module:function"])
+        raise unknown_name("network", name, [*ARCHITECTURES, "hf:REPOSITORY", "module:function"])
     return ARCHITECTURES[names_by_spelling[spelling]]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from shredder_core.errors import ShredderError, unknown_name
-from shredder_core.spec.architectures import Kind
+from shredder_core.spec.input_kind import Kind
 from shredder_core.spec.registry import Registry, check_entry
 from shredder_core.spec.report import AttackTarget, Labels
 
@@ -60,8 +60,6 @@ class Attack:
             return f"it does not take inputs of the kind {labels.kind}"
         if self.target == "private label" and labels.private is None:
             return "the scenario has no private label"
-        if self.target == "input" and labels.kind == "values":
-            return "only pictures and texts are reconstructed"
         return None
 
     def check_suits(self, labels: Labels) -> None:

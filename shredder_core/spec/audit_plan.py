@@ -37,6 +37,9 @@ _CLASSIFIER_BATCH_VALUES = 4e6
 _DECODER_BATCH_VALUES = 1e5
 _MIN_STEPS = 200
 _LARGE_INPUT_VALUES = 3 * 96 * 96
+_MADE_UP_TEXT_OPERATIONS = 6e11
+_MAX_MADE_UP_POSITIONS = 16_000
+_SEARCH_PASSES: dict[Effort, int] = {"quick": 60, "standard": 60, "thorough": 600}
 
 
 class _Allowance(NamedTuple):
@@ -107,6 +110,22 @@ def plan_decoder(scenario: Scenario, cut: Cut, effort: Effort) -> ResidualPlan:
     positions = _clamp(math.prod(cut.shape[1:]), max(_MIN_POSITIONS, pixels // 64), max(_MIN_POSITIONS, pixels // 16))
     batch_size = _clamp(_DECODER_BATCH_VALUES / math.prod(scenario.input_shape), 4, 32)
     return _plan(scenario, cut, effort, width, batch_size, _DECODER_OPERATIONS * width**2 * positions)
+
+
+class TokenPlan(NamedTuple):
+    """What the attacks that read a text back may do."""
+
+    made_up_texts: int
+    """How many texts the probe's attacker makes up and sends through the edge."""
+    passes: int
+    """How often the search may send one text through the edge."""
+
+
+def plan_token_attacks(scenario: Scenario, cut: Cut, effort: Effort) -> TokenPlan:
+    """Plan the attacks on a transformer's text."""
+    affordable_texts = _MADE_UP_TEXT_OPERATIONS * FIRST_PASS_WORK[effort] / (cut.edge_operations + 1)
+    most_texts = int(_MAX_MADE_UP_POSITIONS * FIRST_PASS_WORK[effort]) // scenario.input_shape[0] + 1
+    return TokenPlan(_clamp(affordable_texts, 1, most_texts), _SEARCH_PASSES[effort])
 
 
 def _plan(scenario: Scenario, cut: Cut, effort: Effort, width: int, batch_size: int, forward: float) -> ResidualPlan:

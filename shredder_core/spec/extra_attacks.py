@@ -26,6 +26,10 @@ class Repeat(BaseModel):
     """The reconstruction's SSIM, for pictures."""
     words: float | None
     """The share of words recovered, for texts."""
+    tokens: float | None = None
+    """The share of tokens read back, for a transformer's texts."""
+    r2: float | None = None
+    """The reconstruction's R², for signals and values."""
 
 
 class Repeats(BaseModel):

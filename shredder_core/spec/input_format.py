@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from shredder_core.spec.architectures import Kind
+from shredder_core.spec.input_kind import Kind
 from shredder_core.spec.scenario import Preprocessing, Scenario
 
 InputDtype = Literal["float32", "int32", "int64"]

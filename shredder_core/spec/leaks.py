@@ -1,8 +1,10 @@
 """The sections of a report that say what attackers got. report.py explains the words that they share."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
+
+from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure
 
 Attacker = Literal["frozen", "retrained", "informed"]
 ATTACKERS: tuple[Attacker, ...] = ("frozen", "retrained", "informed")
@@ -14,7 +16,7 @@ MAX_UNSEEN_SHARE = 0.01
 class Curve(BaseModel):
     """One attacker's score on its validation data as it trained.
 
-    The score is a balanced accuracy for the private label, and an SSIM or a share of words for a decoder.
+    The score is a balanced accuracy for the private label, and the main measure of reconstruction for a decoder.
     """
 
     network: str
@@ -119,9 +121,30 @@ class Private(BaseModel):
         return {name: accuracy for name, accuracy in accuracies.items() if accuracy is not None}
 
 
-class Reconstruction(BaseModel):
-    """How well an attacker's decoder recovers the input. Pictures have SSIM, PSNR and L1 error, and texts have words.
+class ColumnScore(BaseModel):
+    """How well one column of a table, or one channel of a signal, is recovered."""
 
+    name: str
+    """The column's name, or its number."""
+    r2: float
+    """The share of its variance that the decoder recovers."""
+    clean_r2: float
+    """The same with no defence."""
+
+
+class MainScores(NamedTuple):
+    """The scores by which a reconstruction is judged."""
+
+    measure: InputMeasure
+    defended: float
+    clean: float | None
+    floor: float | None
+
+
+class Reconstruction(BaseModel):
+    """How well an attacker's decoder recovers the input.
+
+    Pictures have SSIM, PSNR and L1 error. Texts have words, or tokens for a transformer. Signals and values have R².
     The floor is the score of a decoder that is given only the public label.
     """
 
@@ -163,16 +186,30 @@ class Reconstruction(BaseModel):
     """`words` with no defence."""
     words: float | None = None
     """The share of a text's words that the decoder recovers."""
+    floor_tokens: float | None = None
+    """The floor of `tokens`, which is the score of guessing the commonest token in every place."""
+    clean_tokens: float | None = None
+    """`tokens` with no defence."""
+    tokens: float | None = None
+    """The share of a text's tokens that are read back in their places, leaving out special tokens and padding."""
+    floor_r2: float | None = None
+    """The floor of `r2`."""
+    clean_r2: float | None = None
+    """`r2` with no defence."""
+    r2: float | None = None
+    """The share of each column's or channel's variance that the decoder recovers, averaged over them."""
+    best_columns: list[ColumnScore] = []
+    """The columns or channels that are recovered best, the best first."""
     validation: float | None = None
-    """The decoder's SSIM, or share of words, on its own validation data."""
+    """The decoder's score on its own validation data."""
     decoder: str | None = None
     """The kind of network that did best as the decoder."""
     rows: int | None = None
     """How many test inputs were reconstructed and scored."""
     ci95: float | None = None
-    """The margin of error of `ssim`, or of `words`."""
+    """The margin of error of the main score: `ssim`, `words`, `tokens` or `r2`."""
     gain_ci95: float | None = None
-    """The margin of error of `ssim` or `words` minus its floor. It is paired, since both come from the same inputs."""
+    """The margin of error of the main score minus its floor. It is paired, since both come from the same inputs."""
     clean_gain_ci95: float | None = None
     """The same with no defence."""
     recent_gain: float | None = None
@@ -183,3 +220,11 @@ class Reconstruction(BaseModel):
     """Each decoder's validation score against its training, with and without the defence."""
     public_photographs: int | None = None
     """How many public photographs the decoders trained on as well."""
+
+    @property
+    def main(self) -> MainScores | None:
+        """The scores by the one measure that applies to this input. None until it has been measured."""
+        for name, measure in INPUT_MEASURES.items():
+            if (score := getattr(self, name)) is not None:
+                return MainScores(measure, score, getattr(self, f"clean_{name}"), getattr(self, f"floor_{name}"))
+        return None

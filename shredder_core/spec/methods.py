@@ -17,7 +17,7 @@ DEFAULT_METHOD = "shredder-self-supervised"
 RESERVED_NAMES = ("scenario", "cut", "method", "budget", "seed", "precision", "plain", "run", "embed", "embed_options")
 """Explore's URL holds these beside a defence's settings, so no setting may be called so."""
 Aim = Literal["attacker", "frozen attacker", "reconstruction", "intra-class distance", "distance correlation"]
-Need = Literal["private label", "continuous input"]
+Need = Literal["private label", "continuous input", "transformer of text"]
 Marker = Literal[
     "circle",
     "square",
@@ -109,7 +109,8 @@ class Method:
         knob: The setting that trades accuracy for privacy, if there is one.
         colour: Its colour in charts, as #RRGGBB.
         marker: Its symbol in charts, so that colour is never the only difference.
-        needs: What a scenario must have: a "private label", or "continuous input" rather than text.
+        needs: What a scenario must have: a "private label", "continuous input" rather than text, or a "transformer
+            of text".
         private_label_if: Values of settings with which it needs a private label too.
         plain: Settings that leave only cross-entropy in its loss, for the comparison on Explore.
         retrains: True if it trains copies of the network's halves.

@@ -20,6 +20,6 @@ def check_precision(name: str) -> Precision:
     raise unknown_name("precision", name, PRECISIONS)
 
 
-def bytes_sent(values: int, precision: Precision) -> int:
-    """Return the size of a query that holds so many values."""
-    return {"float32": 4 * values, "float16": 2 * values, "8-bit": values + _RANGE_BYTES}[precision]
+def bytes_sent(values: int, precision: Precision, mask_bytes: int | None = None) -> int:
+    """Return the size of a query that holds so many values, and perhaps a mask."""
+    return (mask_bytes or 0) + {"float32": 4 * values, "float16": 2 * values, "8-bit": values + _RANGE_BYTES}[precision]

@@ -5,15 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from shredder_core.spec.architectures import Kind, find_architecture, is_code
+from shredder_core.spec.architectures import find_architecture, is_code, is_hub_model
 from shredder_core.spec.effort import Effort
+from shredder_core.spec.input_kind import Kind
 from shredder_core.spec.scenario import Sample
 
 # What a recipe's `weights` may be, besides a file.
 PRETRAINED = "pretrained"
 RANDOM = "random"
-HUB_PREFIX = "hf:"
 
+ChosenTask = Literal["classes", "multi-label", "regression"]
+"""The tasks that a user can ask for. The others follow from the network, or from the lack of labels."""
 Side = Annotated[int, Field(ge=8, le=1024)]
 
 
@@ -47,15 +49,21 @@ class Recipe(BaseModel):
     source: str | None = None
     """One of `SOURCES`. It is downloaded, unless `data` is a local copy."""
     network: str | None = None
-    """An architecture's name, or `module:function`."""
+    """An architecture's name, `module:function`, or `hf:` and a repository or the absolute path of a model's folder."""
     weights: str | None = None
-    """The absolute path of a file, PRETRAINED, RANDOM, or HUB_PREFIX and a repository."""
+    """The absolute path of a file, PRETRAINED, RANDOM, or `hf:` and a repository."""
     input: str | None = None
     """The column or array of inputs. `public` and `private` name those of the labels."""
     public: str | None = None
     private: str | None = None
     other_private: tuple[str, ...] = ()
     """Further private labels, which the audit attacks but defences do not aim at."""
+    kind: Kind | None = None
+    """What an array of inputs holds, where its shape leaves that open."""
+    task: ChosenTask | None = None
+    """For several labels or targets, `public` may list their columns with commas between them."""
+    length: int | None = Field(None, ge=4, le=4096)
+    """The most tokens of a text that a transformer is given."""
     unlabelled: bool = False
     """Whether the trained network's own clean answers are the public label."""
     groups: dict[str, list[str]] = {}
@@ -94,8 +102,9 @@ class Recipe(BaseModel):
         megabytes = {}
         if self.source and not self.data:
             megabytes[SOURCES[self.source].title] = SOURCES[self.source].megabytes
-        if self.network and not is_code(self.network) and self.weights in (None, PRETRAINED):
-            architecture = find_architecture(self.network)
+        network = self.network or ""
+        if network and not (is_code(network) or is_hub_model(network)) and self.weights in (None, PRETRAINED):
+            architecture = find_architecture(network)
             if architecture.pretrained:
                 megabytes[f"{architecture.title}'s weights"] = architecture.megabytes
         return megabytes

@@ -13,7 +13,9 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, Field
 
 from shredder_core.spec.effort import Effort
+from shredder_core.spec.input_kind import INPUT_KINDS
 from shredder_core.spec.leaks import Private, Reconstruction, SkippedAttack
+from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure, MeasureName
 from shredder_core.spec.methods import MethodInfo
 from shredder_core.spec.registry import Origin
 from shredder_core.spec.request import Request
@@ -39,7 +41,7 @@ class Accuracy(BaseModel):
     """How often the cloud gets the public label right."""
 
     metric: str | None = None
-    """What the figures measure: "accuracy", or "agreement" with the clean network if the data has no labels."""
+    """What the figures measure: "accuracy", "f1", "r2", or "agreement" or "next-token agreement" without labels."""
     clean: float | None = None
     """The accuracy with no defence."""
     defended: float | None = None
@@ -169,6 +171,8 @@ class Cost(BaseModel):
     """The edge's operations for each input with no defence."""
     sent_values: int | None = None
     """How many numbers one query sends."""
+    mask_bytes: int | None = None
+    """The size of the mask that is sent with them, if one is. It gives away the length of the text."""
 
     @property
     def device_operations(self) -> int:
@@ -285,8 +289,8 @@ class AttackResult(BaseModel):
     """That job's state."""
     error: str | None = None
     """Why that job did not finish."""
-    measure: Literal["accuracy", "ssim", "words"] | None = None
-    """What the three scores are: an accuracy on the private label, an SSIM, or a share of words recovered."""
+    measure: Literal["accuracy"] | MeasureName | None = None
+    """What the three scores are: an accuracy on the private label, or the main measure of reconstruction."""
     defended: float | None = None
     """The attack's score against what the run sends."""
     clean: float | None = None
@@ -315,7 +319,9 @@ class Labels(BaseModel):
     """The scenario's names for things, kept so that a report can be read after its scenario is gone."""
 
     kind: str = "picture"
-    """The kind of input: "picture", "text" or "values"."""
+    """The kind of input: "picture", "text", "signal" or "values"."""
+    measure: MeasureName | None = None
+    """The field of `reconstruction` by which this input is judged."""
     public: str = "public label"
     """The public label's name."""
     private: str | None = None
@@ -424,6 +430,11 @@ class Report(BaseModel):
         return task_measured_by(self.accuracy.metric)
 
     @property
+    def measure(self) -> InputMeasure:
+        """What reconstructions of the input are scored by."""
+        return INPUT_MEASURES[self.labels.measure or INPUT_KINDS[self.labels.kind].measure]
+
+    @property
     def active(self) -> bool:
         """Whether the run is queued or running."""
         return self.status in ACTIVE
@@ -461,17 +472,13 @@ class Report(BaseModel):
     def leaks(self) -> list[Leak]:
         """The built-in attackers' measures that apply to this run. The private label's comes first."""
         private = self.private
-        reconstruction = self.reconstruction
-        measures = (
-            ("Best attacker's accuracy", private.best, private.clean, private.floor),
-            ("Reconstruction SSIM", reconstruction.ssim, reconstruction.clean_ssim, reconstruction.floor_ssim),
-            ("Share of words recovered", reconstruction.words, reconstruction.clean_words, reconstruction.floor_words),
-        )
-        return [
-            Leak(name, defended, clean or 0, floor or 0)
-            for name, defended, clean, floor in measures
-            if defended is not None
-        ]
+        leaks = []
+        if private.best is not None:
+            leaks.append(Leak("Best attacker's accuracy", private.best, private.clean or 0, private.floor or 0))
+        if main := self.reconstruction.main:
+            name = f"Share of {main.measure.title.lower()}" if main.measure.is_share else main.measure.headline
+            leaks.append(Leak(name, main.defended, main.clean or 0, main.floor or 0))
+        return leaks
 
     @property
     def knob(self) -> float | None:

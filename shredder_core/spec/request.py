@@ -247,7 +247,11 @@ def check_suits(method: Method, scenario: Scenario) -> None:
 
 
 def _unmet_needs(method: Method, scenario: Scenario) -> list[str]:
-    is_met = {"private label": scenario.private is not None, "continuous input": scenario.kind != "text"}
+    is_met = {
+        "private label": scenario.private is not None,
+        "continuous input": scenario.input_kind.is_continuous and not scenario.takes_tokens,
+        "transformer of text": scenario.sends_tokens,
+    }
     return [need for need in method.needs if not is_met[need]]
 
 

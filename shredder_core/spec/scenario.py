@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from shredder_core.errors import unknown_name
-from shredder_core.spec.architectures import Kind
+from shredder_core.spec.input_kind import INPUT_KINDS, InputKind, Kind
+from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure
 from shredder_core.spec.task import TASKS, Task, TaskName
 
 FORMAT = 1
@@ -16,6 +17,12 @@ LIVE = "live:"
 """Starts the name of a scenario that is made of live Python objects."""
 UNLABELLED = -1
 """The private label of a row that has none, or whose class is too rare to attack."""
+PADDING = -1
+"""Fills a transformer's row of tokens after the text's end."""
+TRANSFORMER_BLOCK = "transformer block"
+"""The `Cut.layer` of a cut that follows one."""
+Interpolation = Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]
+"""Pillow's filters, in the order of their numbers."""
 _DESCRIBED_FIELDS = {
     "name",
     "title",
@@ -40,7 +47,7 @@ class _FrozenModel(BaseModel):
 
 
 class Cut(_FrozenModel):
-    """A place in the network where one tensor is all that passes from the edge to the cloud."""
+    """A place in the network where one tensor passes from the edge to the cloud, and perhaps a mask."""
 
     name: str
     aliases: tuple[str, ...] = ()
@@ -59,6 +66,13 @@ class Cut(_FrozenModel):
     """The operations before the cut, for one input."""
     cloud_operations: int
     """The operations after the cut, for one input."""
+    masked: bool = False
+    """True if the activation is a text's [width, tokens], and a mask that marks the padding crosses with it."""
+
+    @property
+    def mask_bytes(self) -> int:
+        """The size of one input's mask on the wire."""
+        return self.shape[-1] if self.masked else 0
 
     @property
     def size(self) -> int:
@@ -82,9 +96,11 @@ class Sample(_FrozenModel):
     """One test input that pages show, as a picture or a text, with the numbers of its classes."""
 
     picture: str | None = None
-    """A PNG as a data URI."""
+    """A data URI: a PNG, or the plot of a signal."""
     text: str | None = None
     public: int
+    answer: str | None = None
+    """The right answer in words, if that is more than the name of the public class."""
     private: int | None = None
 
 
@@ -103,6 +119,33 @@ class Preprocessing(_FrozenModel):
     resize: Literal["crop", "stretch"] = "stretch"
     mean: tuple[float, ...] = (0,)
     std: tuple[float, ...] = (1,)
+    interpolation: Interpolation = "bilinear"
+    resize_to: int | tuple[int, int] | None = None
+    """The shorter side, or the height and width, that a picture is brought to before its centre is cropped."""
+    centring: Literal["floor", "round"] = "floor"
+    """How that crop's offset is made a whole number. transformers and timm differ in this."""
+    time_first: bool = False
+    """True for signals of [time, channels]. Others are [channels, time]."""
+
+
+class Outputs(_FrozenModel):
+    """What a network's outputs stand for, if they are several labels or numbers, and not one score for each class."""
+
+    names: tuple[str, ...]
+    mean: tuple[float, ...] = ()
+    deviation: tuple[float, ...] = ()
+    """With `mean`, what the targets of a regression are standardised by."""
+    in_target_units: bool = False
+    """True if the network gives a regression's targets in their own units. One that Shredder trains does not."""
+
+
+class HubModel(_FrozenModel):
+    """All that is needed to build a model of transformers or timm again, without its repository."""
+
+    library: Literal["transformers", "timm"]
+    role: Literal["classifier", "encoder", "language model"]
+    """An encoder has a head that Shredder trained. A language model gives the scores of the next token."""
+    config: dict[str, Any]
 
 
 class Photographs(_FrozenModel):
@@ -128,7 +171,8 @@ class Scenario(_FrozenModel):
     name: str
     title: str
     architecture: str = ""
-    """A known architecture's name, or the user's `module:function`."""
+    """A known architecture's name, the user's `module:function`, or `hf:` and where a hub model came from."""
+    hub: HubModel | None = None
     code_folder: str | None = None
     """The folder from which the user's `module:function` is imported."""
     embedded_data: str | None = None
@@ -143,7 +187,13 @@ class Scenario(_FrozenModel):
     input_shape: tuple[int, ...]
     input_range: tuple[float, float] = (0, 1)
     """The values that stand for black and white."""
+    takes_tokens: bool = False
+    """True if an input is a text's tokens in their order. Shredder's own text networks take only its rarer words."""
+    value_names: tuple[str, ...] = ()
+    """The name of each column of a row of numbers, if the data gave any."""
     public: Label
+    """With `outputs`, its classes are groups of similar answers, for the measures and defences that need classes."""
+    outputs: Outputs | None = None
     private: Label | None = None
     other_private: tuple[Label, ...] = ()
     """Further private labels. The audit attacks them too, but defences aim only at `private`."""
@@ -156,7 +206,7 @@ class Scenario(_FrozenModel):
     holdout_is_unseen: bool | None = None
     """Whether the network is known not to have been trained on the hold-out split. None in manifests of release 1."""
     clean_accuracy: float
-    """The network's accuracy on the test split with no defence."""
+    """The network's score on the test split with no defence, by the task's metric."""
     cuts: tuple[Cut, ...]
     default_cut: str
     samples: tuple[Sample, ...] = ()
@@ -179,6 +229,7 @@ class Scenario(_FrozenModel):
         return self.model_dump(mode="json", include=_DESCRIBED_FIELDS) | {
             "ready": True,
             "classes": list(self.public.classes),
+            "outputs": list(self.output_names),
             "public": self.public.name,
             "private": self.private.name if self.private else None,
             "other_private": [label.name for label in self.other_private],
@@ -187,7 +238,7 @@ class Scenario(_FrozenModel):
 
     def caption(self, sample: Sample) -> list[str]:
         """Name a sample's public class, and its private one if it has any."""
-        names = [self.public.classes[sample.public]]
+        names = [sample.answer or self.public.classes[sample.public]]
         if self.private and sample.private is not None:
             names.append(self.private.classes[sample.private])
         return names
@@ -196,6 +247,25 @@ class Scenario(_FrozenModel):
     def task_info(self) -> Task:
         """How the network's answers are scored, and the words for that."""
         return TASKS[self.task]
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """What each of the cloud's scores stands for."""
+        return self.outputs.names if self.outputs else self.public.classes
+
+    @property
+    def input_kind(self) -> InputKind:
+        return INPUT_KINDS[self.kind]
+
+    @property
+    def sends_tokens(self) -> bool:
+        """Whether the network is a transformer of text, whose activations hold a vector for each token."""
+        return self.cuts[0].masked
+
+    @property
+    def measure(self) -> InputMeasure:
+        """What reconstructions of the input are scored by."""
+        return INPUT_MEASURES["tokens" if self.takes_tokens else self.input_kind.measure]
 
     @property
     def has_mnist_digits(self) -> bool:

@@ -1,9 +1,9 @@
 """What a scenario's network is asked to do, and the words in which its score is reported."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-TaskName = Literal["classes", "unlabelled"]
+TaskName = Literal["classes", "one-logit", "multi-label", "regression", "unlabelled", "next-token"]
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,9 @@ class Task:
 
     name: TaskName
     metric: str
-    """What a report's `accuracy` section measures. It is also the noun that sentences use."""
+    """What a report's `accuracy` section measures."""
+    noun: str
+    """What sentences call the metric."""
     has_labels: bool
     """False if the data has no public label, so that the clean network's own answers stand in for one."""
     meaning: str
@@ -26,13 +28,13 @@ class Task:
     adjective: str
     """Completes "the device alone is as …"."""
     match: str
-    """What one answer is called if it is the public label's."""
+    """What one answer is called if it is the public label's. Empty if an answer is never exactly right."""
     mismatch: str
 
     @property
     def title(self) -> str:
         """The metric as a heading."""
-        return self.metric.capitalize()
+        return self.noun[0].upper() + self.noun[1:]
 
     def score(self, rate: str) -> str:
         """Say how well something answers, such as `is right 98% of the time`."""
@@ -50,6 +52,7 @@ class Task:
 CLASSES = Task(
     name="classes",
     metric="accuracy",
+    noun="accuracy",
     has_labels=True,
     meaning="How often the cloud's answer to the public question is right, with the defence on.",
     score_template="is right {rate} of the time",
@@ -62,6 +65,7 @@ CLASSES = Task(
 NO_LABELS = Task(
     name="unlabelled",
     metric="agreement",
+    noun="agreement",
     has_labels=False,
     meaning=(
         "How often the cloud's answer, with the defence on, is the one that the clean network gives. The data has no "
@@ -74,7 +78,45 @@ NO_LABELS = Task(
     match="unchanged",
     mismatch="changed",
 )
-TASKS: dict[TaskName, Task] = {task.name: task for task in (CLASSES, NO_LABELS)}
+MULTI_LABEL = Task(
+    name="multi-label",
+    metric="f1",
+    noun="F1",
+    has_labels=True,
+    meaning="How well the labels that the cloud gives an input match its true ones: their F1, averaged over inputs.",
+    score_template="has an F1 of {rate}",
+    clean_template="The network has an F1 of {rate}{margin}.",
+    summary_template="F1 {rate}",
+    adjective="good",
+    match="right",
+    mismatch="wrong",
+)
+REGRESSION = Task(
+    name="regression",
+    metric="r2",
+    noun="R²",
+    has_labels=True,
+    meaning="The share of the target's variance that the cloud's answers explain, with the defence on.",
+    score_template="explains {rate} of the target's variance",
+    clean_template="The network explains {rate} of the target's variance{margin}.",
+    summary_template="R² {rate}",
+    adjective="good",
+    match="",
+    mismatch="",
+)
+NEXT_TOKEN = replace(
+    NO_LABELS,
+    name="next-token",
+    metric="next-token agreement",
+    meaning="How often the cloud, with the defence on, predicts the same next token as the clean model does.",
+    score_template="predicts the clean model's next token {rate} of the time",
+    clean_template="The score is how often the next token is the one that the clean model predicts.",
+    summary_template="predicts the next token",
+)
+TASKS: dict[TaskName, Task] = {
+    task.name: task
+    for task in (CLASSES, replace(CLASSES, name="one-logit"), MULTI_LABEL, REGRESSION, NO_LABELS, NEXT_TOKEN)
+}
 
 
 def task_measured_by(metric: str | None) -> Task:

@@ -81,12 +81,14 @@ def _label_training(label: str, private: Private) -> Training:
 
 def _decoder_training(report: Report) -> Training:
     scores = report.reconstruction
-    curves = _started(scores.curves)
-    if report.labels.kind == "text":
-        title = "Learning to recover the words"
-        return Training(title=title, curves=curves, measure="Words recovered (%)", factor=100, floor=scores.floor_words)
-    title = "Learning to redraw the input"
-    return Training(title=title, curves=curves, measure="SSIM", factor=1, floor=scores.floor_ssim)
+    measure = report.measure
+    return Training(
+        title=measure.training_title,
+        curves=_started(scores.curves),
+        measure=measure.axis_title,
+        factor=measure.factor,
+        floor=scores.main.floor if scores.main else None,
+    )
 
 
 def _started(curves: Sequence[Curve]) -> list[Curve]:

@@ -149,7 +149,7 @@ def _frontier_trace(
         marker=marker,
         unselected={"marker": {"opacity": 1}},
         customdata=[[point.runs[0].id, point.runs[0].setting, _describe_audit(point.runs[0])] for point in points],
-        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% {runs[0].task_info.metric}"
+        hovertemplate=f"{title} %{{customdata[1]}}<br>%{{x:.3~r}} at %{{y:.1f}}% {runs[0].task_info.noun}"
         "<br>%{customdata[2]}<extra></extra>",
     )
 
@@ -206,14 +206,14 @@ def repeats(result: Repeats, report: Report) -> go.Figure:
         ]
 
     accuracies = [point.private for point in result.points]
-    ssims = [point.ssim for point in result.points]
-    word_shares = [point.words for point in result.points]
-    ssim_colour = GREY if report.method_info.colour == LEAK_COLOUR else report.method_info.colour
+    measure = report.measure
+    scores = [getattr(point, measure.name) for point in result.points]
+    main = report.reconstruction.main
+    input_colour = GREY if report.method_info.colour == LEAK_COLOUR else report.method_info.colour
     return make_figure(
         [
             *traces_of("Best attacker's accuracy", LEAK_COLOUR, accuracies, report.private.clean),
-            *traces_of("SSIM", ssim_colour, ssims, report.reconstruction.clean_ssim),
-            *traces_of("Words recovered", GREY, word_shares, report.reconstruction.clean_words),
+            *traces_of(measure.title, input_colour, scores, main.clean if main else None),
         ],
         height=300,
         xaxis=axis("Queries of one input", type="log", tickvals=queries),

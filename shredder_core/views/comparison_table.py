@@ -7,6 +7,7 @@ from shredder_core.analysis.comparison import Spread, by_method
 from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.targets import targets, worst
 from shredder_core.errors import counted
+from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.views.latex import latex_tables
 from shredder_core.views.run_table import csv_bytes
@@ -35,11 +36,18 @@ def _device_only_loss(run: Report) -> float | None:
     return None if accuracy.device_only is None else 100 * ((accuracy.clean or 0) - accuracy.device_only)
 
 
+def _input_column(measure: InputMeasure) -> _Column:
+    def score(run: Report) -> float | None:
+        value = getattr(run.reconstruction, measure.name)
+        return None if value is None else measure.factor * value
+
+    return _Column(measure.axis_title, score, ("{:.1f}" if measure.is_share else "{:z.3f}").format)
+
+
 _RESULT_COLUMNS = (
     _Column("Points lost", lambda run: as_percentage(run.accuracy.loss), "{:z.2f}".format),
     _Column("Best attacker (%)", lambda run: as_percentage(run.private.best), "{:.1f}".format),
-    _Column("SSIM", lambda run: run.reconstruction.ssim, "{:.3f}".format),
-    _Column("Words recovered (%)", lambda run: as_percentage(run.reconstruction.words), "{:.1f}".format),
+    *map(_input_column, INPUT_MEASURES.values()),
     _Column("MI loss (%)", lambda run: as_percentage(run.mutual_information.loss), "{:z.0f}".format),
     _Column("Bound (bits)", lambda run: run.mutual_information.upper_bound_bits, bound),
 )
@@ -135,8 +143,9 @@ def _attack_column(example: AttackResult) -> _Column:
     def score(report: Report) -> float | None:
         return next((attack.defended for attack in report.attacks if attack.name == example.name), None)
 
-    if example.measure == "ssim":
-        return _Column(f"{example.title} (SSIM)", score, "{:.3f}".format)
+    measure = INPUT_MEASURES.get(example.measure or "")
+    if measure and not measure.is_share:
+        return _Column(f"{example.title} ({measure.title})", score, "{:.3f}".format)
     return _Column(f"{example.title} (%)", lambda report: as_percentage(score(report)), "{:.1f}".format)
 
 
@@ -184,8 +193,8 @@ def _floor_report(report: Report) -> Report:
     floor = Report.pending(report.request)
     floor.private.best = report.private.floor
     floor.private.balanced = report.private.balanced_floor
-    floor.reconstruction.ssim = report.reconstruction.floor_ssim
-    floor.reconstruction.words = report.reconstruction.floor_words
+    if main := report.reconstruction.main:
+        setattr(floor.reconstruction, main.measure.name, main.floor)
     floor.attacks = [attack.model_copy(update={"defended": attack.floor}) for attack in report.attacks]
     return floor
 
@@ -221,7 +230,7 @@ def comparison_latex(reports: Sequence[Report]) -> str:
     run = groups[-1][0]  # The undefended run, which has no budget, comes first.
     conditions = [f"Defences of {run.scenario}, cut after {run.cut} and sent as {run.request.precision}"]
     if run.request.budget is not None:
-        conditions.append(f"each allowed to lose {counted(run.request.budget, 'point')} of accuracy")
+        conditions.append(f"each allowed to lose {counted(run.request.budget, 'point')} of {run.task_info.noun}")
     seeds = max(map(len, groups))
     spread = f" Each is the mean ± the standard deviation over {counted(seeds, 'seed')}." if seeds > 1 else ""
     return as_latex(comparison_rows(reports), f"{', '.join(conditions)}.", spread)

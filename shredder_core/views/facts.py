@@ -6,6 +6,7 @@ from shredder_core.analysis.rounding import percent_up
 from shredder_core.analysis.targets import targets
 from shredder_core.errors import short_list
 from shredder_core.spec.leaks import Private
+from shredder_core.spec.measures import INPUT_MEASURES
 from shredder_core.spec.report import AttackResult, Report, Trial
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.views.status import StatusCell
@@ -79,7 +80,7 @@ def _accuracy_facts(report: Report) -> dict[str, str]:
     lost = f"{points(accuracy.loss)} ± {points(accuracy.loss_ci95)}"
     if report.task_info.has_labels:
         facts = {
-            "Accuracy": f"{score} (clean {percent(accuracy.clean, 2)})",
+            report.task_info.title: f"{score} (clean {percent(accuracy.clean, 2)})",
             "Points lost": lost,
             "Agreement with clean": percent(accuracy.agreement, 2),
         }
@@ -174,18 +175,25 @@ def _attacker_facts(private: Private, suffix: str) -> dict[str, str]:
 
 def _reconstruction_facts(report: Report) -> dict[str, str]:
     scores = report.reconstruction
-    margin = "" if scores.ci95 is None else f" ± {scores.ci95:.3f}"
-    return {
+    if (main := scores.main) is None:
+        return {}
+    main_title = f"Share of {main.measure.title.lower()}" if main.measure.is_share else main.measure.title
+    main_margin = "" if scores.ci95 is None else f" ± {scores.ci95:.3f}"
+    facts = {
         title: f"{rounded(defended, digits)}{margin} (undefended {rounded(clean, digits)}, "
         f"floor {rounded(floor, digits)})"
         for title, defended, margin, clean, floor, digits in (
-            ("SSIM", scores.ssim, margin, scores.clean_ssim, scores.floor_ssim, 3),
+            (main_title, main.defended, main_margin, main.clean, main.floor, 3),
             ("PSNR, dB", scores.psnr, "", scores.clean_psnr, scores.floor_psnr, 1),
             ("L1 error", scores.l1, "", scores.clean_l1, scores.floor_l1, 3),
-            ("Share of words recovered", scores.words, margin, scores.clean_words, scores.floor_words, 3),
         )
         if defended is not None
     }
+    if scores.best_columns:
+        facts["Best recovered, by R²"] = ", ".join(f"{each.name} {each.r2:z.2f}" for each in scores.best_columns)
+    if report.cost.mask_bytes:
+        facts["Sent with the activation"] = f"a mask of {report.cost.mask_bytes:,} bytes, which gives the text's length"
+    return facts
 
 
 def attack_facts(report: Report) -> dict[str, str]:
@@ -199,10 +207,12 @@ def describe_attack(attack: AttackResult) -> str:
         return "under way"
     if attack.status != "finished":
         return f"did not finish. {attack.error or ''}".strip()
-    if attack.measure == "ssim":
-        text = f"SSIM {rounded(attack.defended)} (undefended {rounded(attack.clean)}, floor {rounded(attack.floor)})"
+    measure = INPUT_MEASURES.get(attack.measure or "")
+    if measure and not measure.is_share:
+        references = f"undefended {rounded(attack.clean)}, floor {rounded(attack.floor)}"
+        text = f"{measure.title} {rounded(attack.defended)} ({references})"
     else:
-        unit = "of the words" if attack.ci95 is None else f"± {100 * attack.ci95:.1f} right"
+        unit = f"of the {attack.measure}" if attack.ci95 is None else f"± {100 * attack.ci95:.1f} right"
         text = f"{percent(attack.defended)} {unit} (undefended {percent(attack.clean)}, floor {percent(attack.floor)})"
     if is_informative(attack):
         return text
@@ -271,14 +281,14 @@ def scenario_facts(scenario: Scenario) -> dict[str, str]:
     return {
         "Network": scenario.architecture,
         "Input": _describe_input(scenario),
-        "Public label": f"{public.name}: {short_list(public.classes, _MAX_PUBLIC_CLASSES_LISTED)}",
+        "Public label": f"{public.name}: {short_list(scenario.output_names, _MAX_PUBLIC_CLASSES_LISTED)}",
         "Private label": f"{private.name}: {short_list(private.classes)}" if private else "none",
         **{
             f"Private label {position}": f"{label.name}: {short_list(label.classes)}"
             for position, label in enumerate(scenario.other_private, 2)
         },
         "Splits": ", ".join(f"{count:,} {name}" for name, count in scenario.sizes.items()),
-        "Clean accuracy": clean_accuracy(scenario),
+        f"Clean {scenario.task_info.noun if scenario.task_info.has_labels else 'accuracy'}": clean_accuracy(scenario),
         "Cuts": ", ".join(cut.name for cut in scenario.natural_cuts),
     }
 
@@ -289,9 +299,13 @@ def clean_accuracy(scenario: Scenario) -> str:
 
 
 def _describe_input(scenario: Scenario) -> str:
+    if scenario.kind == "signal":
+        axes = "steps × channels" if scenario.preprocessing.time_first else "channels × steps"
+        return f"{format_shape(scenario.input_shape)} ({axes})"
+    if scenario.takes_tokens:
+        return f"up to {scenario.input_shape[0]:,} tokens"
     if scenario.kind != "picture":
-        unit = "words" if scenario.kind == "text" else "values"
-        return f"{scenario.input_shape[0]} {unit}"
+        return f"{format_shape(scenario.input_shape)} {'words' if scenario.kind == 'text' else 'values'}"
     steps = scenario.preprocessing
     mean = ", ".join(f"{value:g}" for value in steps.mean)
     std = ", ".join(f"{value:g}" for value in steps.std)

@@ -114,12 +114,14 @@ def _threat_model(report: Report) -> dict[str, str]:
     """Say what is sent, what should stay hidden and from whom, and what the figures do not show."""
     labels = report.labels
     values = report.cost.sent_values or 0
+    size = bytes_sent(values, report.request.precision, report.cost.mask_bytes)
+    mask = "and a mask that gives the text's length " if report.cost.mask_bytes else ""
     names = [labels.private, *(report.other_private or {})] if labels.private else []
     noun = "labels" if len(names) > 1 else "label"
     secret = f"The private {noun} ({', '.join(names)}) and the input itself" if names else "The input itself"
     return {
         "What is sent": f"For each query, {counted(values, 'value')} as {report.request.precision} "
-        f"({format_bytes(bytes_sent(values, report.request.precision))}), from the device to the cloud.",
+        f"{mask}({format_bytes(size)}), from the device to the cloud.",
         "What the cloud should learn": f"The public label ({labels.public}), and nothing else.",
         "What should stay hidden": f"{secret}. What the answer itself gives away of that is the floor. No defence "
         "can hide it.",
@@ -141,7 +143,7 @@ def _samples(report: Report, context: ReportContext) -> str:
         grid = sample_stages(report, context.artefacts(report.id, "sample"))
     except ShredderError as error:
         return _warning(str(error))
-    how_to_read = f" {marked_text.HOW_TO_READ}" if report.labels.kind == "text" else ""
+    how_to_read = f" {report.measure.how_to_read}".rstrip()
     return (
         f'{grid}<p class="note">Each column is a real test input, the first of its class. The last row is what an '
         f"attacker recovers of it from what is sent.{how_to_read}</p>"

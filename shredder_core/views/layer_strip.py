@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shredder_core.analysis.targets import targets
+from shredder_core.spec.query_trace import Display
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.arrays import Arrays
@@ -88,15 +89,19 @@ def _activation_picture(tile: np.ndarray) -> str:
 
 
 def _recovered(samples: Arrays, index: int) -> dict[str, str] | None:
-    """Return the decoder's picture of a sample, or the first of the words that it named rightly."""
+    """Return the decoder's picture of a sample, or the start of what it read."""
     if "from_clean" not in samples:
         return None
     value = samples["from_clean"][index]
     if value.ndim > 1:
         return {"picture": data_uri(value)}
-    # A text is stored as the bytes of the attacker's guesses, with a star before each right one.
-    words = value.tobytes().decode(errors="ignore").split()
-    return {"text": " ".join([word[1:] for word in words if word.startswith("*")][:_MAX_WORDS]) or "no word"}
+    shown = Display.from_row(value)
+    if shown.picture:
+        return {"picture": shown.picture}
+    if shown.pieces is not None:
+        return {"text": textwrap.shorten("".join(text for text, _ in shown.pieces), _MAX_CHARACTERS, placeholder="…")}
+    right_words = [word[1:] for word in (shown.text or "").split() if word.startswith("*")]
+    return {"text": " ".join(right_words[:_MAX_WORDS]) or "no word"}
 
 
 def _privacy(report: Report) -> dict[str, Any] | None:

@@ -59,13 +59,14 @@ def _label_measures(private: Private) -> list[tuple[str, ...]]:
 
 
 def _reconstruction_measures(scores: Reconstruction) -> list[tuple[str, ...]]:
-    if scores.words is not None:
-        best = _rate_with_margin(scores.words, scores.ci95)
-        return [("Words recovered", best, percent(scores.clean_words), percent(scores.floor_words))]
-    if scores.ssim is not None:
-        margin = "" if scores.ci95 is None else f" ± {rounded(scores.ci95)}"
-        return [("SSIM", rounded(scores.ssim) + margin, rounded(scores.clean_ssim), rounded(scores.floor_ssim))]
-    return []
+    if (main := scores.main) is None:
+        return []
+    if main.measure.is_share:
+        best = _rate_with_margin(main.defended, scores.ci95)
+        return [(main.measure.title, best, percent(main.clean), percent(main.floor))]
+    margin = "" if scores.ci95 is None else f" ± {rounded(scores.ci95)}"
+    columns = [(f"R² of {each.name}", rounded(each.r2), rounded(each.clean_r2), MISSING) for each in scores.best_columns]
+    return [(main.measure.title, rounded(main.defended) + margin, rounded(main.clean), rounded(main.floor)), *columns]
 
 
 def _rate_with_margin(rate: float, margin: float | None) -> str:

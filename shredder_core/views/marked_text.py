@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from html import escape
 
 from shredder_core.data.text import find_words
+from shredder_core.spec.query_trace import Display
+from shredder_core.views.markup import picture_cell
 
-HOW_TO_READ = "Marked words are those that the attacker recovered, and its wrong guesses are in small print."
 SHOWN_SAMPLES = slice(0, 10, 2)
 """Texts need wider columns than pictures do, so a grid shows every other sample. Those still span the classes."""
 _MAX_LISTED_WORDS = 8
@@ -15,6 +16,22 @@ _MAX_LISTED_WORDS = 8
 def text_cell(text: str) -> str:
     """Return a table cell that holds a text as it is."""
     return f'<td class="words">{escape(text)}</td>'
+
+
+def display_cell(item: Display, description: str, original: Display | None = None) -> str:
+    """Return a table cell for a picture or a text. A reconstruction comes with its `original`."""
+    if item.picture:
+        return picture_cell(item.picture, description)
+    if item.pieces is not None:
+        return f'<td class="words">{"".join(_piece(*piece) for piece in item.pieces)}</td>'
+    if original is None:
+        return text_cell(item.text or "")
+    return recovered_words_cell(original.text or "", item.text or "")
+
+
+def _piece(text: str, is_right: bool) -> str:
+    word = text.lstrip()
+    return text[: len(text) - len(word)] + (_mark(word) if is_right else escape(word))
 
 
 def recovered_words_cell(original: str, guesses: str) -> str:

@@ -8,8 +8,9 @@ from shredder_core.spec.query_trace import Display, Prediction, QueryOutcome, Qu
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 from shredder_core.spec.task import CLASSES, Task
-from shredder_core.views.marked_text import SHOWN_SAMPLES, recovered_words_cell, text_cell
-from shredder_core.views.markup import GridRow, grid, picture_cell
+from shredder_core.views import marked_text
+from shredder_core.views.marked_text import SHOWN_SAMPLES
+from shredder_core.views.markup import GridRow, grid
 
 TrueLabels = Sequence[str]
 """The names of an input's public class and then its private class, as far as they are known."""
@@ -46,7 +47,7 @@ def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: s
             row.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
             score = "" if outcome.ssim is None else f"SSIM {outcome.ssim:.2f}"
-            row.append(_reconstruction_cell(outcome.recovered, trace.input, score))
+            row.append(display_cell(outcome.recovered, "Reconstruction", score, trace.input))
         # A phone wraps a row over several lines, so each cell carries its own heading.
         return [
             cell.replace("<td", f'<td data-heading="{escape(heading[0])}"', 1)
@@ -66,7 +67,7 @@ def trace_table(trace: QueryTrace, report: Report, truth: TrueLabels, defence: s
 def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
     """Show each of the run's samples in a column of its own, under the run's defence."""
     truths = report.labels.samples
-    if report.labels.kind == "text":
+    if report.labels.kind != "picture":
         traces, truths = traces[SHOWN_SAMPLES], truths[SHOWN_SAMPLES]
     answers = []
     guesses = []
@@ -77,7 +78,7 @@ def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
         if outcome.guess:
             guesses.append(prediction_cell(outcome.guess, truth[1:], secret=True))
         if outcome.recovered:
-            reconstructions.append(_reconstruction_cell(outcome.recovered, trace.input))
+            reconstructions.append(display_cell(outcome.recovered, "Reconstruction", original=trace.input))
     rows = [
         GridRow("Input", "", [display_cell(trace.input, "Input") for trace in traces]),
         GridRow("Cloud's answer", "", answers),
@@ -87,16 +88,9 @@ def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
     return f'<div class="shredder-strip">{grid([[]] * len(traces), rows)}</div>'
 
 
-def display_cell(item: Display, description: str, note: str = "") -> str:
+def display_cell(item: Display, description: str, note: str = "", original: Display | None = None) -> str:
     """Return a table cell that holds a picture or a text, with a note under it."""
-    cell = picture_cell(item.picture, description) if item.picture else text_cell(item.text or "")
-    return cell.removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
-
-
-def _reconstruction_cell(recovered: Display, original: Display, note: str = "") -> str:
-    if recovered.picture:
-        return display_cell(recovered, "Reconstruction", note)
-    return recovered_words_cell(original.text or "", recovered.text or "")
+    return marked_text.display_cell(item, description, original).removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
 
 
 def prediction_cell(prediction: Prediction, truth: TrueLabels, task: Task = CLASSES, *, secret: bool = False) -> str:
@@ -105,8 +99,10 @@ def prediction_cell(prediction: Prediction, truth: TrueLabels, task: Task = CLAS
     A right answer is coloured as good. For an attacker's guess at a `secret`, it is the wrong one that is good.
     """
     classes = "choice"
-    notes = [f"{prediction.probability:.0%} sure"]
-    if truth:
+    notes = [] if prediction.probability is None else [f"{prediction.probability:.0%} sure"]
+    if truth and not task.match:
+        notes.append(f"truly {escape(truth[0])}")
+    elif truth:
         is_right = prediction.name == truth[0]
         is_good = not is_right if secret else is_right
         classes += " good" if is_good else " bad"

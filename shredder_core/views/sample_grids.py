@@ -8,11 +8,13 @@ import numpy as np
 
 from shredder_core.spec.attacks import AttackTarget
 from shredder_core.spec.extra_attacks import Likelihood
+from shredder_core.spec.input_kind import INPUT_KINDS
+from shredder_core.spec.query_trace import Display
 from shredder_core.spec.recipe import Preview
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Sample, Scenario
 from shredder_core.system.pictures import data_uri, diverging_colours
-from shredder_core.views.marked_text import SHOWN_SAMPLES, recovered_words_cell, text_cell
+from shredder_core.views.marked_text import SHOWN_SAMPLES, display_cell, text_cell
 from shredder_core.views.markup import GridRow, grid, picture_cell
 
 _HEADING_WIDTH_PX = 170
@@ -43,15 +45,15 @@ def preview_grid(preview: Preview) -> str:
 
 def sample_stages(report: Report, samples: Mapping[str, np.ndarray], stages: Collection[str] | None = None) -> str:
     """Show the same inputs at each stage, from the device to what the attacker recovers, or only at some `stages`."""
-    reconstruction = report.reconstruction
-    recovered = "Redrawn" if report.labels.kind == "picture" else "Words"
+    main = report.reconstruction.main
+    recovered = report.measure.recovered
     rows = []
     for key, title, note in (
         ("input", "Input", ""),
         ("clean", "Clean activation", ""),
         ("noise", "Noise", ""),
         ("sent", "Sent activation", ""),
-        ("from_clean", f"{recovered} from clean", _score_note(reconstruction.clean_ssim, reconstruction.clean_words)),
+        ("from_clean", f"{recovered} from clean", main.measure.brief(main.clean or 0) if main else ""),
         ("from_sent", f"{recovered} from sent", _defended_score_note(report)),
     ):
         if key not in samples or (stages and key not in stages):
@@ -101,7 +103,7 @@ def reconstructions_by_cut(reports: Sequence[Report], samples: Sequence[Mapping[
             reconstructions = [stored_sample_cell(arrays[key][index], title, inputs[index]) for arrays in samples]
             rows.append(GridRow(title, "", [stored_sample_cell(inputs[index], "Input"), *reconstructions]))
     captions = [["Input"], *([report.cut, _defended_score_note(report)] for report in reports)]
-    column_width = _PICTURE_WIDTH_PX if reports[0].labels.kind == "picture" else _TEXT_WIDTH_PX
+    column_width = _PICTURE_WIDTH_PX if INPUT_KINDS[reports[0].labels.kind].is_drawn else _TEXT_WIDTH_PX
     return f'<div style="max-width: {_HEADING_WIDTH_PX + len(captions) * column_width}px">{grid(captions, rows)}</div>'
 
 
@@ -121,8 +123,8 @@ def reconstructions_by_defence(reports: Sequence[Report], samples: Sequence[Mapp
 def likelihood_grid(result: Likelihood, captions: Sequence[Sequence[str]]) -> str:
     """Show what likelihood maximisation recovered. `captions` has the labels of all of the run's samples."""
     samples = result.samples
-    clean_note = _score_note(fmean(sample.clean_ssim for sample in samples))
-    sent_note = _score_note(fmean(sample.ssim for sample in samples))
+    clean_note = f"SSIM {fmean(sample.clean_ssim for sample in samples):.2f}"
+    sent_note = f"SSIM {fmean(sample.ssim for sample in samples):.2f}"
     rows = [
         GridRow("Input", "", [picture_cell(sample.input, "Input") for sample in samples]),
         GridRow("From clean", clean_note, [picture_cell(sample.from_clean, "From clean") for sample in samples]),
@@ -162,28 +164,15 @@ def _stored_row(title: str, note: str, values: np.ndarray, inputs: np.ndarray | 
 
 
 def stored_sample_cell(value: np.ndarray, description: str, original: np.ndarray | None = None) -> str:
-    """Return a cell for one sample as a run stores it: a text as a row of bytes, or else a picture.
+    """Return a cell for one sample as a run stores it: a picture, or else a row of bytes that describes it.
 
     A reconstruction comes with its `original`, in which the recovered words of a text are marked.
     """
     if value.ndim > 1:
         return picture_cell(data_uri(value), description)
-    if original is None:
-        return text_cell(_stored_text(value))
-    return recovered_words_cell(_stored_text(original), _stored_text(value))
-
-
-def _stored_text(row: np.ndarray) -> str:
-    return row.tobytes().decode(errors="ignore").rstrip()
+    return display_cell(Display.from_row(value), description, None if original is None else Display.from_row(original))
 
 
 def _defended_score_note(report: Report) -> str:
-    return _score_note(report.reconstruction.ssim, report.reconstruction.words)
-
-
-def _score_note(ssim: float | None, word_share: float | None = None) -> str:
-    if ssim is not None:
-        return f"SSIM {ssim:.2f}"
-    if word_share is not None:
-        return f"{word_share:.0%} recovered"
-    return ""
+    main = report.reconstruction.main
+    return main.measure.brief(main.defended) if main else ""

@@ -29,7 +29,7 @@ def report_tiles(report: Report) -> list[Tile]:
         _accuracy_tile(report),
         _information_tile(report),
         _attacker_tile(report),
-        _words_tile(report) if report.labels.kind == "text" else _ssim_tile(report),
+        _reconstruction_tile(report),
         _noise_tile(report) if bound is None else _bound_tile(bound, report.private.ceiling),
     ]
 
@@ -74,22 +74,14 @@ def _attacker_tile(report: Report) -> Tile:
     return Tile("Best attacker", percent(private.best), note, meaning, private.status)
 
 
-def _ssim_tile(report: Report) -> Tile:
-    scores = report.reconstruction
-    note = None
-    if scores.ssim is not None:
-        note = f"floor {rounded(scores.floor_ssim, 2)}, undefended {rounded(scores.clean_ssim, 2)}"
-    meaning = "How like the input an attacker's redrawing is: 1 is identical. The floor is from the answer alone."
-    return Tile("Reconstruction SSIM", rounded(scores.ssim, 2), note, meaning, scores.status)
-
-
-def _words_tile(report: Report) -> Tile:
-    scores = report.reconstruction
-    note = None
-    if scores.words is not None:
-        note = f"floor {percent(scores.floor_words, 0)}, undefended {percent(scores.clean_words, 0)}"
-    meaning = "The share of a text's words that an attacker names. The floor knows only the public label."
-    return Tile("Words recovered", percent(scores.words), note, meaning, scores.status)
+def _reconstruction_tile(report: Report) -> Tile:
+    measure = report.measure
+    main = report.reconstruction.main
+    value, note = MISSING, None
+    if main:
+        value = measure.format(main.defended, extra_digits=1 if measure.is_share else 0)
+        note = f"floor {measure.format(main.floor or 0)}, undefended {measure.format(main.clean or 0)}"
+    return Tile(measure.headline, value, note, measure.meaning, report.reconstruction.status)
 
 
 def _noise_tile(report: Report) -> Tile:

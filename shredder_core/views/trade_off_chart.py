@@ -53,7 +53,7 @@ class PrivacyAxis:
 
     def title(self, task: Task) -> str:
         """Return the chart's heading."""
-        return f"{self.name} against {task.metric} loss"
+        return f"{self.name} against {task.noun} loss"
 
     @property
     def hover(self) -> str:

@@ -13,6 +13,8 @@ from shredder_core.audit.device_only.candidate import Candidate, DeviceProblem
 _FITTING_OPERATIONS = 400
 _MIN_ROWS = 2000
 _MAX_ITERATIONS = 100
+# The weights are a dense matrix of tokens by classes, which a language model's vocabulary would make enormous.
+_MAX_CLASSES = 5000
 
 
 class _BagOfWords(nn.Module):
@@ -39,8 +41,8 @@ class _BagOfWords(nn.Module):
 
 
 def bags_of_words(problem: DeviceProblem) -> Iterator[Candidate]:
-    """Yield a support vector machine and naive Bayes, if the inputs are tokens. Either may be the better."""
-    if problem.example.is_floating_point():
+    """Yield a support vector machine and naive Bayes, if tokens are to be classified. Either may be the better."""
+    if problem.example.is_floating_point() or problem.labels.ndim > 1 or len(problem.classes) > _MAX_CLASSES:
         return
     from scipy import sparse
     from sklearn.exceptions import ConvergenceWarning

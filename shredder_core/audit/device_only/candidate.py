@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from shredder_core.ml.augmentation import training_augmentation
 from shredder_core.ml.batches import as_tensor
+from shredder_core.ml.task import Scoring, scoring_of
 from shredder_core.networks.training import drop_words
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.device_plan import DevicePlan
@@ -41,14 +42,19 @@ class DeviceProblem:
         Without labels, the device must follow the network to any of its answers, even one that no training row gets.
         """
         scenario = self.workload.scenario
-        if not scenario.task_info.has_labels:
-            return np.arange(len(scenario.public.classes))
+        if scenario.outputs or not scenario.task_info.has_labels:
+            return np.arange(len(scenario.output_names))
         return np.unique(self.workload.splits.train.public)
 
     @cached_property
     def labels(self) -> np.ndarray:
-        """Each training row's index in `classes`."""
-        return np.searchsorted(self.classes, self.workload.splits.train.public)
+        """Each training row's index in `classes`, or else its targets."""
+        train = self.workload.splits.train
+        return np.searchsorted(self.classes, train.public) if train.targets is None else train.targets
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return scoring_of(self.workload.scenario)
 
     @cached_property
     def example(self) -> Tensor:
@@ -58,9 +64,10 @@ class DeviceProblem:
     @cached_property
     def augment(self) -> Callable[[Tensor, torch.Generator], Tensor] | None:
         train = self.workload.splits.train
-        if self.workload.scenario.kind == "picture":
+        scenario = self.workload.scenario
+        if scenario.kind == "picture" and train.targets is None:
             return training_augmentation(train.inputs, train.public)
-        return drop_words if self.workload.scenario.kind == "text" else None
+        return drop_words if scenario.measure.name == "words" else None
 
     def sample(self, operations: int) -> np.ndarray:
         """Return the training inputs from which to take statistics, if each costs `operations`."""

@@ -21,6 +21,7 @@ from shredder_core.audit.device_only.candidate import (
 from shredder_core.audit.device_only.low_rank import lower_rank
 from shredder_core.audit.device_only.small_networks import AsGrid
 from shredder_core.ml.batches import as_tensor, map_all
+from shredder_core.ml.padding import TokenMean
 from shredder_core.ml.randomness import seeded
 from shredder_core.spec.audit_plan import TRAINING_COST_FACTOR
 from shredder_core.spec.device_plan import whole_operations
@@ -34,15 +35,18 @@ _MIN_EXAMPLES = 20_000
 _MAX_DENSE_PICTURE_OPERATIONS = 500_000
 
 
-class _CommonestClass(nn.Module):
-    counts: Tensor
+class _ConstantAnswer(nn.Module):
+    scores: Tensor
 
-    def __init__(self, labels: np.ndarray) -> None:
+    def __init__(self, problem: DeviceProblem) -> None:
         super().__init__()
-        self.register_buffer("counts", torch.tensor(np.bincount(labels), dtype=torch.float32))
+        answer = problem.scoring.constant_answer(problem.labels)
+        # A class is marked among the others. Several labels, as 0 or 1, and a regression's numbers are their own scores.
+        scores = answer if answer.ndim else np.arange(answer + 1) == answer
+        self.register_buffer("scores", torch.tensor(scores, dtype=torch.float32))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.counts.expand(len(inputs), -1)
+        return self.scores.expand(len(inputs), -1)
 
 
 def ready_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
@@ -50,7 +54,7 @@ def ready_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
     yield from _low_rank_network(problem)
     yield from _downscaled_network(problem)
     yield from bags_of_words(problem)
-    yield Candidate("always answering the commonest class", _CommonestClass(problem.labels).to(problem.device), 0)
+    yield Candidate(f"always {'giving one answer' if problem.labels.ndim > 1 else 'answering the commonest class'}", _ConstantAnswer(problem).to(problem.device), 0)
 
 
 def untrained_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
@@ -62,7 +66,8 @@ def untrained_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
 
 def _low_rank_network(problem: DeviceProblem) -> Iterator[Candidate]:
     whole = whole_operations(problem.workload.scenario)
-    if problem.allowed < _MIN_LOW_RANK_SHARE * whole:
+    # A transformer's cost depends on the text's length, so its layers' costs cannot be held against the cuts'.
+    if problem.allowed < _MIN_LOW_RANK_SHARE * whole or problem.workload.scenario.sends_tokens:
         return
     network = fast_copy(problem.workload.network.whole, problem.example)
     other_operations = whole - count_operations(network, problem.example)
@@ -150,6 +155,8 @@ def _head_on_frozen_layers(problem: DeviceProblem) -> Iterator[Candidate]:
         if room < 2 * cut.shape[0] * classes:
             continue
         edge = fast_copy(problem.workload.network.at(cut).edge, problem.example)
+        if cut.masked:
+            edge = nn.Sequential(edge, TokenMean(cut.shape))
         features = map_all(edge, problem.sample(cut.edge_operations + 100 * cut.size), problem.device)
         head = small_networks.convolutional_head(features, classes, room)
         if head := head or small_networks.dense_network(features, classes, room, hidden_layers=1):

@@ -4,6 +4,7 @@ Candidates learn from the training split and compete on the hold-out split. Only
 """
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -65,7 +66,7 @@ class DeviceSearch:
         workload = self._workload
         scenario = workload.scenario
         if cost >= whole_operations(scenario):
-            answers = self._prepared.scores(workload.splits.test).argmax(1)
+            answers = self._prepared.answers(workload.splits.test)
             return DeviceOnly("the whole network", whole_operations(scenario), answers)
         plan = plan_device(scenario, self._effort)
         problem = DeviceProblem(workload, allowed_operations(scenario, cost), plan, self._prepared.device)
@@ -75,7 +76,7 @@ class DeviceSearch:
             description=arrays["description"].tobytes().decode(),
             operations=arrays["operations"].item(),
             answers=arrays["answers"],
-            classes=class_count if class_count < len(scenario.public.classes) else None,
+            classes=class_count if class_count < len(scenario.output_names) else None,
         )
 
     def _key(self, cost: int) -> str:
@@ -112,8 +113,8 @@ class DeviceSearch:
         rows = len(contest.labels)
         if rows < _MIN_HOLDOUT_ROWS:
             return False
-        clean = self._prepared.scores(self._workload.splits.holdout)[:rows].argmax(1)
-        return bool(contest.accuracy >= (clean == contest.labels).mean() - _NEGLIGIBLE_LOSS)
+        clean = self._prepared.answers(self._workload.splits.holdout)[:rows]
+        return bool(contest.accuracy >= self._prepared.scoring.utility(clean, contest.labels).mean() - _NEGLIGIBLE_LOSS)
 
 
 class _Contest:
@@ -124,13 +125,13 @@ class _Contest:
         holdout = problem.workload.splits.holdout
         rows = max(_MIN_HOLDOUT_ROWS, int(_HOLDOUT_SHARE * problem.plan.operations / (problem.allowed + 1)))
         self._inputs = holdout.inputs[:rows]
-        self.labels = holdout.public[:rows]
+        self.labels = holdout.truth[:rows]
         self.winner: Candidate | None = None
-        self.accuracy = -1.0
+        self.accuracy = -math.inf
 
     def enter(self, candidate: Candidate, examples: int = 0) -> float:
         """Return a candidate's accuracy, after it has been trained on so many examples."""
-        accuracy = float((_answers(candidate, self._problem, self._inputs) == self.labels).mean())
+        accuracy = float(self._problem.scoring.utility(_answers(candidate, self._problem, self._inputs), self.labels).mean())
         if accuracy > self.accuracy:
             self.accuracy = accuracy
             training = f", trained on {examples:,} examples" if examples else ""
@@ -163,7 +164,7 @@ def _race(
         spent += share
         examples[candidate] += seen
         # One that is too costly to train has been entered as it is.
-        return contest.enter(candidate, examples[candidate]) if seen else -1
+        return contest.enter(candidate, examples[candidate]) if seen else -math.inf
 
     for share, places in zip(trials, (_FINALISTS, 1), strict=False):
         if len(field) > places:
@@ -187,4 +188,5 @@ def finalists(ranked: list[Candidate]) -> list[Candidate]:
 
 def _answers(candidate: Candidate, problem: DeviceProblem, inputs: np.ndarray) -> np.ndarray:
     # A user's network may begin with an in-place operation, which must not reach the data.
-    return problem.classes[map_all(lambda batch: candidate(batch.clone()).argmax(1), inputs, problem.device).numpy()]
+    answers = map_all(lambda batch: problem.scoring.answers(candidate(batch.clone())), inputs, problem.device).numpy()
+    return problem.classes[answers] if answers.ndim == 1 else answers

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from itertools import islice
 
 import torch
-from torch.nn import functional as F
 
 from shredder_core.audit.device_only.candidate import Candidate, DeviceProblem, layer_outputs
 from shredder_core.ml.batches import as_tensor, map_batches, shuffled_batches
@@ -83,7 +82,7 @@ def train(
         with torch.no_grad():
             features = batch if is_stored else candidate.frozen(batch)
         labels = as_tensor(problem.labels[chosen], problem.device)
-        optimiser.minimise(F.cross_entropy(network(features), labels, label_smoothing=_LABEL_SMOOTHING))
+        optimiser.minimise(problem.scoring.loss(network(features), labels, smoothing=_LABEL_SMOOTHING))
         if step % _STEPS_BETWEEN_UPDATES == 0:
             on_progress(step / steps)
     network.eval()

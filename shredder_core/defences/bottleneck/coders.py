@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.defences.bottleneck.design import Design
-from shredder_core.ml.layers import PooledFlatten, Standardise
+from shredder_core.ml.layers import Standardise
 from shredder_core.ml.pca import principal_axes
 from shredder_core.ml.randomness import seeded
 
@@ -17,6 +17,8 @@ _MAX_PATCH_ROWS = 256
 # A spatial code's leading channel starts with this deviation, which is small enough for tanh to be nearly linear.
 _INITIAL_DEVIATION = 0.6
 _DECODER_CHANNELS_PER_CODE_CHANNEL = 4
+# A text's code is restored as this many tokens, whatever the text's length. So no mask is sent, and the length is hidden.
+_RESTORED_TOKENS = 4
 
 
 class Coders(ABC):
@@ -47,7 +49,7 @@ class _VectorCoders(Coders):
 
     def __init__(self, design: Design) -> None:
         self._design = design
-        self._flatten = PooledFlatten(design.activation_shape)
+        self._flatten = design.flatten()
         inputs = self._flatten.size
         self._standardise = Standardise((inputs,))
         dense: list[nn.Module]
@@ -57,13 +59,21 @@ class _VectorCoders(Coders):
             hidden_units = design.hidden_units
             dense = [_ScaledLinear(inputs, hidden_units), nn.ReLU(), nn.Linear(hidden_units, design.code_size)]
         self.encoder = nn.Sequential(self._flatten, self._standardise, *dense)
-        self._expand = nn.Linear(design.code_size, math.prod(design.activation_shape))
-        self.decoder = nn.Sequential(self._expand, nn.Unflatten(1, design.activation_shape))
+        restored_shape = design.activation_shape
+        padding = []
+        if design.masked:
+            width, length = design.activation_shape
+            restored_shape = (width, _RESTORED_TOKENS)
+            padding = [nn.ZeroPad1d((0, length - _RESTORED_TOKENS))]
+        self._expand = nn.Linear(design.code_size, math.prod(restored_shape))
+        self.decoder = nn.Sequential(self._expand, nn.Unflatten(1, restored_shape), *padding)
 
     @torch.no_grad()
     def initialise(self, clean: Tensor, labels: Tensor) -> None:
         """Fit the encoder's standardisation, and make the decoder span the public classes' mean activations."""
         self._standardise.fit(self._flatten(clean))
+        if self._design.masked:
+            clean = clean[:, :, :_RESTORED_TOKENS]
         class_means = torch.stack([clean[labels == label].flatten(1).mean(0) for label in labels.unique()])
         mean, axes, deviations = principal_axes(class_means, self._design.code_size)
         # A code at half its limit moves the activation by one deviation.

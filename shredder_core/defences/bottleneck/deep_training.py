@@ -68,15 +68,10 @@ def train_deep_coders(setup: TrainingSetup) -> None:
             leak = leak + design.reconstruction_weight * redrawing.train_and_score(sent, batch.inputs)
         if guessing:
             leak = leak + design.private_weight * guessing.train_and_score(sent, rows)
-        return _distillation(setup.defence.cloud(sent), batch.clean_scores) + setup.price.for_next_step() * leak
+        distillation = problem.scoring.distillation(setup.defence.cloud(sent), batch.clean_scores, _TEMPERATURE)
+        return distillation + setup.price.for_next_step() * leak
 
     train_with(_optimiser(setup, schedule.steps), problem, setup.settings, schedule, loss, setup.defence)
-
-
-def _distillation(scores: Tensor, clean_scores: Tensor) -> Tensor:
-    student = (scores / _TEMPERATURE).log_softmax(1)
-    teacher = (clean_scores / _TEMPERATURE).log_softmax(1)
-    return _TEMPERATURE**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)
 
 
 def _learn_to_copy(setup: TrainingSetup, random: torch.Generator) -> None:

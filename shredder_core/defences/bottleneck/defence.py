@@ -126,7 +126,7 @@ def _train_edge_only_baseline(problem: Problem, settings: BottleneckSettings, de
             nn.Tanh(),
             nn.Flatten(),
             nn.Dropout(_SPATIAL_BASELINE_DROPOUT if design.is_spatial else 0.0),
-            nn.Linear(design.code_values, len(problem.scenario.public.classes)),
+            nn.Linear(design.code_values, len(problem.scenario.output_names)),
         ).to(problem.device)
 
         def loss(rows: np.ndarray) -> Tensor:

@@ -7,6 +7,7 @@ from shredder_core.defences.bottleneck import BottleneckSettings, is_early
 from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Site
 from shredder_core.ml.layers import PooledFlatten, is_spatial
+from shredder_core.ml.padding import TokenMean
 
 _SPATIAL_ENCODER_STRIDES = {"1x1": 1, "strided": 2, "deep": 2}
 _VECTOR_AMPLITUDE = 4.0
@@ -37,6 +38,8 @@ class Design:
     activation_shape: tuple[int, ...]
     reconstruction_weight: float = 0
     private_weight: float = 0
+    masked: bool = False
+    """True for a text's tokens, which the encoder averages."""
 
     @property
     def is_deep(self) -> bool:
@@ -63,6 +66,10 @@ class Design:
             return self.code_size
         return self.code_size * math.prod(math.ceil(side / self.stride) for side in self.activation_shape[1:])
 
+    def flatten(self) -> PooledFlatten | TokenMean:
+        """Make the layer that turns the activation into the vector which a dense encoder reads."""
+        return (TokenMean if self.masked else PooledFlatten)(self.activation_shape)
+
     @property
     def encoder_operations(self) -> int:
         """The encoder's multiplications and additions for one input."""
@@ -71,7 +78,7 @@ class Design:
             return 2 * positions * self.deep_channels * (9 * self.activation_shape[0] + self.code_size)
         if self.is_spatial:
             return 2 * self.activation_shape[0] * self.stride**2 * self.code_values
-        inputs = PooledFlatten(self.activation_shape).size
+        inputs = self.flatten().size
         if self.encoder == "linear":
             return 2 * inputs * self.code_size
         return 2 * self.hidden_units * (inputs + self.code_size)
@@ -89,6 +96,7 @@ def choose_design(site: Site, settings: BottleneckSettings) -> Design:
         hidden_units=settings.hidden_units,
         amplitude=settings.amplitude or (_SPATIAL_AMPLITUDE if spatial_code else _VECTOR_AMPLITUDE),
         activation_shape=site.cut.shape,
+        masked=site.cut.masked,
     )
 
 
@@ -139,6 +147,8 @@ def _automatic_encoder(site: Site) -> str:
 
 def _automatic_code_size(site: Site, encoder: str) -> int:
     if encoder not in _SPATIAL_ENCODER_STRIDES:
+        if outputs := site.scenario.outputs:
+            return min(len(outputs.names), _MAX_AUTOMATIC_VECTOR_SIZE)
         # The means of k classes span k − 1 dimensions.
         return min(len(site.scenario.public.classes) - 1, _MAX_AUTOMATIC_VECTOR_SIZE)
     channels = site.cut.shape[0] // (4 if encoder == "1x1" else 2)

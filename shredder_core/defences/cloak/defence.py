@@ -97,7 +97,7 @@ def fit(problem: Problem, settings: CloakSettings) -> FitResult:
             if is_literal:
                 return settings.lambda_ * problem.cross_entropy(scores, rows) - variances.mean().log()
             # Labels would add a gradient of their own that, over a short training, drowns that of the noise.
-            cross_entropy = F.cross_entropy(scores, _clean_answers(problem, rows))
+            cross_entropy = problem.scoring.loss(scores, _clean_answers(problem, rows))
             return settings.lambda_ * cross_entropy - (variances + 1e-12).log().mean()
 
         with channels_last(problem, defence.cloud):
@@ -138,8 +138,8 @@ def _quietest(rho: Tensor, ratio: float) -> Tensor:
 
 
 def _clean_answers(problem: Problem, rows: np.ndarray) -> Tensor:
-    """The clean network's class probabilities for these rows of the training split."""
-    return problem.network.cloud(problem.read(problem.train.activations, rows)).softmax(1)
+    """The clean network's answers to these rows of the training split, as soft targets."""
+    return problem.scoring.soft_targets(problem.network.cloud(problem.read(problem.train.activations, rows)))
 
 
 def _best_smoothing(problem: Problem, cloak: Cloak, network: nn.Module, ratio: float, schedule: Schedule) -> float:
@@ -156,7 +156,7 @@ def _best_smoothing(problem: Problem, cloak: Cloak, network: nn.Module, ratio: f
         inputs = problem.read(problem.train.inputs, rows) + cloak.shift
         answers = _clean_answers(problem, rows)
         for index, kept in enumerate(masks):
-            losses[index] += F.cross_entropy(network(torch.where(kept, inputs, cloak.constants)), answers)
+            losses[index] += problem.scoring.loss(network(torch.where(kept, inputs, cloak.constants)), answers)
     return _SMOOTHINGS[int(losses.argmin())]
 
 

@@ -73,7 +73,7 @@ class RetrainingSettings(TrainingSettings):
         gt=0,
         le=1e6,
         title="Learning rate",
-        description="Adam's greatest step size. Automatic: 0.002, or 0.0003 for a network with BatchNorm.",
+        description="Adam's greatest step size. Automatic: 0.002, or less for BatchNorm and for transformers.",
     )
 
 

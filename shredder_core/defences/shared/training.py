@@ -16,6 +16,7 @@ from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem, Site
 from shredder_core.ml.mechanism import Unchanged
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
+from shredder_core.spec.scenario import TRANSFORMER_BLOCK
 from shredder_core.spec.schedule import Schedule
 
 _WARM_UP_SHARE = 0.05
@@ -23,6 +24,7 @@ _MAX_LOSS = 1e12
 _RETRAINING_RATE = 0.002
 # Retraining keeps BatchNorm's statistics, so nothing corrects a large step, and many units die.
 _BATCH_NORM_RETRAINING_RATE = 0.0003
+_TRANSFORMER_RETRAINING_RATE = 0.00005
 
 SomeSettings = TypeVar("SomeSettings", bound=RetrainingSettings)
 
@@ -50,7 +52,7 @@ def trainable_copy(site: Site) -> Defence:
     """Copy both halves, with no mechanism between. They stay in evaluation mode, so BatchNorm keeps its statistics."""
     edge = copy.deepcopy(site.network.edge).requires_grad_(True)
     cloud = copy.deepcopy(site.network.cloud).requires_grad_(True)
-    return Defence(edge, Unchanged(), cloud, same_representation=False)
+    return Defence(edge, Unchanged(), cloud, same_representation=False, masked=site.cut.masked)
 
 
 def with_learning_rate(site: Site, settings: SomeSettings) -> SomeSettings:
@@ -58,6 +60,8 @@ def with_learning_rate(site: Site, settings: SomeSettings) -> SomeSettings:
     layers = [*site.network.edge.modules(), *site.network.cloud.modules()]
     has_batch_norm = any(isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d) for layer in layers)
     automatic = _BATCH_NORM_RETRAINING_RATE if has_batch_norm else _RETRAINING_RATE
+    if site.cut.layer == TRANSFORMER_BLOCK or site.cut.masked:
+        automatic = _TRANSFORMER_RETRAINING_RATE
     return settings.model_copy(update={"learning_rate": settings.learning_rate or automatic})
 
 
@@ -80,7 +84,7 @@ def channels_last(site: Site, *modules: nn.Module) -> Iterator[None]:
 
     A user's own network is left alone, since its code may rely on the usual layout.
     """
-    is_built_in = site.scenario.architecture and not site.scenario.code_folder
+    is_built_in = site.scenario.architecture and not (site.scenario.code_folder or site.scenario.hub)
     converted = modules if is_built_in else ()
     for module in converted:
         module.to(memory_format=torch.channels_last)

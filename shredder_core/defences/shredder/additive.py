@@ -11,10 +11,9 @@ equation 4. With a the activation, n the noise and CE the cross-entropy of the p
 CE grows only in proportion to large noise, so beyond some α that loss has no minimum and the noise runs away. The
 default recipe therefore multiplies α by the headroom, which is close to 1 at any useful accuracy:
 
-    headroom = 1 − (CE − CE with no noise) / log(classes)
+    headroom = 1 − (CE − CE with no noise) / (CE of a blind guess)
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -50,7 +49,7 @@ class NoiseReward:
         self._rms = problem.rms
         self._decay = settings.alpha_decay or _ALPHA_DECAY_BY_RECIPE[settings.recipe]
         self._decay_steps = settings.decay_steps
-        self._guess_cross_entropy = math.log(len(problem.scenario.public.classes))
+        self._guess_cross_entropy = problem.scoring.guess_loss()
         rows = np.arange(min(len(problem.train), _CLEAN_ROWS))
         scores = map_all(problem.network.cloud, problem.train.activations[: len(rows)], problem.device)
         self._clean_cross_entropy = float(problem.cross_entropy(scores.to(problem.device), rows))

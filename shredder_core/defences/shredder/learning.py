@@ -147,7 +147,7 @@ class _TrainableCollection(nn.Module):
         grouped = activation.view(self._members, additive.shape[1], -1, problem.cut.size)
         offset = (additive * problem.rms)[:, :, None]
         sent = grouped + offset if multiplier is None else torch.addcmul(offset, grouped, multiplier[:, :, None])
-        sent = sent.view(-1, *problem.cut.shape)
+        sent = problem.keep_padding(sent.view(-1, *problem.cut.shape), activation.view(-1, *problem.cut.shape))
         return Step(
             number=number,
             knob=knob,

@@ -56,20 +56,33 @@ class UndoCollection(Undo):
     def __call__(self, sent: Tensor) -> Tensor:
         flat = sent.flatten(1).cpu()
         members = self._likeliest_members(flat)
-        centred = flat - self._sent_mean[members]
+        return self._estimate(sent, flat - self._sent_mean[members], members)
+
+    def of_part(self, sent: Tensor, is_present: Tensor) -> Tensor:
+        flat = sent.flatten(1).cpu()
+        present = is_present.flatten(1).cpu()
+        members = self._likeliest_members(flat, present)
+        return self._estimate(sent, (flat - self._sent_mean[members]) * present, members)
+
+    def _estimate(self, sent: Tensor, centred: Tensor, members: Tensor) -> Tensor:
+        """Apply each row's gain, once its member's mean has been subtracted."""
         for member in members.unique():
             rows = members == member
             gain = self._gains[member]
             centred[rows] = centred[rows] @ gain if gain.ndim == 2 else centred[rows] * gain
         return (centred + self._clean_mean).view(sent.shape).to(sent.device)
 
-    def _likeliest_members(self, sent: Tensor) -> Tensor:
-        """The likeliest member for each row of `sent`, [n, d], if its elements are taken as independent Gaussians."""
+    def _likeliest_members(self, sent: Tensor, present: Tensor | None = None) -> Tensor:
+        """The likeliest member for each row of `sent`, [n, d], if its elements are taken as independent Gaussians.
+
+        Elements that are not `present` are zero, and count for nothing.
+        """
         values = sent.double()
         mean = self._sent_mean.double()
         precision = 1 / self._sent_variance.double()
         # Σ (value − mean)² · precision − log precision, multiplied out so that nothing is [n, members, d].
-        constant = (mean.square() * precision - precision.log()).sum(1)
+        terms = mean.square() * precision - precision.log()
+        constant = terms.sum(1) if present is None else present.double() @ terms.T
         negative_log_likelihood = values.square() @ precision.T - 2 * values @ (mean * precision).T + constant
         return negative_log_likelihood.argmin(1)
 

@@ -21,7 +21,7 @@ from shredder_core.networks.pretrained import imagenet_outputs
 from shredder_core.scenarios.downloaded_weights import RESNET18, fetch_resnet18
 from shredder_core.scenarios.embedded.interface import EmbeddedScenario
 from shredder_core.scenarios.importing.answers import answer_label
-from shredder_core.scenarios.samples import describe_samples, sample_rows
+from shredder_core.scenarios.samples import InputDisplay, describe_samples, sample_rows
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import IMAGENET_MEAN, IMAGENET_STD, find_architecture
 from shredder_core.spec.scenario import Photographs, Preprocessing, Scenario
@@ -103,7 +103,7 @@ class PhotosScenario(EmbeddedScenario):
             clean_accuracy=1,  # The labels are its own answers.
             cuts=trace_network(untrained_network(), splits.train.inputs, fields["preprocessing"]).cuts,
             default_cut=_DEFAULT_CUT,
-            samples=tuple(describe_samples(shown, "picture", (0, 1), ())),
+            samples=tuple(describe_samples(shown, InputDisplay("picture"))),
         )
 
     def write_assets(self) -> Scenario:

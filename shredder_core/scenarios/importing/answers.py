@@ -6,7 +6,7 @@ import numpy as np
 
 from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.ml.batches import Rows, map_batches
-from shredder_core.networks.cutting import CutNetwork
+from shredder_core.networks.splitter import Splitter
 from shredder_core.spec.scenario import Label
 from shredder_core.system.download import Progress
 
@@ -26,7 +26,13 @@ def answer_label(output_names: Sequence[Sequence[str]] | None, output_count: int
     return Label(name=ANSWER, classes=tuple(names[-1] for names in output_names))
 
 
-def clean_answers(network: CutNetwork, inputs: Rows, label: Label, progress: Progress) -> np.ndarray:
+def token_label(vocabulary: Sequence[str], output_count: int) -> Label:
+    """Return the label whose classes are a language model's next tokens. White space is written as Python does."""
+    pieces = [vocabulary[token] if token < len(vocabulary) else str(token) for token in range(output_count)]
+    return Label(name="next token", classes=tuple(piece.strip() or repr(piece) for piece in pieces))
+
+
+def clean_answers(network: Splitter, inputs: Rows, label: Label, progress: Progress) -> np.ndarray:
     """Return the network's answer to each input. Raises ShredderError if they are all the same."""
     answers: list[int] = []
     for batch in map_batches(lambda batch: network.whole(batch.clone()).argmax(1), inputs):

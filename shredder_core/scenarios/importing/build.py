@@ -8,23 +8,23 @@ from pathlib import Path
 
 import numpy as np
 
-from shredder_core.data import text
 from shredder_core.data.division import divide_rows
+from shredder_core.data.preparing import tokeniser_for
 from shredder_core.data.raw import RawData
 from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Splits
+from shredder_core.data.subwords import Subwords
 from shredder_core.errors import short_list
 from shredder_core.ml.devices import choose_device
-from shredder_core.networks.pretrained import fetch_weights
-from shredder_core.networks.weights import read_weights
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.importing.answers import clean_answers
+from shredder_core.scenarios.importing.diagnosis import diagnose
 from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, arrives_trained, fit_network
+from shredder_core.scenarios.importing.hub_draft import make_draft
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.samples import sample_rows, with_original_texts
 from shredder_core.scenarios.storage import save_workload
-from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.recipe import SOURCES, Recipe
 from shredder_core.spec.scenario import Label, Scenario
 from shredder_core.system.cache import concatenate_batches
@@ -52,11 +52,8 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
     with tempfile.TemporaryDirectory(".partial", f".{os.getpid()}.", registry.added_folder()) as scratch_name:
         scratch = Path(scratch_name)
         progress("Looking at the data", 0)
-        draft = Draft(recipe, _open_data(recipe, scratch / "source", progress))
-        if draft.weights_origin:
-            draft.use_downloaded_weights(
-                read_weights(fetch_weights(draft.weights_origin, draft.network_name, progress))
-            )
+        draft = make_draft(recipe, _open_data(recipe, scratch / "source", progress))
+        draft.download_weights(progress)
         data = _prepare_data(draft, progress)
         network = fit_network(
             draft, data.splits.train, len(data.vocabulary), progress, choose_device(device), is_trained=data.is_trained
@@ -65,19 +62,27 @@ def build_scenario(recipe: Recipe, progress: Progress, device: str = "auto") -> 
         progress("Measuring the network", TRAINING_ENDS)
         if draft.skipped:
             draft.notices.insert(0, f"Skipped {len(draft.skipped):,}: {short_list(draft.skipped)}.")
+        traced = draft.trace(network, data.splits.train.inputs)
+        draft.notices += draft.question.notices
+        if draft.has_weights:
+            draft.notices += diagnose(draft, traced, data.splits.train)
         workload = build_workload(
-            trace_network(network, data.splits.train.inputs, draft.preprocessing),
+            traced,
             data.splits,
             data.vocabulary,
             name=recipe.name,
             title=recipe.title or recipe.name,
             architecture=draft.network_name,
+            hub=draft.hub,
             code_folder=recipe.code_folder,
             credit=recipe.credit or (SOURCES[recipe.source].credit if recipe.source else ""),
             kind=draft.raw.kind,
-            task="unlabelled" if recipe.unlabelled else "classes",
+            task=draft.question.task,
+            outputs=draft.question.outputs,
+            takes_tokens=isinstance(data.vocabulary, Subwords),
+            value_names=draft.raw.value_names,
             preprocessing=draft.preprocessing,
-            public=draft.public.label,
+            public=draft.question.public.label,
             private=next(iter(data.private_labels), None),
             other_private=data.private_labels[1:],
             holdout_is_unseen=data.holdout_is_unseen,
@@ -123,17 +128,21 @@ def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
 
     # These rows are in the training split wherever the hold-out split is taken from.
     train_rows = rows.plain_indices()["train"]
-    vocabulary: Sequence[str] = ()
-    if draft.raw.kind == "text":
-        vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts[row] for row in train_rows)
-        inputs = np.stack(list(map(text.Tokeniser(vocabulary), texts)))
-    is_trained = arrives_trained(draft, rows.with_inputs(inputs), train_rows)
+    vocabulary = draft.vocabulary_for(texts[row] for row in train_rows)
+    if vocabulary:
+        inputs = np.stack(list(map(tokeniser_for(vocabulary, draft.input_shape[0]), texts)))
+    truth = draft.question.truth[readable_rows]
+    is_trained = arrives_trained(draft, inputs, truth, train_rows)
+    if is_trained and not draft.question.needs_new_head:
+        draft.question = draft.question.for_a_trained_network()
     division = divide_rows(rows, trained_elsewhere=is_trained)
     draft.notices += division.notices
     if draft.recipe.unlabelled:
         answers = _ask_network(draft, inputs, len(vocabulary), progress)
         division = replace(division, rows=replace(division.rows, public=answers))
     splits = division.splits(inputs)
+    if draft.question.targets:
+        splits = splits.with_targets(truth, division.indices)
     sample_texts = [texts[row] for row in division.indices["test"][sample_rows(splits.test)]] if vocabulary else []
     return _PreparedData(splits, private_labels, vocabulary, is_trained, division.holdout_is_unseen, sample_texts)
 
@@ -144,5 +153,5 @@ def _ask_network(draft: Draft, inputs: np.ndarray, vocabulary_size: int, progres
     def report_answers(stage: str, done: float) -> None:
         progress(stage, TRAINING_STARTS + (TRAINING_ENDS - TRAINING_STARTS) * done)
 
-    network = trace_network(draft.build_network(vocabulary_size), inputs, draft.preprocessing)
-    return clean_answers(network, inputs, draft.public.label, report_answers)
+    network = draft.trace(draft.build_network(vocabulary_size), inputs)
+    return clean_answers(network, inputs, draft.question.public.label, report_answers)

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,26 +15,36 @@ from shredder_core.data import images, labels, text
 from shredder_core.data.decoding import encoding_notices
 from shredder_core.data.division import LabelledRows
 from shredder_core.data.file_tree import READ_ERRORS
+from shredder_core.data.preparing import resize_picture, tokeniser_for
 from shredder_core.data.raw import RawData
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
+from shredder_core.networks.hub_files import HubFiles, PictureInput
+from shredder_core.networks.splitter import Splitter
 from shredder_core.networks.user_code import build_from_code
 from shredder_core.networks.weights import State, load_weights, read_weights, strip_prefix
+from shredder_core.scenarios.importing import kinds
 from shredder_core.scenarios.importing.answers import answer_label
+from shredder_core.scenarios.importing.question import Head, Question, labelled_question
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import (
-    DEFAULT_ARCHITECTURES,
+    HUB_PREFIX,
     IMAGENET_MEAN,
     IMAGENET_STD,
+    Architecture,
     find_architecture,
     is_code,
+    is_hub_model,
 )
-from shredder_core.spec.recipe import HUB_PREFIX, PRETRAINED, RANDOM, Recipe
-from shredder_core.spec.scenario import UNLABELLED, Label, Preprocessing
+from shredder_core.spec.input_kind import INPUT_KINDS, Kind
+from shredder_core.spec.recipe import PRETRAINED, RANDOM, Recipe
+from shredder_core.spec.scenario import UNLABELLED, HubModel, Label, Preprocessing
+from shredder_core.spec.task import TaskName
 from shredder_core.system import limits
+from shredder_core.system.download import Progress
 
 IMAGENET_CLASSES = 1000
 NO_VOCABULARY = "Weights for text need the words that they number. Give them with --vocabulary."
@@ -63,15 +74,15 @@ class NumberedRows(NamedTuple):
 class Draft:
     """A scenario that has been decided on but not made: its network, labels, input shape and preprocessing.
 
-    Making a draft reads the labels, a local weights file and a few inputs. It downloads and trains nothing.
+    Making a draft reads the labels, a local weights file and a few inputs. It trains nothing, and downloads nothing but
+    a repository's description of its model. `HubDraft` is the draft of a model that its own files describe.
 
     Attributes:
-        architecture: None if the network is the user's own code.
+        architecture: None unless Shredder knows the network by name.
         is_imagenet_network: Whether the architecture has weights that were pretrained on ImageNet.
         weights_origin: Where the weights are to be downloaded from, if they are.
         state: The weights, if there are any yet.
-        public: The public label, and each row's class index. Those of unlabelled data are all UNLABELLED.
-        private_columns: The private labels' columns. They are numbered only once the readable rows are known.
+        question: The task and the labels. Every row of unlabelled data has the class UNLABELLED.
         wanted_rows: The rows that have a public label, or all rows of unlabelled data.
         skipped: Each file or row that is left out, with the reason.
         notices: What the user should be told.
@@ -80,30 +91,26 @@ class Draft:
     def __init__(self, recipe: Recipe, raw: RawData) -> None:
         self.recipe = recipe
         self.raw = raw
-        self.network_name = recipe.network or DEFAULT_ARCHITECTURES[raw.kind]
-        self.architecture = None if is_code(self.network_name) else find_architecture(self.network_name)
-        self.network_title = self.architecture.title if self.architecture else self.network_name
-        if self.architecture and self.architecture.kind != raw.kind:
-            raise ShredderError(
-                f"{self.network_title} takes {self.architecture.kind} data, and this is {raw.kind} data. "
-                f"Use --network {DEFAULT_ARCHITECTURES[raw.kind]}."
-            )
+        self.notices = list(raw.notices)
+        self.architecture: Architecture | None = None
+        self.state: State | None = None
+        self.weights_origin: str | None = None
+        self._choose_network()
         self.is_imagenet_network = bool(self.architecture and self.architecture.pretrained)
-        self.weights_origin = self._find_weights_origin()
-        self.state = self._read_local_weights()
 
         assumptions = [] if recipe.encoding else encoding_notices(raw.encodings | recipe.list_encodings)
         try:
-            class_notices = self._choose_no_public_label() if recipe.unlabelled else self._choose_labels()
+            self.question = self._choose_question()
         except ShredderError as error:
             # A wrong guess at an encoding is a likely reason why names do not match.
             raise ShredderError(" ".join([str(error), *assumptions])) from error
 
-        is_wanted = (self.public.indices != UNLABELLED) | recipe.unlabelled
+        is_wanted = (self.question.public.indices != UNLABELLED) | recipe.unlabelled
         self.wanted_rows = np.flatnonzero(is_wanted)
         unlabelled_rows = np.flatnonzero(~is_wanted).tolist()
         self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in unlabelled_rows)]
-        self.notices = [*raw.notices, *assumptions, *class_notices]
+        self.notices += assumptions
+        self.notices += kinds.assumptions(self.raw, self.input_shape, time_first=self.preprocessing.time_first)
         prepared_bytes = len(self.wanted_rows) * np.prod(self.input_shape, dtype=float)
         limits.check(prepared_bytes, limits.MAX_TOTAL_BYTES, "Prepared, the data", "bytes")
 
@@ -112,12 +119,19 @@ class Draft:
         """Whether the recipe gives weights that were trained elsewhere, in a file or to be downloaded."""
         return self.state is not None or self.weights_origin is not None
 
+    @property
+    def hub(self) -> HubModel | None:
+        """The manifest's description of a model of transformers or timm."""
+        return None
+
     @cached_property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of one input as the network takes it."""
+        if self.recipe.length:
+            raise ShredderError("--length is for a transformer of text. Leave it out.")
         if self.raw.kind == "text":
             return (text.TOKENS_PER_TEXT,)
-        if self.raw.kind == "values":
+        if self.raw.kind != "picture":
             return self._sample_inputs[0].shape
         height, width = self._picture_size()
         return self._picture_channels(), height, width
@@ -129,45 +143,54 @@ class Draft:
         if self.raw.kind != "picture":
             if recipe.mean or recipe.std or recipe.size:
                 raise ShredderError("--size, --mean and --std are for pictures, and this data has none.")
-            return Preprocessing()
-        if not self.is_imagenet_network:
-            default = Preprocessing()
-        elif any(map(_is_normalised, self._sample_inputs)):
-            default = Preprocessing(resize="crop")
-        else:
-            default = Preprocessing(resize="crop", mean=IMAGENET_MEAN, std=IMAGENET_STD)
-        mean = recipe.mean or default.mean
-        std = recipe.std or default.std
+            own_network = self._user_network if is_code(self.network_name) else None
+            return Preprocessing(time_first=self.raw.kind == "signal" and kinds.is_time_first(self.input_shape, own_network))
+        default = self._usual_preprocessing()
+        changes: dict[str, Any] = {"mean": recipe.mean or default.mean, "std": recipe.std or default.std}
         channels = self.input_shape[0]
-        if not {len(mean), len(std)} <= {1, channels}:
+        if not {len(changes["mean"]), len(changes["std"])} <= {1, channels}:
             raise ShredderError(
                 f"The mean and std need one value, or one for each of the {counted(channels, 'channel')}."
             )
-        return Preprocessing(resize=recipe.resize or default.resize, mean=mean, std=std)
+        if recipe.size or recipe.resize:
+            changes |= {"resize": recipe.resize or default.resize, "resize_to": None}
+        return default.model_copy(update=changes)
 
-    def use_downloaded_weights(self, state: State) -> None:
-        """Keep the weights that `weights_origin` gave. Only they tell how many answers unlabelled data can get."""
-        self.state = state
-        if self.recipe.unlabelled:
+    def download_weights(self, progress: Progress) -> None:
+        """Fetch any weights that are to be downloaded. Only they tell for sure how many outputs the network has."""
+        if self.weights_origin:
+            self.state = read_weights(pretrained.fetch_weights(self.weights_origin, self.network_name, progress))
             self.__dict__.pop("_user_network", None)  # It was built without them.
-            self.public = self._number_answers()
+            self.question = self._choose_question()
+
+    def vocabulary_for(self, texts: Iterable[str]) -> Sequence[str]:
+        """Return the word of each token, given the training texts. Only a scenario of text has any."""
+        if self.raw.kind != "text":
+            return ()
+        return self.recipe.vocabulary or text.build_vocabulary(texts)
+
+    def trace(self, network: nn.Module, inputs: np.ndarray) -> Splitter:
+        """Find the cuts of a network that `build_network` gave."""
+        return trace_network(network, inputs, self.preprocessing, self.question.scoring)
 
     def number_rows(self, rows: np.ndarray) -> NumberedRows:
         """Number the private classes of these rows, and keep any notices about them."""
-        private = [labels.number_private_label(column, rows) for column in self.private_columns]
+        private = [labels.number_private_label(column, rows) for column in self.question.private_columns]
         self.notices += [notice for numbered in private for notice in numbered.notices]
         labelled = LabelledRows(
-            public=self.public.indices[rows],
+            public=self.question.public.indices[rows],
             private={numbered.label.name: numbered.indices for numbered in private},
             parts=np.array(self.raw.parts or ["train"] * len(self.raw.row_names))[rows],
         )
         return NumberedRows(labelled, [numbered.label for numbered in private])
 
-    def build_network(self, vocabulary_size: int = 0, output_count: int | None = None) -> nn.Module:
-        """Return the network, with the weights if there are any. By default it has an output for each class."""
+    def build_network(self, vocabulary_size: int = 0) -> nn.Module:
+        """Return the network, with the weights if there are any. If it needs a new head, it still has its old one."""
         if self.architecture is None:
             return self._user_network
-        output_count = output_count or len(self.public.label.classes)
+        output_count = self.question.output_count
+        if self.question.needs_new_head:
+            output_count = self._size_in_weights(classes=3) or output_count
         try:
             with seeded(0, "architecture"):
                 network = build(self.network_name, output_count, self.input_shape, vocabulary_size)
@@ -200,10 +223,63 @@ class Draft:
     def prepare(self, content: np.ndarray | str, vocabulary: Sequence[str] = ()) -> np.ndarray:
         """Resize or tokenise one decoded input, to the form in which it is stored."""
         if isinstance(content, str):
-            return text.Tokeniser(vocabulary)(content)
+            return tokeniser_for(vocabulary, self.input_shape[0])(content)
         if self.raw.kind == "picture":
-            return images.Resizer(self.input_shape, crop=self.preprocessing.resize == "crop")(content)
+            return resize_picture(content, self.input_shape, self.preprocessing)
         return content
+
+    def _choose_network(self) -> None:
+        """Settle the network's name and title, its weights or their origin, and the kind of the data."""
+        recipe = self.recipe
+        if recipe.network and is_code(recipe.network):
+            self.network_name = self.network_title = recipe.network
+            self.weights_origin = self._find_weights_origin()
+            self.state = self._read_local_weights()
+            self._read_data_as(kinds.kind_taken_by(self._user_network))
+            return
+        has_picture_options = recipe.size or recipe.channels or recipe.resize or recipe.mean or recipe.std
+        named = find_architecture(recipe.network) if recipe.network else None
+        self._read_data_as(named.kind if named else "picture" if has_picture_options else None)
+        self.architecture = named or find_architecture(INPUT_KINDS[self.raw.kind].default_architecture)
+        self.network_name = self.architecture.name
+        self.network_title = self.architecture.title
+        self._check_kind(self.architecture.kind)
+        self.weights_origin = self._find_weights_origin()
+        self.state = self._read_local_weights()
+
+    def _read_data_as(self, wanted_by_network: Kind | None) -> None:
+        self.raw = kinds.read_as_kind(self.raw, self.recipe.kind, wanted_by_network)
+
+    def _check_kind(self, taken: Kind) -> None:
+        if taken != self.raw.kind:
+            raise ShredderError(
+                f"{self.network_title} takes {taken} data, and this is {self.raw.kind} data. "
+                f"Use --network {INPUT_KINDS[self.raw.kind].default_architecture}."
+            )
+
+    @cached_property
+    def _files(self) -> HubFiles | None:
+        """The files beside weights that the user named on the hub, if those describe the model."""
+        if str(self.recipe.weights).startswith(HUB_PREFIX):
+            with suppress(ShredderError):
+                files = HubFiles.open(str(self.recipe.weights))
+                if files.has_config:
+                    return files
+            self.notices.append(f"{self.recipe.weights} has no config.json to say what its inputs and outputs are.")
+        return None
+
+    @property
+    def _picture_input(self) -> PictureInput | None:
+        return self._files.picture_input if self._files else None
+
+    def _usual_preprocessing(self) -> Preprocessing:
+        if self._picture_input:
+            usual = self._picture_input.preprocessing
+        elif self.is_imagenet_network:
+            usual = Preprocessing(resize="crop", mean=IMAGENET_MEAN, std=IMAGENET_STD)
+        else:
+            return Preprocessing()
+        return usual.model_copy(update={"mean": (0,), "std": (1,)}) if any(map(_is_normalised, self._sample_inputs)) else usual
 
     def _find_weights_origin(self) -> str | None:
         weights = self.recipe.weights
@@ -224,29 +300,46 @@ class Draft:
             raise ShredderError(NO_VOCABULARY)
         return state
 
-    def _choose_labels(self) -> list[str]:
-        """Set the public label and the private labels' columns, and return any notice about the classes."""
-        recipe = self.recipe
-        column, self.private_columns = labels.choose_label_columns(
-            self.raw, recipe.public, recipe.private_names, recipe.groups
-        )
-        self.public = self._number_public_label(column)
-        classes_with_rows = set(column.classes_with_rows)
-        empty_classes = [name for name in column.classes if name not in classes_with_rows]
-        return [f"Classes with no rows: {short_list(empty_classes)}."] if empty_classes else []
-
-    def _choose_no_public_label(self) -> list[str]:
-        """Do the same for unlabelled data, whose public label will be the trained network's answer."""
+    def _choose_question(self) -> Question:
+        if not self.recipe.unlabelled:
+            question = labelled_question(self.raw, self.recipe, self._head())
+            return question.for_a_trained_network() if self.has_weights and not question.needs_new_head else question
         if not (self.has_weights or self._loads_its_own_weights()):
             raise ShredderError(
                 f"Unlabelled data needs a trained network, and {self.network_title} has no trained weights. "
                 "Give them with --weights, or give labels to train it on."
             )
-        if self.raw.kind == "text" and not self.recipe.vocabulary:
+        task, label = self._answer_label()
+        return Question(
+            task,
+            labels.NumberedLabel(label, np.full(len(self.raw.row_names), UNLABELLED)),
+            private_columns=labels.choose_private_columns(self.raw, self.recipe.private_names),
+            notices=["The public label is the clean network's own answer, so accuracy means agreement with it."],
+        )
+
+    def _answer_label(self) -> tuple[TaskName, Label]:
+        """Return the task of unlabelled data, and the label that names the network's outputs."""
+        if self.raw.kind == "text" and not (self.recipe.vocabulary or is_hub_model(self.network_name)):
             raise ShredderError(NO_VOCABULARY)
-        self.private_columns = labels.choose_private_columns(self.raw, self.recipe.private_names)
-        self.public = self._number_answers()
-        return ["The public label is the clean network's own answer, so accuracy means agreement with it."]
+        head = self._head()
+        names = self.recipe.classes or head.names
+        if head.count == 1:
+            raise ShredderError("The network has one output, and without labels it is not known what that means.")
+        return "unlabelled", answer_label(names, head.count or len(names or ()))
+
+    def _head(self) -> Head:
+        """Describe the network's outputs. Until weights are downloaded, their files or else ImageNet tell."""
+        if self.architecture is None:
+            return Head(self._count_user_outputs())
+        count = self._size_in_weights(classes=3)
+        if self._files:
+            names = self._files.output_names
+            count = count or self._files.config.get("num_classes") or (len(names) if names else None)
+            return Head(count, names if names and len(names) == count else None, is_replaceable=True)
+        if self.is_imagenet_network and self.weights_origin:
+            count = count or IMAGENET_CLASSES
+        names = pretrained.imagenet_outputs() if self.is_imagenet_network and count == IMAGENET_CLASSES else None
+        return Head(count, names, is_replaceable=self.weights_origin is not None)
 
     def _loads_its_own_weights(self) -> bool:
         """Tell whether the user's function gives the same weights whatever the seed, as only loaded ones are."""
@@ -255,28 +348,6 @@ class Draft:
         with seeded(1, "architecture"):
             again = build_from_code(self.network_name, self.recipe.code_folder or ".")
         return all(map(torch.equal, self._user_network.parameters(), again.parameters()))
-
-    def _number_answers(self) -> labels.NumberedLabel:
-        """Name the network's outputs. Until its weights are downloaded, a named one is taken to have ImageNet's."""
-        names = self.recipe.classes
-        output_count = self._size_in_weights(classes=3) if self.architecture else self._count_user_outputs()
-        output_count = output_count or (len(names) if names else IMAGENET_CLASSES)
-        if names is None and self.is_imagenet_network and output_count == IMAGENET_CLASSES:
-            names = pretrained.imagenet_outputs()
-        return labels.NumberedLabel(answer_label(names, output_count), np.full(len(self.raw.row_names), UNLABELLED))
-
-    def _number_public_label(self, column: labels.LabelColumn) -> labels.NumberedLabel:
-        """Number the classes to agree with the network's outputs, as far as those are fixed already."""
-        output_count = self._size_in_weights(classes=3) if self.architecture else self._count_user_outputs()
-        output_names: labels.OutputNames | None = self.recipe.classes
-        has_imagenet_outputs = self.is_imagenet_network and (output_count == IMAGENET_CLASSES or self.weights_origin)
-        if output_names is None and has_imagenet_outputs and len(column.classes) != IMAGENET_CLASSES:
-            imagenet_names = pretrained.imagenet_outputs()
-            # With downloaded weights, numbers are taken for the data's own classes and not for ImageNet's.
-            has_own_numbers = not output_count and all(name.isdecimal() for name in column.classes_with_rows)
-            if labels.match_outputs(column, imagenet_names) and not has_own_numbers:
-                output_names = imagenet_names
-        return labels.number_public_label(column, output_names, output_count)
 
     def _size_in_weights(self, *, classes: int = 2, channels: int = 3) -> int | None:
         """Return the number of classes, or of channels, that the weights were made for.
@@ -289,7 +360,7 @@ class Draft:
         side = self.architecture.side
 
         def empty_state(classes: int, channels: int) -> State:
-            input_shape = (4,) if self.raw.kind == "values" else (channels, side, side)  # Any width of row will do.
+            input_shape = (channels, side, side) if self.raw.kind == "picture" else self.input_shape
             with torch.device("meta"):
                 return build(self.network_name, classes, input_shape, 2).state_dict()
 
@@ -341,6 +412,8 @@ class Draft:
         """Return the recipe's height and width, or else the architecture's, or else the commonest in the data."""
         if self.recipe.size:
             return self.recipe.size
+        if self._picture_input:
+            return self._picture_input.shape[1], self._picture_input.shape[2]
         if self.architecture:
             return self.architecture.side, self.architecture.side
         commonest, _ = Counter(pixels.shape[:2] for pixels in self._sample_inputs).most_common(1)[0]
@@ -350,6 +423,8 @@ class Draft:
         """Return the recipe's number of channels, or else the network's, or else the data's."""
         data_channels = 1 if all(map(images.is_grey, self._sample_inputs)) else 3
         network_channels: int | None
+        if self._picture_input and not self.is_imagenet_network:
+            return self._picture_input.shape[0]
         if self.is_imagenet_network:
             if self.recipe.channels == 1:
                 raise ShredderError(

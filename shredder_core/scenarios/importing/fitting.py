@@ -13,11 +13,12 @@ from shredder_core.ml.augmentation import training_augmentation
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_batches
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import training
-from shredder_core.networks.cutting import CutNetwork
-from shredder_core.scenarios.importing.draft import IMAGENET_CLASSES, Draft
+from shredder_core.networks.splitter import Splitter
+from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.manifest import beats_chance
 from shredder_core.scenarios.workload import normaliser, trace_network
 from shredder_core.spec.effort import LEARNING_WORK, Effort
+from shredder_core.spec.input_kind import INPUT_KINDS
 from shredder_core.spec.recipe import RANDOM
 from shredder_core.system.cache import concatenate_batches
 from shredder_core.system.download import Progress
@@ -26,8 +27,7 @@ from shredder_core.system.download import Progress
 PASSES_PER_TRAINING_ROW = 3
 # Unless the user gives --epochs, training at standard effort spends at most about this many operations.
 TRAINING_OPERATIONS = 1.5e13
-# Within that, it runs for this many epochs, or for longer if the data is so small that they make too few steps.
-DEFAULT_EPOCHS = {"picture": 30, "text": 8, "values": 20}
+# Within that, it runs for its kind's default epochs, or for longer if they make fewer steps than this.
 MIN_STEPS = 300
 # This many rows show whether the user's own network is trained already.
 ACCURACY_CHECK_ROWS = 500
@@ -38,7 +38,7 @@ TRAINING_STARTS = 0.25
 TRAINING_ENDS = 0.95
 
 
-def forward_operations(network: CutNetwork) -> int:
+def forward_operations(network: Splitter) -> int:
     """Return the operations that one input costs, on the edge and in the cloud together."""
     return max([1, *(cut.edge_operations + cut.cloud_operations for cut in network.cuts)])
 
@@ -46,21 +46,22 @@ def forward_operations(network: CutNetwork) -> int:
 def automatic_epochs(kind: str, row_count: int, operations: int, effort: Effort) -> float:
     """Return how long to train on `row_count` rows, if one forward pass costs `operations`."""
     affordable = TRAINING_OPERATIONS / (PASSES_PER_TRAINING_ROW * operations * row_count)
-    wanted = max(DEFAULT_EPOCHS[kind], MIN_STEPS * training.BATCH_SIZE / row_count)
+    wanted = max(INPUT_KINDS[kind].default_epochs, MIN_STEPS * training.BATCH_SIZE / row_count)
     return max(1, LEARNING_WORK[effort] * min(affordable, wanted))
 
 
-def arrives_trained(draft: Draft, all_rows: Split, train_rows: np.ndarray) -> bool:
+def arrives_trained(draft: Draft, inputs: np.ndarray, truth: np.ndarray, train_rows: np.ndarray) -> bool:
     """Say whether the network comes with weights that were trained elsewhere."""
     if draft.recipe.unlabelled:
         return True  # The draft has refused any other.
     if draft.has_weights or draft.architecture is not None:
         return draft.has_weights
     # The user's function may have loaded weights itself.
-    sample = all_rows.take(train_rows[:ACCURACY_CHECK_ROWS])
+    rows = train_rows[:ACCURACY_CHECK_ROWS]
+    scoring = draft.question.for_a_trained_network().scoring
     with seeded(0, "training"):
-        traced = trace_network(draft.build_network(), sample.inputs, draft.preprocessing)
-        return beats_chance(training.accuracy(traced.whole, sample.inputs, sample.public), sample.public)
+        traced = trace_network(draft.build_network(), inputs[rows], draft.preprocessing, scoring)
+        return beats_chance(scoring, scoring.measure(traced.whole, inputs[rows], truth[rows]), truth[rows])
 
 
 def fit_network(
@@ -73,12 +74,15 @@ def fit_network(
     recipe = draft.recipe
     if recipe.unlabelled:
         return draft.build_network(vocabulary_size).eval()
-    class_count = len(draft.public.label.classes)
-    has_imagenet_weights = bool(draft.is_imagenet_network and draft.weights_origin)
+    question = draft.question
     has_random_backbone = draft.is_imagenet_network and recipe.weights == RANDOM
-    network = draft.build_network(vocabulary_size, IMAGENET_CLASSES if has_imagenet_weights else class_count)
-    traced = trace_network(network, train.inputs, draft.preprocessing)
-    operations = forward_operations(traced)
+    network = draft.build_network(vocabulary_size)
+    operations = forward_operations(trace_network(network, train.inputs, draft.preprocessing))
+    output_layer = question.scoring.output_layer() or nn.Identity()
+
+    def loss(outputs: Tensor, truth: Tensor) -> Tensor:
+        return question.scoring.loss(output_layer.to(outputs.device)(outputs.reshape(len(outputs), -1)), truth)
+
     inputs: Rows = LazyRows(normaliser(draft.preprocessing) or nn.Identity(), train.inputs, "cpu")
 
     def extract_features(backbone: nn.Module) -> Rows:
@@ -87,11 +91,12 @@ def fit_network(
         return concatenate_batches(map_batches(backbone.to(device), inputs, device))
 
     with seeded(0, "training") as random:
-        if has_random_backbone or (has_imagenet_weights and class_count != IMAGENET_CLASSES):
+        if has_random_backbone or question.needs_new_head:
             if has_random_backbone:
                 _initialise_backbone(network, as_tensor(inputs[:CALIBRATION_ROWS]))
-            training.fit_last_layer(network, extract_features, train.public, class_count, random)
-            start = "random" if has_random_backbone else "pretrained on ImageNet"
+            training.fit_last_layer(network, extract_features, train.truth, question.output_count, random, loss)
+            start = "pretrained on ImageNet" if draft.is_imagenet_network and not draft.recipe.weights else "pretrained"
+            start = "random" if has_random_backbone else start
             draft.notices.append(f"The last layer was trained on this data. The rest started {start}.")
             is_trained = True
         if is_trained and not recipe.epochs:
@@ -112,7 +117,8 @@ def fit_network(
         training.train_network(
             network,
             inputs,
-            train.public,
+            train.truth,
+            loss=loss,
             epochs=epochs,
             random=random,
             augment=_choose_augmentation(draft.raw.kind, train),
@@ -127,7 +133,8 @@ def fit_network(
 
 
 def _choose_augmentation(kind: str, train: Split) -> Callable[[Tensor, torch.Generator], Tensor] | None:
-    if kind == "picture":
+    # Moving or mirroring a picture may change a number that is read from it, such as a position or an angle.
+    if kind == "picture" and train.targets is None:
         return training_augmentation(train.inputs, train.public)
     if kind == "text":
         return training.drop_words

@@ -1,4 +1,4 @@
-"""Showing what a recipe would make, from a few of its rows. Nothing is downloaded, trained or saved."""
+"""Showing what a recipe would make, from a few of its rows. No weights are downloaded, and nothing is trained or saved."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,19 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from shredder_core.analysis.time_estimate import seconds_for
-from shredder_core.data import text
 from shredder_core.data.decoding import describe_encoding
 from shredder_core.data.division import divide_rows
 from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import map_all
-from shredder_core.networks.cutting import CutNetwork
+from shredder_core.networks.splitter import Splitter
 from shredder_core.scenarios.importing.draft import DecodedInput, Draft
 from shredder_core.scenarios.importing.fitting import PASSES_PER_TRAINING_ROW, automatic_epochs, forward_operations
+from shredder_core.scenarios.importing.hub_draft import make_draft
 from shredder_core.scenarios.manifest import input_range
-from shredder_core.scenarios.samples import SAMPLE_COUNT, describe_samples
-from shredder_core.scenarios.workload import trace_network
+from shredder_core.scenarios.samples import SAMPLE_COUNT, InputDisplay, describe_samples
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
 
 SECONDS_TO_READ_A_ROW = 3e-4
@@ -43,7 +42,7 @@ def preview(recipe: Recipe) -> Preview:
         encodings=raw.encodings | recipe.list_encodings,
     )
     try:
-        return _complete(outline, Draft(recipe, raw))
+        return _complete(outline, make_draft(recipe, raw))
     except ShredderError as error:
         return outline.model_copy(update={"problem": str(error)})
 
@@ -53,29 +52,34 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
     rows, private_labels = draft.number_rows(draft.wanted_rows)
     private_names = [label.name for label in private_labels]
     division = divide_rows(rows, trained_elsewhere=draft.has_weights or draft.recipe.unlabelled)
-    draft.notices += division.notices
+    question = draft.question
+    draft.notices += [*question.notices, *division.notices]
     split_sizes = {name: len(split_rows) for name, split_rows in division.indices.items()}
 
     decoded = _choose_samples(draft)
     texts = [content for _, content in decoded if isinstance(content, str)]
-    vocabulary = draft.recipe.vocabulary or text.build_vocabulary(texts)
+    vocabulary = draft.vocabulary_for(texts)
     samples = Split(
         np.stack([draft.prepare(content, vocabulary) for _, content in decoded]),
-        draft.public.indices[[row for row, _ in decoded]],
+        draft.question.public.indices[[row for row, _ in decoded]],
     )
-    network = trace_network(draft.build_network(len(vocabulary)), samples.inputs, draft.preprocessing)
-    predictions = map_all(network.whole, samples.inputs).argmax(1).tolist() if draft.state else []
+    network = draft.trace(draft.build_network(len(vocabulary)), samples.inputs)
+    predictions = question.scoring.predictions(map_all(network.whole, samples.inputs)) if draft.state else []
+    display = InputDisplay(
+        draft.raw.kind, input_range(samples.inputs), vocabulary, draft.raw.value_names, draft.preprocessing.time_first
+    )
 
     if draft.skipped:
         draft.notices.insert(0, f"To be skipped, among others: {short_list(draft.skipped)}.")
     return outline.model_copy(
         update={
-            "public": draft.public.label.name,
+            "kind": draft.raw.kind,
+            "public": draft.question.public.label.name,
             "private": next(iter(private_names), None),
             "other_private": private_names[1:],
-            "samples": describe_samples(samples, draft.raw.kind, input_range(samples.inputs), vocabulary),
+            "samples": describe_samples(samples, display),
             "captions": [_caption(draft, row) for row, _ in decoded],
-            "answers": [draft.public.label.classes[index] for index in predictions],
+            "answers": [prediction.name for prediction in predictions],
             "facts": _facts(draft, network, split_sizes, outline.encodings),
             "notices": draft.notices,
             "seconds": _estimate_seconds(draft, forward_operations(network), split_sizes["train"]),
@@ -86,22 +90,23 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
 def _choose_samples(draft: Draft) -> list[DecodedInput]:
     """Decode a few rows: one of each class first, and then any others."""
     shuffled = np.random.default_rng(0).permutation(draft.wanted_rows)
-    _, first_of_each_class = np.unique(draft.public.indices[shuffled], return_index=True)
+    _, first_of_each_class = np.unique(draft.question.public.indices[shuffled], return_index=True)
     rows = dict.fromkeys([*shuffled[first_of_each_class[:SAMPLE_COUNT]].tolist(), *shuffled.tolist()])
     return list(islice(draft.decode_rows(rows, draft.skipped), SAMPLE_COUNT))
 
 
 def _caption(draft: Draft, row: int) -> list[str]:
-    public_class = "no label" if draft.recipe.unlabelled else draft.public.label.classes[draft.public.indices[row]]
-    return [public_class, *(column.cells[row] for column in draft.private_columns)]
+    question = draft.question
+    answer = "no label" if draft.recipe.unlabelled else question.scoring.describe(question.truth[row])
+    return [answer, *(column.cells[row] for column in question.private_columns)]
 
 
 def _trains_from_scratch(draft: Draft) -> bool:
-    return not (draft.state or draft.is_imagenet_network or draft.recipe.unlabelled)
+    return not (draft.has_weights or draft.is_imagenet_network or draft.recipe.unlabelled)
 
 
 def _facts(
-    draft: Draft, network: CutNetwork, split_sizes: Mapping[str, int], encodings: Mapping[str, str]
+    draft: Draft, network: Splitter, split_sizes: Mapping[str, int], encodings: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the draft's decisions in words, for the user to check."""
     if _trains_from_scratch(draft):
@@ -120,6 +125,8 @@ def _facts(
         std = ", ".join(f"{value:g}" for value in draft.preprocessing.std)
         facts["Size"] = f"{resized} to {height}×{width}, {'grey' if channels == 1 else 'colour'}"
         facts["Normalisation"] = f"values from 0 to 1, then mean {mean} and std {std}"
+    elif draft.hub:
+        facts["Length"] = f"up to {draft.input_shape[0]:,} tokens"
     facts["Splits"] = ", ".join(f"{size:,} {name}" for name, size in split_sizes.items())
 
     facts["Class order"] = short_list(_class_order(draft), MAX_LISTED_CLASSES)
@@ -132,10 +139,10 @@ def _facts(
 
 def _class_order(draft: Draft) -> list[str]:
     """List the public classes by number, with their rows if they have labels."""
-    names = draft.public.label.classes
-    if draft.recipe.unlabelled:
+    names = draft.question.scoring.names
+    if draft.recipe.unlabelled or draft.question.targets:
         return [f"{index} = {name}" for index, name in enumerate(names)]
-    counts = Counter(draft.public.indices[draft.wanted_rows].tolist())
+    counts = Counter(draft.question.public.indices[draft.wanted_rows].tolist())
     return [f"{index} = {names[index]} ({counts[index]:,})" for index in sorted(counts)]
 
 

@@ -1,0 +1,1 @@
+"""Reading a text back, token by token, from what is sent."""
