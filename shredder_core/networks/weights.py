@@ -1,12 +1,11 @@
 """Reading a weights file without running anything in it, and loading it into a network."""
 
-import pickle
 import warnings
 import zipfile
 from argparse import Namespace
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,64 +13,103 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from shredder_core.errors import ShredderError, short_list
+from shredder_core.networks.inert_pickle import Placeholder, RunsCode, read_inert
+from shredder_core.networks.state_dicts import State as State
+from shredder_core.networks.state_dicts import choose_state_dict, find_state_dicts
+from shredder_core.networks.weight_names import match_names
 from shredder_core.system import limits
-
-State = dict[str, Tensor]
 
 HOW_TO_SAVE = 'Save only the weights: torch.save(model.state_dict(), "weights.pt"), or safetensors.torch.save_model.'
 # DataParallel and torch.compile put these before every name.
 WRAPPER_PREFIXES = ("module.", "_orig_mod.")
 # Batch normalisation's step counter changes no output, and older checkpoints lack it.
 BATCH_COUNTER = "num_batches_tracked"
-# A state dict is looked for this many mappings deep in a checkpoint.
-MAX_NESTING = 3
 # A safetensors file starts with the length of its header in this many bytes. The header is JSON.
 SAFETENSORS_LENGTH_BYTES = 8
 
 
-def read_weights(path: Path) -> State:
-    """Return the state dict in a safetensors or PyTorch file, which may be a whole training checkpoint."""
+class Checkpoint(NamedTuple):
+    """The weights in a file, and what the user should be told about how they were chosen."""
+
+    state: State
+    notices: list[str]
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    """Read the state dict in a safetensors or PyTorch file, which may be a whole training checkpoint."""
     if not path.is_file():
         raise ShredderError(f"{path.name} is not a file. Give a .safetensors or .pt file of weights.")
     limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, path.name, "bytes")
-    state = _find_state_dict(_load_checkpoint(path))
-    if not state:
+    found = _read_state_dicts(path)
+    if not found:
         raise ShredderError(f"{path.name} holds no named tensors. {HOW_TO_SAVE}")
-    if not_finite := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
-        raise ShredderError(
-            f"{path.name} holds NaN or infinity, in {short_list(not_finite)}. Use an earlier checkpoint."
-        )
+    state, notices = choose_state_dict(found, path.name)
+    limits.check(max(tensor.numel() for tensor in state.values()), limits.MAX_FILE_BYTES, path.name, "bytes")
+    # A mask holds −inf, and a lone number may be a best loss so far. `load_weights` knows which are parameters.
+    if diverged := [name for name, tensor in state.items() if tensor.ndim and _has_nan_or_plus_infinity(tensor)]:
+        raise _not_finite_error(path.name, diverged)
     for prefix in WRAPPER_PREFIXES * 2:  # Twice, since either wrapper may be the outer one.
         if all(name.startswith(prefix) for name in state):
             state = {name.removeprefix(prefix): tensor for name, tensor in state.items()}
-    return state
+    return Checkpoint(state, notices)
 
 
-def _load_checkpoint(path: Path) -> Any:
-    """Return whatever the file holds, provided that loading it runs no code."""
+def read_weights(path: Path) -> State:
+    """Return the state dict that `read_checkpoint` reads, without its notices."""
+    return read_checkpoint(path).state
+
+
+def _has_nan_or_plus_infinity(tensor: Tensor) -> bool:
+    return bool((tensor.isnan() | (tensor == torch.inf)).any())
+
+
+def _not_finite_error(holder: str, names: list[str]) -> ShredderError:
+    return ShredderError(f"{holder} holds NaN or infinity, in {short_list(names)}. Use an earlier checkpoint.")
+
+
+def _read_state_dicts(path: Path) -> dict[str, State]:
+    """Return every state dict in the file, without running any code that it names."""
     with path.open("rb") as file:
         file.seek(SAFETENSORS_LENGTH_BYTES)
         is_safetensors = file.read(1) == b"{"
     try:
         if is_safetensors:
-            return load_file(path)
+            return find_state_dicts(load_file(path), _as_tensor)
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 unpacked_bytes = sum(entry.file_size for entry in archive.infolist())
             limits.check(unpacked_bytes, limits.MAX_FILE_BYTES, path.name, "bytes")
-        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_harmless_globals()):
-            return torch.load(path, map_location="cpu", weights_only=True)
+        return _read_pytorch_file(path)
     except ShredderError:
         raise
-    except Exception as error:  # A damaged file can make either loader raise nearly anything.
-        if "TorchScript" in str(error) or (isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)):
-            raise ShredderError(
-                f"{path.name} holds a whole pickled model or other Python objects. Loading those can run code, so it "
-                f"is refused. {HOW_TO_SAVE}"
-            ) from None
+    except RunsCode:
+        raise ShredderError(
+            f"{path.name} holds a whole pickled model or other Python objects. Loading those can run code, so it "
+            f"is refused. {HOW_TO_SAVE}"
+        ) from None
+    except Exception:  # A damaged file can make any of the loaders raise nearly anything.
         raise ShredderError(
             f"{path.name} is damaged, or is neither safetensors nor a PyTorch file. {HOW_TO_SAVE}"
         ) from None
+
+
+def _read_pytorch_file(path: Path) -> dict[str, State]:
+    """Use torch's restricted loader. If that refuses the file, read its tensors and leave its objects unmade."""
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(_harmless_globals()):
+            return find_state_dicts(torch.load(path, map_location="cpu", weights_only=True), _as_tensor)
+    except Exception:
+        content, as_tensor = read_inert(path)
+    found = find_state_dicts(content, as_tensor)
+    has_weights = any(tensor.ndim > 1 for state in found.values() for tensor in state.values())
+    parts = [content, *content.values()] if isinstance(content, Mapping) else [content]
+    if not has_weights and any(isinstance(part, Placeholder) for part in parts):
+        raise RunsCode  # Any weights are inside an object, which only its own code could take apart.
+    return found
+
+
+def _as_tensor(value: object) -> Tensor | None:
+    return value if isinstance(value, Tensor) else None
 
 
 def _harmless_globals() -> list[Any]:
@@ -82,31 +120,18 @@ def _harmless_globals() -> list[Any]:
     return [*constructors, *numpy_1_aliases, np.ndarray, np.dtype, *dtype_classes, Namespace]
 
 
-def _find_state_dict(checkpoint: Any, depth: int = 0) -> State:
-    """Return the largest mapping of names to tensors in a checkpoint, leaving out the optimiser's state."""
-    if not isinstance(checkpoint, Mapping) or depth > MAX_NESTING:
-        return {}
-    tensors = {name: value for name, value in checkpoint.items() if isinstance(name, str) and isinstance(value, Tensor)}
-    nested = [
-        _find_state_dict(value, depth + 1) for name, value in checkpoint.items() if "optim" not in str(name).lower()
-    ]
-    return max([tensors, *nested], key=len)
-
-
 def strip_prefix(state: State, expected: Mapping[str, Tensor]) -> State:
-    """Return the state under the `expected` names, if a training wrapper put a prefix such as `model.` before them."""
-    first_name = next(iter(expected))
-    prefixes = [
-        name.removesuffix(first_name) for name in state if name == first_name or name.endswith(f".{first_name}")
-    ]
-    best = max(prefixes, key=lambda prefix: sum(prefix + name in state for name in expected), default="")
-    return {name.removeprefix(best): tensor for name, tensor in state.items() if name.startswith(best)}
+    """Return the state under the `expected` names, if wrappers such as `model.` or `module.` have changed them."""
+    return match_names(state, expected)[0]
 
 
-def load_weights(network: nn.Module, state: State, title: str) -> None:
-    """Load `state` into the network called `title`, or say which tensors are missing, extra or of the wrong shape."""
+def load_weights(network: nn.Module, state: State, title: str) -> list[str]:
+    """Load `state` into the network called `title`, and return a notice for each thing that was assumed.
+
+    Raises ShredderError, which says which tensors are missing, extra or of the wrong shape.
+    """
     expected = _without_batch_counters(network.state_dict())
-    given = _without_batch_counters(strip_prefix(state, expected))
+    given, notices = match_names(_without_batch_counters(state), expected)
     wrong_shapes = [
         f"{name} is {list(given[name].shape)} where {list(tensor.shape)} is needed"
         for name, tensor in expected.items()
@@ -120,8 +145,20 @@ def load_weights(network: nn.Module, state: State, title: str) -> None:
     if extra := [name for name in given if name not in expected]:
         problems.append(f"Not in the network: {short_list(extra)}.")
     if problems:
-        raise ShredderError(f"The weights do not fit {title}. {' '.join(problems)} Check --network and --size.")
+        remedy = "Check --network and --size."
+        if any(name.startswith(f"{absent.rpartition('.')[0]}.") for name in extra for absent in missing):
+            remedy = "If you replaced a layer with others, give the network as your own code."
+        raise ShredderError(f"The weights do not fit {title}. {' '.join(problems)} {remedy}")
+    learned = [name for name, _ in network.named_parameters() if name in given]
+    if not_finite := [name for name in learned if not given[name].isfinite().all() and not _is_mask(given[name])]:
+        raise _not_finite_error("The file of weights", not_finite)
     network.load_state_dict(given, strict=False)  # Only the batch counters can be missing here.
+    return notices
+
+
+def _is_mask(tensor: Tensor) -> bool:
+    """Say whether a tensor is an additive attention mask, which some networks keep as a frozen parameter."""
+    return bool(((tensor == 0) | (tensor == -torch.inf)).all() and (tensor == 0).any())
 
 
 def _without_batch_counters(state: State) -> State:
