@@ -1,5 +1,6 @@
 """Loading one part of a bundle. A bundle can choose among installed defences, but never brings or imports code."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.architectures import build
 from shredder_core.networks.cutting import CutNetwork
+from shredder_core.networks.logits import Activation, probabilities
 from shredder_core.networks.user_code import build_from_code
 from shredder_core.scenarios.workload import normaliser
 from shredder_core.spec.architectures import is_code
@@ -30,6 +32,7 @@ Network = nn.Module | str | None
 """A user's own architecture, as a module or as `module:function`. None if Shredder knows the bundle's by name."""
 # How far a rebuilt half's output may be from the stored one, as a share of the stored output's largest value.
 _PROBE_TOLERANCE = 1e-3
+_WRONG_NETWORK_ERRORS = (RuntimeError, ValueError, KeyError, StopIteration)
 
 
 @dataclass(frozen=True)
@@ -47,23 +50,15 @@ def load_half(path: Path, side: Side, network: Network = None) -> Half:
     """Rebuild one half of a bundle, and check it against the bundle's probes. `network` itself is not changed."""
     part = files.read_part(path, side)
     manifest = part.manifest
-    form = manifest.input
-    example = probe_input(form.shape, form.dtype)
     with seeded(0, "replaced weights"):
-        whole_network = CutNetwork(_architecture(path, manifest, network), example, normaliser(form.preprocessing))
+        architecture = _architecture(path, manifest, network)
         try:
-            site = Site(whole_network.at(manifest.cut), manifest.cut, manifest.as_scenario(), torch.device("cpu"))
-            defence = _build_defence(site, manifest)
-            if side == "cloud":
-                _load_weights(defence.cloud, part, probe_input(manifest.sent_shape))
-                return Half(manifest, defence.cloud, Unchanged())
-            _load_weights(defence.edge, part, example)
-            return Half(manifest, defence.edge, _load_mechanism(defence.frozen(), part))
+            return _rebuild_any_version(architecture, part)
         except RestoreMismatch as error:
             raise ShredderError(
                 f"The defence in the bundle {path} cannot be restored: {error}. Export it again."
             ) from error
-        except (RuntimeError, ValueError, KeyError, StopIteration) as error:
+        except _WRONG_NETWORK_ERRORS as error:
             reason = " ".join(str(error).split())[:200] or f"it has no cut named {manifest.cut.name}"
             remedy = "Export it again." if network is None else "Check --network."
             raise ShredderError(
@@ -71,16 +66,46 @@ def load_half(path: Path, side: Side, network: Network = None) -> Half:
             ) from error
 
 
-def _load_weights(module: nn.Module, part: files.Part, probe: Tensor) -> None:
-    """Freeze a half and give it the part's weights. Raise ValueError unless it then gives the stored output."""
+def _rebuild_any_version(architecture: nn.Module, part: files.Part) -> Half:
+    """Rebuild a half from the network as it is traced now, or else as release 1 traced it. The probe tells which."""
+    try:
+        return _rebuild(architecture, part, legacy=False)
+    except _WRONG_NETWORK_ERRORS:
+        with suppress(ShredderError, *_WRONG_NETWORK_ERRORS):
+            return _rebuild(architecture, part, legacy=True)
+        raise
+
+
+def _rebuild(architecture: nn.Module, part: files.Part, *, legacy: bool) -> Half:
+    manifest = part.manifest
+    form = manifest.input
+    example = probe_input(form.shape, form.dtype)
+    traced = CutNetwork(architecture, example, normaliser(form.preprocessing), legacy=legacy)
+    site = Site(traced.at(manifest.cut), manifest.cut, manifest.as_scenario(), torch.device("cpu"))
+    defence = _build_defence(site, manifest)
+    if manifest.part == "cloud":
+        _load_weights(defence.cloud, part, probe_input(manifest.sent_shape), traced.activation)
+        return Half(manifest, defence.cloud, Unchanged())
+    _load_weights(defence.edge, part, example)
+    return Half(manifest, defence.edge, _load_mechanism(defence.frozen(), part))
+
+
+def _load_weights(module: nn.Module, part: files.Part, probe: Tensor, activation: Activation | None = None) -> None:
+    """Freeze a half and give it the part's weights. Raise ValueError unless it then gives the stored output.
+
+    Release 1 stored a cloud's output after any final `activation`. Such a cloud passes, and gives logits from now on.
+    """
     module.eval().requires_grad_(False)
     load_arrays(module, select_prefix("half", part.arrays))
-    output = module(probe).numpy()
-    expected = part.arrays[PROBE]
-    tolerance = _PROBE_TOLERANCE * np.abs(expected).max()
-    # `not <=` also catches NaN.
-    if output.shape != expected.shape or not np.abs(output - expected).max() <= tolerance:
+    output = module(probe)
+    forms = [output, probabilities(output, activation)] if activation else [output]
+    if not any(_is_close(form.numpy(), part.arrays[PROBE]) for form in forms):
         raise ValueError("with the bundle's weights, it gives another output")
+
+
+def _is_close(output: np.ndarray, expected: np.ndarray) -> bool:
+    tolerance = _PROBE_TOLERANCE * np.abs(expected).max()
+    return output.shape == expected.shape and bool(np.abs(output - expected).max() <= tolerance)
 
 
 def _load_mechanism(defence: Defence, part: files.Part) -> Mechanism:

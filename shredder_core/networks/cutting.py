@@ -1,17 +1,18 @@
 """Cutting a network into an edge half and a cloud half, wherever one tensor is all that the cloud needs."""
 
-import copy
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import torch
 from torch import Tensor, fx, nn
 
-from shredder_core.errors import ShredderError
 from shredder_core.ml.defence import Halves
-from shredder_core.networks.naming import CutPoint, name_cuts
-from shredder_core.networks.tracing import Step, input_dependent_nodes, observe_steps, trace
+from shredder_core.networks.copying import frozen_copy
+from shredder_core.networks.cut_points import find_cuts
+from shredder_core.networks.logits import Logits
+from shredder_core.networks.sizes import Layout, observe_layouts, reads_size, stand_in
+from shredder_core.networks.steps import input_dependent_nodes, is_time_major
+from shredder_core.networks.tracing import trace
 from shredder_core.spec.scenario import Cut
 
 
@@ -34,12 +35,15 @@ class CutNetwork:
     """A traced, frozen copy of a network, in evaluation mode, with every place where it can be cut.
 
     Args:
-        network: Takes one tensor and returns class scores. It is never changed.
+        network: Takes one tensor and returns scores, alone or among other things. It is never changed.
         example: A batch of a few inputs, on which the trace is checked.
         normalise: A layer to put before the network.
+        logits: Whether to leave out a final softmax or sigmoid. A regression's is part of its answer.
+        legacy: Whether to give the graph and the cuts that release 1 gave, for what was stored with those. It kept a
+            final softmax, counted nothing for an LSTM, and let no size cross a cut.
 
     Raises:
-        ShredderError: If the network cannot be copied, run on `example` or traced.
+        ShredderError: If the network cannot be copied, run on `example` or traced, or if its output is random.
 
     Example:
         traced = CutNetwork(torchvision.models.resnet18(), torch.rand(3, 3, 64, 64))
@@ -47,14 +51,27 @@ class CutNetwork:
         scores = halves.cloud(halves.edge(pictures))
     """
 
-    def __init__(self, network: nn.Module, example: Tensor, normalise: Normalise | None = None) -> None:
-        frozen = _unwrapped_copy(network).cpu().eval().requires_grad_(False)
+    def __init__(
+        self,
+        network: nn.Module,
+        example: Tensor,
+        normalise: Normalise | None = None,
+        *,
+        logits: bool = True,
+        legacy: bool = False,
+    ) -> None:
+        frozen = frozen_copy(network, fold_weight_norm=not legacy)
         self.normalise = normalise or nn.Identity()
-        traced = trace(frozen, self.normalise(example))
+        traced = trace(frozen, self.normalise(example), logits=logits, legacy=legacy)
         self.whole = traced.graph
-        """The uncut network, with its normalisation."""
-        self.notice = traced.notice
-        """Says why the network has only a few cuts, if `torch.fx` could not trace it."""
+        """The uncut network, with its normalisation. It gives [inputs, outputs] scores."""
+        self.notice = " ".join(traced.notices) or None
+        """Says what was assumed about the network, and why it has only a few cuts if it could not be traced."""
+        self.activation = traced.activation
+        """The final "softmax" or "sigmoid" that `whole` leaves out, if the network has one."""
+        self._place = traced.place
+        self._gives_plain_scores = not traced.is_adapted
+        self._legacy = legacy
         if normalise is not None:
             _prepend_normalisation(self.whole, normalise)
         self._example = example
@@ -62,8 +79,18 @@ class CutNetwork:
     @cached_property
     def cuts(self) -> tuple[Cut, ...]:
         """Every cut, from the shallowest to the deepest."""
-        steps = observe_steps(self.whole, self._example)
-        return name_cuts(_cut_points(steps), steps)
+        return find_cuts(self.whole, self._example, legacy=self._legacy)
+
+    @cached_property
+    def keeps_legacy_cuts(self) -> bool:
+        """Whether each name that `legacy` would give a cut of this graph still means the same place and cost."""
+        current = {(cut.name, cut.sends, cut.edge_operations, cut.cloud_operations) for cut in self.cuts}
+        earlier = find_cuts(self.whole, self._example, legacy=True)
+        return all((cut.name, cut.sends, cut.edge_operations, cut.cloud_operations) in current for cut in earlier)
+
+    def for_training(self, network: nn.Module) -> nn.Module:
+        """Return the original `network`, wrapped if need be so that it gives what `whole` does. No layer is copied."""
+        return network if self._gives_plain_scores else Logits(network, self._place, self.activation)
 
     def at(self, cut: Cut) -> Halves:
         """Return the two halves at a cut. They share their layers with `whole`."""
@@ -72,31 +99,28 @@ class CutNetwork:
         # A manifest names the graph's nodes, which saves finding the cuts again, unless torch has renamed them.
         if cut.sends not in names or cut.follows not in names:
             cut = next(current for current in self.cuts if current.name == cut.name)
-        input_node = nodes[0]
         sent_node = nodes[names.index(cut.sends)]
-        output_node = nodes[-1].all_input_nodes[0]
         cloud_start = names.index(cut.follows) + 1
         dependent = input_dependent_nodes(self.whole)
-        constants = {node for node in nodes if node not in dependent}
         edge_nodes = [node for node in nodes[1:cloud_start] if node in dependent]
         cloud_nodes = [node for node in nodes[cloud_start:-1] if node in dependent]
+        on_edge = {nodes[0], *edge_nodes} - {sent_node}
+        needs_sizes = any(on_edge.intersection(node.all_input_nodes) for node in cloud_nodes)
+        is_turned = is_time_major(self.whole, sent_node)
+
+        edge = _HalfGraph(self.whole, nodes[0])
+        cloud = _HalfGraph(self.whole, sent_node, self._layouts if needs_sizes else {}, is_turned=is_turned)
         return Halves(
-            edge=_subgraph(self.whole, input_node, edge_nodes, constants, sent_node),
-            cloud=_subgraph(self.whole, sent_node, cloud_nodes, constants, output_node),
+            edge=edge.build(edge_nodes, sent_node, turns_output=is_turned),
+            cloud=cloud.build(cloud_nodes, nodes[-1].all_input_nodes[0]),
         )
 
-
-def _unwrapped_copy(network: nn.Module) -> nn.Module:
-    """Copy a network, without any wrappers that `torch.compile` or `DataParallel` put around it."""
-    while isinstance(network, nn.DataParallel) or hasattr(network, "_orig_mod"):
-        network = network.get_submodule("_orig_mod" if hasattr(network, "_orig_mod") else "module")
-    try:
-        return copy.deepcopy(network)
-    except Exception as error:
-        raise ShredderError(
-            f"The network cannot be copied ({error}), and Shredder never works on the original. "
-            "Build a fresh instance and load the state dict into it."
-        ) from error
+    @cached_property
+    def _layouts(self) -> dict[fx.Node, Layout]:
+        dependent = input_dependent_nodes(self.whole)
+        return {
+            node: layout for node, layout in observe_layouts(self.whole, self._example).items() if node in dependent
+        }
 
 
 def _prepend_normalisation(whole: fx.GraphModule, normalise: Normalise) -> None:
@@ -109,49 +133,46 @@ def _prepend_normalisation(whole: fx.GraphModule, normalise: Normalise) -> None:
     whole.recompile()
 
 
-def _cut_points(steps: list[Step]) -> list[CutPoint]:
-    """Find the steps after which later steps need only one tensor, and which have a layer on each side."""
-    layer_positions = [position for position, step in enumerate(steps) if step.is_layer]
-    if not layer_positions:
-        return []
-    position_of = {step.node: position for position, step in enumerate(steps)}
-    last_use = [max((position_of[user] for user in step.node.users), default=0) for step in steps]
-    # The positions of the steps whose results depend on the input and are still to be used.
-    live: set[int] = set()
-    points = []
-    for position, step in enumerate(steps[: layer_positions[-1]]):
-        live = {other for other in (*live, position) if steps[other].depends_on_input and last_use[other] > position}
-        if step.depends_on_input and len(live) == 1 and position >= layer_positions[0]:
-            sent = steps[min(live)]
-            if sent.shape:
-                points.append(CutPoint(position, sent))
-    return _without_duplicates(points, layer_positions)
+class _HalfGraph:
+    """Copies nodes of `whole` into a module of their own, whose input takes the place of `input_node`.
 
+    `layouts` describe the tensors whose sizes the half reads but which it does not have. With `is_turned`, the half is
+    given a recurrent layer's output with the batch first, and puts time first again.
+    """
 
-def _without_duplicates(points: list[CutPoint], layer_positions: list[int]) -> list[CutPoint]:
-    """Drop each point that sends the same values as the one before it, as one after flattening or dropout does."""
-    distinct = points[:1]
-    for previous, point in pairwise(points):
-        layer_between = any(previous.position < position <= point.position for position in layer_positions)
-        if layer_between or point.sent.values_digest != previous.sent.values_digest:
-            distinct.append(point)
-    return distinct
+    def __init__(
+        self,
+        whole: fx.GraphModule,
+        input_node: fx.Node,
+        layouts: dict[fx.Node, Layout] | None = None,
+        *,
+        is_turned: bool = False,
+    ) -> None:
+        self._whole = whole
+        self._layouts = layouts or {}
+        self._graph = fx.Graph()
+        # A half may begin with an in-place operation, which must not reach the caller's tensor.
+        self._input = self._graph.call_function(torch.clone, (self._graph.placeholder("x"),))
+        self._copies = {input_node: self._turn(self._input) if is_turned else self._input}
 
+    def build(self, body: list[fx.Node], output_node: fx.Node, *, turns_output: bool = False) -> fx.GraphModule:
+        """Copy the nodes of `body`, and the constants and sizes that they use."""
+        for node in body:
+            self._copy_of(node)
+        output = self._copies[output_node]
+        self._graph.output(self._turn(output) if turns_output else output)
+        return fx.GraphModule(self._whole, self._graph).eval()
 
-def _subgraph(
-    whole: fx.GraphModule, input_node: fx.Node, body: list[fx.Node], constants: set[fx.Node], output_node: fx.Node
-) -> fx.GraphModule:
-    """Copy the nodes of `body`, and those of `constants` that they use, into a module of their own."""
-    graph = fx.Graph()
-    # A half may begin with an in-place operation, which must not reach the caller's tensor.
-    copies = {input_node: graph.call_function(torch.clone, (graph.placeholder("x"),))}
+    def _copy_of(self, node: fx.Node) -> fx.Node:
+        if node in self._copies:
+            return self._copies[node]
+        if node.op == "placeholder":
+            raise ValueError("the cloud needs more than the one tensor that is sent")
+        stand_ins = {}
+        if reads_size(node) and (source := node.all_input_nodes[0]) in self._layouts and source not in self._copies:
+            stand_ins[source] = self._graph.call_function(stand_in, (self._input, *self._layouts[source]))
+        self._copies[node] = self._graph.node_copy(node, lambda used: stand_ins.get(used) or self._copy_of(used))
+        return self._copies[node]
 
-    def copy_of(node: fx.Node) -> fx.Node:
-        if node not in copies and node in constants:
-            copies[node] = graph.node_copy(node, copy_of)
-        return copies[node]
-
-    for node in body:
-        copies[node] = graph.node_copy(node, copy_of)
-    graph.output(copies[output_node])
-    return fx.GraphModule(whole, graph).eval()
+    def _turn(self, node: fx.Node) -> fx.Node:
+        return self._graph.call_method("contiguous", (self._graph.call_method("transpose", (node, 0, 1)),))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from torch import nn
 
-from shredder_core.networks.tracing import Step
+from shredder_core.networks.steps import Step
 from shredder_core.spec.scenario import Cut
 
 
@@ -70,12 +70,18 @@ class _Stage:
                     return kind
         return _BLOCK
 
+    @property
+    def recurrent_path(self) -> str | None:
+        """The dotted name of the stage's only layer, if that is recurrent. Unpacking its results makes it a block."""
+        is_recurrent = len(self.layers) == 1 and isinstance(self.layers[0].module, nn.RNNBase)
+        return self.layers[0].path if is_recurrent else None
+
 
 def name_cuts(cut_points: list[CutPoint], steps: list[Step]) -> tuple[Cut, ...]:
     """Return one `Cut` for each cut point, in order."""
     stages = _group_into_stages(cut_points, steps)
     total_operations = sum(step.operations for step in steps)
-    stages_by_path = Counter(stage.path for stage in stages)
+    stages_by_path = Counter(stage.recurrent_path or stage.path for stage in stages)
     stages_by_kind: Counter[_StageKind] = Counter()
     used_names: set[str] = set()
     cuts = []
@@ -87,14 +93,15 @@ def name_cuts(cut_points: list[CutPoint], steps: list[Step]) -> tuple[Cut, ...]:
             natural = point is stage.cut_points[-1]
             name = stage_name if natural else _claim_name(f"{stage_name}:{_operation_name(point.sent)}", used_names)
             # A natural cut also answers to its module's path, unless that could mean another cut.
-            has_alias = natural and stage.path and stage.path not in used_names and stages_by_path[stage.path] == 1
+            path = stage.recurrent_path or stage.path
+            has_alias = natural and path and path not in used_names and stages_by_path[path] == 1
             edge_operations = sum(step.operations for step in steps[: point.position + 1])
             cuts.append(
                 Cut(
                     name=name,
-                    aliases=(stage.path,) if has_alias else (),
+                    aliases=(path,) if has_alias else (),
                     shape=point.sent.shape or (),
-                    layer=stage.kind.description,
+                    layer="recurrent" if stage.recurrent_path else stage.kind.description,
                     sends=point.sent.node.name,
                     follows=steps[point.position].node.name,
                     natural=natural,

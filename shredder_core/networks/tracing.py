@@ -1,70 +1,74 @@
-"""Tracing a network with `torch.fx` into a list of steps, each with what it produces and what it costs."""
+"""Tracing a network with `torch.fx` into a graph that takes one tensor and gives [inputs, outputs] scores."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, fx, nn
 
 from shredder_core.errors import ShredderError
-from shredder_core.system.digest import digest
+from shredder_core.networks.example_tracer import trace_with_example
+from shredder_core.networks.logits import Activation, make_logits, make_matrix
+from shredder_core.networks.outputs import Place, Scores, find_scores, select
+from shredder_core.networks.sizes import keep_batch_in_squeezes
 
 
 class Trace(NamedTuple):
-    """A network as a graph that gives exactly the network's output."""
+    """A network as a graph that gives the network's scores."""
 
     graph: fx.GraphModule
-    notice: str | None = None
-    """Says why the graph is only a chain of the network's children, if it is."""
+    notices: list[str]
+    place: Place = ()
+    """Where the scores are in what the network itself returns."""
+    activation: Activation | None = None
+    """What the network ends in, if the graph stops before it."""
+    is_adapted: bool = False
+    """Whether the graph gives anything other than what the network itself returns."""
 
 
-@dataclass(frozen=True)
-class Step:
-    """One node of a graph, as it ran on a few example inputs."""
+def trace(network: nn.Module, example: Tensor, *, logits: bool = True, legacy: bool = False) -> Trace:
+    """Trace a frozen network. `logits` and `legacy` are those of `CutNetwork`."""
+    scores = find_scores(network, example)
+    tracers: list[Callable[[], fx.GraphModule]] = [] if scores.place else [partial(fx.symbolic_trace, network)]
+    if not legacy or scores.place:
+        tracers.append(partial(trace_with_example, network, example, scores.place))
+    graph, notices = _first_exact_graph(tracers, network, example, scores)
+    if legacy:
+        return Trace(graph, notices, scores.place)
 
-    node: fx.Node
-    module: nn.Module | None
-    depends_on_input: bool
-    """False for weights, and for what is computed from them alone."""
-    shape: tuple[int, ...] | None
-    """The shape of its result for one input. None unless the result is a float tensor with the batch first."""
-    values_digest: str | None
-    """A digest of the result's values, whatever their shape. None where `shape` is."""
-    operations: int
-    """Multiplications and additions for one input, in convolutions and matrix products."""
-
-    @property
-    def is_layer(self) -> bool:
-        """True for a convolution, a matrix product or an embedding. False for activation, pooling and normalisation."""
-        is_embedding = self.module is not None and any(isinstance(part, nn.Embedding) for part in self.module.modules())
-        return self.depends_on_input and (self.operations > 0 or is_embedding)
-
-    @property
-    def path(self) -> str:
-        """The dotted name of the innermost module in which the step runs."""
-        if self.module is not None:
-            return str(self.node.target)
-        enclosing_paths = [path for path, _ in self.node.meta.get("nn_module_stack", {}).values()]
-        return enclosing_paths[-1] if enclosing_paths else ""
+    if scores.notice:
+        notices.append(scores.notice)
+    keep_batch_in_squeezes(graph, example)
+    make_matrix(graph, scores.values)
+    activation = make_logits(graph, example, scores.values.reshape(len(example), -1)) if logits else None
+    if activation:
+        notices.append(f"The network returns probabilities, so Shredder uses its logits, from before the {activation}.")
+    if not _takes_one_input(graph, example):
+        notices.append(
+            "Warning: the network fails on a single input, so it cannot be timed or deployed. "
+            "Look in its forward for a squeeze() with no dimension, or for a fixed batch size."
+        )
+    is_adapted = bool(scores.place or activation or scores.values.ndim != 2)
+    return Trace(graph, notices, scores.place, activation, is_adapted)
 
 
-def trace(network: nn.Module, example: Tensor) -> Trace:
-    """Trace a network. If `torch.fx` cannot, fall back on running its top-level children one after another."""
-    expected = _class_scores(network, example)
-    try:
-        graph = fx.symbolic_trace(network)
-        _check_graph(graph, example, expected)
-    except Exception as error:
-        reason = f"The network cannot be traced: {str(error).strip().splitlines()[0].rstrip('.')}."
-    else:
-        return Trace(graph)
-    for flatten in (False, True):
+def _first_exact_graph(
+    tracers: list[Callable[[], fx.GraphModule]], network: nn.Module, example: Tensor, scores: Scores
+) -> tuple[fx.GraphModule, list[str]]:
+    """Try each tracer, and then fall back on running the network's top-level children one after another."""
+    for tracer in tracers:
         try:
-            chain = _chain_of_children(network, flatten=flatten)
-            _check_graph(chain, example, expected)
-        except Exception:
-            continue
-        return Trace(chain, f"{reason} Its top-level children reproduce its output, so the cuts lie between them.")
+            return _checked(tracer(), example, scores.values), []
+        except Exception as error:
+            first_line = (str(error).strip() or type(error).__name__).splitlines()[0]
+            reason = f"The network cannot be traced: {first_line.rstrip('.')}."
+    for flatten in (False, True):
+        for place in dict.fromkeys([(), scores.place]):
+            with suppress(Exception):
+                chain = _checked(_chain_of_children(network, place, flatten=flatten), example, scores.values)
+                return chain, [f"{reason} Its top-level children reproduce its output, so the cuts lie between them."]
     raise ShredderError(
         f"{reason} Running its top-level children in order does not reproduce its output either. "
         "Move the part that depends on a tensor's values into a child module, or give an nn.Sequential "
@@ -72,34 +76,26 @@ def trace(network: nn.Module, example: Tensor) -> Trace:
     )
 
 
-def _class_scores(network: nn.Module, example: Tensor) -> Tensor:
-    """Run the network itself, and raise ShredderError unless it returns finite [inputs, classes] scores."""
-    try:
-        with torch.no_grad():
-            scores = network(example.clone())
-    except Exception as error:
-        shape = "×".join(map(str, example.shape[1:]))
-        raise ShredderError(f"The network cannot run on inputs of shape {shape}: {error}") from error
-    if not isinstance(scores, Tensor) or scores.ndim != 2 or len(scores) != len(example):
-        raise ShredderError(
-            "The network must return one tensor of class scores, [inputs, classes]. "
-            "Wrap it in a module whose forward returns just that."
-        )
-    if not scores.isfinite().all():
-        raise ShredderError("The network's output holds NaN or infinity. Check its weights and its inputs.")
-    return scores
-
-
-def _check_graph(graph: fx.GraphModule, example: Tensor, expected: Tensor) -> None:
-    """Put a graph in evaluation mode, and raise ValueError unless it takes one argument and gives `expected`."""
+def _checked(graph: fx.GraphModule, example: Tensor, expected: Tensor) -> fx.GraphModule:
+    """Return a graph in evaluation mode. Raise ValueError unless it takes one argument and gives `expected`."""
     with torch.no_grad():
         if not torch.equal(graph.eval()(example.clone()), expected):
             raise ValueError("its graph gives another output than the network does")
     if any(node.users for node in graph.graph.find_nodes(op="placeholder")[1:]):
         raise ValueError("its forward uses more than one argument")
+    return graph
 
 
-def _chain_of_children(network: nn.Module, *, flatten: bool) -> fx.GraphModule:
+@torch.no_grad()
+def _takes_one_input(graph: fx.GraphModule, example: Tensor) -> bool:
+    try:
+        # A GraphModule that is called prints its code if it fails, and `forward` does not.
+        return bool(graph.forward(example[:1].clone()).shape[:-1] == (1,))
+    except Exception:
+        return False
+
+
+def _chain_of_children(network: nn.Module, place: Place, *, flatten: bool) -> fx.GraphModule:
     """Call the top-level children in order. With `flatten`, flatten before each that starts with a dense layer."""
     graph = fx.Graph()
     value = graph.placeholder("x")
@@ -108,48 +104,5 @@ def _chain_of_children(network: nn.Module, *, flatten: bool) -> fx.GraphModule:
         if flatten and isinstance(first_layer, nn.Linear):
             value = graph.call_function(torch.flatten, (value, 1))
         value = graph.call_module(name, (value,))
-    graph.output(value)
+    graph.output(select(fx.Proxy(value), place).node)
     return fx.GraphModule(network, graph)
-
-
-def input_dependent_nodes(graph: fx.GraphModule) -> set[fx.Node]:
-    """Return the input's node, and every node that depends on it."""
-    input_node, *other_nodes = graph.graph.nodes
-    dependent = {input_node}
-    for node in other_nodes:
-        if dependent.intersection(node.all_input_nodes):
-            dependent.add(node)
-    return dependent
-
-
-def observe_steps(graph: fx.GraphModule, example: Tensor) -> list[Step]:
-    """Run the graph once on `example`, and describe every node."""
-    from torch.utils.flop_counter import FlopCounterMode  # slow to import, and a run has no use for it
-
-    steps: list[Step] = []
-    dependent = input_dependent_nodes(graph)
-    counter = FlopCounterMode(display=False)
-
-    class Observer(fx.Interpreter):
-        def run_node(self, node: fx.Node) -> Any:
-            operations_before = counter.get_total_flops()
-            value = super().run_node(node)
-            sendable = _is_float_batch(value, len(example))
-            step = Step(
-                node=node,
-                module=graph.get_submodule(str(node.target)) if node.op == "call_module" else None,
-                depends_on_input=node in dependent,
-                shape=tuple(value.shape[1:]) if sendable else None,
-                values_digest=digest(value.float().contiguous().numpy().data) if sendable else None,
-                operations=(counter.get_total_flops() - operations_before) // len(example),
-            )
-            steps.append(step)
-            return value
-
-    with torch.no_grad(), counter:
-        Observer(graph).run(example.clone())
-    return steps
-
-
-def _is_float_batch(value: object, rows: int) -> bool:
-    return isinstance(value, Tensor) and value.is_floating_point() and value.ndim > 1 and len(value) == rows
