@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
 from torch import Tensor, fx, nn
 from torch.fx.proxy import Attribute, TraceError
@@ -61,6 +62,7 @@ class _ExampleProxy(fx.Proxy):
     """A symbolic value that can give its real one where that is the same for every batch."""
 
     tracer: "_ExampleTracer"
+    __array_priority__ = 1000  # As a tensor's, so that a NumPy number leaves arithmetic to the proxy.
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -84,6 +86,12 @@ class _ExampleProxy(fx.Proxy):
 
     def __iter__(self) -> Iterator[fx.Proxy]:
         return iter([self.tracer.call(operator.getitem, self, index) for index in range(len(self))])
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        return np.array(self.tracer.fixed(self, lambda value: np.array(value).tolist()))
+
+    def __array_function__(self, function: Callable[..., Any], _: Any, args: Any, kwargs: Any) -> Any:
+        return function(*(np.array(arg) if arg is self else arg for arg in args), **kwargs)
 
     def __setitem__(self, index: Any, value: Any) -> None:
         self.tracer.call(operator.setitem, self, index, value)
@@ -119,6 +127,9 @@ class _ExampleTracer(fx.Tracer):
     def getattr(self, attr: str, attr_val: Any, parameter_proxy_cache: Any) -> Any:
         return attr_val if self._is_running_graph else super().getattr(attr, attr_val, parameter_proxy_cache)
 
+    def create_arg(self, a: Any) -> Any:
+        return super().create_arg(a.item() if isinstance(a, np.generic) else a)
+
     def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> fx.Proxy:
         """Add a call of a function to the graph."""
         return self.create_proxy("call_function", function, args, kwargs)
@@ -151,7 +162,7 @@ class _ExampleTracer(fx.Tracer):
 
 @contextmanager
 def _symbolic_sizes(network: nn.Module) -> Iterator[None]:
-    """Let `len`, `isinstance` and torch's factories take symbolic values, in the files that define the layers."""
+    """Let `len`, `isinstance`, `Variable` and torch's factories take symbolic values, in the layers' own files."""
     forwards = (getattr(type(layer), "forward", None) for layer in network.modules())
     namespaces = {id(names): names for forward in forwards if (names := getattr(forward, "__globals__", None))}
     with ExitStack() as stack:
@@ -164,6 +175,9 @@ def _symbolic_sizes(network: nn.Module) -> Iterator[None]:
                 if name not in names:
                     names[name] = replacement
                     stack.callback(names.pop, name)
+            if names.get("Variable") is torch.autograd.Variable:  # Older code wraps tensors in it, to no effect.
+                stack.callback(names.update, Variable=names["Variable"])
+                names["Variable"] = lambda tensor, **_: tensor
         yield
 
 

@@ -58,7 +58,8 @@ def make_matrix(graph: fx.GraphModule, scores: Tensor) -> None:
     if scores.ndim != 2:
         output = graph.graph.output_node()
         with graph.graph.inserting_before(output):
-            output.args = (graph.graph.call_method("reshape", (output.args[0], -1, scores[0].numel())),)
+            method = "unsqueeze" if scores.ndim == 1 else "flatten"
+            output.args = (graph.graph.call_method(method, (output.args[0], 1)),)
         graph.recompile()
 
 

@@ -5,8 +5,10 @@ from collections import namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import numpy as np
 import torch
 from torch import nn
+from torch.autograd import Variable
 from torch.nn import functional as F
 from torch.nn.utils import parametrizations
 
@@ -92,7 +94,7 @@ def checks_its_input(net, x):
     if x.dim() == 3:
         x = x[None]
     h = net.features(x)
-    return head(net, h.view(*h.shape[:-3], int(h.size(1)) * 4))
+    return head(net, h.view(*h.shape[:-3], np.prod(h.shape[2:]) * int(h.size(1))))
 
 
 def plus_zeros(net, x):
@@ -143,7 +145,7 @@ def last_step(net, x):
 
 
 def last_state(net, x):
-    start = torch.zeros(3, x.size(0), 6).to(x.device)
+    start = Variable(torch.zeros(3, x.size(0), 6)).to(x.device)
     _, (state, _) = net.features(x[:, 0], (start, start))
     return head(net, state[-1])
 
