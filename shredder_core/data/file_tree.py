@@ -1,13 +1,15 @@
 """A folder or a zip archive as a list of files. An archive is read in place and never unpacked."""
 
+import lzma
 import os
 import re
 import stat
+import tarfile
 import unicodedata
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -16,7 +18,7 @@ from typing import NamedTuple
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
-READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, NotImplementedError)
 """What reading a missing or damaged file, or a member of an archive, can raise."""
 SYSTEM_FILES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
 ZIP_ENCRYPTED_FLAG = 0x1
@@ -60,6 +62,10 @@ class FileTree:
         best_match = max(matches.values(), default=None)
         best_paths = [path for path, match in matches.items() if match == best_match]
         return best_paths[0] if len(best_paths) == 1 else None
+
+    def has_name(self, cell: str) -> bool:
+        """Tell whether any file, in whichever folder, has the name that ends a table's cell."""
+        return _fold(cell.strip().replace("\\", "/").rpartition("/")[2]) in self._files_by_name
 
     @cached_property
     def _files_by_name(self) -> dict[str, list[PurePosixPath]]:
@@ -126,35 +132,38 @@ def zip_tree(path: Path) -> FileTree:
     entries = archive.infolist()
     limits.check(len(entries), limits.MAX_FILES, path.name, "files")
     limits.check(sum(entry.file_size for entry in entries), limits.MAX_TOTAL_BYTES, f"Unpacked, {path.name}", "bytes")
-    members = {}
-    folders: set[PurePosixPath] = set()
-    for entry in entries:
-        name = _checked_entry_path(entry, path.name)
-        if not name.parts or any(map(_is_hidden, name.parts)):
-            continue
-        folders.update(name.parents[:-1])
-        if entry.filename.endswith(("/", "\\")):
-            folders.add(name)
-        else:
-            members[name] = entry
+    members = {_checked_entry_path(entry, path.name): entry for entry in entries}
 
     def read(name: PurePosixPath) -> bytes:
         limits.check(members[name].file_size, limits.MAX_FILE_BYTES, name.name, "bytes")
         with archive.open(members[name]) as member:
             return member.read(members[name].file_size + 1)
 
-    return FileTree(sorted(members), sorted(folders), read)
+    return archive_tree({name: entry.filename.endswith(("/", "\\")) for name, entry in members.items()}, read)
 
 
-def _checked_entry_path(entry: zipfile.ZipInfo, archive_name: str) -> PurePosixPath:
-    """Return an entry's path. Links, paths that lead out of the archive, and encrypted entries are refused."""
-    path = PurePosixPath(_entry_name(entry).replace("\\", "/"))
-    is_link = stat.S_ISLNK(entry.external_attr >> 16)  # The upper 16 bits are the Unix mode.
+def archive_tree(is_folder: Mapping[PurePosixPath, bool], read: Callable[[PurePosixPath], bytes]) -> FileTree:
+    """Return the tree of an archive's members. An archive need not list the folders that its files are in."""
+    paths = [path for path in is_folder if path.parts and not any(map(_is_hidden, path.parts))]
+    folders = {path for path in paths if is_folder[path]}.union(*(path.parents[:-1] for path in paths))
+    return FileTree(sorted(path for path in paths if not is_folder[path]), sorted(folders), read)
+
+
+def checked_member_path(name: str, archive_name: str, *, is_link: bool) -> PurePosixPath:
+    """Return the path of an archive's member. Links, and paths that lead out of the archive, are refused."""
+    path = PurePosixPath(name.replace("\\", "/"))
     if is_link or path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:/", str(path)):
         raise ShredderError(
             f"{archive_name} has a {'link' if is_link else 'path'} that leaves the archive or could: "
-            f"{quoted(entry.filename)}. Zip the data's own folder again, with plain files."
+            f"{quoted(name)}. Pack the data's own folder again, with plain files."
         )
+    return path
+
+
+def _checked_entry_path(entry: zipfile.ZipInfo, archive_name: str) -> PurePosixPath:
+    """Return the path of a zip's entry, unless it is unsafe or encrypted."""
+    is_link = stat.S_ISLNK(entry.external_attr >> 16)  # The upper 16 bits are the Unix mode.
+    path = checked_member_path(_entry_name(entry), archive_name, is_link=is_link)
     if entry.flag_bits & ZIP_ENCRYPTED_FLAG:
         raise ShredderError(f"{archive_name} is protected by a password. Zip it again without one.")
     return path

@@ -1,154 +1,162 @@
-"""Reading tables in which one column holds texts or names pictures, and the others are labels."""
+"""Finding the inputs among a table's columns: pictures, names of pictures, texts or numbers. The others are labels."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Callable
+from contextlib import suppress
+from fnmatch import fnmatchcase
 
-from shredder_core.data import images
+from shredder_core.data.cells import find_column, has_few_classes, is_mostly_distinct, sample
 from shredder_core.data.file_tree import FileTree
-from shredder_core.data.raw import RawData, first_part, pop_split_column
-from shredder_core.data.tables import TEXT_COLUMN_NAMES, Table
-from shredder_core.errors import ShredderError, quoted, short_list, unknown_name
+from shredder_core.data.parts import pop_parts
+from shredder_core.data.picture_tables import add_columns, find_picture_columns, read_picture_rows
+from shredder_core.data.raw import RawData, ReadOptions
+from shredder_core.data.table_rows import Rows, Tables, concatenate
+from shredder_core.data.tables import TEXT_COLUMN_NAMES
+from shredder_core.data.value_tables import (
+    find_value_columns,
+    holds_lists,
+    holds_numbers,
+    read_list_column,
+    read_value_columns,
+)
+from shredder_core.errors import ShredderError, short_list, unknown_name
 
-Columns = Mapping[str, list[str]]
-Tables = Mapping[PurePosixPath, Table]
-
+ALL_NUMBERS = "numbers"
+"""What `--input` takes to mean every column of numbers that is no label."""
 # A column of any other name holds text if its first cells have this many spaces each, on average.
 MIN_SPACES_PER_TEXT = 2
 TEXT_SAMPLE_ROWS = 500
-# A column names pictures if this share of its first cells do.
-MIN_PICTURE_SHARE = 0.5
-PICTURE_SAMPLE_ROWS = 200
-MAX_PATH_LENGTH = 300
+MIN_VALUE_COLUMNS = 2
+MAX_LISTED_COLUMNS = 50
 
 
-def read_label_tables(tables: Tables, open_tree: Callable[[], FileTree], input_column: str | None) -> RawData:
+def read_label_tables(
+    tables: Tables, open_tree: Callable[[], FileTree], options: ReadOptions, extras: Tables | None = None
+) -> RawData:
     """Read one table, or one for each part.
 
     Args:
         tables: The tables, by path.
-        open_tree: Lists the files among which pictures are looked up. It is not called for a plain table of text.
-        input_column: The column of inputs. By default it is worked out.
+        open_tree: Lists the files among which pictures are looked up. It is called only if a column may name them.
+        options: What the user has said.
+        extras: Tables with further columns about the same pictures.
     """
-    parts = _parts_from_file_names(tables)
-    columns = _concatenate(tables)
-    row_names = [f"line {number} of {path.name}" for path, table in tables.items() for number in table.line_numbers]
+    rows = concatenate(tables)
+    if not rows.names:
+        raise ShredderError(f"There are no rows of data in {short_list([path.name for path in tables])}.")
+    chosen = _chosen_columns(rows, options)
 
-    chosen_column = None
-    if input_column:
-        chosen_column = _find_column(columns, [input_column.casefold()])
-        if not chosen_column:
-            raise unknown_name("column", input_column, columns)
-    candidates = {chosen_column: columns[chosen_column]} if chosen_column else columns
+    def among(columns: dict[str, list]) -> dict[str, list]:
+        if chosen:
+            return {name: columns[name] for name in chosen if name in columns}
+        return {name: cells for name, cells in columns.items() if not find_column([name], options.label_names)}
+
+    def take_parts(inputs: list[str]) -> None:
+        labels = {name: cells for name, cells in rows.columns.items() if name not in inputs}
+        rows.parts = rows.parts or pop_parts(labels, rows.names, rows.notices, options.label_names)
+        rows.columns = {name: cells for name, cells in rows.columns.items() if name in labels or name in inputs}
+
+    if embedded := list(among(rows.pictures)):
+        take_parts([])
+        return _read_embedded_pictures(rows, embedded)
+
+    candidates = among(rows.columns) if len(chosen) < 2 else {}
     text_column = _find_text_column(candidates)
-    may_name_pictures = find_picture_column(candidates, None) or not text_column
-    tree = open_tree() if may_name_pictures else None
-    picture_column = find_picture_column(candidates, tree) if tree else None
+    tree = None
+    if find_picture_columns(candidates, None):
+        tree = open_tree()
+    elif not text_column and any(map(_may_be_stems, candidates.values())):
+        with suppress(ShredderError):  # A table of numbers with ids may lie in a folder that is too large to list.
+            tree = open_tree()
+    if tree and (picture_columns := find_picture_columns(candidates, tree)):
+        if extras:
+            add_columns(rows, picture_columns[0], tree, extras)
+        take_parts(picture_columns)
+        return read_picture_rows(rows, picture_columns, tree, is_csv=all(table.is_csv for table in tables.values()))
 
-    input_column = picture_column or text_column or chosen_column
-    if not input_column:
-        raise ShredderError(
-            f"No column names pictures or holds text. The columns are: {', '.join(columns)}. Choose one with --input."
-        )
-    cells = columns.pop(input_column)
-    parts = parts or pop_split_column(columns, row_names)
-    encodings = {str(path): table.encoding for path, table in tables.items()}
-    if not (tree and picture_column):
-        return RawData("text", cells.__getitem__, row_names, columns, parts, encodings=encodings)
-
-    paths = _find_pictures(tree, cells, parts, picture_column)
-    return RawData(
-        kind="picture",
-        load_input=lambda row: _read_picture(tree, paths[row]),
-        row_names=[cell or row_name for cell, row_name in zip(cells, row_names, strict=True)],
-        columns=columns,
-        parts=parts or [_part_from_folders(path) for path in paths],
-        encodings=encodings,
+    take_parts(chosen or ([text_column] if text_column else []))
+    value_columns = chosen or find_value_columns(rows, options)
+    if text_column and (chosen or not _is_attribute(rows, text_column, value_columns)):
+        return _read_texts(rows, text_column, value_columns)
+    if lists := among(rows.arrays) or {name: cells for name, cells in candidates.items() if holds_lists(cells)}:
+        name = max(lists, key=lambda name: len(str(lists[name][0])))
+        return read_list_column(rows, name, rows.arrays.pop(name, None) or rows.columns.pop(name))
+    if len(chosen) == 1 and not holds_numbers(rows.columns[chosen[0]]):
+        return _read_texts(rows, chosen[0], [])
+    if chosen or len(value_columns) >= MIN_VALUE_COLUMNS:
+        return read_value_columns(rows, value_columns)
+    raise ShredderError(
+        "No column names pictures or holds text, and too few hold numbers. "
+        f"The columns are: {short_list(list(rows.columns), MAX_LISTED_COLUMNS)}. Choose one with --input."
     )
 
 
-def find_picture_column(columns: Columns, tree: FileTree | None) -> str | None:
-    """Return the column whose cells end in a picture's suffix, or name files in `tree`, if there is one."""
+def _chosen_columns(rows: Rows, options: ReadOptions) -> list[str]:
+    """Return the columns that `--input` names: one, or columns of numbers between commas, where * matches anything."""
+    if not options.input_column:
+        return []
+    names = [*rows.columns, *rows.pictures, *rows.arrays]
+    if column := find_column(names, [options.input_column]):
+        return [column]
+    if options.input_column.lower() == ALL_NUMBERS and (columns := find_value_columns(rows, options)):
+        return columns
+    chosen = []
+    for pattern in filter(None, map(str.strip, options.input_column.split(","))):
+        matches = [
+            name
+            for name in rows.columns
+            if name.casefold() == pattern.casefold()
+            or (fnmatchcase(name.casefold(), pattern.casefold()) and not find_column([name], options.label_names))
+        ]
+        if not matches:
+            raise unknown_name("column", pattern, names[:MAX_LISTED_COLUMNS])
+        chosen += matches
+    if len(chosen) > 1 and (others := [name for name in chosen if not holds_numbers(rows.columns[name])]):
+        raise ShredderError(f"Several columns of --input must all hold numbers, unlike {short_list(others)}.")
+    return list(dict.fromkeys(chosen))
 
-    def share_with_suffix(cells: list[str]) -> float:
-        return sum(cell.lower().endswith(images.SUFFIXES) and len(cell) < MAX_PATH_LENGTH for cell in cells) / len(
-            cells
-        )
 
-    def share_in_tree(cells: list[str]) -> float:
-        # Only distinct files count, since a label that happens to be a file's name repeats from row to row.
-        share = len({path for cell in cells if (path := tree.find(cell))}) / len(cells) if tree else 0
-        return share if share > MIN_PICTURE_SHARE else 0
-
-    samples = {name: cells[:PICTURE_SAMPLE_ROWS] for name, cells in columns.items()}
-    shares = {name: max(share_with_suffix(cells), share_in_tree(cells)) for name, cells in samples.items()}
-    best = max(columns, key=lambda name: (shares[name], share_with_suffix(samples[name])))
-    return best if shares[best] >= MIN_PICTURE_SHARE else None
+def _may_be_stems(cells: list[str]) -> bool:
+    """Tell whether a column may name pictures without their suffixes. Measurements and repeated values do not."""
+    some = cells[:TEXT_SAMPLE_ROWS]
+    return is_mostly_distinct(some) and not all(re.fullmatch(r"-?\d*[.,]\d+(e.*)?|", cell) for cell in some)
 
 
-def _find_text_column(columns: Columns) -> str | None:
+def _find_text_column(columns: dict[str, list[str]]) -> str | None:
     """Return the column that has a usual name for text, or else the one with the most words, if it has enough."""
-    if named := _find_column(columns, TEXT_COLUMN_NAMES):
+    if (named := find_column(columns, TEXT_COLUMN_NAMES)) and not holds_lists(columns[named]):
         return named
     samples = {name: cells[:TEXT_SAMPLE_ROWS] for name, cells in columns.items()}
-    spaces = {name: sum(cell.count(" ") for cell in cells) for name, cells in samples.items()}
-    best = max(spaces, key=spaces.__getitem__)
-    return best if spaces[best] >= MIN_SPACES_PER_TEXT * len(samples[best]) else None
+    spaces = {name: "".join(cells).count(" ") for name, cells in samples.items() if _has_words(cells)}
+    best = max(spaces, key=spaces.__getitem__, default=None)
+    return best if best and spaces[best] >= MIN_SPACES_PER_TEXT * len(samples[best]) else None
 
 
-def _find_column(columns: Iterable[str], folded_names: Sequence[str]) -> str | None:
-    """Return the column that has the first of these names, in any letter case."""
-    by_folded_name = {column.casefold(): column for column in columns}
-    return next((by_folded_name[name] for name in folded_names if name in by_folded_name), None)
+def _has_words(cells: list[str]) -> bool:
+    """Tell whether cells have more letters than digits, which lists of numbers and dates do not."""
+    start = "".join(cell[:100] for cell in sample(cells))
+    return " " in start and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start)) / 2
 
 
-def _parts_from_file_names(tables: Tables) -> list[str] | None:
-    """Return each row's part, if there are several tables. Their paths must then name their parts."""
-    if len(tables) == 1:
-        return None
-    parts = []
-    for path, table in tables.items():
-        part = first_part(reversed(re.split(r"[\W_]+", str(path))))
-        if part is None:
-            listing = short_list([str(path) for path in tables])
-            raise ShredderError(f"There are several tables: {listing}. Keep one, or put train and test in their names.")
-        parts += [part] * len(table.line_numbers)
-    return parts
+def _is_attribute(rows: Rows, text_column: str, value_columns: list[str]) -> bool:
+    """Tell whether a column of words only repeats a few phrases, such as a job's title, in a table of numbers."""
+    is_named = text_column.casefold() in TEXT_COLUMN_NAMES
+    return not is_named and len(value_columns) >= MIN_VALUE_COLUMNS and has_few_classes(rows.columns[text_column])
 
 
-def _concatenate(tables: Tables) -> dict[str, list[str]]:
-    """Join the tables' rows, matching columns in any letter case. A column that a table lacks is left empty."""
-    names = {name.casefold(): name for table in tables.values() for name in table.columns}
-    columns: dict[str, list[str]] = {name: [] for name in names.values()}
-    for table in tables.values():
-        by_folded_name = {name.casefold(): cells for name, cells in table.columns.items()}
-        for folded_name, name in names.items():
-            columns[name] += by_folded_name.get(folded_name, [""] * len(table.line_numbers))
-    return columns
+def _read_texts(rows: Rows, column: str, value_columns: list[str]) -> RawData:
+    if column.casefold() not in TEXT_COLUMN_NAMES and len(value_columns) > MIN_VALUE_COLUMNS:
+        rows.notices.append(f"The input is the text in {column}. For the table's numbers, give --input {ALL_NUMBERS}.")
+    rows.skip({row: "no text" for row, cell in enumerate(rows.columns[column]) if not cell})
+    return rows.to_raw_data("text", rows.columns.pop(column).__getitem__)
 
 
-def _find_pictures(
-    tree: FileTree, cells: list[str], parts: list[str] | None, column: str
-) -> list[PurePosixPath | None]:
-    """Return the file that each cell names, or None. Of several with that name, it is the one in the row's part."""
-    paths = [tree.find(cell) for cell in cells]
-    if parts:
-        paths = [path or tree.find(f"{part}/{cell}") for path, part, cell in zip(paths, parts, cells, strict=True)]
-    if not any(paths):
-        raise ShredderError(
-            f"None of the pictures in the column {column} was found, such as {quoted(cells[0])}. "
-            "Give the folder or the zip that holds both the table and the pictures."
-        )
-    return paths
-
-
-def _part_from_folders(path: PurePosixPath | None) -> str:
-    """Return the part that the innermost of a picture's folders names, or train."""
-    folders = path.parent.parts if path else ()
-    return first_part(reversed(folders)) or "train"
-
-
-def _read_picture(tree: FileTree, path: PurePosixPath | None) -> bytes:
-    if path is None:
-        raise FileNotFoundError
-    return tree.read(path)
+def _read_embedded_pictures(rows: Rows, columns: list[str]) -> RawData:
+    column = find_column(columns, ["image", "img"]) or columns[0]
+    if len(columns) > 1:
+        rows.notices.append(f"The pictures are those in {column}, of {short_list(columns)}. Choose with --input.")
+    rows.skip(
+        {row: "no picture" for row, content in enumerate(rows.pictures[column]) if content is None or not content.size}
+    )
+    pictures = rows.pictures[column]
+    return rows.to_raw_data("picture", lambda row: pictures[row].tobytes())

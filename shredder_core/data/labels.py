@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shredder_core.data.raw import CLASS_COLUMN, UNLABELLED_OFFER, RawData
+from shredder_core.data.cells import is_id_name, is_mostly_distinct, is_number, mostly
+from shredder_core.data.raw import CLASS_COLUMN, FOLDER_COLUMN, LABEL_COLUMN_NAMES, UNLABELLED_OFFER, RawData
 from shredder_core.errors import ShredderError, counted, quoted, short_list, unknown_name
 from shredder_core.spec.scenario import UNLABELLED, Label
 
@@ -24,7 +25,6 @@ FEW_CLASSES = 20
 MAX_CLASSES_IN_MESSAGE = 50
 # Each of these also finds the column that class folders or an .npz give.
 CLASS_COLUMN_ALIASES = (CLASS_COLUMN, "label", "labels", "category", "target")
-PUBLIC_COLUMN_NAMES = ("public", *CLASS_COLUMN_ALIASES, "y", "group", "topic")
 MISSING_VALUES = {"", "nan", "n/a", "null", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 
 
@@ -78,6 +78,8 @@ def _class_key(name: str) -> str:
 def label_column(raw: RawData, name: str) -> LabelColumn:
     """Return the column called `name`, with the spellings of each class merged into the commonest."""
     name = _resolve_column_name(raw, name)
+    if name in raw.value_names:
+        raise ShredderError(f"{name} is one of the inputs, so it cannot be a label. Choose the inputs with --input.")
     counts = Counter(raw.columns[name])
     given_order = raw.class_orders.get(name, [])
 
@@ -153,19 +155,29 @@ def _private_columns(raw: RawData, names: Sequence[str]) -> list[LabelColumn]:
 
 def _default_public_name(raw: RawData, private: Sequence[str]) -> str:
     """Return the column that has a usual name for a label, or else the only one that could be the public label."""
-    by_folded_name = {name.casefold(): name for name in raw.columns}
-    for usual_name in PUBLIC_COLUMN_NAMES:
+    by_folded_name = {name.casefold(): name for name in raw.columns if name not in raw.value_names}
+    for usual_name in LABEL_COLUMN_NAMES:
         if usual_name in by_folded_name:
             return by_folded_name[usual_name]
     excluded = (*map(str.casefold, private or ["private"]), "id", "index")
     candidates = [name for folded_name, name in by_folded_name.items() if folded_name not in excluded]
-    if len(candidates) == 1:
-        return candidates[0]
-    if not candidates:
+    likely = [name for name in candidates if name != FOLDER_COLUMN and not _names_rows(name, raw.columns[name])]
+    if len(likely) == 1 or len(candidates) == 1:
+        return (likely or candidates)[0]
+    if not (candidates or raw.value_names):
         raise ShredderError(f"The data has no labels for the cloud to answer. {UNLABELLED_OFFER}")
     raise ShredderError(
-        f"It is not clear which column is the public label. Choose it with --public, from: {', '.join(raw.columns)}. "
-        f"{UNLABELLED_OFFER}"
+        f"It is not clear which column is the public label. Choose it with --public, from: "
+        f"{short_list(list(raw.columns), MAX_CLASSES_IN_MESSAGE)}. {UNLABELLED_OFFER}"
+    )
+
+
+def _names_rows(name: str, cells: list[str]) -> bool:
+    """Tell whether a column holds ids, titles or captions, which no label does."""
+    return (
+        len(set(cells)) > FEW_CLASSES
+        and is_mostly_distinct(cells)
+        and (is_id_name(name) or not mostly(is_number, cells))
     )
 
 

@@ -3,11 +3,13 @@
 Data may come divided into *parts*: train, val and test. `splits.py` makes an audit's four splits from those.
 """
 
+import re
 import unicodedata
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -16,15 +18,21 @@ from shredder_core.spec.architectures import Kind
 
 CLASS_COLUMN = "class"
 """The name of the column that class folders, or an array named `y`, give."""
+FOLDER_COLUMN = "folder"
+"""The name of the column that pictures' folders give, where a table gives the labels."""
+LABEL_COLUMN_NAMES = ("public", CLASS_COLUMN, "label", "labels", "category", "target", "y", "group", "topic")
+"""The usual names of a public label, the likeliest first."""
 UNLABELLED_OFFER = "If the data has no labels, give a trained network and add --unlabelled."
 SPLIT_COLUMN_NAMES = ("split", "set", "subset", "partition", "part", "usage", "fold")
 # A column of any other name gives the parts if more than this share of its cells name one.
 MIN_SHARE_OF_PART_NAMES = 0.9
 PART_SPELLINGS = {
     "train": ("train", "training", "trainset", "tr"),
-    "val": ("val", "valid", "validation", "dev", "holdout", "eval"),
-    "test": ("test", "testing", "testset", "te"),
+    "val": ("val", "valid", "validation", "dev", "holdout", "eval", "publictest"),
+    "test": ("test", "testing", "testset", "te", "privatetest"),
 }
+# In a longer name, these spellings more often mean something else.
+AMBIGUOUS_SPELLINGS = ("tr", "te", "eval")
 
 
 @dataclass
@@ -47,6 +55,23 @@ class RawData:
     notices: list[str] = field(default_factory=list)
     encodings: dict[str, str] = field(default_factory=dict)
     """The encoding in which each table was read, by file name."""
+    value_names: Sequence[str] = ()
+    """What each of a row's numbers is called, where a table's columns give them."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has said about the data. The fields are the arguments of `read_data`."""
+
+    input_column: str | None = None
+    encoding: str | None = None
+    unlabelled: bool = False
+    public: str | None = None
+    private: Sequence[str] = ()
+
+    @property
+    def label_names(self) -> list[str]:
+        return [name for name in (self.public, *self.private) if name]
 
 
 def chain_rows(sequences: Sequence[Sequence[Any]]) -> Callable[[int], Any]:
@@ -60,6 +85,7 @@ def chain_rows(sequences: Sequence[Sequence[Any]]) -> Callable[[int], Any]:
     return get_row
 
 
+@lru_cache(maxsize=4096)
 def parse_part(word: str) -> str | None:
     """Return train, val or test if `word` is a spelling of one of them."""
     plain = "".join(filter(str.isalnum, unicodedata.normalize("NFKC", word).lower()))
@@ -69,6 +95,15 @@ def parse_part(word: str) -> str | None:
 def first_part(words: Iterable[str]) -> str | None:
     """Return the first part that any of `words` names."""
     return next(filter(None, map(parse_part, words)), None)
+
+
+def part_in_name(name: str) -> str | None:
+    """Return the part that a name such as `seg_train`, `trainLabels` or `val2017` holds, unless it holds two."""
+    words = [
+        word for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name) if word.lower() not in AMBIGUOUS_SPELLINGS
+    ]
+    parts = set(filter(None, map(parse_part, words)))
+    return parse_part(name) or (parts.pop() if len(parts) == 1 else None)
 
 
 def pop_split_column(columns: dict[str, list[str]], row_names: Sequence[str]) -> list[str] | None:

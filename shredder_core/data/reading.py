@@ -1,105 +1,199 @@
 """Working out what form a user's data has, and handing it to the reader for that form."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from shredder_core.data import images, tables
+from shredder_core.data import images, tar_archives
 from shredder_core.data.arrays import read_arrays
-from shredder_core.data.class_folders import read_class_folders, read_unlabelled_pictures
+from shredder_core.data.class_folders import (
+    classes_from_tables,
+    read_class_folders,
+    read_loose_pictures,
+    read_unlabelled_pictures,
+)
 from shredder_core.data.file_tree import READ_ERRORS, FileTree, check_readable, folder_tree, read_file, zip_tree
-from shredder_core.data.label_tables import find_picture_column, read_label_tables
-from shredder_core.data.raw import RawData, parse_part
+from shredder_core.data.folder_layout import FolderLayout, find_layout
+from shredder_core.data.label_tables import read_label_tables
+from shredder_core.data.parts import clear_withheld_labels
+from shredder_core.data.picture_tables import find_picture_columns, without_other_files
+from shredder_core.data.raw import CLASS_COLUMN, RawData, ReadOptions, parse_part
+from shredder_core.data.table_formats import parse_table, table_format
+from shredder_core.data.table_rows import Tables, table_part
+from shredder_core.data.table_search import (
+    LOOSE_FORMATS,
+    MIN_USEFUL_ROWS,
+    FoundTables,
+    main_tables,
+    parse_by_format,
+    table_paths,
+)
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.system.files import DISK_FULL
 
 ACCEPTED_FORMS = (
-    "Give class folders of pictures, pictures with a CSV table of labels, an .npz, a CSV table of text, "
-    "or a zip of any of these."
+    "Give class folders of pictures, pictures with a table of labels, an .npz, a table of text or numbers "
+    "(CSV, JSON Lines or Parquet), or a zip or tar archive of any of these."
 )
-DOCUMENTATION_NAMES = ("readme", "license", "licence", "notice", "citation")
+ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", *tar_archives.SUFFIXES)
+# These may hold labels, but are never read.
+UNREAD_SUFFIXES = (".xlsx", ".xls", ".ods", ".mat", ".arrow", ".feather", ".pkl", *ARCHIVE_SUFFIXES)
 # Fewer pictures than this, beside an .npz or a table of text, are illustrations rather than the data.
 MIN_PICTURES = 10
-# More .txt files than this are documents or captions rather than tables.
-MAX_TXT_TABLES = 2
 
 
 def read_data(
-    path: Path, input_column: str | None = None, encoding: str | None = None, *, unlabelled: bool = False
+    path: Path,
+    input_column: str | None = None,
+    encoding: str | None = None,
+    *,
+    unlabelled: bool = False,
+    public: str | None = None,
+    private: Sequence[str] = (),
 ) -> RawData:
-    """Read a folder, a zip archive, an .npz or a table.
+    """Read a folder, a zip or tar archive, an .npz or a table.
 
     Args:
         path: Where the data is.
         input_column: The column or array that holds the inputs. By default it is worked out.
         encoding: The encoding of every table. By default it is guessed for each.
         unlabelled: Whether inputs that have no label are wanted too.
+        public: The public label's column, if the user named it. A table's labels are kept out of its inputs.
+        private: The private labels' columns.
 
     Raises:
         ShredderError: If the data is damaged, too large, or in no form that Shredder reads.
     """
-    name = path.name.lower()
     try:
-        if path.is_dir():
-            return _read_tree(folder_tree(path), path.name, input_column, encoding, unlabelled)
-        if name.endswith(".zip"):
-            return _read_tree(zip_tree(path), path.name, input_column, encoding, unlabelled)
-        if name.endswith(".npz"):
-            return read_arrays(check_readable(path), path.name, input_column)
-        if name.endswith(tables.SUFFIXES):
-            table = tables.read_table(read_file(path), path.name, encoding, unlabelled=unlabelled)
-            return read_label_tables({PurePosixPath(path.name): table}, lambda: folder_tree(path.parent), input_column)
+        raw = _read_path(path, ReadOptions(input_column, encoding, unlabelled, public, private))
     except READ_ERRORS as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         raise ShredderError(f"Cannot read {path.name}: {error}. Check that it is whole and may be read.") from error
+    clear_withheld_labels(raw, public)
+    return raw
+
+
+def _read_path(path: Path, options: ReadOptions) -> RawData:
+    name = path.name.lower()
+    if path.is_dir():
+        return _read_tree(folder_tree(path), path.name, options)
+    if name.endswith(".zip"):
+        return _read_tree(zip_tree(path), path.name, options)
+    if name.endswith(tar_archives.SUFFIXES):
+        return _read_tree(tar_archives.tar_tree(path), path.name, options)
+    if name.endswith(".npz"):
+        return read_arrays(check_readable(path), path.name, options.input_column)
+    if table_format(name):
+        table = parse_table(read_file(path), path.name, options.encoding, unlabelled=options.unlabelled)
+        return read_label_tables(
+            {PurePosixPath(path.name): table}, lambda: without_other_files(folder_tree(path.parent)), options
+        )
     raise ShredderError(f"{path.name} is not in a form that Shredder reads. {ACCEPTED_FORMS}")
 
 
-def _read_tree(tree: FileTree, name: str, input_column: str | None, encoding: str | None, unlabelled: bool) -> RawData:
+def _read_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
     """Read the data in a folder or an archive, which may hold other files as well."""
     pictures = tree.files_ending_in(images.SUFFIXES)
+    has_pictures = len(pictures) >= MIN_PICTURES
     npz_files = tree.files_ending_in((".npz",))
-    if npz_files and len(pictures) < MIN_PICTURES:
+    if npz_files and not has_pictures:
         if len(npz_files) > 1:
             listing = short_list([str(path) for path in npz_files])
             raise ShredderError(f"{name} holds several .npz files: {listing}. Give one of them.")
-        return read_arrays(tree.read(npz_files[0]), npz_files[0].name, input_column)
+        return read_arrays(tree.read(npz_files[0]), npz_files[0].name, options.input_column)
 
-    all_tables: dict[PurePosixPath, tables.Table] = {}
-    table_error = None
-    for path in _table_paths(tree):
-        try:
-            all_tables[path] = tables.read_table(tree.read(path), path.name, encoding, unlabelled=unlabelled)
-        except ShredderError as error:
-            if not (pictures and ".txt" in path.suffixes):
-                table_error = error
-    picture_tables = {
-        path: table
-        for path, table in all_tables.items()
-        if find_picture_column(table.columns, tree if pictures else None)
-    }
-    # A broken table is harmless only beside one that lists all the pictures, rather than one part of them.
-    has_complete_table = bool(picture_tables) and parse_part(next(iter(picture_tables)).stem) is None
-    if table_error and not has_complete_table:
-        raise table_error
+    picture_tree = without_other_files(tree)
+    paths = table_paths(tree, pictures)
+    others: list[FoundTables] = []
+    for found in parse_by_format(tree, paths, options):
+        listing_pictures = {
+            path: table
+            for path, table in found.tables.items()
+            if find_picture_columns(table.columns, picture_tree if pictures else None)
+            and not table.pictures
+            and (table_format(path.name) == "csv" or table.is_csv or _finds_any(table.columns.values(), picture_tree))
+        }
+        # A broken table is harmless only beside one that lists all the pictures, rather than one part of them.
+        if not listing_pictures or parse_part(next(iter(listing_pictures)).stem):
+            _raise_first_error(found, beside_pictures=bool(pictures))
+        if listing_pictures:
+            raw = _read_listed_pictures(tree, picture_tree, listing_pictures, name, options)
+            return _note_unread(raw, tree, paths, listing_pictures)
+        others.append(found)
+        if not has_pictures and found.row_count >= MIN_USEFUL_ROWS:
+            break
 
-    if picture_tables:
-        return read_label_tables(picture_tables, lambda: tree, input_column)
-    if all_tables and len(pictures) < MIN_PICTURES:
-        return read_label_tables(all_tables, lambda: tree, input_column)
-    if pictures and unlabelled:
-        return read_unlabelled_pictures(tree, pictures)
+    if with_rows := [found for found in others if found.tables and not has_pictures]:
+        found = with_rows[-1] if with_rows[-1].row_count >= MIN_USEFUL_ROWS else with_rows[0]
+        tables = main_tables(found.tables, can_join=False)
+        return _note_unread(read_label_tables(tables, lambda: picture_tree, options), tree, paths, tables)
     if pictures:
-        raw = read_class_folders(tree, pictures, name)
-        raw.notices += [f"{path} names none of the pictures, so the folders give the labels." for path in all_tables]
-        return raw
+        return _read_sorted_pictures(tree, pictures, paths, others, name, options)
+    if errors := [error for found in others for error in found.errors.values()]:
+        raise errors[0]
+    if archives := tree.files_ending_in(ARCHIVE_SUFFIXES):
+        raise ShredderError(f"{name} holds archives: {short_list(list(map(str, archives)))}. Unpack them, or give one.")
     raise ShredderError(f"{name} holds no pictures, table or .npz. {ACCEPTED_FORMS}")
 
 
-def _table_paths(tree: FileTree) -> list[PurePosixPath]:
-    """Return the files that may be tables. A .txt file is more often a note, so it counts only if nothing else does."""
-    paths = [
-        path for path in tree.files_ending_in(tables.SUFFIXES) if not path.name.lower().startswith(DOCUMENTATION_NAMES)
-    ]
-    if not_txt := [path for path in paths if ".txt" not in path.suffixes]:
-        return not_txt
-    return paths if len(paths) <= MAX_TXT_TABLES else []
+def _finds_any(columns: Iterable[list[str]], tree: FileTree) -> bool:
+    return any(any(map(tree.has_name, cells)) for cells in columns)
+
+
+def _raise_first_error(found: FoundTables, *, beside_pictures: bool) -> None:
+    """Raise the error of a table that was surely meant as data. Text and JSON files are often something else."""
+    for path, error in found.errors.items():
+        is_loose = table_format(path.name) in LOOSE_FORMATS
+        if not is_loose or (table_part(path) and found.tables and not beside_pictures):
+            raise error
+
+
+def _read_listed_pictures(
+    tree: FileTree, picture_tree: FileTree, tables: Tables, name: str, options: ReadOptions
+) -> RawData:
+    """Read pictures that tables list. Tables may also only complete what class folders say."""
+    pictures = tree.files_ending_in(images.SUFFIXES)
+    try:
+        layout = find_layout(pictures, name)
+    except ShredderError:  # Pictures that a table lists may lie in any folders.
+        layout = FolderLayout()
+    if layout.parts and len(layout.classes) > 1 and (listed := classes_from_tables(tables, picture_tree, layout)):
+        raw = read_class_folders(tree, pictures, layout, listed)
+        raw.notices.append(
+            f"Pictures outside the class folders have their classes from {short_list(list(map(str, tables)))}."
+        )
+        return raw
+    main = main_tables(tables, can_join=True)
+    extras = {path: table for path, table in tables.items() if path not in main}
+    return read_label_tables(main, lambda: picture_tree, options, extras)
+
+
+def _read_sorted_pictures(
+    tree: FileTree,
+    pictures: list[PurePosixPath],
+    paths: list[PurePosixPath],
+    others: list[FoundTables],
+    name: str,
+    options: ReadOptions,
+) -> RawData:
+    """Read pictures that no table lists. The tables at `paths` were parsed into `others`, or were too many to try."""
+    if options.unlabelled:
+        return read_unlabelled_pictures(tree, pictures)
+    layout = find_layout(pictures, name)
+    errors = {path: error for found in others for path, error in found.errors.items()}
+    try:
+        raw = read_loose_pictures(tree, pictures, layout, name) or read_class_folders(tree, pictures, layout, {})
+    except ShredderError as error:
+        raise ShredderError(" ".join(map(str, [error, *errors.values()]))) from error
+    if len(layout.classes) == 1 and errors and len(raw.class_orders[CLASS_COLUMN]) < 2:
+        raise next(iter(errors.values()))
+    parsed = [path for found in others for path in found.tables]
+    raw.notices += [f"{path} names none of the pictures, so the folders give the labels." for path in parsed]
+    return _note_unread(raw, tree, paths, parsed)
+
+
+def _note_unread(raw: RawData, tree: FileTree, paths: list[PurePosixPath], read: Iterable[PurePosixPath]) -> RawData:
+    """Tell the user of the files that may hold labels, and were not read."""
+    if unread := sorted({*paths, *tree.files_ending_in(UNREAD_SUFFIXES)}.difference(read)):
+        raw.notices.append(f"Not read as data or labels: {short_list(list(map(str, unread)))}.")
+    return raw

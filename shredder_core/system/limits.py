@@ -8,6 +8,8 @@ MAX_FILE_BYTES = 4 * 10**9
 """The most bytes in one file that is read whole: an .npz, a table or weights."""
 MAX_PIXELS = 64 * 10**6
 """The most pixels in one picture."""
+MAX_CELLS = 250 * 10**6
+"""The most cells in one Parquet or JSON table. A small file can stand for very many."""
 MAX_FILES = 500_000
 """The most files in a folder or an archive."""
 

@@ -104,7 +104,7 @@ def test_an_empty_split_column_leaves_the_parts_to_the_folders(tmp_path):
         ("a.csv", b"label,text\n", "no rows"),
         ("a.csv", b"label,text\na,one two three\nb,four, five six\na,x y z\n", "Line 3 of a.csv has 3 cells"),
         ("a.csv", b'label,text\na,one two three\nb,"four five\na,six seven\n', "quote opens on line 3"),
-        ("a.tsv", b'label\ttext\na\t"An opening\nb\tx y z\na\tsix" taller\nb\tp q r\n', "quote opens on line 2"),
+        ("a.csv", b'label,text\na,"An opening\nb,x y z\na,a pipe of 6"\nb,p q r\n', "quote opens on line 2"),
         ("a.csv", b"label,text,split\na,one two three,train\nb,x y z,later\n", "split on line 3 of a.csv is 'later'"),
         ("a.csv", PLAIN.encode(), "None of the pictures"),
         ("a.csv.gz", gzip.compress(PLAIN.encode())[:-12], "cut short"),
@@ -114,3 +114,95 @@ def test_an_empty_split_column_leaves_the_parts_to_the_folders(tmp_path):
 def test_a_file_that_cannot_be_used_says_why(tmp_path, name, content, message):
     with pytest.raises(ShredderError, match=message):
         read_data(folder(tmp_path, {name: content}) / name)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"An opening', "x y z", 'six" taller', "p q r"],
+        ['"An opening', "x y z", 'a pipe of 6"', "p q r"],
+        ["x y z", '"An opening', "p q r", "s t u"],
+        ["x y z", '"Yes" she said', "p q r", "s t u"],
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_quotes_of_a_tsv_may_be_only_punctuation(texts, order):
+    content = sheet(["label", "text"][::order], [["a", text][::order] for text in texts], "\t")
+    assert read_table(content.encode(), "t.tsv").columns["text"] == texts
+
+
+def test_a_tsv_may_quote_a_text_of_several_lines():
+    table = read_table(b'text\tlabel\n"one\ntwo ""2"""\ta\nthree\tb\n', "t.tsv")
+    assert table.columns["text"] == ['one\ntwo "2"', "three"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[str(row % 2 + 1), "it was very good"] for row in range(12)],
+        [[("ham", "spam")[row % 2], f"call me at {row} today"] for row in range(12)],
+        [[f"{row}.png", ("cat", "dog")[row % 2]] for row in range(12)],
+        [[f"5.{row}", f"{row}.5", ("setosa", "virginica")[row % 2]] for row in range(12)],
+        [["0", "0.5", "1"], *([str(row), "0.5", "1"] for row in range(11))],
+        [["1.5", "", "1"], *([str(row), "0.5", "1"] for row in range(11))],
+    ],
+)
+def test_a_table_without_a_header_keeps_every_row_and_says_so(rows):
+    table = read_table(sheet(rows[0], rows[1:]).encode(), "t.csv")
+    assert table.columns["column1"] == [row[0] for row in rows]
+    assert "no header" in table.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (["0", "1", "2"], ["0.5", "0.7", "1"]),
+        (["", "0", "1"], ["7", "0.7", "1"]),
+        (["2019", "2020", "sector"], ["0.5", "0.7", "farms"]),
+        (["400", "402", "quality"], ["0.5", "0.7", "3"]),
+        (["spam", "sms"], ["spam", "call me at noon"]),
+    ],
+)
+def test_a_header_may_look_like_a_row(header, row):
+    table = read_table(sheet(header, [row, [*row[:-1], row[-1] + "0"]] * 6).encode(), "t.csv")
+    assert list(table.columns) == list(filter(None, header))
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        (
+            "2\nOld Tall \n1.jpg -1  1\n2.jpg  1 -1\n",
+            {"file": ["1.jpg", "2.jpg"], "Old": ["-1", "1"], "Tall": ["1", "-1"]},
+        ),
+        ("2\nOld\n1.jpg -1\n2.jpg  1\n", {"file": ["1.jpg", "2.jpg"], "Old": ["-1", "1"]}),
+        ("id  age\n1.jpg 3\n2.jpg 4\n", {"id": ["1.jpg", "2.jpg"], "age": ["3", "4"]}),
+        ("my cat.jpg 0\ndog.jpg 1\n", {"column1": ["my cat.jpg", "dog.jpg"], "column2": ["0", "1"]}),
+        ("  1.5e-01  2\n -2.5e-01  3\n", {"column1": ["1.5e-01", "-2.5e-01"], "column2": ["2", "3"]}),
+    ],
+)
+def test_spaces_may_separate_the_cells(content, columns):
+    assert read_table(content.encode(), "t.txt").columns == columns
+
+
+def test_a_short_line_between_spaces_is_refused_since_its_gap_could_be_anywhere():
+    with pytest.raises(ShredderError, match=r"Line 4 of t\.txt has 2 cells"):
+        read_table(b"1.jpg 1 1\n2.jpg 1 0\n3.jpg 0 0\n4.jpg 1\n", "t.txt")
+
+
+REVIEWS = [[f"review number {row} here", str(row % 2)] for row in range(30)]
+
+
+@pytest.mark.parametrize(
+    "last", [["Total", "15"], ["TOTAL:", "15"], ["", "15"], ["Average", "0.5"], ["Summe", "=SUM(B:B)"]]
+)
+def test_a_row_of_totals_is_no_class(tmp_path, last):
+    (tmp_path / "t.csv").write_text(sheet(["text", "label"], [*REVIEWS, last]))
+    raw = read_data(tmp_path / "t.csv")
+    assert set(raw.columns["label"]) == {"0", "1"}
+    assert raw.skipped == ["line 32 of t.csv (a row of totals)"]
+
+
+def test_a_text_that_reads_like_a_summary_is_kept(tmp_path):
+    (tmp_path / "t.csv").write_text(sheet(["text", "label"], [*REVIEWS, ["Average", "0"]]))
+    assert read_data(tmp_path / "t.csv").load_input(30) == "Average"
