@@ -92,12 +92,12 @@ def unseen_classes() -> str:
     unseen_test = test.take(np.flatnonzero(~np.isin(test.public, seen_classes)))
     generator = seeded_generator(0, "unseen")
     answers = utility.sample_answers(
-        defence, prepared.activations(unseen_test), generator, prepared.device, NOISE_DRAWS
+        prepared.scoring, defence, prepared.activations(unseen_test), generator, prepared.device, NOISE_DRAWS
     )
     clean_answers = prepared.scores(unseen_test).argmax(1)
     accuracies = {
         "The five it learned on": outcome.report.accuracy,
-        "The other five": utility.compare_answers(clean_answers, answers, unseen_test.public, scenario.public.classes),
+        "The other five": utility.compare_answers(prepared.scoring, clean_answers, answers, unseen_test.public),
     }
     rows = [
         {

@@ -33,7 +33,9 @@ from shredder_core.views.sample_grids import reconstructions_by_defence
 from shredder_core.views.status import badge, badge_row, status_banner
 from shredder_core.views.wording import escape_markdown
 
-MEASURE_LABELS = {"attacker": "Best attacker", "mi": "MI loss"} | {name: each.title for name, each in INPUT_MEASURES.items()}
+MEASURE_LABELS = {"attacker": "Best attacker", "mi": "MI loss"} | {
+    name: each.title for name, each in INPUT_MEASURES.items()
+}
 
 
 def main() -> None:

@@ -20,7 +20,7 @@ from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views import marked_text, query_trace, redrawing, sample_grids
+from shredder_core.views import query_trace, redrawing, sample_grids
 from shredder_core.views.wording import percent
 
 TRACING = "tracing"

@@ -15,6 +15,7 @@ from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.pictures import PictureInversion
 from shredder_core.audit.residual import RESIDUAL
+from shredder_core.audit.reconstruction import DecoderTarget
 from shredder_core.audit.second_pass import train_on_own_traffic
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.redrawing import Redrawer, load_decoder
@@ -80,7 +81,7 @@ def main() -> None:
 def train_decoder(prepared: PreparedCut, size: _Size) -> AttackerNetwork:
     """Train a decoder as the audit's second pass does, but for longer and on more varied public crops."""
     baseline = Baseline(prepared, "standard")
-    assert baseline.input is not None
+    assert isinstance(baseline.input, DecoderTarget)
     objective, setup = baseline.input.residual_training(seed=0)
     setup = replace(
         setup,

@@ -75,7 +75,7 @@ def _rank(runs: Sequence[Report], budget: float) -> str:
     groups = list(by_method(runs).values())
     within = [group for group in groups if kept_budget(group, budget)]
     if not within:
-        return f"No defence has kept within {counted(budget, 'point')} of accuracy."
+        return f"No defence has kept within {counted(budget, 'point')} of {runs[0].task_info.noun}."
     target = targets(runs[0])[0]
     balanced = any(is_unbalanced(run.private) for run in runs)
     standings = sorted(filter(None, (_standing(group, balanced) for group in within)), key=lambda each: each.leak)
@@ -86,7 +86,7 @@ def _rank(runs: Sequence[Report], budget: float) -> str:
 
     best = judged[0]
     tied = [each for each in standings if each is not best and not best.clearly_beats(each)]
-    opening = f"Within {counted(budget, 'point')} of accuracy"
+    opening = f"Within {counted(budget, 'point')} of {runs[0].task_info.noun}"
     references = f"against {reference.clean:.2f} undefended and a floor of {reference.floor:.2f}"
     if tied:
         level = [best, *tied]

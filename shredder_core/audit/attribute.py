@@ -92,10 +92,7 @@ class LabelTarget(TrainedTarget):
 
     def grade(self, trained: list[Trained], view: TrafficView, seed: int, earlier: Outcome | None) -> Outcome:
         outcome = with_strongest(trained, earlier)
-        members = [
-            self.member(attacker.network, view, balanced=_is_balanced(attacker))
-            for attacker in trained
-        ]
+        members = [self.member(attacker.network, view, balanced=_is_balanced(attacker)) for attacker in trained]
         if earlier:
             members.append(Member(evidence_of(earlier).validation, lambda: evidence_of(earlier).test))
         else:

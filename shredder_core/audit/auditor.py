@@ -66,13 +66,17 @@ class Auditor:
         figures = utility.compare_answers(self._scoring, self._clean_answers, self._answers, truth)
         figures.metric = self._prepared.scenario.task_info.metric
         if edge_only_baseline:
-            figures.edge_only = self._scoring.measure(edge_only_baseline, self._baseline.test_activations, truth, self._device)
+            figures.edge_only = self._scoring.measure(
+                edge_only_baseline, self._baseline.test_activations, truth, self._device
+            )
         return figures
 
     def margin_against(self, answers: np.ndarray) -> float:
         """Return the paired margin of error of the defended accuracy minus that of other answers to the test inputs."""
         truth = self._test.truth
-        return paired_margin(self._scoring.utility(self._answers, truth).mean(0) - self._scoring.utility(answers, truth))
+        return paired_margin(
+            self._scoring.utility(self._answers, truth).mean(0) - self._scoring.utility(answers, truth)
+        )
 
     def fairness(self) -> Fairness:
         """Measure the gaps between the private label's groups, with and without the defence. They need classes."""
@@ -155,7 +159,9 @@ class Auditor:
         first_draw = self._scoring.answers_of(defence.cloud, self.traffic.test, self._device)
         draws = utility.affordable_draws(defence, self._prepared.cut, len(first_draw))
         random = seeded_generator(self._seed, "accuracy")
-        other_draws = utility.sample_answers(self._scoring, defence, self._test_edge_outputs, random, self._device, draws - 1)
+        other_draws = utility.sample_answers(
+            self._scoring, defence, self._test_edge_outputs, random, self._device, draws - 1
+        )
         return np.stack([first_draw, *other_draws])
 
     @cached_property

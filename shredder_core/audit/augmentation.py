@@ -28,5 +28,7 @@ def _survives_mirroring(prepared: PreparedCut) -> bool:
     mirrored = map_all(lambda batch: network.cloud(network.edge(batch.flip(3))), attack.inputs[:rows], prepared.device)
     scoring = prepared.scoring
     truth = attack.truth[:rows]
-    losses = scoring.utility(prepared.answers(attack)[:rows], truth) - scoring.utility(scoring.answers_from(mirrored), truth)
+    losses = scoring.utility(prepared.answers(attack)[:rows], truth) - scoring.utility(
+        scoring.answers_from(mirrored), truth
+    )
     return bool(losses.mean() <= _MAX_MIRROR_LOSS + paired_margin(losses))

@@ -119,9 +119,12 @@ def cloud_shaped(cloud: nn.Module, operations: int, cloud_inputs: Rows, classes:
     if linear_names and trunk.get_submodule(linear_names[-1]).out_features == features:
         trunk.set_submodule(linear_names[-1], nn.Identity())
     try:
-        features = trunk(example).flatten(1).shape[1]
+        output = trunk(example).flatten(1)
     except RuntimeError:
-        # A later operation depends on the last layer's shape, so the layer stays and its scores are the features.
+        output = None
+    if output is not None and len(output) == len(example):
+        features = output.shape[1]
+    else:  # A later operation depends on the last layer's shape, so the layer stays and its scores are the features.
         trunk = copy.deepcopy(cloud).cpu()
 
     front: list[nn.Module] = [Standardise(tuple(cloud_inputs.shape[1:])), RestoreMoments(cloud_inputs)]

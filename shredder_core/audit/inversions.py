@@ -21,7 +21,7 @@ _TARGETS: dict[MeasureName, Callable[[PreparedCut, Effort], InputTarget]] = {
 
 
 def input_target(prepared: PreparedCut, effort: Effort | None) -> InputTarget:
-    """Return the attack that suits the scenario's inputs. With no effort, it is the one that release 1's runs stored."""
+    """Return the attack that suits the scenario's inputs. With no effort, it is the one that release 1 stored."""
     measure = prepared.scenario.measure.name
     if effort is None and measure == "words":
         return DecoderTarget(prepared, "quick", WordInversion(prepared, in_vocabulary_order=True))

@@ -31,7 +31,7 @@ class _Residual(nn.Module):
 
 
 class _WithLinearPath(nn.Module):
-    """A network beside one linear layer. An early layer is often nearly linear, which the network alone learns slowly."""
+    """A network beside one linear layer. An early cut is often nearly linear, which a network learns slowly."""
 
     def __init__(self, network: nn.Module, linear: nn.Linear | nn.Conv1d) -> None:
         super().__init__()
@@ -67,7 +67,9 @@ def dense(sent_shape: Shape, shape: Shape, width: int = 256, blocks: int = 1) ->
     if features * outputs <= 2**20:
         network = nn.Sequential(_WithLinearPath(network, nn.Linear(features, outputs)))
     operations = 2 * sum(layer.weight.numel() for layer in network.modules() if isinstance(layer, nn.Linear))
-    return AttackerNetwork(front, nn.Sequential(*network, _ToSignal(shape, 1)), operations, learning_rate=_LEARNING_RATE)
+    return AttackerNetwork(
+        front, nn.Sequential(*network, _ToSignal(shape, 1)), operations, learning_rate=_LEARNING_RATE
+    )
 
 
 def convolutional(sent_shape: Shape, shape: Shape, width: int = 64, blocks: int = 1) -> AttackerNetwork:
@@ -82,7 +84,9 @@ def convolutional(sent_shape: Shape, shape: Shape, width: int = 64, blocks: int 
         return nn.Conv1d(inputs, outputs, size, padding="same")
 
     hidden = [_Residual(convolution(width, width), convolution(width, width, 3)) for _ in range(blocks)]
-    network = nn.Sequential(convolution(sent_channels, width), *hidden, nn.GELU(), convolution(width, channels * zoom, 3))
+    network = nn.Sequential(
+        convolution(sent_channels, width), *hidden, nn.GELU(), convolution(width, channels * zoom, 3)
+    )
     body = nn.Sequential(
         nn.ZeroPad1d((missing // 2, missing - missing // 2)),
         _WithLinearPath(network, convolution(sent_channels, channels * zoom)),

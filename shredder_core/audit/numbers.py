@@ -103,7 +103,9 @@ class NumberInversion(TrainedInversion):
         are_close = ((reconstructions - self.target_of(inputs)).abs() < _CLOSE).flatten(1).tolist()
         recoveries = []
         for row, closeness in zip(in_own_units.numpy(), are_close, strict=True):
-            pieces = [(f" {value}", close) for value, close in zip(self._display.listed_values(row), closeness, strict=False)]
+            pieces = [
+                (f" {value}", close) for value, close in zip(self._display.listed_values(row), closeness, strict=False)
+            ]
             recoveries.append(Recovery(Display(pieces=pieces)))
         return recoveries
 

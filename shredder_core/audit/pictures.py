@@ -87,7 +87,8 @@ class PictureInversion(TrainedInversion):
         pictures = reconstructions.numpy()
         ssims = similarity.compare(self.target_of(inputs).numpy(), pictures).ssim
         return [
-            Recovery(Display(picture=data_uri(picture)), float(ssim)) for picture, ssim in zip(pictures, ssims, strict=True)
+            Recovery(Display(picture=data_uri(picture)), float(ssim))
+            for picture, ssim in zip(pictures, ssims, strict=True)
         ]
 
     def display(self, reconstructions: Tensor, rows: np.ndarray) -> np.ndarray:

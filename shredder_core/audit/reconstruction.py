@@ -46,7 +46,7 @@ def _floor_classes(attack_labels: np.ndarray, test_labels: np.ndarray) -> np.nda
 
 
 class InputTarget(Target):
-    """Grades the attacks on the input at one cut. An outcome's grades are the best one's samples, and its row scores."""
+    """Grades the attacks on the input. An outcome's grades are the best one's samples, and its score on each row."""
 
     key = "input"
 

@@ -31,11 +31,15 @@ def add(
     data: Annotated[
         str | None, _option("PATH", "A folder, an .npz, a CSV table or a zip; or a public set's name.")
     ] = None,
-    network: Annotated[str | None, _option("ARCH|hf:REPOSITORY|FOLDER|module:function", "By default, one that suits the data.")] = None,
+    network: Annotated[
+        str | None, _option("ARCH|hf:REPOSITORY|FOLDER|module:function", "By default, one that suits the data.")
+    ] = None,
     weights: Annotated[
         str | None, _option("FILE", "safetensors or .pt; or pretrained, hf:REPOSITORY or random.")
     ] = None,
-    public: Annotated[str | None, _option("COLUMN", "The label that the cloud should answer, or several with commas.")] = None,
+    public: Annotated[
+        str | None, _option("COLUMN", "The label that the cloud should answer, or several with commas.")
+    ] = None,
     private: Annotated[
         list[str] | None, _option("COLUMN", "A label that it should not learn. Repeatable; defences aim at the first.")
     ] = None,

@@ -128,7 +128,10 @@ def _print_results(report: Report, repeat_points: list[Repeat] | None, fitted: L
     """Print a table for each of the two built-in attacks that has results."""
     if repeat_points:
         measure = report.measure
-        rows = [[str(point.queries), percent(point.private), rounded(getattr(point, measure.name))] for point in repeat_points]
+        rows = [
+            [str(point.queries), percent(point.private), rounded(getattr(point, measure.name))]
+            for point in repeat_points
+        ]
         print_table(["Queries averaged", "Best attacker", measure.title], rows)
     if fitted:
         rows = [[str(result.sample), rounded(result.clean_ssim), rounded(result.ssim)] for result in fitted.samples]

@@ -107,7 +107,10 @@ def _knob_controls(state: ExploreState, knob: Knob) -> None:
         )
     else:
         controls.budget_input(
-            f"Budget (points of {state.scenario.task_info.noun})", "budget", state.budget, lambda budget: change(state, budget=budget)
+            f"Budget (points of {state.scenario.task_info.noun})",
+            "budget",
+            state.budget,
+            lambda budget: change(state, budget=budget),
         )
 
     def use_budget(is_on: bool) -> None:

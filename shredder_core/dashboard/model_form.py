@@ -99,14 +99,18 @@ def model_fields(form: Form) -> Options:
         help="An architecture of your own is code, so it can be added only from a terminal or from Python.",
         **form.kept("network"),
     )
-    hub_model = st.text_input(
-        "Or a Hugging Face model",
-        placeholder="distilbert/distilgpt2, or a folder on the server",
-        help="A classifier, an encoder or a language model of transformers, or a model of timm. Its tokenizer, "
-        "preprocessing and labels come from its own files, and none of its code is run.",
-        disabled=bool(network),
-        **form.kept("hub model"),
-    ).strip().strip("\"'")
+    hub_model = (
+        st.text_input(
+            "Or a Hugging Face model",
+            placeholder="distilbert/distilgpt2, or a folder on the server",
+            help="A classifier, an encoder or a language model of transformers, or a model of timm. Its tokenizer, "
+            "preprocessing and labels come from its own files, and none of its code is run.",
+            disabled=bool(network),
+            **form.kept("hub model"),
+        )
+        .strip()
+        .strip("\"'")
+    )
     if hub_model and not network:
         return {"network": HUB_PREFIX + hub_model.removeprefix("https://huggingface.co/").removeprefix(HUB_PREFIX)}
     suffixes = ["safetensors", "pt", "pth", "ckpt", "bin"]
@@ -146,7 +150,11 @@ def label_fields(form: Form, columns: list[str], *, unlabelled: bool) -> Options
     with private_cell:
         private = _column_field(form, "--private", [*columns, NO_LABEL])
         others = [column for column in columns if column not in (public, private)]
-        further = _more_columns_field(form, "Further private labels", others, _FURTHER_PRIVATE_HELP) if private in columns and others else []
+        further = (
+            _more_columns_field(form, "Further private labels", others, _FURTHER_PRIVATE_HELP)
+            if private in columns and others
+            else []
+        )
     groups = groups_cell.text_input(
         FIELD_LABELS["--group"],
         placeholder="living=cat,dog; machine=car,ship",

@@ -14,7 +14,7 @@ from shredder_core.dashboard.shared_cache import shared
 from shredder_core.dashboard.widgets import catch_errors, download_button, plot, stop_button
 from shredder_core.errors import ShredderError, page_wording
 from shredder_core.spec.report import Report
-from shredder_core.views import charts, marked_text, markup
+from shredder_core.views import charts, markup
 from shredder_core.views.facts import budget_trial_facts, report_facts
 from shredder_core.views.sample_grids import sample_stages
 from shredder_core.views.status import verdict_banner

@@ -83,7 +83,7 @@ class InputReader:
         return inputs[0].values
 
     def typed(self, content: str) -> np.ndarray:
-        """Prepare a text, or numbers written out, with a line for each row if there are several. It is never taken for a path."""
+        """Prepare a text, or numbers written out, with a line for each row. It is never taken for a path."""
         if not content.strip():
             raise ShredderError("The input is empty. Give some text.")
         if self._format.kind == "text":
@@ -99,7 +99,9 @@ class InputReader:
         """Prepare a picture of any size. Returns floats of [channels, height, width]."""
         expected = self._format
         if expected.kind != "picture":
-            raise ShredderError(f"This network takes {INPUT_KINDS[expected.kind].plural}, and {name} is neither that nor an .npy file.")
+            raise ShredderError(
+                f"This network takes {INPUT_KINDS[expected.kind].plural}, and {name} is neither that nor an .npy file."
+            )
         if expected.range != (0, 1) and not (isinstance(picture, np.ndarray) and picture.dtype.kind == "f"):
             raise ShredderError(
                 f"This network's data came normalised already, in a way that Shredder was not told, so it cannot "

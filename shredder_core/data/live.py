@@ -45,7 +45,7 @@ class _Item(NamedTuple):
 
 
 def read_datasets(*datasets: Dataset) -> DatasetArrays:
-    """Read every item of the data sets. All must have one type and as many labels, and one shape unless they are text."""
+    """Read every item of the data sets. All must have one form, except that texts may differ in length."""
     items: list[_Item] = []
     parts: list[int] = []
 
@@ -105,7 +105,9 @@ def _parse_item(item: Any, index: int) -> _Item:
         public = torch.as_tensor(given_public, dtype=torch.float64).detach().cpu().squeeze().numpy()
         private = [int(label) for label in given_private]
     except (TypeError, ValueError, RuntimeError, OverflowError) as error:
-        raise ShredderError(f"Item {index} is not a tensor with numbers as labels ({error}). {ACCEPTED_ITEMS}") from error
+        raise ShredderError(
+            f"Item {index} is not a tensor with numbers as labels ({error}). {ACCEPTED_ITEMS}"
+        ) from error
     if private != given_private or public.ndim > 1:
         raise ShredderError(
             f"Item {index} has the labels {quoted(item[1:])}. A public label is a number or a row of them, and a "

@@ -62,8 +62,8 @@ class Subwords(Sequence[str]):
             raise ShredderError("The text has no tokens. Give some words.")
         if len(tokens) > length:
             raise ShredderError(
-                f"The text has {len(tokens):,} tokens, and the scenario was made for at most {length:,}. Shorten it, or "
-                "add the scenario again with a greater --length."
+                f"The text has {len(tokens):,} tokens, and the scenario was made for at most {length:,}. Shorten it, "
+                "or add the scenario again with a greater --length."
             )
         return np.array(tokens + [PADDING] * (length - len(tokens)), dtype=np.int32)
 

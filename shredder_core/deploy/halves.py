@@ -1,5 +1,6 @@
 """Loading one part of a bundle. A bundle can choose among installed defences, but never brings or imports code."""
 
+import copy
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,11 +18,12 @@ from shredder_core.ml.defence import Defence, RestoreMismatch, Site, load_mechan
 from shredder_core.ml.mechanism import Mechanism, Unchanged
 from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import seeded
-from shredder_core.networks.architectures import build
-from shredder_core.networks.cutting import CutNetwork
+from shredder_core.ml.task import scoring_of
+from shredder_core.networks.hub_models import adapt, is_transformers_model
 from shredder_core.networks.logits import Activation, probabilities
+from shredder_core.networks.splitter import split_network
 from shredder_core.networks.user_code import build_from_code
-from shredder_core.scenarios.workload import normaliser
+from shredder_core.scenarios.workload import normaliser, untrained_network
 from shredder_core.spec.architectures import is_code
 from shredder_core.spec.methods import METHODS
 from shredder_core.system.arrays import select_prefix
@@ -79,9 +81,10 @@ def _rebuild_any_version(architecture: nn.Module, part: files.Part) -> Half:
 def _rebuild(architecture: nn.Module, part: files.Part, *, legacy: bool) -> Half:
     manifest = part.manifest
     form = manifest.input
+    scenario = manifest.as_scenario()
     example = probe_input(form.shape, form.dtype)
-    traced = CutNetwork(architecture, example, normaliser(form.preprocessing), legacy=legacy)
-    site = Site(traced.at(manifest.cut), manifest.cut, manifest.as_scenario(), torch.device("cpu"))
+    traced = split_network(architecture, example, normaliser(form.preprocessing), scoring_of(scenario), legacy=legacy)
+    site = Site(traced.at(manifest.cut), manifest.cut, scenario, torch.device("cpu"))
     defence = _build_defence(site, manifest)
     if manifest.part == "cloud":
         _load_weights(defence.cloud, part, probe_input(manifest.sent_shape), traced.activation)
@@ -123,15 +126,23 @@ def _load_mechanism(defence: Defence, part: files.Part) -> Mechanism:
 def _architecture(path: Path, manifest: Manifest, network: Network) -> nn.Module:
     """Return the whole network, whose weights the bundle's will replace. Only `network` may name code to import."""
     if isinstance(network, nn.Module):
-        return network
+        return _as_exported(network, manifest)
     if network is not None and is_code(network):
-        return build_from_code(network, str(Path.cwd()))
-    if name := network or manifest.architecture:
-        return build(name, len(manifest.classes), manifest.input.shape, manifest.input.words)
+        return _as_exported(build_from_code(network, str(Path.cwd())), manifest)
+    if network or manifest.architecture or manifest.hub:
+        named = {"architecture": network, "hub": None} if network else {}
+        return untrained_network(manifest.as_scenario().model_copy(update=named), manifest.input.words)
     raise ShredderError(
         f"The bundle {path} holds the weights of an architecture of your own, and a bundle never runs code. "
         "Name the architecture with --network module:function, or pass `network` in Python."
     )
+
+
+def _as_exported(network: nn.Module, manifest: Manifest) -> nn.Module:
+    """Wrap a model of transformers as it was wrapped for its run."""
+    if manifest.cut.masked or is_transformers_model(network):
+        return adapt(copy.deepcopy(network).cpu().eval(), manifest.input.shape)
+    return network
 
 
 def _build_defence(site: Site, manifest: Manifest) -> Defence:

@@ -42,7 +42,9 @@ def make_app(cloud: Half, token: str | None = None) -> FastAPI:
 
     @app.get(ABOUT)
     async def about() -> dict[str, Any]:
-        description = manifest.model_dump(include={"format", "id", "classes", "task", "precision", "sent_shape", "masked"})
+        description = manifest.model_dump(
+            include={"format", "id", "classes", "task", "precision", "sent_shape", "masked"}
+        )
         return description | {"most_rows": messages.max_rows(manifest), "most_bytes": max_body_bytes}
 
     @app.post(INFER)

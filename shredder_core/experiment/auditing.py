@@ -120,7 +120,9 @@ class AuditStage:
         show(0)
         best = search.best(report.cost.device_operations, show)
         accuracy = report.accuracy
-        accuracy.device_only = float(self._prepared.scoring.utility(best.answers, self._prepared.splits.test.truth).mean())
+        accuracy.device_only = float(
+            self._prepared.scoring.utility(best.answers, self._prepared.splits.test.truth).mean()
+        )
         accuracy.device_only_ci95 = self._auditor.margin_against(best.answers)
         accuracy.device_only_operations = best.operations
         accuracy.device_only_network = best.description

@@ -1,7 +1,8 @@
 """The one rule by which every defence is charged against a budget of accuracy.
 
-A defence is charged its loss of accuracy, or of the task's own measure, on held-out rows, plus a one-sided 95% margin. The margin grows with the
-number of answers that change, for better or worse, so a defence that changes many needs more rows to prove its case.
+A defence is charged its loss of accuracy, or of the task's own measure, on held-out rows, plus a one-sided 95% margin.
+The margin grows with the number of answers that change, for better or worse, so a defence that changes many needs more
+rows to prove its case.
 """
 
 import math
@@ -49,7 +50,9 @@ def is_conclusive(rows: int, points: float) -> bool:
     return 100 * loss_margin(0, rows) <= points / 2
 
 
-def charge(scoring: Scoring, clean: np.ndarray, defended: np.ndarray, truth: np.ndarray, points: float, rows: int) -> Charge:
+def charge(
+    scoring: Scoring, clean: np.ndarray, defended: np.ndarray, truth: np.ndarray, points: float, rows: int
+) -> Charge:
     """Apply the rule to the clean answers, [n, ...], and the defended answers, [draws, n, ...].
 
     `rows` is the number of rows that the budget is judged on. It is more than n when these are only a sample of them.
@@ -117,7 +120,9 @@ class HeldOutAllowance(Allowance):
         for split, chosen in ((holdout, rows[in_holdout]), (attack, rows[~in_holdout] - len(holdout))):
             if len(chosen):
                 outputs = self._edge_outputs(defence, split, chosen)
-                defended.append(utility.sample_answers(prepared.scoring, on_wire, outputs, random, prepared.device, draws))
+                defended.append(
+                    utility.sample_answers(prepared.scoring, on_wire, outputs, random, prepared.device, draws)
+                )
                 clean.append(prepared.scoring.answers_from(_take_sorted(prepared.scores(split), chosen)))
                 labels.append(split.truth[chosen])
         answers = np.concatenate(defended, axis=1)

@@ -45,7 +45,9 @@ class HoldOut:
         # Every point uses the same draw, so that the curves move only because the defence does.
         random = seeded_generator(self._seed, "history")
         sent = traffic.send(with_precision(defence, self._precision).mechanism, clean, random, self._prepared.device)
-        utility = self._prepared.scoring.measure(defence.cloud, sent, self._split.truth[: len(sent)], self._prepared.device)
+        utility = self._prepared.scoring.measure(
+            defence.cloud, sent, self._split.truth[: len(sent)], self._prepared.device
+        )
         point = Epoch(epoch=round(epoch, 4), inverse_snr=None, accuracy=utility)
         if defence.same_representation:
             point.inverse_snr = traffic.inverse_snr(clean, sent)

@@ -1,6 +1,6 @@
 """Texts of different lengths in one tensor.
 
-A transformer's input is [n, tokens], with `spec.scenario.PADDING` after each text's end. Its activation is [n, width, tokens], and is
+A transformer's input is [n, tokens], with PADDING after each text's end. Its activation is [n, width, tokens], and is
 exactly zero there. So the one tensor carries the mask, and whoever sees what is sent sees the mask too.
 """
 

@@ -25,6 +25,9 @@ NO_LABELS_APPLY = "none"
 class Scoring(ABC):
     """How the cloud's scores are trained and judged. `names` says what each score stands for."""
 
+    takes_logits = True
+    """If so, a softmax or a sigmoid at the network's end is left out."""
+
     def __init__(self, names: Sequence[str], outputs: Outputs | None = None) -> None:
         self.names = names
         self.outputs = outputs
@@ -168,7 +171,7 @@ class MultiLabel(Scoring):
         return max(commonest_labels, key=lambda answer: self.utility(answer, truth).mean())
 
     def describe(self, answer: np.ndarray) -> str:
-        return ", ".join(self.names[index] for index in np.flatnonzero(answer)) or NO_LABELS_APPLY
+        return ", ".join(self.names[index] for index in np.flatnonzero(answer).tolist()) or NO_LABELS_APPLY
 
     def probabilities(self, scores: Tensor) -> Sequence[float | None]:
         return scores.abs().sigmoid().prod(1).tolist()
@@ -181,6 +184,7 @@ class Regression(Scoring):
     """One or more numbers for each input, judged by R². Scores and targets are standardised."""
 
     outputs: Outputs
+    takes_logits = False
 
     def answers(self, scores: Tensor) -> Tensor:
         return scores

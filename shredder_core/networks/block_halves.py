@@ -1,8 +1,8 @@
 """The two halves of a model that is cut between its repeated blocks.
 
 Both halves call the model's own `forward`, so that it makes its masks and positions as it always does. The edge
-interrupts that call at the cut. The cloud calls it on stand-in inputs, with the earlier blocks replaced by a module that
-returns the hidden state which was sent.
+interrupts that call at the cut. The cloud calls it on stand-in inputs, with the earlier blocks replaced by a module
+that returns the hidden state which was sent.
 """
 
 import copy

@@ -28,6 +28,9 @@ _UNDESCRIBED_SETTINGS = ("_name_or_path", "transformers_version", "architectures
 class BlockNetwork:
     """The `Splitter` of a model that is a stack of blocks. Each cut is checked against the whole model."""
 
+    activation = None
+    keeps_legacy_cuts = True
+
     def __init__(self, network: Adapter, example: Tensor, normalise: nn.Module | None = None) -> None:
         self._network = copy.deepcopy(network).cpu().float().eval().requires_grad_(False)
         self._example = example
@@ -36,6 +39,9 @@ class BlockNetwork:
         self.whole = nn.Sequential(self.normalise, self._network, self._output_layer).eval()
         self._stack = _find_stack(self._network, self.normalise(example))
         self._names = ["embeddings", *(f"block{depth}" for depth in range(1, len(self._stack.blocks) + 1))]
+
+    def for_training(self, network: nn.Module) -> nn.Module:
+        return network
 
     def append(self, layer: nn.Module) -> None:
         self._output_layer.append(layer)
@@ -116,7 +122,10 @@ class BlockNetwork:
             totals.append(counter.get_total_flops())
 
         blocks = self._stack.blocks
-        hooks = [blocks[0].register_forward_pre_hook(record), *(block.register_forward_hook(record) for block in blocks)]
+        hooks = [
+            blocks[0].register_forward_pre_hook(record),
+            *(block.register_forward_hook(record) for block in blocks),
+        ]
         try:
             with counter:
                 self.whole(self._network.costliest(self._example))

@@ -10,6 +10,7 @@ from shredder_core.ml.defence import Halves
 from shredder_core.networks.copying import frozen_copy
 from shredder_core.networks.cut_points import find_cuts
 from shredder_core.networks.logits import Logits
+from shredder_core.networks.node_timing import elapsed_milliseconds
 from shredder_core.networks.sizes import Layout, observe_layouts, reads_size, stand_in
 from shredder_core.networks.steps import input_dependent_nodes, is_time_major
 from shredder_core.networks.tracing import trace
@@ -87,6 +88,19 @@ class CutNetwork:
         current = {(cut.name, cut.sends, cut.edge_operations, cut.cloud_operations) for cut in self.cuts}
         earlier = find_cuts(self.whole, self._example, legacy=True)
         return all((cut.name, cut.sends, cut.edge_operations, cut.cloud_operations) in current for cut in earlier)
+
+    def append(self, layer: nn.Module) -> None:
+        """Put a layer after the network's output."""
+        self.whole.add_submodule("shredder_output", layer)
+        output = self.whole.graph.output_node()
+        with self.whole.graph.inserting_before(output):
+            output.args = (self.whole.graph.call_module("shredder_output", (output.args[0],)),)
+        self.whole.recompile()
+
+    def milliseconds(self, example: Tensor) -> dict[str | None, float]:
+        """Time the edge at each cut, by its name, and the whole network under None."""
+        elapsed = elapsed_milliseconds(self.whole, example)
+        return {None: max(elapsed.values()), **{cut.name: elapsed[cut.follows] for cut in self.cuts}}
 
     def for_training(self, network: nn.Module) -> nn.Module:
         """Return the original `network`, wrapped if need be so that it gives what `whole` does. No layer is copied."""

@@ -33,7 +33,10 @@ def describe_model(files: HubFiles) -> HubModel:
         return HubModel(library="timm", role="classifier" if config.get("num_classes") else "encoder", config=described)
     if "quantization_config" in files.config or config.get("is_encoder_decoder"):
         raise ShredderError(f"{files.reference} is quantised, or has both an encoder and a decoder. Use another model.")
-    if "auto_map" in files.config and config.get("model_type") not in import_extra("transformers", "hub").CONFIG_MAPPING:
+    if (
+        "auto_map" in files.config
+        and config.get("model_type") not in import_extra("transformers", "hub").CONFIG_MAPPING
+    ):
         raise ShredderError(
             f"{files.reference} needs code from its own repository, which Shredder never runs. Use a model whose "
             "architecture is part of transformers."
@@ -116,6 +119,10 @@ def adapt(model: Any, input_shape: tuple[int, ...], new_outputs: int | None = No
     return adapter
 
 
+def is_transformers_model(model: nn.Module) -> bool:
+    return any(base.__module__.startswith("transformers.") for base in type(model).__mro__)
+
+
 def predicts_next_token(model: nn.Module) -> bool:
     return type(model).__name__.endswith(_LANGUAGE_MODEL_ENDINGS)
 
@@ -152,7 +159,9 @@ def _build_timm(hub: HubModel, outputs: int, weights: Path | None) -> nn.Module:
     architecture = str(config["architecture"])
     # timm would take a name with a colon for another repository to download.
     if ":" in architecture or not timm.is_model(architecture):
-        raise ShredderError(f"The installed timm does not know {quoted(architecture)}. Upgrade it, or use another model.")
+        raise ShredderError(
+            f"The installed timm does not know {quoted(architecture)}. Upgrade it, or use another model."
+        )
     arguments = (config.get("model_args") or {}) | {"num_classes": config.get("num_classes") or 0}
     model = timm.create_model(architecture, **arguments)
     if weights:

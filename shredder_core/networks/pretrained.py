@@ -60,7 +60,9 @@ def _progress_bar(repository: str, progress: Progress) -> type:
     class ProgressBar(tqdm):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             self._counts_bytes = options.get("unit") == "B"
-            super().__init__(*arguments, total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
+            super().__init__(
+                *arguments, total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()
+            )
 
         def display(self, *arguments: Any, **options: Any) -> None:
             if self.total and self._counts_bytes:

@@ -21,7 +21,7 @@ from shredder_core.data.targets import Targets
 from shredder_core.errors import ShredderError, counted
 from shredder_core.ml.batches import as_tensor
 from shredder_core.networks.hub_files import HubFiles
-from shredder_core.networks.hub_models import adapt, predicts_next_token
+from shredder_core.networks.hub_models import adapt, is_transformers_model, predicts_next_token
 from shredder_core.scenarios.importing.answers import clean_answers, token_label
 from shredder_core.scenarios.importing.kinds import is_time_first, kind_taken_by
 from shredder_core.scenarios.importing.question import Question
@@ -43,10 +43,11 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     arrays = live.read_datasets(data) if test_data is None else live.read_datasets(data, test_data)
     inputs = arrays.inputs
     vocabulary = _subwords(network) if arrays.are_tokens else ()
-    is_adapted = arrays.are_tokens or type(network).__module__.startswith("transformers.")
+    is_adapted = arrays.are_tokens or is_transformers_model(network)
     if is_adapted and not arrays.are_tokens and inputs.ndim != 4:
         raise ShredderError('A model of transformers needs each input as {"input_ids": …} or {"pixel_values": …}.')
-    traced = trace_network(adapt(copy.deepcopy(network).cpu().eval(), inputs.shape[1:]) if is_adapted else network, inputs)
+    adapted = adapt(copy.deepcopy(network).cpu().eval(), inputs.shape[1:]) if is_adapted else network
+    traced = trace_network(adapted, inputs)
     with torch.no_grad():
         output_count = traced.whole(as_tensor(inputs[:EXAMPLE_ROWS]).clone()).shape[1]
 
@@ -55,8 +56,8 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
         question = Question("next-token", NumberedLabel(label, clean_answers(traced, inputs, label, no_progress)))
     else:
         question = _question(arrays.public, _output_names(network, data, output_count))
-    if layer := question.scoring.output_layer():
-        traced.append(layer)
+    if question.task in ("one-logit", "regression"):
+        traced = trace_network(adapted, inputs, scoring=question.scoring)
 
     private = [_private_label(column, position) for position, column in enumerate(arrays.private.T, 1)]
     rows = LabelledRows(
@@ -69,7 +70,6 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     kind = "text" if vocabulary else _kind(network, inputs)
     measure = partial(
         build_workload,
-        traced,
         vocabulary=vocabulary,
         name=LIVE + re.sub(r"\W", "", class_name).lower(),
         title=f"{class_name}, from Python",
@@ -85,12 +85,16 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     splits = division.splits(inputs)
     if question.targets:
         splits = splits.with_targets(question.targets.values, division.indices)
-    workload = measure(splits, holdout_is_unseen=division.holdout_is_unseen, notices=division.notices)
+    workload = measure(traced, splits, holdout_is_unseen=division.holdout_is_unseen, notices=division.notices)
 
     def as_in_release_1() -> Workload:
-        return measure(Splits.of(rows.with_inputs(inputs), rows.plain_indices()), as_in_release_1=True)
+        try:
+            legacy = trace_network(network, inputs, legacy=True)
+        except ShredderError:  # Release 1 could not run this network.
+            return workload
+        return measure(legacy, Splits.of(rows.with_inputs(inputs), rows.plain_indices()), as_in_release_1=True)
 
-    return workload if question.targets or is_adapted else replace(workload, as_in_release_1=as_in_release_1)
+    return workload if question.task != "classes" or is_adapted else replace(workload, as_in_release_1=as_in_release_1)
 
 
 def _question(labels: np.ndarray, output_names: Sequence[str]) -> Question:

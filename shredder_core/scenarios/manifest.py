@@ -46,8 +46,12 @@ def build_workload(
         network_key = printed_digest(network.whole)
     else:
         network_key = network_digest(network.whole, splits)
+        if not network.keeps_legacy_cuts:  # An earlier run of the same graph may mean another place by a cut's name.
+            network_key = digest(network_key, [cut.name for cut in network.cuts])
     time_first = fields.get("preprocessing", Preprocessing()).time_first
-    display = InputDisplay(fields.get("kind", "picture"), value_range, vocabulary, fields.get("value_names", ()), time_first)
+    display = InputDisplay(
+        fields.get("kind", "picture"), value_range, vocabulary, fields.get("value_names", ()), time_first
+    )
     # Reports list the further private labels by name.
     other_private_names = [label.name for label in fields.get("other_private", ())]
     measured = {

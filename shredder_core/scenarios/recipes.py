@@ -190,7 +190,7 @@ def _resolve_network(options: Options) -> Options:
     network = options.get("network")
     if isinstance(network, str | os.PathLike) and (hub_model := _hub_model(str(network))):
         for key in ("weights", "vocabulary", "epochs"):
-            if key in options:
+            if options.get(key):
                 raise ShredderError(f"A hub model is used as its own files describe it. Leave --{key} out.")
         return {"network": hub_model}
     if not network:

@@ -80,7 +80,9 @@ def describe_samples(split: Split, display: InputDisplay, scoring: Scoring | Non
             answer=answer,
             private=None if private == UNLABELLED else private,
         )
-        for row, public, answer, private in zip(split.inputs, split.public.tolist(), answers, private_labels, strict=True)
+        for row, public, answer, private in zip(
+            split.inputs, split.public.tolist(), answers, private_labels, strict=True
+        )
     ]
 
 

@@ -31,6 +31,8 @@ _WEIGHTS_FILE = "weights.safetensors"
 _VOCABULARY_FILE = "vocabulary.txt"
 _TOKENIZER_FILE = "tokenizer.json"
 _BYTES_PER_WRITE = 2**24
+# A scenario whose labels file lacks this array has release 1's scores and cuts.
+_TRACING_KEY = "tracing_version"
 
 
 def workload_for(request: Request, live: Workload | None = None, progress: Progress = no_progress) -> Workload:
@@ -72,7 +74,7 @@ def load_workload(scenario: Scenario, folder: Path | None = None, progress: Prog
 def save_workload(workload: Workload, network: nn.Module, folder: Path) -> None:
     """Write all that an added scenario needs, so that the user's own files may be moved or deleted."""
     # The scores are kept in order to notice later if the user's code has changed.
-    labels = {"scores": _example_scores(workload.network, workload.splits)}
+    labels = {"scores": _example_scores(workload.network, workload.splits), _TRACING_KEY: np.array([2])}
     for name, split in workload.splits.named().items():
         batches = np.array_split(split.inputs, 1 + split.inputs.nbytes // _BYTES_PER_WRITE)
         write_rows(folder / f"{name}.npy", len(split), batches)
@@ -103,7 +105,9 @@ def _load_added(scenario: Scenario, folder: Path) -> Workload:
     except (*NPY_ERRORS, KeyError) as error:
         raise registry.damaged_error(scenario.name, folder) from error
     network = _restore_network(scenario, weights, len(vocabulary))
-    traced = trace_network(network, splits.train.inputs, scenario.preprocessing, scoring_of(scenario))
+    traced = trace_network(
+        network, splits.train.inputs, scenario.preprocessing, scoring_of(scenario), legacy=_TRACING_KEY not in labels
+    )
     if scenario.code_folder and not np.allclose(
         _example_scores(traced, splits), labels["scores"], rtol=1e-3, atol=1e-3
     ):

@@ -47,16 +47,16 @@ def network_digest(network: nn.Module, splits: Splits) -> str:
 
 
 def trace_network(
-    network: nn.Module, inputs: np.ndarray, preprocessing: Preprocessing | None = None, scoring: Scoring | None = None
+    network: nn.Module,
+    inputs: np.ndarray,
+    preprocessing: Preprocessing | None = None,
+    scoring: Scoring | None = None,
+    *,
+    legacy: bool = False,
 ) -> Splitter:
-    """Find a network's cuts on its first few inputs.
-
-    Any normalisation becomes its first layer, and any layer that the task's `scoring` needs becomes its last.
-    """
-    traced = split_network(network, as_tensor(inputs[:EXAMPLE_ROWS]), normaliser(preprocessing or Preprocessing()))
-    if scoring and (layer := scoring.output_layer()):
-        traced.append(layer)
-    return traced
+    """Find a network's cuts on its first few inputs, with any normalisation as its first layer."""
+    normalise = normaliser(preprocessing or Preprocessing())
+    return split_network(network, as_tensor(inputs[:EXAMPLE_ROWS]), normalise, scoring, legacy=legacy)
 
 
 def untrained_network(scenario: Scenario, vocabulary_size: int) -> nn.Module:

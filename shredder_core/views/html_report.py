@@ -16,7 +16,7 @@ from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
-from shredder_core.views import compare_charts, marked_text, markup
+from shredder_core.views import compare_charts, markup
 from shredder_core.views.chart_sets import TEMPLATE, Chart, run_charts
 from shredder_core.views.facts import (
     attacks_not_made,

@@ -65,7 +65,9 @@ def _reconstruction_measures(scores: Reconstruction) -> list[tuple[str, ...]]:
         best = _rate_with_margin(main.defended, scores.ci95)
         return [(main.measure.title, best, percent(main.clean), percent(main.floor))]
     margin = "" if scores.ci95 is None else f" ± {rounded(scores.ci95)}"
-    columns = [(f"R² of {each.name}", rounded(each.r2), rounded(each.clean_r2), MISSING) for each in scores.best_columns]
+    columns = [
+        (f"R² of {each.name}", rounded(each.r2), rounded(each.clean_r2), MISSING) for each in scores.best_columns
+    ]
     return [(main.measure.title, rounded(main.defended) + margin, rounded(main.clean), rounded(main.floor)), *columns]
 
 

@@ -60,12 +60,16 @@ def _headline_figures(report: Report) -> list[str]:
     """List the main figures that have been measured so far, each in a few characters."""
     figures = []
     if report.accuracy.defended is not None:
-        figures.append(f"{report.task_info.noun} {percent(report.accuracy.defended)} ({points(report.accuracy.loss)} points lost)")
+        figures.append(
+            f"{report.task_info.noun} {percent(report.accuracy.defended)} ({points(report.accuracy.loss)} points lost)"
+        )
     if report.private.best is not None:
         figures.append(f"attacker {percent(report.private.best)}")
     if main := report.reconstruction.main:
         is_share = main.measure.is_share
-        figures.append(f"{main.measure.name} {percent(main.defended)}" if is_share else main.measure.brief(main.defended))
+        figures.append(
+            f"{main.measure.name} {percent(main.defended)}" if is_share else main.measure.brief(main.defended)
+        )
     if report.mutual_information.loss is not None:
         figures.append(f"MI loss {percent(report.mutual_information.loss, 0)}")
     return figures

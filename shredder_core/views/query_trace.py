@@ -90,7 +90,10 @@ def trace_strip(traces: Sequence[QueryTrace], report: Report) -> str:
 
 def display_cell(item: Display, description: str, note: str = "", original: Display | None = None) -> str:
     """Return a table cell that holds a picture or a text, with a note under it."""
-    return marked_text.display_cell(item, description, original).removesuffix("</td>") + f"<small>{escape(note)}</small></td>"
+    return (
+        marked_text.display_cell(item, description, original).removesuffix("</td>")
+        + f"<small>{escape(note)}</small></td>"
+    )
 
 
 def prediction_cell(prediction: Prediction, truth: TrueLabels, task: Task = CLASSES, *, secret: bool = False) -> str:

@@ -1,8 +1,10 @@
 """A network that might run on the device alone, and what it costs."""
 
 import copy
+import io
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -160,7 +162,7 @@ def fast_copy(network: nn.Module, example: Tensor) -> nn.Module:
     """Copy a network to the example's device, in the channels-last layout if it runs in that. It is faster on a CPU."""
     duplicate = copy.deepcopy(network).to(example.device)
     try:
-        with torch.no_grad():
+        with torch.no_grad(), redirect_stderr(io.StringIO()):  # A traced graph prints its errors as well.
             duplicate.to(memory_format=torch.channels_last)(example.clone())
     except RuntimeError:  # A forward of the user's own may call `view`, which needs the usual layout.
         return copy.deepcopy(network).to(example.device)

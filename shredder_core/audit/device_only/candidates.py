@@ -41,7 +41,7 @@ class _ConstantAnswer(nn.Module):
     def __init__(self, problem: DeviceProblem) -> None:
         super().__init__()
         answer = problem.scoring.constant_answer(problem.labels)
-        # A class is marked among the others. Several labels, as 0 or 1, and a regression's numbers are their own scores.
+        # A class is marked among the others. Several labels, and a regression's numbers, are their own scores.
         scores = answer if answer.ndim else np.arange(answer + 1) == answer
         self.register_buffer("scores", torch.tensor(scores, dtype=torch.float32))
 
@@ -54,7 +54,11 @@ def ready_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
     yield from _low_rank_network(problem)
     yield from _downscaled_network(problem)
     yield from bags_of_words(problem)
-    yield Candidate(f"always {'giving one answer' if problem.labels.ndim > 1 else 'answering the commonest class'}", _ConstantAnswer(problem).to(problem.device), 0)
+    yield Candidate(
+        f"always {'giving one answer' if problem.labels.ndim > 1 else 'answering the commonest class'}",
+        _ConstantAnswer(problem).to(problem.device),
+        0,
+    )
 
 
 def untrained_candidates(problem: DeviceProblem) -> Iterator[Candidate]:

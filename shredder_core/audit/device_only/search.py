@@ -131,7 +131,9 @@ class _Contest:
 
     def enter(self, candidate: Candidate, examples: int = 0) -> float:
         """Return a candidate's accuracy, after it has been trained on so many examples."""
-        accuracy = float(self._problem.scoring.utility(_answers(candidate, self._problem, self._inputs), self.labels).mean())
+        accuracy = float(
+            self._problem.scoring.utility(_answers(candidate, self._problem, self._inputs), self.labels).mean()
+        )
         if accuracy > self.accuracy:
             self.accuracy = accuracy
             training = f", trained on {examples:,} examples" if examples else ""

@@ -32,7 +32,9 @@ class TokenVectors(nn.Module):
         self.masked = masked
         self._tokens_first = len(sent_shape) == 2 and sent_shape[0] == length and not masked
         self.has_positions = len(sent_shape) == 2 and length in sent_shape
-        self.features = math.prod(sent_shape) // length if self.has_positions else min(math.prod(sent_shape), _MAX_CODE_VALUES)
+        self.features = (
+            math.prod(sent_shape) // length if self.has_positions else min(math.prod(sent_shape), _MAX_CODE_VALUES)
+        )
 
     def forward(self, sent: Tensor) -> Tensor:
         if self.has_positions:
@@ -117,7 +119,9 @@ class RidgeProbe(Reader):
         errors = vectors
         for _ in range(2):  # Each of the two terms is fitted to what the other leaves.
             self.offsets.copy_(self._position_means(errors, positions))
-            self.weights.copy_(torch.linalg.solve(products, (embeddings.T @ (vectors - self.offsets[positions])).double()))
+            self.weights.copy_(
+                torch.linalg.solve(products, (embeddings.T @ (vectors - self.offsets[positions])).double())
+            )
             errors = vectors - embeddings @ self.weights
         errors = errors - self.offsets[positions]
         variances, axes = torch.linalg.eigh((errors.T @ errors).double() / len(errors))
@@ -160,4 +164,6 @@ class RidgeProbe(Reader):
         overall = vectors[positions > 0].mean(0).nan_to_num()  # The first position is often unlike all others.
         sums = torch.zeros_like(self.offsets).index_add_(0, positions, vectors - overall)
         counts = positions.bincount(minlength=len(sums))[:, None]
-        return overall + sums / (counts + _POSITION_PRIOR_TOKENS * (torch.arange(len(sums)) > 0)[:, None].to(counts)).clamp_min(1)
+        return overall + sums / (
+            counts + _POSITION_PRIOR_TOKENS * (torch.arange(len(sums)) > 0)[:, None].to(counts)
+        ).clamp_min(1)

@@ -1,8 +1,8 @@
 """The attack that tries candidates through the edge, and keeps those whose activation matches what was sent.
 
-It starts from the probe's guess. Running the edge on that guess shows what the context adds in each place, and the probe
-guesses again from what is left. If the model is causal and there is no noise, a right token matches exactly once all
-before it are right. The search then goes from left to right, and strikes off each candidate that does not match.
+It starts from the probe's guess. Running the edge on that guess shows what the context adds in each place, and the
+probe guesses again from what is left. If the model is causal and there is no noise, a right token matches exactly once
+all before it are right. The search then goes from left to right, and strikes off each candidate that does not match.
 """
 
 from collections import defaultdict

@@ -59,7 +59,9 @@ class TokenTarget(InputTarget):
         self._texts = as_tensor(prepared.splits.attack.inputs).long()
         self._training_rows = validation_start(len(self._texts))
         (self._length,) = prepared.scenario.input_shape
-        self._validation = slice(self._training_rows, self._training_rows + _MAX_VALIDATION_POSITIONS // self._length + 1)
+        self._validation = slice(
+            self._training_rows, self._training_rows + _MAX_VALIDATION_POSITIONS // self._length + 1
+        )
 
     def first_round(self, view: TrafficView, seed: int) -> Outcome:
         return Outcome([])
@@ -72,14 +74,17 @@ class TokenTarget(InputTarget):
             readers[NEAREST] = self._build(NEAREST, view)
         trained = [self._validated(name, reader, view) for name, reader in readers.items()]
         outcome = self.grade(trained, view, seed, earlier=None)
-        return replace(outcome, grades=outcome.grades | {f"probe.{name}": array for name, array in readers[PROBE].arrays().items()})
+        return replace(
+            outcome, grades=outcome.grades | {f"probe.{name}": array for name, array in readers[PROBE].arrays().items()}
+        )
 
     @torch.no_grad()
     def second_pass(self, view: TrafficView, seed: int, earlier: Outcome, on_outcome: OnOutcome) -> Outcome:
         if not self._vectors(view).has_positions or view.defence.edge(self._example).shape[1:] != view.shape:
             return earlier
-        search = self._build(SEARCH, view)
-        search.body.probe.load_state_dict(self.restore(PROBE, select_prefix("probe", earlier.grades), view).body.state_dict())  # type: ignore[union-attr]
+        probe = self.restore(PROBE, select_prefix("probe", earlier.grades), view).body
+        assert isinstance(probe, RidgeProbe)
+        search = self._search(probe, view)
         return self.grade([self._validated(SEARCH, search, view)], view, seed, earlier)
 
     def restore(self, architecture: str, weights: Arrays, view: TrafficView) -> AttackerNetwork:
@@ -95,8 +100,11 @@ class TokenTarget(InputTarget):
         reader_class = NearestEmbedding if architecture == NEAREST else RidgeProbe
         reader = reader_class(self._vectors(view), self._table(view)).to(self._prepared.device)
         if isinstance(reader, RidgeProbe) and architecture == SEARCH:
-            return AttackerNetwork([], TokenSearch(reader, view.defence, self._plan.passes, is_causal=self._is_causal))
+            return self._search(reader, view)
         return AttackerNetwork([], reader)
+
+    def _search(self, probe: RidgeProbe, view: TrafficView) -> AttackerNetwork:
+        return AttackerNetwork([], TokenSearch(probe, view.defence, self._plan.passes, is_causal=self._is_causal))
 
     def _validated(self, name: str, reader: AttackerNetwork, view: TrafficView) -> Trained:
         guesses = reader(as_tensor(view.traffic.attack[: len(self._texts)][self._validation], self._prepared.device))
@@ -112,7 +120,8 @@ class TokenTarget(InputTarget):
         training_texts = self._texts[: self._training_rows]
         batches = [*self._stored_tokens(view), *self._made_up_tokens(view, seed)]
         counts = training_texts[training_texts != PADDING].bincount(minlength=len(probe.table))
-        probe.fit(*(torch.cat(parts).to(device) for parts in zip(*batches, strict=True)), counts.to(device))
+        vectors, tokens, positions = (torch.cat(parts).to(device) for parts in zip(*batches, strict=True))
+        probe.fit(vectors, tokens, positions, counts.to(device))
         sent = as_tensor(view.traffic.attack[: len(self._texts)][self._validation])
         validation = self._tokens_of(view, sent, self._texts[self._validation])
         probe.choose_prior_weight(*(part.to(device) for part in validation))
@@ -132,8 +141,12 @@ class TokenTarget(InputTarget):
         for batch in batch_slices(0, self._plan.made_up_texts, int(np.prod(view.shape))):
             texts = self._texts[torch.randint(self._training_rows, (batch.stop - batch.start,), generator=random)]
             is_replaced = (torch.rand(texts.shape, generator=random) < _RANDOM_SHARE) & self.inversion.is_scored(texts)
-            texts = torch.where(is_replaced, torch.randint(len(self._table(view)), texts.shape, generator=random), texts)
-            yield self._tokens_of(view, view.send(view.defence.edge(texts.to(self._prepared.device)), random).cpu(), texts)
+            texts = torch.where(
+                is_replaced, torch.randint(len(self._table(view)), texts.shape, generator=random), texts
+            )
+            yield self._tokens_of(
+                view, view.send(view.defence.edge(texts.to(self._prepared.device)), random).cpu(), texts
+            )
 
     def _tokens_of(self, view: TrafficView, sent: Tensor, texts: Tensor) -> _Tokens:
         present = texts != PADDING
@@ -158,5 +171,7 @@ class TokenTarget(InputTarget):
     def _is_causal(self) -> bool:
         """Whether a token leaves the vectors before it unchanged."""
         cut = self._prepared.cut
-        first, second = TokenVectors(cut.shape, self._length, masked=cut.masked)(self._prepared.network.edge(self._example))
+        first, second = TokenVectors(cut.shape, self._length, masked=cut.masked)(
+            self._prepared.network.edge(self._example)
+        )
         return int(((first - second).norm(dim=1) > 1e-5 * first.norm(dim=1)).sum()) == 1

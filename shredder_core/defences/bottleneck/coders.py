@@ -17,7 +17,7 @@ _MAX_PATCH_ROWS = 256
 # A spatial code's leading channel starts with this deviation, which is small enough for tanh to be nearly linear.
 _INITIAL_DEVIATION = 0.6
 _DECODER_CHANNELS_PER_CODE_CHANNEL = 4
-# A text's code is restored as this many tokens, whatever the text's length. So no mask is sent, and the length is hidden.
+# A text's code is restored as this many tokens, whatever the text's length, so no mask is sent.
 _RESTORED_TOKENS = 4
 
 

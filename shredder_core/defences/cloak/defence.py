@@ -20,7 +20,6 @@ from itertools import islice
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from shredder_core.defences.cloak import CloakSettings
 from shredder_core.defences.cloak.smoothing import smoothed

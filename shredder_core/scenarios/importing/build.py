@@ -11,7 +11,6 @@ import numpy as np
 from shredder_core.data.division import divide_rows
 from shredder_core.data.preparing import tokeniser_for
 from shredder_core.data.raw import RawData
-from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Splits
 from shredder_core.data.subwords import Subwords
 from shredder_core.errors import short_list
@@ -19,7 +18,7 @@ from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.importing.answers import clean_answers
 from shredder_core.scenarios.importing.diagnosis import diagnose
-from shredder_core.scenarios.importing.draft import Draft
+from shredder_core.scenarios.importing.draft import Draft, read_recipe_data
 from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, arrives_trained, fit_network
 from shredder_core.scenarios.importing.hub_draft import make_draft
 from shredder_core.scenarios.manifest import build_workload
@@ -104,8 +103,7 @@ def _open_data(recipe: Recipe, scratch: Path, progress: Progress) -> RawData:
 
         if raw := load_source(recipe.source, path, scratch, progress):
             return raw
-    assert path is not None
-    return read_data(path, recipe.input, recipe.encoding, unlabelled=recipe.unlabelled)
+    return read_recipe_data(recipe)
 
 
 def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:

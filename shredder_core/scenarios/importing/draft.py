@@ -17,6 +17,7 @@ from shredder_core.data.division import LabelledRows
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.preparing import resize_picture, tokeniser_for
 from shredder_core.data.raw import RawData
+from shredder_core.data.reading import read_data
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded
@@ -25,7 +26,7 @@ from shredder_core.networks.architectures import build
 from shredder_core.networks.hub_files import HubFiles, PictureInput
 from shredder_core.networks.splitter import Splitter
 from shredder_core.networks.user_code import build_from_code
-from shredder_core.networks.weights import State, load_weights, read_weights, strip_prefix
+from shredder_core.networks.weights import State, load_weights, read_checkpoint, strip_prefix
 from shredder_core.scenarios.importing import kinds
 from shredder_core.scenarios.importing.answers import answer_label
 from shredder_core.scenarios.importing.question import Head, Question, labelled_question
@@ -55,6 +56,20 @@ MAX_SAMPLE_VALUES = 2e8
 TRACING_INPUTS = 3
 # For the user's own network, pictures keep their size up to this.
 MAX_DEFAULT_SIDE = 224
+
+
+def read_recipe_data(recipe: Recipe) -> RawData:
+    """Read the user's own files. A table's columns that the recipe names as labels are kept out of its inputs."""
+    assert recipe.data is not None
+    public = [name.strip() for name in (recipe.public or "").split(",") if name.strip()]
+    return read_data(
+        Path(recipe.data),
+        recipe.input,
+        recipe.encoding,
+        unlabelled=recipe.unlabelled,
+        public=public[0] if len(public) > 1 else recipe.public,
+        private=[*recipe.private_names, *public[1:]],
+    )
 
 
 class DecodedInput(NamedTuple):
@@ -144,7 +159,9 @@ class Draft:
             if recipe.mean or recipe.std or recipe.size:
                 raise ShredderError("--size, --mean and --std are for pictures, and this data has none.")
             own_network = self._user_network if is_code(self.network_name) else None
-            return Preprocessing(time_first=self.raw.kind == "signal" and kinds.is_time_first(self.input_shape, own_network))
+            return Preprocessing(
+                time_first=self.raw.kind == "signal" and kinds.is_time_first(self.input_shape, own_network)
+            )
         default = self._usual_preprocessing()
         changes: dict[str, Any] = {"mean": recipe.mean or default.mean, "std": recipe.std or default.std}
         channels = self.input_shape[0]
@@ -159,7 +176,7 @@ class Draft:
     def download_weights(self, progress: Progress) -> None:
         """Fetch any weights that are to be downloaded. Only they tell for sure how many outputs the network has."""
         if self.weights_origin:
-            self.state = read_weights(pretrained.fetch_weights(self.weights_origin, self.network_name, progress))
+            self.state = self._read_weights(pretrained.fetch_weights(self.weights_origin, self.network_name, progress))
             self.__dict__.pop("_user_network", None)  # It was built without them.
             self.question = self._choose_question()
 
@@ -199,7 +216,7 @@ class Draft:
                 f"{self.network_title} cannot take pictures of this size: {error} Change --size."
             ) from error
         if self.state:
-            load_weights(network, self.state, self.network_title)
+            self._tell(load_weights(network, self.state, self.network_title))
         return network
 
     def decode_rows(self, rows: Iterable[int], skipped: list[str]) -> Iterator[DecodedInput]:
@@ -279,7 +296,11 @@ class Draft:
             usual = Preprocessing(resize="crop", mean=IMAGENET_MEAN, std=IMAGENET_STD)
         else:
             return Preprocessing()
-        return usual.model_copy(update={"mean": (0,), "std": (1,)}) if any(map(_is_normalised, self._sample_inputs)) else usual
+        return (
+            usual.model_copy(update={"mean": (0,), "std": (1,)})
+            if any(map(_is_normalised, self._sample_inputs))
+            else usual
+        )
 
     def _find_weights_origin(self) -> str | None:
         weights = self.recipe.weights
@@ -295,10 +316,18 @@ class Draft:
     def _read_local_weights(self) -> State | None:
         if self.recipe.weights is None or self.recipe.weights == RANDOM or self.weights_origin:
             return None
-        state = read_weights(Path(self.recipe.weights))
+        state = self._read_weights(Path(self.recipe.weights))
         if self.raw.kind == "text" and not self.recipe.vocabulary:
             raise ShredderError(NO_VOCABULARY)
         return state
+
+    def _read_weights(self, path: Path) -> State:
+        checkpoint = read_checkpoint(path)
+        self._tell(checkpoint.notices)
+        return checkpoint.state
+
+    def _tell(self, notices: Iterable[str]) -> None:
+        self.notices += [notice for notice in notices if notice not in self.notices]
 
     def _choose_question(self) -> Question:
         if not self.recipe.unlabelled:
@@ -387,7 +416,7 @@ class Draft:
         with seeded(0, "architecture"):
             network = build_from_code(self.network_name, self.recipe.code_folder or ".")
         if self.state:
-            load_weights(network, self.state, self.network_title)
+            self._tell(load_weights(network, self.state, self.network_title))
         return network
 
     @cached_property

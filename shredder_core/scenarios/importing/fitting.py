@@ -77,11 +77,12 @@ def fit_network(
     question = draft.question
     has_random_backbone = draft.is_imagenet_network and recipe.weights == RANDOM
     network = draft.build_network(vocabulary_size)
-    operations = forward_operations(trace_network(network, train.inputs, draft.preprocessing))
+    traced = draft.trace(network, train.inputs)
+    operations = forward_operations(traced)
     output_layer = question.scoring.output_layer() or nn.Identity()
 
     def loss(outputs: Tensor, truth: Tensor) -> Tensor:
-        return question.scoring.loss(output_layer.to(outputs.device)(outputs.reshape(len(outputs), -1)), truth)
+        return question.scoring.loss(output_layer.to(outputs.device)(outputs), truth)
 
     inputs: Rows = LazyRows(normaliser(draft.preprocessing) or nn.Identity(), train.inputs, "cpu")
 
@@ -115,7 +116,7 @@ def fit_network(
             embedding = next(layer for layer in network.modules() if isinstance(layer, nn.Embedding))
             training.initialise_embedding(embedding, train.inputs)
         training.train_network(
-            network,
+            traced.for_training(network),
             inputs,
             train.truth,
             loss=loss,

@@ -93,7 +93,8 @@ class HubDraft(Draft):
     def _answer_label(self) -> tuple[TaskName, Label]:
         if self._model.role == "encoder":
             raise ShredderError(
-                f"{self.network_title} is a bare encoder, so it has no answer to agree with. Give labels to train a head on."
+                f"{self.network_title} is a bare encoder, so it has no answer to agree with. Give labels to train a "
+                "head on."
             )
         if self._model.role == "language model":
             return "next-token", token_label(self._subwords, own_outputs(self._model) or 0)

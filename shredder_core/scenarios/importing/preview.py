@@ -1,21 +1,19 @@
-"""Showing what a recipe would make, from a few of its rows. No weights are downloaded, and nothing is trained or saved."""
+"""Showing what a recipe would make, from a few of its rows. No weights are downloaded, and nothing is saved."""
 
 from collections import Counter
 from collections.abc import Mapping
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
 from shredder_core.analysis.time_estimate import seconds_for
 from shredder_core.data.decoding import describe_encoding
 from shredder_core.data.division import divide_rows
-from shredder_core.data.reading import read_data
 from shredder_core.data.splits import Split
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import map_all
 from shredder_core.networks.splitter import Splitter
-from shredder_core.scenarios.importing.draft import DecodedInput, Draft
+from shredder_core.scenarios.importing.draft import DecodedInput, Draft, read_recipe_data
 from shredder_core.scenarios.importing.fitting import PASSES_PER_TRAINING_ROW, automatic_epochs, forward_operations
 from shredder_core.scenarios.importing.hub_draft import make_draft
 from shredder_core.scenarios.manifest import input_range
@@ -34,7 +32,7 @@ def preview(recipe: Recipe) -> Preview:
     """
     if recipe.data is None:
         raise ShredderError("Only data on this machine can be previewed. Give it with --data.")
-    raw = read_data(Path(recipe.data), recipe.input, recipe.encoding, unlabelled=recipe.unlabelled)
+    raw = read_recipe_data(recipe)
     outline = Preview(
         rows=len(raw.row_names),
         kind=raw.kind,

@@ -82,7 +82,8 @@ def _classes(column: labels.LabelColumn, recipe: Recipe, head: Head) -> Question
     notices = [f"Classes with no rows: {short_list(empty_classes)}."] if empty_classes else []
     if recipe.task is None and may_hold_tags(column):
         notices.append(
-            f"Each value of {column.name} was taken for one class. If they list several labels, give --task multi-label."
+            f"Each value of {column.name} was taken for one class. If they list several labels, give "
+            "--task multi-label."
         )
     if head.count == 1 and len(present) == 2:
         public = labels.number_public_label(column, recipe.classes, 2)
