@@ -138,7 +138,9 @@ def _cloak_loss(prepared: PreparedCut, effort: Effort, settings: dict[str, Any],
         problem = replace(prepared.problem(), effort=effort, learn_once=partial(cached_arrays, key))
         defence = cloak.fit(problem, CloakSettings.model_validate(settings | {"ratio": ratio})).defence
         test = prepared.splits.test
-        answers = sample_answers(prepared.scoring, defence, test.inputs, seeded_generator(0, "test"), prepared.device, 1)
+        answers = sample_answers(
+            prepared.scoring, defence, test.inputs, seeded_generator(0, "test"), prepared.device, 1
+        )
         return float((prepared.scores(test).argmax(1) == test.public).mean() - (answers == test.public).mean())
 
     return saved_figure(digest(key, ratio), measure)

@@ -56,11 +56,11 @@ def text_model(model_type, auto_class, **settings):
 def trained_classifier():
     """A DistilBERT that has learned the reviews' moods. Its outputs are good and then bad."""
     model = text_model("distilbert", transformers.AutoModelForSequenceClassification, id2label={0: "GOOD", 1: "BAD"})
-    texts, moods, _ = zip(*reviews(64), strict=True)
+    texts, moods, _ = zip(*reviews(300), strict=True)
     batch = tokenizer()(list(texts), padding=True, return_tensors="pt", return_token_type_ids=False)
     labels = torch.tensor([mood == "bad" for mood in moods]).long()
     optimiser = torch.optim.Adam(model.parameters(), 5e-3)
-    for _ in range(40):
+    for _ in range(30):
         optimiser.zero_grad()
         model(**batch, labels=labels).loss.backward()
         optimiser.step()

@@ -1,68 +1,134 @@
-"""The attack that tries candidates through the edge, and keeps those whose activation matches what was sent.
+"""The attacks that try guesses through the edge, and compare their activations with what was sent."""
 
-It starts from the probe's guess. Running the edge on that guess shows what the context adds in each place, and the
-probe guesses again from what is left. If the model is causal and there is no noise, a right token matches exactly once
-all before it are right. The search then goes from left to right, and strikes off each candidate that does not match.
-"""
-
-from collections import defaultdict
+from collections.abc import Generator, Iterator
+from itertools import islice
 
 import torch
 from torch import Tensor, nn
 
 from shredder_core.audit.tokens.readers import RidgeProbe
 from shredder_core.ml.defence import Defence
+from shredder_core.spec.scenario import PADDING
 
 # A vector matches if it differs by less than this share of its length. Half precision is well within it.
-_MATCH = 3e-3
-_CORRECTION_ROUNDS = 3
+_MATCH = 2e-3
+_CORRECTION_ROUNDS = 2
+# After so many of the probe's own candidates have failed, a language model's opinion counts too.
+_PROBE_CANDIDATES = 3
+_PROBE_WEIGHT_BESIDE_MODEL = 0.1
+_MAX_CANDIDATES = 24
+# A first token has no context, so a candidate costs only one token, and serves every text.
+_FIRST_TOKEN_CANDIDATES = (1, 16, 128, 1024)
 
 
-class TokenSearch(nn.Module):
-    """Takes what is sent, and returns its guess at each token. A text goes through the edge at most `passes` times."""
+class ContextCorrection(nn.Module):
+    """Runs the edge on the probe's guess, which shows what the context adds in each place, and guesses again."""
 
-    def __init__(self, probe: RidgeProbe, defence: Defence, passes: int, *, is_causal: bool) -> None:
+    def __init__(self, probe: RidgeProbe, defence: Defence) -> None:
+        super().__init__()
+        self.probe = probe
+        self._defence = defence
+
+    @torch.no_grad()
+    def forward(self, sent: Tensor) -> Tensor:
+        probe = self.probe
+        guesses = probe(sent)
+        present = probe.vectors.present(sent)
+        for _ in range(_CORRECTION_ROUNDS):
+            unexplained = -probe.vectors(self._defence.mechanism.residuals(self._defence.edge(guesses), sent))
+            corrected = probe.keys[guesses[present]] + unexplained[present] @ probe.whitening
+            batches = probe.batches(len(corrected))
+            guesses[present] = torch.cat([probe.scores_of_whitened(corrected[rows]).argmax(1) for rows in batches])
+        return guesses
+
+
+class CausalSearch(nn.Module):
+    """Goes from left to right, trying the likeliest candidates until one matches exactly.
+
+    It needs a causal model and no noise: a right token then matches once all before it are right. A text goes
+    through the edge at most `passes` times. `has_language_model` says that the cloud scores the next token.
+    """
+
+    def __init__(self, probe: RidgeProbe, defence: Defence, passes: int, *, has_language_model: bool) -> None:
         super().__init__()
         self.probe = probe
         self._defence = defence
         self._passes = passes
-        self._is_causal = is_causal
+        self._has_language_model = has_language_model
+        self._first_vectors: dict[int, Tensor] = {}
 
     @torch.no_grad()
     def forward(self, sent: Tensor) -> Tensor:
         guesses = self.probe(sent)
-        struck_off: dict[tuple[int, int], list[int]] = defaultdict(list)
-        active = torch.arange(len(sent), device=sent.device)
-        for done in range(self._passes):
-            improved, is_exact = self._improve(sent[active], guesses[active], active, struck_off)
-            has_changed = (improved != guesses[active]).any(1)
-            guesses[active] = improved
-            active = active[has_changed & (is_exact | (done + 1 < _CORRECTION_ROUNDS))]
-            if not len(active):
+        if self.probe.vectors.masked:
+            self._find_first_tokens(sent, guesses)
+        searches = {text: self._search(sent[text], guesses[text]) for text in range(len(sent))}
+        for search in searches.values():
+            next(search)
+        for _ in range(self._passes):
+            texts = list(searches)
+            errors = self._errors(self._defence.edge(guesses[texts]), sent[texts])
+            for text, text_errors in zip(texts, errors, strict=True):
+                try:
+                    searches[text].send(text_errors)
+                except StopIteration:
+                    del searches[text]
+            if not searches:
                 break
+        for search in searches.values():
+            search.close()
         return guesses
 
-    def _improve(
-        self, sent: Tensor, guesses: Tensor, texts: Tensor, struck_off: dict[tuple[int, int], list[int]]
-    ) -> tuple[Tensor, Tensor]:
-        """Return better guesses, and which of the texts can be matched exactly."""
-        probe = self.probe
-        differences = -probe.vectors(self._defence.mechanism.residuals(self._defence.edge(guesses), sent))
-        is_open = probe.vectors.present(sent) & (differences.norm(dim=2) > _MATCH * probe.vectors(sent).norm(dim=2))
-        is_exact = torch.full_like(is_open[:, 0], self._is_causal and not self._defence.mechanism.random)
-        rows, positions = is_open.nonzero().T
-        is_first = is_exact[rows] & (is_open.cumsum(1)[rows, positions] == 1)
-        places = list(zip(texts[rows].tolist(), positions.tolist(), strict=True))
-        current = guesses[rows, positions]
-        for index in is_first.nonzero().flatten().tolist():
-            struck_off[places[index]].append(int(current[index]))
+    def _search(self, sent: Tensor, guess: Tensor) -> Generator[None, Tensor, None]:
+        """Mend one text's `guess` in place. It yields to have that run through the edge, and is sent the errors."""
+        errors = yield
+        while (errors > _MATCH).any():
+            position = int((errors > _MATCH).nonzero()[0])
+            tried = {int(guess[position]): float(errors[position])}
+            try:
+                for candidate in islice(self._candidates(sent, guess, position, tried), _MAX_CANDIDATES):
+                    guess[position] = candidate
+                    errors = yield
+                    tried[candidate] = float(errors[position])
+                    if errors[position] <= _MATCH:
+                        break
+                else:
+                    return  # Nothing after a wrong token can match.
+            finally:
+                guess[position] = min(tried, key=tried.__getitem__)
 
-        corrected = probe.keys[current] + differences[rows, positions] @ probe.whitening
-        improved = guesses.clone()
-        for batch in probe.batches(len(rows)):
-            scores = probe.scores_of_whitened(corrected[batch])
-            for index, place in enumerate(places[batch]):
-                if place in struck_off:
-                    scores[index, struck_off[place]] = -torch.inf
-            improved[rows[batch], positions[batch]] = scores.argmax(1)
-        return improved, is_exact
+    def _candidates(self, sent: Tensor, guess: Tensor, position: int, tried: dict[int, float]) -> Iterator[int]:
+        """Yield the untried tokens for one place, the likeliest first."""
+        place = torch.tensor([position], device=sent.device)
+        scores = self.probe.scores(self.probe.vectors(sent[None])[0, place], place)[0]
+        ranked = scores.topk(min(len(scores), _PROBE_CANDIDATES + 1)).indices
+        yield from (token for token in ranked.tolist() if token not in tried)
+        if self._has_language_model and position > 0:
+            # The probe is weakest on the endings of words, which the model foresees best.
+            start = guess.masked_fill(torch.arange(len(guess), device=guess.device) >= position, PADDING)
+            next_scores = self._defence.cloud(self._defence.edge(start[None]))[0, : len(scores)]
+            scores = _PROBE_WEIGHT_BESIDE_MODEL * scores + next_scores
+        ranked = scores.topk(min(len(scores), 2 * _MAX_CANDIDATES)).indices
+        yield from (token for token in ranked.tolist() if token not in tried)
+
+    def _find_first_tokens(self, sent: Tensor, guesses: Tensor) -> None:
+        """Mend the first tokens in place, from ever more candidates."""
+        first = sent[:, :, :1]
+        scores = self.probe.scores(first[:, :, 0], guesses.new_zeros(len(sent)))
+        texts = torch.arange(len(sent), device=sent.device)
+        for count in _FIRST_TOKEN_CANDIDATES:
+            candidates = scores[texts].topk(min(count, scores.shape[1])).indices.unique().tolist()
+            if new := [token for token in candidates if token not in self._first_vectors]:
+                vectors = self._defence.edge(torch.tensor(new, device=sent.device)[:, None])
+                self._first_vectors |= dict(zip(new, vectors, strict=True))
+            known = torch.stack(list(self._first_vectors.values()))  # [tokens, width, 1]
+            nearest = torch.cdist(first[texts, :, 0].double(), known[:, :, 0].double()).argmin(1)
+            guesses[texts, 0] = torch.tensor(list(self._first_vectors), device=sent.device)[nearest]
+            texts = texts[self._errors(known[nearest], first[texts])[:, 0] > _MATCH]
+            if not len(texts):
+                return
+
+    def _errors(self, activations: Tensor, sent: Tensor) -> Tensor:
+        """Return [n, tokens]: how far each vector is from the one that was sent, as a share of that one's length."""
+        differences = self.probe.vectors(self._defence.mechanism.residuals(activations, sent))
+        return differences.norm(dim=2) / self.probe.vectors(sent).norm(dim=2).clamp_min(1e-20)

@@ -14,7 +14,7 @@ from shredder_core.audit.reconstruction import InputTarget
 from shredder_core.audit.target import OnOutcome, Outcome, Trained
 from shredder_core.audit.tokens.inversion import TokenInversion
 from shredder_core.audit.tokens.readers import NearestEmbedding, RidgeProbe, TokenVectors
-from shredder_core.audit.tokens.search import TokenSearch
+from shredder_core.audit.tokens.search import CausalSearch, ContextCorrection
 from shredder_core.audit.traffic import TrafficView
 from shredder_core.audit.training import validation_start
 from shredder_core.ml.batches import as_tensor, batch_slices
@@ -104,7 +104,12 @@ class TokenTarget(InputTarget):
         return AttackerNetwork([], reader)
 
     def _search(self, probe: RidgeProbe, view: TrafficView) -> AttackerNetwork:
-        return AttackerNetwork([], TokenSearch(probe, view.defence, self._plan.passes, is_causal=self._is_causal))
+        if not self._is_causal or view.defence.mechanism.random:
+            return AttackerNetwork([], ContextCorrection(probe, view.defence))
+        has_language_model = self._prepared.scenario.task == "next-token"
+        return AttackerNetwork(
+            [], CausalSearch(probe, view.defence, self._plan.passes, has_language_model=has_language_model)
+        )
 
     def _validated(self, name: str, reader: AttackerNetwork, view: TrafficView) -> Trained:
         guesses = reader(as_tensor(view.traffic.attack[: len(self._texts)][self._validation], self._prepared.device))
