@@ -1,6 +1,7 @@
 """Telling what a table's cells hold: numbers, classes, names of pictures or prose."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from shredder_core.data import images
@@ -10,10 +11,12 @@ SAMPLE_CELLS = 200
 # A column holds something if this share of its filled cells do.
 MIN_SHARE = 0.9
 MAX_PATH_LENGTH = 300
+MAX_NUMBER_LENGTH = 40
 MAX_LIKELY_CLASSES = 100
 MIN_ROWS_PER_LIKELY_CLASS = 5
 
-_NUMBER = re.compile(r"[+\-−]?(\d[\d.,'’\u00a0\u202f]*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?")
+_DECORATIONS = str.maketrans({"−": "-"} | dict.fromkeys("'’$€£¥₹%\u00a0\u202f"))
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?(id|idx|index|uuid)|unnamed: \d+|row|rownames?)|.*[a-z](Id|ID)")
 
 
@@ -24,7 +27,15 @@ def sample(cells: Sequence[str]) -> Sequence[str]:
 
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a number, with a decimal point or comma and perhaps with marks between its thousands."""
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_NUMBER.fullmatch(cell) or (len(cell) < MAX_NUMBER_LENGTH and _NUMBER.fullmatch(plain_number(cell))))
+
+
+def plain_number(cell: str) -> str:
+    """Remove a spreadsheet's formatting from a number, apart from its points and commas: ($1.5) becomes -1.5."""
+    plain = unicodedata.normalize("NFKC", cell.translate(_DECORATIONS)).strip()
+    if plain.startswith("(") and plain.endswith(")"):
+        return f"-{plain[1:-1]}"
+    return f"-{plain[:-1]}" if plain.endswith("-") else plain
 
 
 def is_picture_name(cell: str) -> bool:

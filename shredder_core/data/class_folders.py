@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import PurePosixPath
 
-from shredder_core.data.cells import MIN_SHARE, has_few_classes, mostly
+from shredder_core.data.cells import MIN_SHARE, has_few_classes
 from shredder_core.data.file_tree import FileTree
 from shredder_core.data.folder_layout import FolderLayout, count_wrapper_folders
 from shredder_core.data.picture_tables import find_picture_columns, find_pictures
@@ -14,6 +14,7 @@ from shredder_core.errors import ShredderError, counted, short_list
 
 Classes = dict[PurePosixPath, str]
 
+LABEL_NAME = re.compile(r"class|label", re.IGNORECASE)
 CLASS_AND_NUMBER = re.compile(r"([^\W\d][^\d.]*)[._-]\d+")
 CAMERA_PREFIXES = ("img", "image", "dsc", "dscn", "dscf", "pxl", "photo", "frame", "scan", "screenshot")
 
@@ -53,22 +54,24 @@ def read_class_folders(tree: FileTree, pictures: list[PurePosixPath], layout: Fo
 def classes_from_tables(tables: Tables, tree: FileTree, layout: FolderLayout) -> Classes | None:
     """Return the classes of pictures that are in no class folder, as Tiny ImageNet lists those of `val/images`.
 
-    The result is None if the tables list other pictures too, or have no column of the folders' classes.
+    The result is None if a table lists pictures in the class folders too, or lists none.
     """
-    listed = {}
-    classes = layout.classes
+    listed: Classes = {}
+    by_key = {name.lstrip("0").casefold(): name for name in layout.classes}  # The folder of class 7 may be 00007.
     for source, table in tables.items():
         key = find_picture_columns(table.columns, tree)[0]
         paths = find_pictures(tree, table.columns[key], [source] * len(table.line_numbers), None)
-        if any(path in layout.class_folders for path in paths):
+        if not any(paths) or any(path in layout.class_folders for path in paths):
             return None
-        matching = [
-            cells for name, cells in table.columns.items() if name != key and mostly(classes.__contains__, cells)
-        ]
-        if not matching:
-            return None
-        cells = max(matching, key=lambda cells: len(classes.intersection(cells)))
-        listed |= {path: cell for path, cell in zip(paths, cells, strict=True) if path and cell}
+        columns = {
+            name: [by_key.get(cell.lstrip("0").casefold(), "") if cell else "" for cell in cells]
+            for name, cells in table.columns.items()
+            if name != key
+        }
+        matching = [name for name, cells in columns.items() if sum(map(bool, cells)) >= MIN_SHARE * len(cells)]
+        best = max(matching, key=lambda name: (bool(LABEL_NAME.search(name)), len(set(columns[name]))), default=None)
+        if best and len(set(columns[best]) - {""}) > 1:
+            listed |= {path: cell for path, cell in zip(paths, columns[best], strict=True) if path and cell}
     return listed
 
 

@@ -26,6 +26,8 @@ ALL_NUMBERS = "numbers"
 # A column of any other name holds text if its first cells have this many spaces each, on average.
 MIN_SPACES_PER_TEXT = 2
 TEXT_SAMPLE_ROWS = 500
+# Beside columns of numbers, text is the input only if this share of the rows have some.
+MIN_TEXT_SHARE = 0.2
 MIN_VALUE_COLUMNS = 2
 MAX_LISTED_COLUMNS = 50
 
@@ -80,7 +82,7 @@ def read_label_tables(
         return _read_texts(rows, text_column, value_columns)
     if lists := among(rows.arrays) or {name: cells for name, cells in candidates.items() if holds_lists(cells)}:
         name = max(lists, key=lambda name: len(str(lists[name][0])))
-        return read_list_column(rows, name, rows.arrays.pop(name, None) or rows.columns.pop(name))
+        return read_list_column(rows, name, rows.arrays.pop(name) if name in rows.arrays else rows.columns.pop(name))
     if len(chosen) == 1 and not holds_numbers(rows.columns[chosen[0]]):
         return _read_texts(rows, chosen[0], [])
     if chosen or len(value_columns) >= MIN_VALUE_COLUMNS:
@@ -139,9 +141,11 @@ def _has_words(cells: list[str]) -> bool:
 
 
 def _is_attribute(rows: Rows, text_column: str, value_columns: list[str]) -> bool:
-    """Tell whether a column of words only repeats a few phrases, such as a job's title, in a table of numbers."""
-    is_named = text_column.casefold() in TEXT_COLUMN_NAMES
-    return not is_named and len(value_columns) >= MIN_VALUE_COLUMNS and has_few_classes(rows.columns[text_column])
+    """Tell whether a column of words is only a remark, or a class such as a job's title, in a table of numbers."""
+    cells = rows.columns[text_column]
+    is_remark = sum(map(bool, cells)) < MIN_TEXT_SHARE * len(cells)
+    is_class = text_column.casefold() not in TEXT_COLUMN_NAMES and has_few_classes(cells)
+    return len(value_columns) >= MIN_VALUE_COLUMNS and (is_remark or is_class)
 
 
 def _read_texts(rows: Rows, column: str, value_columns: list[str]) -> RawData:

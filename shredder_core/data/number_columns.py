@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shredder_core.data.cells import is_number, plain_number
 from shredder_core.errors import ShredderError, quoted
 
 BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -16,12 +17,9 @@ MIN_NAMED_SIDE = 8
 MIN_UNNAMED_SIDE = 16
 SAMPLE_PICTURES = 200
 
-_GROUPING = str.maketrans({"−": "-"} | dict.fromkeys("'’\u00a0\u202f"))
 # Each of these can be read in only one way, unlike 1,234 and 1.234.
-_HAS_DECIMAL_COMMA = re.compile(r"[+\-−]?([\d.'’\u00a0\u202f]*,(\d{1,2}|\d{4,})|(0|\d{4,}|.+\.\d{3}),\d+)([eE].+)?")
-_HAS_DECIMAL_POINT = re.compile(
-    r"[+\-−]?([\d,'’\u00a0\u202f]*\.(\d{1,2}|\d{4,})|(0|\d{4,}|.+,\d{3})\.\d+|\d+(,\d{3}){2,})([eE].+)?"
-)
+_HAS_DECIMAL_COMMA = re.compile(r"[+-]?([\d.]*,(\d{1,2}|\d{4,})|(0|\d{4,}|.+\.\d{3}),\d+)([eE].+)?")
+_HAS_DECIMAL_POINT = re.compile(r"[+-]?([\d,]*\.(\d{1,2}|\d{4,})|(0|\d{4,}|.+,\d{3})\.\d+|\d+(,\d{3}){2,})([eE].+)?")
 
 
 class Pictures(NamedTuple):
@@ -46,11 +44,11 @@ def parse_columns(columns: Mapping[str, list[str]]) -> np.ndarray:
 
 def _find_decimal_mark(columns: Mapping[str, set[str]]) -> str:
     """Return the point or the comma, as the table's unambiguous numbers show. With neither, commas are refused."""
-    with_comma = [(name, cell) for name, cells in columns.items() for cell in cells if re.search(r"\d,\d", cell)]
+    with_comma = [(name, cell) for name, cells in columns.items() for cell in cells if "," in cell and is_number(cell)]
     if not with_comma:
         return "."
-    has_comma = any(_HAS_DECIMAL_COMMA.fullmatch(cell) for _, cell in with_comma)
-    has_point = any(_HAS_DECIMAL_POINT.fullmatch(cell) for cells in columns.values() for cell in cells)
+    has_comma = any(_HAS_DECIMAL_COMMA.fullmatch(plain_number(cell)) for _, cell in with_comma)
+    has_point = any(_HAS_DECIMAL_POINT.fullmatch(plain_number(cell)) for cells in columns.values() for cell in cells)
     if has_comma == has_point:
         name, cell = min(with_comma)
         raise ShredderError(
@@ -61,11 +59,11 @@ def _find_decimal_mark(columns: Mapping[str, set[str]]) -> str:
 
 
 def _parse_number(cell: str, decimal_mark: str) -> float:
-    plain = cell
-    if decimal_mark == "," or "," in cell or not cell.isascii() or "'" in cell:
-        plain = cell.translate(_GROUPING).replace("." if decimal_mark == "," else ",", "").replace(",", ".")
+    if decimal_mark == ".":
+        with suppress(ValueError):
+            return float(cell)
     with suppress(ValueError):
-        return float(plain)
+        return float(plain_number(cell).replace("." if decimal_mark == "," else ",", "").replace(",", "."))
     return BOOLEANS.get(cell.lower(), math.nan)
 
 

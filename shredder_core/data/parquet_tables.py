@@ -30,7 +30,7 @@ def read_parquet_table(content: bytes, name: str) -> Table:
         for column_name, column in zip(arrow_table.column_names, arrow_table.columns, strict=True):
             if not column_name.startswith(PANDAS_INDEX_PREFIX):
                 _add_arrow_column(table, column_name, column)
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         raise ShredderError(f"{name} is not a whole Parquet file ({error}). Save or download it again.") from error

@@ -8,7 +8,7 @@ from shredder_core.data.cells import find_column
 from shredder_core.data.raw import LABEL_COLUMN_NAMES, RawData, parse_part, pop_split_column
 from shredder_core.errors import ShredderError, counted, quoted, short_list
 
-NUMBERED_COLUMN = re.compile(r"(eval|data|train_?(val_?)?test)?_?(split|partition|subset|set)(_?id)?")
+NUMBERED_COLUMN = re.compile(r"((eval|data|train_?(val_?)?test)?_?(split|partition)|subset|set)(_?id)?")
 FOLD_COLUMN = re.compile(r"(k|cv)?_?fold(_?id)?")
 FLAG_COLUMN = re.compile(r"(is|in)_?([a-z]+?)(_?(set|image|img))?|(train|test)")
 FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
@@ -76,8 +76,9 @@ def _flagged_parts(key: str, cells: list[str]) -> dict[str, str] | None:
     flags = sorted(set(cells) - {""}) if part else []
     if not part or {FLAGS.get(flag.lower()) for flag in flags} != {True, False}:
         return None
-    # A column that says whether a row is valid, and not whether it is for validation, is mostly true.
-    if part != "train" and sum(FLAGS.get(cell.lower(), False) for cell in cells) > len(cells) / 2:
+    # A column that says whether a row is valid is mostly true, and one that says whether it shows a train is not.
+    is_mostly_true = sum(FLAGS.get(cell.lower(), False) for cell in cells) > len(cells) / 2
+    if (part != "train" and is_mostly_true) or (key == "train" and not is_mostly_true):
         return None
     other = "test" if part == "train" else "train"
     return {flag: part if FLAGS[flag.lower()] else other for flag in flags}

@@ -1,5 +1,6 @@
 """Working out what form a user's data has, and handing it to the reader for that form."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -157,15 +158,28 @@ def _read_listed_pictures(
         layout = find_layout(pictures, name)
     except ShredderError:  # Pictures that a table lists may lie in any folders.
         layout = FolderLayout()
-    if layout.parts and len(layout.classes) > 1 and (listed := classes_from_tables(tables, picture_tree, layout)):
-        raw = read_class_folders(tree, pictures, layout, listed)
-        raw.notices.append(
-            f"Pictures outside the class folders have their classes from {short_list(list(map(str, tables)))}."
-        )
-        return raw
+    if len(layout.classes) > 1 and not options.unlabelled:
+        listed = classes_from_tables(tables, picture_tree, layout) if layout.parts else None
+        if listed is not None or _are_side_notes(tables, len(layout.class_folders)):
+            raw = read_class_folders(tree, pictures, layout, listed or {})
+            names = short_list(list(map(str, tables)))
+            raw.notices.append(
+                f"Pictures outside the class folders have their classes from {names}."
+                if listed
+                else f"The folders give the labels, since few or none of their pictures are in {names}."
+            )
+            return raw
     main = main_tables(tables, can_join=True)
     extras = {path: table for path, table in tables.items() if path not in main}
     return read_label_tables(main, lambda: picture_tree, options, extras)
+
+
+def _are_side_notes(tables: Tables, picture_count: int) -> bool:
+    """Tell whether tables only remark on some pictures, as a list of a network's mistakes does."""
+    is_meant = any(
+        table.is_csv or re.search("metadata|label|attr", path.name.lower()) for path, table in tables.items()
+    )
+    return not is_meant and sum(len(table.line_numbers) for table in tables.values()) < picture_count / 2
 
 
 def _read_sorted_pictures(

@@ -54,7 +54,8 @@ class Rows:
         self.skipped += [f"{self.names[row]} ({reason})" for row, reason in sorted(reasons.items())]
         kept = [row for row in range(len(self.names)) if row not in reasons]
         lists: list[list[Any]] = [*self.columns.values(), *self.pictures.values(), *self.arrays.values()]
-        for values in (*lists, self.names, self.sources, self.parts):
+        lists += [self.names, self.sources, self.parts or []]
+        for values in lists:
             if values:
                 values[:] = [values[row] for row in kept]
 

@@ -16,7 +16,7 @@ from shredder_core.data.tables import OneColumnError, Table
 from shredder_core.errors import ShredderError, short_list
 
 DOCUMENTATION = re.compile(r"readme|licen[sc]e|notice|citation|dataset[_-]?(infos?|dict|metadata)\.json|state\.json")
-SUBMISSION = re.compile(r"submission|sample[\W_]?(sub|solution)")
+SUBMISSION = re.compile(r"(sample|example|gender|random)[\W_]?(sub(?!set|ject)|solution)|^submission([\W\d_]|format)")
 SPLIT_LIST = re.compile(r"(eval|train.?(val.?)?test).?(split|partition)", re.IGNORECASE)
 # Text and JSON files are more often notes or settings. More of them than this are documents or captions.
 MAX_LOOSE_TABLES = 12
@@ -52,7 +52,7 @@ def table_paths(tree: FileTree, pictures: list[PurePosixPath]) -> list[PurePosix
 def parse_by_format(tree: FileTree, paths: list[PurePosixPath], options: ReadOptions) -> Iterator[FoundTables]:
     """Yield the tables of each format, in order of preference. A sample submission is no data, and is passed over."""
     by_format = defaultdict(list)
-    for path in [path for path in paths if not SUBMISSION.search(path.name.lower())] or paths:
+    for path in [path for path in paths if not SUBMISSION.search(path.name.lower())]:
         by_format[table_format(path.name)].append(path)
     for name in SUFFIXES_BY_FORMAT:
         group = by_format[name]
@@ -66,7 +66,7 @@ def parse_by_format(tree: FileTree, paths: list[PurePosixPath], options: ReadOpt
                 )
             except ShredderError as error:
                 # A competition lists the inputs of its test part with no labels.
-                if not (isinstance(error, OneColumnError) and table_part(path) == "test" and len(group) > 1):
+                if not (isinstance(error, OneColumnError) and table_part(path) == "test" and len(tree.files) > 1):
                     found.errors[path] = error
         yield found
 

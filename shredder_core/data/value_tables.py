@@ -51,7 +51,7 @@ def find_value_columns(rows: Rows, options: ReadOptions) -> list[str]:
     inputs = [name for name in numeric if _is_measurement(name, rows.columns[name])]
     if options.public or options.unlabelled:
         return inputs
-    likely_labels = _likely_labels(rows, inputs)
+    likely_labels = _likely_labels(rows, inputs, options.private)
     return [name for name in inputs if name not in likely_labels]
 
 
@@ -63,11 +63,14 @@ def _is_measurement(name: str, cells: list[str]) -> bool:
     return not counts_rows and sum(cell.lower() in MISSING_NUMBERS for cell in some) <= len(some) / 2
 
 
-def _likely_labels(rows: Rows, inputs: list[str]) -> list[str]:
+def _likely_labels(rows: Rows, inputs: list[str], private: Sequence[str]) -> list[str]:
     """Return the columns that may be the public label: one with a usual name, or else one of classes at an end."""
     is_coordinate = find_column(rows.columns, ["x"]) and find_column(rows.columns, ["z"])
     if usual := find_column(rows.columns, [name for name in LABEL_COLUMN_NAMES if not (name == "y" and is_coordinate)]):
         return [usual]
+    last_name, last_cells = list(rows.columns.items())[-1]
+    if not holds_numbers(last_cells) and has_few_classes(last_cells) and not find_column([last_name], private):
+        return [last_name]
     ends = inputs[-1:] if rows.has_header else inputs[:1] + inputs[-1:]
     if rows.has_header and inputs and not has_few_classes(rows.columns[inputs[-1]]):
         ends = inputs[:1]

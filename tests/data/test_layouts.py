@@ -143,3 +143,15 @@ def test_test_rows_with_one_stand_in_for_a_label_have_none(tmp_path, stand_in):
 def test_minus_one_is_a_class_where_the_train_part_has_it(tmp_path):
     table = sheet(["text", "label"], [[text, label.replace("0", "-1")] for text, label in REVIEWS])
     assert labelled_parts(read_data(folder(tmp_path, {"train.csv": table, "test.csv": table}))).total() == 40
+
+
+@pytest.mark.parametrize("name", ["sample_submission.csv", "test.csv"])
+def test_a_table_of_stand_ins_beside_class_folders_labels_nothing(tmp_path, name):
+    files = pictures(4, "train/{shade}/{index}.png") | pictures(2, "test/t{index}.png")
+    raw = read_data(folder(tmp_path, files | {name: "file,species\nt0.png,dark\nt1.png,dark\n"}))
+    assert labelled_parts(raw) == {"train": 4}
+
+
+def test_a_note_on_a_few_pictures_leaves_the_labels_to_the_folders(tmp_path):
+    raw = read_data(folder(tmp_path, pictures(10) | {"mistakes.txt": "0.png 0.9\n3.png 0.8\n"}))
+    assert raw.columns == {"class": ["dark"] * 5 + ["light"] * 5}

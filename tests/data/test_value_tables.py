@@ -60,7 +60,15 @@ def test_a_row_that_lacks_a_number_is_skipped(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1234,5", "-0,25"], ["1.234,5", "−0,25"], ["1,234.5", "-.25"], ["1.2345e3", "-0.25"]]
+    "cells",
+    [
+        ["1234,5", "-0,25"],
+        ["1.234,5", "−0,25"],
+        ["1,234.5", "-.25"],
+        ["1.2345e3", "-0.25"],
+        ["$1,234.50", "(0.25)"],
+        ["１２３４．５", "0.25-"],
+    ],
 )
 def test_numbers_however_they_are_written(tmp_path, cells):
     assert read(tmp_path, ["a", "b", "label"], [[*cells, "x"]] * 3, ";").load_input(0).tolist() == [1234.5, -0.25]
