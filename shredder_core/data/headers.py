@@ -29,6 +29,8 @@ class Layout(NamedTuple):
 def find_layout(rows: list[Row], name: str) -> Layout:
     """Divide the rows into a header and a body. Without a header, the columns are column1, column2 and so on."""
     index = _first_full_row(rows, name)
+    if _is_title(rows[index].cells, rows[index + 1 : index + 1 + SAMPLE_ROWS]):
+        index += 1
     first = rows[index].cells
     if not _is_data(first, rows[index + 1 :]):
         # Files that were joined end to end repeat their header.
@@ -74,6 +76,18 @@ def _first_full_row(rows: list[Row], name: str) -> int:
 
 def _is_value(cell: str) -> bool:
     return is_number(cell) or is_picture_name(cell)
+
+
+def _is_title(first: list[str], others: list[Row]) -> bool:
+    """Tell whether a row such as `Survey,2024` stands above a header that has a word over numbers."""
+    if len(others) < HEADER_SEARCH_ROWS or any(map(_is_value, others[0].cells)) or any(map(is_picture_name, first)):
+        return False
+    return any(
+        is_number(cell)
+        and below.lower() not in MISSING_NUMBERS
+        and mostly(is_number, [row.cells[index] for row in others[1:] if index < len(row.cells)])
+        for index, (cell, below) in enumerate(zip(first, others[0].cells, strict=False))
+    )
 
 
 def _is_data(first: list[str], others: list[Row]) -> bool:

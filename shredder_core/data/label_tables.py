@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from shredder_core.data.cells import find_column, has_few_classes, is_mostly_distinct, sample
+from shredder_core.data.cells import find_column, has_few_classes, is_mostly_distinct, mostly, sample
 from shredder_core.data.file_tree import FileTree
 from shredder_core.data.parts import pop_parts
 from shredder_core.data.picture_tables import add_columns, find_picture_columns, read_picture_rows
@@ -30,6 +30,9 @@ TEXT_SAMPLE_ROWS = 500
 MIN_TEXT_SHARE = 0.2
 MIN_VALUE_COLUMNS = 2
 MAX_LISTED_COLUMNS = 50
+DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[\d :.+-]*([AP]M|UTC|GMT)?")
+# Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no spaces between words.
+UNSPACED_TEXT = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u4e00-\u9fff]{4}")
 
 
 def read_label_tables(
@@ -87,6 +90,9 @@ def read_label_tables(
         return _read_texts(rows, chosen[0], [])
     if chosen or len(value_columns) >= MIN_VALUE_COLUMNS:
         return read_value_columns(rows, value_columns)
+    for name, cells in candidates.items():
+        if mostly(UNSPACED_TEXT.search, cells) and is_mostly_distinct(cells):
+            return _read_texts(rows, name, [])
     raise ShredderError(
         "No column names pictures or holds text, and too few hold numbers. "
         f"The columns are: {short_list(list(rows.columns), MAX_LISTED_COLUMNS)}. Choose one with --input."
@@ -135,9 +141,9 @@ def _find_text_column(columns: dict[str, list[str]]) -> str | None:
 
 
 def _has_words(cells: list[str]) -> bool:
-    """Tell whether cells have more letters than digits, which lists of numbers and dates do not."""
+    """Tell whether cells have spaces and letters, and are no lists of numbers or dates."""
     start = "".join(cell[:100] for cell in sample(cells))
-    return " " in start and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start)) / 2
+    return " " in start and any(map(str.isalpha, start)) and not (holds_lists(cells) or mostly(DATE.fullmatch, cells))
 
 
 def _is_attribute(rows: Rows, text_column: str, value_columns: list[str]) -> bool:

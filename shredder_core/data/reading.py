@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from shredder_core.data import images, tar_archives
 from shredder_core.data.arrays import read_arrays
+from shredder_core.data.cells import is_number, mostly
 from shredder_core.data.class_folders import (
     classes_from_tables,
     read_class_folders,
@@ -28,6 +29,7 @@ from shredder_core.data.table_search import (
     parse_by_format,
     table_paths,
 )
+from shredder_core.data.tables import Table
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.system.files import DISK_FULL
 
@@ -110,9 +112,7 @@ def _read_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
         listing_pictures = {
             path: table
             for path, table in found.tables.items()
-            if find_picture_columns(table.columns, picture_tree if pictures else None)
-            and not table.pictures
-            and (table_format(path.name) == "csv" or table.is_csv or _finds_any(table.columns.values(), picture_tree))
+            if _lists_pictures(path, table, picture_tree if pictures else None)
         }
         # A broken table is harmless only beside one that lists all the pictures, rather than one part of them.
         if not listing_pictures or parse_part(next(iter(listing_pictures)).stem):
@@ -137,8 +137,14 @@ def _read_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
     raise ShredderError(f"{name} holds no pictures, table or .npz. {ACCEPTED_FORMS}")
 
 
-def _finds_any(columns: Iterable[list[str]], tree: FileTree) -> bool:
-    return any(any(map(tree.has_name, cells)) for cells in columns)
+def _lists_pictures(path: PurePosixPath, table: Table, tree: FileTree | None) -> bool:
+    """Tell whether a table names the pictures. Other formats than CSV need more evidence, since logs are in them."""
+    columns = [] if table.pictures else find_picture_columns(table.columns, tree)
+    if not columns or table.is_csv or table_format(path.name) == "csv":
+        return bool(columns)
+    cells = table.columns[columns[0]]
+    counts_steps = mostly(is_number, cells) and not re.search("id|name|file|im|column", columns[0].lower())
+    return tree is not None and not counts_steps and any(map(tree.has_name, cells))
 
 
 def _raise_first_error(found: FoundTables, *, beside_pictures: bool) -> None:

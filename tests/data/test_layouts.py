@@ -155,3 +155,8 @@ def test_a_table_of_stand_ins_beside_class_folders_labels_nothing(tmp_path, name
 def test_a_note_on_a_few_pictures_leaves_the_labels_to_the_folders(tmp_path):
     raw = read_data(folder(tmp_path, pictures(10) | {"mistakes.txt": "0.png 0.9\n3.png 0.8\n"}))
     assert raw.columns == {"class": ["dark"] * 5 + ["light"] * 5}
+
+
+def test_the_steps_of_a_training_log_name_no_pictures(tmp_path):
+    log = "".join(f'{{"step": {step}, "epoch": {step // 5}}}\n' for step in range(10))
+    assert list(read_data(folder(tmp_path, pictures(10) | {"log.jsonl": log})).columns) == ["class"]

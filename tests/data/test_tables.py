@@ -206,3 +206,8 @@ def test_a_row_of_totals_is_no_class(tmp_path, last):
 def test_a_text_that_reads_like_a_summary_is_kept(tmp_path):
     (tmp_path / "t.csv").write_text(sheet(["text", "label"], [*REVIEWS, ["Average", "0"]]))
     assert read_data(tmp_path / "t.csv").load_input(30) == "Average"
+
+
+def test_a_title_with_a_number_is_neither_the_header_nor_a_row():
+    table = read_table(("Survey,2024\n" + sheet(["opinion", "stars"], REVIEWS)).encode(), "t.csv")
+    assert table.columns["stars"] == ["0", "1"] * 15
