@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from shredder_core.data.cells import find_column, has_few_classes, is_mostly_distinct, sample
+from shredder_core.data.cells import find_column, has_few_classes, is_mostly_distinct, mostly, sample
 from shredder_core.data.file_tree import FileTree
 from shredder_core.data.parts import pop_parts
 from shredder_core.data.picture_tables import add_columns, find_picture_columns, read_picture_rows
@@ -26,8 +26,13 @@ ALL_NUMBERS = "numbers"
 # A column of any other name holds text if its first cells have this many spaces each, on average.
 MIN_SPACES_PER_TEXT = 2
 TEXT_SAMPLE_ROWS = 500
+# Beside columns of numbers, text is the input only if this share of the rows have some.
+MIN_TEXT_SHARE = 0.2
 MIN_VALUE_COLUMNS = 2
 MAX_LISTED_COLUMNS = 50
+DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[\d :.+-]*([AP]M|UTC|GMT)?")
+# Thai, Lao, Myanmar, Khmer, Japanese and Chinese put no spaces between words.
+UNSPACED_TEXT = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u4e00-\u9fff]{4}")
 
 
 def read_label_tables(
@@ -80,11 +85,14 @@ def read_label_tables(
         return _read_texts(rows, text_column, value_columns)
     if lists := among(rows.arrays) or {name: cells for name, cells in candidates.items() if holds_lists(cells)}:
         name = max(lists, key=lambda name: len(str(lists[name][0])))
-        return read_list_column(rows, name, rows.arrays.pop(name, None) or rows.columns.pop(name))
+        return read_list_column(rows, name, rows.arrays.pop(name) if name in rows.arrays else rows.columns.pop(name))
     if len(chosen) == 1 and not holds_numbers(rows.columns[chosen[0]]):
         return _read_texts(rows, chosen[0], [])
     if chosen or len(value_columns) >= MIN_VALUE_COLUMNS:
         return read_value_columns(rows, value_columns)
+    for name, cells in candidates.items():
+        if mostly(UNSPACED_TEXT.search, cells) and is_mostly_distinct(cells):
+            return _read_texts(rows, name, [])
     raise ShredderError(
         "No column names pictures or holds text, and too few hold numbers. "
         f"The columns are: {short_list(list(rows.columns), MAX_LISTED_COLUMNS)}. Choose one with --input."
@@ -133,15 +141,17 @@ def _find_text_column(columns: dict[str, list[str]]) -> str | None:
 
 
 def _has_words(cells: list[str]) -> bool:
-    """Tell whether cells have more letters than digits, which lists of numbers and dates do not."""
+    """Tell whether cells have spaces and letters, and are no lists of numbers or dates."""
     start = "".join(cell[:100] for cell in sample(cells))
-    return " " in start and sum(map(str.isalpha, start)) > sum(map(str.isdigit, start)) / 2
+    return " " in start and any(map(str.isalpha, start)) and not (holds_lists(cells) or mostly(DATE.fullmatch, cells))
 
 
 def _is_attribute(rows: Rows, text_column: str, value_columns: list[str]) -> bool:
-    """Tell whether a column of words only repeats a few phrases, such as a job's title, in a table of numbers."""
-    is_named = text_column.casefold() in TEXT_COLUMN_NAMES
-    return not is_named and len(value_columns) >= MIN_VALUE_COLUMNS and has_few_classes(rows.columns[text_column])
+    """Tell whether a column of words is only a remark, or a class such as a job's title, in a table of numbers."""
+    cells = rows.columns[text_column]
+    is_remark = sum(map(bool, cells)) < MIN_TEXT_SHARE * len(cells)
+    is_class = text_column.casefold() not in TEXT_COLUMN_NAMES and has_few_classes(cells)
+    return len(value_columns) >= MIN_VALUE_COLUMNS and (is_remark or is_class)
 
 
 def _read_texts(rows: Rows, column: str, value_columns: list[str]) -> RawData:
