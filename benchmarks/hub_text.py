@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import numpy as np
 import torch
 
 import shredder_core
-from benchmarks.processes import measure_command
+from benchmarks.processes import empty_store, measure_command, proportional_anonymous_bytes
 from benchmarks.tables import Row, markdown_table, points_lost, run_all
 from shredder_core.audit.attacks import Attacks
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
+from shredder_core.audit.tokens.target import NEAREST, PROBE, SEARCH
 from shredder_core.data.addresses import read_addresses
 from shredder_core.defences import gaussian
 from shredder_core.defences.shared.settings import NoiseSettings
@@ -24,7 +26,7 @@ from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.leaks import Reconstruction
 from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import Scenario
-from shredder_core.views.wording import percent
+from shredder_core.views.wording import format_bytes, percent
 
 MODELS = {
     "distilbert": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
@@ -95,8 +97,14 @@ def language_model() -> str:
     rows = []
     for cut in workload.scenario.cuts:
         scores, _ = read_back(PreparedCut(workload, cut, torch.device("cpu")), scale=0)
-        validation = {f"{curve.network.capitalize()}, validation": percent(curve.scores[-1]) for curve in scores.curves}
-        rows.append({"After": f"`{cut.name}`", "Tokens recovered": percent(scores.tokens, 2), **validation})
+        validation = {curve.network: percent(curve.scores[-1]) for curve in scores.curves}
+        rows.append(
+            {
+                "After": f"`{cut.name}`",
+                "Tokens recovered": percent(scores.tokens, 2),
+                **{f"{name.capitalize()}, on validation": validation[name] for name in (NEAREST, PROBE, SEARCH)},
+            }
+        )
         print(rows[-1], flush=True)
     return markdown_table(rows)
 
@@ -112,7 +120,7 @@ def defences() -> str:
         {
             "Method": f"`{report.method}`",
             "Setting": report.setting,
-            "Points lost": points_lost(report),
+            "Points lost": points_lost(report.accuracy),
             "Agreement": percent(report.accuracy.defended),
             "Device alone": percent(report.accuracy.device_only),
             "Tokens recovered": f"{percent(report.reconstruction.tokens)}, {report.reconstruction.status}",
@@ -121,3 +129,21 @@ def defences() -> str:
         for report in run_all(requests)
     ]
     return markdown_table(rows)
+
+
+def run_cost() -> str:
+    """Time a standard run of Shredder on DistilBERT, as a command and with an empty cache."""
+    folder = registry.added_folder() / scenario_of("distilbert").name
+    with empty_store():
+        shutil.copytree(folder, registry.added_folder() / folder.name)
+        arguments = ("run", folder.name, "--cut", DEFENDED_CUT, "--method", "shredder")
+        measured = measure_command(*arguments, memory_of=proportional_anonymous_bytes)
+    return markdown_table(
+        [
+            {
+                "Command": f"`shredder {' '.join(arguments)}`",
+                "Seconds": f"{measured.seconds:.0f}",
+                "Peak memory": format_bytes(measured.peak_bytes),
+            }
+        ]
+    )

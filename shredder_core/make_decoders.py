@@ -14,8 +14,8 @@ from shredder_core.audit import public_photographs
 from shredder_core.audit.attacker_network import AttackerNetwork
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.pictures import PictureInversion
-from shredder_core.audit.residual import RESIDUAL
 from shredder_core.audit.reconstruction import DecoderTarget
+from shredder_core.audit.residual import RESIDUAL
 from shredder_core.audit.second_pass import train_on_own_traffic
 from shredder_core.errors import ShredderError
 from shredder_core.experiment.redrawing import Redrawer, load_decoder

@@ -48,8 +48,8 @@ def add_scenario(
 
     Args:
         name: A new name, or the name of a benchmark such as "cifar10", which needs no other argument.
-        data: Class folders of pictures, pictures with a CSV table, an .npz, a CSV table of text, or a zip of any
-            of these. It may also be the name of a public data set.
+        data: Class folders of pictures, pictures with a table of labels, an .npz, a table of text or numbers, or a
+            zip or tar archive of any of these. It may also be the name of a public data set.
         network: An architecture such as "resnet18", "hf:REPOSITORY" or a folder for a model of transformers or timm,
             or "module:function" for a function that builds your own.
         weights: A safetensors or PyTorch file, "pretrained", "random" or "hf:REPOSITORY".

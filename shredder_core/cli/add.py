@@ -29,7 +29,7 @@ def _option(metavar: str, help_text: str) -> typer.models.OptionInfo:
 def add(
     name: Annotated[str, typer.Argument(help="A new name, or one that `shredder scenarios` lists as not set up.")],
     data: Annotated[
-        str | None, _option("PATH", "A folder, an .npz, a CSV table or a zip; or a public set's name.")
+        str | None, _option("PATH", "A folder, an .npz, a table or an archive; or a public set's name.")
     ] = None,
     network: Annotated[
         str | None, _option("ARCH|hf:REPOSITORY|FOLDER|module:function", "By default, one that suits the data.")
@@ -49,7 +49,7 @@ def add(
     unlabelled: Annotated[
         bool, typer.Option("--unlabelled", help="Use the trained network's own answers as the public label.")
     ] = False,
-    input: Annotated[str | None, _option("COLUMN", "The column or array of inputs, if it is not found.")] = None,
+    input: Annotated[str | None, _option("COLUMN", "The array, or the columns, of inputs, if not found.")] = None,
     task: Annotated[
         str | None, _option("classes|multi-label|regression", "By default, what the labels suggest.")
     ] = None,

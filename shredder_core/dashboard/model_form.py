@@ -19,7 +19,11 @@ from shredder_core.spec.recipe import RANDOM
 from shredder_core.views.wording import escape_markdown, format_bytes
 
 _AUTOMATIC = "automatic"
-_DATA_FORMS = "A zip of class folders, or of pictures with a CSV table of labels; an .npz; or a CSV table of text."
+_DATA_FORMS = (
+    "A zip or tar archive of class folders, or of pictures with a table of labels; an .npz; or a table of text or "
+    "numbers (CSV, JSON Lines or Parquet)."
+)
+_DATA_SUFFIXES = "zip tar tgz gz bz2 xz zst npz csv tsv txt data jsonl ndjson json parquet"
 _SESSION_KEY = "model form"
 _TASK_TITLES = {"classes": "One class", "multi-label": "Several labels", "regression": "Regression"}
 _FURTHER_OUTPUTS_HELP = "More columns for the cloud to answer: each is one more label, or one more number."
@@ -72,7 +76,7 @@ def clear_form() -> None:
 
 def data_fields(form: Form) -> Options:
     """Draw the fields that say where the data is."""
-    uploaded_path = _file_field(form, "Upload data", ["zip", "npz", "csv", "tsv", "gz"], _DATA_FORMS)
+    uploaded_path = _file_field(form, "Upload data", _DATA_SUFFIXES.split(), _DATA_FORMS)
     typed_path = st.text_input(
         f"Or give a {FIELD_LABELS['--data'].lower()}",
         disabled=bool(uploaded_path),

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from shredder_core.data.file_tree import READ_ERRORS
-from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part, pop_split_column
+from shredder_core.data.parts import pop_parts
+from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part
 from shredder_core.errors import ShredderError, counted, unknown_name
 from shredder_core.spec.input_kind import Kind
 from shredder_core.system import limits
@@ -97,13 +98,15 @@ def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> Ra
 
     row_names = [f"{part} row {row}".strip() for part, rows in inputs.items() for row in range(len(rows))]
     parts_from_names = [part or "train" for part, rows in inputs.items() for _ in range(len(rows))]
-    parts = pop_split_column(columns, row_names) or parts_from_names
+    notices: list[str] = []
+    parts = pop_parts(columns, row_names, notices, [CLASS_COLUMN]) or parts_from_names
     raw = ArrayData(
         standardised.kind,
         chain_rows(standardised.arrays),
         row_names,
         columns,
         parts,
+        notices=notices,
         file_name=name,
         stored=list(inputs.values()),
         divisor=standardised.divisor,
