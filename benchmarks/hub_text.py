@@ -63,7 +63,7 @@ def scenario_of(name: str) -> Scenario:
 
 
 def read_back(prepared: PreparedCut, scale: float) -> tuple[Reconstruction, float]:
-    """Attack the text as a standard audit does, under Gaussian noise. Also return the agreement with the clean model."""
+    """Attack the text as a standard audit does, under Gaussian noise. Also return the cloud's agreement."""
     defence = prepared.site.defended_by(Unchanged())
     if scale:
         defence = gaussian.METHOD.implementation().fit(prepared.problem(), NoiseSettings(scale=scale)).defence
@@ -124,7 +124,8 @@ def defences() -> str:
             "Agreement": percent(report.accuracy.defended),
             "Device alone": percent(report.accuracy.device_only),
             "Tokens recovered": f"{percent(report.reconstruction.tokens)}, {report.reconstruction.status}",
-            "Speaker read": f"{percent(report.private.clean)} → {percent(report.private.best)}, {report.private.status}",
+            "Speaker read": f"{percent(report.private.best)}, {report.private.status}",
+            "Undefended": percent(report.private.clean),
         }
         for report in run_all(requests)
     ]
