@@ -12,7 +12,7 @@ from shredder_core.networks.architectures import build
 from shredder_core.networks.training import accuracy, train_network
 from shredder_core.scenarios.recipes import make_recipe
 from shredder_core.scenarios.workload import trace_network
-from shredder_core.spec.architectures import DEFAULT_ARCHITECTURES
+from shredder_core.spec.input_kind import INPUT_KINDS
 
 
 def test_muon_teaches_a_new_network_the_digits_within_two_epochs(lenet):
@@ -45,7 +45,7 @@ def test_the_default_network_for_pictures_has_the_cuts_that_release_1s_had():
         network = trace_network(build(architecture, 2, (3, 32, 32)), np.zeros((3, 3, 32, 32), np.uint8))
         return {cut.name for cut in network.cuts}
 
-    assert cut_names("cifar") <= cut_names(DEFAULT_ARCHITECTURES["picture"])
+    assert cut_names("cifar") <= cut_names(INPUT_KINDS["picture"].default_architecture)
 
 
 @pytest.mark.parametrize("preset", ["cifar10", "cifar10-living"])

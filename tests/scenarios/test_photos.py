@@ -8,7 +8,8 @@ from safetensors.torch import save_file
 from shredder_core import ShredderError
 from shredder_core.analysis.run_warnings import run_warnings
 from shredder_core.audit import public_photographs
-from shredder_core.audit.reconstruction import _floor_classes, inversion_for
+from shredder_core.audit.pictures import PictureInversion
+from shredder_core.audit.reconstruction import _floor_classes
 from shredder_core.audit.training import validation_start
 from shredder_core.data import photographs
 from shredder_core.scenarios.embedded import photos
@@ -50,7 +51,7 @@ def test_loading_reports_the_download_and_keeps_test_photographs_from_the_attack
     opened = []
     read = public_photographs._read
     monkeypatch.setattr(public_photographs, "_read", lambda path, mode: opened.append(path.stem) or read(path, mode))
-    inversion = inversion_for(PreparedCut(workload, SCENARIO.cut("conv1"), torch.device("cpu")))
+    inversion = PictureInversion(PreparedCut(workload, SCENARIO.cut("conv1"), torch.device("cpu")))
     inversion.public_inputs(seed=0)
     assert len(opened) == inversion.public_sources == 8
     assert set(opened).isdisjoint({"astronaut", "camera", "chelsea", "coffee", "coins"})
