@@ -11,7 +11,7 @@ import torch
 
 import shredder_core
 from benchmarks.processes import empty_store, measure_command, proportional_anonymous_bytes
-from benchmarks.tables import Row, markdown_table, points_lost, run_all
+from benchmarks.tables import markdown_table, points_lost, run_all
 from shredder_core.audit.attacks import Attacks
 from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
@@ -82,7 +82,7 @@ def under_noise() -> str:
     rows = []
     for cut in ("embeddings", "block1", "block3", "block5"):
         prepared = PreparedCut(workload, workload.scenario.cut(cut), torch.device("cpu"))
-        row: Row = {"After": f"`{cut}`"}
+        row = {"After": f"`{cut}`"}
         for scale in NOISE_SCALES:
             scores, agreement = read_back(prepared, scale)
             row[f"σ = {scale}"] = f"{100 * (scores.tokens or 0):.1f} / {100 * agreement:.0f}"

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from shredder_core.cli.jobs import wait_for
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import run_task
-from shredder_core.spec.report import Accuracy, Report
+from shredder_core.spec.figures import Accuracy
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.system.files import atomic_path
 from shredder_core.system.paths import home

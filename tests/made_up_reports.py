@@ -2,8 +2,10 @@
 
 from shredder_core.analysis.verdict import conclude
 from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.figures import Accuracy
 from shredder_core.spec.leaks import Private, Reconstruction
-from shredder_core.spec.report import Accuracy, AttackResult, Budget, Labels, Report, Trial
+from shredder_core.spec.learning_record import Budget, Trial
+from shredder_core.spec.report import AttackResult, Labels, Report
 from shredder_core.spec.request import make_request
 
 LENET = find_scenario("lenet-mnist")

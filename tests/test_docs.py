@@ -116,7 +116,8 @@ def test_each_benchmark_has_one_table_with_its_command(section):
 
 def test_each_results_table_has_a_benchmark():
     marked = {name for page in RESULTS_FOLDER.glob("*.md") for name in re.findall(r"<!-- ([\w-]+) -->", prose(page))}
-    assert marked - set(SECTIONS) == set()
+    # The exception has a command of its own, because it must be given a file.
+    assert marked - set(SECTIONS) == {"hub-accuracy"}
 
 
 def test_a_table_is_replaced_in_the_page_that_holds_it(tmp_path):

@@ -10,8 +10,9 @@ from shredder_core.analysis.cut_cost import CutCost
 from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.strongest_leak import strongest_leak
 from shredder_core.analysis.targets import targets
+from shredder_core.spec.figures import Cost
 from shredder_core.spec.precision import Precision, bytes_sent
-from shredder_core.spec.report import Cost, Report
+from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.spec.timing import Timing
 

@@ -6,8 +6,9 @@ from shredder_core.analysis.finite import drop_non_finite
 from shredder_core.analysis.run_warnings import run_warnings
 from shredder_core.analysis.status import Judgement, judge_label, judge_reconstruction
 from shredder_core.analysis.verdict_text import verdict_text
+from shredder_core.spec.figures import Normalised
 from shredder_core.spec.leaks import Private, Reconstruction
-from shredder_core.spec.report import Normalised, Report
+from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Scenario
 
 

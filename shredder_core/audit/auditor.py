@@ -19,7 +19,7 @@ from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import paired_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows
-from shredder_core.spec.report import Accuracy, Bound, Fairness, Geometry, Information
+from shredder_core.spec.figures import Accuracy, Bound, Fairness, Geometry, Information
 from shredder_core.system.arrays import Arrays
 
 Figures = TypeVar("Figures")

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from shredder_core.audit.information import MAX_ROWS, InputFeatures, estimate
 from shredder_core.ml.randomness import seeded_generator
-from shredder_core.spec.report import Information
+from shredder_core.spec.figures import Information
 
 _SHUFFLES = 3
 # Estimates from few rows are noisier and cheaper, so they are repeated more often.

@@ -8,7 +8,7 @@ from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.statistics import paired_margin
 from shredder_core.ml.task import Scoring
-from shredder_core.spec.report import Accuracy, ClassAccuracy
+from shredder_core.spec.figures import Accuracy, ClassAccuracy
 from shredder_core.spec.scenario import Cut
 
 # Accuracy is averaged over as many draws of the noise as cost the cloud this much, within the two limits.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from shredder_core.spec.learning_record import Trial
 from shredder_core.spec.methods import Knob
-from shredder_core.spec.report import Trial
 
 Outcome = TypeVar("Outcome")
 

@@ -11,8 +11,8 @@ from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.spec.learning_record import Epoch
 from shredder_core.spec.precision import Precision
-from shredder_core.spec.report import Epoch
 from shredder_core.spec.scenario import UNLABELLED
 
 # A point of the history is measured on as many rows as cost this much, within the two limits.

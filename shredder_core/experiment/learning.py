@@ -16,8 +16,9 @@ from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.randomness import seeded
 from shredder_core.scenarios.prepared_cut import PreparedCut
+from shredder_core.spec.learning_record import Budget, Epoch, Trial
 from shredder_core.spec.methods import Knob, Method
-from shredder_core.spec.report import Budget, Epoch, Report, Trial
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import ENGINE
 from shredder_core.spec.schedule import budget_tries
 from shredder_core.system.arrays import Arrays

@@ -23,8 +23,9 @@ from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.workload import Workload
 from shredder_core.spec.effort import Effort, check_effort
+from shredder_core.spec.figures import Cost
 from shredder_core.spec.methods import METHODS
-from shredder_core.spec.report import Cost, Labels, Report
+from shredder_core.spec.report import Labels, Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix

@@ -17,7 +17,7 @@ from shredder_core.ml.padding import KeepsPadding, token_mask
 from shredder_core.ml.statistics import root_mean_square
 from shredder_core.ml.task import Scoring, scoring_of
 from shredder_core.spec.effort import Effort
-from shredder_core.spec.report import Noise
+from shredder_core.spec.learning_record import Noise
 from shredder_core.spec.scenario import Cut, Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 

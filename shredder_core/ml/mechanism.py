@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from shredder_core.ml.batches import Rows
 from shredder_core.ml.modules import load_arrays, state_arrays
-from shredder_core.spec.report import Bound
+from shredder_core.spec.figures import Bound
 from shredder_core.system.arrays import Arrays
 
 

@@ -7,7 +7,8 @@ from html import escape
 import numpy as np
 import plotly.graph_objects as go
 
-from shredder_core.spec.report import Epoch, Report
+from shredder_core.spec.learning_record import Epoch
+from shredder_core.spec.report import Report
 from shredder_core.views.plotting import (
     COMPACT_LEGEND,
     GREY,

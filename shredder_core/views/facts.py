@@ -6,8 +6,9 @@ from shredder_core.analysis.rounding import percent_up
 from shredder_core.analysis.targets import targets
 from shredder_core.errors import short_list
 from shredder_core.spec.leaks import Private
+from shredder_core.spec.learning_record import Trial
 from shredder_core.spec.measures import INPUT_MEASURES
-from shredder_core.spec.report import AttackResult, Report, Trial
+from shredder_core.spec.report import AttackResult, Report
 from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.views.status import StatusCell
 from shredder_core.views.wording import bound, format_bytes, format_shape, percent, points, rounded, with_margin

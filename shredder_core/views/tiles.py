@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from shredder_core.analysis.rounding import bits_up, percent_up, rounded_up
 from shredder_core.analysis.status import is_unbalanced
+from shredder_core.spec.figures import Bound
 from shredder_core.spec.leaks import LeakStatus
-from shredder_core.spec.report import Bound, Report
+from shredder_core.spec.report import Report
 from shredder_core.views.wording import MISSING, percent, points
 
 

@@ -7,8 +7,9 @@ from shredder_core.analysis import partition
 from shredder_core.analysis.cut_constraints import Limits, make_link
 from shredder_core.analysis.scan import cuts_to_scan, scan_requests
 from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.learning_record import Budget, Trial
 from shredder_core.spec.methods import METHODS
-from shredder_core.spec.report import Budget, Report, Trial
+from shredder_core.spec.report import Report
 from shredder_core.spec.timing import Timing
 from shredder_core.views.cut_charts import leak_by_cut
 from shredder_core.views.cut_table import cut_table, status_rows

@@ -7,7 +7,7 @@ from shredder_core.analysis.comparison import MEASURES
 from shredder_core.analysis.cut_constraints import Limits, make_link
 from shredder_core.analysis.partition import partition
 from shredder_core.analysis.ranking import comparison_finding
-from shredder_core.spec.report import Accuracy, Cost, Information
+from shredder_core.spec.figures import Accuracy, Cost, Information
 from shredder_core.spec.request import make_request
 from shredder_core.spec.timing import Timing
 from shredder_core.views import compare_charts, trade_off_chart

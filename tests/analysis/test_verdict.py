@@ -11,8 +11,10 @@ from made_up_reports import LENET, concluded, label, pictures, rare_label
 
 from shredder_core.analysis.rounding import percent_up, rounded_up
 from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.figures import Accuracy, Bound, Information
 from shredder_core.spec.leaks import Curve
-from shredder_core.spec.report import Accuracy, Bound, Budget, Epoch, Information, Report, Trial
+from shredder_core.spec.learning_record import Budget, Epoch, Trial
+from shredder_core.spec.report import Report
 from shredder_core.views.notebook import summary_html
 
 rates = st.floats(0, 1)

@@ -10,7 +10,7 @@ import shredder_core
 from shredder_core import ShredderError
 from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded
-from shredder_core.spec.report import Accuracy
+from shredder_core.spec.figures import Accuracy
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shredder_core.audit import utility
-from shredder_core.spec.report import ClassAccuracy
+from shredder_core.spec.figures import ClassAccuracy
 
 
 def test_accuracy_is_averaged_over_draws_and_only_harmed_classes_are_listed():

@@ -15,7 +15,7 @@ from shredder_core.audit.ceiling import fano_ceiling
 from shredder_core.audit.private_label import PrivateLabel
 from shredder_core.ml.mechanism import Mechanism, Unchanged
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.spec.report import Bound
+from shredder_core.spec.figures import Bound
 from shredder_core.spec.scenario import UNLABELLED
 
 

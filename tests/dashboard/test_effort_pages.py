@@ -10,7 +10,8 @@ from shredder_core.runs.queue import ProgressUpdate, Visitor
 from shredder_core.runs.tasks import AUDIT, audit_task, run_task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.leaks import Curve, Private, Reconstruction, SkippedAttack
-from shredder_core.spec.report import Budget, Labels, Report
+from shredder_core.spec.learning_record import Budget
+from shredder_core.spec.report import Labels, Report
 from shredder_core.spec.request import make_request
 from shredder_core.views.status import STYLES
 

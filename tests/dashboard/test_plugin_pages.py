@@ -20,8 +20,9 @@ from shredder_core.dashboard.compare_runs import CompareRuns
 from shredder_core.dashboard.polling import REFRESH_SECONDS
 from shredder_core.plugin import FitResult, Mechanism
 from shredder_core.spec.attacks import ATTACKS
+from shredder_core.spec.learning_record import Budget
 from shredder_core.spec.methods import METHODS
-from shredder_core.spec.report import AttackResult, Budget, Report
+from shredder_core.spec.report import AttackResult, Report
 from shredder_core.views.wording import escape_markdown
 
 EXAMPLE = ROOT / "examples" / "plugin"

@@ -15,8 +15,8 @@ from shredder_core.experiment.holdout import HoldOut
 from shredder_core.ml.defence import Diverged, FitResult
 from shredder_core.ml.modules import module_digest
 from shredder_core.ml.randomness import seeded_generator
+from shredder_core.spec.learning_record import Epoch
 from shredder_core.spec.methods import METHODS
-from shredder_core.spec.report import Epoch
 
 CPU = torch.device("cpu")
 

@@ -3,8 +3,8 @@
 import pytest
 
 from shredder_core.experiment import budget
+from shredder_core.spec.learning_record import Trial
 from shredder_core.spec.methods import Knob
-from shredder_core.spec.report import Trial
 
 KNOB = Knob("k", (0, 0.1, 1, 10), limit=100)
 MARGIN = 0.002

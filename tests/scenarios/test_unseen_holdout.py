@@ -18,7 +18,8 @@ from shredder_core.scenarios.importing.preview import preview
 from shredder_core.scenarios.live import live_workload
 from shredder_core.scenarios.recipes import make_recipe
 from shredder_core.scenarios.storage import load_workload, workload_for
-from shredder_core.spec.report import Budget, Report
+from shredder_core.spec.learning_record import Budget
+from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from made_up_reports import LENET, concluded, label, pictures
 
-from shredder_core.spec.report import Epoch, Information
+from shredder_core.spec.figures import Information
+from shredder_core.spec.learning_record import Epoch
 from shredder_core.views import charts, trade_off_chart
 from shredder_core.views.chart_sets import run_charts
 from shredder_core.views.layer_strip import Attacked, hidden_share, layer_strip

@@ -13,8 +13,9 @@ import shredder_core
 from shredder_core.analysis.cut_constraints import make_link
 from shredder_core.analysis.partition import partition
 from shredder_core.cli.output import print_report, print_reports
+from shredder_core.spec.figures import Bound, Information
 from shredder_core.spec.leaks import SkippedAttack
-from shredder_core.spec.report import Bound, Information, Report
+from shredder_core.spec.report import Report
 from shredder_core.spec.timing import Timing
 from shredder_core.views import markup, run_table
 from shredder_core.views.comparison_table import as_latex, comparison_rows

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.ml.statistics import Z95
-from shredder_core.spec.report import Bound
+from shredder_core.spec.figures import Bound
 
 # For a code of up to this many values, q is a mixture of Gaussians. For a larger code it is one Gaussian.
 _MAX_MIXTURE_CODE_SIZE = 16

@@ -8,7 +8,7 @@ from shredder_core.defences.shared.grid import SendsOnGrid, round_to_grid, step_
 from shredder_core.ml.batches import Rows, map_all
 from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.randomness import normal_like
-from shredder_core.spec.report import Bound
+from shredder_core.spec.figures import Bound
 
 # How many codes the reported bound is fitted to, and measured on.
 _MAX_BOUND_VALUES = 1 << 23

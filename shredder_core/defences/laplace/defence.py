@@ -19,7 +19,7 @@ from shredder_core.defences.shared.settings import NoiseSettings
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
 from shredder_core.ml.mechanism import Mechanism
 from shredder_core.ml.randomness import seeded_generator
-from shredder_core.spec.report import Noise
+from shredder_core.spec.learning_record import Noise
 from shredder_core.system.arrays import Arrays
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from shredder_core.ml.randomness import exponential
-from shredder_core.spec.report import Histogram
+from shredder_core.spec.learning_record import Histogram
 
 # The SSE compares the share of elements in each of these bins. They are in units of the fitted scale, so that one
 # threshold serves every network. The outermost two bins take the tails.

@@ -19,8 +19,8 @@ from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, Diverged, FitResult, Problem
 from shredder_core.ml.optimiser import CosineAdam
 from shredder_core.ml.randomness import seeded_generator
+from shredder_core.spec.learning_record import Noise
 from shredder_core.spec.methods import Knob
-from shredder_core.spec.report import Noise
 from shredder_core.spec.schedule import ENOUGH_STEPS, Schedule
 
 _INITIAL_MULTIPLIER_SCALE = 0.1

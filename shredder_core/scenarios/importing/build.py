@@ -18,9 +18,10 @@ from shredder_core.ml.devices import choose_device
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.importing.answers import clean_answers
 from shredder_core.scenarios.importing.diagnosis import diagnose
-from shredder_core.scenarios.importing.draft import Draft, read_recipe_data
+from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.importing.fitting import TRAINING_ENDS, TRAINING_STARTS, arrives_trained, fit_network
 from shredder_core.scenarios.importing.hub_draft import make_draft
+from shredder_core.scenarios.importing.inputs import decode_rows, read_recipe_data
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.samples import sample_rows, with_original_texts
 from shredder_core.scenarios.storage import save_workload
@@ -111,7 +112,7 @@ def _prepare_data(draft: Draft, progress: Progress) -> _PreparedData:
     readable_rows: list[int] = []
 
     def decode_all() -> Iterator[np.ndarray | str]:
-        for row, content in draft.decode_rows(draft.wanted_rows.tolist(), draft.skipped):
+        for row, content in decode_rows(draft.raw, draft.wanted_rows.tolist(), draft.skipped):
             if len(readable_rows) % ROWS_PER_PROGRESS_UPDATE == 0:
                 progress("Reading the data", TRAINING_STARTS * len(readable_rows) / len(draft.wanted_rows))
             readable_rows.append(row)

@@ -1,40 +1,37 @@
 """The decisions that follow from a recipe and a first look at its files, before any long work."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from shredder_core.data import images, labels, text
+from shredder_core.data import labels, text
 from shredder_core.data.decoding import encoding_notices
 from shredder_core.data.division import LabelledRows
-from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.preparing import resize_picture, tokeniser_for
 from shredder_core.data.raw import RawData
-from shredder_core.data.reading import read_data
-from shredder_core.errors import ShredderError, counted, short_list
+from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks import pretrained
 from shredder_core.networks.architectures import build
-from shredder_core.networks.hub_files import HubFiles, PictureInput
+from shredder_core.networks.hub_files import HubFiles
 from shredder_core.networks.splitter import Splitter
 from shredder_core.networks.user_code import build_from_code
 from shredder_core.networks.weights import State, load_weights, read_checkpoint, strip_prefix
 from shredder_core.scenarios.importing import kinds
 from shredder_core.scenarios.importing.answers import answer_label
+from shredder_core.scenarios.importing.inputs import TRACING_INPUTS, sample_inputs
+from shredder_core.scenarios.importing.picture_format import PictureFormat
 from shredder_core.scenarios.importing.question import Head, Question, labelled_question
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import (
     HUB_PREFIX,
-    IMAGENET_MEAN,
-    IMAGENET_STD,
     Architecture,
     find_architecture,
     is_code,
@@ -49,34 +46,6 @@ from shredder_core.system.download import Progress
 
 IMAGENET_CLASSES = 1000
 NO_VOCABULARY = "Weights for text need the words that they number. Give them with --vocabulary."
-# The inputs' shape and range are judged from this many of them, or from fewer that hold this many values.
-MAX_SAMPLE_INPUTS = 64
-MAX_SAMPLE_VALUES = 2e8
-# This many inputs are enough to trace a network.
-TRACING_INPUTS = 3
-# For the user's own network, pictures keep their size up to this.
-MAX_DEFAULT_SIDE = 224
-
-
-def read_recipe_data(recipe: Recipe) -> RawData:
-    """Read the user's own files. A table's columns that the recipe names as labels are kept out of its inputs."""
-    assert recipe.data is not None
-    public = [name.strip() for name in (recipe.public or "").split(",") if name.strip()]
-    return read_data(
-        Path(recipe.data),
-        recipe.input,
-        recipe.encoding,
-        unlabelled=recipe.unlabelled,
-        public=public[0] if len(public) > 1 else recipe.public,
-        private=[*recipe.private_names, *public[1:]],
-    )
-
-
-class DecodedInput(NamedTuple):
-    """A row's pixels, values or text, not yet resized or tokenised."""
-
-    row: int
-    content: np.ndarray | str
 
 
 class NumberedRows(NamedTuple):
@@ -148,30 +117,18 @@ class Draft:
             return (text.TOKENS_PER_TEXT,)
         if self.raw.kind != "picture":
             return self._sample_inputs[0].shape
-        height, width = self._picture_size()
-        return self._picture_channels(), height, width
+        return self._picture_format.shape
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
-        """How pictures are resized and normalised: as the recipe says, or else as is usual for the network."""
-        recipe = self.recipe
-        if self.raw.kind != "picture":
-            if recipe.mean or recipe.std or recipe.size:
-                raise ShredderError("--size, --mean and --std are for pictures, and this data has none.")
-            own_network = self._user_network if is_code(self.network_name) else None
-            return Preprocessing(
-                time_first=self.raw.kind == "signal" and kinds.is_time_first(self.input_shape, own_network)
-            )
-        default = self._usual_preprocessing()
-        changes: dict[str, Any] = {"mean": recipe.mean or default.mean, "std": recipe.std or default.std}
-        channels = self.input_shape[0]
-        if not {len(changes["mean"]), len(changes["std"])} <= {1, channels}:
-            raise ShredderError(
-                f"The mean and std need one value, or one for each of the {counted(channels, 'channel')}."
-            )
-        if recipe.size or recipe.resize:
-            changes |= {"resize": recipe.resize or default.resize, "resize_to": None}
-        return default.model_copy(update=changes)
+        """How pictures are resized and normalised, or which way round a signal is."""
+        if self.raw.kind == "picture":
+            return self._picture_format.preprocessing
+        if self.recipe.mean or self.recipe.std or self.recipe.size:
+            raise ShredderError("--size, --mean and --std are for pictures, and this data has none.")
+        own_network = self._user_network if is_code(self.network_name) else None
+        time_first = self.raw.kind == "signal" and kinds.is_time_first(self.input_shape, own_network)
+        return Preprocessing(time_first=time_first)
 
     def download_weights(self, progress: Progress) -> None:
         """Fetch any weights that are to be downloaded. Only they tell for sure how many outputs the network has."""
@@ -218,24 +175,6 @@ class Draft:
         if self.state:
             self._tell(load_weights(network, self.state, self.network_title))
         return network
-
-    def decode_rows(self, rows: Iterable[int], skipped: list[str]) -> Iterator[DecodedInput]:
-        """Yield the inputs of those rows that can be read, and add the others to `skipped`."""
-        for row in rows:
-            name = self.raw.row_names[row]
-            try:
-                content = self.raw.load_input(row)
-                if self.raw.kind == "picture":
-                    content = images.decode(content, name)
-            except FileNotFoundError:
-                skipped.append(f"{name} (missing)")
-            except READ_ERRORS:
-                skipped.append(f"{name} (corrupt)")
-            else:
-                if isinstance(content, str) and not content.strip():
-                    skipped.append(f"{name} (no text)")
-                else:
-                    yield DecodedInput(row, content)
 
     def prepare(self, content: np.ndarray | str, vocabulary: Sequence[str] = ()) -> np.ndarray:
         """Resize or tokenise one decoded input, to the form in which it is stored."""
@@ -284,23 +223,6 @@ class Draft:
                     return files
             self.notices.append(f"{self.recipe.weights} has no config.json to say what its inputs and outputs are.")
         return None
-
-    @property
-    def _picture_input(self) -> PictureInput | None:
-        return self._files.picture_input if self._files else None
-
-    def _usual_preprocessing(self) -> Preprocessing:
-        if self._picture_input:
-            usual = self._picture_input.preprocessing
-        elif self.is_imagenet_network:
-            usual = Preprocessing(resize="crop", mean=IMAGENET_MEAN, std=IMAGENET_STD)
-        else:
-            return Preprocessing()
-        return (
-            usual.model_copy(update={"mean": (0,), "std": (1,)})
-            if any(map(_is_normalised, self._sample_inputs))
-            else usual
-        )
 
     def _find_weights_origin(self) -> str | None:
         weights = self.recipe.weights
@@ -421,53 +343,15 @@ class Draft:
 
     @cached_property
     def _sample_inputs(self) -> list:
-        """A few decoded inputs, drawn at random."""
-        skipped: list[str] = []
-        shuffled_rows = np.random.default_rng(0).permutation(len(self.raw.row_names)).tolist()
-        samples = []
-        value_count = 0
-        for _, content in self.decode_rows(shuffled_rows, skipped):
-            samples.append(content)
-            value_count += np.size(content)
-            if len(samples) == MAX_SAMPLE_INPUTS or (
-                len(samples) >= TRACING_INPUTS and value_count > MAX_SAMPLE_VALUES
-            ):
-                break
-        if not samples:
-            raise ShredderError(f"None of the data could be read: {short_list(skipped)}.")
-        return samples
+        return sample_inputs(self.raw)
 
-    def _picture_size(self) -> tuple[int, int]:
-        """Return the recipe's height and width, or else the architecture's, or else the commonest in the data."""
-        if self.recipe.size:
-            return self.recipe.size
-        if self._picture_input:
-            return self._picture_input.shape[1], self._picture_input.shape[2]
-        if self.architecture:
-            return self.architecture.side, self.architecture.side
-        commonest, _ = Counter(pixels.shape[:2] for pixels in self._sample_inputs).most_common(1)[0]
-        return commonest if max(commonest) <= MAX_DEFAULT_SIDE else (MAX_DEFAULT_SIDE, MAX_DEFAULT_SIDE)
-
-    def _picture_channels(self) -> int:
-        """Return the recipe's number of channels, or else the network's, or else the data's."""
-        data_channels = 1 if all(map(images.is_grey, self._sample_inputs)) else 3
-        network_channels: int | None
-        if self._picture_input and not self.is_imagenet_network:
-            return self._picture_input.shape[0]
-        if self.is_imagenet_network:
-            if self.recipe.channels == 1:
-                raise ShredderError(
-                    f"{self.network_title} takes three channels. Leave --channels out; grey pictures are repeated."
-                )
-            network_channels = 3
-        elif self.architecture:
-            network_channels = self._size_in_weights(channels=1)
-        else:
+    @cached_property
+    def _picture_format(self) -> PictureFormat:
+        described = self._files.picture_input if self._files else None
+        channels = None
+        if is_code(self.network_name):
             convolutions = (layer for layer in self._user_network.modules() if isinstance(layer, nn.Conv2d))
-            network_channels = next((layer.in_channels for layer in convolutions), None)
-        return self.recipe.channels or (network_channels if network_channels in (1, 3) else data_channels)
-
-
-def _is_normalised(pixels: np.ndarray) -> bool:
-    """Tell whether a picture is of floats outside [0, 1], which its owner must have normalised."""
-    return bool(pixels.dtype != np.uint8 and (pixels.min() < 0 or pixels.max() > 1))
+            channels = next((layer.in_channels for layer in convolutions), None)
+        elif not self.is_imagenet_network:
+            channels = self._size_in_weights(channels=1)
+        return PictureFormat(self.recipe, described, self.architecture, channels, self._sample_inputs)

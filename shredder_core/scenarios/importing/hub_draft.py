@@ -14,6 +14,7 @@ from shredder_core.networks.hub_files import HubFiles
 from shredder_core.networks.hub_models import build_hub_model, describe_model, max_length, own_outputs
 from shredder_core.scenarios.importing.answers import token_label
 from shredder_core.scenarios.importing.draft import Draft
+from shredder_core.scenarios.importing.inputs import decode_rows
 from shredder_core.scenarios.importing.question import Head
 from shredder_core.spec.architectures import HUB_PREFIX, is_hub_model
 from shredder_core.spec.recipe import ChosenTask, Recipe
@@ -106,5 +107,5 @@ class HubDraft(Draft):
 
     @cached_property
     def _token_counts(self) -> list[int]:
-        texts = [str(content) for _, content in self.decode_rows(self.wanted_rows.tolist(), [])]
+        texts = [str(content) for _, content in decode_rows(self.raw, self.wanted_rows.tolist(), [])]
         return self._subwords.count_tokens(texts) or [0]

@@ -13,9 +13,10 @@ from shredder_core.data.splits import Split
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.batches import map_all
 from shredder_core.networks.splitter import Splitter
-from shredder_core.scenarios.importing.draft import DecodedInput, Draft, read_recipe_data
+from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.importing.fitting import PASSES_PER_TRAINING_ROW, automatic_epochs, forward_operations
 from shredder_core.scenarios.importing.hub_draft import make_draft
+from shredder_core.scenarios.importing.inputs import DecodedInput, decode_rows, read_recipe_data
 from shredder_core.scenarios.manifest import input_range
 from shredder_core.scenarios.samples import SAMPLE_COUNT, InputDisplay, describe_samples
 from shredder_core.spec.recipe import RANDOM, Preview, Recipe
@@ -90,7 +91,7 @@ def _choose_samples(draft: Draft) -> list[DecodedInput]:
     shuffled = np.random.default_rng(0).permutation(draft.wanted_rows)
     _, first_of_each_class = np.unique(draft.question.public.indices[shuffled], return_index=True)
     rows = dict.fromkeys([*shuffled[first_of_each_class[:SAMPLE_COUNT]].tolist(), *shuffled.tolist()])
-    return list(islice(draft.decode_rows(rows, draft.skipped), SAMPLE_COUNT))
+    return list(islice(decode_rows(draft.raw, rows, draft.skipped), SAMPLE_COUNT))
 
 
 def _caption(draft: Draft, row: int) -> list[str]:

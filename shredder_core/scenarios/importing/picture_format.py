@@ -1,0 +1,86 @@
+"""Decide the size, the channels and the normalisation of a new scenario's pictures."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shredder_core.data import images
+from shredder_core.errors import ShredderError, counted
+from shredder_core.networks.hub_files import PictureInput
+from shredder_core.spec.architectures import IMAGENET_MEAN, IMAGENET_STD, Architecture
+from shredder_core.spec.recipe import Recipe
+from shredder_core.spec.scenario import Preprocessing
+
+# For the user's own network, pictures keep their size up to this.
+MAX_DEFAULT_SIDE = 224
+
+
+@dataclass(frozen=True)
+class PictureFormat:
+    """What is known of the pictures. The recipe decides first, then the model's files, the network and the data."""
+
+    recipe: Recipe
+    described: PictureInput | None
+    """What the model's own files say, if it has any."""
+    architecture: Architecture | None
+    network_channels: int | None
+    """How many channels the network's first layer takes, if that is known."""
+    samples: list[np.ndarray]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The channels, height and width."""
+        return self._channels(), *self._size()
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """How pictures are resized and normalised."""
+        recipe, usual, channels = self.recipe, self._usual_preprocessing(), self._channels()
+        changes: dict[str, Any] = {"mean": recipe.mean or usual.mean, "std": recipe.std or usual.std}
+        if not {len(changes["mean"]), len(changes["std"])} <= {1, channels}:
+            raise ShredderError(
+                f"The mean and std need one value, or one for each of the {counted(channels, 'channel')}."
+            )
+        if recipe.size or recipe.resize:
+            changes |= {"resize": recipe.resize or usual.resize, "resize_to": None}
+        return usual.model_copy(update=changes)
+
+    def _size(self) -> tuple[int, int]:
+        if self.recipe.size:
+            return self.recipe.size
+        if self.described:
+            return self.described.shape[1], self.described.shape[2]
+        if self.architecture:
+            return self.architecture.side, self.architecture.side
+        commonest, _ = Counter((pixels.shape[0], pixels.shape[1]) for pixels in self.samples).most_common(1)[0]
+        return commonest if max(commonest) <= MAX_DEFAULT_SIDE else (MAX_DEFAULT_SIDE, MAX_DEFAULT_SIDE)
+
+    def _channels(self) -> int:
+        if self.architecture and self.architecture.pretrained:
+            if self.recipe.channels == 1:
+                raise ShredderError(
+                    f"{self.architecture.title} takes three channels. Leave --channels out; grey pictures are repeated."
+                )
+            return 3
+        if self.described:
+            return self.described.shape[0]
+        data_channels = 1 if all(map(images.is_grey, self.samples)) else 3
+        return self.recipe.channels or (self.network_channels if self.network_channels in (1, 3) else data_channels)
+
+    def _usual_preprocessing(self) -> Preprocessing:
+        if self.described:
+            usual = self.described.preprocessing
+        elif self.architecture and self.architecture.pretrained:
+            usual = Preprocessing(resize="crop", mean=IMAGENET_MEAN, std=IMAGENET_STD)
+        else:
+            return Preprocessing()
+        if any(map(_is_normalised, self.samples)):
+            return usual.model_copy(update={"mean": (0,), "std": (1,)})
+        return usual
+
+
+def _is_normalised(pixels: np.ndarray) -> bool:
+    """Tell whether a picture is of floats outside [0, 1], which its owner must have normalised."""
+    return bool(pixels.dtype != np.uint8 and (pixels.min() < 0 or pixels.max() > 1))
