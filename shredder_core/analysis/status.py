@@ -137,7 +137,16 @@ def judge_reconstruction(scores: Reconstruction) -> Judgement:
     evidence = reconstruction_evidence(scores)
     if evidence is None:
         return Judgement("inconclusive", "The decoders could not be scored on the test split.")
-    return judge(evidence)
+    judgement = judge(evidence)
+    named, floor = scores.unordered_tokens or 0, scores.floor_unordered_tokens or 0
+    clean_gain = (scores.clean_unordered_tokens or 0) - floor
+    if judgement.status == "hidden" and named - floor > max(NEGLIGIBLE_GAIN, HIDDEN * clean_gain):
+        reason = (
+            f"The attacker cannot put a text's tokens in order, but it names {named:.0%} of them, against {floor:.0%} "
+            "by guessing the commonest."
+        )
+        return replace(judgement, status="inconclusive", status_reason=reason)
+    return judgement
 
 
 def label_evidence(private: Private) -> Evidence | None:

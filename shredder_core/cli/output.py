@@ -11,10 +11,11 @@ from rich.text import Text
 
 from shredder_core.analysis.targets import targets
 from shredder_core.spec.leaks import LeakStatus
+from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure
 from shredder_core.spec.report import Report
 from shredder_core.views.facts import attacks_not_made, report_facts
 from shredder_core.views.status import StatusCell, status_style
-from shredder_core.views.wording import MISSING, percent, points, rounded
+from shredder_core.views.wording import MISSING, percent, points
 
 # Piped output has no terminal to fit, so it is wrapped less than Rich's 80 columns would.
 _PIPED_WIDTH = 280
@@ -52,6 +53,11 @@ def _status_word(status: LeakStatus | None) -> Text:
     return Text.assemble((style.word, f"{style.text_colour} on {style.colour}"))
 
 
+def _score(report: Report, measure: InputMeasure) -> str:
+    score = getattr(report.reconstruction, measure.name)
+    return MISSING if score is None else measure.format(score, extra_digits=1)
+
+
 def _statuses(report: Report) -> Text:
     """Name each of a finished run's targets with its status."""
     if report.status != "finished" or not targets(report):
@@ -84,8 +90,11 @@ def print_report(report: Report) -> None:
 def print_reports(reports: Sequence[Report]) -> None:
     """Print a table with a row for each run."""
     request_columns = ["Run", "Status", "Scenario", "Cut", "Method", "Setting", "Seed"]
+    in_use = {"ssim", *(report.measure.name for report in reports)}
+    measures = [measure for measure in INPUT_MEASURES.values() if measure.name in in_use]
+    figure_columns = ["Points lost", "MI loss", "Attacker", *(measure.title for measure in measures)]
     print_table(
-        [*request_columns, "Points lost", "MI loss", "Attacker", "SSIM", "Leak", "Effort"],
+        [*request_columns, *figure_columns, "Leak", "Effort"],
         (
             [
                 report.id,
@@ -98,7 +107,7 @@ def print_reports(reports: Sequence[Report]) -> None:
                 points(report.accuracy.loss),
                 percent(report.mutual_information.loss),
                 percent(report.private.best),
-                rounded(report.reconstruction.ssim),
+                *(_score(report, measure) for measure in measures),
                 _statuses(report),
                 report.effort or MISSING,
             ]

@@ -28,7 +28,7 @@ class Subwords(Sequence[str]):
         self._tokenizer.no_padding()
 
     def truncating(self, length: int | None) -> "Subwords":
-        """Return a tokenizer that cuts longer texts to this length or, with None, one that never cuts."""
+        """Return a tokenizer that truncates longer texts to this length or, with None, one that never does."""
         changed = Subwords(self.json)
         if length is None:
             changed._tokenizer.no_truncation()

@@ -54,13 +54,17 @@ class Targets:
         return cls("regression", name, outputs, ((values - mean) / deviation).astype(np.float32))
 
     def in_order_of(self, names: Sequence[str]) -> "Targets":
-        """Return several labels in the order of a network's outputs. An output that no row has is always 0."""
+        """Return the targets in the order of a network's outputs. A label that no row has is always 0."""
         position = {name.casefold(): index for index, name in enumerate(self.outputs.names)}
         if unknown := position.keys() - set(map(str.casefold, names)):
             raise ShredderError(f"The network has no output named {short_list(sorted(unknown))}. Check --classes.")
         padded = np.concatenate([self.values, 0 * self.values[:, :1]], 1)
         order = [position.get(name.casefold(), -1) for name in names]
-        return replace(self, outputs=Outputs(names=tuple(names)), values=padded[:, order])
+        changes: dict[str, tuple] = {"names": tuple(names)}
+        if self.task == "regression":
+            changes["mean"] = tuple(self.outputs.mean[index] for index in order)
+            changes["deviation"] = tuple(self.outputs.deviation[index] for index in order)
+        return replace(self, outputs=self.outputs.model_copy(update=changes), values=padded[:, order])
 
     def in_target_units(self) -> "Targets":
         """Return the targets of a network that was trained elsewhere, and so knows nothing of our standardisation."""
@@ -113,6 +117,10 @@ def may_hold_tags(column: labels.LabelColumn) -> bool:
     classes = set(column.classes)
     pieces = (re.split(rf"\s*[{_TAG_SEPARATORS}]\s*", name) for name in classes)
     return any(len(tags) > 1 and classes.issuperset(tags) for tags in pieces)
+
+
+def holds_numbers(column: labels.LabelColumn) -> bool:
+    return all(_number(name) is not None for name in column.classes)
 
 
 def _looks_continuous(column: labels.LabelColumn, output_count: int | None) -> bool:

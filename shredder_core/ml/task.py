@@ -1,6 +1,6 @@
 """The Task interface: from a network's outputs to its loss, its answers and their utility.
 
-`spec/task.py` has the words for each task. Every utility is a mean over inputs, so that margins of error and budgets
+`spec/task.py` has each task's display names. Every utility is a mean over inputs, so that margins of error and budgets
 work in the same way for all of them.
 """
 
@@ -49,7 +49,7 @@ class Scoring(ABC):
         """Turn a teacher's scores into targets for `loss`."""
 
     @abstractmethod
-    def guess_loss(self) -> float:
+    def chance_loss(self) -> float:
         """Return the loss of a network that knows nothing."""
 
     @abstractmethod
@@ -65,7 +65,7 @@ class Scoring(ABC):
         """Return how likely the network takes each of its answers to be."""
 
     def values(self, scores: Tensor) -> Tensor | None:
-        """Return what each output comes to for the user, if an answer is more than one class."""
+        """Return each label's probability, or each target in its own units, if an answer is not one class."""
         return None
 
     def distillation(self, scores: Tensor, teacher_scores: Tensor, temperature: float) -> Tensor:
@@ -123,7 +123,7 @@ class Classes(Scoring):
         teacher = (teacher_scores / temperature).log_softmax(1)
         return temperature**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)
 
-    def guess_loss(self) -> float:
+    def chance_loss(self) -> float:
         return math.log(len(self.names))
 
     def constant_answer(self, truth: np.ndarray) -> np.ndarray:
@@ -162,7 +162,7 @@ class MultiLabel(Scoring):
     def soft_targets(self, scores: Tensor) -> Tensor:
         return scores.sigmoid()
 
-    def guess_loss(self) -> float:
+    def chance_loss(self) -> float:
         return len(self.names) * math.log(2)
 
     def constant_answer(self, truth: np.ndarray) -> np.ndarray:
@@ -200,7 +200,7 @@ class Regression(Scoring):
     def soft_targets(self, scores: Tensor) -> Tensor:
         return scores
 
-    def guess_loss(self) -> float:
+    def chance_loss(self) -> float:
         return 1
 
     def constant_answer(self, truth: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _TEXTS_PER_GROUP = 16
 HiddenState = Callable[[Tensor], Tensor]
 """Runs the model on inputs as far as a cut, and returns the hidden state there."""
 Resume = Callable[[Tensor, Tensor], Tensor]
-"""Runs the model from a cut, given inputs that stand in for the real ones and the hidden state."""
+"""Runs the model from a cut, given dummy inputs and the hidden state."""
 
 
 class Adapter(nn.Module, ABC):
@@ -85,11 +85,13 @@ class TextAdapter(Adapter):
     def scores(self, inputs: Tensor) -> Tensor:
         mask = inputs != PADDING
         output = self.model(input_ids=inputs.long().where(mask, self.padding_token), attention_mask=mask.long())
+        if self.reads_last_token:
+            per_token = _logits(output) if self.head is None else output.last_hidden_state
+            last = per_token[torch.arange(len(per_token)), _lengths(mask) - 1]
+            return last if self.head is None else self.head(last)
         if self.head is None:
             return _logits(output)
         hidden = output.last_hidden_state  # [n, tokens, width]
-        if self.reads_last_token:
-            return self.head(hidden[torch.arange(len(hidden)), _lengths(mask) - 1])
         return self.head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -107,9 +109,9 @@ class TextAdapter(Adapter):
     def receive(self, sent: Tensor, resume: Resume) -> Tensor:
         mask = token_mask(sent)[:, 0]
         mask[:, 0] = True  # A defence may have zeroed every token, and attention needs one.
-        stand_ins = torch.where(mask, 0 if self.padding_token else 1, PADDING)
+        dummy_inputs = torch.where(mask, 0 if self.padding_token else 1, PADDING)
         return _by_length(
-            mask, lambda rows, length: resume(stand_ins[rows, :length], sent[rows, :, :length].mT.contiguous())
+            mask, lambda rows, length: resume(dummy_inputs[rows, :length], sent[rows, :, :length].mT.contiguous())
         )
 
     def costliest(self, example: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The two halves of a model that is cut between its repeated blocks.
 
 Both halves call the model's own `forward`, so that it makes its masks and positions as it always does. The edge
-interrupts that call at the cut. The cloud calls it on stand-in inputs, with the earlier blocks replaced by a module
+interrupts that call at the cut. The cloud calls it on dummy inputs, with the earlier blocks replaced by a module
 that returns the hidden state which was sent.
 """
 
@@ -25,7 +25,7 @@ class Stack(NamedTuple):
 
     path: str
     blocks: list[nn.Module]
-    returned_values: int | None
+    tuple_length: int | None
     """The length of the tuple that a block returns. None if it returns the hidden state alone."""
 
 
@@ -36,7 +36,7 @@ class Edge(nn.Module):
         super().__init__()
         self.normalise = normalise
         if depth == 0:
-            kept = [_StandIn(stack.blocks[0], stack.returned_values)]
+            kept = [_SkippedBlock(stack.blocks[0], stack.tuple_length)]
             kept[0].register_forward_pre_hook(_stop_before, with_kwargs=True)
         else:
             kept = [*stack.blocks[: depth - 1], _shallow_copy(stack.blocks[depth - 1])]  # type: ignore[list-item]
@@ -60,7 +60,7 @@ class Cloud(nn.Module):
 
     def __init__(self, network: Adapter, stack: Stack, depth: int, output_layer: nn.Module) -> None:
         super().__init__()
-        blocks: list[nn.Module] = [_StandIn(block, stack.returned_values) for block in stack.blocks[:depth]]
+        blocks: list[nn.Module] = [_SkippedBlock(block, stack.tuple_length) for block in stack.blocks[:depth]]
         blocks += stack.blocks[depth:]
         if depth == 0:
             blocks[0] = _shallow_copy(blocks[0])
@@ -74,10 +74,10 @@ class Cloud(nn.Module):
     def forward(self, sent: Tensor) -> Tensor:
         return self.output_layer(self.network.receive(sent, self._resume))
 
-    def _resume(self, stand_ins: Tensor, hidden: Tensor) -> Tensor:
+    def _resume(self, dummy_inputs: Tensor, hidden: Tensor) -> Tensor:
         before = _RECEIVED.set(hidden)
         try:
-            return self.network.scores(stand_ins)
+            return self.network.scores(dummy_inputs)
         finally:
             _RECEIVED.reset(before)
 
@@ -106,17 +106,17 @@ class _ReachedCut(Exception):
         self.hidden = hidden
 
 
-class _StandIn(nn.Module):
+class _SkippedBlock(nn.Module):
     """Takes a block's place, and keeps the plain attributes that the model's loop may read of it."""
 
-    def __init__(self, block: nn.Module, returned_values: int | None) -> None:
+    def __init__(self, block: nn.Module, tuple_length: int | None) -> None:
         super().__init__()
         vars(self).update({name: value for name, value in vars(block).items() if isinstance(value, _PLAIN_TYPES)})
-        self._returned_values = returned_values
+        self._tuple_length = tuple_length
 
     def forward(self, *arguments: Any, **options: Any) -> Any:
         hidden = _RECEIVED.get()
-        return hidden if self._returned_values is None else (hidden, *[None] * (self._returned_values - 1))
+        return hidden if self._tuple_length is None else (hidden, *[None] * (self._tuple_length - 1))
 
 
 class _BlankEmbedding(nn.Embedding):

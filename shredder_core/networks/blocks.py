@@ -22,7 +22,7 @@ from shredder_core.system.digest import digest
 _TOLERANCE = 1e-4
 _TIMED_PASSES = 3
 # These say where a model came from, and nothing about what it computes.
-_UNDESCRIBED_SETTINGS = ("_name_or_path", "transformers_version", "architectures")
+_IGNORED_IN_DIGEST = ("_name_or_path", "transformers_version", "architectures")
 
 
 class BlockNetwork:
@@ -178,7 +178,7 @@ def library_digest(network: nn.Module) -> str | None:
     if not adapters or not packages <= {"torch", "transformers", "shredder_core"}:
         return None
     settings = [
-        sorted((name, repr(value)) for name, value in config.to_dict().items() if name not in _UNDESCRIBED_SETTINGS)
+        sorted((name, repr(value)) for name, value in config.to_dict().items() if name not in _IGNORED_IN_DIGEST)
         for adapter in adapters
         if (config := getattr(adapter.model, "config", None))
     ]

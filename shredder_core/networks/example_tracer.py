@@ -2,7 +2,7 @@
 
 It calls `forward` with the input alone, so optional arguments keep their defaults. Where Python needs a real number,
 as in `range(x.size(1))` or `if x.dim() == 3`, it runs the graph so far. The number is accepted only if it depends
-neither on the input's values nor on the size of the batch.
+neither on the input's values nor on the size of the batch, as far as two example batches of different sizes show.
 """
 
 import operator

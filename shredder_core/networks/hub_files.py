@@ -11,6 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from PIL.Image import Image
+from torch import Tensor
+
 from shredder_core.errors import ShredderError
 from shredder_core.networks.pretrained import fetch_from_hub, imagenet_outputs
 from shredder_core.spec.architectures import HUB_PREFIX
@@ -55,7 +58,7 @@ class HubFiles:
         return cls(reference, fetch_from_hub(reference, [_CONFIG, _PROCESSOR, *_TOKENIZER_FILES], progress))
 
     @classmethod
-    def if_at_hand(cls, reference: str) -> "HubFiles | None":
+    def from_cache_or_folder(cls, reference: str) -> "HubFiles | None":
         """Find the files of a folder, or of a repository that is in the hub's cache. Nothing is downloaded."""
         import huggingface_hub
 
@@ -100,8 +103,9 @@ class HubFiles:
     def output_names(self) -> list[list[str]] | None:
         """The names that each output goes by, with the one to show last. None if the model does not name them."""
         config = self.config
-        by_number = {int(number): name for number, name in config.get("id2label", {}).items()}
-        names = config.get("label_names") or [by_number[number] for number in sorted(by_number)]
+        names = config.get("label_names") or config.get("id2label") or []
+        if isinstance(names, dict):
+            names = [names[number] for number in sorted(names, key=int)]
         is_imagenet = str(names[0]).startswith("tench") if names else config.get("num_classes") == _IMAGENET_CLASSES
         if is_imagenet and len(names) in (0, _IMAGENET_CLASSES):
             return [[*names[index : index + 1], *usual] for index, usual in enumerate(imagenet_outputs())]
@@ -112,17 +116,36 @@ class HubFiles:
     @cached_property
     def picture_input(self) -> PictureInput | None:
         """How the model's own library prepares a picture. None if the files do not say."""
-        if self.has_config and self.is_timm:
-            return _timm_input(self.config.get("pretrained_cfg", self.config))
-        if not (self.folder / _PROCESSOR).is_file():
-            return None
-        self._read_json(_PROCESSOR)
-        transformers = import_extra("transformers", "hub")
         try:
-            processor = transformers.AutoImageProcessor.from_pretrained(self.folder, trust_remote_code=False)
-            return _transformers_input(processor.to_dict(), self.config.get("num_channels", 3))
-        except (OSError, ValueError, KeyError) as error:
-            raise ShredderError(f"The {_PROCESSOR} of {self.reference} cannot be used: {first_line(error)}.") from error
+            if self.has_config and self.is_timm:
+                return _timm_input(self._timm_settings) if "input_size" in self._timm_settings else None
+            if not (self.folder / _PROCESSOR).is_file():
+                return None
+            return _transformers_input(self._processor.to_dict(), self.config.get("num_channels", 3))
+        except ShredderError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ShredderError(
+                f"The files of {self.reference} do not say usably how its pictures are prepared: {first_line(error)}."
+            ) from error
+
+    def prepare_with_library(self, picture: Image) -> Tensor:
+        """Return the network's input for a picture, as the model's own library makes it."""
+        if self.is_timm:
+            timm = import_extra("timm", "hub")
+            settings = timm.data.resolve_data_config(pretrained_cfg={"interpolation": "bilinear"} | self._timm_settings)
+            return timm.data.create_transform(**settings)(picture)
+        return self._processor(picture, return_tensors="pt")["pixel_values"][0]
+
+    @property
+    def _timm_settings(self) -> dict[str, Any]:
+        return self.config.get("pretrained_cfg", self.config)
+
+    @cached_property
+    def _processor(self) -> Any:
+        self._read_json(_PROCESSOR)  # A damaged file is named here more plainly than by the library.
+        transformers = import_extra("transformers", "hub")
+        return transformers.AutoImageProcessor.from_pretrained(self.folder, trust_remote_code=False)
 
     def tokenizer_json(self) -> str:
         """Return the model's tokenizer, in the format of the tokenizers library."""
@@ -147,9 +170,7 @@ def first_line(error: Exception) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:300].rstrip(".")
 
 
-def _timm_input(settings: dict[str, Any]) -> PictureInput | None:
-    if "input_size" not in settings:
-        return None
+def _timm_input(settings: dict[str, Any]) -> PictureInput:
     channels, height, width = settings["input_size"]
     scaled = tuple(math.floor(side / settings.get("crop_pct", 0.875)) for side in (height, width))
     keeps_proportions = settings.get("crop_mode", "center") == "center" and height == width

@@ -27,7 +27,7 @@ _PROBE_TOKENS = [[5, 4, 3, 6]]
 
 def describe_model(files: HubFiles) -> HubModel:
     """Read a model's configuration, and the role that its own weights were trained for."""
-    config = _harmless(files.config)
+    config = _without_unsafe_settings(files.config)
     if files.is_timm:
         described = {name: config.get(name) for name in ("architecture", "num_classes", "model_args")}
         return HubModel(library="timm", role="classifier" if config.get("num_classes") else "encoder", config=described)
@@ -61,8 +61,8 @@ def own_outputs(hub: HubModel) -> int | None:
 def max_length(hub: HubModel) -> int:
     """Return the most tokens that a model of text takes."""
     config = _transformers_config(hub)
-    # RoBERTa and its relatives number their positions from after the padding token.
-    unused = 2 if "bert" in config.model_type and getattr(config, "pad_token_id", 0) == 1 else 0
+    # RoBERTa, MPNet and others whose padding token is 1 number their positions from 2.
+    unused = 2 if getattr(config, "pad_token_id", 0) == 1 else 0
     return int(getattr(config, "max_position_embeddings", 512)) - unused
 
 
@@ -131,14 +131,15 @@ def predicts_next_token(model: nn.Module) -> bool:
 def _next_token_adapter(model: Any, example: torch.Tensor) -> TextAdapter:
     """Apply the language model's head to the last token alone, since it is often the costliest layer."""
     adapter = TextAdapter(model.base_model, model.get_output_embeddings(), reads_last_token=True)
-    if not torch.equal(adapter(example).argsort()[:, -5:], model(input_ids=example).logits[:, -1].argsort()[:, -5:]):
-        raise ShredderError("This language model's head is more than one layer, which Shredder cannot cut off.")
-    return adapter
+    if torch.allclose(adapter(example), model(input_ids=example).logits[:, -1], rtol=1e-3, atol=1e-4):
+        return adapter
+    # The head is more than that layer. It may scale or cap the scores, for example.
+    return TextAdapter(model, reads_last_token=True)
 
 
 def _transformers_config(hub: HubModel) -> Any:
     transformers = import_extra("transformers", "hub")
-    settings = _harmless(hub.config)
+    settings = _without_unsafe_settings(hub.config)
     model_type = settings.pop("model_type", None)
     if model_type not in transformers.CONFIG_MAPPING or model_type in ("timm_wrapper", "timm_backbone"):
         raise ShredderError(
@@ -155,7 +156,7 @@ def _transformers_config(hub: HubModel) -> Any:
 
 def _build_timm(hub: HubModel, outputs: int, weights: Path | None) -> nn.Module:
     timm = import_extra("timm", "hub")
-    config = _harmless(hub.config)
+    config = _without_unsafe_settings(hub.config)
     architecture = str(config["architecture"])
     # timm would take a name with a colon for another repository to download.
     if ":" in architecture or not timm.is_model(architecture):
@@ -163,7 +164,10 @@ def _build_timm(hub: HubModel, outputs: int, weights: Path | None) -> nn.Module:
             f"The installed timm does not know {quoted(architecture)}. Upgrade it, or use another model."
         )
     arguments = (config.get("model_args") or {}) | {"num_classes": config.get("num_classes") or 0}
-    model = timm.create_model(architecture, **arguments)
+    try:
+        model = timm.create_model(architecture, **arguments)
+    except Exception as error:  # Each architecture has arguments, and errors, of its own.
+        raise ShredderError(f"The model cannot be built from its files: {first_line(error)}.") from error
     if weights:
         load_weights(model, read_weights(weights), architecture)
     if hub.role == "encoder":
@@ -171,7 +175,7 @@ def _build_timm(hub: HubModel, outputs: int, weights: Path | None) -> nn.Module:
     return model.eval()
 
 
-def _harmless(config: dict[str, Any]) -> dict[str, Any]:
+def _without_unsafe_settings(config: dict[str, Any]) -> dict[str, Any]:
     """Copy a configuration without `_DROPPED_SETTINGS`, at any depth."""
 
     def kept(settings: dict[str, Any]) -> dict[str, Any]:

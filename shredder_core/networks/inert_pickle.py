@@ -1,7 +1,8 @@
 """Reading the tensors of a PyTorch file that also holds other Python objects, without making those objects.
 
-Nothing that the file names is imported or called, not even torch's own functions. Each name becomes an empty class that
-only records its arguments, and tensors are then built from those records and the file's raw bytes.
+Apart from `OrderedDict`, nothing that the file names is imported or called, not even torch's own functions. Each name
+becomes an empty class that only records its arguments, and tensors are then built from those records and the file's
+raw bytes.
 """
 
 import pickle

@@ -41,7 +41,7 @@ class Splitter(Protocol):
         """Whether each name that release 1 gave a cut of this network still means the same."""
 
     def for_training(self, network: nn.Module) -> nn.Module:
-        """Return the original network, wrapped if need be so that it gives the scores that `whole` began with."""
+        """Return the original network, wrapped if need be so that it gives `whole`'s scores before any output layer."""
 
     def at(self, cut: Cut) -> Halves:
         """Return the two halves at a cut. They share their layers with `whole`."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from shredder_core.runs.database import Database, json_field
 from shredder_core.runs.tasks import AUDIT, RUN
 from shredder_core.spec.effort import EFFORTS, Effort
+from shredder_core.spec.measures import INPUT_MEASURES
 
 _IS_RUN = f"kind = '{RUN}'"
 # The report that a run shows: that of its hardest finished audit, or else its own.
@@ -18,9 +19,12 @@ _SHOWN_REPORT = "coalesce({}, result)".format(
 )
 
 
-def _figure(path: str) -> str:
-    """Return the SQL for a finished run's figure. Provisional figures count as missing, so that rows keep still."""
-    value = json_field("report", path)
+def _figure(*paths: str) -> str:
+    """Return the SQL for the first of these figures that a run has.
+
+    Provisional figures count as missing, so that rows keep still.
+    """
+    value = f"coalesce({', '.join(json_field('report', path) for path in paths)}, NULL)"
     return f"CASE WHEN status = 'finished' THEN (SELECT {value} FROM (SELECT {_SHOWN_REPORT} AS report)) END"
 
 
@@ -31,15 +35,9 @@ _ORDERS = {
     **{name: json_field("payload", name) for name in ("scenario", "cut", "method", "seed")},
     **{
         path: _figure(path)
-        for path in (
-            "effort",
-            "accuracy.loss",
-            "mutual_information.loss",
-            "private.best",
-            "reconstruction.ssim",
-            "noise.inverse_snr",
-        )
+        for path in ("effort", "accuracy.loss", "mutual_information.loss", "private.best", "noise.inverse_snr")
     },
+    "reconstruction": _figure(*(f"reconstruction.{measure}" for measure in INPUT_MEASURES)),
 }
 SORTABLE = tuple(_ORDERS)
 """The keys of a report by which runs can be sorted."""

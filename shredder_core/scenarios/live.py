@@ -132,7 +132,7 @@ def _output_names(network: nn.Module, data: Dataset, outputs: int) -> list[str]:
 
 def _subwords(network: nn.Module) -> Sequence[str]:
     """Return the tokenizer that was saved with the model if it is on this machine. Otherwise tokens go by number."""
-    if files := HubFiles.if_at_hand(getattr(network, "name_or_path", "")):
+    if files := HubFiles.from_cache_or_folder(getattr(network, "name_or_path", "")):
         with suppress(ShredderError):
             return Subwords(files.tokenizer_json()).truncating(None)
     return ()

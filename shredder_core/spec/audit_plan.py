@@ -121,10 +121,10 @@ class TokenPlan(NamedTuple):
     """How often the search may send one text through the edge."""
 
 
-def plan_token_attacks(scenario: Scenario, cut: Cut, effort: Effort) -> TokenPlan:
-    """Plan the attacks on a transformer's text."""
+def plan_token_attacks(cut: Cut, effort: Effort, mean_length: int) -> TokenPlan:
+    """Plan the attacks on a transformer's texts, which have `mean_length` tokens on average."""
     affordable_texts = _MADE_UP_TEXT_OPERATIONS * FIRST_PASS_WORK[effort] / (cut.edge_operations + 1)
-    most_texts = int(_MAX_MADE_UP_POSITIONS * FIRST_PASS_WORK[effort]) // scenario.input_shape[0] + 1
+    most_texts = int(_MAX_MADE_UP_POSITIONS * FIRST_PASS_WORK[effort]) // mean_length + 1
     return TokenPlan(_clamp(affordable_texts, 1, most_texts), _SEARCH_PASSES[effort])
 
 

@@ -192,6 +192,12 @@ class Reconstruction(BaseModel):
     """`tokens` with no defence."""
     tokens: float | None = None
     """The share of a text's tokens that are read back in their places, leaving out special tokens and padding."""
+    floor_unordered_tokens: float | None = None
+    """The floor of `unordered_tokens`, which is the score of naming the commonest tokens."""
+    clean_unordered_tokens: float | None = None
+    """`unordered_tokens` with no defence."""
+    unordered_tokens: float | None = None
+    """The share of a text's tokens that the attacker names, wherever it puts them."""
     floor_r2: float | None = None
     """The floor of `r2`."""
     clean_r2: float | None = None

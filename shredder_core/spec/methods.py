@@ -50,12 +50,14 @@ class Knob:
         values: The slider's stops and a sweep's values, weakest first.
         limit: The strongest value that a budget may choose. If it is below 1, the knob is taken to be a share.
         after_training: True if the long part of learning is the same for every value. See `Problem.learn_once`.
+        overridden_by: Another setting that takes the knob's place if it is given. A budget and a sweep refuse it.
     """
 
     name: str
     values: tuple[float, ...]
     limit: float
     after_training: bool = False
+    overridden_by: str | None = None
 
     @property
     def is_share(self) -> bool:

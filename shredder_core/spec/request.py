@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from shredder_core.errors import ShredderError, quoted, unknown_name
 from shredder_core.spec.effort import Effort, check_effort
-from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Method, MethodInfo
+from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, Knob, Method, MethodInfo
 from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.registry import Origin
 from shredder_core.spec.scenario import Scenario
@@ -149,6 +149,7 @@ def make_request(
         knob = defence.knob.name
         if knob in given:
             raise ShredderError(f"A budget chooses {knob} itself. Give the budget or {knob}.")
+        _check_knob_is_not_overridden(defence.knob, given, "A budget")
         del values[knob]
     origin = METHODS.origin(defence.name)
     return Request(
@@ -231,7 +232,15 @@ def _swept_settings(method: Method, fixed: dict[str, Any], values: Sequence[floa
         return [fixed]
     if method.knob.name in fixed:
         raise ShredderError(f"A sweep turns {method.knob.name} itself. Give the values to try with --values.")
+    _check_knob_is_not_overridden(method.knob, fixed, "A sweep")
     return [fixed | {method.knob.name: value} for value in values or method.knob.values]
+
+
+def _check_knob_is_not_overridden(knob: Knob, given: dict[str, Any], turner: str) -> None:
+    if knob.overridden_by and given.get(knob.overridden_by) not in (None, "auto"):
+        raise ShredderError(
+            f"{turner} turns {knob.name}, which {knob.overridden_by} overrides. Leave {knob.overridden_by} out."
+        )
 
 
 def suitable_methods(scenario: Scenario) -> list[Method]:

@@ -185,6 +185,14 @@ def _reconstruction_facts(report: Report) -> dict[str, str]:
         f"floor {rounded(floor, digits)})"
         for title, defended, margin, clean, floor, digits in (
             (main_title, main.defended, main_margin, main.clean, main.floor, 3),
+            (
+                "Tokens named in any order",
+                scores.unordered_tokens,
+                "",
+                scores.clean_unordered_tokens,
+                scores.floor_unordered_tokens,
+                3,
+            ),
             ("PSNR, dB", scores.psnr, "", scores.clean_psnr, scores.floor_psnr, 1),
             ("L1 error", scores.l1, "", scores.clean_l1, scores.floor_l1, 3),
         )

@@ -38,6 +38,11 @@ def _leak_badges(report: Report) -> str:
     return " ".join(badge(status, name) for name, status in statuses(report)) if report.status == "finished" else ""
 
 
+def _reconstruction(report: Report) -> str:
+    main = report.reconstruction.main
+    return main.measure.brief(main.defended) if main else MISSING
+
+
 def _asked(report: Report) -> str:
     if report.created is None:
         return MISSING
@@ -57,7 +62,7 @@ COLUMNS = (
     Column("Points lost", "accuracy.loss", lambda report: points(report.accuracy.loss), True),
     Column("MI loss", "mutual_information.loss", lambda report: percent(report.mutual_information.loss), True),
     Column("Attacker", "private.best", lambda report: percent(report.private.best), True),
-    Column("SSIM", "reconstruction.ssim", lambda report: rounded(report.reconstruction.ssim), True),
+    Column("Reconstruction", "reconstruction", _reconstruction, True),
     Column("1/SNR", "noise.inverse_snr", lambda report: rounded(report.noise.inverse_snr, 2), True),
     Column("Seed", "seed", lambda report: str(report.seed), True),
     Column("Asked (UTC)", "created", _asked, True),

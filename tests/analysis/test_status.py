@@ -51,6 +51,11 @@ def test_a_labels_status_follows_the_rules(private, status):
     assert (judged.status_reason is not None) == (status == "inconclusive")
 
 
+def tokens_out_of_order(named):
+    in_order = {"tokens": 0.06, "clean_tokens": 1, "floor_tokens": 0.05, "gain_ci95": 0.01}
+    return Reconstruction(**in_order, unordered_tokens=named, clean_unordered_tokens=1, floor_unordered_tokens=0.25)
+
+
 @pytest.mark.parametrize(
     ("scores", "status"),
     [
@@ -61,6 +66,8 @@ def test_a_labels_status_follows_the_rules(private, status):
         (pictures(0.31, recent_gain=0.05), "inconclusive"),
         (pictures(1, clean=1, floor=1, margin=0), "inconclusive"),
         (Reconstruction(words=0.5, clean_words=0.6, floor_words=0.2, gain_ci95=0.01), "exposed"),
+        (tokens_out_of_order(0.26), "hidden"),
+        (tokens_out_of_order(0.5), "inconclusive"),
     ],
 )
 def test_reconstructions_status_follows_the_rules(scores, status):

@@ -26,6 +26,7 @@ from shredder_core.scenarios.live import live_workload
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.recipes import make_recipe
 from shredder_core.scenarios.workload import trace_network
+from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import PADDING
 from shredder_core.views.sample_grids import sample_stages
 
@@ -75,6 +76,7 @@ def test_a_classifier_brings_its_own_labels_and_tokenizer(moods, files):
         ("gpt2", Classifier),
         ("gpt2", transformers.AutoModelForCausalLM),
         ("llama", transformers.AutoModelForCausalLM),
+        ("cohere", transformers.AutoModelForCausalLM),  # It scales its scores after the last layer.
     ],
 )
 def test_each_cut_of_padded_texts_gives_what_the_model_gives_for_each_text_alone(model_type, auto_class):
@@ -137,7 +139,9 @@ def test_shredders_noise_leaves_the_padding_alone_and_is_undone(moods, tmp_path)
 def test_the_bottleneck_hides_the_tokens_and_the_length(moods, tmp_path):
     run = finished(moods, method="bottleneck", cut="block1", settings={"epochs": 20})
     assert run.report.accuracy.defended > 0.8
-    assert run.report.reconstruction.tokens < 0.3
+    scores = run.report.reconstruction
+    assert scores.tokens < 0.3
+    assert scores.floor_unordered_tokens - 0.05 < scores.unordered_tokens < 0.7 < scores.clean_unordered_tokens
     assert list(load(Served(run, tmp_path).message(TEXTS[0]))) == ["sent"]
 
 
@@ -166,12 +170,41 @@ def test_a_language_model_is_scored_on_its_next_token_and_searched(home, files, 
     assert searched.grades["scores.tokens"].mean() == 1
 
 
+def test_rounding_to_8_bits_does_not_defeat_the_search(home, files, tmp_path):
+    tiny.save_text_model(tmp_path / "lm", tiny.text_model("gpt2", transformers.AutoModelForCausalLM), marks_ends=False)
+    workload = added(files / "reviews.csv", network=tmp_path / "lm", unlabelled=True)
+    report = finished(workload, method="none", cut="block2", precision="8-bit", audit_effort="standard").report
+    assert (report.reconstruction.decoder, report.reconstruction.tokens) == ("search", 1)
+
+
+def test_eta_is_refused_where_it_would_override_the_knob(moods):
+    with pytest.raises(ShredderError, match="A budget turns scale, which eta overrides"):
+        make_request(moods.scenario, method="token-noise", settings={"eta": 1}, budget=2)
+
+
+@pytest.mark.parametrize("problem_type", ["regression", "multi_label_classification"])
+def test_plain_classes_get_a_new_head_whatever_task_the_model_had(home, files, tmp_path, problem_type):
+    tiny.save_text_model(
+        tmp_path / "model", tiny.text_model("bert", Classifier, problem_type=problem_type, num_labels=3)
+    )
+    scenario = added(files / "reviews.csv", network=tmp_path / "model", public="author").scenario
+    assert (scenario.task, scenario.public.classes) == ("classes", ("ann", "bob"))
+
+
+def test_a_processor_with_a_step_that_shredder_lacks_is_refused(home, tmp_path):
+    folder = tiny.save_picture_model(tmp_path / "model", "vit")
+    swaps_channels = transformers.MobileViTImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+    swaps_channels.save_pretrained(folder)
+    with pytest.raises(ShredderError, match="a step that Shredder lacks"):
+        added(tiny.save_pictures(tmp_path / "pictures"), network=folder)
+
+
 def test_a_bare_encoder_gets_a_trained_head(home, files, tmp_path):
     tiny.save_text_model(tmp_path / "bert", tiny.text_model("bert", transformers.AutoModel))
     scenario = added(files / "reviews.csv", network=tmp_path / "bert", public="author", length=8).scenario
     assert scenario.clean_accuracy > 0.7
     assert scenario.input_shape == (8,)
-    assert any("Cut to their first 8 tokens" in notice for notice in scenario.notices)
+    assert any("Truncated to their first 8 tokens" in notice for notice in scenario.notices)
     assert any("last layer was trained" in notice for notice in scenario.notices)
 
 

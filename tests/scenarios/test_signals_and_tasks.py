@@ -12,6 +12,7 @@ from sklearn.metrics import f1_score, r2_score
 from torch import nn
 
 from shredder_core import ShredderError
+from shredder_core.data.targets import Targets
 from shredder_core.experiment.single_query import QueryTracer
 from shredder_core.ml.task import scoring_for
 from shredder_core.scenarios.live import live_workload
@@ -133,6 +134,22 @@ def test_a_trained_regression_keeps_its_units(home, tmp_path, monkeypatch):
     assert workload.scenario.clean_accuracy == pytest.approx(1, abs=1e-4)
     served = Served(finished(workload, method="none"), tmp_path / "bundle", options["network"])
     assert served.answer("1, 1, 0, 0")["name"] == "5500"
+
+
+def test_a_regressions_targets_are_put_in_the_order_of_the_networks_outputs():
+    targets = Targets.of("mood", ["arousal", "valence"], np.array([[0.0, 10], [2, 30]]), "regression")
+    ordered = targets.in_order_of(["Valence", "Arousal"])
+    assert ordered.outputs == Outputs(names=("Valence", "Arousal"), mean=(20, 1), deviation=(10, 1))
+
+
+def test_classes_give_the_order_of_a_trained_regressions_outputs(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "two_targets.py").write_text(MODEL.replace("4, 1", "4, 2").format(ending=""))
+    state = {"0.weight": torch.eye(4), "0.bias": torch.zeros(4), "1.weight": torch.eye(2, 4), "1.bias": torch.zeros(2)}
+    torch.save(state, "weights.pt")
+    rows = table(tmp_path / "rows.csv", first=ROWS[:, 0], second=ROWS[:, 1])
+    options = {"network": "two_targets:make", "weights": "weights.pt", "classes": ["first", "second"]}
+    assert added(rows, public=["second", "first"], **options).scenario.clean_accuracy == pytest.approx(1, abs=1e-4)
 
 
 @pytest.mark.parametrize("ending", ["", "nn.Sigmoid()"])

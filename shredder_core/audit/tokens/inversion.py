@@ -1,5 +1,6 @@
 """Scoring and showing the tokens that an attacker reads back."""
 
+from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ from shredder_core.spec.query_trace import Display, as_byte_rows
 from shredder_core.spec.scenario import PADDING
 from shredder_core.system.arrays import Arrays
 
-# As many test texts are scored as hold this many positions, within the two limits.
+# The number of test texts that are scored is this many positions divided by their length, or at least the minimum.
 _SCORED_POSITIONS = 6400
 _MIN_SCORED_TEXTS = 40
 _MAX_SHOWN_TOKENS = 80
@@ -45,10 +46,10 @@ class TokenInversion(Inversion):
     def is_scored(self, tokens: Tensor) -> Tensor:
         return ~torch.isin(tokens, self.unscored_tokens.to(tokens.device))
 
-    def commonest_token(self) -> int:
-        """Return the token that the floor guesses in every place."""
+    def commonest_tokens(self, count: int) -> Tensor:
+        """Return the commonest tokens of the attacker's texts, in order. They are the floor's guesses."""
         tokens = self.target_of(as_tensor(self._prepared.splits.attack.inputs))
-        return int(tokens[self.is_scored(tokens)].bincount(minlength=1).argmax())
+        return tokens[self.is_scored(tokens)].bincount(minlength=count).argsort(descending=True, stable=True)[:count]
 
     def target_of(self, inputs: Tensor) -> Tensor:
         return inputs.long()
@@ -61,9 +62,23 @@ class TokenInversion(Inversion):
         return ((reconstructions == targets) & scored).sum(1) / scored.sum(1).clamp_min(1)
 
     def score_rows(self, reconstructions: Rows) -> Arrays:
-        rows = slice(self.scored_rows)
-        targets = as_tensor(self.targets(self._prepared.splits.test)[rows])
-        return {"tokens": self.validation_score(as_tensor(reconstructions[rows]), targets).double().numpy()}
+        guesses, targets = as_tensor(reconstructions[: self.scored_rows]).long(), self._scored_texts()
+        is_scored = self.is_scored(targets)
+        unordered = [
+            _share_in_any_order(guess[kept], text[kept])
+            for guess, text, kept in zip(guesses, targets, is_scored, strict=True)
+        ]
+        return {
+            "tokens": self.validation_score(guesses, targets).double().numpy(),
+            "unordered_tokens": np.array(unordered),
+        }
+
+    def score_rankings(self, rankings: Tensor) -> np.ndarray:
+        """Return, for each test text of k tokens, the share of them that are among the first k of its ranking."""
+        texts = [text[self.is_scored(text)] for text in self._scored_texts()]
+        return np.array(
+            [_share_in_any_order(ranking[: len(text)], text) for ranking, text in zip(rankings, texts, strict=True)]
+        )
 
     def recoveries(self, reconstructions: Tensor, inputs: Tensor) -> list[Recovery]:
         recoveries = []
@@ -82,9 +97,16 @@ class TokenInversion(Inversion):
         shown = [row[self.is_scored(row)][:_MAX_SHOWN_TOKENS].tolist() for row in tokens]
         return as_byte_rows([Display(text="".join(map(self._text, row)).strip()) for row in shown])
 
+    def _scored_texts(self) -> Tensor:
+        return as_tensor(self.targets(self._prepared.splits.test)[: self.scored_rows])
+
     def _text(self, token: int) -> str:
         vocabulary = self._prepared.vocabulary
         return vocabulary[token] if 0 <= token < len(vocabulary) else f" {token}"
+
+
+def _share_in_any_order(guesses: Tensor, text: Tensor) -> float:
+    return (Counter(guesses.tolist()) & Counter(text.tolist())).total() / max(1, len(text))
 
 
 def _likely_special_tokens(texts: np.ndarray) -> list[int]:

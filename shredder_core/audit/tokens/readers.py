@@ -1,4 +1,4 @@
-"""The attacks that read each token from the vector in its place: the nearest embedding, and a ridge probe."""
+"""The attacks that read each token from the vector at its position: the nearest embedding, and a ridge probe."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,8 +11,11 @@ from torch.nn import functional as F
 
 from shredder_core.ml.batches import batch_slices
 from shredder_core.ml.padding import token_mask
+from shredder_core.spec.scenario import PADDING
 
 _MAX_CODE_VALUES = 1024
+# Scoring keeps nothing but the scores in memory, so its batches can be this many times as large as a network's.
+_BATCH_FACTOR = 16
 # As shares of the mean variance: the ridge of the regression, and what is added to its errors' covariance.
 _RIDGE = 0.02
 _ERROR_RIDGE = 0.02
@@ -24,7 +27,7 @@ _PRIOR_WEIGHTS = (0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 
 
 class TokenVectors(nn.Module):
-    """Turns what is sent into [n, tokens, features]. A code that has no positions stands in every place."""
+    """Turns what is sent into [n, tokens, features]. If it has no axis of tokens, it is repeated for each."""
 
     def __init__(self, sent_shape: tuple[int, ...], length: int, *, masked: bool) -> None:
         super().__init__()
@@ -66,7 +69,7 @@ class Reader(nn.Module, ABC):
         present = self.vectors.present(sent)
         vectors = self.vectors(sent)[present]
         positions = present.nonzero()[:, 1]
-        guesses = torch.full(present.shape, -1, device=sent.device)
+        guesses = torch.full(present.shape, PADDING, device=sent.device)
         guesses[present] = torch.cat(
             [self.scores(vectors[rows], positions[rows]).argmax(1) for rows in self.batches(len(vectors))]
         )
@@ -74,7 +77,7 @@ class Reader(nn.Module, ABC):
 
     def batches(self, count: int) -> Iterator[slice]:
         """Split so many vectors into batches whose scores fit in memory."""
-        return batch_slices(0, count, len(self.table) // 16 + 1)
+        return batch_slices(0, count, len(self.table) // _BATCH_FACTOR + 1)
 
 
 class NearestEmbedding(Reader):
@@ -127,7 +130,7 @@ class RidgeProbe(Reader):
         variances, axes = torch.linalg.eigh((errors.T @ errors).double() / len(errors))
         least = _ERROR_RIDGE * variances.median() + _MIN_ERROR_SHARE * vectors.var(0).median() + 1e-20
         self.whitening.copy_(axes * (variances.clamp_min(0) + least).rsqrt())
-        # The tokens that the attacker never met together get the probability of those that it met once.
+        # Good–Turing: the tokens that were never seen share the probability of those that were seen once.
         unseen = (counts == 1).sum().clamp_min(1) / (counts == 0).sum().clamp_min(1)
         self.log_prior.copy_(torch.where(counts > 0, counts, unseen).log())
 
@@ -144,9 +147,22 @@ class RidgeProbe(Reader):
     def scores(self, vectors: Tensor, positions: Tensor) -> Tensor:
         return self.scores_of_whitened((vectors - self.offsets[positions]) @ self.whitening)
 
+    def rank_tokens(self, sent: Tensor, left_out: Tensor) -> Tensor:
+        """Return [n, tokens]: the likeliest tokens of each text, the best first, from a code without positions."""
+        vectors = self.vectors(sent)[:, 0]
+        middle = torch.tensor(self.vectors.length // 2, device=sent.device)
+        left_out = left_out[left_out != PADDING].to(sent.device)
+        count = min(self.vectors.length, len(self.table))
+        return torch.cat(
+            [
+                self.scores(vectors[rows], middle).index_fill(1, left_out, -math.inf).topk(count).indices
+                for rows in self.batches(len(vectors))
+            ]
+        )
+
     def scores_of_whitened(self, whitened: Tensor) -> Tensor:
         """Return each token's log-probability, up to a constant, for vectors that have been centred and whitened."""
-        return torch.addmm(self.prior_weight * self.log_prior - self._half_squared_lengths, whitened, self.keys.T)
+        return torch.addmm(self.prior_weight * self.log_prior - self._half_squared_norms, whitened, self.keys.T)
 
     @cached_property
     def keys(self) -> Tensor:
@@ -154,7 +170,7 @@ class RidgeProbe(Reader):
         return self._centred_table() @ (self.weights @ self.whitening)
 
     @cached_property
-    def _half_squared_lengths(self) -> Tensor:
+    def _half_squared_norms(self) -> Tensor:
         return self.keys.square().sum(1) / 2
 
     def _centred_table(self) -> Tensor:

@@ -10,19 +10,22 @@ from shredder_core.audit.tokens.readers import RidgeProbe
 from shredder_core.ml.defence import Defence
 from shredder_core.spec.scenario import PADDING
 
-# A vector matches if it differs by less than this share of its length. Half precision is well within it.
-_MATCH = 2e-3
+# A vector matches if it differs by less than a share of its norm. The share is half as much again as a right token's
+# greatest error, and at least the first of these. Beyond the second, wrong tokens would match too.
+_MIN_TOLERANCE = 2e-3
+_MAX_TOLERANCE = 0.1
+_TOLERANCE_FACTOR = 1.5
 _CORRECTION_ROUNDS = 2
 # After so many of the probe's own candidates have failed, a language model's opinion counts too.
 _PROBE_CANDIDATES = 3
 _PROBE_WEIGHT_BESIDE_MODEL = 0.1
 _MAX_CANDIDATES = 24
-# A first token has no context, so a candidate costs only one token, and serves every text.
+# A first token has no context, so a candidate costs only one token, and is cached for all texts.
 _FIRST_TOKEN_CANDIDATES = (1, 16, 128, 1024)
 
 
 class ContextCorrection(nn.Module):
-    """Runs the edge on the probe's guess, which shows what the context adds in each place, and guesses again."""
+    """Runs the edge on the probe's guess, subtracts the effect of that context from each vector, and decodes again."""
 
     def __init__(self, probe: RidgeProbe, defence: Defence) -> None:
         super().__init__()
@@ -43,10 +46,11 @@ class ContextCorrection(nn.Module):
 
 
 class CausalSearch(nn.Module):
-    """Goes from left to right, trying the likeliest candidates until one matches exactly.
+    """Goes from left to right, trying the likeliest candidates until one matches.
 
-    It needs a causal model and no noise: a right token then matches once all before it are right. A text goes
-    through the edge at most `passes` times. `has_language_model` says that the cloud scores the next token.
+    It needs a causal model and little noise: a right token then matches once all before it are right. Each text's
+    search is a generator, so that all texts share one batched call of the edge. A text goes through the edge at most
+    `passes` times. `has_language_model` says that the cloud scores the next token.
     """
 
     def __init__(self, probe: RidgeProbe, defence: Defence, passes: int, *, has_language_model: bool) -> None:
@@ -56,6 +60,13 @@ class CausalSearch(nn.Module):
         self._passes = passes
         self._has_language_model = has_language_model
         self._first_vectors: dict[int, Tensor] = {}
+        self._tolerance = _MIN_TOLERANCE
+
+    def calibrate(self, texts: Tensor, sent: Tensor) -> bool:
+        """Set the tolerance from known texts and what was sent for them. Return False if the noise is too strong."""
+        errors = self._errors(self._defence.edge(texts), sent)[texts != PADDING]
+        self._tolerance = max(_MIN_TOLERANCE, _TOLERANCE_FACTOR * float(errors.max()))
+        return self._tolerance <= _MAX_TOLERANCE
 
     @torch.no_grad()
     def forward(self, sent: Tensor) -> Tensor:
@@ -80,17 +91,17 @@ class CausalSearch(nn.Module):
         return guesses
 
     def _search(self, sent: Tensor, guess: Tensor) -> Generator[None, Tensor, None]:
-        """Mend one text's `guess` in place. It yields to have that run through the edge, and is sent the errors."""
+        """Correct one text's `guess` in place. It yields to have that run through the edge, and is sent the errors."""
         errors = yield
-        while (errors > _MATCH).any():
-            position = int((errors > _MATCH).nonzero()[0])
+        while (errors > self._tolerance).any():
+            position = int((errors > self._tolerance).nonzero()[0])
             tried = {int(guess[position]): float(errors[position])}
             try:
                 for candidate in islice(self._candidates(sent, guess, position, tried), _MAX_CANDIDATES):
                     guess[position] = candidate
                     errors = yield
                     tried[candidate] = float(errors[position])
-                    if errors[position] <= _MATCH:
+                    if errors[position] <= self._tolerance:
                         break
                 else:
                     return  # Nothing after a wrong token can match.
@@ -98,13 +109,13 @@ class CausalSearch(nn.Module):
                 guess[position] = min(tried, key=tried.__getitem__)
 
     def _candidates(self, sent: Tensor, guess: Tensor, position: int, tried: dict[int, float]) -> Iterator[int]:
-        """Yield the untried tokens for one place, the likeliest first."""
+        """Yield the untried tokens for one position, the likeliest first."""
         place = torch.tensor([position], device=sent.device)
         scores = self.probe.scores(self.probe.vectors(sent[None])[0, place], place)[0]
         ranked = scores.topk(min(len(scores), _PROBE_CANDIDATES + 1)).indices
         yield from (token for token in ranked.tolist() if token not in tried)
         if self._has_language_model and position > 0:
-            # The probe is weakest on the endings of words, which the model foresees best.
+            # The probe is weakest on the endings of words, which the model predicts best.
             start = guess.masked_fill(torch.arange(len(guess), device=guess.device) >= position, PADDING)
             next_scores = self._defence.cloud(self._defence.edge(start[None]))[0, : len(scores)]
             scores = _PROBE_WEIGHT_BESIDE_MODEL * scores + next_scores
@@ -112,7 +123,7 @@ class CausalSearch(nn.Module):
         yield from (token for token in ranked.tolist() if token not in tried)
 
     def _find_first_tokens(self, sent: Tensor, guesses: Tensor) -> None:
-        """Mend the first tokens in place, from ever more candidates."""
+        """Correct the first tokens in place, from ever more candidates."""
         first = sent[:, :, :1]
         scores = self.probe.scores(first[:, :, 0], guesses.new_zeros(len(sent)))
         texts = torch.arange(len(sent), device=sent.device)
@@ -124,11 +135,11 @@ class CausalSearch(nn.Module):
             known = torch.stack(list(self._first_vectors.values()))  # [tokens, width, 1]
             nearest = torch.cdist(first[texts, :, 0].double(), known[:, :, 0].double()).argmin(1)
             guesses[texts, 0] = torch.tensor(list(self._first_vectors), device=sent.device)[nearest]
-            texts = texts[self._errors(known[nearest], first[texts])[:, 0] > _MATCH]
+            texts = texts[self._errors(known[nearest], first[texts])[:, 0] > self._tolerance]
             if not len(texts):
                 return
 
     def _errors(self, activations: Tensor, sent: Tensor) -> Tensor:
-        """Return [n, tokens]: how far each vector is from the one that was sent, as a share of that one's length."""
+        """Return [n, tokens]: how far each vector is from the one that was sent, as a share of that one's norm."""
         differences = self.probe.vectors(self._defence.mechanism.residuals(activations, sent))
         return differences.norm(dim=2) / self.probe.vectors(sent).norm(dim=2).clamp_min(1e-20)

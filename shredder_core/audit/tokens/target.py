@@ -25,7 +25,7 @@ from shredder_core.spec.audit_plan import plan_token_attacks
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.leaks import Curve
 from shredder_core.spec.scenario import PADDING
-from shredder_core.system.arrays import Arrays, select_prefix
+from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 # Reports, artefacts and the cache hold these names.
 NEAREST = "nearest embedding"
@@ -35,11 +35,14 @@ SEARCH = "search"
 # In the texts that the attacker makes up, this share of the tokens are drawn from the whole vocabulary.
 _RANDOM_SHARE = 0.5
 _MAX_STORED_POSITIONS = 20_000
-_MAX_VALIDATION_POSITIONS = 2000
+_VALIDATION_POSITIONS = 2000
+_MIN_VALIDATION_TEXTS = 20
+# The search learns from this many of the attacker's own texts how closely a right token's vector matches.
+_CALIBRATION_TEXTS = 8
 
 
 class _Tokens(NamedTuple):
-    """Tokens from many texts, each with the vector that was seen in its place."""
+    """Tokens from many texts, each with the vector that was seen at its position."""
 
     vectors: Tensor
     tokens: Tensor
@@ -55,15 +58,16 @@ class TokenTarget(InputTarget):
 
     def __init__(self, prepared: PreparedCut, effort: Effort, inversion: TokenInversion) -> None:
         super().__init__(prepared, effort, inversion)
-        self._plan = plan_token_attacks(prepared.scenario, prepared.cut, effort)
         self._texts = as_tensor(prepared.splits.attack.inputs).long()
         self._training_rows = validation_start(len(self._texts))
         (self._length,) = prepared.scenario.input_shape
-        self._validation = slice(
-            self._training_rows, self._training_rows + _MAX_VALIDATION_POSITIONS // self._length + 1
-        )
+        self._mean_length = max(1, int((self._texts != PADDING).sum()) // len(self._texts))
+        self._plan = plan_token_attacks(prepared.cut, effort, self._mean_length)
+        validation_texts = max(_MIN_VALIDATION_TEXTS, _VALIDATION_POSITIONS // self._length + 1)
+        self._validation = slice(self._training_rows, self._training_rows + validation_texts)
 
     def first_round(self, view: TrafficView, seed: int) -> Outcome:
+        """These attacks have closed forms and need no start on clean activations, so the second round fits them."""
         return Outcome([])
 
     @torch.no_grad()
@@ -74,9 +78,10 @@ class TokenTarget(InputTarget):
             readers[NEAREST] = self._build(NEAREST, view)
         trained = [self._validated(name, reader, view) for name, reader in readers.items()]
         outcome = self.grade(trained, view, seed, earlier=None)
-        return replace(
-            outcome, grades=outcome.grades | {f"probe.{name}": array for name, array in readers[PROBE].arrays().items()}
-        )
+        grades = outcome.grades | add_prefix("probe", readers[PROBE].arrays())
+        if not vectors.has_positions:
+            grades["scores.unordered_tokens"] = self._unordered_scores(readers[PROBE], view)
+        return replace(outcome, grades=grades)
 
     @torch.no_grad()
     def second_pass(self, view: TrafficView, seed: int, earlier: Outcome, on_outcome: OnOutcome) -> Outcome:
@@ -93,8 +98,16 @@ class TokenTarget(InputTarget):
         return network
 
     def floor(self) -> Arrays:
-        guesses = torch.full((self.inversion.scored_rows, self._length), self.inversion.commonest_token())
-        return self.inversion.score_rows(guesses)
+        commonest = self.inversion.commonest_tokens(self._length).expand(self.inversion.scored_rows, -1)
+        scores = self.inversion.score_rows(commonest[:, :1].expand(-1, self._length))
+        return scores | {"unordered_tokens": self.inversion.score_rankings(commonest)}
+
+    def _unordered_scores(self, network: AttackerNetwork, view: TrafficView) -> np.ndarray:
+        """Score the probe's likeliest tokens for each whole text. A code may give those away, if not their order."""
+        probe = network.body
+        assert isinstance(probe, RidgeProbe)
+        sent = as_tensor(view.traffic.test[: self.inversion.scored_rows], self._prepared.device)
+        return self.inversion.score_rankings(probe.rank_tokens(sent, self.inversion.unscored_tokens).cpu())
 
     def _build(self, architecture: str, view: TrafficView) -> AttackerNetwork:
         reader_class = NearestEmbedding if architecture == NEAREST else RidgeProbe
@@ -104,12 +117,14 @@ class TokenTarget(InputTarget):
         return AttackerNetwork([], reader)
 
     def _search(self, probe: RidgeProbe, view: TrafficView) -> AttackerNetwork:
-        if not self._is_causal or view.defence.mechanism.random:
-            return AttackerNetwork([], ContextCorrection(probe, view.defence))
-        has_language_model = self._prepared.scenario.task == "next-token"
-        return AttackerNetwork(
-            [], CausalSearch(probe, view.defence, self._plan.passes, has_language_model=has_language_model)
-        )
+        if self._is_causal:
+            texts = self._texts[: min(_CALIBRATION_TEXTS, self._training_rows)].to(self._prepared.device)
+            sent = view.send(view.defence.edge(texts), seeded_generator(0, "calibration of the search"))
+            has_language_model = self._prepared.scenario.task == "next-token"
+            search = CausalSearch(probe, view.defence, self._plan.passes, has_language_model=has_language_model)
+            if search.calibrate(texts, sent):
+                return AttackerNetwork([], search)
+        return AttackerNetwork([], ContextCorrection(probe, view.defence))
 
     def _validated(self, name: str, reader: AttackerNetwork, view: TrafficView) -> Trained:
         guesses = reader(as_tensor(view.traffic.attack[: len(self._texts)][self._validation], self._prepared.device))
@@ -124,24 +139,26 @@ class TokenTarget(InputTarget):
         device = self._prepared.device
         training_texts = self._texts[: self._training_rows]
         batches = [*self._stored_tokens(view), *self._made_up_tokens(view, seed)]
-        counts = training_texts[training_texts != PADDING].bincount(minlength=len(probe.table))
+        counts = training_texts[self.inversion.is_scored(training_texts)].bincount(minlength=len(probe.table))
         vectors, tokens, positions = (torch.cat(parts).to(device) for parts in zip(*batches, strict=True))
         probe.fit(vectors, tokens, positions, counts.to(device))
         sent = as_tensor(view.traffic.attack[: len(self._texts)][self._validation])
         validation = self._tokens_of(view, sent, self._texts[self._validation])
-        probe.choose_prior_weight(*(part.to(device) for part in validation))
+        is_scored = self.inversion.is_scored(validation.tokens)
+        probe.choose_prior_weight(*(part[is_scored].to(device) for part in validation))
         return network
 
     def _stored_tokens(self, view: TrafficView) -> Iterator[_Tokens]:
         """Yield the tokens of the attacker's own texts, from one draw of the stored traffic after another."""
         starts = np.arange(0, len(view.traffic.attack), len(self._texts))
-        rows = (starts[:, None] + np.arange(self._training_rows)).ravel()[: _MAX_STORED_POSITIONS // self._length + 1]
+        rows = (starts[:, None] + np.arange(self._training_rows)).ravel()
+        rows = rows[: _MAX_STORED_POSITIONS // self._mean_length + 1]
         for batch in batch_slices(0, len(rows), int(np.prod(view.shape))):
             texts = self._texts[rows[batch] % len(self._texts)]
             yield self._tokens_of(view, as_tensor(view.traffic.attack[rows[batch]]), texts)
 
     def _made_up_tokens(self, view: TrafficView, seed: int) -> Iterator[_Tokens]:
-        """Send texts with random tokens among their own. Those few texts hold too little of the vocabulary."""
+        """Send its texts with half of their tokens replaced at random, since they cover little of the vocabulary."""
         random = seeded_generator(seed, "made-up texts")
         for batch in batch_slices(0, self._plan.made_up_texts, int(np.prod(view.shape))):
             texts = self._texts[torch.randint(self._training_rows, (batch.stop - batch.start,), generator=random)]

@@ -49,7 +49,7 @@ class NoiseReward:
         self._rms = problem.rms
         self._decay = settings.alpha_decay or _ALPHA_DECAY_BY_RECIPE[settings.recipe]
         self._decay_steps = settings.decay_steps
-        self._guess_cross_entropy = problem.scoring.guess_loss()
+        self._guess_cross_entropy = problem.scoring.chance_loss()
         rows = np.arange(min(len(problem.train), _CLEAN_ROWS))
         scores = map_all(problem.network.cloud, problem.train.activations[: len(rows)], problem.device)
         self._clean_cross_entropy = float(problem.cross_entropy(scores.to(problem.device), rows))

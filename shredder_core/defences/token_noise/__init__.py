@@ -12,7 +12,7 @@ class TokenNoiseSettings(Settings):
     """The size of the noise, relative to the activation or as the papers' η."""
 
     scale: float = Field(
-        0.5, ge=0, le=1e6, title="Scale", description="The noise's mean length, in units of a token's own length."
+        0.5, ge=0, le=1e6, title="Scale", description="The noise's mean norm, over the RMS of the token vectors' norms."
     )
     eta: float | None = Field(
         None,
@@ -37,7 +37,7 @@ METHOD = Method(
     colour="#6699CC",
     marker="octagon",
     settings=TokenNoiseSettings,
-    knob=Knob("scale", (0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4), limit=50),
+    knob=Knob("scale", (0.1, 0.25, 0.5, 1, 1.5, 2, 3, 4), limit=50, overridden_by="eta"),
     needs=("transformer of text",),
     aim="reconstruction",
 )

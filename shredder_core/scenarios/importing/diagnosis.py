@@ -23,15 +23,15 @@ _MAX_ROWS = 500
 _MIN_SHARE_OF_GAP = 0.4
 # Above this accuracy nothing is looked for.
 _GOOD_ACCURACY = 0.75
-# Any order of the classes can be fitted to a few rows, so a free one is chosen only with this many for each class.
+# Any order of the classes can be fitted to a few rows, so the best-fitting one needs this many for each class.
 _MIN_ROWS_PER_CLASS = 8
-_LISTED_CLASSES = 30
+_LISTED_CLASSES = 200
 
 
 class _Cause(NamedTuple):
     accuracy: float
     finding: str
-    """Completes "It is right so often …"."""
+    """The end of the warning's first sentence, such as "with red and blue swapped"."""
     remedy: str
 
 

@@ -15,6 +15,7 @@ from shredder_core.networks.hub_models import build_hub_model, describe_model, m
 from shredder_core.scenarios.importing.answers import token_label
 from shredder_core.scenarios.importing.draft import Draft
 from shredder_core.scenarios.importing.inputs import decode_rows
+from shredder_core.scenarios.importing.picture_format import check_against_library
 from shredder_core.scenarios.importing.question import Head
 from shredder_core.spec.architectures import HUB_PREFIX, is_hub_model
 from shredder_core.spec.recipe import ChosenTask, Recipe
@@ -51,7 +52,7 @@ class HubDraft(Draft):
             raise ShredderError(f"{self.network_title} takes at most {limit:,} tokens. Lower --length.")
         length = self.recipe.length or max(min(_MIN_LENGTH, limit), min(limit, max(self._token_counts)))
         if too_long := sum(count > length for count in self._token_counts):
-            self.notices.append(f"Cut to their first {length:,} tokens: {counted(too_long, 'text')}.")
+            self.notices.append(f"Truncated to their first {length:,} tokens: {counted(too_long, 'text')}.")
         if length > _LONG_TEXT and not self.recipe.length:
             self.notices.append(f"Texts have up to {length:,} tokens. Runs are much faster with a lower --length.")
         return (length,)
@@ -63,7 +64,7 @@ class HubDraft(Draft):
         if self.raw.kind != "text":
             return ()
         (length,) = self.input_shape
-        # If no text was cut here, a longer one is refused later, and not cut without a word.
+        # Unless texts are truncated here, a longer one is refused later, and never silently truncated.
         return self._subwords.truncating(length if self.recipe.length or max(self._token_counts) > length else None)
 
     def build_network(self, vocabulary_size: int = 0) -> nn.Module:
@@ -80,6 +81,8 @@ class HubDraft(Draft):
             raise ShredderError(
                 f"{self.network_title} does not say how its pictures are prepared. Save its image processor beside it."
             )
+        if self._files.takes_pictures:
+            check_against_library(self._files)
 
     @cached_property
     def _files(self) -> HubFiles:

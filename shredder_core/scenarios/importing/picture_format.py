@@ -5,16 +5,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from shredder_core.data import images
+from shredder_core.data.preparing import resize_picture
 from shredder_core.errors import ShredderError, counted
-from shredder_core.networks.hub_files import PictureInput
+from shredder_core.ml.batches import as_tensor
+from shredder_core.networks.cutting import Normalise
+from shredder_core.networks.hub_files import HubFiles, PictureInput
 from shredder_core.spec.architectures import IMAGENET_MEAN, IMAGENET_STD, Architecture
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import Preprocessing
 
 # For the user's own network, pictures keep their size up to this.
 MAX_DEFAULT_SIDE = 224
+# The mean difference from a library's own input may be this share of that input's deviation, for rounding.
+_MAX_DIFFERENCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,22 @@ class PictureFormat:
         if any(map(_is_normalised, self.samples)):
             return usual.model_copy(update={"mean": (0,), "std": (1,)})
         return usual
+
+
+def check_against_library(files: HubFiles) -> None:
+    """Refuse a model whose own library prepares a trial picture otherwise than Shredder would."""
+    assert files.picture_input is not None
+    shape, preprocessing = files.picture_input
+    rows, columns = np.mgrid[0:1:300j, 0:1:400j]
+    pixels = (255 * np.stack([columns, rows, (1 - rows) * columns][: shape[0]], -1)).astype(np.uint8)
+    expected = files.prepare_with_library(Image.fromarray(pixels.squeeze()))
+    prepared = as_tensor(resize_picture(pixels, shape, preprocessing)[None])
+    ours = Normalise(preprocessing.mean, preprocessing.std)(prepared)[0]
+    if ours.shape != expected.shape or (ours - expected).abs().mean() > _MAX_DIFFERENCE * expected.std():
+        raise ShredderError(
+            f"{files.reference} prepares its pictures with a step that Shredder lacks, such as padding them or "
+            "swapping their channels. Use another model, or wrap this one in a network of your own."
+        )
 
 
 def _is_normalised(pixels: np.ndarray) -> bool:

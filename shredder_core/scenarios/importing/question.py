@@ -1,4 +1,4 @@
-"""Deciding what the cloud is asked: the task, and how the data's labels meet the network's outputs."""
+"""Choose the task, and map the data's labels to the network's outputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ import numpy as np
 
 from shredder_core.data import labels
 from shredder_core.data.raw import RawData
-from shredder_core.data.targets import Targets, column_targets, may_hold_tags, several_targets
+from shredder_core.data.targets import Targets, column_targets, holds_numbers, may_hold_tags, several_targets
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.task import Scoring, network_outputs, scoring_for
 from shredder_core.spec.recipe import ChosenTask, Recipe
@@ -30,7 +30,7 @@ class Head:
 
 @dataclass(frozen=True)
 class Question:
-    """A task with each row's public label."""
+    """The question that the cloud answers for each input: a task, and each row's true answer."""
 
     task: TaskName
     public: labels.NumberedLabel
@@ -68,15 +68,25 @@ def labelled_question(raw: RawData, recipe: Recipe, head: Head) -> Question:
         private = labels.choose_private_columns(raw, recipe.private_names)
     else:
         column, private = labels.choose_label_columns(raw, recipe.public, recipe.private_names, recipe.groups)
+        if recipe.task is None and not _column_fits_task(column, head):
+            task = None
         targets = None if recipe.groups else column_targets(column, raw, task, head.count)
         if targets is None:
-            return replace(_classes(column, recipe, head), private_columns=private)
+            return replace(_for_classes(column, recipe, head), private_columns=private)
     if shared := [each.name for each in private if each.name in targets.columns]:
         raise ShredderError(f"{shared[0]} cannot be both the public and the private label. Choose another.")
-    return replace(_several(targets, recipe, head), private_columns=private)
+    return replace(_for_several_outputs(targets, recipe, head), private_columns=private)
 
 
-def _classes(column: labels.LabelColumn, recipe: Recipe, head: Head) -> Question:
+def _column_fits_task(column: labels.LabelColumn, head: Head) -> bool:
+    """Say whether a column can hold the answers to the task that the model's files name."""
+    if head.task == "regression":
+        return holds_numbers(column)
+    own_names = {names[-1].casefold() for names in head.names or ()}
+    return may_hold_tags(column) or any(name.casefold() in own_names for name in column.classes)
+
+
+def _for_classes(column: labels.LabelColumn, recipe: Recipe, head: Head) -> Question:
     present = column.classes_with_rows
     empty_classes = [name for name in column.classes if name not in set(present)]
     notices = [f"Classes with no rows: {short_list(empty_classes)}."] if empty_classes else []
@@ -91,7 +101,7 @@ def _classes(column: labels.LabelColumn, recipe: Recipe, head: Head) -> Question
         return Question("one-logit", public, notices=notices)
 
     names: labels.OutputNames | None = recipe.classes
-    # With a head that can be replaced, numbers are the data's own classes, unless there is one for each output.
+    # Numeric labels are output indices only if there are as many classes as outputs. Otherwise a new head is trained.
     has_own_numbers = head.is_replaceable and len(column.classes) != head.count and all(map(str.isdecimal, present))
     if names is None and head.names and not has_own_numbers and labels.match_outputs(column, head.names):
         names = head.names
@@ -108,17 +118,25 @@ def _classes(column: labels.LabelColumn, recipe: Recipe, head: Head) -> Question
             "classes. To keep its own last layer, list the data's classes in that order with --classes."
         )
     public = labels.number_public_label(column, names, None if needs_new_head else head.count)
+    if head.is_replaceable and keeps_head and not (names or head.names or all(map(str.isdecimal, present))):
+        notices.append(
+            "The model does not name its outputs, so they were taken to be, in order: "
+            f"{short_list(public.label.classes)}. If they are in another order, give it with --classes."
+        )
     return Question("classes", public, needs_new_head=needs_new_head, notices=notices)
 
 
-def _several(targets: Targets, recipe: Recipe, head: Head) -> Question:
+def _for_several_outputs(targets: Targets, recipe: Recipe, head: Head) -> Question:
     """Fit several labels, or a regression, to the network's outputs."""
     own_names = [names[-1] for names in recipe.classes or head.names or ()]
-    has_our_labels = set(map(str.casefold, own_names)) >= set(map(str.casefold, targets.outputs.names))
-    if targets.task == "multi-label" and (recipe.classes or has_our_labels):
-        targets = targets.in_order_of(own_names)
+    names_cover_targets = set(map(str.casefold, own_names)) >= set(map(str.casefold, targets.outputs.names))
     count = len(targets.outputs.names)
-    keeps_head = count == head.count and (has_our_labels or head.names is None or count == 1)
+    # A multi-label network may have outputs that no row has, whereas a regression needs a target for each.
+    if (recipe.classes or names_cover_targets) and (targets.task == "multi-label" or len(own_names) == count > 1):
+        targets = targets.in_order_of(own_names)
+        count = len(own_names)
+    may_be_in_order = head.names is None and (targets.task == "multi-label" or head.task == "regression")
+    keeps_head = count == head.count and (names_cover_targets or may_be_in_order or count == 1)
     if head.count not in (None, count) and not head.is_replaceable:
         raise ShredderError(
             f"The network has {counted(head.count, 'output')}, and {targets.name} needs {count:,}: "
