@@ -13,6 +13,8 @@ from safetensors.torch import load
 
 import shredder_core
 from shredder_core import ShredderError
+from shredder_core.audit.attacks import Attacks
+from shredder_core.audit.auditor import Auditor
 from shredder_core.audit.baseline import Baseline
 from shredder_core.data.input_reader import InputReader
 from shredder_core.experiment.single_query import QueryTracer
@@ -173,8 +175,13 @@ def test_a_language_model_is_scored_on_its_next_token_and_searched(home, files, 
 def test_rounding_to_8_bits_does_not_defeat_the_search(home, files, tmp_path):
     tiny.save_text_model(tmp_path / "lm", tiny.text_model("gpt2", transformers.AutoModelForCausalLM), marks_ends=False)
     workload = added(files / "reviews.csv", network=tmp_path / "lm", unlabelled=True)
-    report = finished(workload, method="none", cut="block2", precision="8-bit", audit_effort="standard").report
-    assert (report.reconstruction.decoder, report.reconstruction.tokens) == ("search", 1)
+    run = finished(workload, method="none", cut="block2", precision="8-bit")
+    baseline = Baseline(run.prepared, "standard")
+    attacks = Attacks(run.prepared, baseline, run.defence, Auditor(run.prepared, baseline, run.defence, seed=0), seed=0)
+    results = attacks.first_pass_on_input(baseline.input)
+    results = attacks.second_pass_on_sent(baseline.input, results, lambda results, done: None)
+    scores = attacks.reconstruction(baseline.input, results)
+    assert (scores.decoder, scores.tokens) == ("search", 1)
 
 
 def test_eta_is_refused_where_it_would_override_the_knob(moods):

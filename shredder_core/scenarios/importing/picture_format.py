@@ -94,7 +94,7 @@ def check_against_library(files: HubFiles) -> None:
     rows, columns = np.mgrid[0:1:300j, 0:1:400j]
     pixels = (255 * np.stack([columns, rows, (1 - rows) * columns][: shape[0]], -1)).astype(np.uint8)
     expected = files.prepare_with_library(Image.fromarray(pixels.squeeze()))
-    prepared = as_tensor(resize_picture(pixels, shape, preprocessing)[None])
+    prepared = as_tensor(np.array([resize_picture(pixels, shape, preprocessing)]))
     ours = Normalise(preprocessing.mean, preprocessing.std)(prepared)[0]
     if ours.shape != expected.shape or (ours - expected).abs().mean() > _MAX_DIFFERENCE * expected.std():
         raise ShredderError(
