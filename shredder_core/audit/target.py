@@ -87,6 +87,8 @@ class Target(ABC):
     """What pages call the attacker of its second pass."""
     second_pass_title = "Residual attackers"
     """What a report calls that pass if it was not made."""
+    nearly_perfect = 0.98
+    """If the first pass has this validation score with the defence, so little is left that there is no second."""
 
     def __init__(self, prepared: PreparedCut, effort: Effort) -> None:
         self._prepared = prepared

@@ -25,9 +25,8 @@ from shredder_core.spec.report import Report
 from shredder_core.system.arrays import Arrays
 from shredder_core.system.fork import run_in_fork
 
-# A target gets no second pass if the first has this validation score with the defence, since little is left to find.
-# With fewer rows such a score may be luck, and over a higher floor it is not nearly all that there is.
-_NEARLY_PERFECT = 0.98
+# A nearly perfect first pass spares the second, unless it had fewer rows than this, when its score may be luck, or
+# the floor is higher than this, when the score is not nearly all that there is to find.
 _NEARLY_PERFECT_MIN_ROWS = 1000
 _NEARLY_PERFECT_MAX_FLOOR = 0.75
 
@@ -172,7 +171,8 @@ class AuditStage:
             return
         for target in self._results:
             if self._is_nearly_perfect(target):
-                reason = f"The small attackers scored {_NEARLY_PERFECT:.0%} or more, so little was left to find."
+                score = f"{100 * target.nearly_perfect:g}%"
+                reason = f"The small attackers scored {score} or more, so little was left to find."
                 skipped.append(SkippedAttack(name=f"The {target.residual_title}", reason=reason))
                 continue
             # The undefended attacker goes first, so that the defended one is never shown beside a weaker one.
@@ -195,7 +195,7 @@ class AuditStage:
             rows, floor = scores.attack_rows, scores.main.floor if scores.main else None
         if (rows or 0) < _NEARLY_PERFECT_MIN_ROWS or (floor or 0) > _NEARLY_PERFECT_MAX_FLOOR:
             return False
-        return results.defended[results.best].validation_score >= _NEARLY_PERFECT
+        return results.defended[results.best].validation_score >= target.nearly_perfect
 
     def _show_training(self, target: Target, part: str, stage: str, results: TargetResults, done: float) -> None:
         self._record(target, results)

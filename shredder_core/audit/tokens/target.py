@@ -55,6 +55,7 @@ class TokenTarget(InputTarget):
     inversion: TokenInversion
     residual_title = "search through the edge"
     second_pass_title = "The search through the edge"
+    nearly_perfect = 0.995  # The last few tokens are the rare ones, such as names.
 
     def __init__(self, prepared: PreparedCut, effort: Effort, inversion: TokenInversion) -> None:
         super().__init__(prepared, effort, inversion)
