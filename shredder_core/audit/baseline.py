@@ -103,7 +103,8 @@ class Baseline:
         prepared = self._prepared
         work = FIRST_PASS_WORK[self.effort]
         data = (prepared.splits.key, prepared.scenario.input_range, self.input.inversion.scored_rows)
-        return self._part(digest(ENGINE, "floor", data, prepared.device.type, work), self.input.floor)
+        form = (prepared.scenario.kind, prepared.scenario.preprocessing.time_first)
+        return self._part(digest(ENGINE, "floor", data, form, prepared.device.type, work), self.input.floor)
 
     @cached_property
     def information(self) -> CleanInformation:

@@ -52,6 +52,9 @@ def build_workload(
     display = InputDisplay(
         fields.get("kind", "picture"), value_range, vocabulary, fields.get("value_names", ()), time_first
     )
+    if fields.get("kind") == "signal" and not as_in_release_1:
+        # The same arrays are audited otherwise as a signal, or with their axes the other way round.
+        network_key = digest(network_key, "signal", time_first)
     # Reports list the further private labels by name.
     other_private_names = [label.name for label in fields.get("other_private", ())]
     measured = {

@@ -38,4 +38,4 @@ def _lines(signal: np.ndarray, reference: np.ndarray, colour: str, thickness: fl
     xs = np.linspace(2, _WIDTH - 2, points)
     style = f'fill="none" stroke="{colour}" stroke-width="{thickness}" stroke-linejoin="round"'
     paths = [" ".join(f"{x:.0f},{y:.1f}" for x, y in zip(xs, row, strict=True)) for row in ys]
-    return [f'<polyline {style} points="{path}"/>' for path in paths]
+    return [f'<polyline points="{path}" {style}/>' for path in paths]

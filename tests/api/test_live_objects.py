@@ -104,7 +104,7 @@ def test_a_sweep_of_rows_that_are_not_pictures(home):
         (lambda x, y: TensorDataset(x[:30], y[:30]), "too few rows"),
         (lambda x, y: TensorDataset(x, 0 * y), "only one class"),
         (lambda x, y: TensorDataset(x, 5 * y), "has 2 outputs"),
-        (lambda x, y: TensorDataset(x, y + 0.5), "not whole numbers"),
+        (lambda x, y: TensorDataset(x, y + 0.5), "Classes must be whole numbers"),
         (lambda x, y: TensorDataset(x.log(), y), "NaN"),
         (lambda x, y: TensorDataset(x[..., :5], y), "cannot run on inputs of shape 1×8×5"),
         (lambda x, y: [(x[0], 0), (x[1, :, 1:], 1)], "Item 1 has shape"),

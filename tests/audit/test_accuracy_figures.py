@@ -3,6 +3,7 @@
 import numpy as np
 
 from shredder_core.audit import utility
+from shredder_core.ml.task import scoring_for
 from shredder_core.spec.figures import ClassAccuracy
 
 
@@ -10,7 +11,7 @@ def test_accuracy_is_averaged_over_draws_and_only_harmed_classes_are_listed():
     labels = np.array([0, 0, 1, 1])
     clean = np.array([0, 0, 1, 0])
     defended = np.array([[0, 1, 1, 0], [0, 0, 1, 0]])
-    figures = utility.compare_answers(clean, defended, labels, ["cat", "dog"])
+    figures = utility.compare_answers(scoring_for("classes", ["cat", "dog"]), clean, defended, labels)
     assert figures.clean == 0.75
     assert figures.defended == 0.625
     assert figures.loss == 0.125

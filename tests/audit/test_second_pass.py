@@ -81,7 +81,7 @@ def test_every_form_of_input_gets_residual_attackers(form, tmp_path, monkeypatch
     request = make_request(workload.scenario, cut=tiny_cut(form).name, method="none", audit_effort="thorough")
     report = pipeline.run(request, workload, device="cpu").report
     assert report.private.curves[-1].network == "residual"
-    assert [curve.network for curve in report.reconstruction.curves[-1:]] == ([] if form == "values" else ["residual"])
+    assert report.reconstruction.curves[-1].network == "residual"
 
 
 def test_every_step_has_fresh_noise_and_augmented_inputs_and_a_seed_repeats_them(noisy_pictures, tmp_path, monkeypatch):
@@ -114,7 +114,7 @@ def test_every_step_has_fresh_noise_and_augmented_inputs_and_a_seed_repeats_them
 def test_a_quick_audit_of_plain_values_says_which_attacks_it_left_out(home):
     values = np.random.default_rng(0).normal(size=(200, 3)).astype(np.float32)
     report = audit(transparent_workload(values, np.arange(200) % 3, test_rows=50), audit_effort="quick").report
-    assert [attack.name for attack in report.skipped_attacks] == ["Residual attackers", "Reconstruction"]
+    assert [attack.name for attack in report.skipped_attacks] == ["Residual attackers"]
 
 
 SENT_SHAPES = [

@@ -24,7 +24,13 @@ from shredder_core.system.arrays import add_prefix, select_prefix
 
 BRIEF_LEARNING = {"epochs": 0.3, "batch_size": 8, "members": 2}
 CASES = [
-    *((form, name, {}) for form in FORMS for name in METHODS if (form, name) != ("text", "cloak")),
+    # token-noise needs a transformer, and is tested with the hub models.
+    *(
+        (form, name, {})
+        for form in FORMS
+        for name in METHODS
+        if (form, name) != ("text", "cloak") and name != "token-noise"
+    ),
     *((form, "disco", {"mode": "input"}) for form in FORMS),
     *(("odd sides", "bottleneck", {"encoder": encoder}) for encoder in ("1x1", "strided")),
 ]

@@ -7,8 +7,11 @@ import pytest
 import torch
 
 from shredder_core.experiment.budget_rule import HeldOutAllowance, charge, is_conclusive
+from shredder_core.ml.task import scoring_for
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.spec.methods import METHODS
+
+SCORING = scoring_for("classes", ["right", "wrong"])
 
 
 def charge_for(rows, *, lost, gained, points=2):
@@ -17,7 +20,7 @@ def charge_for(rows, *, lost, gained, points=2):
     clean, defended = labels.copy(), labels.copy()
     clean[:gained] = 1
     defended[gained : gained + lost] = 1
-    return charge(clean, defended[None], labels, points, rows)
+    return charge(SCORING, clean, defended[None], labels, points, rows)
 
 
 def laplace(problem, scale):
@@ -54,7 +57,8 @@ def test_on_few_rows_a_defence_that_changes_nothing_is_charged_nothing():
 def test_more_draws_shrink_the_margin():
     labels = np.zeros(2000, int)
     answers = (np.random.default_rng(0).random((8, 2000)) < 0.05).astype(int)
-    assert charge(labels, answers, labels, 2, 2000).margin < charge(labels, answers[:1], labels, 2, 2000).margin / 2
+    many, one = (charge(SCORING, labels, draws, labels, 2, 2000) for draws in (answers, answers[:1]))
+    assert many.margin < one.margin / 2
 
 
 def test_sixty_rows_are_too_few_for_a_budget_of_two_points():

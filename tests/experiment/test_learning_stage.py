@@ -14,9 +14,9 @@ def run(workload, **request):
     return pipeline.run(make_request(workload.scenario, **request), workload, device="cpu").report
 
 
-def without_attacks(workload):
-    """With no private label and no pictures to attack, a run takes little more time than its learning."""
-    return replace(workload, scenario=workload.scenario.model_copy(update={"private": None, "kind": "values"}))
+def without_private_label(workload):
+    """With no private label to attack, a run takes less time."""
+    return replace(workload, scenario=workload.scenario.model_copy(update={"private": None}))
 
 
 def with_splits(workload, **splits):
@@ -24,7 +24,7 @@ def with_splits(workload, **splits):
 
 
 def test_a_budget_holds_and_never_looks_at_the_test_split(lenet):
-    workload = without_attacks(lenet)
+    workload = without_private_label(lenet)
     report = run(workload, method="laplace", budget=3)
     assert report.budget.met
     assert report.accuracy.loss > 0.01
@@ -40,7 +40,7 @@ def test_on_few_rows_lucky_gains_do_not_buy_noise(lenet):
     rows = lenet.splits.holdout.take(np.arange(60))
     # Half of these labels are wrong, so that any noise gains as much as it loses.
     holdout = Split(rows.inputs, np.arange(60) % 2, rows.private)
-    workload = with_splits(without_attacks(lenet), holdout=holdout, attack=holdout)
+    workload = with_splits(without_private_label(lenet), holdout=holdout, attack=holdout)
     report = run(workload, method="laplace", budget=1)
     assert not report.budget.conclusive
     assert report.accuracy.loss < 0.04
@@ -51,7 +51,7 @@ def test_on_few_rows_lucky_gains_do_not_buy_noise(lenet):
 
 def test_a_budget_out_of_reach_reports_the_cheapest_setting(lenet):
     settings = {"recipe": "literal", "members": 2, "epochs": 0.1, "initial_scale": 20}
-    report = run(without_attacks(lenet), method="shredder", settings=settings, budget=1)
+    report = run(without_private_label(lenet), method="shredder", settings=settings, budget=1)
     assert not report.budget.met
     assert report.chosen_trial.charged == min(trial.charged for trial in report.budget.trials)
     assert "No setting met the budget" in report.warnings[0]
@@ -60,7 +60,7 @@ def test_a_budget_out_of_reach_reports_the_cheapest_setting(lenet):
 
 @pytest.mark.parametrize("method", ["shredder", "shredder-self-supervised"])
 def test_shredder_spends_its_budget_in_one_training(lenet, method):
-    report = run(without_attacks(lenet), method=method, settings={"members": 4}, budget=3)
+    report = run(without_private_label(lenet), method=method, settings={"members": 4}, budget=3)
     (trial,) = report.budget.trials
     assert report.budget.met
     assert trial.value == report.knob
@@ -73,7 +73,7 @@ def test_learning_that_is_read_from_the_cache_gives_the_same_report(lenet, tmp_p
     monkeypatch.setenv("SHREDDER_HOME", str(tmp_path))
 
     def run_disco(ratio):
-        return run(without_attacks(lenet), method="disco", settings={"epochs": 1, "ratio": ratio})
+        return run(without_private_label(lenet), method="disco", settings={"epochs": 1, "ratio": ratio})
 
     learned = run_disco(0.5)
     stronger = run_disco(0.99)

@@ -57,14 +57,13 @@ def assert_predicts(prediction, scores, label):
 
 
 def test_the_audit_finishes_and_attacks_all_that_it_can(outcome):
-    can_reconstruct = outcome.report.scenario != "values"
     assert outcome.report.status == "finished"
-    assert len(outcome.report.leaks) == (2 if can_reconstruct else 1)
+    assert len(outcome.report.leaks) == 2
 
 
-def test_pictures_and_text_are_reconstructed_and_values_are_not(run):
+def test_every_kind_of_input_is_reconstructed(run):
     (trace,) = trace_queries(run.report.id, run.report.revision, [0])
-    assert (trace.defended.recovered is None) == (run.workload.scenario.kind == "values")
+    assert trace.defended.recovered.picture or trace.defended.recovered.pieces or trace.defended.recovered.text
 
 
 def test_each_query_of_the_same_input_gets_new_noise(run):

@@ -360,12 +360,23 @@ def test_a_faulty_attack_is_named_and_leaves_the_run_whole(tiny, train, message)
     assert "The attack Probe did not finish, so it says nothing" in after.warnings[-1]
 
 
-def test_an_attack_that_does_not_suit_is_skipped_unless_it_is_asked_for(tiny):
-    shredder_core.register(attack(least_squares, target="input"))
-    report = shredder_core.run(tiny, method="none")
+def test_an_attack_that_does_not_suit_is_skipped_unless_it_is_asked_for(home, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(300, 6))
+    np.savez(tmp_path / "rows.npz", x=rows, y=rows[:, 0] > 0)
+    shredder_core.add_scenario("public-only", tmp_path / "rows.npz")
+    shredder_core.register(attack(least_squares))
+    report = shredder_core.run("public-only", method="none")
     assert report.attacks == []
-    with pytest.raises(ShredderError, match="only pictures and texts are reconstructed"):
+    with pytest.raises(ShredderError, match="private label"):
         shredder_core.attack(report, "probe")
+
+
+def test_an_attack_on_rows_of_numbers_is_scored_by_r2(tiny):
+    (result,) = shredder_core.attack(
+        shredder_core.run(tiny, method="none"), attack(least_squares, target="input")
+    ).attacks
+    assert result.measure == "r2"
+    assert result.floor < 0.3 < 0.7 < result.defended
 
 
 def test_an_attack_that_cannot_beat_the_floor_is_not_good_news(tiny, tmp_path):

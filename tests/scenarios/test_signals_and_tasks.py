@@ -87,6 +87,17 @@ def test_narrow_arrays_stay_pictures_if_the_user_says_so(home, tmp_path):
     assert added(tmp_path / "waves.npz", kind="picture", epochs=0.1).scenario.input_shape == (1, 32, 32)
 
 
+def test_the_same_arrays_as_a_signal_and_as_values_are_different_scenarios(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    signals, is_fast = waves(300)
+    np.savez("waves.npz", x=signals, y=is_fast)
+    layers = "nn.Flatten(), nn.Linear(48, 4), nn.Linear(4, 2)"
+    (tmp_path / "flat.py").write_text(f"from torch import nn\ndef make(): return nn.Sequential({layers})")
+    torch.save(nn.Sequential(nn.Flatten(), nn.Linear(48, 4), nn.Linear(4, 2)).state_dict(), "weights.pt")
+    options = {"network": "flat:make", "weights": "weights.pt"}
+    assert len({added("waves.npz", kind=kind, **options).scenario.fingerprint for kind in ("signal", "values")}) == 2
+
+
 def test_the_columns_that_leak_are_named(home):
     first = nn.Linear(4, 2)
     first.weight.data = torch.tensor([[1.0, 0, 0, 0], [0, 0, 1, 0]])

@@ -62,8 +62,9 @@ def test_the_labels_are_the_networks_answers_and_the_device_alone_may_give_any_o
     assert problem.classes.tolist() == list(range(10))
 
 
-def test_downloaded_weights_tell_how_many_answers_there_are(home, digits, monkeypatch):
-    monkeypatch.setattr("shredder_core.scenarios.importing.build.fetch_weights", lambda *arguments: WEIGHTS)
+def test_downloaded_weights_tell_how_many_answers_there_are(home, digits, monkeypatch, tmp_path):
+    monkeypatch.setattr("shredder_core.networks.hub_files.fetch_from_hub", lambda *arguments: tmp_path)
+    monkeypatch.setattr("shredder_core.networks.pretrained.fetch_weights", lambda *arguments: WEIGHTS)
     assert len(build(digits, weights="hf:someone/lenet").public.classes) == 10
 
 

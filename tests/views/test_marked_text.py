@@ -60,4 +60,4 @@ def test_a_trace_marks_its_own_input_and_names_each_cell():
     )
     report = SimpleNamespace(labels=SimpleNamespace(public="era", private=None), task_info=CLASSES)
     table = trace_table(trace, report, [], None)
-    assert '<td data-heading="Attacker&#x27;s reconstruction" class="words">The <mark>sea</mark>.</td>' in table
+    assert '<td data-heading="Attacker&#x27;s reconstruction" class="words">The <mark>sea</mark>.<small>' in table

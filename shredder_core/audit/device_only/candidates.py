@@ -41,8 +41,8 @@ class _ConstantAnswer(nn.Module):
     def __init__(self, problem: DeviceProblem) -> None:
         super().__init__()
         answer = problem.scoring.constant_answer(problem.labels)
-        # A class is marked among the others. Several labels, and a regression's numbers, are their own scores.
-        scores = answer if answer.ndim else np.arange(answer + 1) == answer
+        # The chosen class scores 1 and the others 0. Several labels, and a regression's numbers, are their own scores.
+        scores = answer if answer.ndim else np.arange(len(problem.classes)) == answer
         self.register_buffer("scores", torch.tensor(scores, dtype=torch.float32))
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -94,10 +94,12 @@ class PhotosScenario(EmbeddedScenario):
         splits = self.splits()
         fields = self.manifest_fields()
         shown = splits.test.take(sample_rows(splits.test))
+        # A field that is added to Preprocessing later must not change the fingerprint.
+        preprocessing = fields["preprocessing"].model_dump(include={"resize", "mean", "std"})
         return Scenario(
             **fields,
             name=self.name,
-            fingerprint=digest(RESNET18.checksum, fields["preprocessing"].model_dump(), splits.key),
+            fingerprint=digest(RESNET18.checksum, preprocessing, splits.key),
             input_shape=splits.test.inputs.shape[1:],
             sizes={name: len(split) for name, split in splits.named().items()},
             clean_accuracy=1,  # The labels are its own answers.

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
 from shredder_core.data.splits import Split
-from shredder_core.errors import short_list
+from shredder_core.errors import counted, short_list
 from shredder_core.ml.batches import as_tensor, map_all
 from shredder_core.networks.cutting import Normalise
 from shredder_core.networks.splitter import Splitter
@@ -57,8 +57,8 @@ def diagnose(draft: Draft, network: Splitter, train: Split) -> list[str]:
     if best is None or best.accuracy - accuracy < _MIN_SHARE_OF_GAP * (1 - accuracy):
         return []
     return [
-        f"Warning: the network is right on {accuracy:.0%} of {len(sample):,} training rows, and on {best.accuracy:.0%} "
-        f"{best.finding}. {best.remedy}"
+        f"Warning: the network is right on {accuracy:.0%} of {counted(len(sample), 'training row')}, and on "
+        f"{best.accuracy:.0%} {best.finding}. {best.remedy}"
     ]
 
 

@@ -7,7 +7,7 @@ from torch import nn
 
 from shredder_core.data.arrays import ArrayData
 from shredder_core.data.raw import RawData
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 from shredder_core.spec.input_kind import INPUT_KINDS, Kind, looks_time_first
 
 
@@ -54,7 +54,8 @@ def assumptions(raw: RawData, shape: tuple[int, ...], *, time_first: bool) -> li
     if raw.kind == "signal":
         channels, steps = shape[::-1] if time_first else shape
         layout = "[time, channels]" if time_first else "[channels, time]"
-        return [f"Each input was read as a signal of {layout}: {channels:,} by {steps:,} steps. --kind changes that."]
+        size = f"{counted(channels, 'channel')} of {counted(steps, 'step')}"
+        return [f"Each input was read as a signal of {layout}: {size}. --kind changes that."]
     if isinstance(raw, ArrayData) and raw.divisor != 1:
         return [
             f"The pictures are floats that go above 16, so they were divided by {raw.divisor:g}. If the network takes "
