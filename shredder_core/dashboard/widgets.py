@@ -101,7 +101,10 @@ def _current_widget_key(key: str, value: Any, options: object) -> str:
     if not has_other_options and st.session_state.get(on_screen, value) == value:
         return on_screen
     replacements[key] += 1
-    return f"{key} {replacements[key]}"
+    replacement = f"{key} {replacements[key]}"
+    # The browser keeps the old widget beneath the new one until the drawing ends, which would make the rest jump.
+    st.html(f"<style>.{_css_class(replacement)} ~ .{_css_class(on_screen)} {{ display: none; }}</style>")
+    return replacement
 
 
 def _css_class(widget_key: str) -> str:

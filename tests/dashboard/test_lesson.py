@@ -95,7 +95,7 @@ def test_explore_opens_on_real_charts_that_follow_the_slider(page, server):
     page.get_by_role("slider").first.press("ArrowRight")
     expect(noise).not_to_have_text(before)
     button(page, "Cut after conv1").click()
-    expect(page.get_by_text("Sent: 1,176 values")).to_be_visible()
+    expect(page.get_by_text("1,176 values, 4.7 kB")).to_be_visible()
     assert server.store.reports() == []
 
 
