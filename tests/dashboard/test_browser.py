@@ -177,7 +177,8 @@ def test_a_guest_needs_the_code_and_cannot_touch_what_is_not_theirs(page, tiny, 
         expect(page.get_by_text("its figures are from that standard audit")).to_be_visible()
         attacked = store.reports()[0]
         expect(page.locator(".shredder-verdict")).to_have_text(attacked.verdict)
-        expect(page.locator(".shredder-badges")).to_have_text(f"side: {attacked.private.status}")
+        badges = f"side: {attacked.private.status} reconstruction: {attacked.reconstruction.status}"
+        expect(page.locator(".shredder-badges")).to_have_text(badges)
 
         page.locator(".st-key-effort").get_by_text("Thorough").click()
         expect(page).to_have_url(re.compile("effort=thorough"))
