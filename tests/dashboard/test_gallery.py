@@ -116,9 +116,10 @@ def test_each_page_opens_on_recorded_charts(open_page, monkeypatch, name, page):
     assert not app.error
 
 
-def test_a_click_on_a_recorded_point_sets_the_controls_and_keeps_the_effort(open_page):
+def test_a_click_on_a_recorded_point_sets_the_controls_and_keeps_the_effort(open_page, store):
     loudest = gallery.recording_of(LENET).find(make_request(LENET, settings={"lambda": 10}))
-    parameters = url_parameters(open_page("explore", run=loudest.id))
+    assert open_page("explore", run=loudest.id).select_slider[0].value == 10
+    parameters = open_url(store, {"run": loudest.id}).state.parameters()
     assert parameters["lambda"] == "10"
     assert "effort" not in parameters
     assert "The gallery has no run" in open_page("explore", run="recorded-0").warning[0].value
