@@ -11,6 +11,7 @@ from shredder_core.views.wording import percent, rounded
 
 LENET = find_scenario("lenet-mnist")
 LENET_DIGITS = find_scenario("lenet-mnist-digits")
+MNIST_SCENARIOS = ("lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits")
 STAGES_OF_LEARNING = (0, 0.25, 0.5, 0.75, 0.9, 1)
 MARGIN_POINTS = 0.2
 """A budget counts the margin of error as lost, so matching another run's loss takes about this much more budget."""
@@ -20,7 +21,7 @@ def clean_accuracies() -> str:
     """List the embedded networks' accuracies with no defence."""
     rows = [
         {"Scenario": f"`{name}`", "Clean accuracy": percent(find_scenario(name).clean_accuracy, 2)}
-        for name in ("lenet-mnist", "lenet-mnist-digits", "resnet-mnist", "resnet-mnist-digits")
+        for name in (*MNIST_SCENARIOS, "lenet-fashion", "speeches")
     ]
     return markdown_table(rows)
 

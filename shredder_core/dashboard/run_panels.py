@@ -159,7 +159,7 @@ def reconstructions(report: Report) -> None:
     """Show some test inputs above what an attacker recovers of them, without the defence and with it."""
     st.subheader("What an attacker recovers", anchor=False)
     if _sample_grid(report, ("input", "from_clean", "from_sent")):
-        how_to_read = report.measure.how_to_read or "If the last row still resembles the first, the input leaks."
+        how_to_read = report.how_to_read or "If the last row still resembles the first, the input leaks."
         st.caption(f"Each column is one test input. {how_to_read}")
 
 

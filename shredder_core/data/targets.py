@@ -13,6 +13,7 @@ from shredder_core.data.raw import CLASS_COLUMN, RawData
 from shredder_core.errors import ShredderError, counted, quoted, short_list
 from shredder_core.spec.recipe import ChosenTask
 from shredder_core.spec.scenario import UNLABELLED, Label, Outputs
+from shredder_core.system.numbers import plain_number
 
 # Similar answers are put in at most this many groups, of about this many rows or more.
 _MAX_GROUPS = 16
@@ -182,4 +183,4 @@ def _quantiles(values: np.ndarray, outputs: Outputs, count: int) -> tuple[list[s
     indices = np.searchsorted(edges, first, side="right")
     in_own_units = first * outputs.deviation[0] + outputs.mean[0]
     ranges = [in_own_units[indices == index] for index in range(len(edges) + 1)]
-    return [f"{group.min():z.4g} to {group.max():z.4g}" for group in ranges], indices
+    return [f"{plain_number(group.min(), 4)} to {plain_number(group.max(), 4)}" for group in ranges], indices

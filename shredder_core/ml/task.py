@@ -18,6 +18,7 @@ from shredder_core.ml.statistics import mean_margin, wilson_margin
 from shredder_core.spec.query_trace import Prediction
 from shredder_core.spec.scenario import Outputs, Scenario
 from shredder_core.spec.task import TaskName
+from shredder_core.system.numbers import plain_number
 
 NO_LABELS_APPLY = "none"
 
@@ -207,7 +208,7 @@ class Regression(Scoring):
         return truth.mean(0)
 
     def describe(self, answer: np.ndarray) -> str:
-        values = [f"{value:z.4g}" for value in self.values(torch.tensor(answer)).tolist()]
+        values = [plain_number(value, 4) for value in self.values(torch.tensor(answer)).tolist()]
         if len(values) == 1:
             return values[0]
         return ", ".join(f"{name} {value}" for name, value in zip(self.names, values, strict=True))

@@ -14,6 +14,7 @@ from shredder_core.ml.task import Scoring
 from shredder_core.spec.query_trace import Display
 from shredder_core.spec.scenario import UNLABELLED, Sample, Scenario
 from shredder_core.system.line_plot import signal_uri
+from shredder_core.system.numbers import plain_number
 from shredder_core.system.pictures import data_uri
 
 SAMPLE_COUNT = 10
@@ -54,8 +55,9 @@ class InputDisplay:
 
     def listed_values(self, row: np.ndarray) -> list[str]:
         """Write the first few values of a row, each after its column's name if it has one."""
-        values = [f"{value:.3g}" for value in row.ravel()[:_LISTED_VALUES]]
-        return [f"{name} {value}," for name, value in zip(self.value_names, values, strict=False)] or values
+        values = [plain_number(value, 3) for value in row.ravel()[:_LISTED_VALUES]]
+        named = [f"{name} {value}" for name, value in zip(self.value_names, values, strict=False)]
+        return [*(f"{each}," for each in named[:-1]), *named[-1:]] or values
 
     def _picture(self, row: np.ndarray) -> Display:
         return Display(picture=data_uri(to_unit_range(as_tensor(row), self.input_range).numpy()))
@@ -66,7 +68,7 @@ class InputDisplay:
         return Display(text=text.excerpt(row, self.vocabulary))
 
     def _values(self, row: np.ndarray) -> Display:
-        return Display(text=" ".join(self.listed_values(row)).removesuffix(","))
+        return Display(text=" ".join(self.listed_values(row)))
 
 
 def describe_samples(split: Split, display: InputDisplay, scoring: Scoring | None = None) -> list[Sample]:

@@ -23,13 +23,30 @@ class InputKind:
     is_continuous: bool = True
     is_drawn: bool = False
     """True if pages show it as a picture, and not as text."""
+    how_to_read: str = ""
+    """Explains its reconstructions, where their measure does not."""
 
 
 _KINDS = (
     InputKind("picture", "pictures", "ssim", "convnet", default_epochs=30, is_drawn=True),
     InputKind("text", "texts", "words", "text", default_epochs=8, is_continuous=False),
-    InputKind("signal", "signals", "r2", "conv1d", default_epochs=30, is_drawn=True),
-    InputKind("values", "rows of numbers", "r2", "mlp", default_epochs=20),
+    InputKind(
+        "signal",
+        "signals",
+        "r2",
+        "conv1d",
+        default_epochs=30,
+        is_drawn=True,
+        how_to_read="A recovered signal is drawn in colour, over the original in grey.",
+    ),
+    InputKind(
+        "values",
+        "rows of numbers",
+        "r2",
+        "mlp",
+        default_epochs=20,
+        how_to_read="A recovered number is marked if it is within a quarter of its column's standard deviation.",
+    ),
 )
 INPUT_KINDS: dict[str, InputKind] = {kind.name: kind for kind in _KINDS}
 

@@ -91,10 +91,6 @@ _MEASURES = (
         ),
         training_title="Learning to recover the input",
         recovered="Recovered",
-        how_to_read=(
-            "A recovered signal is drawn in colour over the original in grey. A recovered number is marked if it is "
-            "within a quarter of its column's standard deviation."
-        ),
     ),
 )
 INPUT_MEASURES: dict[str, InputMeasure] = {measure.name: measure for measure in _MEASURES}

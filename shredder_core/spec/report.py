@@ -193,6 +193,11 @@ class Report(BaseModel):
         return INPUT_MEASURES[self.labels.measure or INPUT_KINDS[self.labels.kind].measure]
 
     @property
+    def how_to_read(self) -> str:
+        """A sentence that explains the reconstructions. Pictures need none."""
+        return self.measure.how_to_read or INPUT_KINDS[self.labels.kind].how_to_read
+
+    @property
     def active(self) -> bool:
         """Whether the run is queued or running."""
         return self.status in ACTIVE

@@ -87,7 +87,7 @@ MULTI_LABEL = Task(
     score_template="has an F1 of {rate}",
     clean_template="The network has an F1 of {rate}{margin}.",
     summary_template="F1 {rate}",
-    adjective="good",
+    adjective="accurate",
     match="right",
     mismatch="wrong",
 )
@@ -100,7 +100,7 @@ REGRESSION = Task(
     score_template="explains {rate} of the target's variance",
     clean_template="The network explains {rate} of the target's variance{margin}.",
     summary_template="R² {rate}",
-    adjective="good",
+    adjective="accurate",
     match="",
     mismatch="",
 )

@@ -287,10 +287,11 @@ def scenario_facts(scenario: Scenario) -> dict[str, str]:
     """Describe a scenario's network, data and cuts."""
     public = scenario.public
     private = scenario.private
+    outputs = short_list(scenario.output_names, _MAX_PUBLIC_CLASSES_LISTED)
     return {
         "Network": scenario.architecture,
         "Input": _describe_input(scenario),
-        "Public label": f"{public.name}: {short_list(scenario.output_names, _MAX_PUBLIC_CLASSES_LISTED)}",
+        "Public label": outputs if outputs == public.name else f"{public.name}: {outputs}",
         "Private label": f"{private.name}: {short_list(private.classes)}" if private else "none",
         **{
             f"Private label {position}": f"{label.name}: {short_list(label.classes)}"

@@ -143,7 +143,7 @@ def _samples(report: Report, context: ReportContext) -> str:
         grid = sample_stages(report, context.artefacts(report.id, "sample"))
     except ShredderError as error:
         return _warning(str(error))
-    how_to_read = f" {report.measure.how_to_read}".rstrip()
+    how_to_read = f" {report.how_to_read}".rstrip()
     return (
         f'{grid}<p class="note">Each column is a real test input, the first of its class. The last row is what an '
         f"attacker recovers of it from what is sent.{how_to_read}</p>"

@@ -18,6 +18,7 @@ from shredder_core.ml.task import scoring_for
 from shredder_core.scenarios.live import live_workload
 from shredder_core.spec.request import suitable_methods
 from shredder_core.spec.scenario import Outputs
+from shredder_core.system.numbers import plain_number
 from shredder_core.views.facts import report_facts
 from shredder_core.views.sample_grids import sample_stages
 
@@ -208,6 +209,11 @@ def test_every_defence_learns_on_several_outputs(home, targets):
         scores = defence.cloud(defence.mechanism(defence.edge(torch.tensor(ROWS[:5])), torch.Generator()))
         assert scores.shape == (5, 2), method.name
         assert scores.isfinite().all(), method.name
+
+
+@pytest.mark.parametrize(("value", "text"), [(292014.3, "292014"), (0.012345, "0.01235"), (-0.0, "0"), (3e12, "3e+12")])
+def test_an_answer_is_written_as_people_write_numbers(value, text):
+    assert plain_number(value, 4) == text
 
 
 def test_a_target_that_is_no_number_is_named(home, tmp_path):

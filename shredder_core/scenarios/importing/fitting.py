@@ -128,7 +128,7 @@ def fit_network(
             muon=draft.raw.kind == "picture" and not is_trained,
         )
     draft.notices.append(
-        f"The network was trained for {counted(round(epochs, 2), 'epoch')} on the {len(train):,} training rows."
+        f"The network was trained for {counted(float(f'{epochs:.3g}'), 'epoch')} on the {len(train):,} training rows."
     )
     return network.cpu().eval()
 
