@@ -137,8 +137,7 @@ def trace_panel(report: Report, query: Query) -> None:
         show_error(error)
         trace = None
     if trace:
-        with st.container(key="tried-trace"):
-            st.html(query_trace.trace_table(trace, report, query.true_classes, report.method_info.title))
+        st.html(query_trace.trace_table(trace, report, query.true_classes, report.method_info.title))
         how_to_read = report.how_to_read or "SSIM is 1 for a perfect copy."
         st.caption(
             f"Activations are blue below zero and red above. {how_to_read} With the defence and without it, the "

@@ -69,7 +69,7 @@ def summarise(clean: CleanEstimates, defended: np.ndarray, rescaled: np.ndarray,
     if clean_mean - 2 * clean_spread <= max(0, control_mean + 2 * control_spread):
         figures.withheld = (
             f"On {rows:,} test inputs the clean estimate ({clean_mean:.0f} ± {clean_spread:.0f} nats) cannot "
-            f"be told from zero or from that of unrelated pairs ({control_mean:.0f} ± "
+            f"be told from zero or from that of unrelated pairs ({control_mean:z.0f} ± "
             f"{control_spread:.0f}), so a share of it would mean nothing."
         )
         return figures

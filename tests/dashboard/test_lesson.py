@@ -99,7 +99,7 @@ def test_explore_opens_on_real_charts_that_follow_the_slider(page, server):
     assert server.store.reports() == []
 
 
-@pytest.mark.parametrize("path", ["", "cut", "compare", "lesson?step=6"])
+@pytest.mark.parametrize("path", ["", "cut", "compare", "try_it", "lesson?step=6"])
 def test_a_phone_gets_large_pictures_and_nothing_wider_than_its_screen(page, server, path):
     page.set_viewport_size(PHONE)
     page.goto(f"{server.url}/{path}")
