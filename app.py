@@ -13,6 +13,7 @@ def main() -> None:
         st.Page("pages/cut.py", title="Cut", icon=":material/content_cut:"),
         st.Page("pages/compare.py", title="Compare", icon=":material/compare_arrows:"),
         st.Page("pages/try_it.py", title="Try it", icon=":material/send:"),
+        st.Page("pages/memorisation.py", title="Memorisation", icon=":material/psychology:"),
         st.Page("pages/lesson.py", title="Lesson", icon=":material/school:"),
     ]
     if backend.is_host():

@@ -4,6 +4,7 @@ import argparse
 
 from benchmarks.pages import MarkerError, find_page, replace_table
 from benchmarks.sections import SECTIONS
+from shredder_core.language_models import corpora
 from shredder_core.scenarios import registry
 
 
@@ -24,10 +25,11 @@ def main() -> None:
 
     for name, page in pages.items():
         section = SECTIONS[name]
-        if missing := [scenario for scenario in section.scenarios if scenario not in registry.added_names()]:
+        added = {*registry.added_names(), *corpora.table_names().values()}
+        if missing := [data for data in (*section.scenarios, *section.tables) if data not in added]:
             print(
-                f"Leaving {name} as it is, because it needs these scenarios: {', '.join(missing)}. "
-                "docs/results/other-data.md says how to add them.\n"
+                f"Leaving {name} as it is, because it needs this data: {', '.join(missing)}. "
+                "docs/results/other-data.md says how to add it.\n"
             )
             continue
         table = section.measure()

@@ -6,6 +6,7 @@ from functools import partial
 
 from benchmarks import (
     attackers,
+    black_box,
     bottleneck,
     classroom,
     defences,
@@ -14,6 +15,7 @@ from benchmarks import (
     first_charts,
     hub_text,
     many_runs,
+    memorisation,
     mnist,
     own_data,
     rivals,
@@ -32,6 +34,8 @@ class Section:
     """Returns the table as Markdown."""
     scenarios: tuple[str, ...] = ()
     """The scenarios that must have been added first."""
+    tables: tuple[str, ...] = ()
+    """The names of the tables of texts that `shredder memorisation` must have been given first."""
 
 
 SECTIONS = {
@@ -62,6 +66,9 @@ SECTIONS = {
     "disco": Section(rivals.disco, ("fairface",)),
     "cloak": Section(rivals.cloak_ablation, ("fairface",)),
     "cloak-budget": Section(rivals.cloak_within_budget, ("fairface",)),
+    "black-box": Section(black_box.within_budget, ("fairface",)),
+    "memorisation": Section(memorisation.defaults),
+    "regularisers": Section(memorisation.attempts, tables=(memorisation.NEWSGROUPS,)),
     "device-only": Section(device_only.by_effort, ("cifar10",)),
     "early": Section(bottleneck.on_cifar, ("cifar10",)),
     "early-photographs": Section(bottleneck.on_photographs, ("imagenette",)),

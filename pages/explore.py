@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from shredder_core.dashboard import attack_panels, audit_panels, backend, controls, run_panels
+from shredder_core.dashboard.black_box_panel import black_box_panel
 from shredder_core.dashboard.defence_panels import defence_panels
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.efforts import describe_efforts
@@ -266,6 +267,9 @@ def result_panels(runs: ExploreRuns, report: Report) -> None:
     with st.container(border=True):
         run_panels.what_is_sent(report)
     defence_panels(report, runs.curve)
+    if runs.state.method.white_box and not runs.detached:
+        with st.container(border=True):
+            black_box_panel(report, runs.state.scenario)
     if runs.recorded:
         st.caption("A recorded run keeps only what is shown here. Press Run to attack it further, or to export it.")
     else:

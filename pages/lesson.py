@@ -1,4 +1,4 @@
-"""Ten minutes on what an activation leaks, and what helps."""
+"""A quarter of an hour on what an activation leaks, and what helps."""
 
 from collections.abc import Mapping
 
@@ -36,7 +36,7 @@ def main() -> None:
         with st.container(key="reading"):
             st.markdown(step.text)
         picture(step, runs)
-    st.caption(escape_markdown(f"Data: {find_scenario(step.requests[0].scenario).credit}."))
+    st.caption(escape_markdown(f"Data: {step.credit or find_scenario(step.requests[0].scenario).credit}."))
 
     if any(run.active for run in runs.values()):
         redraw_when(lambda: statuses(lesson_runs.load(store).values()), statuses(runs.values()))
@@ -84,9 +84,12 @@ def picture(step: Step, runs: Mapping[str, Report]) -> None:
     """Draw the step's control, picture and finding or, until its runs have finished, their progress."""
     step_runs = [runs[request.id] for request in step.requests if request.id in runs]
     active = [run for run in step_runs if run.active]
-    if finished := lesson_runs.finished_runs(step.requests, runs):
+    if (finished := lesson_runs.finished_runs(step.requests, runs)) is not None:
         finding = step.show(finished)
-        run_banner(finding.text, finding.run)
+        if finding.run:
+            run_banner(finding.text, finding.run)
+        else:
+            banner(finding.text)
         recorded_note(finished, "")
     elif active:
         job_progress.progress(job_progress.next_to_finish(active).id, "Preparing this step. ")

@@ -8,6 +8,7 @@ from shredder_core.api.attacks import attack
 from shredder_core.api.client import connect
 from shredder_core.api.cuts import cuts
 from shredder_core.api.exports import export_bundle, export_report, export_traffic
+from shredder_core.api.language_models import memorisation
 from shredder_core.api.methods import list_attacks, list_methods, register, unregister
 from shredder_core.api.notebook import figures, to_dataframe
 from shredder_core.api.report import Report
@@ -40,6 +41,7 @@ __all__ = [
     "list_methods",
     "list_runs",
     "list_scenarios",
+    "memorisation",
     "register",
     "remove_scenario",
     "run",

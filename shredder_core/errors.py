@@ -9,6 +9,7 @@ from numbers import Integral
 _SUGGESTION_CUTOFF = 0.7
 
 FIELD_LABELS = {
+    "--author": "Author column",
     "--channels": "Channels",
     "--classes": "Class order",
     "--data": "Path on the server",
@@ -27,6 +28,7 @@ FIELD_LABELS = {
     "--size": "Size",
     "--std": "Std",
     "--task": "Task",
+    "--text": "Text column",
     "--unlabelled": "No labels",
     "--vocabulary": "Vocabulary",
     "--weights": "Upload weights",

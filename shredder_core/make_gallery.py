@@ -14,7 +14,7 @@ from shredder_core.analysis.verdict import conclude
 from shredder_core.cli.jobs import check_all_finished, wait_for
 from shredder_core.dashboard import gallery_plan, lesson_runs
 from shredder_core.errors import ShredderError, unknown_name
-from shredder_core.runs import gallery, side_tasks
+from shredder_core.runs import gallery, memorisation_gallery, memorisation_jobs, side_tasks
 from shredder_core.runs.gallery_file import SUFFIX, Index, write_gallery_file
 from shredder_core.runs.results import result_of
 from shredder_core.runs.store import DEFENCE_PREFIXES, Store
@@ -65,6 +65,13 @@ def record(scenario: Scenario, store: Store, destination: Path) -> None:
     write_gallery_file(destination, index, reports, arrays, traces)
 
 
+def record_language_models(store: Store) -> None:
+    """Train those of the Memorisation page's default models that the store lacks, and write them."""
+    tasks = memorisation_jobs.tasks_for(store, memorisation_gallery.planned_requests())
+    results = memorisation_jobs.finished_results(wait_for(store, tasks, device="cpu"))
+    memorisation_gallery.write(results, [memorisation_jobs.model_arrays(store, result.id) for result in results])
+
+
 def _for_drawing(store: Store, job_id: str, prefix: str) -> Arrays:
     """Return a job's arrays under one prefix, with the activations among them rounded so that they compress well."""
     arrays = store.artefacts(job_id, prefix)
@@ -101,16 +108,25 @@ def _laid_out(store: Store, report: Report) -> Arrays:
 def main() -> None:
     """Record the scenarios that the command line names."""
     parser = argparse.ArgumentParser(prog=COMMAND, description=__doc__)
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="By default, every embedded scenario.")
+    parser.add_argument(
+        "scenarios",
+        nargs="*",
+        metavar="SCENARIO",
+        help=f"An embedded scenario, or {memorisation_gallery.NAME} for the language models. By default, all of them.",
+    )
     parser.add_argument("--store", type=Path, default=home() / "gallery", help="Where the runs are made and kept.")
     arguments = parser.parse_args()
     os.environ["SHREDDER_HOME"] = str(arguments.store)
     embedded = built_in_scenarios()
+    choices = [*embedded, memorisation_gallery.NAME]
     try:
-        if unknown := [name for name in arguments.scenarios if name not in embedded]:
-            raise unknown_name("embedded scenario", unknown[0], embedded)
+        if unknown := [name for name in arguments.scenarios if name not in choices]:
+            raise unknown_name("embedded scenario", unknown[0], choices)
         with Store() as store:
-            for name in arguments.scenarios or embedded:
+            for name in arguments.scenarios or choices:
+                if name not in embedded:
+                    record_language_models(store)
+                    continue
                 destination = gallery.folder() / f"{name}{SUFFIX}"
                 record(embedded[name], store, destination)
                 print(f"{destination.name}: {destination.stat().st_size / 1e6:.2f} MB", flush=True)

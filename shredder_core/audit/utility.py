@@ -1,5 +1,7 @@
 """The accuracy on the public label that a defence costs, with margins of error."""
 
+from statistics import fmean
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -59,6 +61,8 @@ def compare_answers(scoring: Scoring, clean: np.ndarray, defended: np.ndarray, t
         ci95=scoring.margin(defended_correct),
         loss=losses.mean(),
         loss_ci95=paired_margin(losses),
+        balanced_clean=fmean(entry.clean for entry in by_class) if by_class else None,
+        balanced=fmean(entry.defended for entry in by_class) if by_class else None,
         agreement=scoring.utility(defended, clean).mean(),
         worst_classes=harmed[:_WORST_CLASSES],
     )

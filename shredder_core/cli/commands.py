@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shredder_core.cli import add, attack, compare, cuts, dashboard, deploy, export, listing, run
+from shredder_core.cli import add, attack, compare, cuts, dashboard, deploy, export, listing, memorisation, run
 from shredder_core.cli.repeated_options import StrictCommand
 from shredder_core.errors import ShredderError
 from shredder_core.runs.worker import error_message
@@ -28,6 +28,7 @@ for command in (
     compare.compare,
     attack.attack,
     cuts.cuts,
+    memorisation.memorisation,
     add.add,
     add.remove,
     export.export,

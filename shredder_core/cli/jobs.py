@@ -1,10 +1,8 @@
 """Running a command's jobs to their end, with a progress bar on standard error."""
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -15,6 +13,7 @@ from shredder_core.runs.dispatcher import Dispatcher, OnJobs, connect_cluster
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task
+from shredder_core.runs.results import seconds_left_in
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
@@ -79,7 +78,7 @@ def _progress_bar() -> Iterator[OnJobs]:
         text = job_state(current.stage, current.position)
         if len(jobs) > 1:
             text = f"[{ended} of {len(jobs)} done] {text}"
-        timed_text = text + _time_left(current.result, several_jobs=len(jobs) > 1)
+        timed_text = text + _time_left(current, several_jobs=len(jobs) > 1)
         completed = ended + sum(job.progress for job in active)
         progress.update(bar, description=timed_text, total=len(jobs), completed=completed)
         # A log gets a line for each stage, and none for a change in the estimate alone.
@@ -91,10 +90,9 @@ def _progress_bar() -> Iterator[OnJobs]:
         yield show_progress
 
 
-@lru_cache(maxsize=1)
-def _time_left(result_so_far: str | None, *, several_jobs: bool) -> str:
-    """Return the words that follow a job's stage if its result so far estimates the time left."""
-    seconds = json.loads(result_so_far).get("seconds_left") if result_so_far else None
+def _time_left(job: Job, *, several_jobs: bool) -> str:
+    """Return the words that follow a job's stage if it estimates the time left."""
+    seconds = seconds_left_in(job)
     if seconds is None:
         return ""
     return f" ({describe_duration(seconds)} left{' in this run' if several_jobs else ''})"

@@ -10,6 +10,7 @@ import streamlit as st
 
 from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError
+from shredder_core.language_models.result import Completion, MemorisationResult
 from shredder_core.runs import gallery, side_tasks
 from shredder_core.runs.dispatcher import Dispatcher, connect_cluster
 from shredder_core.runs.guest_limits import check_guest_audit, check_guest_likelihood, check_guest_limits
@@ -152,3 +153,8 @@ def trace_queries(report: Report, inputs: Sequence[int | bytes | str]) -> list[Q
 def redraw_picture(scenario_name: str, picture: bytes) -> Redrawing:
     """Redraw a picture file from each stage of a scenario that has recorded decoders."""
     return _query_worker.call(side_tasks.redraw_picture, scenario_name, picture)
+
+
+def complete_text(results: Sequence[MemorisationResult], text: str) -> list[Completion]:
+    """Continue a text with each of some finished language models."""
+    return _query_worker.call(side_tasks.complete_text, {result.id: result.method for result in results}, text)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import streamlit as st
+from pydantic.fields import FieldInfo
 
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.efforts import Efforts
@@ -15,6 +16,7 @@ from shredder_core.spec.attacks import ATTACKS
 from shredder_core.spec.effort import EFFORTS, Effort
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.settings import is_integer, numeric_bounds, string_choices
 from shredder_core.views.wording import escape_markdown, format_shape
 
 _MIN_BUDGET = 0.1
@@ -74,6 +76,30 @@ def audit_effort_picker(current: Effort | None, on_change: Callable[[Effort | No
             current or _SAME_EFFORT,
             lambda option: on_change(None if option == _SAME_EFFORT else option),
         ),
+    )
+
+
+def setting_widget(label: str, field: FieldInfo, binding: dict[str, Any]) -> None:
+    """Draw a list for a setting with choices, or a number field. Emptying either restores the default."""
+    is_automatic = field.default is None
+    arguments = {"label": label, "help": field.description} | binding
+    if choices := string_choices(field):
+        st.selectbox(options=choices, index=None if is_automatic else 0, placeholder="automatic", **arguments)
+        return
+
+    if is_integer(field):
+        arguments |= {"step": 1, "format": "%d"}
+    else:
+        arguments |= {"step": 0.01, "format": "%g"}
+    # Streamlit wants the limits to be of the step's type. It has no exclusive limits, so the callback checks those.
+    number_type = type(arguments["step"])
+    bounds = {rule: number_type(limit) for rule, limit in numeric_bounds(field).items()}
+    st.number_input(
+        min_value=bounds.get("ge", bounds.get("gt")),
+        max_value=bounds.get("le", bounds.get("lt")),
+        value=None,
+        placeholder="automatic" if is_automatic else f"{field.default:g}",
+        **arguments,
     )
 
 

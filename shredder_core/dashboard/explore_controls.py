@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
-from pydantic.fields import FieldInfo
 
 from shredder_core.analysis.comparison import DEFAULT_BUDGET
 from shredder_core.dashboard import controls, visit
@@ -16,7 +15,6 @@ from shredder_core.errors import ShredderError
 from shredder_core.spec.methods import METHODS, Knob
 from shredder_core.spec.precision import PRECISIONS
 from shredder_core.spec.request import MAX_SEED, suitable_methods
-from shredder_core.spec.settings import is_integer, numeric_bounds, string_choices
 from shredder_core.views.wording import escape_markdown
 
 
@@ -80,7 +78,9 @@ def advanced_controls(state: ExploreState) -> None:
         )
         for name, field in state.method.fields.items():
             if name in settings:  # The knob is not, if a budget chooses it.
-                _setting_widget(state, name, field, settings[name])
+                on_change = partial(_change_setting, state, name)
+                binding = bind(f"setting {state.method.name} {name}", settings[name], on_change)
+                controls.setting_widget(field.title or name, field, binding)
         st.button("Reset to defaults", on_click=catch_errors(_reset), args=[state], width="stretch")
 
 
@@ -122,31 +122,6 @@ def _knob_controls(state: ExploreState, knob: Knob) -> None:
         f"Let a budget choose {knob_phrase}",
         help="Finds the strongest setting that loses at most so many points of accuracy on held-out rows.",
         **bind("budgeted", state.budget is not None, use_budget),
-    )
-
-
-def _setting_widget(state: ExploreState, name: str, field: FieldInfo, value: Any) -> None:
-    """Draw a list for a setting with choices, or a number field. Emptying either restores the default."""
-    is_automatic = field.default is None
-    arguments: dict[str, Any] = {"label": field.title or name, "help": field.description}
-    arguments |= bind(f"setting {state.method.name} {name}", value, partial(_change_setting, state, name))
-    if choices := string_choices(field):
-        st.selectbox(options=choices, index=None if is_automatic else 0, placeholder="automatic", **arguments)
-        return
-
-    if is_integer(field):
-        arguments |= {"step": 1, "format": "%d"}
-    else:
-        arguments |= {"step": 0.01, "format": "%g"}
-    # Streamlit wants the limits to be of the step's type. It has no exclusive limits, so `with_setting` checks those.
-    number_type = type(arguments["step"])
-    bounds = {rule: number_type(limit) for rule, limit in numeric_bounds(field).items()}
-    st.number_input(
-        min_value=bounds.get("ge", bounds.get("gt")),
-        max_value=bounds.get("le", bounds.get("lt")),
-        value=None,
-        placeholder="automatic" if is_automatic else f"{field.default:g}",
-        **arguments,
     )
 
 

@@ -12,6 +12,7 @@ from shredder_core.dashboard import backend
 from shredder_core.dashboard.polling import live
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.queue import Job
+from shredder_core.runs.results import seconds_left_in
 from shredder_core.runs.tasks import AUDIT, RUN
 from shredder_core.spec.report import Leak, Report
 from shredder_core.spec.scenario import Scenario
@@ -30,8 +31,8 @@ def progress(job_id: str, prefix: str = "", *, with_figures: bool = False) -> No
             return
         report = _report_of(job)
         label = prefix + job_state(job.stage, job.position)
-        if report and report.seconds_left is not None and job.active:
-            label += f" ({describe_duration(report.seconds_left)} left)"
+        if (seconds := seconds_left_in(job)) is not None:
+            label += f" ({describe_duration(seconds)} left)"
         st.progress(min(1.0, job.progress), escape_markdown(label))
         if with_figures and report and report.leaks:
             st.caption(f":orange-badge[provisional] {escape_markdown(_describe_leaks(report))}")

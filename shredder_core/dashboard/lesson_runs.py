@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shredder_core.dashboard.black_box_runs import companion_requests
 from shredder_core.runs import gallery
 from shredder_core.runs.planning import seconds_left
 from shredder_core.runs.store import Store
@@ -31,6 +32,12 @@ DEFAULT_BOTTLENECK = _request(method="bottleneck")
 CLOSED_BOTTLENECK = _request(method="bottleneck", settings={"lambda": 10})
 BOTTLENECKS = [WIDE_BOTTLENECK, DEFAULT_BOTTLENECK, CLOSED_BOTTLENECK]
 
+# Black-box Cloak by rising counts of queries, and then white-box Cloak. These are the runs that Explore compares.
+_DIGITS = built_in_scenarios()["lenet-mnist-digits"]
+_BLACK_BOX = make_request(_DIGITS, method="cloak-black-box", effort="standard")
+_WHITE_BOX, *_FEWER_QUERIES = companion_requests(_BLACK_BOX, _BLACK_BOX.settings["ratio"], _DIGITS)
+CLOAKS = [*_FEWER_QUERIES, _BLACK_BOX, _WHITE_BOX]
+
 # The last step leaves the digits. There, a defence that hides anything is less accurate than the device alone.
 PHOTOGRAPH_CUTS = [
     make_request(built_in_scenarios()["resnet18-photos"], cut=cut, method="none", effort="standard")
@@ -43,7 +50,7 @@ TRACED = [LEARNED_NOISE[-1], RANDOM_NOISE[-1], DEFAULT_BOTTLENECK, UNDEFENDED]
 
 def requests() -> list[Request]:
     """Return every run of the lesson once, in the order in which the steps need them."""
-    in_order = (UNDEFENDED, *RANDOM_NOISE, *LEARNED_NOISE, *UNDEFENDED_BY_CUT, *BOTTLENECKS, *PHOTOGRAPH_CUTS)
+    in_order = (UNDEFENDED, *RANDOM_NOISE, *LEARNED_NOISE, *UNDEFENDED_BY_CUT, *BOTTLENECKS, *CLOAKS, *PHOTOGRAPH_CUTS)
     return list({request.id: request for request in in_order}.values())
 
 

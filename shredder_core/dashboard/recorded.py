@@ -14,5 +14,9 @@ def recorded_note(reports: Sequence[Report], advice: str) -> None:
     if not recorded:
         return
     efforts = " or ".join(dict.fromkeys(str(report.effort) for report in recorded))
-    command = gallery.source_of(recorded[0]).index.command
-    st.caption(f":violet-badge[:material/history: recorded] by `{command}` with a {efforts} audit. {advice}")
+    recorded_by(gallery.source_of(recorded[0]).index.command, f"with a {efforts} audit", advice)
+
+
+def recorded_by(command: str, how: str, advice: str) -> None:
+    """Mark what a page shows as recorded, with the command that made it."""
+    st.caption(f":violet-badge[:material/history: recorded] by `{command}` {how}. {advice}")

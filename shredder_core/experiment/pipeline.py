@@ -134,7 +134,9 @@ class _Experiment:
         report.seconds.learn = learned_at - prepared_at + trainer.cached_seconds
 
         artefacts = self._record_defence(fit)
-        report.cost = Cost(trainable_parameters=fit.parameters, edge_operations=fit.edge_operations)
+        report.cost = Cost(
+            trainable_parameters=fit.parameters, edge_operations=fit.edge_operations, queries=fit.queries
+        )
         defence = with_precision(fit.defence, self._request.precision)
         audit = AuditStage(report, self._prepared, self._baseline, defence, self._progress)
         artefacts |= audit.run(spare_core, fit.edge_only_baseline)

@@ -173,7 +173,7 @@ class Allowance(Protocol):
 
 @dataclass(frozen=True)
 class Problem(Site):
-    """A site with the training split, which is all the data that a defence may see."""
+    """A site with the training split, which holds all the labels that a defence may see."""
 
     train: TrainingData
     seed: int = 0
@@ -187,6 +187,8 @@ class Problem(Site):
     """How much work the user wants spent on learning. Let it scale only what the settings leave automatic."""
     budget: Allowance | None = None
     """The budget that `fit` is to spend itself. None unless the run has one and `Settings.spends_budget` is true."""
+    unseen_inputs: np.ndarray | None = None
+    """Inputs without labels that are not in the training split, for a defence that queries the network."""
 
     @cached_property
     def rms(self) -> float:
@@ -224,6 +226,8 @@ class FitResult:
     """Trains a head on the activation that costs the edge as much as the defence does, and needs no cloud."""
     maps: Arrays = field(default_factory=dict)
     """Pictures of the defence itself, each [height, width] in [0, 1]."""
+    queries: int | None = None
+    """How many inputs the network was asked to answer, if the defence learned from nothing but those answers."""
 
 
 class DefenceImplementation(Protocol):

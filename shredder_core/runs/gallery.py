@@ -19,7 +19,7 @@ from shredder_core.system.arrays import Arrays
 from shredder_core.system.digest import digest
 from shredder_core.system.paths import ASSETS
 
-_ID_PREFIX = "recorded-"
+ID_PREFIX = "recorded-"
 
 
 class Recording:
@@ -32,7 +32,7 @@ class Recording:
     @cached_property
     def reports(self) -> list[Report]:
         """The recorded runs. Their ids differ from those of the same requests in a store."""
-        return [report.model_copy(update={"id": _ID_PREFIX + report.id}) for report in self._file.reports()]
+        return [report.model_copy(update={"id": ID_PREFIX + report.id}) for report in self._file.reports()]
 
     @property
     def restorable(self) -> list[Report]:
@@ -95,14 +95,14 @@ def stands_in(requests: Sequence[Request], stored: Sequence[Report]) -> bool:
 
 def is_recorded(run_id: str) -> bool:
     """Say whether an id is that of a recorded run."""
-    return run_id.startswith(_ID_PREFIX)
+    return run_id.startswith(ID_PREFIX)
 
 
 def recorded_report(run_id: str) -> Report:
     """Return the recorded run with this id, or raise `ShredderError`."""
     for path in sorted(folder().glob(f"*{SUFFIX}")):
         recording = _open(path)
-        if run_id.removeprefix(_ID_PREFIX) in recording.index.arrays and recording.index.engine == ENGINE:
+        if run_id.removeprefix(ID_PREFIX) in recording.index.arrays and recording.index.engine == ENGINE:
             for report in recording.reports:
                 if report.id == run_id:
                     return report
@@ -120,7 +120,7 @@ def _open_version(path: Path, modified: int) -> Recording:
 
 
 def _original_id(report: Report) -> str:
-    return report.id.removeprefix(_ID_PREFIX)
+    return report.id.removeprefix(ID_PREFIX)
 
 
 def _choices(request: Request) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from shredder_core.analysis.time_estimate import describe_duration, likelihood_seconds, run_seconds
 from shredder_core.errors import ShredderError
+from shredder_core.language_models.request import MemorisationRequest, make_requests
+from shredder_core.runs.memorisation_jobs import training_seconds
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.scenarios import registry
 from shredder_core.spec.effort import Effort, harder_efforts
@@ -52,6 +54,17 @@ def check_guest_likelihood(report: Report, samples: Sequence[int], effort: Effor
     """Like `check_guest_audit`, for likelihood maximisation. By default its effort is that of the run's audit."""
     seconds = likelihood_seconds(report, len(check_samples(report, samples)), effort)
     _check_effort("likelihood maximisation", effort or report.effort, seconds)
+
+
+def check_guest_memorisation(request: MemorisationRequest) -> None:
+    """Raise if a language model would take longer than a guest's job may. The defaults are never too slow."""
+    (with_defaults,) = make_requests(request.corpus, [request.method], effort="standard")
+    seconds = training_seconds(request)
+    if seconds > max(training_seconds(with_defaults), _MAX_GUEST_SECONDS):
+        raise ShredderError(
+            f"That model would take {describe_duration(seconds)}, and a visitor's may take "
+            f"{describe_duration(_MAX_GUEST_SECONDS)}. Lower the effort or the epochs."
+        )
 
 
 def _check_effort(job_name: str, effort: Effort | None, seconds: float) -> None:

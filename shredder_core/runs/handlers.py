@@ -15,11 +15,15 @@ from shredder_core.experiment.auditing import baseline_of
 from shredder_core.experiment.extra_attacks import likelihood_maximisation, repeated_queries
 from shredder_core.experiment.finished_run import FinishedRun
 from shredder_core.experiment.timing import measure_timing
+from shredder_core.language_models.corpora import load_corpus
+from shredder_core.language_models.request import MemorisationRequest
+from shredder_core.language_models.result import MemorisationResult
 from shredder_core.ml.devices import choose_device, is_device_failure
+from shredder_core.runs.memorisation_jobs import MODEL_PREFIX
 from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.runs.restoring import restore_run
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import ADD, ATTACK, AUDIT, LIKELIHOOD, REPEATS, RUN, TIMING
+from shredder_core.runs.tasks import ADD, ATTACK, AUDIT, LIKELIHOOD, MEMORISATION, REPEATS, RUN, TIMING
 from shredder_core.runs.worker import JobResult, OnProgress
 from shredder_core.scenarios.importing.build import build_scenario
 from shredder_core.scenarios.registry import MANIFEST, find_scenario
@@ -145,6 +149,19 @@ def _attack_with_plugin(job: JobContext) -> JobResult:
     return JobResult("finished", result.model_dump_json(), artefacts=examples)
 
 
+def _train_language_model(job: JobContext) -> JobResult:
+    # Opacus and scikit-learn take seconds to import, which no other job should wait for.
+    from shredder_core.language_models.experiment import train_and_measure
+
+    def on_result(so_far: MemorisationResult, stage: str, progress: float) -> None:
+        job.on_progress(ProgressUpdate(stage, progress, so_far.model_dump_json()))
+
+    request = MemorisationRequest.model_validate(job.task.payload)
+    job.report_stage("Reading the texts", 0)
+    result, model = train_and_measure(request, load_corpus(request.corpus), on_result, job.device)
+    return JobResult("finished", result.model_dump_json(), artefacts=add_prefix(MODEL_PREFIX, model))
+
+
 def _restore_attacked_run(job: JobContext) -> FinishedRun:
     job.report_stage("Restoring the defence", 0)
     with Store() as store:
@@ -159,4 +176,5 @@ HANDLERS: dict[str, Callable[[JobContext], JobResult]] = {
     REPEATS: _average_repeats,
     LIKELIHOOD: _maximise_likelihood,
     ATTACK: _attack_with_plugin,
+    MEMORISATION: _train_language_model,
 }

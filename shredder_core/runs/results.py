@@ -1,5 +1,8 @@
 """Reading the result of a job that has ended."""
 
+import json
+from functools import lru_cache
+
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job
 
@@ -9,6 +12,18 @@ def result_of(job: Job) -> str:
     if job.status != "finished" or job.result is None:
         raise ShredderError(job.error or f"The job was {job.status}.")
     return job.result
+
+
+def seconds_left_in(job: Job) -> float | None:
+    """Return an active job's own estimate of the time that it has left, if its result so far has one."""
+    return _seconds_left(job.result) if job.active and job.result else None
+
+
+@lru_cache(maxsize=16)
+def _seconds_left(result_so_far: str) -> float | None:
+    """This is cached, because the same result is asked about many times a second."""
+    seconds: float | None = json.loads(result_so_far).get("seconds_left")
+    return seconds
 
 
 def check_audit_finished(job: Job) -> None:

@@ -3,13 +3,14 @@
 The page's process imports this module in order to name a function, so each imports torch only once it is called.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shredder_core.runs import gallery
+from shredder_core.language_models.result import Completion
+from shredder_core.runs import gallery, memorisation_gallery, memorisation_jobs
 from shredder_core.runs.store import Store
 from shredder_core.scenarios.recorded_decoders import decoders_of
 from shredder_core.scenarios.registry import find_scenario
@@ -20,6 +21,7 @@ from shredder_core.spec.redrawing import Redrawing
 if TYPE_CHECKING:
     from shredder_core.experiment.redrawing import Redrawer
     from shredder_core.experiment.single_query import QueryTracer
+    from shredder_core.language_models.stored_model import StoredModel
 
 
 def trace_queries(run_id: str, revision: str, items: Sequence[int | bytes | str]) -> list[QueryTrace]:
@@ -52,6 +54,21 @@ def _redrawer(scenario_name: str) -> "Redrawer":
     decoders = decoders_of(scenario)
     assert decoders is not None
     return Redrawer(scenario, decoders.test_ssim)
+
+
+def complete_text(methods_by_id: Mapping[str, str], text: str) -> list[Completion]:
+    """Continue a text with each of some finished language models, which are given as their ids and their methods."""
+    return [_language_model(job_id, method).complete(text) for job_id, method in methods_by_id.items()]
+
+
+@lru_cache(maxsize=16)
+def _language_model(job_id: str, method: str) -> "StoredModel":
+    from shredder_core.language_models.stored_model import StoredModel
+
+    if gallery.is_recorded(job_id):
+        return StoredModel(memorisation_gallery.model_arrays(method))
+    with Store() as store:
+        return StoredModel(memorisation_jobs.model_arrays(store, job_id))
 
 
 def preview_scenario(recipe: Recipe) -> Preview:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from shredder_core.analysis.job_size import slots_needed
 from shredder_core.errors import ShredderError
+from shredder_core.language_models.request import MemorisationRequest
 from shredder_core.runs.queue import EXCLUSIVE_KIND, Task
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.attacks import ATTACKS, Attack
@@ -26,6 +27,7 @@ REPEATS = "repeats"
 LIKELIHOOD = "likelihood"
 ATTACK = "attack"
 AUDIT = "audit"
+MEMORISATION = "memorisation"
 
 
 def run_task(request: Request) -> Task:
@@ -42,6 +44,11 @@ def timing_task(scenario: Scenario) -> Task:
 def add_task(recipe: Recipe) -> Task:
     """Return the task that adds a scenario. Its id is random, since the recipe's files may change between tries."""
     return Task(f"add-{uuid.uuid4().hex[:16]}", ADD, recipe.model_dump(), slots_needed())
+
+
+def memorisation_task(request: MemorisationRequest) -> Task:
+    """Return the task that trains and measures one language model. It is small enough to take one slot."""
+    return Task(request.id, MEMORISATION, request.model_dump())
 
 
 def audit_task(report: Report, effort: Effort) -> Task:

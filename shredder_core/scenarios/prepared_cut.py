@@ -77,7 +77,9 @@ class PreparedCut:
 
     def problem(self, seed: int = 0) -> Problem:
         """Return all that a defence is given to learn from."""
-        return Problem(self.network, self.cut, self.scenario, self.device, self.training_data(), seed)
+        train = self.training_data()
+        unseen = self.splits.attack.inputs
+        return Problem(self.network, self.cut, self.scenario, self.device, train, seed, unseen_inputs=unseen)
 
     def training_data(self) -> TrainingData:
         """Return the training split with its activations, and the answers that a defence should preserve."""

@@ -29,6 +29,10 @@ class Accuracy(BaseModel):
     """`clean` minus `defended`. Pages multiply it by 100 and call it the points lost."""
     loss_ci95: float | None = None
     """The margin of error of `loss`. It is paired, since both accuracies come from the same inputs."""
+    balanced_clean: float | None = None
+    """`balanced` with no defence."""
+    balanced: float | None = None
+    """The mean of the classes' accuracies with the defence. It falls if a rare class is no longer answered."""
     agreement: float | None = None
     """How often the defended answer is the same as the clean one."""
     device_only: float | None = None
@@ -150,6 +154,8 @@ class Cost(BaseModel):
     """How many numbers one query sends."""
     mask_bytes: int | None = None
     """The size of the mask that is sent with them, if one is. It gives away the length of the text."""
+    queries: int | None = None
+    """How many inputs the network was asked to answer, if the defence learned from nothing but those answers."""
 
     @property
     def device_operations(self) -> int:

@@ -16,6 +16,8 @@ from shredder_core.spec.settings import Settings, is_number, string_choices
 DEFAULT_METHOD = "shredder-self-supervised"
 RESERVED_NAMES = ("scenario", "cut", "method", "budget", "seed", "precision", "plain", "run", "embed", "embed_options")
 """Explore's URL holds these beside a defence's settings, so no setting may be called so."""
+QUERIES_SETTING = "queries"
+"""The setting that limits the queries of a defence with a `white_box` twin."""
 Aim = Literal["attacker", "frozen attacker", "reconstruction", "intra-class distance", "distance correlation"]
 Need = Literal["private label", "continuous input", "transformer of text"]
 Marker = Literal[
@@ -118,6 +120,8 @@ class Method:
         retrains: True if it trains copies of the network's halves.
         aim: The measure that it sets out to lower.
         uses_cut: False if it works on the input, whatever the cut.
+        white_box: For a defence that learns only from the network's answers, the name of its twin that sees the
+            weights. Explore compares the two, and varies this one's setting `queries`.
         defends: False only for the baseline that sends the activation as it is.
 
     Raises:
@@ -148,6 +152,7 @@ class Method:
     retrains: bool = False
     aim: Aim = "attacker"
     uses_cut: bool = True
+    white_box: str | None = None
     defends: bool = True
 
     def __post_init__(self) -> None:
@@ -218,6 +223,8 @@ class Method:
                     f"The setting {name} of {self.name} must be an int, a float or a Literal of strings, "
                     "and have a default."
                 )
+        if self.white_box and QUERIES_SETTING not in self.fields:
+            raise ShredderError(f"{self.name} has a white_box twin, so it needs a setting named {QUERIES_SETTING}.")
         self._check_accepted({})
         self._check_accepted(self.plain)
 

@@ -33,6 +33,8 @@ def report_facts(report: Report) -> dict[str, str]:
     )
     if report.cost.trainable_parameters:
         facts["Trained parameters"] = f"{report.cost.trainable_parameters:,}"
+    if report.cost.queries is not None:
+        facts["Queries to the provider"] = f"{report.cost.queries:,}"
     facts["Seconds"] = f"{rounded(report.seconds.learn, 1)} to learn, {rounded(report.seconds.audit, 1)} to audit"
     return facts
 
@@ -87,6 +89,8 @@ def _accuracy_facts(report: Report) -> dict[str, str]:
         }
     else:
         facts = {"Agreement with clean": f"{score} (the data has no labels)", "Points lost": lost}
+    if accuracy.balanced is not None and report.task_info.has_labels:
+        facts["Balanced accuracy"] = f"{percent(accuracy.balanced, 2)} (clean {percent(accuracy.balanced_clean, 2)})"
     if accuracy.worst_classes:
         facts["Worst-hit classes"] = "; ".join(
             f"{each.name}: {percent(each.clean)} to {percent(each.defended)}" for each in accuracy.worst_classes

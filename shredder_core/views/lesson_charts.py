@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
+from shredder_core.language_models.methods import TRAINING_METHODS
+from shredder_core.language_models.result import MemorisationResult
 from shredder_core.spec.report import Report
 from shredder_core.views.plotting import GREY, LEAK_COLOUR, ReferenceLine, axis, make_figure, ring_marker
 
@@ -43,6 +45,13 @@ def answer_and_guess(report: Report) -> go.Figure:
     return _rate_bars(rates, [GREY, LEAK_COLOUR], [ReferenceLine(floor, f"Floor {floor:.1f}%", vertical=True)])
 
 
+def recovered_canaries(results: Sequence[MemorisationResult], index: int) -> go.Figure:
+    """Plot each language model's figure at this position of its `tab_attack`."""
+    methods = [TRAINING_METHODS[result.method] for result in results]
+    rates = {method.title: result.tab_attack[index].value for method, result in zip(methods, results, strict=True)}
+    return _rate_bars(rates, [method.colour for method in methods], title="Secrets recovered (%)")
+
+
 def _noise_points(runs: Sequence[Report]) -> dict[str, list[float]]:
     return {
         "x": [run.noise.inverse_snr or 0 for run in runs],
@@ -62,8 +71,10 @@ def _sweep_trace(runs: Sequence[Report]) -> go.Scatter:
     )
 
 
-def _rate_bars(rates: dict[str, float], colours: Sequence[str], lines: Sequence[ReferenceLine] = ()) -> go.Figure:
-    """Draw a labelled horizontal bar for each rate of right answers."""
+def _rate_bars(
+    rates: dict[str, float], colours: Sequence[str], lines: Sequence[ReferenceLine] = (), title: str = "Right (%)"
+) -> go.Figure:
+    """Draw a labelled horizontal bar for each rate."""
     bars = go.Bar(
         y=list(rates),
         x=[100 * rate for rate in rates.values()],
@@ -79,7 +90,7 @@ def _rate_bars(rates: dict[str, float], colours: Sequence[str], lines: Sequence[
     return make_figure(
         [bars],
         lines,
-        xaxis=axis("Right (%)", range=[0, 110], tickvals=[0, 25, 50, 75, 100]),
+        xaxis=axis(title, range=[0, 110], tickvals=[0, 25, 50, 75, 100]),
         yaxis=axis("", autorange="reversed", tickfont=_LARGE_FONT),
         height=280,
     )

@@ -22,14 +22,14 @@ from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.system.arrays import add_prefix, select_prefix
 
-BRIEF_LEARNING = {"epochs": 0.3, "batch_size": 8, "members": 2}
+BRIEF_LEARNING = {"epochs": 0.3, "batch_size": 8, "members": 2, "queries": 20}
 CASES = [
     # token-noise needs a transformer, and is tested with the hub models.
     *(
         (form, name, {})
         for form in FORMS
         for name in METHODS
-        if (form, name) != ("text", "cloak") and name != "token-noise"
+        if not (form == "text" and name.startswith("cloak")) and name != "token-noise"
     ),
     *((form, "disco", {"mode": "input"}) for form in FORMS),
     *(("odd sides", "bottleneck", {"encoder": encoder}) for encoder in ("1x1", "strided")),

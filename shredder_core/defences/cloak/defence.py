@@ -26,7 +26,7 @@ from shredder_core.defences.cloak.smoothing import smoothed
 from shredder_core.defences.shared.training import Phase, channels_last, resolved_sizes, train
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
-from shredder_core.ml.mechanism import LearnedMechanism
+from shredder_core.ml.mechanism import LearnedMechanism, Mechanism
 from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
@@ -71,66 +71,81 @@ class Cloak(LearnedMechanism):
 
     def suppress(self, ratio: float) -> None:
         """Suppress this share of the features, starting with the noisiest."""
-        self.kept.copy_(_quietest(self.rho, ratio))
+        self.kept.copy_(quietest(self.rho, ratio))
 
 
 def build(site: Site, settings: CloakSettings) -> Defence:
     """Make the defence untrained, with no feature suppressed."""
-    return _as_defence(site, _new_cloak(site, settings))
+    return as_defence(site, _new_cloak(site, settings))
 
 
 def fit(problem: Problem, settings: CloakSettings) -> FitResult:
     """Learn the noise, suppress the noisiest features, and learn their constants."""
-    cloak = _new_cloak(problem, settings)
-    defence = _as_defence(problem, cloak)
-    schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
-    is_literal = settings.recipe == "literal"
+    learner = CloakLearner(problem, settings)
+    # The first phase does not depend on the ratio, so the runs of a sweep share it.
+    return learner.finish(problem.learn_once(learner.learn_noise))
 
-    def train_phase(phase: Phase, parameters: list[Tensor], rate_factor: float = 1) -> None:
+
+class CloakLearner:
+    """The two phases of learning Cloak against a problem's network."""
+
+    def __init__(self, problem: Problem, settings: CloakSettings) -> None:
+        self._problem = problem
+        self._settings = settings
+        self._cloak = _new_cloak(problem, settings)
+        self._defence = as_defence(problem, self._cloak)
+        self._schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
+
+    def learn_noise(self) -> Arrays:
+        """Learn how much noise each feature bears, and return the mechanism's arrays."""
+        cloak = self._cloak
+        self._train(_NOISE_PHASE, [cloak.rho, cloak.shift] if self._settings.recipe == "literal" else [cloak.rho])
+        return {name: array.copy() for name, array in cloak.arrays().items()}
+
+    def finish(self, noise: Arrays) -> FitResult:
+        """From what `learn_noise` returned, suppress the noisiest features and learn their constants."""
+        problem, settings, cloak = self._problem, self._settings, self._cloak
+        load_arrays(cloak, noise)
+        mean_input = moments(problem.train.inputs[:_MEAN_INPUT_ROWS]).mean.to(problem.device)
+        with torch.no_grad():
+            cloak.constants.copy_(mean_input + cloak.shift)
+            smoothing = settings.smoothing
+            if problem.scenario.kind != "picture":
+                smoothing = 0.0
+            elif smoothing is None:
+                smoothing = _best_smoothing(problem, cloak, self._defence.cloud, settings.ratio, self._schedule)
+            cloak.rho.copy_(smoothed(cloak.rho, smoothing))
+        cloak.suppress(settings.ratio)
+        self._train(_CONSTANTS_PHASE, [cloak.constants, cloak.shift], _CONSTANTS_RATE_FACTOR)
+
+        features = math.prod(problem.scenario.input_shape)
+        return FitResult(
+            self._defence.frozen(),
+            resolved=resolved_sizes(self._schedule) | {"smoothing": smoothing},
+            parameters=3 * features,
+            edge_operations=3 * features - problem.cut.edge_operations,
+            maps=_feature_maps(cloak) if problem.scenario.kind == "picture" else {},
+        )
+
+    def _train(self, phase: Phase, parameters: list[Tensor], rate_factor: float = 1) -> None:
+        problem, settings, cloak, defence = self._problem, self._settings, self._cloak, self._defence
         random = seeded_generator(problem.seed, f"cloak ({phase.start}, {phase.end})")
 
         def loss(rows: np.ndarray) -> Tensor:
             sent = cloak(problem.read(problem.train.inputs, rows), random)
             scores = defence.cloud(sent)
             variances = cloak.sigma.square()
-            if is_literal:
+            if settings.recipe == "literal":
                 return settings.lambda_ * problem.cross_entropy(scores, rows) - variances.mean().log()
             # Labels would add a gradient of their own that, over a short training, drowns that of the noise.
             cross_entropy = problem.scoring.loss(scores, _clean_answers(problem, rows))
             return settings.lambda_ * cross_entropy - (variances + 1e-12).log().mean()
 
         with channels_last(problem, defence.cloud):
-            train(problem, settings, schedule, parameters, loss, defence, phase=phase, rate_factor=rate_factor)
-
-    def learn_noise() -> Arrays:
-        train_phase(_NOISE_PHASE, [cloak.rho, cloak.shift] if is_literal else [cloak.rho])
-        return {name: array.copy() for name, array in cloak.arrays().items()}
-
-    # The first phase does not depend on the ratio, so the runs of a sweep share it.
-    load_arrays(cloak, problem.learn_once(learn_noise))
-    mean_input = moments(problem.train.inputs[:_MEAN_INPUT_ROWS]).mean.to(problem.device)
-    with torch.no_grad():
-        cloak.constants.copy_(mean_input + cloak.shift)
-        smoothing = settings.smoothing
-        if problem.scenario.kind != "picture":
-            smoothing = 0.0
-        elif smoothing is None:
-            smoothing = _best_smoothing(problem, cloak, defence.cloud, settings.ratio, schedule)
-        cloak.rho.copy_(smoothed(cloak.rho, smoothing))
-    cloak.suppress(settings.ratio)
-    train_phase(_CONSTANTS_PHASE, [cloak.constants, cloak.shift], _CONSTANTS_RATE_FACTOR)
-
-    features = math.prod(problem.scenario.input_shape)
-    return FitResult(
-        defence.frozen(),
-        resolved=resolved_sizes(schedule) | {"smoothing": smoothing},
-        parameters=3 * features,
-        edge_operations=3 * features - problem.cut.edge_operations,
-        maps=_feature_maps(cloak) if problem.scenario.kind == "picture" else {},
-    )
+            train(problem, settings, self._schedule, parameters, loss, defence, phase=phase, rate_factor=rate_factor)
 
 
-def _quietest(rho: Tensor, ratio: float) -> Tensor:
+def quietest(rho: Tensor, ratio: float) -> Tensor:
     """Return a mask that is False for the noisiest `ratio` of the features."""
     noisiest_first = rho.flatten().argsort(descending=True, stable=True)
     return (noisiest_first.argsort() >= round(ratio * rho.numel())).view(rho.shape)
@@ -149,7 +164,7 @@ def _best_smoothing(problem: Problem, cloak: Cloak, network: nn.Module, ratio: f
     """
     random = seeded_generator(problem.seed, "smoothing")
     batches = shuffled_batches(len(problem.train), schedule.batch_size, random)
-    masks = [_quietest(smoothed(cloak.rho, width), ratio) for width in _SMOOTHINGS]
+    masks = [quietest(smoothed(cloak.rho, width), ratio) for width in _SMOOTHINGS]
     losses = torch.zeros(len(masks), device=problem.device)
     for rows in islice(batches, math.ceil(_SMOOTHING_BATCHES_PER_STEP * schedule.steps)):
         inputs = problem.read(problem.train.inputs, rows) + cloak.shift
@@ -165,7 +180,8 @@ def _new_cloak(site: Site, settings: CloakSettings) -> Cloak:
     return Cloak(site.scenario.input_shape, sigma_min, sigma_max).to(site.device)
 
 
-def _as_defence(site: Site, cloak: Cloak) -> Defence:
+def as_defence(site: Site, cloak: Mechanism) -> Defence:
+    """Put the mechanism before the whole network, which then runs in the cloud."""
     whole_network = nn.Sequential(site.network.edge, site.network.cloud)
     return Defence(edge=nn.Identity(), mechanism=cloak, cloud=whole_network, same_representation=False)
 
