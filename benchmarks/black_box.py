@@ -7,7 +7,11 @@ from shredder_core.views.wording import MISSING, percent, rounded
 
 SCENARIOS = ("lenet-mnist-digits", "fairface")
 BUDGET = 3
-VARIANTS = (("cloak", {}), ("cloak-black-box", {}), ("cloak-black-box", {"answers": "labels"}))
+VARIANTS: tuple[tuple[str, dict[str, str]], ...] = (
+    ("cloak", {}),
+    ("cloak-black-box", {}),
+    ("cloak-black-box", {"answers": "labels"}),
+)
 
 
 def within_budget() -> str:

@@ -15,6 +15,8 @@ from benchmarks.pages import RESULTS_FOLDER, MarkerError, find_page, replace_tab
 from benchmarks.sections import SECTIONS
 from shredder_core.cli.commands import cli
 from shredder_core.defences import BUILT_IN_METHODS
+from shredder_core.language_models.methods import TRAINING_METHODS
+from shredder_core.language_models.result import MemorisationResult
 from shredder_core.spec.methods import MethodInfo
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -100,6 +102,11 @@ def test_the_reference_gives_every_function_its_true_signature(name):
 
 def test_the_reference_has_every_key_of_a_report():
     assert set(nested_keys(shredder_core.Report)) - code_words(prose(REFERENCE / "report.md")) == set()
+
+
+def test_the_reference_has_every_key_and_setting_of_a_language_model():
+    settings = {name for method in TRAINING_METHODS.values() for name in method.fields}
+    assert {*nested_keys(MemorisationResult), *settings} - code_words(prose(REFERENCE / "memorisation.md")) == set()
 
 
 @pytest.mark.parametrize("method", BUILT_IN_METHODS, ids=lambda method: method.name)

@@ -82,7 +82,7 @@ def audit_effort_picker(current: Effort | None, on_change: Callable[[Effort | No
 def setting_widget(label: str, field: FieldInfo, binding: dict[str, Any]) -> None:
     """Draw a list for a setting with choices, or a number field. Emptying either restores the default."""
     is_automatic = field.default is None
-    arguments = {"label": label, "help": field.description} | binding
+    arguments: dict[str, Any] = {"label": label, "help": field.description} | binding
     if choices := string_choices(field):
         st.selectbox(options=choices, index=None if is_automatic else 0, placeholder="automatic", **arguments)
         return

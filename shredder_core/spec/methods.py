@@ -223,8 +223,10 @@ class Method:
                     f"The setting {name} of {self.name} must be an int, a float or a Literal of strings, "
                     "and have a default."
                 )
-        if self.white_box and QUERIES_SETTING not in self.fields:
-            raise ShredderError(f"{self.name} has a white_box twin, so it needs a setting named {QUERIES_SETTING}.")
+        if self.white_box and not (self.knob and QUERIES_SETTING in self.fields):
+            raise ShredderError(
+                f"{self.name} has a white_box twin, so it needs a knob and a setting {QUERIES_SETTING}."
+            )
         self._check_accepted({})
         self._check_accepted(self.plain)
 

@@ -49,6 +49,12 @@ def test_only_spoiling_the_answer_pushes_the_attacker_below_the_floor(runs):
     assert closed.accuracy.defended < 0.9
 
 
+def test_more_answers_give_a_better_mask_which_still_shows_the_handwriting(runs):
+    fewest, *_, most, white_box = (runs[request.id] for request in lesson_runs.CLOAKS)
+    assert fewest.accuracy.defended + 0.02 < most.accuracy.defended
+    assert most.reconstruction.status == white_box.reconstruction.status == "exposed"
+
+
 def test_a_deep_cut_of_photographs_shows_little_and_leaves_the_cloud_useful(runs):
     *_, shallow, deep = (runs[request.id] for request in lesson_runs.PHOTOGRAPH_CUTS)
     assert shallow.reconstruction.status == "exposed"

@@ -21,7 +21,7 @@ class BlackBoxSettings(cloak.CloakSettings):
         0.65, ge=0, le=1, title="Suppression", description="The share of the input's features replaced by constants."
     )
     queries: int = Field(
-        5000, ge=10, le=100_000, title="Queries", description="How many inputs the provider may be asked to answer."
+        5000, ge=10, le=100_000, title="Queries", description="The most inputs that the provider is asked to answer."
     )
     answers: Literal["probabilities", "labels"] = Field(
         "probabilities", title="Answers", description="What the provider returns: its probabilities, or only its label."

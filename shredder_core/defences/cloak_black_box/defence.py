@@ -24,15 +24,17 @@ from shredder_core.ml.randomness import seeded, seeded_generator
 from shredder_core.ml.statistics import moments
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
-# The queries are kept in memory, as float32.
-_MAX_QUERIED_VALUES = 400_000_000
+# The queries are kept in memory, so fewer are asked of large inputs than the settings allow.
+_MAX_QUERIED_VALUES = 150_000_000
 
 build = white_box.build
 
 
 def fit(problem: Problem, settings: BlackBoxSettings) -> FitResult:
     """Train a substitute on the provider's answers, learn Cloak against it, and put that before the real network."""
-    inputs = _inputs_to_ask_about(problem, settings)
+    inputs = problem.unseen_inputs
+    if inputs is None:
+        raise ShredderError("Black-box Cloak needs inputs that are not in the training split, and was given none.")
     scenario = problem.scenario
     with seeded(problem.seed, "substitute"):
         substitute = Substitute(scenario.input_shape, scenario.input_range, len(problem.scoring.names))
@@ -44,7 +46,7 @@ def fit(problem: Problem, settings: BlackBoxSettings) -> FitResult:
             problem.scoring,
             problem.device,
             labels_only=settings.answers == "labels",
-            max_queries=settings.queries,
+            max_queries=min(settings.queries, _MAX_QUERIED_VALUES // inputs[0].size),
         )
         _imitate(provider, substitute, inputs, replace(problem, on_epoch=lambda *_: None), settings)
         noise = _learner(problem, settings, substitute, inputs).learn_noise()
@@ -75,15 +77,6 @@ def _imitate(
     suppress = some_suppression(problem.scenario, rho, moments(inputs).mean, random)
     second = query(provider, inputs, provider.max_queries - provider.queries, suppress)
     train_substitute(substitute, first.followed_by(second), problem.scoring, steps, random)
-
-
-def _inputs_to_ask_about(problem: Problem, settings: BlackBoxSettings) -> np.ndarray:
-    inputs = problem.unseen_inputs
-    if inputs is None:
-        raise ShredderError("Black-box Cloak needs inputs that are not in the training split, and was given none.")
-    if settings.queries > (most := _MAX_QUERIED_VALUES // inputs[0].size):
-        raise ShredderError(f"So many queries of this size would not fit in memory. Set queries to {most:,} or fewer.")
-    return inputs
 
 
 def _learner(
