@@ -57,6 +57,9 @@ class BlackBoxRuns:
         """Read the companions from where the run itself came from: the store, or the gallery."""
         assert report.knob is not None
         requests = companion_requests(report.request, report.knob, scenario)
+        if (asked := report.cost.queries or 0) < report.settings[QUERIES_SETTING]:
+            # Memory allowed this run no more, so one with a higher limit would only repeat it.
+            requests = [request for request in requests if request.settings.get(QUERIES_SETTING, 0) < asked]
         if gallery.is_recorded(report.id):
             return cls(report, requests, gallery.source_of(report).find_all(requests))
         return cls(report, requests, list(store.find_all(request.id for request in requests).values()))

@@ -72,9 +72,7 @@ def sidebar(models: ShownModels) -> None:
     )
     with st.container():  # What is beneath keeps its place when Stop comes and goes.
         main_button("Train", "train", partial(_train, state), backend.cancellable(models.active), width="stretch")
-        seconds = memorisation_jobs.seconds_left(backend.store(), state.requests)
-        note = f"Takes {describe_duration(seconds)}." if seconds else "All models are trained."
-        st.caption(note, text_alignment="center")
+        _time_needed(state)
     with st.expander("Advanced", key="advanced"):
         st.number_input(
             "Seed",
@@ -88,6 +86,16 @@ def sidebar(models: ShownModels) -> None:
     if backend.is_host():
         with st.expander("Your own texts", key="own texts"):
             _table_form(state)
+
+
+def _time_needed(state: MemorisationState) -> None:
+    try:
+        seconds = memorisation_jobs.seconds_left(backend.store(), state.requests)
+    except ShredderError as error:  # The texts are damaged. The form that removes or replaces them is still drawn.
+        show_error(error)
+        return
+    note = f"Takes {describe_duration(seconds)}." if seconds else "All models are trained."
+    st.caption(note, text_alignment="center")
 
 
 def _change_methods(drawn: MemorisationState, names: list[str]) -> None:

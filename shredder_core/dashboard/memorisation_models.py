@@ -21,12 +21,17 @@ class ShownModels:
 
     @classmethod
     def load(cls, store: Store, state: MemorisationState) -> "ShownModels":
-        """Read the jobs as they are now. The gallery stands in until there are jobs for all that it has."""
+        """Read the jobs as they are now.
+
+        The gallery stands in until every model has been asked for, unless it would hide one that it does not have.
+        """
         by_id = {job.id: job for job in store.queue.find_all(request.id for request in state.requests)}
         jobs = [by_id[request.id] for request in state.requests if request.id in by_id]
         useful = [job for job in jobs if job.active or job.status == "finished"]
         recorded = memorisation_gallery.find_all(state.requests)
-        if recorded and not (useful and len(jobs) == len(state.requests)) and len(useful) < len(recorded):
+        all_asked = bool(useful) and len(jobs) == len(state.requests)
+        hides_a_model = not {job.arguments["method"] for job in useful} <= {result.method for result in recorded}
+        if recorded and not all_asked and not hides_a_model:
             return cls(state, jobs, recorded, is_recorded=True)
         results = [result for job in useful if (result := memorisation_jobs.result_so_far(job))]
         return cls(state, jobs, results, is_recorded=False)

@@ -70,15 +70,28 @@ def charge(
 
 
 class HeldOutAllowance(Allowance):
-    """Charges defences on the hold-out split, and on rows of the attack split if the network never saw those."""
+    """Charges defences on the hold-out split, and on rows of the attack split if the network never saw those.
 
-    def __init__(self, prepared: PreparedCut, points: float, seed: int, precision: Precision, effort: Effort) -> None:
+    For a defence that `has_queried` the network, the rows that it may have asked about are left out.
+    """
+
+    def __init__(
+        self,
+        prepared: PreparedCut,
+        points: float,
+        seed: int,
+        precision: Precision,
+        effort: Effort,
+        *,
+        has_queried: bool = False,
+    ) -> None:
         self.points = points
         self._prepared = prepared
         self._seed = seed
         self._precision = precision
         splits = prepared.splits
-        self.rows = budget_rows(prepared.scenario, len(splits.holdout), len(splits.attack))
+        attack_rows = prepared.first_queried_row if has_queried else len(splits.attack)
+        self.rows = budget_rows(prepared.scenario, len(splits.holdout), attack_rows)
         self._draws = budget_draws(prepared.cut, self.rows, effort)
         self._sample_random = seeded_generator(seed, "budget sample")
         self._sample_order = torch.randperm(self.rows, generator=self._sample_random).numpy()

@@ -65,7 +65,8 @@ class DefenceTrainer:
         self._report = report
         self._request = report.request
         self._method = method
-        self._problem = replace(problem, effort=report.request.effort or "standard")
+        unseen_inputs = problem.unseen_inputs if method.white_box else None
+        self._problem = replace(problem, effort=report.request.effort or "standard", unseen_inputs=unseen_inputs)
         self._holdout = holdout
         self._prepared = prepared
         self._set_stage = set_stage
@@ -144,7 +145,14 @@ class DefenceTrainer:
         request = self._request
         knob = self._method.knob
         assert knob is not None
-        allowance = HeldOutAllowance(self._prepared, points, request.seed, request.precision, self._problem.effort)
+        allowance = HeldOutAllowance(
+            self._prepared,
+            points,
+            request.seed,
+            request.precision,
+            self._problem.effort,
+            has_queried=self._problem.unseen_inputs is not None,
+        )
         record = self._report.budget = Budget(
             points=points,
             met=False,

@@ -20,7 +20,7 @@ from torch.nn import functional as F
 from shredder_core.language_models.dataset import FIRST_WORD, PADDING
 from shredder_core.language_models.model import LanguageModel, negative_log_likelihoods
 
-# Each reference is drawn with the model's probabilities raised to one of these powers. At 0, all words are alike.
+# Inverse temperatures: each reference is drawn with the probabilities raised to one of these. At 0, words are uniform.
 _POWERS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5)
 _REFERENCES_PER_BATCH = 20 * len(_POWERS)
 # A reference may be the canary itself, scored in another batch and so rounded differently.
@@ -30,8 +30,8 @@ _ROUNDING_NATS = 1e-4
 class _References(NamedTuple):
     losses: Tensor
     """−log p of each, under the model."""
-    log_chances: Tensor
-    """The logarithm of the chance that one draw gives it."""
+    log_proposals: Tensor
+    """The log-probability of each under the distribution that it was drawn from."""
 
 
 def exposures(model: LanguageModel, canaries: np.ndarray, reference_count: int, random: torch.Generator) -> np.ndarray:
@@ -40,8 +40,8 @@ def exposures(model: LanguageModel, canaries: np.ndarray, reference_count: int, 
     batches = [
         _draw_references(model, length, random) for _ in range(math.ceil(reference_count / _REFERENCES_PER_BATCH))
     ]
-    losses, log_chances = (torch.cat(part).cpu().double().numpy() for part in zip(*batches, strict=True))
-    candidates_per_reference = np.exp(-log_chances) / len(losses)
+    losses, log_proposals = (torch.cat(part).cpu().double().numpy() for part in zip(*batches, strict=True))
+    candidates_per_reference = np.exp(-log_proposals) / len(losses)
 
     is_likelier = losses < negative_log_likelihoods(model, canaries)[:, None] - _ROUNDING_NATS  # [n, references]
     ranks = 1 + is_likelier @ candidates_per_reference
@@ -57,7 +57,7 @@ def _draw_references(model: LanguageModel, length: int, random: torch.Generator)
     own_powers = rows % len(powers)
     tokens = torch.empty(len(rows), 0, dtype=torch.long, device=model.device)
     losses = torch.zeros(len(rows), device=model.device)
-    log_chances = torch.zeros(len(rows), len(powers), device=model.device)
+    log_proposals = torch.zeros(len(rows), len(powers), device=model.device)
     for _ in range(length):
         tokens = F.pad(tokens, (0, 1), value=PADDING)
         log_p = model.scores(model.states(tokens)[:, -1]).log_softmax(1)[:, FIRST_WORD:]  # [rows, words]
@@ -67,5 +67,5 @@ def _draw_references(model: LanguageModel, length: int, random: torch.Generator)
         words = torch.searchsorted(cumulative, draws)[:, 0]
         tokens[:, -1] = FIRST_WORD + words
         losses -= log_p[rows, words]
-        log_chances += tempered[rows, :, words]
-    return _References(losses, log_chances.logsumexp(1) - math.log(len(powers)))
+        log_proposals += tempered[rows, :, words]
+    return _References(losses, log_proposals.logsumexp(1) - math.log(len(powers)))

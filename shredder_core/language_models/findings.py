@@ -16,12 +16,17 @@ from shredder_core.language_models.result import MemorisationResult
 # Another seed moves the difference by about this much, which the margin over canaries does not show.
 MIN_CLEAR_BITS = 2.0
 _Z95 = 1.96
+# Near its best perplexity a model stops improving and goes on memorising, so a comparison at that one point would be
+# unstable. It is averaged from there up to this many times the perplexity.
+_RANGE_RATIO = 1.25
+_POINTS_IN_RANGE = 21
 
 
 class EqualPerplexity(NamedTuple):
-    """A method and plain training, where both have the same perplexity. Exposures are means over planted canaries."""
+    """A method and plain training over a range of perplexity. Exposures are means over it and the planted canaries."""
 
-    perplexity: float
+    lowest_perplexity: float
+    highest_perplexity: float
     exposure: float
     plain_exposure: float
     margin: float
@@ -47,14 +52,11 @@ def planted_exposures(result: MemorisationResult) -> np.ndarray:
     return np.array([checkpoint.exposures for checkpoint in result.history]).reshape(-1, len(is_planted))[:, is_planted]
 
 
-def exposures_at(result: MemorisationResult, perplexity: float) -> np.ndarray | None:
-    """Interpolate the exposures where training first reached a perplexity. None if no checkpoints lie around it."""
-    perplexities = np.array([checkpoint.perplexity for checkpoint in result.history])
-    reached = np.flatnonzero(perplexities <= perplexity)
-    if not len(reached) or perplexity > perplexities[0]:
-        return None
+def exposures_at(result: MemorisationResult, perplexity: float) -> np.ndarray:
+    """Interpolate the exposures where training first reached a perplexity, which must lie within its history."""
+    perplexities = _perplexities(result)
     exposures = planted_exposures(result)
-    after = reached[0]
+    after = np.flatnonzero(perplexities <= perplexity)[0]
     if after == 0:
         return np.asarray(exposures[0])
     position = np.log(perplexities[after - 1] / perplexity) / np.log(perplexities[after - 1] / perplexities[after])
@@ -62,21 +64,28 @@ def exposures_at(result: MemorisationResult, perplexity: float) -> np.ndarray | 
 
 
 def at_equal_perplexity(result: MemorisationResult, plain: MemorisationResult | None) -> EqualPerplexity | None:
-    """Compare a method with plain training, at the lowest perplexity that both reach."""
-    if plain is None or result is plain or result.perplexity is None or plain.perplexity is None:
+    """Compare a finished method with plain training, over the best perplexities that both reach, if there are any."""
+    if plain is None or result is plain:
         return None
-    perplexity = max(result.perplexity, plain.perplexity)
-    own, plains = exposures_at(result, perplexity), exposures_at(plain, perplexity)
-    if own is None or plains is None:
+    own_history, plain_history = _perplexities(result), _perplexities(plain)
+    lowest = max(own_history.min(), plain_history.min())
+    highest = min(_RANGE_RATIO * lowest, own_history[0], plain_history[0])
+    if highest < lowest:
         return None
-    margin = _Z95 * (own - plains).std(ddof=1) / len(own) ** 0.5
-    return EqualPerplexity(perplexity, float(own.mean()), float(plains.mean()), float(margin))
+    points = np.geomspace(lowest, highest, _POINTS_IN_RANGE).clip(lowest, highest)
+    own_bits, plain_bits = (np.mean([exposures_at(each, point) for point in points], 0) for each in (result, plain))
+    margin = _Z95 * (own_bits - plain_bits).std(ddof=1) / len(own_bits) ** 0.5
+    return EqualPerplexity(*map(float, (lowest, highest, own_bits.mean(), plain_bits.mean(), margin)))
+
+
+def _perplexities(result: MemorisationResult) -> np.ndarray:
+    return np.array([checkpoint.perplexity for checkpoint in result.history])
 
 
 def utility_losses(result: MemorisationResult, plain: MemorisationResult) -> dict[str, float]:
     """Return by what share each subgroup's perplexity is higher than under plain training."""
     pairs = zip(result.subgroups, plain.subgroups, strict=True)
-    return {own.name: own.perplexity / plains.perplexity - 1 for own, plains in pairs}
+    return {own.name: own.perplexity / baseline.perplexity - 1 for own, baseline in pairs}
 
 
 def summary(results: Sequence[MemorisationResult]) -> str:
@@ -110,4 +119,4 @@ def _comparison_sentence(result: MemorisationResult, plain: MemorisationResult) 
     amount = "about as much as"
     if equal.is_clear:
         amount = f"{abs(equal.difference):.1f} bits {'more' if equal.difference > 0 else 'less'} than"
-    return f"At perplexity {equal.perplexity:.0f}, {title} exposes {amount} plain training stopped there."
+    return f"{title} reaches {result.perplexity:.0f}, and exposes {amount} plain training at equal perplexity."

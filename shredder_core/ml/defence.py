@@ -188,7 +188,7 @@ class Problem(Site):
     budget: Allowance | None = None
     """The budget that `fit` is to spend itself. None unless the run has one and `Settings.spends_budget` is true."""
     unseen_inputs: np.ndarray | None = None
-    """Inputs without labels that are not in the training split, for a defence that queries the network."""
+    """Inputs without labels that are not in the training split, for a defence that has a `white_box` twin."""
 
     @cached_property
     def rms(self) -> float:

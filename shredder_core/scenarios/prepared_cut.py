@@ -75,10 +75,15 @@ class PreparedCut:
             return self.activations(split)
         return LazyRows(defence.edge, split.inputs, self.device)
 
+    @property
+    def first_queried_row(self) -> int:
+        """The attack split's rows from this one on may be used for querying the network."""
+        return len(self.splits.attack) // 2
+
     def problem(self, seed: int = 0) -> Problem:
         """Return all that a defence is given to learn from."""
         train = self.training_data()
-        unseen = self.splits.attack.inputs
+        unseen = self.splits.attack.inputs[self.first_queried_row :]
         return Problem(self.network, self.cut, self.scenario, self.device, train, seed, unseen_inputs=unseen)
 
     def training_data(self) -> TrainingData:

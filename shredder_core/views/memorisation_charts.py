@@ -69,7 +69,7 @@ def training_time(results: Results) -> go.Figure:
 
 
 def _figure(traces: Sequence[Any], **layout: Any) -> go.Figure:
-    defaults = {"height": _HEIGHT, "legend": _LEGEND, "showlegend": bool(traces)}
+    defaults: dict[str, Any] = {"height": _HEIGHT, "legend": _LEGEND, "showlegend": bool(traces)}
     return make_figure(traces or [empty_trace()], **defaults | layout)
 
 

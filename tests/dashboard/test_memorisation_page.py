@@ -88,6 +88,8 @@ def test_recorded_models_are_never_mixed_with_new_ones(store, recorded):
     for job in shown.jobs:
         store.queue.cancel(job.id)
     assert ShownModels.load(store, state).is_recorded
+    store.queue.submit(memorisation_jobs.tasks_for(store, state.requests[2:3]), owner.name)
+    assert ShownModels.load(store, state).untrained == ["none", "adversarial", "dp-sgd"]
     owner.release()
 
 
@@ -107,6 +109,15 @@ def test_a_guest_cannot_reach_the_hosts_texts(open_page, monkeypatch):
     assert app.selectbox[0].options == [corpora.SPEECHES_NAME]
     assert "is not one of" in app.warning[0].value
     assert not app.get("file_uploader")
+
+
+def test_damaged_texts_are_named_and_can_be_removed(open_page, home):
+    (home / "corpora").mkdir()
+    (home / "corpora" / "abc.json").write_text("{")
+    app = open_page("memorisation", texts="abc")
+    assert "missing or damaged" in app.error[0].value
+    next(each for each in app.button if each.label == "Remove for good").click().run()
+    assert corpora.table_names() == {}
 
 
 def test_a_host_uploads_texts_trains_on_them_and_removes_them(page, store, tmp_path):

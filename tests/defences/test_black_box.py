@@ -14,6 +14,9 @@ from shredder_core.experiment.budget_rule import HeldOutAllowance
 from shredder_core.ml.batches import as_tensor
 from shredder_core.ml.defence import Halves
 from shredder_core.ml.task import scoring_for
+from shredder_core.runs.guest_limits import check_guest_limits
+from shredder_core.scenarios.registry import find_scenario
+from shredder_core.spec.request import make_request
 from shredder_core.spec.scenario import Outputs
 
 BRIEF = {"epochs": 0.6, "queries": 300}
@@ -53,13 +56,16 @@ def test_no_weight_gradient_or_training_row_is_needed_and_every_query_is_counted
     assert sum(map(len, remote.asked)) == sealed.queries == 300
 
 
-def test_the_provider_is_asked_about_inputs_that_it_was_not_trained_on(problem, prepared):
+def test_the_queries_are_inputs_that_neither_trained_the_provider_nor_judge_the_defence(problem, prepared):
     remote = RemoteNetwork(problem.network)
     fit_remotely(problem, remote)
     asked = {row.tobytes() for row in np.concatenate(remote.asked)}
-    assert asked & {row.tobytes() for row in as_tensor(prepared.splits.attack.inputs).numpy()}
-    for split in (prepared.splits.train, prepared.splits.holdout, prepared.splits.test):
-        assert not asked & {row.tobytes() for row in as_tensor(split.inputs).numpy()}
+    splits = prepared.splits
+    assert asked & {row.tobytes() for row in as_tensor(splits.attack.inputs).numpy()}
+    budget_rows = HeldOutAllowance(prepared, 2, 0, "float32", "quick", has_queried=True).rows
+    judged_on = np.concatenate([splits.holdout.inputs, splits.attack.inputs])[:budget_rows]
+    for inputs in (splits.train.inputs, judged_on, splits.test.inputs):
+        assert not asked & {row.tobytes() for row in as_tensor(inputs).numpy()}
 
 
 def test_with_labels_only_the_probabilities_make_no_difference(problem):
@@ -73,7 +79,7 @@ def test_with_labels_only_the_probabilities_make_no_difference(problem):
 
 
 def test_the_mask_transfers_to_the_real_network(problem, prepared):
-    fit = defence.fit(problem, BlackBoxSettings(ratio=0.55, epochs=10, queries=2000))
+    fit = defence.fit(problem, BlackBoxSettings(ratio=0.55, epochs=16, queries=2000))
     sigma = fit.defence.mechanism.sigma[0]
     # σ starts at 0.018 everywhere, and cross-entropy alone would only lower it.
     assert sigma[:3].mean() > 2 * sigma[12:20, 12:20].mean() > 0.04
@@ -91,3 +97,9 @@ def test_the_answers_to_any_task_are_targets_for_its_loss(task, labels_only):
     assert scoring.loss(scores, answers) < scoring.loss(-scores, answers)
     with pytest.raises(ShredderError, match="limit on queries, 2, has been reached"):
         provider.ask(scores[:1])
+
+
+def test_a_guest_may_not_fill_the_memory_with_queries():
+    request = make_request(find_scenario("lenet-mnist"), method="cloak-black-box", settings={"queries": 100_000})
+    with pytest.raises(ShredderError, match="at most 20,000 queries"):
+        check_guest_limits(request)

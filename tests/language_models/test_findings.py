@@ -1,5 +1,7 @@
 """Comparing methods at equal perplexity, on made-up histories."""
 
+import math
+
 import pytest
 
 from shredder_core.language_models import findings
@@ -26,22 +28,30 @@ PLAIN = result("none", {400: 2, 100: 40})
 
 def test_a_method_that_only_stops_early_gains_nothing():
     early = result("dp-sgd", {400: 2, 200: 21})
-    assert findings.at_equal_perplexity(early, PLAIN) == pytest.approx((200, 21, 21, 0))
+    equal = findings.at_equal_perplexity(early, PLAIN)
+    assert (equal.lowest_perplexity, equal.highest_perplexity) == (200, 250)
+    assert equal.exposure == pytest.approx(21 - 19 * math.log2(1.25) / 2)
+    assert equal.difference == pytest.approx(0)
     assert findings.summary([PLAIN, early]) == (
         "Plain training reaches perplexity 100, and the tab attack recovers 75% of the canaries that were planted 5 "
-        "times. At perplexity 200, DP-SGD exposes about as much as plain training stopped there."
+        "times. DP-SGD reaches 200, and exposes about as much as plain training at equal perplexity."
     )
 
 
-@pytest.mark.parametrize(("bits", "words"), [(11, "10.0 bits less"), (30, "9.0 bits more"), (22, "about as much")])
+@pytest.mark.parametrize(("bits", "words"), [(11, "8.4 bits less"), (31, "8.4 bits more"), (22, "about as much")])
 def test_the_summary_gives_a_clear_difference_either_way(bits, words):
     assert words in findings.summary([PLAIN, result("triplet", {400: 2, 200: bits})])
 
 
 def test_a_method_that_predicts_better_is_stopped_at_plain_trainings_best():
     equal = findings.at_equal_perplexity(result("triplet", {200: 10, 50: 50}), PLAIN)
-    assert equal.perplexity == 100
-    assert equal.difference == pytest.approx(30 - 40)
+    assert equal.lowest_perplexity == 100
+    assert equal.difference == pytest.approx(-10, abs=0.2)
+
+
+def test_memorising_on_at_the_best_perplexity_hardly_moves_the_comparison():
+    lingering = result("triplet", {400: 2, 200: 21, 199.9: 55})
+    assert not findings.at_equal_perplexity(lingering, PLAIN).is_clear
 
 
 def test_nothing_is_extrapolated():

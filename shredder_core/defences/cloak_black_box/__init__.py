@@ -7,11 +7,13 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from shredder_core.defences import cloak
+from shredder_core.errors import ShredderError
 from shredder_core.spec.methods import Method
 from shredder_core.spec.scenario import Cut
 
 # For time estimates: all of the learning takes about this many times as long as white-box Cloak's.
 _WORK_FACTOR = 3
+_MAX_GUEST_QUERIES = 20_000
 
 
 class BlackBoxSettings(cloak.CloakSettings):
@@ -28,6 +30,10 @@ class BlackBoxSettings(cloak.CloakSettings):
     )
 
     added_later: ClassVar[Mapping[str, Any]] = {}
+
+    def check_guest_limits(self, cut: Cut) -> None:
+        if self.queries > _MAX_GUEST_QUERIES:
+            raise ShredderError(f"A visitor's run may ask at most {_MAX_GUEST_QUERIES:,} queries. Lower them.")
 
     def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
         querying = self.queries * (cut.edge_operations + cut.cloud_operations)

@@ -25,7 +25,7 @@ from shredder_core.ml.statistics import moments
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
 # The queries are kept in memory, so fewer are asked of large inputs than the settings allow.
-_MAX_QUERIED_VALUES = 150_000_000
+_MAX_QUERIED_VALUES = 100_000_000
 
 build = white_box.build
 
