@@ -41,10 +41,6 @@ class RegulariserSettings(PlainSettings):
     )
 
 
-class AdversarialSettings(RegulariserSettings):
-    lambda_: float = Field(5.0, alias="lambda", ge=0, le=1000, title="λ", description=_LAMBDA_HELP)
-
-
 class TripletSettings(RegulariserSettings):
     lambda_: float = Field(3.0, alias="lambda", ge=0, le=1000, title="λ", description=_LAMBDA_HELP)
 
@@ -96,7 +92,7 @@ ADVERSARIAL = TrainingMethod(
     "adversarial",
     "Adversarial",
     "Also learns to confuse a discriminator that guesses the author from the hidden state.",
-    AdversarialSettings,
+    RegulariserSettings,
     "#0072B2",
     "square",
     1.1,
