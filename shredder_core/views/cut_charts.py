@@ -40,12 +40,12 @@ def latency(result: Partition, limits: Limits) -> go.Figure:
     ]
 
     totals = [cuts[0].cloud_only_ms, *(cut.total_ms for cut in cuts), cuts[0].edge_only_ms]
-    total_labels = go.Scatter(
+    # These are bars of no height, because Plotly shrinks a bar's label to the bar's width on a narrow screen.
+    total_labels = go.Bar(
         x=names,
-        y=totals,
+        y=[0] * len(names),
         text=[format_ms(total) for total in totals],
-        mode="text",
-        textposition="top center",
+        textposition="outside",
         showlegend=False,
         hoverinfo="skip",
     )
