@@ -47,22 +47,26 @@ def attempts() -> str:
     rows = []
     for corpus_id, title in ((corpora.SPEECHES, "Speeches"), (newsgroups, "Newsgroups")):
         choices = (("none", {}), *ATTEMPTS)
-        results = _train([make_requests(corpus_id, [name], given, effort="quick")[0] for name, given in choices])
-        rows += [{"Texts": title} | _attempt_row(result, results[0]) for result in results]
+        first, second = (
+            _train([make_requests(corpus_id, [name], given, seed, "quick")[0] for name, given in choices])
+            for seed in (0, 1)
+        )
+        for result, repeated in zip(first, second, strict=True):
+            differences = {
+                "Bits against plain": memorisation_tables.against_plain(result, first[0]),
+                "With seed 1": memorisation_tables.against_plain(repeated, second[0]),
+            }
+            rows.append({"Texts": title} | _attempt_row(result) | differences)
     return markdown_table(rows)
 
 
-def _attempt_row(result: MemorisationResult, plain: MemorisationResult) -> dict[str, str]:
-    equal = findings.at_equal_perplexity(result, plain)
+def _attempt_row(result: MemorisationResult) -> dict[str, str]:
     return {
         "Method": f"`{result.method}`",
         "λ": f"{result.settings['lambda']:g}" if "lambda" in result.settings else MISSING,
         "States": result.settings.get("states", MISSING),
         "Authors": result.settings.get("authors", MISSING),
         "Perplexity": rounded(result.perplexity, 1),
-        "Bits against plain at equal perplexity": f"{equal.difference:+z.1f} ± {equal.margin:.1f}"
-        if equal
-        else MISSING,
         "Author from the last state": percent(result.author_accuracy),
         "From all states": percent(result.author_accuracy_all_states),
         "Floor": percent(result.author_floor),

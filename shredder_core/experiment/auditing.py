@@ -180,7 +180,9 @@ class AuditStage:
                 ("clean", self._attacks.second_pass_on_clean, "the undefended activation"),
                 ("sent", self._attacks.second_pass_on_sent, "what is sent"),
             ):
-                show = partial(self._show_training, target, part, f"Attacking {traffic} with the {target.residual_title}")
+                show = partial(
+                    self._show_training, target, part, f"Attacking {traffic} with the {target.residual_title}"
+                )
                 show(self._results[target], 0)
                 self._record(target, train(target, self._results[target], show))
                 self._progress.ignore_next_speed()

@@ -23,17 +23,22 @@ def describe_texts(result: MemorisationResult) -> str:
     return " ".join([f"{result.corpus}: trained on {counted(result.words, 'word')} by {authors}.", *result.notices])
 
 
+def against_plain(result: MemorisationResult, plain: MemorisationResult | None) -> str:
+    """Write how many more bits a method exposes than plain training at equal perplexity, with the margin."""
+    equal = findings.at_equal_perplexity(result, plain)
+    return f"{equal.difference:+z.1f} ± {equal.margin:.1f}" if equal else MISSING
+
+
 def overview(results: Results) -> list[dict[str, str]]:
     """Return a row for each finished result."""
     plain = findings.plain_result(results)
 
     def row(result: MemorisationResult) -> dict[str, str]:
-        equal = findings.at_equal_perplexity(result, plain)
         return {
             "Method": title_of(result),
             "Perplexity": rounded(result.perplexity, 1),
             "Mean exposure, bits": rounded(findings.planted_exposures(result)[-1].mean(), 1),
-            "Against plain at equal perplexity": f"{equal.difference:+z.1f} ± {equal.margin:.1f}" if equal else MISSING,
+            "Against plain at equal perplexity": against_plain(result, plain),
             "Author from the last state": percent(result.author_accuracy),
             "Author from all states": percent(result.author_accuracy_all_states),
             "Author floor": percent(result.author_floor),
