@@ -21,6 +21,7 @@ from shredder_core.dashboard.explore_actions import (
 from shredder_core.dashboard.explore_controls import go_to, move_cut
 from shredder_core.dashboard.explore_runs import ExploreRuns
 from shredder_core.dashboard.explore_url import ExploreState
+from shredder_core.dashboard.mask_panel import mask_panel
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.recorded import recorded_note
 from shredder_core.dashboard.widgets import banner, bind, catch_errors, plot, stop_button
@@ -182,7 +183,7 @@ def network(state: ExploreState, report: Report | None) -> None:
     network_diagram(
         state.scenario, state.cut, on_click, precision=state.precision, sent_values=sent_values, narrow=True
     )
-    if not state.method.uses_cut:
+    if not (state.method.uses_cut or state.cut.is_input):
         title = escape_markdown(state.method.title)
         st.caption(f"{title} sends the input itself. The cut only says what the undefended figures refer to.")
 
@@ -206,6 +207,9 @@ def chart_panels(runs: ExploreRuns) -> None:
             with column:
                 panel()
     with st.container():
+        if report and is_finished and report.masks:
+            with st.container(border=True, key="masks"):
+                mask_panel(report)
         if report and is_finished and report.reconstruction.main:
             with st.container(border=True, key="reconstructions"):
                 run_panels.reconstructions(report)

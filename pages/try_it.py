@@ -18,7 +18,7 @@ from shredder_core.scenarios.recorded_decoders import decoders_of
 from shredder_core.scenarios.registry import built_in_scenarios
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
-from shredder_core.spec.request import make_request
+from shredder_core.spec.request import Request, first_method, make_request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.views import query_trace, redrawing, sample_grids
 from shredder_core.views.wording import percent
@@ -81,10 +81,14 @@ def link_to_redrawing() -> None:
         )
 
 
+def first_request(scenario: Scenario) -> Request:
+    return make_request(scenario, method=first_method(scenario))
+
+
 def offer_first_run(runs: TryItRuns) -> None:
     """Offer the scenario's default run, and watch for any run of the scenario to finish."""
     store = backend.store()
-    request = make_request(runs.scenario)
+    request = first_request(runs.scenario)
     banner("To follow an input through a defence and its attackers, this network needs a finished run.", quiet=True)
     if report := next((run for run in runs.unfinished if run.id == request.id), None):
         run_panels.status(report, retry=lambda: backend.submit_runs([request]))
@@ -98,7 +102,7 @@ def offer_first_run(runs: TryItRuns) -> None:
 def show_samples(scenario: Scenario) -> None:
     """Show what the gallery's default run made of the samples, or else the samples alone."""
     recording = gallery.recording_of(scenario)
-    if recorded := recording and recording.find(make_request(scenario)):
+    if recorded := recording and recording.find(first_request(scenario)):
         st.html(sample_grids.sample_stages(recorded, backend.artefacts(recorded, "sample")))
         recorded_note([recorded], "Only its samples were kept, so make the run to send an input of your own.")
     elif decoders_of(scenario) is None:

@@ -49,6 +49,7 @@ def record(scenario: Scenario, store: Store, destination: Path) -> None:
     for report in reports:
         conclude(report, scenario)  # A run that an earlier attempt left in the store gets today's wording.
         arrays[report.id] = _for_drawing(store, report.id, "sample")
+        arrays[report.id] |= add_prefix("masks", store.artefacts(report.id, "masks"))
         if report.id in restorable:
             arrays[report.id] |= _for_restoring(store, report)
             traces[report.id] = side_tasks.trace_queries(report.id, report.revision, range(len(scenario.samples)))

@@ -21,6 +21,7 @@ from shredder_core.spec.request import (
 from shredder_core.spec.scenario import Scenario
 
 DEFAULT_METHODS = ("shredder-self-supervised", "laplace", "scrunch", "bottleneck")
+_INPUT_METHODS = ("cloak", "gaussian")
 DEFAULT_BUDGET = 2.0
 
 
@@ -36,6 +37,12 @@ class Measure:
     """Reads the value at which nothing leaks beyond the answer."""
     factor: float = 100
     """What to multiply a value by to get the title's unit."""
+
+
+def first_methods(scenario: Scenario) -> list[str]:
+    """Name the defences that Compare starts with. Where the cut is the input, few can do more than add noise."""
+    own_method = scenario.task_info.own_method
+    return [own_method, *_INPUT_METHODS] if own_method else list(DEFAULT_METHODS)
 
 
 def _measure_of_input(measure: InputMeasure) -> Measure:

@@ -75,7 +75,7 @@ def add_scenario(
             guessed for each file, and a notice names any guess other than UTF-8 or ASCII.
         unlabelled: Whether the data has no public label. The network must then be trained already. Its own clean
             answers are the public label, so accuracy is agreement with the clean network.
-        task: "classes", "multi-label" or "regression". By default it is what the labels suggest.
+        task: "classes", "multi-label", "regression" or "segmentation". By default it is what the labels suggest.
         kind: "picture", "signal" or "values": what arrays of inputs hold, if their shape misleads.
         length: The most tokens of a text that a transformer is given. By default it is that of the longest text.
 

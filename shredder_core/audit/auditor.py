@@ -18,9 +18,10 @@ from shredder_core.ml.distances import as_euclidean_vectors, distance_correlatio
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.ml.statistics import paired_margin
 from shredder_core.scenarios.prepared_cut import PreparedCut
-from shredder_core.scenarios.samples import sample_rows
+from shredder_core.scenarios.samples import sample_rows, unit_pictures
 from shredder_core.spec.figures import Accuracy, Bound, Fairness, Geometry, Information
 from shredder_core.system.arrays import Arrays
+from shredder_core.system.pictures import thumbnails
 
 Figures = TypeVar("Figures")
 
@@ -77,6 +78,14 @@ class Auditor:
         return paired_margin(
             self._scoring.utility(self._answers, truth).mean(0) - self._scoring.utility(answers, truth)
         )
+
+    def drawn_answers(self) -> Arrays:
+        """Draw the samples' true masks, and the cloud's without the defence and with it. Other answers give nothing."""
+        rows = self._sample_rows
+        pictures = unit_pictures(self._test.inputs[rows], self._prepared.scenario.input_range)
+        answers = {"truth": self._test.truth, "clean_answer": self._clean_answers, "answer": self._answers[0]}
+        drawn = {name: self._scoring.draw(masks[rows], pictures) for name, masks in answers.items()}
+        return {f"sample.{name}": thumbnails(masks) for name, masks in drawn.items() if masks is not None}
 
     def fairness(self) -> Fairness:
         """Measure the gaps between the private label's groups, with and without the defence. They need classes."""

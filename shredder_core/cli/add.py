@@ -51,7 +51,7 @@ def add(
     ] = False,
     input: Annotated[str | None, _option("COLUMN", "The array, or the columns, of inputs, if not found.")] = None,
     task: Annotated[
-        str | None, _option("classes|multi-label|regression", "By default, what the labels suggest.")
+        str | None, _option("classes|multi-label|regression|segmentation", "By default, what the labels suggest.")
     ] = None,
     kind: Annotated[str | None, _option("picture|signal|values", "What arrays hold, if they are misread.")] = None,
     length: Annotated[int | None, _option("N", "The most tokens of a text that a transformer is given.")] = None,

@@ -97,7 +97,7 @@ def parse(parameters: Mapping[str, str]) -> Parsed[CompareState]:
     state = CompareState(
         scenario=scenario,
         cut=url.read("cut", scenario.cut, scenario.cut()),
-        methods=url.read("methods", lambda text: _parse_methods(text, scenario), list(comparison.DEFAULT_METHODS)),
+        methods=url.read("methods", lambda text: _parse_methods(text, scenario), comparison.first_methods(scenario)),
         budget=url.read("budget", check_budget, None) or comparison.DEFAULT_BUDGET,
         seeds=url.option("seeds", range(1, MAX_SEEDS + 1), 1),
         sweeps=url.option("sweeps", list(SWEEPS), "short"),

@@ -10,13 +10,14 @@ from shredder_core.dashboard.efforts import Efforts
 from shredder_core.dashboard.url import Parsed, UrlReader, as_parameters
 from shredder_core.errors import ShredderError
 from shredder_core.scenarios.registry import find_scenario
-from shredder_core.spec.methods import DEFAULT_METHOD, METHODS, RESERVED_NAMES, Method
+from shredder_core.spec.methods import METHODS, RESERVED_NAMES, Method
 from shredder_core.spec.precision import Precision, check_precision
 from shredder_core.spec.request import (
     Request,
     check_budget,
     check_seed,
     check_settings,
+    first_method,
     make_request,
     setting_name,
     sweep_requests,
@@ -126,7 +127,11 @@ class ExploreState:
         has_cut = any(cut.name == self.cut.name for cut in scenario.natural_cuts)
         keeps_cut = has_cut and scenario.architecture == self.scenario.architecture
         moved = replace(self, scenario=scenario, cut=scenario.cut(self.cut.name if keeps_cut else None))
-        candidates = [moved, moved.with_method(self.method), moved.with_method(METHODS[DEFAULT_METHOD])]
+        first = moved.with_method(METHODS[first_method(scenario)])
+        # A visitor who has not chosen a defence gets the one that the new scenario starts with.
+        if first.method is not self.method and self.method.name == first_method(self.scenario):
+            return first
+        candidates = [moved, moved.with_method(self.method), first]
         return next(candidate for candidate in candidates if not candidate.error)
 
     def with_cut(self, name: str) -> "ExploreState":
@@ -154,7 +159,7 @@ def parse(parameters: Mapping[str, str]) -> Parsed[ExploreState]:
     url = UrlReader(parameters)
     scenario = url.scenario()
     cut = url.read("cut", scenario.cut, scenario.cut())
-    method = url.method(scenario, DEFAULT_METHOD)
+    method = url.method(scenario, first_method(scenario))
     effort_parameters = _effort_parameters(method)
     settings: dict[str, Any] = {}
     for name in parameters:

@@ -21,13 +21,14 @@ from shredder_core.spec.leaks import ATTACKERS
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.report import Report
 from shredder_core.system.pictures import data_uri
-from shredder_core.views import lesson_charts, markup, query_trace
+from shredder_core.views import lesson_charts, markup, masks, query_trace
 from shredder_core.views.wording import percent
 
 Option = TypeVar("Option")
 _CHART_KEY = "lesson chart"
 _FIRST_SAMPLE_SHOWN = 3
 _SUPPRESSED_GREY = 128
+_VISIBLE_SHARE = 0.2
 
 
 class Finding(NamedTuple):
@@ -176,6 +177,21 @@ def show_cloak(runs: Sequence[Report]) -> Finding:
     text = (
         f"With {percent(run.knob, 0)} of the pixels suppressed, the cloud is right {percent(run.accuracy.defended)} of "
         f"the time, down from {percent(run.accuracy.clean)}. Reconstructions reach SSIM {run.reconstruction.ssim:.2f}."
+    )
+    return Finding(text, run)
+
+
+def show_masks(runs: Sequence[Report]) -> Finding:
+    """Show the pixels that one way of masking leaves visible, and the network's answers to those."""
+    (run,) = runs
+    titles = masks.titles(run)
+    name = _choose("Choose the pixels by", {title: name for name, title in titles.items()})
+    samples, shown = (backend.artefacts(run, prefix) for prefix in ("sample", "masks"))
+    st.html(f'<div class="shredder-masks">{masks.sample_grid(run, samples, shown, name, _VISIBLE_SHARE)}</div>')
+    visible, whole = (masks.point_at(run, name, share) for share in (_VISIBLE_SHARE, 1))
+    text = (
+        f"{titles[name]} gives a Dice score of {percent(visible.utility)}, against {percent(whole.utility)} with every "
+        f"pixel. Under U-Noise's noise, the best attacker still reads the digit {percent(run.private.best)} of the time."
     )
     return Finding(text, run)
 

@@ -38,6 +38,8 @@ _BLACK_BOX = make_request(_DIGITS, method="cloak-black-box", effort="standard")
 _WHITE_BOX, *_FEWER_QUERIES = companion_requests(_BLACK_BOX, _BLACK_BOX.settings["ratio"], _DIGITS)
 CLOAKS = [*_FEWER_QUERIES, _BLACK_BOX, _WHITE_BOX]
 
+U_NOISE = make_request(built_in_scenarios()["unet-digits"], method="u-noise", effort="standard")
+
 # The last step leaves the digits. There, a defence that hides anything is less accurate than the device alone.
 PHOTOGRAPH_CUTS = [
     make_request(built_in_scenarios()["resnet18-photos"], cut=cut, method="none", effort="standard")
@@ -50,7 +52,16 @@ TRACED = [LEARNED_NOISE[-1], RANDOM_NOISE[-1], DEFAULT_BOTTLENECK, UNDEFENDED]
 
 def requests() -> list[Request]:
     """Return every run of the lesson once, in the order in which the steps need them."""
-    in_order = (UNDEFENDED, *RANDOM_NOISE, *LEARNED_NOISE, *UNDEFENDED_BY_CUT, *BOTTLENECKS, *CLOAKS, *PHOTOGRAPH_CUTS)
+    in_order = (
+        UNDEFENDED,
+        *RANDOM_NOISE,
+        *LEARNED_NOISE,
+        *UNDEFENDED_BY_CUT,
+        *BOTTLENECKS,
+        *CLOAKS,
+        U_NOISE,
+        *PHOTOGRAPH_CUTS,
+    )
     return list({request.id: request for request in in_order}.values())
 
 

@@ -105,6 +105,16 @@ STEPS = (
         lesson_pictures.show_cloak,
     ),
     Step(
+        "A mask for each picture",
+        "Cloak's mask is the same for every input, which fails when the object moves. This network must mark where a "
+        "digit lies among clutter, and **Dice** says how well its mark overlaps the true one.\n\n**U-Noise** trains a "
+        "small network to look at each picture, and to put loud noise wherever the answer can bear it. The pixels that "
+        "it spares are those that matter. Leave only a fifth of the pixels visible, and compare it with other ways of "
+        "choosing them. It explains the answer well, but what it spares is the digit itself.",
+        [lesson_runs.U_NOISE],
+        lesson_pictures.show_masks,
+    ),
+    Step(
         "Training leaks too",
         "So far the leak was in a query. A network also remembers what it was **trained** on. We hid secrets of five "
         "random words among presidents' speeches, and trained a model that suggests the next word, as a phone's "

@@ -25,7 +25,12 @@ _DATA_FORMS = (
 )
 _DATA_SUFFIXES = "zip tar tgz gz bz2 xz zst npz csv tsv txt data jsonl ndjson json parquet"
 _SESSION_KEY = "model form"
-_TASK_TITLES = {"classes": "One class", "multi-label": "Several labels", "regression": "Regression"}
+_TASK_TITLES = {
+    "classes": "One class",
+    "multi-label": "Several labels",
+    "regression": "Regression",
+    "segmentation": "Segmentation",
+}
 _FURTHER_OUTPUTS_HELP = "More columns for the cloud to answer: each is one more label, or one more number."
 _FURTHER_PRIVATE_HELP = "The audit attacks these too. Defences aim only at the first private label."
 
@@ -148,7 +153,7 @@ def label_fields(form: Form, columns: list[str], *, unlabelled: bool) -> Options
             disabled=unlabelled,
             **form.kept("task"),
         )
-        if public and task not in (None, "classes") and len(columns) > 1:
+        if public and task in ("multi-label", "regression") and len(columns) > 1:
             others = [column for column in columns if column != public]
             public = ",".join([public, *_more_columns_field(form, "Further outputs", others, _FURTHER_OUTPUTS_HELP)])
     with private_cell:

@@ -164,9 +164,9 @@ def reconstructions(report: Report) -> None:
 
 
 def what_is_sent(report: Report) -> None:
-    """Show the same test inputs' activations, their noise, and what the cloud receives."""
+    """Show the same test inputs' activations, their noise, what the cloud receives, and any mask it returns."""
     st.subheader("What is sent", anchor=False)
-    if _sample_grid(report, ("input", "clean", "noise", "sent")):
+    if _sample_grid(report, ("input", "clean", "noise", "sent", "truth", "clean_answer", "answer")):
         st.caption("Each column is one test input. Activations are blue below zero and red above.")
 
 

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from shredder_core.data.file_tree import READ_ERRORS
+from shredder_core.data.mask_values import MASKS_OFFER, mask_from_array
 from shredder_core.data.parts import pop_parts
-from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part
+from shredder_core.data.raw import CLASS_COLUMN, RawData, ReadOptions, chain_rows, first_part, parse_part
 from shredder_core.errors import ShredderError, counted, unknown_name
 from shredder_core.spec.input_kind import Kind
 from shredder_core.system import limits
@@ -23,6 +24,7 @@ from shredder_core.system.files import DISK_FULL
 
 INPUT_ARRAY_NAMES = ("x", "images", "image", "inputs", "data", "features", "texts", "text", "arr_0")
 LABEL_ARRAY_NAMES = ("y", "labels", "label", "targets", "target", "arr_1")
+MASK_ARRAY_NAMES = ("masks", "mask", "segmentation", "segmentations", "seg")
 CLASS_LIST_NAMES = ("classes", "class_names", "label_names", "target_names")
 CHANNEL_COUNTS = (1, 3, 4)
 MAX_TARGETS = 1000
@@ -63,8 +65,9 @@ class ArrayData(RawData):
         return replace(self, kind=inputs.kind, load_input=chain_rows(inputs.arrays), divisor=inputs.divisor)
 
 
-def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> RawData:
-    """Read the .npz called `name`. The array of inputs is found by its usual names, unless `input_array` names it."""
+def read_arrays(content: bytes | Path, name: str, options: ReadOptions) -> RawData:
+    """Read the .npz called `name`. The array of inputs is found by its usual names, unless the options name it."""
+    input_array = options.input_column
     arrays = _load_npz(content, name)
     class_list = next((arrays.pop(key) for key in list(arrays) if key.lower() in CLASS_LIST_NAMES), None)
     by_part = _group_by_part(arrays)
@@ -79,12 +82,14 @@ def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> Ra
             f"{name} holds {', '.join(arrays) or 'no arrays'}. Name the inputs x and the labels y "
             "(or x_train, y_train, x_test and y_test), or choose the inputs with --input."
         )
-    standardised = standardise_inputs(list(inputs.values()), name)
+    notices: list[str] = []
+    mask_key = _mask_key(by_part, inputs, options, notices)
+    standardised = standardise_inputs(list(inputs.values()), name, "picture" if mask_key else None)
 
     columns = {}
     matrices = {}
     class_key = next((key for key in LABEL_ARRAY_NAMES if key in keys), None)
-    for key in sorted(keys - {input_key}):
+    for key in sorted(keys - {input_key, mask_key}):
         cells_by_part = [_label_cells(by_part[part].get(key), len(rows)) for part, rows in inputs.items()]
         column = CLASS_COLUMN if key == class_key else key
         if (matrix := _target_matrix([by_part[part].get(key) for part in inputs], list(inputs.values()))) is not None:
@@ -98,7 +103,6 @@ def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> Ra
 
     row_names = [f"{part} row {row}".strip() for part, rows in inputs.items() for row in range(len(rows))]
     parts_from_names = [part or "train" for part, rows in inputs.items() for _ in range(len(rows))]
-    notices: list[str] = []
     parts = pop_parts(columns, row_names, notices, [CLASS_COLUMN]) or parts_from_names
     raw = ArrayData(
         standardised.kind,
@@ -113,9 +117,32 @@ def read_arrays(content: bytes | Path, name: str, input_array: str | None) -> Ra
         matrices=matrices,
         class_list=[] if class_list is None else _to_strings(class_list.ravel()),
     )
-    if raw.class_list and CLASS_COLUMN in columns:
+    if mask_key:
+        masks = chain_rows([by_part[part][mask_key] for part in inputs])
+        size = standardised.arrays[0].shape[1:3]
+        raw.load_mask = lambda row: mask_from_array(masks(row), f"of {row_names[row]} in {name}", size)
+    elif raw.class_list and CLASS_COLUMN in columns:
         _apply_class_list(raw, list(raw.class_list), name)
     return raw
+
+
+def _mask_key(
+    by_part: dict[str, dict[str, np.ndarray]], inputs: dict[str, np.ndarray], options: ReadOptions, notices: list[str]
+) -> str | None:
+    """Return the name of the array of masks, if those are to be the public label."""
+
+    def holds_masks(key: str) -> bool:
+        pairs = [(by_part[part].get(key, np.empty(0)), rows) for part, rows in inputs.items()]
+        return all(masks.ndim in (3, 4) and masks.dtype.kind in "biuf" and len(masks) == len(x) for masks, x in pairs)
+
+    key = next((key for key in (*MASK_ARRAY_NAMES, *LABEL_ARRAY_NAMES) if holds_masks(key)), None)
+    if key is None or not options.allows_masks:
+        return None
+    has_labels = any(label in group and label != key for group in by_part.values() for label in LABEL_ARRAY_NAMES)
+    if has_labels and not options.asks_for_masks:
+        notices.append(MASKS_OFFER)
+        return None
+    return key
 
 
 def _target_matrix(arrays: list[np.ndarray | None], inputs: list[np.ndarray]) -> np.ndarray | None:

@@ -28,7 +28,7 @@ class DatasetArrays:
 
     inputs: np.ndarray
     public: np.ndarray
-    """[n] whole numbers for classes, or [n, outputs] floats for several labels or a regression."""
+    """[n] whole numbers for classes, [n, outputs] floats for several labels or a regression, or masks."""
     private: np.ndarray
     """[n, private labels]"""
     are_tokens: bool
@@ -67,10 +67,11 @@ def read_datasets(*datasets: Dataset) -> DatasetArrays:
     with seeded(0, "reading"):
         inputs = concatenate_batches(input_batches())
     public = np.stack([item.public for item in items])
-    is_class = public.ndim == 1 and (public == public.round()).all()
+    if public.ndim == 1:
+        public = public.astype(np.int64) if (public == public.round()).all() else public[:, None]
     return DatasetArrays(
         inputs=_padded([item.values for item in items]) if items[0].are_tokens else inputs,
-        public=public.astype(np.int64) if is_class else public.reshape(len(public), -1),
+        public=public,
         private=np.array([item.private for item in items], dtype=np.int64),
         are_tokens=items[0].are_tokens,
         parts=np.array(parts),
@@ -108,10 +109,13 @@ def _parse_item(item: Any, index: int) -> _Item:
         raise ShredderError(
             f"Item {index} is not a tensor with numbers as labels ({error}). {ACCEPTED_ITEMS}"
         ) from error
-    if private != given_private or public.ndim > 1:
+    is_mask = values.ndim == 3 and public.ndim in (2, 3) and public.shape[-2:] == values.shape[1:]
+    if is_mask:
+        public = public.astype(np.float16)  # It holds class numbers exactly, in a quarter of the memory.
+    if private != given_private or (public.ndim > 1 and not is_mask):
         raise ShredderError(
-            f"Item {index} has the labels {quoted(item[1:])}. A public label is a number or a row of them, and a "
-            "private one is a whole number."
+            f"Item {index} has the labels {quoted(item[1:])}. A public label is a number, a row of them or a mask of "
+            "the picture's size, and a private one is a whole number."
         )
     if values.is_floating_point():
         values = values.float()

@@ -13,6 +13,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
+from shredder_core.data.mask_values import MaskFile
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.spec.architectures import Kind
 
@@ -57,6 +58,8 @@ class RawData:
     """The encoding in which each table was read, by file name."""
     value_names: Sequence[str] = ()
     """What each of a row's numbers is called, where a table's columns give them."""
+    load_mask: Callable[[int], MaskFile] | None = None
+    """Returns a row's segmentation mask, if masks are the public label. Raises OSError if it cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,16 @@ class ReadOptions:
     unlabelled: bool = False
     public: str | None = None
     private: Sequence[str] = ()
+    task: str | None = None
+
+    @property
+    def asks_for_masks(self) -> bool:
+        return self.task == "segmentation"
+
+    @property
+    def allows_masks(self) -> bool:
+        """Whether nothing that the user said rules out masks as the public label."""
+        return self.asks_for_masks or not (self.task or self.public or self.unlabelled)
 
     @property
     def label_names(self) -> list[str]:

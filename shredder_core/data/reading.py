@@ -16,6 +16,8 @@ from shredder_core.data.class_folders import (
 from shredder_core.data.file_tree import READ_ERRORS, FileTree, check_readable, folder_tree, read_file, zip_tree
 from shredder_core.data.folder_layout import FolderLayout, find_layout
 from shredder_core.data.label_tables import read_label_tables
+from shredder_core.data.mask_folders import MaskFolders
+from shredder_core.data.mask_values import MASKS_OFFER
 from shredder_core.data.parts import clear_withheld_labels
 from shredder_core.data.picture_tables import find_picture_columns, without_other_files
 from shredder_core.data.raw import CLASS_COLUMN, RawData, ReadOptions, parse_part
@@ -34,8 +36,8 @@ from shredder_core.errors import ShredderError, short_list
 from shredder_core.system.files import DISK_FULL
 
 ACCEPTED_FORMS = (
-    "Give class folders of pictures, pictures with a table of labels, an .npz, a table of text or numbers "
-    "(CSV, JSON Lines or Parquet), or a zip or tar archive of any of these."
+    "Give class folders of pictures, pictures with a table of labels or a folder of masks, an .npz, a table of text "
+    "or numbers (CSV, JSON Lines or Parquet), or a zip or tar archive of any of these."
 )
 ARCHIVE_SUFFIXES = (".zip", ".7z", ".rar", *tar_archives.SUFFIXES)
 # These may hold labels, but are never read.
@@ -52,6 +54,7 @@ def read_data(
     unlabelled: bool = False,
     public: str | None = None,
     private: Sequence[str] = (),
+    task: str | None = None,
 ) -> RawData:
     """Read a folder, a zip or tar archive, an .npz or a table.
 
@@ -62,17 +65,24 @@ def read_data(
         unlabelled: Whether inputs that have no label are wanted too.
         public: The public label's column, if the user named it. A table's labels are kept out of its inputs.
         private: The private labels' columns.
+        task: The task, if the user named it. Data that has both masks and labels is read for its labels by default.
 
     Raises:
         ShredderError: If the data is damaged, too large, or in no form that Shredder reads.
     """
+    options = ReadOptions(input_column, encoding, unlabelled, public, private, task)
     try:
-        raw = _read_path(path, ReadOptions(input_column, encoding, unlabelled, public, private))
+        raw = _read_path(path, options)
     except READ_ERRORS as error:
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         raise ShredderError(f"Cannot read {path.name}: {error}. Check that it is whole and may be read.") from error
-    clear_withheld_labels(raw, public)
+    if options.asks_for_masks and raw.load_mask is None:
+        raise ShredderError(
+            f"{path.name} has no masks. Put a folder masks beside a folder images, or an array masks in an .npz."
+        )
+    if raw.load_mask is None:
+        clear_withheld_labels(raw, public)
     return raw
 
 
@@ -85,7 +95,7 @@ def _read_path(path: Path, options: ReadOptions) -> RawData:
     if name.endswith(tar_archives.SUFFIXES):
         return _read_tree(tar_archives.tar_tree(path), path.name, options)
     if name.endswith(".npz"):
-        return read_arrays(check_readable(path), path.name, options.input_column)
+        return read_arrays(check_readable(path), path.name, options)
     if table_format(name):
         table = parse_table(read_file(path), path.name, options.encoding, unlabelled=options.unlabelled)
         return read_label_tables(
@@ -96,6 +106,16 @@ def _read_path(path: Path, options: ReadOptions) -> RawData:
 
 def _read_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
     """Read the data in a folder or an archive, which may hold other files as well."""
+    masks = MaskFolders(tree) if options.allows_masks else None
+    if masks and (options.asks_for_masks or not masks.suggests_classes(options)):
+        return masks.read(name, options)
+    raw = _read_labelled_tree(tree, name, options)
+    if masks:
+        raw.notices.append(MASKS_OFFER)
+    return raw
+
+
+def _read_labelled_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
     pictures = tree.files_ending_in(images.SUFFIXES)
     has_pictures = len(pictures) >= MIN_PICTURES
     npz_files = tree.files_ending_in((".npz",))
@@ -103,7 +123,7 @@ def _read_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
         if len(npz_files) > 1:
             listing = short_list([str(path) for path in npz_files])
             raise ShredderError(f"{name} holds several .npz files: {listing}. Give one of them.")
-        return read_arrays(tree.read(npz_files[0]), npz_files[0].name, options.input_column)
+        return read_arrays(tree.read(npz_files[0]), npz_files[0].name, options)
 
     picture_tree = without_other_files(tree)
     paths = table_paths(tree, pictures)

@@ -37,7 +37,7 @@ class Split:
     shown_rows: int | None = None
     """How many rows at its start were framed for pages to show, if any were."""
     targets: np.ndarray | None = None
-    """[n, outputs]: each row's several labels as 0 or 1, or a regression's standardised targets."""
+    """Each row's several labels as 0 or 1, a regression's standardised targets, or a mask of class numbers."""
 
     @property
     def truth(self) -> np.ndarray:

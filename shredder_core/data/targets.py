@@ -1,4 +1,4 @@
-"""Public labels that are not one class: several labels at once, or the numbers of a regression."""
+"""Public labels that are not one class: several labels at once, the numbers of a regression, or a mask."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ import numpy as np
 
 from shredder_core.data import labels
 from shredder_core.data.arrays import MAX_TARGETS, ArrayData
+from shredder_core.data.mask_classes import group_masks
 from shredder_core.data.raw import CLASS_COLUMN, RawData
 from shredder_core.errors import ShredderError, counted, quoted, short_list
 from shredder_core.spec.recipe import ChosenTask
@@ -30,7 +31,10 @@ class Targets:
     name: str
     outputs: Outputs
     values: np.ndarray
-    """[n, outputs]: zeros and ones, or standardised numbers. A row that has no label is NaN."""
+    """[n, outputs]: zeros and ones, or standardised numbers. A row that has no label is NaN.
+
+    Masks are [n, height, width] class numbers, and a row that has none is UNLABELLED throughout.
+    """
     columns: Sequence[str] = ()
     """The data's columns that they came from."""
 
@@ -73,11 +77,15 @@ class Targets:
 
     def groups(self) -> labels.NumberedLabel:
         """Put similar answers together, as the classes by which rows are stratified and floors are measured."""
-        is_known = ~np.isnan(self.values[:, 0])
+        are_masks = self.outputs.mask_size is not None
+        is_known = (self.values != UNLABELLED).any((1, 2)) if are_masks else ~np.isnan(self.values[:, 0])
         known = self.values[is_known]
         count = min(_MAX_GROUPS, max(2, len(known) // _ROWS_PER_GROUP))
-        group = _commonest_sets if self.task == "multi-label" else _quantiles
-        names, indices = group(known, self.outputs, count)
+        if are_masks:
+            names, indices = group_masks(known, count)
+        else:
+            group = _commonest_sets if self.task == "multi-label" else _quantiles
+            names, indices = group(known, self.outputs, count)
         all_indices = np.full(len(self.values), UNLABELLED)
         all_indices[is_known] = indices
         return labels.NumberedLabel(Label(name=self.name, classes=tuple(names)), all_indices)

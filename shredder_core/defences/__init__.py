@@ -21,6 +21,7 @@ from shredder_core.defences import (
     scrunch,
     shredder,
     token_noise,
+    u_noise,
 )
 
 # In the order that pages list them. Their colours are Okabe and Ito's, then Tol's, which colour-blind readers can
@@ -32,6 +33,7 @@ BUILT_IN_METHODS = (
     bottleneck.METHOD,
     cloak.METHOD,
     cloak_black_box.METHOD,
+    u_noise.METHOD,
     scrunch.METHOD,
     disco.METHOD,
     dpfe.METHOD,

@@ -148,7 +148,7 @@ class AuditStage:
         noise = auditor.noise()
         report.noise.inverse_snr = noise.figures.inverse_snr
         report.noise.fresh_share = noise.figures.fresh_share
-        return geometry.artefacts | noise.artefacts
+        return geometry.artefacts | noise.artefacts | auditor.drawn_answers()
 
     def _first_pass_on_labels(self) -> None:
         self._report.other_private = {}

@@ -11,6 +11,8 @@ from shredder_core.analysis.time_estimate import FIRST_ROUND_FACTOR, audit_times
 from shredder_core.analysis.verdict import conclude
 from shredder_core.audit.baseline import Baseline
 from shredder_core.audit.device_only.search import DeviceSearch
+from shredder_core.audit.masks.comparison import compare_masks
+from shredder_core.audit.masks.rivals import Importance
 from shredder_core.defences.restoring import check_round_trip, store_defence
 from shredder_core.defences.wire import with_precision
 from shredder_core.experiment.auditing import AuditStage, plan_audit, plan_device_only
@@ -30,7 +32,7 @@ from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 from shredder_core.system.arrays import Arrays, add_prefix, select_prefix
 
-_KEPT_BY_ANOTHER_AUDIT = ("id", "created", "settings", "noise", "cost", "budget", "history", "seconds")
+_KEPT_BY_ANOTHER_AUDIT = ("id", "created", "settings", "noise", "cost", "masks", "budget", "history", "seconds")
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,8 @@ class _Experiment:
         report.cost = Cost(
             trainable_parameters=fit.parameters, edge_operations=fit.edge_operations, queries=fit.queries
         )
+        if fit.importance:
+            artefacts |= self._compare_masks(fit.importance)
         defence = with_precision(fit.defence, self._request.precision)
         audit = AuditStage(report, self._prepared, self._baseline, defence, self._progress)
         artefacts |= audit.run(spare_core, fit.edge_only_baseline)
@@ -162,6 +166,7 @@ class _Experiment:
             "activations": activations,
             "preparing": preparing,
             "learning": learning_seconds(self._request, prepared.scenario),
+            "masks": 0.0,
             **parts,
             # What the defence adds to the edge's cost is not known until it has been learned.
             **plan_device_only(self._device_search, prepared, baseline.effort, prepared.cut.edge_operations),
@@ -180,6 +185,17 @@ class _Experiment:
         holdout = HoldOut(self._prepared, request.seed, frozen_attacker, request.precision)
         set_stage = partial(self._progress.update, "learning")
         return DefenceTrainer(self._report, self._method, problem, holdout, self._prepared, set_stage)
+
+    def _compare_masks(self, importance: Importance) -> Arrays:
+        """Fill in the report's masks, and return the artefacts that show them."""
+        self._progress.update("masks", "Comparing the mask with others")
+        comparison = compare_masks(self._prepared, self._method.name, importance, self._baseline.effort)
+        self._progress.ignore_next_speed()
+        self._report.masks = {name: result.curve for name, result in comparison.items()}
+        self._report.seconds.masks = {name: result.seconds for name, result in comparison.items()}
+        return {
+            f"masks.{name}.{part}": array for name, result in comparison.items() for part, array in result.shown.items()
+        }
 
     def _record_defence(self, fit: FitResult) -> Arrays:
         """Check that the defence survives being stored, and return its artefacts."""

@@ -22,7 +22,7 @@ from shredder_core.ml.defence import Defence
 from shredder_core.ml.mechanism import Unchanged, Undo
 from shredder_core.ml.randomness import SecureGenerator
 from shredder_core.ml.task import Classes
-from shredder_core.scenarios.samples import InputDisplay, sample_rows
+from shredder_core.scenarios.samples import InputDisplay, sample_rows, unit_pictures
 from shredder_core.spec.query_trace import Display, QueryOutcome, QueryTrace
 from shredder_core.system.arrays import Arrays, select_prefix
 from shredder_core.system.pictures import data_uri, diverging_colours
@@ -143,7 +143,7 @@ class QueryTracer:
         """Give what was sent to the cloud and to the route's attackers."""
         scenario = self._scenario
         undone = route.undo(sent) if route.undo else sent
-        answers = self._scoring.predictions(route.defence.cloud(sent))
+        answers = self._scoring.predictions(route.defence.cloud(sent), unit_pictures(inputs, scenario.input_range))
         guesses = None
         if route.attacker is not None and scenario.private:
             scores = route.attacker(undone if route.attacker_is_informed else sent)

@@ -228,6 +228,8 @@ class FitResult:
     """Pictures of the defence itself, each [height, width] in [0, 1]."""
     queries: int | None = None
     """How many inputs the network was asked to answer, if the defence learned from nothing but those answers."""
+    importance: Callable[[Tensor], Tensor] | None = None
+    """Scores each pixel of a batch of pictures, as [n, height, width]. The run compares this with other masks."""
 
 
 class DefenceImplementation(Protocol):

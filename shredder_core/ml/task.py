@@ -14,13 +14,19 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.ml.batches import Rows, map_all
+from shredder_core.ml.masks import MaskScores, dice, mask_loss, one_hot
 from shredder_core.ml.statistics import mean_margin, wilson_margin
 from shredder_core.spec.query_trace import Prediction
 from shredder_core.spec.scenario import Outputs, Scenario
 from shredder_core.spec.task import TaskName
 from shredder_core.system.numbers import plain_number
+from shredder_core.system.pictures import data_uri, with_masks
 
 NO_LABELS_APPLY = "none"
+NOTHING_FOUND = "nothing found"
+# The best constant mask is sought among those of the pixels that so many of the first masks mark.
+_CONSTANT_MASK_ROWS = 1000
+_CONSTANT_MASK_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 1)
 
 
 class Scoring(ABC):
@@ -32,6 +38,11 @@ class Scoring(ABC):
     def __init__(self, names: Sequence[str], outputs: Outputs | None = None) -> None:
         self.names = names
         self.outputs = outputs
+
+    @property
+    def takes_maps(self) -> bool:
+        """Whether there are scores for each pixel."""
+        return bool(self.outputs and self.outputs.mask_size)
 
     @abstractmethod
     def answers(self, scores: Tensor) -> Tensor:
@@ -69,6 +80,18 @@ class Scoring(ABC):
         """Return each label's probability, or each target in its own units, if an answer is not one class."""
         return None
 
+    def scores_for(self, answer: np.ndarray, classes: int) -> Tensor:
+        """Return one row of scores that gives this answer."""
+        return torch.tensor(answer, dtype=torch.float32)
+
+    def support(self, scores: Tensor) -> Tensor:
+        """Return how strongly each row of scores speaks for its own answer. Grad-CAM takes the gradient of this."""
+        return (scores * self.answers(scores).detach()).sum(1)
+
+    def draw(self, answers: np.ndarray, pictures: np.ndarray) -> np.ndarray | None:
+        """Draw each answer over its input's picture, if answers are of a kind that can be drawn."""
+        return None
+
     def distillation(self, scores: Tensor, teacher_scores: Tensor, temperature: float) -> Tensor:
         """Return the loss of imitating a teacher, which is zero for a perfect imitation."""
         targets = self.soft_targets(teacher_scores / temperature)
@@ -83,12 +106,14 @@ class Scoring(ABC):
         """Return a layer to put after the user's network, if its outputs are not yet the scores that this takes."""
         return None
 
-    def predictions(self, scores: Tensor) -> list[Prediction]:
-        """Put each row's answer into words."""
+    def predictions(self, scores: Tensor, pictures: np.ndarray | None = None) -> list[Prediction]:
+        """Put each row's answer into words. A mask is also drawn, if it is given the inputs' `pictures`."""
         answers = self.answers(scores).cpu().numpy()
+        drawn = None if pictures is None else self.draw(answers, pictures)
+        uris = [None] * len(answers) if drawn is None else map(data_uri, drawn)
         return [
-            Prediction(name=self.describe(answer), probability=probability)
-            for answer, probability in zip(answers, self.probabilities(scores), strict=True)
+            Prediction(name=self.describe(answer), probability=probability, picture=uri)
+            for answer, probability, uri in zip(answers, self.probabilities(scores), uris, strict=True)
         ]
 
     def answers_of(self, network: nn.Module, inputs: Rows, device: torch.device | str = "cpu") -> np.ndarray:
@@ -123,6 +148,12 @@ class Classes(Scoring):
         student = (scores / temperature).log_softmax(1)
         teacher = (teacher_scores / temperature).log_softmax(1)
         return temperature**2 * F.kl_div(student, teacher, reduction="batchmean", log_target=True)
+
+    def scores_for(self, answer: np.ndarray, classes: int) -> Tensor:
+        return torch.tensor(np.arange(classes) == answer, dtype=torch.float32)
+
+    def support(self, scores: Tensor) -> Tensor:
+        return scores.amax(1)
 
     def chance_loss(self) -> float:
         return math.log(len(self.names))
@@ -236,6 +267,55 @@ class _StandardiseOutputs(nn.Module):
         return (values - self.mean) / self.deviation
 
 
+class Segmentation(Scoring):
+    """A class for each pixel, judged by Dice. `ml/masks.py` has the shapes."""
+
+    outputs: Outputs
+
+    def answers(self, scores: Tensor) -> Tensor:
+        return scores.max(1).indices.to(torch.int8)  # On a CPU, `argmax` over channels is several times as slow.
+
+    def utility(self, answers: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        return dice(answers, truth, len(self.names))
+
+    def loss(self, scores: Tensor, targets: Tensor, *, smoothing: float = 0) -> Tensor:
+        return mask_loss(scores, targets)
+
+    def soft_targets(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)
+
+    def chance_loss(self) -> float:
+        return math.log(len(self.names)) + 1
+
+    def constant_answer(self, truth: np.ndarray) -> np.ndarray:
+        sample = truth[:_CONSTANT_MASK_ROWS]
+        shares = np.stack([(sample == number).mean(0) for number in range(1, len(self.names))])
+        likeliest = (1 + shares.argmax(0)).astype(np.int8)
+        candidates = [likeliest * (shares.max(0) > least) for least in _CONSTANT_MASK_SHARES]
+        return max(candidates, key=lambda answer: self.utility(answer, sample).mean())
+
+    def scores_for(self, answer: np.ndarray, classes: int) -> Tensor:
+        return one_hot(torch.tensor(answer), classes)
+
+    def support(self, scores: Tensor) -> Tensor:
+        # As in Seg-Grad-CAM, only the pixels that are found count. The background's margin over itself is zero.
+        return (scores.amax(1) - scores[:, 0]).sum((1, 2))
+
+    def describe(self, answer: np.ndarray) -> str:
+        found = [number for number in np.unique(answer).tolist() if number > 0]
+        return ", ".join(f"{self.names[number]} {(answer == number).mean():.0%}" for number in found) or NOTHING_FOUND
+
+    def probabilities(self, scores: Tensor) -> Sequence[float | None]:
+        return [None] * len(scores)
+
+    def draw(self, answers: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+        return with_masks(pictures, answers)
+
+    def output_layer(self) -> nn.Module:
+        assert self.outputs.mask_size is not None
+        return MaskScores(self.outputs.mask_size)
+
+
 _SCORINGS: dict[TaskName, type[Scoring]] = {
     "classes": Classes,
     "unlabelled": Classes,
@@ -243,6 +323,7 @@ _SCORINGS: dict[TaskName, type[Scoring]] = {
     "one-logit": OneLogit,
     "multi-label": MultiLabel,
     "regression": Regression,
+    "segmentation": Segmentation,
 }
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from shredder_core.ml.unet import unet
 from shredder_core.spec.architectures import find_architecture
 from shredder_core.spec.input_kind import looks_time_first
 
@@ -128,6 +129,11 @@ def mlp(classes: int, shape: Shape) -> nn.Sequential:
     return nn.Sequential(OrderedDict({"norm": nn.BatchNorm1d(shape[0])} | _dense(shape[0], 128, 64, classes)))
 
 
+def small_unet(classes: int, shape: Shape) -> nn.Sequential:
+    """A U-Net of four levels, which gives each pixel a score for each class."""
+    return unet(shape[0], classes, (8, 16, 32, 48))
+
+
 class _ChannelsFirst(nn.Module):
     """Turns [n, tokens, width] into the [n, width, tokens] that convolutions take."""
 
@@ -177,6 +183,7 @@ _BUILDERS: dict[str, Callable[[int, Shape], nn.Module]] = {
     "convnet": convnet,
     "cifar": cifar,
     "svhn": svhn,
+    "unet": small_unet,
     "conv1d": conv1d,
     "mlp": mlp,
 }

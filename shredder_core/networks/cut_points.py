@@ -1,5 +1,6 @@
 """Finding the places in a traced network where one tensor is all that the later steps need."""
 
+import math
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ from torch import Tensor, fx
 from shredder_core.networks.naming import CutPoint, name_cuts
 from shredder_core.networks.sizes import Layout, observe_layouts, value_dependent_nodes
 from shredder_core.networks.steps import Step, is_time_major, observe_steps
-from shredder_core.spec.scenario import Cut
+from shredder_core.spec.scenario import INPUT_CUT, Cut
 
 
 def find_cuts(graph: fx.GraphModule, example: Tensor, *, legacy: bool = False) -> tuple[Cut, ...]:
@@ -30,6 +31,33 @@ def find_cuts(graph: fx.GraphModule, example: Tensor, *, legacy: bool = False) -
     if _sent_values(sizeless_points) - _sent_values(points):
         return name_cuts(sizeless_points, sizeless_steps)
     return name_cuts(points, steps)
+
+
+def find_segmentation_cuts(graph: fx.GraphModule, example: Tensor) -> tuple[Cut, ...]:
+    """Return the input as a cut, and then the others. Skip connections leave few, or none.
+
+    Only those on the way down to the coarsest grid are natural. After that, the device would have done nearly all.
+    """
+    steps = observe_steps(graph, example)
+    grids = [math.prod(step.shape[1:]) if step.is_layer and step.shape else 0 for step in steps]
+    coarsest = min((grid for grid in grids if grid > 1), default=0)
+    bottom = max(position for position, grid in enumerate(grids) if grid == coarsest)
+    encoder_operations = sum(step.operations for step in steps[: bottom + 1])
+    at_input = Cut(
+        name=INPUT_CUT,
+        shape=tuple(example.shape[1:]),
+        layer=INPUT_CUT,
+        sends=steps[0].node.name,
+        follows=steps[0].node.name,
+        edge_operations=0,
+        cloud_operations=sum(step.operations for step in steps),
+    )
+    inner = (
+        cut.model_copy(update={"natural": cut.natural and cut.edge_operations <= encoder_operations})
+        for cut in find_cuts(graph, example)
+        if cut.name != INPUT_CUT
+    )
+    return (at_input, *inner)
 
 
 def _has_row_per_input(graph: fx.GraphModule, step: Step, layouts: dict[fx.Node, Layout]) -> bool:

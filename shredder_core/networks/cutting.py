@@ -8,7 +8,7 @@ from torch import Tensor, fx, nn
 
 from shredder_core.ml.defence import Halves
 from shredder_core.networks.copying import frozen_copy
-from shredder_core.networks.cut_points import find_cuts
+from shredder_core.networks.cut_points import find_cuts, find_segmentation_cuts
 from shredder_core.networks.logits import Logits
 from shredder_core.networks.node_timing import elapsed_milliseconds
 from shredder_core.networks.sizes import Layout, observe_layouts, reads_size, stand_in
@@ -42,6 +42,7 @@ class CutNetwork:
         logits: Whether to leave out a final softmax or sigmoid. A regression's is part of its answer.
         legacy: Whether to give the graph and the cuts that release 1 gave, for what was stored with those. It kept a
             final softmax, counted nothing for an LSTM, and let no size cross a cut.
+        maps: Whether the network scores each pixel. The input is then a cut too.
 
     Raises:
         ShredderError: If the network cannot be copied, run on `example` or traced, or if its output is random.
@@ -60,10 +61,11 @@ class CutNetwork:
         *,
         logits: bool = True,
         legacy: bool = False,
+        maps: bool = False,
     ) -> None:
         frozen = frozen_copy(network, fold_weight_norm=not legacy)
         self.normalise = normalise or nn.Identity()
-        traced = trace(frozen, self.normalise(example), logits=logits, legacy=legacy)
+        traced = trace(frozen, self.normalise(example), logits=logits, legacy=legacy, maps=maps)
         self.whole = traced.graph
         """The uncut network, with its normalisation. It gives [inputs, outputs] scores."""
         self.notice = " ".join(traced.notices) or None
@@ -73,6 +75,7 @@ class CutNetwork:
         self._place = traced.place
         self._gives_plain_scores = not traced.is_adapted
         self._legacy = legacy
+        self._maps = maps
         if normalise is not None:
             _prepend_normalisation(self.whole, normalise)
         self._example = example
@@ -80,6 +83,8 @@ class CutNetwork:
     @cached_property
     def cuts(self) -> tuple[Cut, ...]:
         """Every cut, from the shallowest to the deepest."""
+        if self._maps:
+            return find_segmentation_cuts(self.whole, self._example)
         return find_cuts(self.whole, self._example, legacy=self._legacy)
 
     @cached_property
@@ -104,7 +109,9 @@ class CutNetwork:
 
     def for_training(self, network: nn.Module) -> nn.Module:
         """Return the original `network`, wrapped if need be so that it gives what `whole` does. No layer is copied."""
-        return network if self._gives_plain_scores else Logits(network, self._place, self.activation)
+        if self._gives_plain_scores:
+            return network
+        return Logits(network, self._place, self.activation, maps=self._maps)
 
     def at(self, cut: Cut) -> Halves:
         """Return the two halves at a cut. They share their layers with `whole`."""

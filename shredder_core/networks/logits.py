@@ -34,17 +34,20 @@ _INVERSES = {"softmax": softmax_logits, "sigmoid": sigmoid_logits}
 
 
 class Logits(nn.Module):
-    """A user's own network, which gives [inputs, outputs] logits whatever it returns itself. It is for training."""
+    """A user's own network, which gives logits alone, whatever it returns itself. It is for training."""
 
-    def __init__(self, network: nn.Module, place: Place, activation: Activation | None) -> None:
+    def __init__(self, network: nn.Module, place: Place, activation: Activation | None, *, maps: bool) -> None:
         super().__init__()
         self.network = network
         self.place = place
         self.activation = activation
+        self.maps = maps
 
     def forward(self, inputs: Tensor) -> Tensor:
         output = self.network(inputs)
-        scores = (output if isinstance(output, Tensor) else select(output, self.place)).reshape(len(inputs), -1)
+        scores = output if isinstance(output, Tensor) else select(output, self.place)
+        if not self.maps:
+            scores = scores.reshape(len(inputs), -1)
         # Some networks apply their activation in evaluation mode alone.
         if self.activation == "softmax" and _sums_to_one(scores):
             return softmax_logits(scores)

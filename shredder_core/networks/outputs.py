@@ -46,17 +46,21 @@ def select(output: Any, place: Place) -> Any:
     return output
 
 
-def find_scores(network: nn.Module, example: Tensor) -> Scores:
-    """Run a frozen network. Raise ShredderError unless it gives finite scores, and the same ones each time."""
+def find_scores(network: nn.Module, example: Tensor, *, maps: bool = False) -> Scores:
+    """Run a frozen network. Raise ShredderError unless it gives finite scores, and the same ones each time.
+
+    With `maps`, the scores are those of each pixel.
+    """
     random_state = torch.get_rng_state()
-    candidates = dict(_candidates(_run(network, example), len(example)))
+    candidates = dict(_candidates(_run(network, example), len(example), maps=maps))
     draws_random_numbers = not torch.equal(random_state, torch.get_rng_state())
     if not candidates:
+        shape = "[inputs, classes, height, width]" if maps else "[inputs, classes]"
         raise ShredderError(
-            "The network must return class scores, [inputs, classes], alone or in a tuple, a dictionary or an object. "
+            f"The network must return class scores, {shape}, alone or in a tuple, a dictionary or an object. "
             "Wrap it in a module whose forward returns just that."
         )
-    place = _choose(candidates, network, example)
+    place = _choose(candidates, network, example, maps=maps)
     values = candidates[place]
     if not values.isfinite().all():
         raise ShredderError("The network's output holds NaN or infinity. Check its weights and its inputs.")
@@ -81,11 +85,13 @@ def _run(network: nn.Module, example: Tensor) -> Any:
         raise ShredderError(f"The network cannot run on inputs of shape {shape}: {error}") from error
 
 
-def _candidates(output: Any, rows: int, place: Place = ()) -> Iterator[tuple[Place, Tensor]]:
-    """Yield each part of an output that is [rows] or [rows, classes], perhaps with further dimensions of one."""
+def _candidates(output: Any, rows: int, place: Place = (), *, maps: bool) -> Iterator[tuple[Place, Tensor]]:
+    """Yield each part of an output that has a grid, or else is [rows] or [rows, classes] apart from sizes of one."""
     if isinstance(output, Tensor):
         is_numeric = output.is_floating_point() or (not place and output.ndim == 2)
-        if is_numeric and output.shape[:1] == (rows,) and set(output.shape[2:]) <= {1}:
+        has_no_grid = set(output.shape[2:]) <= {1}
+        has_right_form = output.ndim in (3, 4) and not has_no_grid if maps else has_no_grid
+        if is_numeric and output.shape[:1] == (rows,) and has_right_form:
             yield place, output
         return
     if len(place) == _MAX_NESTING:
@@ -98,10 +104,10 @@ def _candidates(output: Any, rows: int, place: Place = ()) -> Iterator[tuple[Pla
         names = [*getattr(output, "_fields", ()), *getattr(output, "__dict__", ()), *_SCORE_NAMES]
         keys = [_Key(name, is_attribute=True) for name in dict.fromkeys(names) if hasattr(output, name)]
     for key in keys:
-        yield from _candidates(select(output, (key,)), rows, (*place, key))
+        yield from _candidates(select(output, (key,)), rows, (*place, key), maps=maps)
 
 
-def _choose(candidates: dict[Place, Tensor], network: nn.Module, example: Tensor) -> Place:
+def _choose(candidates: dict[Place, Tensor], network: nn.Module, example: Tensor, *, maps: bool) -> Place:
     """Take the output that is named as scores. Failing that, take the first that is no feature or reconstruction."""
     if len(candidates) == 1:
         return next(iter(candidates))
@@ -109,6 +115,8 @@ def _choose(candidates: dict[Place, Tensor], network: nn.Module, example: Tensor
         for place in candidates:
             if str(place[-1].name).lower() == name:
                 return place
+    if maps:  # Any others are features, or coarser maps that only help in training.
+        return max(candidates, key=lambda place: (candidates[place].shape[-1], -candidates[place].numel()))
     places = [place for place in candidates if candidates[place][0].numel() != example[0].numel()] or list(candidates)
     try:
         with torch.enable_grad():

@@ -61,7 +61,8 @@ def split_network(
     if isinstance(network, Adapter):
         split = BlockNetwork(network, example, normalise)
     else:
-        split = CutNetwork(network, example, normalise, logits=not scoring or scoring.takes_logits, legacy=legacy)
+        logits, maps = (scoring.takes_logits, scoring.takes_maps) if scoring else (True, False)
+        split = CutNetwork(network, example, normalise, logits=logits, legacy=legacy, maps=maps)
     if scoring and (layer := scoring.output_layer()):
         split.append(layer)
     return split

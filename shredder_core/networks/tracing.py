@@ -28,12 +28,16 @@ class Trace(NamedTuple):
     """Whether the graph gives anything other than what the network itself returns."""
 
 
-def trace(network: nn.Module, example: Tensor, *, logits: bool = True, legacy: bool = False) -> Trace:
-    """Trace a frozen network. `logits` and `legacy` are those of `CutNetwork`."""
-    scores = find_scores(network, example)
+def trace(
+    network: nn.Module, example: Tensor, *, logits: bool = True, legacy: bool = False, maps: bool = False
+) -> Trace:
+    """Trace a frozen network. The options are those of `CutNetwork`."""
+    scores = find_scores(network, example, maps=maps)
     tracers: list[Callable[[], fx.GraphModule]] = [] if scores.place else [partial(fx.symbolic_trace, network)]
     if not legacy or scores.place:
         tracers.append(partial(trace_with_example, network, example, scores.place))
+    if maps:  # The input is a cut too, so a network that cannot be traced is still of use.
+        tracers.append(partial(_chain_of_children, nn.Sequential(network), scores.place, flatten=False))
     graph, notices = _first_exact_graph(tracers, network, example, scores)
     if legacy:
         return Trace(graph, notices, scores.place)
@@ -41,16 +45,19 @@ def trace(network: nn.Module, example: Tensor, *, logits: bool = True, legacy: b
     if scores.notice:
         notices.append(scores.notice)
     keep_batch_in_squeezes(graph, example)
-    make_matrix(graph, scores.values)
-    activation = make_logits(graph, example, scores.values.reshape(len(example), -1)) if logits else None
+    values = scores.values
+    if not maps:
+        make_matrix(graph, values)
+        values = values.reshape(len(example), -1)
+    activation = make_logits(graph, example, values) if logits else None
     if activation:
         notices.append(f"The network returns probabilities, so Shredder uses its logits, from before the {activation}.")
-    if not _takes_one_input(graph, example):
+    if not _takes_one_input(graph, example, values.ndim):
         notices.append(
             "Warning: the network fails on a single input, so it cannot be timed or deployed. "
             "Look in its forward for a squeeze() with no dimension, or for a fixed batch size."
         )
-    is_adapted = bool(scores.place or activation or scores.values.ndim != 2)
+    is_adapted = bool(scores.place or activation or values.shape != scores.values.shape)
     return Trace(graph, notices, scores.place, activation, is_adapted)
 
 
@@ -87,10 +94,11 @@ def _checked(graph: fx.GraphModule, example: Tensor, expected: Tensor) -> fx.Gra
 
 
 @torch.no_grad()
-def _takes_one_input(graph: fx.GraphModule, example: Tensor) -> bool:
+def _takes_one_input(graph: fx.GraphModule, example: Tensor, dimensions: int) -> bool:
     try:
         # A GraphModule that is called prints its code if it fails, and `forward` does not.
-        return bool(graph.forward(example[:1].clone()).shape[:-1] == (1,))
+        scores = graph.forward(example[:1].clone())
+        return bool(scores.ndim == dimensions and len(scores) == 1)
     except Exception:
         return False
 

@@ -23,7 +23,7 @@ from shredder_core.system.files import remove_orphaned_scratch
 from shredder_core.system.paths import home
 
 Answer = TypeVar("Answer")
-DEFENCE_PREFIXES = ("defence", "map", "mechanism_probe", "halves_probe")
+DEFENCE_PREFIXES = ("defence", "map", "masks", "mechanism_probe", "halves_probe")
 """The prefixes of the artefacts that come from learning. All others come from an audit."""
 _MAX_IDS_IN_MESSAGE = 8
 _MAX_REMEMBERED_ANSWERS = 256

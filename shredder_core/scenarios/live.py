@@ -15,6 +15,8 @@ from torch.utils.data import Dataset
 from shredder_core.data import live
 from shredder_core.data.division import LabelledRows, divide_rows
 from shredder_core.data.labels import NumberedLabel
+from shredder_core.data.mask_classes import number_masks
+from shredder_core.data.mask_values import mask_from_array
 from shredder_core.data.splits import Splits
 from shredder_core.data.subwords import Subwords
 from shredder_core.data.targets import Targets
@@ -25,6 +27,7 @@ from shredder_core.networks.hub_models import adapt, is_transformers_model, pred
 from shredder_core.scenarios.importing.answers import clean_answers, token_label
 from shredder_core.scenarios.importing.kinds import is_time_first, kind_taken_by
 from shredder_core.scenarios.importing.question import Question
+from shredder_core.scenarios.importing.segmentation import mask_question, mask_scoring
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.workload import EXAMPLE_ROWS, Workload, trace_network
 from shredder_core.spec.input_kind import Kind
@@ -47,13 +50,18 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     if is_adapted and not arrays.are_tokens and inputs.ndim != 4:
         raise ShredderError('A model of transformers needs each input as {"input_ids": …} or {"pixel_values": …}.')
     adapted = adapt(copy.deepcopy(network).cpu().eval(), inputs.shape[1:]) if is_adapted else network
-    traced = trace_network(adapted, inputs)
+    has_masks = arrays.public.ndim > 2
+    traced = trace_network(adapted, inputs, scoring=mask_scoring(inputs.shape[1:]) if has_masks else None)
     with torch.no_grad():
         output_count = traced.whole(as_tensor(inputs[:EXAMPLE_ROWS]).clone()).shape[1]
 
     if predicts_next_token(network) and arrays.are_tokens:
         label = token_label(vocabulary, output_count)
         question = Question("next-token", NumberedLabel(label, clean_answers(traced, inputs, label, no_progress)))
+    elif has_masks:
+        files = [mask_from_array(mask, f"of item {row}", inputs.shape[2:]) for row, mask in enumerate(arrays.public)]
+        numbered_masks = number_masks(files, None, output_count)
+        question = mask_question(numbered_masks.masks, numbered_masks.names, notices=[numbered_masks.notice])
     else:
         question = _question(arrays.public, _output_names(network, data, output_count))
     if question.task in ("one-logit", "regression"):
@@ -85,7 +93,8 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     splits = division.splits(inputs)
     if question.targets:
         splits = splits.with_targets(question.targets.values, division.indices)
-    workload = measure(traced, splits, holdout_is_unseen=division.holdout_is_unseen, notices=division.notices)
+    notices = [*question.notices, *division.notices]
+    workload = measure(traced, splits, holdout_is_unseen=division.holdout_is_unseen, notices=notices)
 
     def as_in_release_1() -> Workload:
         try:

@@ -107,7 +107,12 @@ def _chance_notices(task: Task, scoring: Scoring, clean_accuracy: float, truth: 
 
 
 def _default_cut(cuts: Sequence[Cut]) -> Cut:
-    """Return the last cut before the network's classifier, where the papers cut, or else the last of all."""
+    """Return the last cut before the network's classifier, where the papers cut, or else the last of all.
+
+    A segmentation network is cut at its input.
+    """
+    if cuts[0].is_input:
+        return cuts[0]
     natural = [cut for cut in cuts if cut.natural]
     before_classifier = [cut for cut in natural if cut.layer not in ("dense", "pooling")]
     return (before_classifier or natural)[-1]

@@ -60,7 +60,7 @@ class InputDisplay:
         return [*(f"{each}," for each in named[:-1]), *named[-1:]] or values
 
     def _picture(self, row: np.ndarray) -> Display:
-        return Display(picture=data_uri(to_unit_range(as_tensor(row), self.input_range).numpy()))
+        return Display(picture=data_uri(unit_pictures(row, self.input_range)))
 
     def _text(self, row: np.ndarray) -> Display:
         if isinstance(self.vocabulary, Subwords):
@@ -75,17 +75,25 @@ def describe_samples(split: Split, display: InputDisplay, scoring: Scoring | Non
     """Describe every row of a small split for a manifest. `scoring` puts its targets into words, if it has any."""
     private_labels = [UNLABELLED] * len(split) if split.private is None else split.private.tolist()
     answers = [None] * len(split) if split.targets is None or not scoring else map(scoring.describe, split.targets)
+    drawn = scoring.draw(split.truth, unit_pictures(split.inputs, display.input_range)) if scoring else None
+    masks = [None] * len(split) if drawn is None else map(data_uri, drawn)
     return [
         Sample(
             **display(row).model_dump(exclude_none=True),
             public=public,
             answer=answer,
+            mask=mask,
             private=None if private == UNLABELLED else private,
         )
-        for row, public, answer, private in zip(
-            split.inputs, split.public.tolist(), answers, private_labels, strict=True
+        for row, public, answer, mask, private in zip(
+            split.inputs, split.public.tolist(), answers, masks, private_labels, strict=True
         )
     ]
+
+
+def unit_pictures(inputs: np.ndarray | Tensor, input_range: tuple[float, float]) -> np.ndarray:
+    """Turn stored inputs, or a network's, into pictures in [0, 1]."""
+    return to_unit_range(as_tensor(inputs), input_range).cpu().numpy()
 
 
 def with_original_texts(scenario: Scenario, texts: Sequence[str]) -> Scenario:

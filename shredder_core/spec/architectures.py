@@ -25,6 +25,8 @@ class Architecture:
     """Where ImageNet weights come from: `torchvision`, or `hf:` and a repository."""
     megabytes: int = 0
     """The size of the download of those weights."""
+    segments: bool = False
+    """True if it answers with a mask. It then takes pictures of about their own size, up to `side`."""
 
 
 ARCHITECTURES = {
@@ -41,12 +43,15 @@ ARCHITECTURES = {
         Architecture("vgg16", "VGG-16", side=224, pretrained="torchvision", megabytes=553),
         Architecture("mobilenet_v2", "MobileNetV2", side=224, pretrained="torchvision", megabytes=14),
         Architecture("vit_b_16", "ViT-B/16", side=224, pretrained="torchvision", megabytes=346),
+        Architecture("unet", "Small U-Net, for segmentation", side=128, segments=True),
         Architecture("text", "Text network (3 conv + 2 dense)", kind="text"),
         Architecture("text_small", "Small text network (3 conv + 2 dense)", kind="text"),
         Architecture("conv1d", "Signal network (3 conv + 2 dense)", kind="signal"),
         Architecture("mlp", "Three dense layers", kind="values"),
     )
 }
+DEFAULT_SEGMENTER = "unet"
+
 _ALIASES = {"cifar10": "cifar", "cifarnet": "cifar", "lenet5": "lenet", "newsgroups": "text", "vit": "vit_b_16"}
 
 

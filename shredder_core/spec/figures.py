@@ -18,7 +18,7 @@ class Accuracy(BaseModel):
     """How often the cloud gets the public label right."""
 
     metric: str | None = None
-    """What the figures measure: "accuracy", "f1", "r2", or "agreement" or "next-token agreement" without labels."""
+    """What the figures measure: "accuracy", "f1", "r2", "dice", "agreement" or "next-token agreement"."""
     clean: float | None = None
     """The accuracy with no defence."""
     defended: float | None = None
@@ -161,3 +161,14 @@ class Cost(BaseModel):
     def device_operations(self) -> int:
         """All of the device's operations for each input: the edge's and the defence's."""
         return max(0, int((self.clean_edge_operations or 0) + (self.edge_operations or 0)))
+
+
+class MaskPoint(BaseModel):
+    """The network's score when it sees only those pixels that one way of masking ranks highest."""
+
+    visible: float
+    """The share of each picture's pixels that are left visible."""
+    utility: float
+    """The score, by the task's metric."""
+    ci95: float
+    """Its margin of error."""

@@ -19,7 +19,7 @@ RESERVED_NAMES = ("scenario", "cut", "method", "budget", "seed", "precision", "p
 QUERIES_SETTING = "queries"
 """The setting that limits the queries of a defence with a `white_box` twin."""
 Aim = Literal["attacker", "frozen attacker", "reconstruction", "intra-class distance", "distance correlation"]
-Need = Literal["private label", "continuous input", "transformer of text"]
+Need = Literal["private label", "continuous input", "picture", "transformer of text"]
 Marker = Literal[
     "circle",
     "square",
@@ -113,8 +113,8 @@ class Method:
         knob: The setting that trades accuracy for privacy, if there is one.
         colour: Its colour in charts, as #RRGGBB.
         marker: Its symbol in charts, so that colour is never the only difference.
-        needs: What a scenario must have: a "private label", "continuous input" rather than text, or a "transformer
-            of text".
+        needs: What a scenario must have: a "private label", "continuous input" rather than text, a "picture" as its
+            input, or a "transformer of text".
         private_label_if: Values of settings with which it needs a private label too.
         plain: Settings that leave only cross-entropy in its loss, for the comparison on Explore.
         retrains: True if it trains copies of the network's halves.

@@ -39,6 +39,8 @@ class Prediction(BaseModel):
 
     name: str
     probability: float | None
+    picture: str | None = None
+    """A data URI of an answer that is a mask."""
 
 
 class QueryOutcome(BaseModel):

@@ -14,7 +14,7 @@ from shredder_core.spec.scenario import Sample
 PRETRAINED = "pretrained"
 RANDOM = "random"
 
-ChosenTask = Literal["classes", "multi-label", "regression"]
+ChosenTask = Literal["classes", "multi-label", "regression", "segmentation"]
 """The tasks that a user can ask for. The others follow from the network, or from the lack of labels."""
 Side = Annotated[int, Field(ge=8, le=1024)]
 

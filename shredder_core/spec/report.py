@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import BaseModel, Field
 
 from shredder_core.spec.effort import Effort
-from shredder_core.spec.figures import Accuracy, Cost, Fairness, Geometry, Information, Normalised
+from shredder_core.spec.figures import Accuracy, Cost, Fairness, Geometry, Information, MaskPoint, Normalised
 from shredder_core.spec.input_kind import INPUT_KINDS
 from shredder_core.spec.leaks import Private, Reconstruction, SkippedAttack
 from shredder_core.spec.learning_record import Budget, Epoch, Noise, Trial
@@ -97,6 +97,8 @@ class Seconds(BaseModel):
     """Learning the defence, with all of a budget's trials."""
     audit: float | None = None
     """Attacking the defence and measuring it."""
+    masks: dict[str, float] | None = None
+    """For each of the report's `masks`, ranking the pixels of one picture."""
 
 
 class Report(BaseModel):
@@ -148,6 +150,8 @@ class Report(BaseModel):
     """How what is sent is laid out."""
     cost: Cost = Field(default_factory=Cost)
     """The defence's parameters, operations and upload."""
+    masks: dict[str, list[MaskPoint]] | None = None
+    """For a defence that ranks each picture's pixels: the score against the share left visible, beside its rivals'."""
     budget: Budget | None = None
     """How the knob was chosen, if the run had a budget."""
     history: list[Epoch] = []

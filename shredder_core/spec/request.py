@@ -243,6 +243,11 @@ def _check_knob_is_not_overridden(knob: Knob, given: dict[str, Any], turner: str
         )
 
 
+def first_method(scenario: Scenario) -> str:
+    """Name the defence that pages start with on a scenario."""
+    return scenario.task_info.own_method or DEFAULT_METHOD
+
+
 def suitable_methods(scenario: Scenario) -> list[Method]:
     """List the defences whose needs the scenario meets."""
     return [method for method in METHODS.values() if not _unmet_needs(method, scenario)]
@@ -259,6 +264,7 @@ def _unmet_needs(method: Method, scenario: Scenario) -> list[str]:
     is_met = {
         "private label": scenario.private is not None,
         "continuous input": scenario.input_kind.is_continuous and not scenario.takes_tokens,
+        "picture": scenario.kind == "picture",
         "transformer of text": scenario.sends_tokens,
     }
     return [need for need in method.needs if not is_met[need]]

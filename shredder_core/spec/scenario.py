@@ -21,6 +21,8 @@ PADDING = -1
 """Fills a transformer's row of tokens after the text's end."""
 TRANSFORMER_BLOCK = "transformer block"
 """The `Cut.layer` of a cut that follows one."""
+INPUT_CUT = "input"
+"""The name and the `Cut.layer` of the cut before a segmentation network's first layer."""
 Interpolation = Literal["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]
 """Pillow's filters, in the order of their numbers."""
 _DESCRIBED_FIELDS = {
@@ -75,6 +77,11 @@ class Cut(_FrozenModel):
         return self.shape[-1] if self.masked else 0
 
     @property
+    def is_input(self) -> bool:
+        """Whether the edge has no layers, so that its activation is the input itself."""
+        return self.layer == INPUT_CUT
+
+    @property
     def size(self) -> int:
         """The number of values in one input's activation."""
         return math.prod(self.shape)
@@ -101,6 +108,8 @@ class Sample(_FrozenModel):
     public: int
     answer: str | None = None
     """The right answer in words, if that is more than the name of the public class."""
+    mask: str | None = None
+    """For segmentation, a data URI of the picture with its true mask drawn over it."""
     private: int | None = None
 
 
@@ -129,7 +138,7 @@ class Preprocessing(_FrozenModel):
 
 
 class Outputs(_FrozenModel):
-    """What a network's outputs stand for, if they are several labels or numbers, and not one score for each class."""
+    """What a network's outputs stand for, if they are several labels, numbers or a mask, and not one class."""
 
     names: tuple[str, ...]
     mean: tuple[float, ...] = ()
@@ -137,6 +146,8 @@ class Outputs(_FrozenModel):
     """With `mean`, what the targets of a regression are standardised by."""
     in_target_units: bool = False
     """True if the network gives a regression's targets in their own units. One that Shredder trains does not."""
+    mask_size: tuple[int, int] | None = None
+    """For segmentation, the height and width of a mask. `names` are then its classes, with the background first."""
 
 
 class HubModel(_FrozenModel):
@@ -252,6 +263,11 @@ class Scenario(_FrozenModel):
     def output_names(self) -> tuple[str, ...]:
         """What each of the cloud's scores stands for."""
         return self.outputs.names if self.outputs else self.public.classes
+
+    @property
+    def mask_size(self) -> tuple[int, int] | None:
+        """The height and width of an answer, if that is a segmentation mask."""
+        return self.outputs.mask_size if self.outputs else None
 
     @property
     def input_kind(self) -> InputKind:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-TaskName = Literal["classes", "one-logit", "multi-label", "regression", "unlabelled", "next-token"]
+TaskName = Literal["classes", "one-logit", "multi-label", "regression", "segmentation", "unlabelled", "next-token"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Task:
     match: str
     """What one answer is called if it is the public label's. Empty if an answer is never exactly right."""
     mismatch: str
+    own_method: str | None = None
+    """A defence that was made for this task. Pages start with it."""
 
     @property
     def title(self) -> str:
@@ -62,6 +64,7 @@ CLASSES = Task(
     match="right",
     mismatch="wrong",
 )
+ONE_LOGIT = replace(CLASSES, name="one-logit")
 NO_LABELS = Task(
     name="unlabelled",
     metric="agreement",
@@ -104,6 +107,20 @@ REGRESSION = Task(
     match="",
     mismatch="",
 )
+SEGMENTATION = Task(
+    name="segmentation",
+    metric="dice",
+    noun="Dice",
+    has_labels=True,
+    meaning="How well the cloud's mask overlaps the true one, with the defence on. 100% is a perfect match.",
+    score_template="has a Dice score of {rate}",
+    clean_template="The network has a Dice score of {rate}{margin}.",
+    summary_template="Dice {rate}",
+    adjective="accurate",
+    match="",
+    mismatch="",
+    own_method="u-noise",
+)
 NEXT_TOKEN = replace(
     NO_LABELS,
     name="next-token",
@@ -114,8 +131,7 @@ NEXT_TOKEN = replace(
     summary_template="predicts the next token",
 )
 TASKS: dict[TaskName, Task] = {
-    task.name: task
-    for task in (CLASSES, replace(CLASSES, name="one-logit"), MULTI_LABEL, REGRESSION, NO_LABELS, NEXT_TOKEN)
+    task.name: task for task in (CLASSES, ONE_LOGIT, MULTI_LABEL, REGRESSION, SEGMENTATION, NO_LABELS, NEXT_TOKEN)
 }
 
 

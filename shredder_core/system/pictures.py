@@ -11,6 +11,9 @@ _WEBP_QUALITY = 88
 _BLUE = (33, 102, 172)
 _PALE_GREY = (240, 240, 240)
 _RED = (178, 24, 43)
+# The colours of a mask's classes are Okabe and Ito's, which colour-blind readers can tell apart.
+_MASK_COLOURS = np.array([(230, 159, 0), (86, 180, 233), (0, 158, 115), (204, 121, 167), (240, 228, 66), (213, 94, 0)])
+_MASK_OPACITY = 0.55
 
 
 def to_uint8(pictures: np.ndarray) -> np.ndarray:
@@ -63,3 +66,10 @@ def diverging_colours(tiles: np.ndarray, limit: float) -> np.ndarray:
     rgb = [np.interp(scaled, (-1, 0, 1), stops) for stops in zip(_BLUE, _PALE_GREY, _RED, strict=True)]
     alpha = np.where(np.isnan(tiles), 0, 255)
     return np.stack([*rgb, alpha], 1).astype(np.uint8)
+
+
+def with_masks(pictures: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Tint [n, 1 or 3, height, width] pictures by their masks' classes, as RGB bytes. The background is left alone."""
+    colours = np.moveaxis(_MASK_COLOURS[(masks.astype(int) - 1) % len(_MASK_COLOURS)], -1, 1)
+    opacity = _MASK_OPACITY * (masks > 0)[:, None]
+    return np.rint((1 - opacity) * to_uint8(pictures) + opacity * colours).astype(np.uint8)

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from shredder_core.analysis.comparison import MEASURES
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import Published
-from shredder_core.views import attack_charts, charts, compare_charts, trade_off_chart
+from shredder_core.views import attack_charts, charts, compare_charts, masks, trade_off_chart
 
 PublishedFigures = Mapping[str, Sequence[Published]]
 """The papers' own figures, by the fingerprint of the scenario that they belong to."""
@@ -54,6 +54,8 @@ def run_charts(
             "This run is ringed, among those that differ only in the knob. Up and to the left is better."
             + trade_off_chart.device_only_caption(report),
         )
+    if report.masks:
+        drawn["masks"] = Chart(masks.utility_by_share(report), "Which pixels the answer needs", masks.CAPTION)
     if report.history and (with_single_points or charts.has_learning(report)):
         drawn["training"] = Chart(
             charts.training(report), "Learning", "While the defence was learned, measured on the hold-out split."

@@ -101,6 +101,8 @@ def prediction_cell(prediction: Prediction, truth: TrueLabels, task: Task = CLAS
 
     A right answer is coloured as good. For an attacker's guess at a `secret`, it is the wrong one that is good.
     """
+    if prediction.picture:
+        return display_cell(Display(picture=prediction.picture), "The cloud's mask", prediction.name)
     classes = "choice"
     notes = [] if prediction.probability is None else [f"{prediction.probability:.0%} sure"]
     if truth and not task.match:

@@ -16,6 +16,7 @@ from shredder_core.spec.scenario import Sample, Scenario
 from shredder_core.system.pictures import data_uri, diverging_colours
 from shredder_core.views.marked_text import SHOWN_SAMPLES, display_cell, text_cell
 from shredder_core.views.markup import GridRow, grid, picture_cell
+from shredder_core.views.wording import percent
 
 _HEADING_WIDTH_PX = 170
 _PICTURE_WIDTH_PX = 120
@@ -29,13 +30,15 @@ def sample_inputs(scenario: Scenario) -> str:
     samples = scenario.samples[_columns_that_fit(scenario.kind)]
     captions = [scenario.caption(sample) for sample in samples]
     corner = _label_names(scenario.public.name, scenario.private.name if scenario.private else None)
-    return grid(captions, [GridRow("Input", "", [_sample_cell(sample) for sample in samples])], corner)
+    rows = [GridRow("Input", "", [_sample_cell(sample) for sample in samples]), *_true_masks(samples)]
+    return grid(captions, rows, corner)
 
 
 def preview_grid(preview: Preview) -> str:
     """Show the sample inputs of a scenario that is about to be added, and its network's answers if it has any."""
     columns = _columns_that_fit(preview.kind)
     rows = [GridRow("Input", "as the network gets it", [_sample_cell(sample) for sample in preview.samples[columns]])]
+    rows += _true_masks(preview.samples[columns])
     if preview.answers:
         rows.append(GridRow("The network says", "", [text_cell(answer) for answer in preview.answers[columns]]))
     return grid(
@@ -53,6 +56,9 @@ def sample_stages(report: Report, samples: Mapping[str, np.ndarray], stages: Col
         ("clean", "Clean activation", ""),
         ("noise", "Noise", ""),
         ("sent", "Sent activation", ""),
+        ("truth", "True mask", ""),
+        ("clean_answer", "Answer from clean", _score_note(report, report.accuracy.clean)),
+        ("answer", "Answer from sent", _score_note(report, report.accuracy.defended)),
         ("from_clean", f"{recovered} from clean", main.measure.brief(main.clean or 0) if main else ""),
         ("from_sent", f"{recovered} from sent", _defended_score_note(report)),
     ):
@@ -156,6 +162,15 @@ def _label_names(public: str, *private: str | None) -> list[str]:
 
 def _sample_cell(sample: Sample) -> str:
     return picture_cell(sample.picture, "A sample input") if sample.picture else text_cell(sample.text or "")
+
+
+def _true_masks(samples: Sequence[Sample]) -> list[GridRow]:
+    cells = [picture_cell(sample.mask, "Its true mask") for sample in samples if sample.mask]
+    return [GridRow("True mask", "", cells)] if cells else []
+
+
+def _score_note(report: Report, score: float | None) -> str:
+    return f"{report.task_info.title} {percent(score)}"
 
 
 def _stored_row(title: str, note: str, values: np.ndarray, inputs: np.ndarray | None = None) -> GridRow:

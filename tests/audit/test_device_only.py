@@ -82,12 +82,12 @@ def test_an_edge_with_shredders_noise_rounds_to_the_edge(cut):
 def test_torch_counts_what_each_candidate_claims_and_that_is_within_the_cost(form):
     workload = tiny_workload(form)
     before = module_digest(workload.network.whole)
-    cost = tiny_cut(form).edge_operations + 500
+    cost = (tiny_cut(form).edge_operations or whole_operations(workload.scenario) // 2) + 500
     problem = DeviceProblem(workload, cost, plan_device(workload.scenario, "standard"), CPU)
     candidates = [*ready_candidates(problem), *untrained_candidates(problem)]
     assert len(candidates) >= 2
     for candidate in candidates:
-        assert candidate(problem.example).shape == (2, 5)
+        assert candidate(problem.example).shape == (2, 5, *(workload.scenario.mask_size or ()))
         # Work on weights alone is done once, however many inputs there are.
         operations = counted(candidate, problem.example) - counted(candidate, problem.example[:1])
         assert operations == candidate.operations <= cost, candidate.description

@@ -23,15 +23,20 @@ from shredder_core.spec.request import make_request
 from shredder_core.system.arrays import add_prefix, select_prefix
 
 BRIEF_LEARNING = {"epochs": 0.3, "batch_size": 8, "members": 2, "queries": 20}
+NEEDS_MET = {
+    "text": {"private label"},
+    "values": {"private label", "continuous input"},
+    "picture": {"private label", "continuous input", "picture"},
+}
 CASES = [
     # token-noise needs a transformer, and is tested with the hub models.
     *(
         (form, name, {})
         for form in FORMS
-        for name in METHODS
-        if not (form == "text" and name.startswith("cloak")) and name != "token-noise"
+        for name, method in METHODS.items()
+        if NEEDS_MET[FORMS[form].kind] >= set(method.needs)
     ),
-    *((form, "disco", {"mode": "input"}) for form in FORMS),
+    *((form, "disco", {"mode": "input"}) for form in FORMS if form != "masks"),
     *(("odd sides", "bottleneck", {"encoder": encoder}) for encoder in ("1x1", "strided")),
 ]
 
@@ -73,7 +78,7 @@ def test_its_bundle_answers_as_it_does(learned):
     inputs = learned.prepared.splits.test.inputs[:6]
     expected = learned.defence.cloud(send(learned.defence, inputs, seeded_generator(0, "query")))
     answers = learned.from_bundle.cloud(send(learned.from_bundle, inputs, seeded_generator(0, "query")))
-    assert answers.shape == (6, 5)
+    assert answers.shape[:2] == (6, 5)
     assert torch.allclose(expected, answers, atol=1e-5)
 
 
@@ -95,7 +100,7 @@ def test_its_history_measures_what_it_sends_on_the_hold_out_split(learned):
 
     point = HoldOut(learned.prepared, 5, None).history_point(0, defence)
 
-    assert point.accuracy == pytest.approx((answers == split.public).mean())
+    assert point.accuracy == pytest.approx(learned.prepared.scoring.utility(answers, split.truth).mean())
     if defence.same_representation:
         clean = defence.edge(as_tensor(split.inputs))
         inverse_snr = (sent - clean).var(correction=0) / clean.square().mean()

@@ -3,8 +3,9 @@
 import copy
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from typing import cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,15 +15,16 @@ from shredder_core.audit.device_only.candidate import (
     Candidate,
     DeviceProblem,
     SelectClasses,
-    count_operations,
     fast_copy,
     largest_fitting,
 )
 from shredder_core.audit.device_only.low_rank import lower_rank
 from shredder_core.audit.device_only.small_networks import AsGrid
 from shredder_core.ml.batches import as_tensor, map_all
+from shredder_core.ml.operations import count_operations
 from shredder_core.ml.padding import TokenMean
 from shredder_core.ml.randomness import seeded
+from shredder_core.ml.unet import unet
 from shredder_core.spec.audit_plan import TRAINING_COST_FACTOR
 from shredder_core.spec.device_plan import whole_operations
 
@@ -33,6 +35,8 @@ _MIN_DOWNSCALED_SIDE = 16
 _MIN_EXAMPLES = 20_000
 # Pictures get a dense network too only if so few operations are allowed.
 _MAX_DENSE_PICTURE_OPERATIONS = 500_000
+_UNET_STRIDES = (1, 2, 3, 4, 6, 8)
+_UNET_WIDTHS = (6, 32)
 
 
 class _ConstantAnswer(nn.Module):
@@ -41,12 +45,10 @@ class _ConstantAnswer(nn.Module):
     def __init__(self, problem: DeviceProblem) -> None:
         super().__init__()
         answer = problem.scoring.constant_answer(problem.labels)
-        # The chosen class scores 1 and the others 0. Several labels, and a regression's numbers, are their own scores.
-        scores = answer if answer.ndim else np.arange(len(problem.classes)) == answer
-        self.register_buffer("scores", torch.tensor(scores, dtype=torch.float32))
+        self.register_buffer("scores", problem.scoring.scores_for(answer, len(problem.classes)))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.scores.expand(len(inputs), -1)
+        return self.scores.expand(len(inputs), *self.scores.shape)
 
 
 def ready_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
@@ -63,6 +65,9 @@ def ready_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
 
 def untrained_candidates(problem: DeviceProblem) -> Iterator[Candidate]:
     """Yield the candidates that have new layers."""
+    if problem.scoring.takes_maps:
+        yield from _new_unet(problem)
+        return
     yield from _head_on_frozen_layers(problem)
     yield from _head_on_downscaled_network(problem)
     yield from _new_networks(problem)
@@ -184,6 +189,24 @@ def _new_networks(problem: DeviceProblem) -> Iterator[Candidate]:
     for description, sized in networks.items():
         if sized:
             yield Candidate(description, nn.Identity(), 0, sized.network.to(problem.device), sized.operations)
+
+
+def _new_unet(problem: DeviceProblem) -> Iterator[Candidate]:
+    """Yield a U-Net on the finest grid at which one of some width fits."""
+    allowed = min(problem.allowed, _trainable_operations(problem))
+
+    def build(stride: int, width: int) -> nn.Module:
+        network = unet(problem.example.shape[1], len(problem.classes), (width, 2 * width, 3 * width), stride)
+        return nn.Sequential(network, cast(nn.Module, problem.scoring.output_layer())).to(problem.device)
+
+    def fits(stride: int, width: int) -> bool:
+        return count_operations(build(stride, width), problem.example[:1]) <= allowed
+
+    for stride in _UNET_STRIDES:
+        if width := largest_fitting(partial(fits, stride), *_UNET_WIDTHS):
+            network = fast_copy(build(stride, width), problem.example)
+            yield Candidate("a small U-Net", nn.Identity(), 0, network, count_operations(network, problem.example))
+            return
 
 
 def _trainable_operations(problem: DeviceProblem) -> int:

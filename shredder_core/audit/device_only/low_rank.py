@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shredder_core.audit.device_only.candidate import layer_operations
 from shredder_core.ml.batches import as_tensor, batches
+from shredder_core.ml.operations import layer_operations
 
 Layer = nn.Conv1d | nn.Conv2d | nn.Linear
 _MAX_OUTPUTS = 2048

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from shredder_core.audit.device_only.candidate import count_operations, largest_fitting
+from shredder_core.audit.device_only.candidate import largest_fitting
 from shredder_core.ml.layers import Standardise, StandardiseChannels
+from shredder_core.ml.operations import count_operations
 
 Grid = tuple[int, int]
 _MAX_CONVOLUTION_WIDTH = 128

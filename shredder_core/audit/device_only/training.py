@@ -6,8 +6,9 @@ from itertools import islice
 
 import torch
 
-from shredder_core.audit.device_only.candidate import Candidate, DeviceProblem, layer_outputs
+from shredder_core.audit.device_only.candidate import Candidate, DeviceProblem
 from shredder_core.ml.batches import as_tensor, map_batches, shuffled_batches
+from shredder_core.ml.operations import layer_outputs
 from shredder_core.ml.optimiser import CosineMuon
 from shredder_core.system.cache import concatenate_batches
 

@@ -13,6 +13,7 @@ and `coders.py` the encoders and decoders. The deep encoder has a loss of its ow
 
 import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -74,12 +75,14 @@ def fit(problem: Problem, settings: BottleneckSettings) -> FitResult:
     }
     if problem.budget:
         choices["lambda"] = float(f"{price.lambda_:.3g}")
+    train_baseline = partial(_train_edge_only_baseline, problem, settings, design)
     return FitResult(
         defence.frozen(),
         resolved=resolved_sizes(schedule) | choices,
         parameters=parameters,
         edge_operations=design.encoder_operations,
-        edge_only_baseline=lambda: _train_edge_only_baseline(problem, settings, design),
+        # One dense layer is no fair rival where the answer is a mask.
+        edge_only_baseline=None if problem.scoring.takes_maps else train_baseline,
     )
 
 

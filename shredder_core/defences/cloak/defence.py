@@ -23,10 +23,11 @@ from torch import Tensor, nn
 
 from shredder_core.defences.cloak import CloakSettings
 from shredder_core.defences.cloak.smoothing import smoothed
+from shredder_core.defences.shared.on_input import before_whole_network
 from shredder_core.defences.shared.training import Phase, channels_last, resolved_sizes, train
 from shredder_core.ml.batches import shuffled_batches
 from shredder_core.ml.defence import Defence, FitResult, Problem, Site
-from shredder_core.ml.mechanism import LearnedMechanism, Mechanism
+from shredder_core.ml.mechanism import LearnedMechanism
 from shredder_core.ml.modules import load_arrays
 from shredder_core.ml.randomness import normal_like, seeded_generator
 from shredder_core.ml.statistics import moments
@@ -76,7 +77,7 @@ class Cloak(LearnedMechanism):
 
 def build(site: Site, settings: CloakSettings) -> Defence:
     """Make the defence untrained, with no feature suppressed."""
-    return as_defence(site, _new_cloak(site, settings))
+    return before_whole_network(site, _new_cloak(site, settings))
 
 
 def fit(problem: Problem, settings: CloakSettings) -> FitResult:
@@ -93,7 +94,7 @@ class CloakLearner:
         self._problem = problem
         self._settings = settings
         self._cloak = _new_cloak(problem, settings)
-        self._defence = as_defence(problem, self._cloak)
+        self._defence = before_whole_network(problem, self._cloak)
         self._schedule = settings.schedule(problem.cut, len(problem.train), problem.effort)
 
     def learn_noise(self) -> Arrays:
@@ -178,12 +179,6 @@ def _new_cloak(site: Site, settings: CloakSettings) -> Cloak:
     low, high = site.scenario.input_range
     sigma_min, sigma_max = sorted((high - low) * sigma for sigma in (settings.sigma_min, settings.sigma_max))
     return Cloak(site.scenario.input_shape, sigma_min, sigma_max).to(site.device)
-
-
-def as_defence(site: Site, cloak: Mechanism) -> Defence:
-    """Put the mechanism before the whole network, which then runs in the cloud."""
-    whole_network = nn.Sequential(site.network.edge, site.network.cloud)
-    return Defence(edge=nn.Identity(), mechanism=cloak, cloud=whole_network, same_representation=False)
 
 
 def _feature_maps(cloak: Cloak) -> Arrays:

@@ -16,6 +16,7 @@ from shredder_core.defences.cloak_black_box import BlackBoxSettings
 from shredder_core.defences.cloak_black_box.provider import Provider
 from shredder_core.defences.cloak_black_box.queries import query, some_noise, some_suppression
 from shredder_core.defences.cloak_black_box.substitute import Substitute, train_substitute
+from shredder_core.defences.shared.on_input import before_whole_network
 from shredder_core.errors import ShredderError
 from shredder_core.ml.batches import map_all
 from shredder_core.ml.defence import Defence, FitResult, Halves, Problem, TrainingData
@@ -37,7 +38,7 @@ def fit(problem: Problem, settings: BlackBoxSettings) -> FitResult:
         raise ShredderError("Black-box Cloak needs inputs that are not in the training split, and was given none.")
     scenario = problem.scenario
     with seeded(problem.seed, "substitute"):
-        substitute = Substitute(scenario.input_shape, scenario.input_range, len(problem.scoring.names))
+        substitute = Substitute(scenario.input_shape, scenario.input_range, problem.scoring)
     substitute.to(problem.device)
 
     def learn_substitute_and_noise() -> Arrays:
@@ -57,7 +58,7 @@ def fit(problem: Problem, settings: BlackBoxSettings) -> FitResult:
     learned = problem.learn_once(learn_substitute_and_noise)
     load_arrays(substitute, select_prefix("substitute", learned))
     fitted = _learner(problem, settings, substitute, inputs).finish(select_prefix("noise", learned))
-    defence = white_box.as_defence(problem, fitted.defence.mechanism).frozen()
+    defence = before_whole_network(problem, fitted.defence.mechanism).frozen()
     return replace(fitted, defence=defence, queries=int(learned["queries"][0]))
 
 
@@ -88,7 +89,7 @@ def _learner(
 
     def on_epoch(epoch: float, fraction: float, defence: Defence) -> None:
         # The live chart shows what the real network makes of it. Nothing comes back from there.
-        problem.on_epoch(epoch, fraction, white_box.as_defence(problem, defence.mechanism))
+        problem.on_epoch(epoch, fraction, before_whole_network(problem, defence.mechanism))
 
     substituted = Problem(
         Halves(nn.Identity(), substitute),

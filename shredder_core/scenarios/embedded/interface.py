@@ -11,6 +11,7 @@ from torch import nn
 from shredder_core.data.splits import Splits
 from shredder_core.errors import ShredderError
 from shredder_core.ml.randomness import seeded
+from shredder_core.ml.task import scoring_for, scoring_of
 from shredder_core.scenarios.manifest import build_workload
 from shredder_core.scenarios.workload import Workload, trace_network
 from shredder_core.spec.scenario import Scenario
@@ -46,14 +47,15 @@ class EmbeddedScenario(ABC):
     def load(self, scenario: Scenario) -> Workload:
         """Return the network and the data that the manifest `scenario` describes."""
         splits = self.splits()
-        network = trace_network(self.network(), splits.train.inputs, scenario.preprocessing)
+        network = trace_network(self.network(), splits.train.inputs, scenario.preprocessing, scoring_of(scenario))
         return Workload(scenario, network, splits, self.vocabulary())
 
     def measure(self) -> Scenario:
         """Measure the network on its data, and return the manifest."""
         splits = self.splits()
         fields = self.manifest_fields()
-        network = trace_network(self.network(), splits.train.inputs, fields.get("preprocessing"))
+        scoring = scoring_for(fields.get("task", "classes"), fields["public"].classes, fields.get("outputs"))
+        network = trace_network(self.network(), splits.train.inputs, fields.get("preprocessing"), scoring)
         return build_workload(network, splits, self.vocabulary(), name=self.name, **fields).scenario
 
     def write_data(self, source: Path) -> None:

@@ -29,8 +29,10 @@ from shredder_core.scenarios.importing.answers import answer_label
 from shredder_core.scenarios.importing.inputs import TRACING_INPUTS, sample_inputs
 from shredder_core.scenarios.importing.picture_format import PictureFormat
 from shredder_core.scenarios.importing.question import Head, Question, labelled_question
+from shredder_core.scenarios.importing.segmentation import mask_scoring, segmentation_question
 from shredder_core.scenarios.workload import trace_network
 from shredder_core.spec.architectures import (
+    DEFAULT_SEGMENTER,
     HUB_PREFIX,
     Architecture,
     find_architecture,
@@ -196,17 +198,28 @@ class Draft:
         has_picture_options = recipe.size or recipe.channels or recipe.resize or recipe.mean or recipe.std
         named = find_architecture(recipe.network) if recipe.network else None
         self._read_data_as(named.kind if named else "picture" if has_picture_options else None)
-        self.architecture = named or find_architecture(INPUT_KINDS[self.raw.kind].default_architecture)
+        default = DEFAULT_SEGMENTER if self.raw.load_mask else INPUT_KINDS[self.raw.kind].default_architecture
+        self.architecture = named or find_architecture(default)
         self.network_name = self.architecture.name
         self.network_title = self.architecture.title
-        self._check_kind(self.architecture.kind)
+        self._check_kind(self.architecture.kind, segments=self.architecture.segments)
         self.weights_origin = self._find_weights_origin()
         self.state = self._read_local_weights()
 
     def _read_data_as(self, wanted_by_network: Kind | None) -> None:
         self.raw = kinds.read_as_kind(self.raw, self.recipe.kind, wanted_by_network)
 
-    def _check_kind(self, taken: Kind) -> None:
+    def _check_kind(self, taken: Kind, *, segments: bool = False) -> None:
+        if segments and not self.raw.load_mask:
+            raise ShredderError(
+                f"{self.network_title} needs masks as the public label. Put a folder masks beside a folder images, "
+                "and give --task segmentation."
+            )
+        if self.raw.load_mask and not segments:
+            raise ShredderError(
+                f"The public label is a mask, and Shredder cannot segment with {self.network_title}. Use --network "
+                f"{DEFAULT_SEGMENTER}, or a module:function of your own."
+            )
         if taken != self.raw.kind:
             raise ShredderError(
                 f"{self.network_title} takes {taken} data, and this is {self.raw.kind} data. "
@@ -252,6 +265,10 @@ class Draft:
         self.notices += [notice for notice in notices if notice not in self.notices]
 
     def _choose_question(self) -> Question:
+        if self.raw.load_mask:
+            return segmentation_question(
+                self.raw, self.recipe, self.input_shape, self.preprocessing, self._head().count
+            )
         if not self.recipe.unlabelled:
             question = labelled_question(self.raw, self.recipe, self._head())
             return question.for_a_trained_network() if self.has_weights and not question.needs_new_head else question
@@ -330,7 +347,8 @@ class Draft:
         vocabulary = self.recipe.vocabulary or [text.UNKNOWN_WORD]
         example = np.stack([self.prepare(content, vocabulary) for content in self._sample_inputs[:TRACING_INPUTS]])
         with torch.no_grad():
-            traced = trace_network(self._user_network, example, self.preprocessing)
+            scoring = mask_scoring(self.input_shape) if self.raw.load_mask else None
+            traced = trace_network(self._user_network, example, self.preprocessing, scoring)
             return int(traced.whole(as_tensor(example)).shape[1])
 
     @cached_property
@@ -349,9 +367,10 @@ class Draft:
     def _picture_format(self) -> PictureFormat:
         described = self._files.picture_input if self._files else None
         channels = None
+        has_masks = self.raw.load_mask is not None
         if is_code(self.network_name):
             convolutions = (layer for layer in self._user_network.modules() if isinstance(layer, nn.Conv2d))
             channels = next((layer.in_channels for layer in convolutions), None)
         elif not self.is_imagenet_network:
             channels = self._size_in_weights(channels=1)
-        return PictureFormat(self.recipe, described, self.architecture, channels, self._sample_inputs)
+        return PictureFormat(self.recipe, described, self.architecture, channels, self._sample_inputs, has_masks)

@@ -31,6 +31,7 @@ def read_recipe_data(recipe: Recipe) -> RawData:
         unlabelled=recipe.unlabelled,
         public=public[0] if len(public) > 1 else recipe.public,
         private=[*recipe.private_names, *public[1:]],
+        task=recipe.task or ("classes" if recipe.groups else None),
     )
 
 

@@ -19,6 +19,7 @@ from shredder_core.spec.scenario import Preprocessing
 
 # For the user's own network, pictures keep their size up to this.
 MAX_DEFAULT_SIDE = 224
+_SIDE_STEP = 16
 # The mean difference from a library's own input may be this share of that input's deviation, for rounding.
 _MAX_DIFFERENCE = 0.02
 
@@ -34,6 +35,7 @@ class PictureFormat:
     network_channels: int | None
     """How many channels the network's first layer takes, if that is known."""
     samples: list[np.ndarray]
+    has_masks: bool = False
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -58,10 +60,21 @@ class PictureFormat:
             return self.recipe.size
         if self.described:
             return self.described.shape[1], self.described.shape[2]
+        if self.has_masks:
+            return self._size_for_masks(self.architecture.side if self.architecture else MAX_DEFAULT_SIDE)
         if self.architecture:
             return self.architecture.side, self.architecture.side
         commonest, _ = Counter((pixels.shape[0], pixels.shape[1]) for pixels in self.samples).most_common(1)[0]
         return commonest if max(commonest) <= MAX_DEFAULT_SIDE else (MAX_DEFAULT_SIDE, MAX_DEFAULT_SIDE)
+
+    def _size_for_masks(self, max_side: int) -> tuple[int, int]:
+        """Keep the pictures' size if they share a small one. Otherwise take a typical one that a U-Net can halve."""
+        sizes = np.array([pixels.shape[:2] for pixels in self.samples])
+        typical = np.median(sizes, axis=0)
+        if (sizes != typical).any() or typical.max() > max_side:
+            typical *= min(1, max_side / typical.max())
+            typical = _SIDE_STEP * np.maximum(1, np.round(typical / _SIDE_STEP))
+        return int(typical[0]), int(typical[1])
 
     def _channels(self) -> int:
         if self.architecture and self.architecture.pretrained:

@@ -58,9 +58,11 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
     decoded = _choose_samples(draft)
     texts = [content for _, content in decoded if isinstance(content, str)]
     vocabulary = draft.vocabulary_for(texts)
+    sample_rows = [row for row, _ in decoded]
     samples = Split(
         np.stack([draft.prepare(content, vocabulary) for _, content in decoded]),
-        draft.question.public.indices[[row for row, _ in decoded]],
+        question.public.indices[sample_rows],
+        targets=question.truth[sample_rows] if question.targets else None,
     )
     network = draft.trace(draft.build_network(len(vocabulary)), samples.inputs)
     predictions = question.scoring.predictions(map_all(network.whole, samples.inputs)) if draft.state else []
@@ -76,7 +78,7 @@ def _complete(outline: Preview, draft: Draft) -> Preview:
             "public": draft.question.public.label.name,
             "private": next(iter(private_names), None),
             "other_private": private_names[1:],
-            "samples": describe_samples(samples, display),
+            "samples": describe_samples(samples, display, question.scoring),
             "captions": [_caption(draft, row) for row, _ in decoded],
             "answers": [prediction.name for prediction in predictions],
             "facts": _facts(draft, network, split_sizes, outline.encodings),

@@ -1,0 +1,63 @@
+"""Segmentation masks: the Dice score, its loss, and the layer that gives any network's scores the masks' shape.
+
+A mask is [height, width] class numbers, of which 0 is the background. Scores are [n, classes, height, width].
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from shredder_core.spec.scenario import UNLABELLED
+
+
+def dice(found: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
+    """Return each mask's Dice, averaged over the classes that it or the truth holds, apart from the background.
+
+    Two empty masks score 1. Pixels that are UNLABELLED in the truth do not count.
+    """
+    is_labelled = truth != UNLABELLED
+    total = np.zeros(np.broadcast_shapes(found.shape, truth.shape)[:-2])
+    present = np.zeros_like(total)
+    for number in range(1, classes):
+        is_found, is_true = (found == number) & is_labelled, truth == number
+        sizes = is_found.sum((-2, -1)) + is_true.sum((-2, -1))
+        total += 2 * (is_found & is_true).sum((-2, -1)) / np.maximum(sizes, 1)
+        present += sizes > 0
+    return np.where(present > 0, total / np.maximum(present, 1), 1.0)
+
+
+def mask_loss(scores: Tensor, targets: Tensor) -> Tensor:
+    """Return the pixels' mean cross-entropy plus 1 minus the batch's soft Dice, for masks or for probabilities.
+
+    Cross-entropy alone would hardly notice a small object.
+    """
+    if not targets.is_floating_point():
+        targets = one_hot(targets, scores.shape[1])
+    log_probabilities = scores.contiguous().log_softmax(1)
+    cross_entropy = -(targets * log_probabilities).sum() / targets.sum().clamp_min(1)
+    found = log_probabilities[:, 1:].exp() * targets.sum(1, keepdim=True)
+    overlap = 2 * (found * targets[:, 1:]).sum() + 1
+    sizes = found.square().sum() + targets[:, 1:].square().sum() + 1
+    return cross_entropy + 1 - overlap / sizes
+
+
+def one_hot(masks: Tensor, classes: int) -> Tensor:
+    """Turn [..., height, width] masks into [..., classes, height, width]. An UNLABELLED pixel is zero throughout."""
+    numbers = torch.arange(classes, device=masks.device).view(-1, 1, 1)
+    return (masks.unsqueeze(-3) == numbers).float()
+
+
+class MaskScores(nn.Module):
+    """Enlarges coarse scores to the masks' size, and puts a zero for the background before a single logit."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, scores: Tensor) -> Tensor:
+        if scores.ndim == 3:
+            scores = scores.unsqueeze(1)
+        if scores.shape[2:] != self.size:
+            scores = F.interpolate(scores, self.size, mode="bilinear")
+        return torch.cat([torch.zeros_like(scores), scores], 1) if scores.shape[1] == 1 else scores
