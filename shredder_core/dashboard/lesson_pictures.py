@@ -191,7 +191,7 @@ def show_masks(runs: Sequence[Report]) -> Finding:
     visible, whole = (masks.point_at(run, name, share) for share in (_VISIBLE_SHARE, 1))
     text = (
         f"{titles[name]} gives a Dice score of {percent(visible.utility)}, against {percent(whole.utility)} with every "
-        f"pixel. Under U-Noise's noise, the best attacker still reads the digit {percent(run.private.best)} of the time."
+        f"pixel. Under the noise, the best attacker still reads the digit {percent(run.private.best)} of the time."
     )
     return Finding(text, run)
 
