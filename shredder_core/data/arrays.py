@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 from shredder_core.data.file_tree import READ_ERRORS
 from shredder_core.data.parts import pop_parts
 from shredder_core.data.raw import CLASS_COLUMN, RawData, chain_rows, first_part, parse_part
+from shredder_core.data.stored_file import stated_zip_entries
 from shredder_core.errors import ShredderError, counted, unknown_name
 from shredder_core.spec.input_kind import Kind
 from shredder_core.system import limits
@@ -151,6 +152,8 @@ def _apply_class_list(raw: RawData, classes: list[str], name: str) -> None:
 
 def _load_npz(content: bytes | Path, name: str) -> dict[str, np.ndarray]:
     try:
+        with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as stream:
+            limits.check(stated_zip_entries(stream), limits.MAX_COLUMNS, name, "arrays")
         with zipfile.ZipFile(io.BytesIO(content) if isinstance(content, bytes) else content) as archive:
             entries = archive.infolist()
             limits.check(sum(entry.file_size for entry in entries), limits.MAX_FILE_BYTES, f"Unpacked, {name}", "bytes")
@@ -277,4 +280,7 @@ def _to_strings(array: np.ndarray) -> list[str]:
     """Return each value as text. Floats that are all whole numbers lose their ".0"."""
     if array.dtype.kind == "f" and (array == array.round()).all():
         array = array.astype(np.int64)
+    if array.dtype.kind in "biu":  # The rows of a class share one string, which matters when there are millions.
+        distinct, indices = np.unique(array, return_inverse=True)
+        return np.array(list(map(str, distinct.tolist())), object)[indices].tolist()
     return [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in array.tolist()]

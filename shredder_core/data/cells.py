@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from shredder_core.data import images
@@ -44,8 +45,9 @@ def is_picture_name(cell: str) -> bool:
 
 def mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
     """Tell whether nearly all of a column's filled cells pass a test, judging by a sample."""
-    filled = [cell for cell in sample(cells) if cell.lower() not in MISSING_NUMBERS]
-    return bool(filled) and sum(bool(test(cell)) for cell in filled) >= MIN_SHARE * len(filled)
+    filled = {cell: count for cell, count in Counter(sample(cells)).items() if cell.lower() not in MISSING_NUMBERS}
+    passed = sum(count for cell, count in filled.items() if test(cell))
+    return bool(filled) and passed >= MIN_SHARE * sum(filled.values())
 
 
 def has_few_classes(cells: Sequence[str]) -> bool:

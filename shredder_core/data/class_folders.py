@@ -11,6 +11,7 @@ from shredder_core.data.picture_tables import find_picture_columns, find_picture
 from shredder_core.data.raw import CLASS_COLUMN, UNLABELLED_OFFER, RawData, first_part, parse_part, part_in_name
 from shredder_core.data.table_rows import Tables
 from shredder_core.errors import ShredderError, counted, short_list
+from shredder_core.system import limits
 
 Classes = dict[PurePosixPath, str]
 
@@ -21,6 +22,7 @@ CAMERA_PREFIXES = ("img", "image", "dsc", "dscn", "dscf", "pxl", "photo", "frame
 
 def read_class_folders(tree: FileTree, pictures: list[PurePosixPath], layout: FolderLayout, listed: Classes) -> RawData:
     """Label each of the `pictures` by its folder, or else by the class that is `listed` for it."""
+    limits.check_classes(len(layout.classes), "The data")
     class_of = listed | {path: folder.name for path, folder in layout.class_folders.items()}
     labelled = [path for path in pictures if path in class_of]
     # An empty folder is a class too, since the network may have an output for it.
@@ -79,12 +81,12 @@ def read_loose_pictures(
     tree: FileTree, pictures: list[PurePosixPath], layout: FolderLayout, name: str
 ) -> RawData | None:
     """Label pictures by the .cls files beside them, as in a WebDataset, or by names such as `cat.12.jpg`."""
-    files = set(tree.files)
+    files = set(tree.files_ending_in((".cls",)))
     source = "the .cls files beside them"
     listed = {
         path: tree.read(path.with_suffix(".cls")).decode(errors="replace").strip()
         for path in pictures
-        if path.with_suffix(".cls") in files
+        if files and path.with_suffix(".cls") in files
     }
     if not listed and len(layout.classes) < 2:
         source = "their names"

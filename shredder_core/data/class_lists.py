@@ -4,10 +4,17 @@ import json
 from typing import Any
 
 from shredder_core.errors import ShredderError
+from shredder_core.system import limits
 
 
 def parse_class_list(text: str) -> list[list[str]]:
     """Return the names of each output, from names on lines, names between commas, or JSON."""
+    outputs = _parse_outputs(text)
+    limits.check_classes(len(outputs), "The list")
+    return outputs
+
+
+def _parse_outputs(text: str) -> list[list[str]]:
     if text.lstrip().startswith(("[", "{")):
         try:
             return _parse_json(json.loads(text))

@@ -2,19 +2,24 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from shredder_core.data.file_tree import READ_ERRORS
+from shredder_core.data.stored_file import StoredFile
 from shredder_core.errors import ShredderError
 from shredder_core.system import limits
 
 SUFFIXES = (".gz", ".bz2", ".xz", ".lzma", ".zst")
 SIGNATURE_BYTES = 10
 CHUNK_BYTES = 2**20
+# Unpacking a file as far as the limit can take minutes. So once this much is unpacked, the size of the whole is
+# projected from the share of the file that gave it, and a file is refused if that is over the limit by this factor.
+PROJECTION_BYTES = 250 * 10**6
+PROJECTION_MARGIN = 1.1
 
 
 def _open_zstandard(file: IO[bytes]) -> Any:
@@ -43,17 +48,39 @@ def copy_within_limit(source: IO[bytes], target: IO[bytes], limit: int, name: st
         target.write(chunk)
 
 
-def decompress(content: bytes, name: str) -> bytes:
-    """Return a file's content, unpacked if it is compressed."""
-    opener = find_opener(content[:SIGNATURE_BYTES])
+def unpacked(file: StoredFile, name: str) -> StoredFile:
+    """Return the content of the file called `name`, unpacked if it is compressed. It is measured, and not kept."""
+    with file.open() as stream:
+        opener = find_opener(stream.read(SIGNATURE_BYTES))
     if opener is None:
-        return content
-    unpacked = io.BytesIO()
+        return file
+
+    size = 0
     try:
-        copy_within_limit(opener(io.BytesIO(content)), unpacked, limits.MAX_FILE_BYTES, name)
+        with file.open() as packed:
+            stream = opener(packed)
+            while chunk := stream.read(CHUNK_BYTES):
+                size += len(chunk)
+                limits.check(size, limits.MAX_FILE_BYTES, f"Unpacked, {name}", "bytes")
+                if size >= PROJECTION_BYTES:
+                    _check_projection(size * file.size / packed.tell(), name)
     except READ_ERRORS as error:
         raise ShredderError(f"{name} is damaged or cut short ({error}). Compress or download it again.") from error
-    return unpacked.getvalue()
+
+    @contextmanager
+    def open_unpacked() -> Iterator[IO[bytes]]:
+        with file.open() as packed, opener(packed) as stream:
+            yield stream
+
+    return StoredFile(open_unpacked, size)
+
+
+def _check_projection(projected_bytes: float, name: str) -> None:
+    if projected_bytes > PROJECTION_MARGIN * limits.MAX_FILE_BYTES:
+        raise ShredderError(
+            f"Judging by its start, {name} unpacks to about {projected_bytes / 10**9:,.1f} GB, which is more than the "
+            f"limit of {limits.MAX_FILE_BYTES:,} bytes. Use a smaller part of it, or unpack it if it is not so large."
+        )
 
 
 def plain_name(name: str) -> str:

@@ -90,6 +90,12 @@ def parse_spaced_rows(text: str, name: str) -> list[Row] | None:
     return rows
 
 
+def count_spaced_cells(line: str) -> int:
+    """Return how many cells a line has if it is data with spaces between them, and 1 if it is prose."""
+    words = line.split()
+    return len(words) if words and _holds_data(words[:SAMPLE_ROWS]) else 1
+
+
 def _split_at_spaces(line: str) -> list[str]:
     """Split a line at its spaces, apart from those in quotes or in the name of a picture that starts it."""
     cells = [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line)] if '"' in line else line.split()

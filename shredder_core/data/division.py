@@ -10,6 +10,7 @@ from shredder_core.data.splits import Split, SplitIndices, Splits, split_indices
 from shredder_core.data.unseen_holdout import HoldoutChoice, hold_out_unseen_rows
 from shredder_core.errors import ShredderError
 from shredder_core.spec.scenario import UNLABELLED
+from shredder_core.system import limits
 
 # The attack and test splits each need this many rows of each private label.
 MIN_PRIVATE_ROWS = 5
@@ -60,8 +61,11 @@ def divide_rows(rows: LabelledRows, *, trained_elsewhere: bool) -> Division:
         trained_elsewhere: Whether the network comes with weights, which may have been trained on the train part.
 
     Raises:
-        ShredderError: If there are too few rows, or too few that have a private label.
+        ShredderError: If there are too few rows, too few that have a private label, or too many classes.
     """
+    limits.check_classes(len(np.unique(rows.public)), "The public label")
+    for name, labels in rows.private.items():
+        limits.check_classes(len(np.unique(labels[labels != UNLABELLED])), f"The private label ({name})")
     holdout = HoldoutChoice(rows.plain_indices(), is_unseen=True)
     if trained_elsewhere:
         holdout = hold_out_unseen_rows(holdout.indices, rows.public, rows.first_private, rows.parts)

@@ -9,12 +9,15 @@ import unicodedata
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
+from shredder_core.data.stored_file import StoredFile, check_readable, stated_zip_entries
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import limits
 
@@ -23,13 +26,10 @@ READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.err
 SYSTEM_FILES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "__pycache__", "@eadir", "$recycle.bin"}
 ZIP_ENCRYPTED_FLAG = 0x1
 ZIP_UTF8_NAME_FLAG = 0x800
+# Paths sort in the order of their parts, and tuples compare far faster.
+_PARTS = attrgetter("parts")
 
-
-class _PathMatch(NamedTuple):
-    """How well a file agrees with a path in a table. The larger of two is the better."""
-
-    shared_folders: int
-    is_spelled_exactly: bool
+_ByFolder = dict[str | None, list[PurePosixPath]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,11 @@ class FileTree:
 
     files: list[PurePosixPath]
     folders: list[PurePosixPath]
-    read: Callable[[PurePosixPath], bytes]
+    stored_file: Callable[[PurePosixPath], StoredFile]
+    _groups: dict[tuple[str, ...], _ByFolder] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def read(self, path: PurePosixPath) -> bytes:
+        return self.stored_file(path).read()
 
     def files_ending_in(self, suffixes: tuple[str, ...]) -> list[PurePosixPath]:
         return [path for path in self.files if path.name.lower().endswith(suffixes)]
@@ -49,19 +53,35 @@ class FileTree:
         cell_parts = PurePosixPath(_fold(cell.replace("\\", "/"))).parts
         if not cell_parts:
             return None
-        matches = {}
-        for path in self._files_by_name.get(cell_parts[-1], []):
-            # Both lists run from the innermost folder outwards.
-            file_folders = [_fold(folder) for folder in reversed(path.parent.parts)]
-            cell_folders = list(reversed(cell_parts[:-1]))
-            shared = len(os.path.commonprefix([file_folders, cell_folders]))  # noqa: RUF071
-            # A different folder means another file, unless the cell is an absolute path from another machine.
-            if file_folders and cell_folders and not shared and not re.match(r"/|\w:", cell_parts[0]):
-                continue
-            matches[path] = _PathMatch(shared, str(path).endswith(cell))
-        best_match = max(matches.values(), default=None)
-        best_paths = [path for path, match in matches.items() if match == best_match]
-        return best_paths[0] if len(best_paths) == 1 else None
+        name, *folders = reversed(cell_parts)
+        paths = self._files_by_name.get(name, [])
+        # Keep the files that share the most folders with the cell, from the innermost outwards.
+        for depth, folder in enumerate(folders):
+            by_folder = self._by_next_folder((name, *folders[:depth]), paths)
+            if folder not in by_folder:
+                # A different folder means another file, unless the cell is an absolute path from another machine.
+                if depth == 0 and not re.match(r"/|\w:", cell_parts[0]):
+                    paths = by_folder.get(None, [])
+                break
+            paths = by_folder[folder]
+        if len(paths) > 1:
+            paths = list(islice((path for path in paths if str(path).endswith(cell)), 2))
+        return paths[0] if len(paths) == 1 else None
+
+    def _by_next_folder(self, ending: tuple[str, ...], paths: list[PurePosixPath]) -> _ByFolder:
+        """Group the `paths` that share an ending by the folder above it, which is None at the root.
+
+        The groups are kept, since every class folder may hold a file of the same name.
+        """
+        if ending in self._groups:
+            return self._groups[ending]
+        groups: _ByFolder = {}
+        for path in paths:
+            above = path.parts[: -len(ending)]
+            groups.setdefault(_fold(above[-1]) if above else None, []).append(path)
+        if len(paths) > 1:
+            self._groups[ending] = groups
+        return groups
 
     def has_name(self, cell: str) -> bool:
         """Tell whether any file, in whichever folder, has the name that ends a table's cell."""
@@ -86,46 +106,52 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in SYSTEM_FILES
 
 
-def check_readable(path: Path) -> Path:
-    """Return `path` if it is an ordinary file that is small enough to read whole."""
-    if not path.is_file():  # Reading a pipe or a device might never end.
-        raise OSError("it is not an ordinary file")
-    limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, path.name, "bytes")
-    return path
-
-
 def read_file(path: Path) -> bytes:
     return check_readable(path).read_bytes()
 
 
 def folder_tree(root: Path) -> FileTree:
     """List a folder. Links are followed, but not round in a circle."""
+    subject = f"The folder {root.name}"
     files: list[PurePosixPath] = []
     folders: list[PurePosixPath] = []
     visited = set()
     total_bytes = 0
-    for folder_name, subfolders, file_names in os.walk(root, followlinks=True):
-        folder = Path(folder_name)
-        visited.add(folder.resolve())
-        subfolders[:] = [
-            name for name in subfolders if not _is_hidden(name) and (folder / name).resolve() not in visited
-        ]
-        relative = PurePosixPath(folder.relative_to(root).as_posix())
-        folders += [relative / name for name in subfolders]
-        for name in file_names:
-            if _is_hidden(name):
-                continue
-            files.append(relative / name)
-            if (folder / name).is_file():
-                total_bytes += (folder / name).stat().st_size
-        limits.check(len(files), limits.MAX_FILES, f"The folder {root.name}", "files")
-        limits.check(total_bytes, limits.MAX_TOTAL_BYTES, f"The folder {root.name}", "bytes")
-    return FileTree(sorted(files), sorted(folders), lambda path: read_file(root / path))
+    pending = [(PurePosixPath(), os.path.realpath(root))]
+    while pending:
+        folder, real_folder = pending.pop()
+        visited.add(real_folder)
+        subfolders = []
+        for entry in _visible_entries(real_folder):
+            if not os.path.isdir(entry):  # noqa: PTH112 (Making a Path of each of very many entries is slow.)
+                files.append(folder / entry.name)
+                with suppress(OSError):
+                    total_bytes += entry.stat().st_size
+            elif (real_path := _real_path(entry)) not in visited:
+                subfolders.append((folder / entry.name, real_path))
+            limits.check(len(files), limits.MAX_FILES, subject, "files")
+        limits.check(total_bytes, limits.MAX_TOTAL_BYTES, subject, "bytes")
+        folders += [subfolder for subfolder, _ in subfolders]
+        pending += reversed(subfolders)
+    return FileTree(sorted(files, key=_PARTS), sorted(folders, key=_PARTS), lambda path: StoredFile.at(root / path))
+
+
+def _visible_entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Yield a folder's entries that are not hidden. A folder that may not be listed has none."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        yield from (entry for entry in entries if not _is_hidden(entry.name))
+
+
+def _real_path(entry: os.DirEntry[str]) -> str:
+    """Return where an entry of a folder that has no links in its path leads. Windows has other links than symbolic."""
+    return os.path.realpath(entry) if entry.is_symlink() or os.name == "nt" else entry.path
 
 
 def zip_tree(path: Path) -> FileTree:
     """List a zip archive, which stays open for as long as the tree is in use."""
     try:
+        with path.open("rb") as stream:
+            limits.check(stated_zip_entries(stream), limits.MAX_FILES, path.name, "files")
         archive = zipfile.ZipFile(path)
     except READ_ERRORS as error:
         raise ShredderError(f"{path.name} is not a whole zip archive ({error}). Zip or download it again.") from error
@@ -134,25 +160,39 @@ def zip_tree(path: Path) -> FileTree:
     limits.check(sum(entry.file_size for entry in entries), limits.MAX_TOTAL_BYTES, f"Unpacked, {path.name}", "bytes")
     members = {_checked_entry_path(entry, path.name): entry for entry in entries}
 
-    def read(name: PurePosixPath) -> bytes:
+    def stored_file(name: PurePosixPath) -> StoredFile:
         limits.check(members[name].file_size, limits.MAX_FILE_BYTES, name.name, "bytes")
-        with archive.open(members[name]) as member:
-            return member.read(members[name].file_size + 1)
+        return StoredFile(lambda: archive.open(members[name]), members[name].file_size)
 
-    return archive_tree({name: entry.filename.endswith(("/", "\\")) for name, entry in members.items()}, read)
+    return archive_tree(((name, entry.filename.endswith(("/", "\\"))) for name, entry in members.items()), stored_file)
 
 
-def archive_tree(is_folder: Mapping[PurePosixPath, bool], read: Callable[[PurePosixPath], bytes]) -> FileTree:
-    """Return the tree of an archive's members. An archive need not list the folders that its files are in."""
-    paths = [path for path in is_folder if path.parts and not any(map(_is_hidden, path.parts))]
-    folders = {path for path in paths if is_folder[path]}.union(*(path.parents[:-1] for path in paths))
-    return FileTree(sorted(path for path in paths if not is_folder[path]), sorted(folders), read)
+def archive_tree(
+    members: Iterable[tuple[PurePosixPath, bool]], stored_file: Callable[[PurePosixPath], StoredFile]
+) -> FileTree:
+    """Return the tree of an archive's members, given each one's path and whether it is a folder.
+
+    An archive need not list the folders that its files are in.
+    """
+    files = []
+    folders: dict[tuple[str, ...], PurePosixPath] = {}
+    for path, is_folder in members:
+        if not path.parts or any(map(_is_hidden, path.parts)):
+            continue
+        if is_folder:
+            folders[path.parts] = path
+        else:
+            files.append(path)
+        while len(path.parts) > 1 and path.parts[:-1] not in folders:
+            path = path.parent
+            folders[path.parts] = path
+    return FileTree(sorted(files, key=_PARTS), sorted(folders.values(), key=_PARTS), stored_file)
 
 
 def checked_member_path(name: str, archive_name: str, *, is_link: bool) -> PurePosixPath:
     """Return the path of an archive's member. Links, and paths that lead out of the archive, are refused."""
     path = PurePosixPath(name.replace("\\", "/"))
-    if is_link or path.is_absolute() or ".." in path.parts or re.match(r"[A-Za-z]:/", str(path)):
+    if is_link or path.root or ".." in path.parts or (":" in name and re.match(r"[A-Za-z]:/", str(path))):
         raise ShredderError(
             f"{archive_name} has a {'link' if is_link else 'path'} that leaves the archive or could: "
             f"{quoted(name)}. Pack the data's own folder again, with plain files."
@@ -171,7 +211,7 @@ def _checked_entry_path(entry: zipfile.ZipInfo, archive_name: str) -> PurePosixP
 
 def _entry_name(entry: zipfile.ZipInfo) -> str:
     """Return an entry's name. macOS and Linux write names in UTF-8 without always setting the flag that says so."""
-    if entry.flag_bits & ZIP_UTF8_NAME_FLAG:
+    if entry.flag_bits & ZIP_UTF8_NAME_FLAG or entry.filename.isascii():
         return entry.filename
     try:
         return entry.filename.encode("cp437").decode()

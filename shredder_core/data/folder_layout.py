@@ -83,7 +83,16 @@ def _folders_at(pictures: list[PurePosixPath], depth: int) -> set[str]:
 
 
 def _class_folders(pictures: list[PurePosixPath], depth: int) -> dict[PurePosixPath, PurePosixPath]:
-    return {path: PurePosixPath(*path.parts[: depth + 1]) for path in pictures if _is_in_folder(path, depth)}
+    # The pictures of a class share one path for their folder, since paths are slow to make.
+    folders: dict[tuple[str, ...], PurePosixPath] = {}
+    class_folders = {}
+    for path in pictures:
+        if _is_in_folder(path, depth):
+            parts = path.parts[: depth + 1]
+            if parts not in folders:
+                folders[parts] = path.parent if len(path.parts) == depth + 2 else PurePosixPath(*parts)
+            class_folders[path] = folders[parts]
+    return class_folders
 
 
 def _class_depth(pictures: list[PurePosixPath], depth: int, known_classes: set[str]) -> int:
@@ -97,8 +106,10 @@ def _class_depth(pictures: list[PurePosixPath], depth: int, known_classes: set[s
 
 def _find_part_folders(by_folder: dict[str, list[PurePosixPath]], depth: int, name: str) -> dict[str, str]:
     """Return the part of each folder at `depth`, or nothing if those folders are classes."""
-    inner = {folder: _folders_at(paths, _class_depth(paths, depth + 1, set())) for folder, paths in by_folder.items()}
     part_of = {folder: part for folder in by_folder if (part := part_in_name(folder))}
+    if not part_of:
+        return {}
+    inner = {folder: _folders_at(paths, _class_depth(paths, depth + 1, set())) for folder, paths in by_folder.items()}
     others = sorted(by_folder.keys() - part_of.keys())
     is_divided = "train" in part_of.values() and len(set(part_of.values())) > 1
     has_classes = any(len(inner[folder]) > 1 for folder in part_of)

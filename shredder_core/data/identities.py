@@ -4,6 +4,7 @@ A data set such as CelebA puts each person in one part only. An attacker who nev
 the audit would find nothing, whatever the activation reveals.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -65,12 +66,17 @@ def _unseen_share(attack_labels: np.ndarray, test_labels: np.ndarray) -> float:
 
 def _rows_to_move(attack_labels: np.ndarray, test_labels: np.ndarray) -> np.ndarray:
     """Mark the test rows that even out each class which has over twice as many test rows as attack rows."""
+    attack_counts = Counter(attack_labels.tolist())
+    quotas = {
+        label: (count - attack_counts[label] + 1) // 2
+        for label, count in Counter(test_labels.tolist()).items()
+        if label != UNLABELLED and count > 2 * attack_counts[label]
+    }
     is_moved = np.zeros(len(test_labels), bool)
-    for label in np.unique(test_labels[test_labels != UNLABELLED]):
-        rows = np.flatnonzero(test_labels == label)  # The test split is shuffled, so any of these will do.
-        attack_count = (attack_labels == label).sum()
-        if len(rows) > 2 * attack_count:
-            is_moved[rows[: (len(rows) - attack_count + 1) // 2]] = True
+    for row, label in enumerate(test_labels.tolist()):  # The test split is shuffled, so the first rows will do.
+        if quotas.get(label):
+            is_moved[row] = True
+            quotas[label] -= 1
     return is_moved
 
 

@@ -1,11 +1,13 @@
 """Reading JSON Lines, or a JSON list of objects, as a table with a column for each key."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from shredder_core.data.cells import is_picture_name
-from shredder_core.data.compression import decompress, plain_name
+from shredder_core.data.compression import plain_name
 from shredder_core.data.decoding import decode_text
 from shredder_core.data.tables import Table
 from shredder_core.errors import ShredderError
@@ -14,9 +16,24 @@ from shredder_core.system import limits
 SPACES = " \t\r\n\ufeff\x1a"
 
 
+def check_first_record(start: str, name: str) -> None:
+    """Refuse a table whose first row has too many columns, if that row lies within the text's `start`."""
+    # In a .json file, the outermost object may be the whole table. A list of rows may be one of its values.
+    is_document = plain_name(name).endswith(".json")
+    opening = re.match(r'\s*(\{\s*"\w+"\s*:\s*)?\[\s*(?=\{)' if is_document else r"[\s\[]*(?=\{)", start)
+    if opening:
+        with suppress(RecursionError, ValueError):  # Reading the whole table will explain what is wrong.
+            record, _ = json.JSONDecoder().raw_decode(start, opening.end())
+            limits.check(_count_columns(record), limits.MAX_COLUMNS, name, "columns")
+
+
+def _count_columns(value: Any) -> int:
+    return sum(map(_count_columns, value.values())) if isinstance(value, dict) else 1
+
+
 def read_json_table(content: bytes, name: str, encoding: str | None = None) -> Table:
-    """Parse the file called `name`, which may be compressed. A nested key's column is called `outer.inner`."""
-    decoded = decode_text(decompress(content, name), name, encoding)
+    """Parse the file called `name`. A nested key's column is called `outer.inner`."""
+    decoded = decode_text(content, name, encoding)
     try:
         values = list(_parse_values(decoded.text))
         is_one_document = len(values) == 1 and (isinstance(values[0][1], list) or plain_name(name).endswith(".json"))
@@ -34,6 +51,7 @@ def read_json_table(content: bytes, name: str, encoding: str | None = None) -> T
     keys = dict.fromkeys(key for record in records for key in record or ())
     if not keys:
         raise ShredderError(f"{name} has no rows. Give one JSON object on each line, or a list of objects.")
+    limits.check(len(keys), limits.MAX_COLUMNS, name, "columns")
     limits.check(len(keys) * len(records), limits.MAX_CELLS, name, "cells")
 
     table = Table({}, [number for number, _ in values], decoded.encoding, row_noun)

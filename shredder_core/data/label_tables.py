@@ -56,7 +56,8 @@ def read_label_tables(
             return {name: columns[name] for name in chosen if name in columns}
         return {name: cells for name, cells in columns.items() if not find_column([name], options.label_names)}
 
-    def take_parts(inputs: list[str]) -> None:
+    def take_parts(input_names: list[str]) -> None:
+        inputs = set(input_names)
         labels = {name: cells for name, cells in rows.columns.items() if name not in inputs}
         rows.parts = rows.parts or pop_parts(labels, rows.names, rows.notices, options.label_names)
         rows.columns = {name: cells for name, cells in rows.columns.items() if name in labels or name in inputs}

@@ -13,6 +13,7 @@ from shredder_core.data.cells import is_id_name, is_mostly_distinct, is_number, 
 from shredder_core.data.raw import CLASS_COLUMN, FOLDER_COLUMN, LABEL_COLUMN_NAMES, UNLABELLED_OFFER, RawData
 from shredder_core.errors import ShredderError, counted, quoted, short_list, unknown_name
 from shredder_core.spec.scenario import UNLABELLED, Label
+from shredder_core.system import limits
 
 OutputNames = Sequence[Sequence[str]]
 """For each of a network's outputs, the names that it goes by. The last is the one to show."""
@@ -66,6 +67,10 @@ class NumberedLabel:
 
 def _class_key(name: str) -> str:
     """Return a key that two spellings of one class share. Single letters keep their case, as in handwriting."""
+    if name.isascii() and name.isalnum():  # Most names are so, and need little of what follows.
+        if name.isdecimal():
+            return name.lstrip("0") or "0"
+        return name if len(name) == 1 else name.lower()
     text = " ".join(unicodedata.normalize("NFKC", name).split())
     text = text.removesuffix(".") or text
     if re.fullmatch(r"\d(\.\d+)?[eE]\+?0?\d", text) and ("+" in text or "." in text):  # as numpy.savetxt writes them
@@ -107,12 +112,18 @@ def label_column(raw: RawData, name: str) -> LabelColumn:
 
 def _resolve_column_name(raw: RawData, name: str) -> str:
     """Return the data's own spelling of a column's name."""
+    if name in raw.columns:
+        return name
     by_key = {_class_key(column).casefold(): column for column in raw.columns}
     if column := by_key.get(_class_key(name).casefold()):
         return column
     if name.lower() in CLASS_COLUMN_ALIASES and CLASS_COLUMN in by_key:
         return by_key[CLASS_COLUMN]
-    raise unknown_name("column", name, raw.columns)
+    choices = list(raw.columns)
+    if len(choices) > MAX_CLASSES_IN_MESSAGE:
+        inputs = set(raw.value_names)
+        choices = sorted(choices, key=inputs.__contains__)[:MAX_CLASSES_IN_MESSAGE]
+    raise unknown_name("column", name, choices)
 
 
 def choose_label_columns(
@@ -150,12 +161,17 @@ def _private_columns(raw: RawData, names: Sequence[str]) -> list[LabelColumn]:
     for name, count in Counter(column.name for column in columns).items():
         if count > 1:
             raise ShredderError(f"{name} is given more than once as a private label. Give each label once.")
+    for column in columns:
+        counts = Counter(filter(None, column.cells)).values()
+        attacked_classes = sum(count >= MIN_ROWS_PER_PRIVATE_CLASS for count in counts)
+        limits.check_classes(attacked_classes, f"The private label ({column.name})")
     return columns
 
 
 def _default_public_name(raw: RawData, private: Sequence[str]) -> str:
     """Return the column that has a usual name for a label, or else the only one that could be the public label."""
-    by_folded_name = {name.casefold(): name for name in raw.columns if name not in raw.value_names}
+    inputs = set(raw.value_names)
+    by_folded_name = {name.casefold(): name for name in raw.columns if name not in inputs}
     for usual_name in LABEL_COLUMN_NAMES:
         if usual_name in by_folded_name:
             return by_folded_name[usual_name]
@@ -242,6 +258,7 @@ def number_public_label(
             f"The list has {counted(len(output_names), 'class', 'classes')}, but the network has "
             f"{counted(output_count, 'output')}. List them all."
         )
+    limits.check_classes(len(classes), f"The public label ({column.name})")
     class_indices = match_outputs(column, output_names)
     if class_indices is None:
         output_keys = {_class_key(name) for names in output_names for name in names}

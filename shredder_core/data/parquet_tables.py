@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from shredder_core.data.json_tables import add_column
+from shredder_core.data.stored_file import StoredFile
 from shredder_core.data.tables import Table
 from shredder_core.errors import ShredderError, counted
 from shredder_core.system import limits
@@ -20,10 +21,10 @@ BATCH_ROWS = 1024
 PANDAS_INDEX_PREFIX = "__index_level_"
 
 
-def read_parquet_table(content: bytes, name: str) -> Table:
+def read_parquet_table(file: StoredFile, name: str) -> Table:
     """Parse the file called `name`. A nested field's column is called `outer.inner`."""
     try:
-        arrow_table = _read_within_limits(pq.ParquetFile(pa.BufferReader(content)), name)
+        arrow_table = _read_within_limits(file, name)
         if not arrow_table.num_rows:
             raise ShredderError(f"{name} has no rows.")
         table = Table({}, list(range(1, arrow_table.num_rows + 1)), None, "row")
@@ -40,12 +41,27 @@ def read_parquet_table(content: bytes, name: str) -> Table:
     return table
 
 
-def _read_within_limits(file: pq.ParquetFile, name: str) -> pa.Table:
-    """Read all the rows. The sizes that the file states are checked first, and the true ones as it is read."""
-    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+def _checked_metadata(stored: StoredFile, name: str) -> pq.FileMetaData:
+    """Read the file's footer alone, and check the sizes that it states."""
+    try:
+        with stored.open() as stream:
+            # The footer starts with a list of the root and the columns. pyarrow stops there if that is too long.
+            metadata = pq.ParquetFile(stream, thrift_container_size_limit=limits.MAX_COLUMNS + 1).metadata
+    except OSError as error:
+        if "Exceeded size limit" in str(error):
+            raise limits.exceeded(limits.MAX_COLUMNS, name, "columns") from error
+        raise
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     cell_count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
     limits.check(cell_count, limits.MAX_CELLS, name, "cells")
     limits.check(sum(group.total_byte_size for group in groups), limits.MAX_FILE_BYTES, f"Unpacked, {name}", "bytes")
+    return metadata
+
+
+def _read_within_limits(stored: StoredFile, name: str) -> pa.Table:
+    """Read all the rows. The sizes that the file states are checked first, and the true ones as it is read."""
+    metadata = _checked_metadata(stored, name)
+    file = pq.ParquetFile(pa.BufferReader(stored.read()), metadata=metadata)
 
     def batches() -> Iterator[pa.RecordBatch]:
         total_bytes = 0

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 from shredder_core.data.cells import find_column
 from shredder_core.data.raw import LABEL_COLUMN_NAMES, RawData, parse_part, pop_split_column
@@ -86,17 +87,18 @@ def _flagged_parts(key: str, cells: list[str]) -> dict[str, str] | None:
 
 def clear_withheld_labels(raw: RawData, public: str | None) -> None:
     """Empty the labels of a part that has one stand-in for all of them, as the test part of a competition has."""
-    labels = {name: cells for name, cells in raw.columns.items() if name not in raw.value_names}
+    inputs = set(raw.value_names)
+    labels = {name: cells for name, cells in raw.columns.items() if name not in inputs}
     public = find_column(labels, [public] if public else LABEL_COLUMN_NAMES)
     if public is None and len(labels) == 1:
         (public,) = labels
+    parts = raw.parts if raw.parts and set(raw.parts) != {"train"} else []
+    is_in = {part: [each == part for each in parts] for part in ("train", "val", "test")}
     for name, cells in labels.items():
-        counts: dict[str, Counter[str]] = {part: Counter() for part in ("train", "val", "test")}
-        for part, cell in zip(raw.parts or ["train"] * len(cells), cells, strict=True):
-            counts[part][cell] += bool(cell)
-        trained = set(+counts["train"])
+        counts = {part: Counter(filter(None, compress(cells, flags))) for part, flags in is_in.items()}
+        trained = counts["train"]
         for part in ("val", "test"):
-            found = +counts[part]
+            found = counts[part]
             if len(found) != 1 or len(trained) < 2:
                 continue
             (value,) = found

@@ -68,11 +68,12 @@ def find_pictures(tree: FileTree, cells: list[str], sources: list[PurePosixPath]
     def tree_of(part: str | None) -> FileTree:
         return replace(tree, files=[path for path in tree.files if part and _innermost_part(path) == part])
 
+    find = cache(tree.find)  # A name that many files have is slow to look up, and comes in as many rows.
     part_of = {source: table_part(source) for source in set(sources)}
     paths = []
     for row, (cell, source) in enumerate(zip(cells, sources, strict=True)):
         part = parts[row] if parts else part_of[source]
-        path = tree.find(cell)
+        path = find(cell)
         if not path and tree.has_name(cell):
             path = tree.find(f"{part}/{cell}") or tree_of(part).find(cell) or tree.find(f"{source.parent}/{cell}")
         paths.append(path)
@@ -143,7 +144,7 @@ def add_columns(rows: Rows, column: str, tree: FileTree, extras: Tables) -> None
         if not any(path in row_of for path in paths) or len(row_of) < sum(map(bool, listed)):
             rows.notices.append(f"{source} was not read, since it does not have one row for each of the same pictures.")
             continue
-        if any(find_column(rows.columns, [name]) for name in columns):
+        if find_column(rows.columns, columns):
             listing = short_list([*map(str, dict.fromkeys(rows.sources)), str(source)])
             raise ShredderError(f"There are several tables: {listing}. Keep one, or put train and test in their names.")
         for name, cells in columns.items():

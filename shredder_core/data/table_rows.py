@@ -111,10 +111,7 @@ def concatenate(tables: Tables) -> Rows:
         encodings={str(path): table.encoding for path, table in tables.items() if table.encoding},
         notices=[notice for table in tables.values() for notice in table.notices],
     )
-    for table in tables.values():
-        for column, classes in table.class_orders.items():
-            known = [*rows.class_orders.get(column, ()), *classes, *filter(None, rows.columns.get(column, ()))]
-            rows.class_orders[column] = list(dict.fromkeys(known))
+    rows.class_orders = _join_class_orders(tables, rows.columns)
     for part in dict.fromkeys(part_of.values()):
         paths = [path for path in tables if part_of[path] == part]
         if len(paths) > 1 and not are_shards(paths):
@@ -139,6 +136,17 @@ def _join(tables: list[dict[str, list[Any]]], sizes: list[int], empty: Any) -> d
         for folded_name, name in names.items():
             columns[name] += by_folded_name.get(folded_name) or [empty] * size
     return columns
+
+
+def _join_class_orders(tables: Tables, columns: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Order each column's classes as the first table does, then as the rows do, and then as the other tables do."""
+    orders: dict[str, dict[str, None]] = {}
+    for table in tables.values():
+        for column, classes in table.class_orders.items():
+            if column not in orders:
+                orders[column] = dict.fromkeys([*classes, *filter(None, columns.get(column, ()))])
+            orders[column] |= dict.fromkeys(classes)
+    return {column: list(order) for column, order in orders.items()}
 
 
 def _summary_rows(table: Table) -> set[int]:

@@ -62,7 +62,7 @@ def parse_by_format(tree: FileTree, paths: list[PurePosixPath], options: ReadOpt
         for path in group:
             try:
                 found.tables[path] = parse_table(
-                    tree.read(path), path.name, options.encoding, unlabelled=options.unlabelled
+                    tree.stored_file(path), path.name, options.encoding, unlabelled=options.unlabelled
                 )
             except ShredderError as error:
                 # A competition lists the inputs of its test part with no labels.

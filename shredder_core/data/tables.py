@@ -2,17 +2,18 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any
 
 from shredder_core.data import delimited
 from shredder_core.data.cells import is_picture_name
-from shredder_core.data.compression import decompress, plain_name
+from shredder_core.data.compression import plain_name
 from shredder_core.data.decoding import decode_text
 from shredder_core.data.delimited import NO_DELIMITER, Row
-from shredder_core.data.headers import MIN_SENTENCE_WORDS, find_layout
+from shredder_core.data.headers import HEADER_SEARCH_ROWS, MIN_SENTENCE_WORDS, find_layout
 from shredder_core.data.raw import UNLABELLED_OFFER
 from shredder_core.errors import ShredderError, counted, quoted, short_list
+from shredder_core.system import limits
 
 DOS_END_OF_FILE = "\x1a"
 TEXT_COLUMN_NAMES = ("text", "body", "content", "message", "review", "sentence", "document", "comment")
@@ -45,14 +46,28 @@ class OneColumnError(ShredderError):
     """Raised for a table that lists inputs and no labels."""
 
 
+def check_first_rows(start: str, name: str, *, unlabelled: bool) -> None:
+    """Refuse a table whose `start` shows that it has too many columns. Its last row there may be cut short."""
+    lines = [line[0] for line in islice(re.finditer(r"[^\r\n]+", start), HEADER_SEARCH_ROWS)]
+    if max(map(len, lines), default=0) < limits.MAX_COLUMNS or (unlabelled and _is_plain_text(name)):
+        return
+    text = "\n".join(lines)
+    rows = list(delimited.parse_rows(text, _sniff_delimiter(text, name)))
+    if _is_one_column(rows, name, unlabelled=False):
+        widths = [delimited.count_spaced_cells(line) for line in lines]
+    else:
+        widths = [len(row.cells) for row in rows]
+    limits.check(max(widths, default=0), limits.MAX_COLUMNS, name, "columns")
+
+
 def read_table(content: bytes, name: str, encoding: str | None = None, *, unlabelled: bool = False) -> Table:
-    """Parse the file called `name`, which may be compressed. Its encoding is guessed unless one is given.
+    """Parse the file called `name`. Its encoding is guessed unless one is given.
 
     An `unlabelled` table may have only one column, and a .txt file may be a text on each line with no header.
     """
-    decoded = decode_text(decompress(content, name), name, encoding)
+    decoded = decode_text(content, name, encoding)
     text = re.sub(r"\r\n?", "\n", decoded.text).replace("\0", "").rstrip(DOS_END_OF_FILE)
-    delimiter = delimited.sniff_delimiter(text, expect_tabs=plain_name(name).endswith((".tsv", ".tab")))
+    delimiter = _sniff_delimiter(text, name)
     rows = list(delimited.parse_rows(text, delimiter))
     notices = []
 
@@ -69,6 +84,7 @@ def read_table(content: bytes, name: str, encoding: str | None = None, *, unlabe
         return _one_column(text, name, decoded.encoding)
 
     header, body, has_header = find_layout(rows, name)
+    limits.check(len(header), limits.MAX_COLUMNS, name, "columns")
     if not body:
         raise ShredderError(f"{name} has a header but no rows.")
     _check_widths(body, len(header), delimiter, name)
@@ -86,6 +102,10 @@ def read_table(content: bytes, name: str, encoding: str | None = None, *, unlabe
         is_csv=has_header and delimiter != " ",
         notices=notices,
     )
+
+
+def _sniff_delimiter(text: str, name: str) -> str:
+    return delimited.sniff_delimiter(text, expect_tabs=plain_name(name).endswith((".tsv", ".tab")))
 
 
 def _is_one_column(rows: list[Row], name: str, unlabelled: bool) -> bool:

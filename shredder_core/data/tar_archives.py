@@ -1,6 +1,7 @@
 """A tar archive as a list of files. No member is ever written under its own name."""
 
 import errno
+import io
 import tarfile
 import tempfile
 import weakref
@@ -9,6 +10,8 @@ from typing import IO, Any
 
 from shredder_core.data import compression
 from shredder_core.data.file_tree import READ_ERRORS, FileTree, archive_tree, checked_member_path
+from shredder_core.data.stored_file import StoredFile
+from shredder_core.data.table_formats import table_format
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.system import cache, limits
 from shredder_core.system.files import DISK_FULL
@@ -48,12 +51,11 @@ def tar_tree(path: Path) -> FileTree:
             raise
         raise ShredderError(f"{path.name} is not a whole tar archive ({error}). Pack or download it again.") from error
 
-    def read(name: PurePosixPath) -> bytes:
+    def stored_file(name: PurePosixPath) -> StoredFile:
         limits.check(members[name].size, limits.MAX_FILE_BYTES, name.name, "bytes")
-        content = archive.extractfile(members[name])
-        return content.read() if content else b""
+        return StoredFile(lambda: archive.extractfile(members[name]) or io.BytesIO(), members[name].size)
 
-    return archive_tree({name: member.isdir() for name, member in members.items()}, read)
+    return archive_tree(((name, member.isdir()) for name, member in members.items()), stored_file)
 
 
 def _open_unpacked(path: Path) -> IO[bytes]:
@@ -64,7 +66,7 @@ def _open_unpacked(path: Path) -> IO[bytes]:
         return path.open("rb")
     # The headers are checked first, so that an archive that is refused takes no disk.
     with path.open("rb") as file, tarfile.open(fileobj=opener(file), mode="r|", tarinfo=_Member) as stream:
-        _checked_members(stream, path.name)
+        _checked_members(stream, path.name, is_compressed=True)
         max_bytes = stream.offset + MAX_PADDING_BYTES
     cache.folder().mkdir(parents=True, exist_ok=True)
     unpacked = tempfile.TemporaryFile(dir=cache.folder())  # noqa: SIM115 (The caller closes it.)
@@ -74,7 +76,9 @@ def _open_unpacked(path: Path) -> IO[bytes]:
     return unpacked
 
 
-def _checked_members(archive: tarfile.TarFile, name: str) -> dict[PurePosixPath, tarfile.TarInfo]:
+def _checked_members(
+    archive: tarfile.TarFile, name: str, *, is_compressed: bool = False
+) -> dict[PurePosixPath, tarfile.TarInfo]:
     """Return the members by path. The limits are checked at each header, before its content is passed over."""
     members: dict[PurePosixPath, tarfile.TarInfo] = {}
     total_bytes = 0
@@ -89,5 +93,9 @@ def _checked_members(archive: tarfile.TarFile, name: str) -> dict[PurePosixPath,
         total_bytes += original.size
         limits.check(count, limits.MAX_FILES, name, "files")
         limits.check(total_bytes, limits.MAX_TOTAL_BYTES, f"Unpacked, {name}", "bytes")
+        # Other members are refused only if they are read, but these would first be unpacked for nothing.
+        is_too_large = is_compressed and original.size > limits.MAX_FILE_BYTES
+        if is_too_large and (table_format(path.name) or path.suffix.lower() == ".npz"):
+            raise limits.exceeded(limits.MAX_FILE_BYTES, f"In {name}, {path.name}", "bytes")
         members[path] = original
     return members

@@ -26,6 +26,7 @@ from shredder_core.errors import ShredderError, counted, quoted, short_list
 CERTAIN_LABEL_NAMES = ("public", "private", "class", "label", "labels", "target")
 PIXEL_COLUMN = re.compile(r"(pixel|pix|px)[\W_]*\d+([\W_]\d+)*|\d+x\d+", re.IGNORECASE)
 PICTURE_CELL_NAME = re.compile(r"pix|im(a?g)|picture", re.IGNORECASE)
+LIST_SEPARATOR = re.compile(r"[\s\[\](),;]")
 MIN_NUMBERS_IN_A_CELL = 3
 # At least this share of the cells that hold lists must have the same length.
 MIN_EVEN_SHARE = 0.9
@@ -37,6 +38,8 @@ def holds_numbers(cells: list[str]) -> bool:
 
 def holds_lists(cells: list[str]) -> bool:
     """Tell whether each of a column's cells holds several numbers."""
+    if not LIST_SEPARATOR.search("".join(sample(cells))):  # This is far faster, and settles most columns of numbers.
+        return False
     return not holds_numbers(cells) and mostly(lambda cell: len(parse_list(cell)) >= MIN_NUMBERS_IN_A_CELL, cells)
 
 
@@ -103,7 +106,8 @@ def read_value_columns(rows: Rows, names: list[str]) -> RawData:
         return rows.to_raw_data("picture", pictures.pixels.__getitem__)
 
     # The inputs stay among the columns, so that the user can choose one of them as a label instead.
-    others = [name for name in rows.columns if name not in names]
+    inputs = set(names)
+    others = [name for name in rows.columns if name not in inputs]
     rows.notices.append(
         f"The input is a row of {counted(len(names), 'number')}: {short_list(names)}."
         + (f" The network is not given {short_list(others)}." if others else "")
