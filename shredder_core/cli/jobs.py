@@ -18,6 +18,7 @@ from shredder_core.runs.store import Store
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
+from shredder_core.system.terminal import escape_controls
 from shredder_core.views.wording import job_state
 
 
@@ -64,7 +65,15 @@ def _progress_bar() -> Iterator[OnJobs]:
     """Yield a function that shows the state of some jobs: as a bar on a terminal, and otherwise as lines."""
     stderr = Console(stderr=True)
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    progress = Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal)
+    # Rich would otherwise take over the standard streams, and what is printed meanwhile would not be escaped.
+    progress = Progress(
+        *columns,
+        console=stderr,
+        transient=True,
+        disable=not stderr.is_terminal,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
     bar = progress.add_task("")
     previous_text = ""
 
@@ -75,7 +84,7 @@ def _progress_bar() -> Iterator[OnJobs]:
             return
         ended = len(jobs) - len(active)
         current = next((job for job in active if job.status == "running"), active[0])
-        text = job_state(current.stage, current.position)
+        text = escape_controls(job_state(current.stage, current.position))
         if len(jobs) > 1:
             text = f"[{ended} of {len(jobs)} done] {text}"
         timed_text = text + _time_left(current, several_jobs=len(jobs) > 1)

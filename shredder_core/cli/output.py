@@ -13,6 +13,7 @@ from shredder_core.analysis.targets import targets
 from shredder_core.spec.leaks import LeakStatus
 from shredder_core.spec.measures import INPUT_MEASURES, InputMeasure
 from shredder_core.spec.report import Report
+from shredder_core.system.terminal import escape_controls
 from shredder_core.views.facts import attacks_not_made, report_facts
 from shredder_core.views.status import StatusCell, status_style
 from shredder_core.views.wording import MISSING, percent, points
@@ -21,10 +22,17 @@ from shredder_core.views.wording import MISSING, percent, points
 _PIPED_WIDTH = 280
 
 
+class _EscapingConsole(Console):
+    """A console that shows the control characters in a string. Rich itself lets most of them through."""
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(escape_controls(text), **options)
+
+
 def console() -> Console:
-    """Return a console that prints text as it is, so that a user's names are never read as markup."""
+    """Return a console that prints text as it is, so that a user's names are never read as markup or as controls."""
     width = None if Console().is_terminal else _PIPED_WIDTH
-    return Console(markup=False, highlight=False, emoji=False, width=width)
+    return _EscapingConsole(markup=False, highlight=False, emoji=False, width=width)
 
 
 def print_json(value: Any) -> None:
@@ -45,7 +53,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str | Text]]) ->
 def _as_text(cell: str | Text) -> Text:
     if isinstance(cell, StatusCell):
         return _status_word(cell.status)
-    return cell if isinstance(cell, Text) else Text(cell)
+    escaped = escape_controls(str(cell))
+    return cell if isinstance(cell, Text) and cell.plain == escaped else Text(escaped)
 
 
 def _status_word(status: LeakStatus | None) -> Text:
@@ -62,7 +71,9 @@ def _statuses(report: Report) -> Text:
     """Name each of a finished run's targets with its status."""
     if report.status != "finished" or not targets(report):
         return Text(MISSING)
-    return Text(", ").join(Text.assemble(f"{each.name} ", _status_word(each.status)) for each in targets(report))
+    return Text(", ").join(
+        Text.assemble(f"{escape_controls(each.name)} ", _status_word(each.status)) for each in targets(report)
+    )
 
 
 def print_facts(facts: Mapping[str, str]) -> None:

@@ -1,5 +1,6 @@
 """Worker processes on this machine. Each job gets a fresh one, so that it can be stopped, or die, on its own."""
 
+import atexit
 import multiprocessing
 import os
 import sys
@@ -10,17 +11,22 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 
+import psutil
 from pebble import ProcessExpired, ProcessPool
 
 from shredder_core.runs.executor import JobHandle
 from shredder_core.runs.queue import ProgressUpdate, Queue, Task
 from shredder_core.runs.worker import JobResult, error_message, run_job
 from shredder_core.system import cores
+from shredder_core.system.fork import may_fork
+from shredder_core.system.interrupts import shielding_children
 from shredder_core.system.parent_watch import exit_with_parent
 from shredder_core.system.paths import home
+from shredder_core.system.terminal import escape_standard_streams
 
 WORKER_KILLED = "The worker was killed, perhaps by the system for lack of memory."
 _NICENESS = 10
+_PRELOAD = "shredder_core.runs.preload"
 
 
 class RestartingPool:
@@ -44,10 +50,10 @@ class RestartingPool:
                 self._pool = ProcessPool(
                     max_workers=self._workers,
                     max_tasks=self._tasks_per_worker,
-                    initializer=exit_with_parent,
+                    initializer=_prepare_worker,
                     context=_worker_context(),
                 )
-                _ = self._pool.active  # Reading this property starts the workers.
+                _start_workers(self._pool)
             return self._pool
 
     def close(self) -> None:
@@ -66,8 +72,9 @@ class LocalPool:
         self._pool = RestartingPool(workers or cores.slot_count(), tasks_per_worker=1)
 
     def warm_up(self) -> None:
-        """Start the workers, so that the first job does not wait for torch to be imported."""
-        self._pool.get()
+        """Start the workers, so that the first job does not wait for them or, where they are forked, for torch."""
+        with suppress(EOFError, OSError):  # The process may be ending. If not, the first job reports the failure.
+            self._pool.get()
 
     def start(self, task: Task, threads: int | None = None) -> JobHandle:
         """Start a task. By default it gets the threads of the slots that it takes."""
@@ -120,16 +127,43 @@ class _LocalJob:
 
 
 def _worker_context() -> multiprocessing.context.BaseContext:
-    """Return the way to start workers: forking a server that has imported torch, where the system can."""
+    """Return the way to start workers: forking a server that has imported torch, where that is safe."""
     # By default torch's threads spin while they wait, which makes a job ten times slower as soon as a
     # browser wants a core too. A short spin costs nothing on an idle machine.
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     os.environ.setdefault("KMP_BLOCKTIME", "1")
-    if "forkserver" not in multiprocessing.get_all_start_methods():
+    if not may_fork():
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["shredder_core.runs.preload"])
+    context.set_forkserver_preload([_PRELOAD])
     return context
+
+
+def _start_workers(pool: ProcessPool) -> None:
+    """Start a pool's workers, which reading `active` does. Ctrl-C reaches none of them: this process stops them."""
+    if not may_fork():
+        with shielding_children():
+            _ = pool.active
+        return
+    from multiprocessing import forkserver
+
+    def kill_server() -> None:
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                if _PRELOAD in " ".join(child.cmdline()):
+                    child.kill()
+
+    # If this process ends meanwhile, the server would go on importing, and then start a worker for a pool that is gone.
+    atexit.register(kill_server)
+    with shielding_children():
+        forkserver.ensure_running()
+    _ = pool.active  # This waits for the server to import torch, so Ctrl-C must not be held back.
+    atexit.unregister(kill_server)
+
+
+def _prepare_worker() -> None:
+    exit_with_parent()
+    escape_standard_streams()
 
 
 def _work(sender: Connection, task: Task, device: str, threads: int) -> JobResult:

@@ -1,4 +1,4 @@
-"""Doing one part of a job on a spare core, in a fork that shares all that the job has computed so far."""
+"""Whether processes may fork, and doing one part of a job in a fork that shares all that it has computed so far."""
 
 import multiprocessing
 import os
@@ -7,20 +7,29 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
+from shredder_core.errors import ShredderError, quoted
 from shredder_core.system.parent_watch import allow_children, exit_with_parent
 
 Result = TypeVar("Result")
 _LOWEST_PRIORITY = 19
 
 
+def may_fork() -> bool:
+    """Say whether a process that has loaded torch may fork. That is unsafe on macOS, and impossible on Windows."""
+    setting = os.environ.get("SHREDDER_START_METHOD")
+    if setting and setting != "spawn":
+        raise ShredderError(f"SHREDDER_START_METHOD can only be spawn, not {quoted(setting)}. Correct it, or unset it.")
+    return sys.platform == "linux" and not setting
+
+
 @contextmanager
 def run_in_fork(work: Callable[[], Result], *, spare_core: bool) -> Iterator[Callable[[], Result]]:
-    """Run `work` in a forked process if a core is spare, otherwise in this one.
+    """Run `work` in a forked process if a core is spare and forking is safe, otherwise in this one.
 
     Yields a function that waits for the result. A process that has started OpenMP's threads must not offer a core,
-    since forking it is unsafe. So is forking on macOS.
+    since forking it is unsafe.
     """
-    if not (spare_core and sys.platform == "linux"):
+    if not (spare_core and may_fork()):
         yield work
         return
 
