@@ -13,7 +13,7 @@ from shredder_core.cli.options import Device, Scheduler
 from shredder_core.dashboard import sharing
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.store import Store
-from shredder_core.system import cache, cores, sockets
+from shredder_core.system import cache, cores, fork, sockets
 from shredder_core.system.paths import APP_ROOT
 
 _FIRST_PORT = 8501
@@ -45,6 +45,12 @@ def app(
     ] = None,
     scheduler: Scheduler = None,
     device: Device = "auto",
+    trusted_proxy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ADDRESS", help="With --share, a proxy whose X-Forwarded-For header is believed. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Start the dashboard."""
     address = address or (_EVERY_ADDRESS if share else sockets.LOOPBACK)
@@ -55,7 +61,10 @@ def app(
         )
     if public_url:
         _check_public_url(public_url, share=share)
+    if trusted_proxy and not share:
+        raise ShredderError("--trusted-proxy is for a shared dashboard. Add --share.")
     if share:
+        sharing.trust_proxies(trusted_proxy or [])
         if access_code is None:
             access_code = sharing.new_code(_ACCESS_CODE_GROUPS)
         sharing.current = sharing.Sharing(access_code)
@@ -97,6 +106,7 @@ def _check_store_and_settings() -> None:
     """Raise now for a store or an environment variable that would otherwise break every page."""
     with Store():
         cores.slot_count()
+        fork.may_fork()
         cache.limit()
 
 

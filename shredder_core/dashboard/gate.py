@@ -101,6 +101,7 @@ class Gate:
     async def _check_code(self, shared: Sharing, request: Request, identity: str) -> Response:
         """Answer a submitted form. A right code gets a token, and leads on to the page that was asked for."""
         code = await _submitted_code(request)
+        # Behind a proxy that `sharing.trust_proxies` names, the server has put the visitor's address here.
         address = request.client.host if request.client else ""
         # The host's code is too long to guess, and nobody behind the same address should be able to lock them out.
         if self._wrong_codes_in_last_minute(address) >= MAX_WRONG_CODES_PER_MINUTE and not shared.is_host_code(code):

@@ -1,13 +1,15 @@
 """Access codes, and who a browser is. A dashboard that is not shared treats everyone on its machine as the host."""
 
 import hmac
+import ipaddress
+import os
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs.queue import Visitor
 from shredder_core.system.digest import digest
 
@@ -71,6 +73,30 @@ class Sharing:
 
 current: Sharing | None = None
 """Set by `shredder app --share`, before the server starts."""
+
+
+def trust_proxies(proxies: Iterable[str]) -> None:
+    """Take a visitor's address from `X-Forwarded-For` only if one of these addresses or networks sent the request.
+
+    Wrong codes are counted by address, so anyone else who is believed could try codes without end. Call this before the
+    server starts. uvicorn does the work, and would otherwise believe all of loopback.
+    """
+    os.environ["FORWARDED_ALLOW_IPS"] = ",".join(network for proxy in proxies for network in _networks_of(proxy))
+
+
+def _networks_of(proxy: str) -> list[str]:
+    """Return a proxy's network, and for IPv4 also its form on a socket that listens for IPv6 too."""
+    try:
+        network = ipaddress.ip_network(proxy, strict=False)
+    except ValueError:
+        raise ShredderError(
+            f"A trusted proxy is an IP address or a network, such as 127.0.0.1 or 10.0.0.0/24, not {quoted(proxy)}."
+        ) from None
+    if network.prefixlen == 0:
+        raise ShredderError(f"Trusting {proxy} would let anyone try codes without limit. Give the proxy's own address.")
+    if network.version == 6:
+        return [str(network)]
+    return [str(network), f"::ffff:{network.network_address}/{96 + network.prefixlen}"]
 
 
 def visitor(cookies: Mapping[str, str]) -> Visitor:
