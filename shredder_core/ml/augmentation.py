@@ -29,7 +29,8 @@ class Augmentation:
 
     def __call__(self, pictures: Tensor, random: torch.Generator) -> Tensor:
         count, _, height, width = pictures.shape
-        mirror, is_zoomed, zoom, *shifts = 2 * torch.rand(5, count, generator=random, device=pictures.device) - 1
+        draws = torch.rand(5, count, generator=random, device=random.device).to(pictures.device)
+        mirror, is_zoomed, zoom, *shifts = 2 * draws - 1
         zoom = torch.where(is_zoomed > 0, zoom, 0)
         transforms = torch.zeros(count, 2, 3, device=pictures.device)
         for axis, side in enumerate((width, height)):

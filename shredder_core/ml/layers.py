@@ -2,15 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from shredder_core.ml.batches import Rows, batches
 from shredder_core.ml.pca import first_rows, principal_axes
+from shredder_core.ml.portable import adaptive_average
 from shredder_core.ml.statistics import moments
 
 MAX_DENSE_INPUTS = 4096
@@ -179,8 +179,7 @@ class PooledFlatten(nn.Module):
 
     def forward(self, sent: Tensor) -> Tensor:
         if self._grid is not None:
-            pool: Callable[..., Tensor] = F.adaptive_avg_pool2d if sent.ndim == 4 else F.adaptive_avg_pool1d
-            sent = pool(sent, self._grid)
+            sent = adaptive_average(sent, self._grid)
         return sent.flatten(1)
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_all, shuffled_batches
 from shredder_core.ml.optimiser import CosineAdam, CosineMuon
+from shredder_core.ml.portable import sample_with_border
 from shredder_core.ml.statistics import moments
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -42,7 +43,7 @@ def jitter(pictures: Tensor, random: torch.Generator) -> Tensor:
     sin = torch.sin(angle) * scale
     affine = torch.stack([cos, -sin, _MAX_SHIFT * shift_x, sin, cos, _MAX_SHIFT * shift_y], 1).view(-1, 2, 3)
     grid = F.affine_grid(affine.to(pictures.device), list(pictures.shape), align_corners=False)
-    return F.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+    return sample_with_border(pictures, grid)
 
 
 def drop_words(tokens: Tensor, random: torch.Generator) -> Tensor:

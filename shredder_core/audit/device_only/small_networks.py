@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from shredder_core.audit.device_only.candidate import count_operations, largest_fitting
 from shredder_core.ml.layers import Standardise, StandardiseChannels
+from shredder_core.ml.portable import adaptive_average
 
 Grid = tuple[int, int]
 _MAX_CONVOLUTION_WIDTH = 128
@@ -42,7 +43,7 @@ class AsGrid(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         rows = rows.reshape(len(rows), *_grid_shape(rows)).float()
-        return rows if rows.shape[2:] == self._grid else F.adaptive_avg_pool2d(rows, self._grid)
+        return rows if rows.shape[2:] == self._grid else adaptive_average(rows, self._grid)
 
 
 class _WhitenedConvolution(nn.Conv2d):

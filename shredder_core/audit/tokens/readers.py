@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from shredder_core.ml.batches import batch_slices
 from shredder_core.ml.padding import token_mask
+from shredder_core.ml.portable import adaptive_average
 from shredder_core.spec.scenario import PADDING
 
 _MAX_CODE_VALUES = 1024
@@ -42,7 +43,7 @@ class TokenVectors(nn.Module):
     def forward(self, sent: Tensor) -> Tensor:
         if self.has_positions:
             return sent if self._tokens_first else sent.mT
-        return F.adaptive_avg_pool1d(sent.flatten(1), self.features)[:, None].expand(-1, self.length, -1)
+        return adaptive_average(sent.flatten(1), (self.features,))[:, None].expand(-1, self.length, -1)
 
     def present(self, sent: Tensor) -> Tensor:
         """Return [n, tokens], which is False where the mask shows padding."""
@@ -117,19 +118,18 @@ class RidgeProbe(Reader):
     def fit(self, vectors: Tensor, tokens: Tensor, positions: Tensor, counts: Tensor) -> None:
         """Fit the model to [m, features] vectors. `counts` says how often each token is in the attacker's texts."""
         embeddings = self._centred_table()[tokens]
-        products = (embeddings.T @ embeddings).double()
+        products = (embeddings.T @ embeddings).cpu().double()  # MPS has no float64.
         products.diagonal().add_(_RIDGE * products.diagonal().mean() + 1e-12)
         errors = vectors
         for _ in range(2):  # Each of the two terms is fitted to what the other leaves.
             self.offsets.copy_(self._position_means(errors, positions))
-            self.weights.copy_(
-                torch.linalg.solve(products, (embeddings.T @ (vectors - self.offsets[positions])).double())
-            )
+            cross_products = (embeddings.T @ (vectors - self.offsets[positions])).cpu().double()
+            self.weights.copy_(torch.linalg.solve(products, cross_products).float())
             errors = vectors - embeddings @ self.weights
         errors = errors - self.offsets[positions]
-        variances, axes = torch.linalg.eigh((errors.T @ errors).double() / len(errors))
-        least = _ERROR_RIDGE * variances.median() + _MIN_ERROR_SHARE * vectors.var(0).median() + 1e-20
-        self.whitening.copy_(axes * (variances.clamp_min(0) + least).rsqrt())
+        variances, axes = torch.linalg.eigh((errors.T @ errors).cpu().double() / len(errors))
+        least = _ERROR_RIDGE * variances.median() + _MIN_ERROR_SHARE * vectors.var(0).cpu().median() + 1e-20
+        self.whitening.copy_((axes * (variances.clamp_min(0) + least).rsqrt()).float())
         # Good–Turing: the tokens that were never seen share the probability of those that were seen once.
         unseen = (counts == 1).sum().clamp_min(1) / (counts == 0).sum().clamp_min(1)
         self.log_prior.copy_(torch.where(counts > 0, counts, unseen).log())

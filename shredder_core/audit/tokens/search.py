@@ -133,7 +133,9 @@ class CausalSearch(nn.Module):
                 vectors = self._defence.edge(torch.tensor(new, device=sent.device)[:, None])
                 self._first_vectors |= dict(zip(new, vectors, strict=True))
             known = torch.stack(list(self._first_vectors.values()))  # [tokens, width, 1]
-            nearest = torch.cdist(first[texts, :, 0].double(), known[:, :, 0].double()).argmin(1)
+            # MPS has no float64.
+            distances = torch.cdist(first[texts, :, 0].cpu().double(), known[:, :, 0].cpu().double())
+            nearest = distances.argmin(1).to(sent.device)
             guesses[texts, 0] = torch.tensor(list(self._first_vectors), device=sent.device)[nearest]
             texts = texts[self._errors(known[nearest], first[texts])[:, 0] > self._tolerance]
             if not len(texts):

@@ -10,6 +10,7 @@ from shredder_core.defences.bottleneck.design import Design
 from shredder_core.defences.shared.proxy import count_private_classes, private_labels
 from shredder_core.ml.defence import Problem
 from shredder_core.ml.optimiser import CosineMuon
+from shredder_core.ml.portable import AdaptiveAverage
 from shredder_core.ml.randomness import seeded
 from shredder_core.ml.similarity import differentiable_ssim
 from shredder_core.ml.statistics import masked_mean
@@ -77,7 +78,7 @@ class LabelAdversary:
                     nn.MaxPool2d(2, ceil_mode=True),
                     ResidualConvolution(width),
                     nn.ReLU(),
-                    nn.AdaptiveAvgPool2d(2),
+                    AdaptiveAverage((2, 2)),
                     nn.Flatten(),
                     nn.Linear(4 * width, count_private_classes(problem)),
                 )

@@ -12,6 +12,7 @@ from shredder_core.ml.defence import Problem
 from shredder_core.ml.distances import as_euclidean_vectors
 from shredder_core.ml.layers import PooledFlatten
 from shredder_core.ml.optimiser import CosineAdam
+from shredder_core.ml.portable import adaptive_average
 from shredder_core.ml.randomness import seeded
 from shredder_core.networks.training import BATCH_SIZE, train_network
 from shredder_core.spec.scenario import UNLABELLED
@@ -113,5 +114,5 @@ class ProxyAdversary:
             return self._problem.read(private_labels(self._problem), rows)
         inputs = self._problem.read(self._problem.train.inputs, rows)
         if inputs.ndim == 4:  # pictures
-            return F.adaptive_avg_pool2d(inputs, _THUMBNAIL_SIDE).flatten(1)
+            return adaptive_average(inputs, (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE)).flatten(1)
         return as_euclidean_vectors(inputs)

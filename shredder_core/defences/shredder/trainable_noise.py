@@ -83,7 +83,7 @@ class SampledNoise(nn.Module):
         members, _, size = shape.shape
         order = descending_order(shape)
         ranks = ranks_from_orders(order)
-        expected = self.rank_means.take(ranks)  # [members, 1, d]
+        expected = self.rank_means.index_select(0, ranks.flatten()).view(ranks.shape)  # [members, 1, d]
 
         # Hold the shape at a median of 0 and a scale of 1, so that a step of Adam means the same throughout.
         shape.sub_(shape.gather(2, order[..., size // 2, None]))
