@@ -28,6 +28,9 @@ class MeasuredCommand:
     seconds: float
     peak_bytes: int
     """The most memory that its processes held together."""
+    errors: str
+    cpu_seconds: float
+    """The processor time of all its processes, up to the last look at each."""
 
 
 @dataclass(frozen=True)
@@ -67,19 +70,29 @@ def proportional_anonymous_bytes(pid: int) -> int:
     return _memory_field(pid, "smaps_rollup", "Pss_Anon:")
 
 
-def measure_command(*arguments: object, memory_of: Callable[[int], int] = anonymous_bytes) -> MeasuredCommand:
+def measure_command(
+    *arguments: object, memory_of: Callable[[int], int] = anonymous_bytes, expected_status: int = 0
+) -> MeasuredCommand:
     """Run `shredder` with these arguments, while adding up `memory_of` over it and its child processes."""
     peak_bytes = 0
+    cpu_seconds: dict[int, float] = {}
     started = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as output:
-        with subprocess.Popen(_command_line(*arguments), stdout=output, stderr=subprocess.DEVNULL) as process:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        with subprocess.Popen(_command_line(*arguments), stdout=output, stderr=errors) as process:
             while process.poll() is None:
-                peak_bytes = max(peak_bytes, sum(memory_of(pid) for pid in _process_tree(process.pid)))
+                pids = _process_tree(process.pid)
+                peak_bytes = max(peak_bytes, sum(map(memory_of, pids)))
+                for pid in pids:
+                    with suppress(psutil.NoSuchProcess):
+                        times = psutil.Process(pid).cpu_times()
+                        cpu_seconds[pid] = times.user + times.system
                 time.sleep(MEMORY_POLL_SECONDS)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, process.args)
+        seconds = time.perf_counter() - started
         output.seek(0)
-        return MeasuredCommand(output.read(), time.perf_counter() - started, peak_bytes)
+        errors.seek(0)
+        if process.returncode != expected_status:
+            raise subprocess.CalledProcessError(process.returncode, process.args, stderr=errors.read())
+        return MeasuredCommand(output.read(), seconds, peak_bytes, errors.read(), sum(cpu_seconds.values()))
 
 
 @contextmanager
