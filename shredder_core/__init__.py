@@ -4,6 +4,7 @@ Start with `run`, which returns a `Report`. `sweep` and `compare` make several r
 tabulate and draw them. examples/tour.ipynb shows all of these. Importing this package does not import torch.
 """
 
+import shredder_core.system.interrupts  # noqa: F401 (It must come before the slow imports.)
 from shredder_core.api.attacks import attack
 from shredder_core.api.client import connect
 from shredder_core.api.cuts import cuts

@@ -13,12 +13,13 @@ from shredder_core.data.class_folders import (
     read_loose_pictures,
     read_unlabelled_pictures,
 )
-from shredder_core.data.file_tree import READ_ERRORS, FileTree, check_readable, folder_tree, read_file, zip_tree
+from shredder_core.data.file_tree import READ_ERRORS, FileTree, folder_tree, zip_tree
 from shredder_core.data.folder_layout import FolderLayout, find_layout
 from shredder_core.data.label_tables import read_label_tables
 from shredder_core.data.parts import clear_withheld_labels
 from shredder_core.data.picture_tables import find_picture_columns, without_other_files
 from shredder_core.data.raw import CLASS_COLUMN, RawData, ReadOptions, parse_part
+from shredder_core.data.stored_file import StoredFile, check_readable
 from shredder_core.data.table_formats import parse_table, table_format
 from shredder_core.data.table_rows import Tables, table_part
 from shredder_core.data.table_search import (
@@ -87,7 +88,7 @@ def _read_path(path: Path, options: ReadOptions) -> RawData:
     if name.endswith(".npz"):
         return read_arrays(check_readable(path), path.name, options.input_column)
     if table_format(name):
-        table = parse_table(read_file(path), path.name, options.encoding, unlabelled=options.unlabelled)
+        table = parse_table(StoredFile.at(path), path.name, options.encoding, unlabelled=options.unlabelled)
         return read_label_tables(
             {PurePosixPath(path.name): table}, lambda: without_other_files(folder_tree(path.parent)), options
         )

@@ -95,6 +95,8 @@ class Draft:
         self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in unlabelled_rows)]
         self.notices += assumptions
         self.notices += kinds.assumptions(self.raw, self.input_shape, time_first=self.preprocessing.time_first)
+        if self.architecture and self.raw.kind == "values":
+            limits.check(self.input_shape[0], limits.MAX_COLUMNS, "Each row of the data", "numbers")
         prepared_bytes = len(self.wanted_rows) * np.prod(self.input_shape, dtype=float)
         limits.check(prepared_bytes, limits.MAX_TOTAL_BYTES, "Prepared, the data", "bytes")
 

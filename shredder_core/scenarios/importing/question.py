@@ -88,7 +88,8 @@ def _column_fits_task(column: labels.LabelColumn, head: Head) -> bool:
 
 def _for_classes(column: labels.LabelColumn, recipe: Recipe, head: Head) -> Question:
     present = column.classes_with_rows
-    empty_classes = [name for name in column.classes if name not in set(present)]
+    has_rows = set(present)
+    empty_classes = [name for name in column.classes if name not in has_rows]
     notices = [f"Classes with no rows: {short_list(empty_classes)}."] if empty_classes else []
     if recipe.task is None and may_hold_tags(column):
         notices.append(
