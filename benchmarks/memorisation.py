@@ -45,18 +45,16 @@ def attempts() -> str:
     """Try the regularisers at several strengths, on the speeches and on authors who differ more."""
     newsgroups = next(corpus_id for corpus_id, name in corpora.table_names().items() if name == NEWSGROUPS)
     rows = []
-    for corpus_id, title in ((corpora.SPEECHES, "Speeches"), (newsgroups, "Newsgroups")):
-        choices = (("none", {}), *ATTEMPTS)
-        first, second = (
+    choices = (("none", {}), *ATTEMPTS)
+    for corpus_id, title, seeds in ((corpora.SPEECHES, "Speeches", (0, 1)), (newsgroups, "Newsgroups", (0,))):
+        by_seed = [
             _train([make_requests(corpus_id, [name], given, seed, "quick")[0] for name, given in choices])
-            for seed in (0, 1)
-        )
-        for result, repeated in zip(first, second, strict=True):
-            differences = {
-                "Bits against plain": memorisation_tables.against_plain(result, first[0]),
-                "With seed 1": memorisation_tables.against_plain(repeated, second[0]),
-            }
-            rows.append({"Texts": title} | _attempt_row(result) | differences)
+            for seed in seeds
+        ]
+        for index, result in enumerate(by_seed[0]):
+            differences = [memorisation_tables.against_plain(results[index], results[0]) for results in by_seed]
+            first, second = [*differences, MISSING][:2]
+            rows.append({"Texts": title} | _attempt_row(result) | {"Bits against plain": first, "With seed 1": second})
     return markdown_table(rows)
 
 

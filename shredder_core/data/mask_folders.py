@@ -101,13 +101,13 @@ class MaskFolders:
 
     def _table_columns(self, keys: Sequence[_Key], options: ReadOptions) -> dict[str, list[str]]:
         """Return the columns of the CSV tables that name the pictures, with a cell for each of `keys`."""
-        pictures = FileTree([self._pictures[key][0] for key in keys], [], self._tree.read)
+        pictures = FileTree([self._pictures[key][0] for key in keys], [], self._tree.stored_file)
         rows = {path: row for row, path in enumerate(pictures.files)}
         columns: dict[str, list[str]] = defaultdict(lambda: [""] * len(keys))
         for path in self._tree.files:
             if table_format(path.name) != "csv":
                 continue
-            table = parse_table(self._tree.read(path), path.name, options.encoding).columns
+            table = parse_table(self._tree.stored_file(path), path.name, options.encoding).columns
             naming = [name for name, cells in table.items() if _mostly_names(pictures, cells)]
             for line, cell in enumerate(table[naming[0]] if naming else ()):
                 if picture := pictures.find(cell):
