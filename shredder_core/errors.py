@@ -35,12 +35,17 @@ FIELD_LABELS = {
 }
 """The label of the dashboard's field that does the work of each flag. The fields take their labels from here."""
 
+MAKE_ROOM = "To make room, use `shredder cache --clear`, or delete old runs with `shredder prune`."
+
 # Patterns that need more than a label in place of a flag, each with what a page says instead.
 _PAGE_PHRASES = {
     r"`shredder add \S+ --data PATH` reads it from a local copy": "The host can add a local copy under Your model",
     r"`shredder add \S+` downloads ([\d,]+ MB), or add --data PATH for a local copy": (
         r"The host can download it (\1) from the list of networks"
     ),
+    re.escape(MAKE_ROOM): "To make room, the host can clear the cache or prune old runs on the Runs page.",
+    r"To repair it, run: .*": "To repair it, open it in Explore and press Run.",
+    r"`shredder delete \S+` removes it": "the Runs page can delete it",
     r"Run it again with: .*": "Retry it on the Runs page.",
     r"Add it again with --replace": "Add it again under Your model with --replace ticked",
     r"Add it again with --private to name one": "Add it again under Your model, and choose its --private",

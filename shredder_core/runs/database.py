@@ -1,183 +1,126 @@
-"""The SQLite file that is both the queue and the record of runs."""
+"""The SQLite file that is both the queue and the record of runs. schema.py has its tables."""
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shredder_core.errors import ShredderError
-
-FORMAT = 1
-_LOCK_TIMEOUT_SECONDS = 30.0
-_RETRY_SECONDS = 0.02
-
-# `jobs` has a row for each job, from its submission until it is deleted.
-#
-#   payload  The task's arguments, as JSON.
-#   result   JSON: the final result, or the result so far while the job runs.
-#   ticket   The order of arrival: each job gets a higher number than every job in the table.
-#   turn     The round in which the job may start. Each asker gets one job a round, so a visitor who submits forty
-#            jobs does not hold up one who submits a single job. Jobs start in order of turn, then of ticket.
-#   width    How many of the machine's slots the job takes while it runs (see system/cores.py).
-#   remote   1 if it runs on a Dask cluster, where it takes none of the machine's slots.
-#   owner    The process that submitted the job, and alone may start it (see system/locks.py).
-#   cancel   1 once someone has asked to cancel a running job. Its owner then stops it.
-#
-# `askers` has a row for each job and each asker of it, since identical requests share one job. It decides whose
-# turns a job uses, and who may cancel or delete it.
-#
-#   visitor  A visitor of the dashboard, or the job's owner if a command or the API submitted it.
-#   waiting  0 if the visitor asked only for an earlier attempt that failed or was cancelled. They cannot cancel
-#            the retry, but a guest still cannot delete its result without them.
-_SCHEMA = (
-    """CREATE TABLE jobs (
-        id TEXT PRIMARY KEY,
-        kind TEXT NOT NULL,
-        payload TEXT NOT NULL,
-        status TEXT NOT NULL,
-        result TEXT,
-        error TEXT,
-        stage TEXT,
-        progress REAL NOT NULL DEFAULT 0,
-        created TEXT NOT NULL,
-        ticket INTEGER NOT NULL,
-        turn INTEGER NOT NULL,
-        width INTEGER NOT NULL,
-        remote INTEGER NOT NULL,
-        owner TEXT NOT NULL,
-        cancel INTEGER NOT NULL DEFAULT 0
-    )""",
-    "CREATE INDEX jobs_by_status ON jobs (status, turn, ticket)",
-    """CREATE TABLE askers (
-        job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
-        visitor TEXT NOT NULL,
-        waiting INTEGER NOT NULL,
-        PRIMARY KEY (job, visitor)
-    )""",
-    "CREATE INDEX askers_by_visitor ON askers (visitor)",
-    f"PRAGMA user_version = {FORMAT}",
+from shredder_core.runs.connection import (
+    NotWritableError,
+    StoreError,
+    as_store_error,
+    log_files,
+    open_for_reading,
+    open_for_writing,
 )
 
-
-def json_field(column: str, path: str) -> str:
-    """Return the SQL for a value inside a column of JSON. It is NULL if the column is damaged."""
-    return f"CASE WHEN json_valid({column}) THEN json_extract({column}, '$.{path}') END"
-
-
-# These only make queries fast, so they are no part of the format: SQLite keeps them up to date for any version of
-# Shredder. A row's later columns lie behind its long `result`, so each index holds all that its queries read.
-_INDEXES = {
-    "jobs_by_kind": "jobs (kind, ticket, id, status)",
-    "jobs_by_id": "jobs (id, status, ticket, created, owner)",
-    "runs_by_scenario": "jobs (kind, {}, ticket, id, status) WHERE kind = 'run'".format(
-        ", ".join(json_field("payload", name) for name in ("scenario", "fingerprint", "cut"))
-    ),
-}
-
-
-class StoreError(ShredderError):
-    """The store cannot be read or written."""
+# The file is made smaller only if more than this share of it is unused.
+_MAX_UNUSED_SHARE = 0.25
 
 
 class Revision(NamedTuple):
-    """Two counters, of which at least one changes with each write to the database."""
+    """Counters, of which at least one changes with each write to the database."""
 
     other_connections: int
     this_connection: int
+    openings: int
 
 
 class Database:
-    """One connection, shared by a process's threads. Other processes may use the file at the same time."""
+    """One connection, shared by a process's threads. Other processes may use the file at the same time.
+
+    A database on a full or read-only disk is opened for reading. Each write then first tries to open it for writing.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.RLock()
-        with self._as_store_error():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(
-                path, timeout=_LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
-            )
-        self._connection.row_factory = sqlite3.Row
-        try:
-            self._prepare()
-        except ShredderError:
-            self.close()
-            raise
+        self.lock = threading.RLock()
+        """A thread holds this whenever it holds a lock on the file."""
+        self.refusal: NotWritableError | None = None
+        """Why the database is open only for reading, if it is."""
+        self._openings = 0
+        self._files_when_opened: object = None
+        self._open()
 
     def query(self, statement: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        """Execute one statement, and return all of its rows."""
-        with self._lock, self._as_store_error():
+        """Execute one statement that reads, and return all of its rows."""
+        with self.lock, as_store_error(self._path):
+            # A connection that only reads may not notice what others write.
+            if self.refusal and self._state_of_files() != self._files_when_opened:
+                self._reopen()
             return self._connection.execute(statement, values).fetchall()
+
+    def write(self, statement: str, values: Sequence[Any] = ()) -> int:
+        """Execute one statement that writes, and return how many rows it changed."""
+        with self.lock, as_store_error(self._path):
+            self.check_writable()
+            return self._connection.execute(statement, values).rowcount
+
+    def check_writable(self) -> None:
+        """Raise NotWritableError if the database is open only for reading, and still cannot be opened for writing."""
+        with self.lock:
+            if self.refusal:
+                self._reopen()
+            if self.refusal:
+                raise self.refusal
 
     def revision(self) -> Revision:
         """Return a value that changes whenever this process or another writes to the database."""
-        with self._lock:
-            return Revision(self.query("PRAGMA data_version")[0][0], self._connection.total_changes)
+        with self.lock:
+            return Revision(self.query("PRAGMA data_version")[0][0], self._connection.total_changes, self._openings)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Keep other threads and processes from writing during the block, and undo its writes if it raises."""
-        with self._lock:
-            self.query("BEGIN IMMEDIATE")
+        """Keep other threads and processes from writing during the block, and undo its writes if it raises.
+
+        Inside another transaction, the block is a part of that one.
+        """
+        with self.lock:
+            self.check_writable()
+            if self._connection.in_transaction:
+                yield
+                return
+            self.write("BEGIN IMMEDIATE")
             try:
                 yield
-                self.query("COMMIT")
+                self.write("COMMIT")
             finally:
                 self._connection.rollback()
 
+    def shrink(self) -> None:
+        """Give the room of deleted rows back to the disk, if there is much of it and that can be done now."""
+        with suppress(StoreError):
+            unused, pages = (self.query(f"PRAGMA {name}")[0][0] for name in ("freelist_count", "page_count"))
+            if unused > _MAX_UNUSED_SHARE * pages:
+                self.write("VACUUM")
+                self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
-        with self._lock:
+        with self.lock:
             self._connection.close()
 
-    def _prepare(self) -> None:
-        """Check the file's format, set the connection up, and create the tables if the file is empty."""
-        stored_format = self._stored_format()
-        if stored_format > FORMAT:
-            raise StoreError(
-                f"The store in {self._path.parent} was written by a newer Shredder (format {stored_format}; this one "
-                f"reads up to {FORMAT}). It is untouched. Upgrade Shredder, or set SHREDDER_HOME to another folder."
-            )
-        self._use_write_ahead_log()
-        self.query("PRAGMA foreign_keys = ON")
-        if stored_format == 0:
-            with self.transaction():
-                if self._stored_format() == 0:  # Another process may have created the tables in the meantime.
-                    for statement in _SCHEMA:
-                        self.query(statement)
-        existing = {row["name"] for row in self.query("SELECT name FROM sqlite_master WHERE type = 'index'")}
-        with suppress(StoreError):  # A store on a full disk must still open, so that runs can be deleted.
-            for name in _INDEXES.keys() - existing:
-                self.query(f"CREATE INDEX IF NOT EXISTS {name} ON {_INDEXES[name]}")
-
-    def _stored_format(self) -> int:
-        return int(self.query("PRAGMA user_version")[0][0])
-
-    def _use_write_ahead_log(self) -> None:
-        """Let readers and a writer work at once. SQLite does not wait for its lock in this statement, so retry."""
-        deadline = time.monotonic() + _LOCK_TIMEOUT_SECONDS
-        while True:
-            try:
-                self.query("PRAGMA journal_mode = WAL")
-                return
-            except StoreError as error:
-                busy = getattr(error.__cause__, "sqlite_errorname", "") == "SQLITE_BUSY"
-                if not busy or time.monotonic() > deadline:
-                    raise
-                time.sleep(_RETRY_SECONDS)
-
-    @contextmanager
-    def _as_store_error(self) -> Iterator[None]:
-        """Turn an error of the system or of SQLite into a StoreError that gives a remedy."""
+    def _open(self) -> None:
+        self._openings += 1
         try:
-            yield
-        except (OSError, sqlite3.DatabaseError) as error:
-            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-                remedy = "The file is damaged: restore it from a backup, move it away"
-            else:
-                remedy = "Check that the folder can be written and that the disk has room"
-            raise StoreError(
-                f"Cannot use the store {self._path}: {error}. {remedy}, or set SHREDDER_HOME to another folder."
-            ) from error
+            self._connection = open_for_writing(self._path)
+            self.refusal = None
+        except NotWritableError as refusal:
+            files = self._state_of_files()
+            self._connection = open_for_reading(self._path, refusal)
+            self.refusal = refusal
+            self._files_when_opened = files
+
+    def _reopen(self) -> None:
+        self._connection.close()
+        self._files_when_opened = None  # If this opening fails, the next query tries again.
+        self._open()
+
+    def _state_of_files(self) -> object:
+        state = []
+        for path in (self._path, *log_files(self._path)):
+            with suppress(OSError):
+                status = path.stat()
+                state.append((path, status.st_size, status.st_mtime_ns))
+        return state

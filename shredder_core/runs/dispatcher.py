@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from shredder_core.errors import ShredderError
+from shredder_core.runs import repair
+from shredder_core.runs.connection import NotWritableError, as_store_error
 from shredder_core.runs.executor import Executor, JobHandle
 from shredder_core.runs.queue import Job, ProgressUpdate, Task, Visitor
 from shredder_core.runs.store import Store
@@ -19,6 +21,7 @@ from shredder_core.spec.report import Report
 from shredder_core.spec.request import Request
 from shredder_core.system import cores
 from shredder_core.system.locks import Owner
+from shredder_core.system.suspension import suspending_only_with
 
 if TYPE_CHECKING:
     from shredder_core.runs.cluster import Cluster
@@ -52,6 +55,10 @@ class Dispatcher:
         self._wake = threading.Event()
         self._closing = False
         self._background_thread: threading.Thread | None = None
+        self._has_submitted = False
+        # Suspended in the middle of a write, this process would lock every other one out of the store.
+        self._until_closed = ExitStack()
+        self._until_closed.enter_context(suspending_only_with(self._queue.database.lock))
 
     def __enter__(self) -> Self:
         return self
@@ -60,10 +67,24 @@ class Dispatcher:
         self.close(cancelled=isinstance(error, KeyboardInterrupt))
 
     def submit(self, tasks: Sequence[Task], visitor: Visitor | None = None) -> None:
-        """Queue the tasks, and return without waiting for them."""
+        """Queue the tasks, and return without waiting for them. One that has finished but is damaged is done again."""
         routed = [replace(task, remote=self._cluster is not None and task.kind == RUN) for task in tasks]
-        self._queue.submit(routed, self._owner.name, visitor)
+        repairs = repair.damaged_ids(self.store, tasks)
+        try:
+            self._hold_ownership()
+            self._queue.submit(routed, self._owner.name, visitor, repairs)
+        except NotWritableError:
+            # A store that cannot be written still answers the requests that it has finished.
+            finished = {job.id for job in self._queue.find_all(task.id for task in tasks) if job.status == "finished"}
+            if repairs or any(task.id not in finished for task in tasks):
+                raise
+            return
+        self._has_submitted = True
         self._wake.set()
+
+    def _hold_ownership(self) -> None:
+        with self._queue.database.lock, as_store_error(self.store.folder / "owners"):
+            self._owner.hold()
 
     def complete(self, tasks: Sequence[Task], on_jobs: OnJobs = lambda jobs: None) -> list[Job]:
         """Submit the tasks, and return their jobs once all have ended, here or in a process that had them already."""
@@ -75,12 +96,14 @@ class Dispatcher:
             ended = {job.id: job for job in jobs if not job.active}
             on_jobs(jobs)
             if not any(job.active for job in jobs):
+                repair.check_repaired(self.store, jobs)
                 return jobs
             time.sleep(_BUSY_POLL_SECONDS)
 
     def complete_runs(self, requests: Sequence[Request], on_jobs: OnJobs = lambda jobs: None) -> list[Report]:
         """Complete the runs, then the plug-in attacks on those that finished, and return the reports."""
         self.complete([run_task(request) for request in requests], on_jobs)
+        self.complete([task for request in requests for task in repair.audit_repairs(self.store, request.id)], on_jobs)
         self.complete([task for request in requests for task in attack_tasks(self.store.report(request.id))], on_jobs)
         return [self.store.report(request.id) for request in requests]
 
@@ -98,20 +121,26 @@ class Dispatcher:
         try:
             for handle in self._running.values():
                 handle.stop()
-            if cancelled:
-                self._queue.end_all(self._owner.name, "cancelled", None)
-            else:
-                self._queue.end_all(self._owner.name, "interrupted", "Shredder was stopped before this job was done.")
+            if self._has_submitted:
+                self._end_active_jobs(cancelled=cancelled)
         finally:
             self._executor.close()
             if self._cluster:
                 self._cluster.close()
             self._owner.release()
+            self._until_closed.close()
+
+    def _end_active_jobs(self, *, cancelled: bool) -> None:
+        with suppress(NotWritableError):  # The jobs then read as interrupted, since their owner is gone.
+            if cancelled:
+                self._queue.end_all(self._owner.name, "cancelled", None)
+            else:
+                self._queue.end_all(self._owner.name, "interrupted", "Shredder was stopped before this job was done.")
 
     def _find_or_resubmit(self, task: Task) -> Job:
-        """Return a task's job. Submit it again if it was deleted, or if another process had it and has stopped."""
+        """Return a task's job. Submit it again if it was deleted, or if its process has stopped or is suspended."""
         job = self._queue.find(task.id)
-        if job is None or (job.status == "interrupted" and job.owner != self._owner.name):
+        if job is None or job.suspended or (job.status == "interrupted" and job.owner != self._owner.name):
             self.submit([task])
             job = self._queue.find(task.id)
         assert job is not None
@@ -145,10 +174,10 @@ class Dispatcher:
         """Record each running job's progress, stop those that were cancelled, and collect the results."""
         if not self._running:
             return
-        cancelled = self._queue.jobs_to_stop(self._owner.name)
+        wanted = self._queue.jobs_to_continue(self._owner.name)
         for job_id, handle in list(self._running.items()):
             event = handle.poll()
-            if job_id in cancelled and not isinstance(event, JobResult):
+            if job_id not in wanted and not isinstance(event, JobResult):
                 handle.stop()
                 event = JobResult("cancelled")
             if isinstance(event, JobResult):
@@ -191,12 +220,17 @@ class Dispatcher:
 
 def record_result(store: Store, job_id: str, owner: str, result: JobResult) -> None:
     """Store a job's result. Its artefacts go to disk first, so that a job is never finished without them."""
+    job = store.queue.find(job_id)
+    if job is None or job.owner != owner or not job.active:
+        return  # It was cancelled or taken over while this process was suspended.
     try:
         if result.artefacts:
             store.save_artefacts(job_id, result.artefacts)
     except OSError as error:
         result = JobResult("failed", error=error_message(error))
     store.queue.end(job_id, owner, result.status, result=result.result, error=result.error)
+    if job.kind == RUN and result.status == "finished":
+        repair.drop_outdated_follow_ups(store, job_id)
 
 
 def connect_cluster(scheduler: str | None, device: str = "auto") -> "Cluster | None":

@@ -38,7 +38,7 @@ class InlineExecutor:
         assert job is not None
 
         def on_progress(update: ProgressUpdate) -> None:
-            if task.id in self._queue.jobs_to_stop(job.owner):
+            if task.id not in self._queue.jobs_to_continue(job.owner):
                 raise _Cancelled
             self._queue.update(task.id, job.owner, update)
             self._on_progress(update)

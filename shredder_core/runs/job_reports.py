@@ -12,7 +12,9 @@ from pydantic import ValidationError
 
 from shredder_core.analysis.plugin_attacks import with_attacks
 from shredder_core.runs.database import Revision
-from shredder_core.runs.queue import Job, Queue, Stamp
+from shredder_core.runs.job import Job, Stamp
+from shredder_core.runs.job_table import damage_message
+from shredder_core.runs.queue import Queue
 from shredder_core.runs.tasks import ATTACK, AUDIT, RUN
 from shredder_core.spec.effort import harder_efforts
 from shredder_core.spec.report import ACTIVE, AttackResult, Report
@@ -81,18 +83,38 @@ def _with_audits(report: Report, audits: list[Job]) -> Report:
     if report.status != "finished":
         return report
     hardest = report
-    for job in audits:
-        audited = audit_report(job) if job.status == "finished" else None
-        if audited and audited.effort in harder_efforts(hardest.effort):
+    for audited in filter(None, map(stored_report, audits)):
+        if audited.effort in harder_efforts(hardest.effort):
             hardest = audited
-    if hardest is report:
-        return report
-    return hardest.model_copy(update={"id": report.id, "request": report.request, "created": report.created})
+    if hardest is not report:
+        hardest = hardest.model_copy(update={"id": report.id, "request": report.request, "created": report.created})
+    if warnings := lost_audit_warnings(hardest, audits):
+        return hardest.model_copy(update={"warnings": [*warnings, *hardest.warnings]})
+    return hardest
+
+
+def lost_audit_warnings(report: Report, audits: Sequence[Job]) -> list[str]:
+    """Name each audit that was harder than the one behind a report's figures, but whose row is damaged."""
+    return [
+        f"The record of this run's {effort_of_audit(job)} audit is damaged, so its figures are from a weaker one. "
+        "Attack it harder again."
+        for job in audits
+        if (job.damaged or job.status == "finished") and effort_of_audit(job) in harder_efforts(report.effort)
+    ]
+
+
+def effort_of_audit(job: Job) -> str:
+    """Return the effort of an audit's job. It is read from the id, since the rest of the row may be damaged."""
+    return job.id.rpartition("-")[2]
+
+
+def stored_report(job: Job) -> Report | None:
+    """Return the report in the row of a finished run or audit, or None if it has not finished or is damaged."""
+    return _stored_report(job) if job.status == "finished" else None
 
 
 @lru_cache(maxsize=_MAX_CACHED_JOBS)
-def audit_report(job: Job) -> Report | None:
-    """Return the report of a finished audit's job, or None if its row is damaged."""
+def _stored_report(job: Job) -> Report | None:
     try:
         return Report.model_validate_json(job.result or "")
     except ValidationError:
@@ -118,7 +140,7 @@ def _attack_result(job: Job) -> AttackResult | None:
         stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.arguments["attack"])
     except (ValueError, KeyError):
         return None
-    return stored.model_copy(update={"status": job.status, "error": job.error})
+    return stored.model_copy(update={"status": job.status, "error": None if job.status == "finished" else job.error})
 
 
 def _report(job: Job) -> Report | None:
@@ -141,7 +163,7 @@ def _parse_report(job: Job) -> Report | None:
         "id": job.id,
         "created": job.created,
         "status": job.status,
-        "error": job.error,
+        "error": None if job.status == "finished" else job.error,
         "stage": job.stage,
         "progress": job.progress,
         "queue_position": job.position,
@@ -151,5 +173,5 @@ def _parse_report(job: Job) -> Report | None:
             return Report.model_validate_json(job.result).model_copy(update=state)
         except ValidationError:
             state["status"] = "failed"
-            state["error"] = f"The stored report of run {job.id} is damaged. Delete it and run it again."
+            state["error"] = damage_message(job)
     return Report.pending(request).model_copy(update=state)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shredder_core.analysis.time_estimate import audit_seconds, queue_seconds
 from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import Job, Task
+from shredder_core.runs.repair import audit_repairs
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import ADD, audit_task
 from shredder_core.scenarios import registry
@@ -34,10 +35,12 @@ def audit_again_seconds(report: Report, effort: Effort) -> float:
 
 
 def harder_audit(store: Store, report: Report, effort: Effort) -> Task | None:
-    """Return the task that raises a finished run's audit to `effort`, or None if it has that effort or a higher one."""
+    """Return the task that raises a finished run's audit to `effort`.
+
+    If it has that effort or a higher one, return the task that repairs that audit, or None if it is intact.
+    """
     if effort not in harder_efforts(report.effort):
-        return None
-    store.discard_damaged_audits(report.id)
+        return next(iter(audit_repairs(store, report.id)), None)
     return audit_task(report, effort)
 
 

@@ -1,4 +1,4 @@
-"""The queue of jobs, which all processes that use a store share. database.py explains its tables.
+"""The queue of jobs, which all processes that use a store share. schema.py explains its tables.
 
 A job's id comes from its content, so identical requests share one job. A follow-up job, such as an attack on a
 finished run, has an id that starts with the run's id and a hyphen.
@@ -6,110 +6,48 @@ finished run, has an id that starts with the run's id and a hyphen.
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from shredder_core.errors import ShredderError, counted
-from shredder_core.runs.database import Database
-from shredder_core.spec.report import ACTIVE, Status
-from shredder_core.system.locks import is_alive
+from shredder_core.runs.connection import StoreError
+from shredder_core.runs.job import Job, ProgressUpdate, Task, Visitor
+from shredder_core.runs.job_table import (
+    EXCLUSIVE_KIND,
+    FOLLOW_UP_IDS,
+    IS_ACTIVE,
+    OWNER_DIED,
+    JobTable,
+    without_suspended,
+)
+from shredder_core.runs.schema import ROW_CHECKSUM
+from shredder_core.spec.report import Status
+from shredder_core.system.locks import is_alive, is_suspended
 
-EXCLUSIVE_KIND = "timing"
-"""The kind of job that goes first in the queue, and runs only while nothing else does."""
+__all__ = ["EXCLUSIVE_KIND", "Job", "ProgressUpdate", "Queue", "Task", "Visitor"]
+
 MAX_WAITING = 1000
 MAX_PER_GUEST = 40
-_IS_ACTIVE = "status IN ('queued', 'running')"
-# An id starts with ?1 and a hyphen. "." is the character after "-", and unlike LIKE a range can use the index.
-_FOLLOW_UP_IDS = "BETWEEN ?1 || '-' AND ?1 || '.'"
+_NEXT_TICKET = "(SELECT coalesce(max(ticket), 0) + 1 FROM jobs)"
+_UNSTARTED = "status = 'queued', result = NULL, error = NULL, stage = NULL, progress = 0, cancel = 0"
 
 
-@dataclass(frozen=True)
-class Task:
-    """What a worker is asked to do."""
-
-    id: str
-    kind: str
-    payload: dict[str, Any]
-    """The arguments for the kind's handler."""
-    width: int = 1
-    """How many of the machine's slots it takes, which also sets how many threads it gets."""
-    remote: bool = False
-    """True if it goes to a cluster. It then takes none of this machine's slots."""
-
-
-@dataclass(frozen=True)
-class Visitor:
-    """A user of the dashboard who asks for jobs. Visitors take turns in the queue."""
-
-    name: str
-    guest: bool = False
-    """A guest may cancel and delete only what nobody else has asked for."""
-
-
-@dataclass(frozen=True)
-class ProgressUpdate:
-    """What a running job says about its progress."""
-
-    stage: str | None
-    progress: float
-    """From 0 to 1."""
-    result: str | None = None
-    """The result so far, as JSON."""
-
-
-@dataclass(frozen=True)
-class Job:
-    """A task that has been submitted, with its state at the time that it was read."""
-
-    id: str
-    kind: str
-    payload: str
-    """The task's payload, as JSON. It stays text so that a job is hashable."""
-    status: Status
-    result: str | None
-    error: str | None
-    stage: str | None
-    progress: float
-    created: str
-    owner: str
-    position: int | None
-    """1 for the job that starts next. None unless it is queued."""
-
-    @property
-    def active(self) -> bool:
-        """True while it is queued or running."""
-        return self.status in ACTIVE
-
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The task's payload, parsed."""
-        return dict(json.loads(self.payload))
-
-
-class Stamp(NamedTuple):
-    """Tells one attempt at a job from another. A job that has ended does not change while its stamp stays the same."""
-
-    id: str
-    status: Status
-    ticket: int
-    created: str
-    owner: str
-
-
-class Queue:
+class Queue(JobTable):
     """Submits, starts, ends and lists the jobs of the store in `folder`."""
 
     def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         self._folder = folder
-        self.database = Database(folder / "runs.sqlite")
-        self._query = self.database.query
+        self._write = self.database.write
 
-    def submit(self, tasks: Sequence[Task], owner: str, visitor: Visitor | None = None) -> None:
+    def submit(
+        self, tasks: Sequence[Task], owner: str, visitor: Visitor | None = None, repairs: Collection[str] = ()
+    ) -> None:
         """Queue each task, unless its job is finished or under way. A job that ended unfinished starts afresh.
 
+        So does one whose owner is suspended, and a finished one whose id is among `repairs`.
         A visitor's tasks are all refused if they would overfill the queue. A command has no visitor, and no limit.
         """
         self.recover()
@@ -119,10 +57,13 @@ class Queue:
             queued = 0
             for task in tasks:
                 waiting_by_asker = self._delete_failed_attempt(task.id) | {asker: True}
+                if task.id in repairs:
+                    self._reopen(task, owner, first_turn + queued)
+                self._take_over_if_suspended(task, owner)
                 if self._enqueue(task, owner, first_turn + queued):
                     queued += 1
                 for name, waiting in waiting_by_asker.items():
-                    self._query("INSERT OR REPLACE INTO askers VALUES (?, ?, ?)", [task.id, name, waiting])
+                    self._write("INSERT OR REPLACE INTO askers VALUES (?, ?, ?)", [task.id, name, waiting])
             if visitor and queued:
                 self._check_limits(visitor)
 
@@ -146,17 +87,38 @@ class Queue:
             f"SELECT visitor, waiting AND status = 'interrupted' FROM askers JOIN jobs ON job = id WHERE {unfinished}",
             [job_id],
         )
-        self._query(f"DELETE FROM jobs WHERE {unfinished}", [job_id])
+        self._write(f"DELETE FROM jobs WHERE {unfinished}", [job_id])
         return {name: bool(waiting) for name, waiting in askers}
+
+    def _reopen(self, task: Task, owner: str, turn: int) -> None:
+        """Queue a finished job again. Its result is kept, and comes back unless the new attempt finishes."""
+        has_ended = f"id = ? AND NOT {IS_ACTIVE}"
+        if self._write(f"REPLACE INTO kept_results SELECT id, result, created FROM jobs WHERE {has_ended}", [task.id]):
+            self._write(
+                f"UPDATE jobs SET {_UNSTARTED}, payload = ?, created = ?, ticket = {_NEXT_TICKET}, turn = ?, "
+                "width = ?, remote = ?, owner = ? WHERE id = ?",
+                [json.dumps(task.payload), _now(), turn, task.width, task.remote, owner, task.id],
+            )
+
+    def _take_over_if_suspended(self, task: Task, owner: str) -> None:
+        """Take a job from a suspended owner, who may never resume. If it does, it waits for the new owner's result."""
+        if self._is_suspended(task.id):
+            self._write(
+                f"UPDATE jobs SET {_UNSTARTED}, width = ?, remote = ?, owner = ? WHERE id = ?",
+                [task.width, task.remote, owner, task.id],
+            )
+
+    def _is_suspended(self, job_id: str) -> bool:
+        rows = self._query(f"SELECT owner FROM jobs WHERE id = ? AND {IS_ACTIVE}", [job_id])
+        return any(is_suspended(row["owner"]) for row in rows)
 
     def _enqueue(self, task: Task, owner: str, turn: int) -> bool:
         """Add a task's job, or give a queued one the earlier of two turns. False if it is running or finished."""
-        created = datetime.now(UTC).isoformat("T", "seconds")
-        changed_rows = self._query(
+        changed_rows = self._write(
             "INSERT INTO jobs (id, kind, payload, status, created, ticket, turn, width, remote, owner) "
-            "VALUES (?, ?, ?, 'queued', ?, (SELECT coalesce(max(ticket), 0) + 1 FROM jobs), ?, ?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET turn = min(turn, excluded.turn) WHERE status = 'queued' RETURNING 1",
-            [task.id, task.kind, json.dumps(task.payload), created, turn, task.width, task.remote, owner],
+            f"VALUES (?, ?, ?, 'queued', ?, {_NEXT_TICKET}, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET turn = min(turn, excluded.turn) WHERE status = 'queued'",
+            [task.id, task.kind, json.dumps(task.payload), _now(), turn, task.width, task.remote, owner],
         )
         return bool(changed_rows)
 
@@ -183,27 +145,26 @@ class Queue:
 
         A local job may start if the machine's `slots` suffice for it, the running jobs and every job ahead of it,
         whoever owns those. A remote job may start if the owner has fewer than `cluster_slots` on its cluster.
+        The jobs of a suspended process take no slots.
         """
         if not self._query("SELECT 1 FROM jobs WHERE status = 'queued' AND owner = ? LIMIT 1", [owner]):
             return None  # This is the usual case, and it needs no write lock.
         with self.database.transaction():
             running = self._query("SELECT kind, width, remote, owner FROM jobs WHERE status = 'running'")
-            free_slots = slots - sum(_slots_taken(row, slots) for row in running)
+            free_slots = slots - sum(_slots_taken(row, slots) for row in without_suspended(running))
             on_cluster = [row for row in running if row["remote"] and row["owner"] == owner]
             for row in self._queued_in_order():
                 free_slots -= _slots_taken(row, slots)
                 has_room = len(on_cluster) < cluster_slots if row["remote"] else free_slots >= 0
                 if has_room and row["owner"] == owner:
-                    ((payload,),) = self._query(
-                        "UPDATE jobs SET status = 'running', stage = 'Starting' WHERE id = ? RETURNING payload",
-                        [row["id"]],
-                    )
+                    self._write("UPDATE jobs SET status = 'running', stage = 'Starting' WHERE id = ?", [row["id"]])
+                    ((payload,),) = self._query("SELECT payload FROM jobs WHERE id = ?", [row["id"]])
                     return Task(row["id"], row["kind"], json.loads(payload), row["width"], bool(row["remote"]))
         return None
 
     def update(self, job_id: str, owner: str, update: ProgressUpdate) -> None:
         """Record a running job's progress."""
-        self._query(
+        self._write(
             "UPDATE jobs SET stage = ?, progress = ?, result = coalesce(?, result) "
             "WHERE id = ? AND owner = ? AND status = 'running'",
             [update.stage, update.progress, update.result, job_id, owner],
@@ -213,27 +174,40 @@ class Queue:
         self, job_id: str, owner: str, status: Status, *, result: str | None = None, error: str | None = None
     ) -> None:
         """Give an active job its final status. Without a `result`, it keeps the result that it had so far."""
-        self._query(
-            "UPDATE jobs SET status = ?1, result = coalesce(?2, result), error = ?3, stage = NULL, "
-            f"progress = max(progress, ?1 = 'finished') WHERE id = ?4 AND owner = ?5 AND {_IS_ACTIVE}",
-            [status, result, error, job_id, owner],
-        )
+        with self.database.transaction():
+            has_ended = self._write(
+                "UPDATE jobs SET status = ?1, result = coalesce(?2, result), error = ?3, stage = NULL, "
+                f"progress = max(progress, ?1 = 'finished') WHERE id = ?4 AND owner = ?5 AND {IS_ACTIVE}",
+                [status, result, error, job_id, owner],
+            )
+            if has_ended and status == "finished":
+                self._write(f"REPLACE INTO checksums SELECT id, {ROW_CHECKSUM} FROM jobs WHERE id = ?", [job_id])
+
+    def add_missing_checksums(self) -> None:
+        """Give a checksum to each job that an earlier version finished, if the database can be written."""
+        unchecked = "FROM jobs WHERE status = 'finished' AND id NOT IN (SELECT job FROM checksums)"
+        if self._query(f"SELECT 1 {unchecked} LIMIT 1"):
+            with suppress(StoreError):
+                self._write(f"INSERT INTO checksums SELECT id, {ROW_CHECKSUM} {unchecked}")
 
     def end_all(self, owner: str, status: Status, error: str | None) -> None:
         """End all of an owner's active jobs."""
-        self._query(
-            f"UPDATE jobs SET status = ?, error = ?, stage = NULL WHERE owner = ? AND {_IS_ACTIVE}",
+        self._write(
+            f"UPDATE jobs SET status = ?, error = ?, stage = NULL WHERE owner = ? AND {IS_ACTIVE}",
             [status, error, owner],
         )
 
     def recover(self) -> None:
         """Mark as interrupted the jobs whose owner has died."""
-        for (owner,) in self._query(f"SELECT DISTINCT owner FROM jobs WHERE {_IS_ACTIVE}"):
+        for (owner,) in self._query(f"SELECT DISTINCT owner FROM jobs WHERE {IS_ACTIVE}"):
             if not is_alive(self._folder, owner):
-                self.end_all(owner, "interrupted", "The process that had this job stopped before it was done.")
+                try:
+                    self.end_all(owner, "interrupted", OWNER_DIED)
+                except StoreError:
+                    self._dead_owners.add(owner)
 
     def cancel(self, job_id: str, visitor: Visitor | None = None) -> bool:
-        """Cancel a queued job at once, or ask a running job's owner to stop it.
+        """Cancel a queued or suspended job at once, or ask a running job's owner to stop it.
 
         Returns False if the job goes on: a guest only withdraws from a job that others are waiting for too.
         """
@@ -241,21 +215,28 @@ class Queue:
             if visitor and not self.may_cancel(job_id, visitor):
                 raise ShredderError("That job is someone else's, so you cannot cancel it.")
             if visitor and visitor.guest and self.waiting_askers(job_id) != {visitor.name}:
-                self._query("DELETE FROM askers WHERE job = ? AND visitor = ?", [job_id, visitor.name])
+                self._write("DELETE FROM askers WHERE job = ? AND visitor = ?", [job_id, visitor.name])
                 return False
-            self._query("UPDATE jobs SET status = 'cancelled' WHERE id = ? AND status = 'queued'", [job_id])
-            self._query("UPDATE jobs SET cancel = 1 WHERE id = ? AND status = 'running'", [job_id])
+            self._write(
+                "UPDATE jobs SET status = 'cancelled', stage = NULL WHERE id = ? AND (status = 'queued' OR ?)",
+                [job_id, self._is_suspended(job_id)],
+            )
+            self._write("UPDATE jobs SET cancel = 1 WHERE id = ? AND status = 'running'", [job_id])
         return True
 
-    def jobs_to_stop(self, owner: str) -> set[str]:
-        """Return the ids of an owner's running jobs that someone has cancelled."""
-        rows = self._query("SELECT id FROM jobs WHERE status = 'running' AND cancel AND owner = ?", [owner])
+    def jobs_to_continue(self, owner: str) -> set[str]:
+        """Return the ids of an owner's running jobs, apart from those that were cancelled or taken over."""
+        rows = self._query("SELECT id FROM jobs WHERE status = 'running' AND NOT cancel AND owner = ?", [owner])
         return {row["id"] for row in rows}
 
     def remove(self, job_id: str) -> bool:
         """Delete a job and its follow-up jobs, apart from any that is active. Returns whether the job was deleted."""
-        self._query(f"DELETE FROM jobs WHERE id {_FOLLOW_UP_IDS} AND NOT {_IS_ACTIVE}", [job_id])
-        return bool(self._query(f"DELETE FROM jobs WHERE id = ? AND NOT {_IS_ACTIVE} RETURNING id", [job_id]))
+        self.remove_follow_ups(job_id)
+        return bool(self._write(f"DELETE FROM jobs WHERE id = ? AND NOT {IS_ACTIVE}", [job_id]))
+
+    def remove_follow_ups(self, job_id: str) -> None:
+        """Delete a job's follow-up jobs, apart from any that is active."""
+        self._write(f"DELETE FROM jobs WHERE id {FOLLOW_UP_IDS} AND NOT {IS_ACTIVE}", [job_id])
 
     def waiting_askers(self, job_id: str) -> set[str]:
         """Return the names of those who are waiting for a job."""
@@ -270,61 +251,8 @@ class Queue:
         """The host may delete any job. A guest may if nobody else has asked for it or for a follow-up of it."""
         if not visitor.guest:
             return True
-        rows = self._query(f"SELECT visitor FROM askers WHERE job = ?1 OR job {_FOLLOW_UP_IDS}", [job_id])
+        rows = self._query(f"SELECT visitor FROM askers WHERE job = ?1 OR job {FOLLOW_UP_IDS}", [job_id])
         return {row["visitor"] for row in rows} == {visitor.name}
-
-    def find(self, job_id: str) -> Job | None:
-        return next(iter(self._select("id = ?", [job_id])), None)
-
-    def jobs(self, kind: str) -> list[Job]:
-        """Return the jobs of one kind, the newest first."""
-        return self._select("kind = ?", [kind])
-
-    def follow_ups(self, job_id: str, kind: str) -> list[Job]:
-        """Return a job's follow-up jobs of one kind, the newest first."""
-        return self._select(f"id {_FOLLOW_UP_IDS} AND +kind = ?2", [job_id, kind])  # The plus picks the ids' index.
-
-    def find_all(self, job_ids: Iterable[str]) -> list[Job]:
-        """Return those of the jobs that exist, the newest first."""
-        return self._select("id IN (SELECT value FROM json_each(?))", [json.dumps(list(job_ids))])
-
-    def stamps(self, job_ids: Iterable[str]) -> list[Stamp]:
-        """Return the stamps of those of the jobs that exist and of their follow-up jobs, the newest first."""
-        rows = self._query(
-            "SELECT jobs.id, status, ticket, created, owner FROM json_each(?) AS wanted "
-            "CROSS JOIN jobs ON jobs.id BETWEEN wanted.value AND wanted.value || '.' ORDER BY ticket DESC",
-            [json.dumps(list(job_ids))],
-        )
-        return [Stamp(*row) for row in rows]
-
-    def state(self) -> int:
-        """Return a number that changes when any job is added, starts, ends or is deleted, and not with progress."""
-        return hash(self._query("SELECT group_concat(id || status || created) FROM jobs")[0][0])
-
-    def active(self) -> list[Job]:
-        """Return the jobs that are queued or running, the newest first."""
-        return self._select(_IS_ACTIVE, [])
-
-    def slots_wanted(self) -> int:
-        """Return the slots that this machine would need in order to run all of its active jobs at once."""
-        return int(self._query(f"SELECT total(width) FROM jobs WHERE {_IS_ACTIVE} AND NOT remote")[0][0])
-
-    def _queued_in_order(self) -> list[sqlite3.Row]:
-        return self._query(
-            "SELECT id, kind, width, remote, owner FROM jobs WHERE status = 'queued' ORDER BY kind != ?, turn, ticket",
-            [EXCLUSIVE_KIND],
-        )
-
-    def _select(self, condition: str, values: Sequence[Any]) -> list[Job]:
-        """Return the jobs that meet an SQL condition, the newest first."""
-        rows = self._query(
-            "SELECT id, kind, payload, status, result, error, stage, progress, created, owner FROM jobs "
-            f"WHERE {condition} ORDER BY ticket DESC",
-            values,
-        )
-        queued = self._queued_in_order() if any(row["status"] == "queued" for row in rows) else []
-        positions = {row["id"]: position for position, row in enumerate(queued, 1)}
-        return [Job(**row, position=positions.get(row["id"])) for row in rows]
 
 
 def _slots_taken(row: sqlite3.Row, slots: int) -> int:
@@ -334,3 +262,7 @@ def _slots_taken(row: sqlite3.Row, slots: int) -> int:
     if row["kind"] == EXCLUSIVE_KIND:
         return slots
     return min(slots, int(row["width"]))
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat("T", "seconds")

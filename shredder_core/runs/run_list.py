@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from shredder_core.runs.database import Database, json_field
+from shredder_core.runs.database import Database
+from shredder_core.runs.schema import json_field
 from shredder_core.runs.tasks import AUDIT, RUN
 from shredder_core.spec.effort import EFFORTS, Effort
 from shredder_core.spec.measures import INPUT_MEASURES
@@ -53,6 +54,8 @@ class RunQuery:
     method: str | None = None
     status: str | None = None
     id_start: str | None = None
+    created_before: str | None = None
+    """A time in ISO 8601 and UTC."""
     order: str = "created"
     """One of `SORTABLE`. Runs that lack the figure come last, and equal ones have the newest first."""
     descending: bool = True
@@ -72,7 +75,9 @@ def run_ids(database: Database, query: RunQuery) -> tuple[str, ...]:
     direction = "DESC" if query.descending else "ASC"
     # The plus keeps SQLite from walking through all runs in order, where an index finds the few that match.
     ticket = "+ticket" if query.scenario or query.id_start else "ticket"
-    order = f"{_ORDERS[query.order]} {direction} NULLS LAST, {ticket} DESC"
+    # SQLite sorts NULL before every value, and a blob after every value. It has had NULLS LAST only since 3.30.
+    missing = "NULL" if query.descending else "x'00'"
+    order = f"coalesce({_ORDERS[query.order]}, {missing}) {direction}, {ticket} DESC"
     if query.order == "created":
         order = f"{ticket} {direction}"
     return tuple(row[0] for row in database.query(f"SELECT id FROM jobs WHERE {condition} ORDER BY {order}", values))
@@ -99,5 +104,6 @@ def _condition(query: RunQuery) -> tuple[str, Sequence[Any]]:
     }
     tests["+status = ?" if query.scenario else "status = ?"] = query.status
     tests["instr(id, ?) = 1"] = query.id_start
+    tests["created < ?"] = query.created_before
     given = {test: value for test, value in tests.items() if value is not None}
     return " AND ".join([_IS_RUN, *given]), list(given.values())

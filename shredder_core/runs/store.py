@@ -3,7 +3,6 @@
 A run that was attacked harder keeps its own row and file. Its hardest finished audit is laid over them on reading.
 """
 
-import glob
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
@@ -12,13 +11,16 @@ from typing import Any, Self, TypeVar
 
 from shredder_core.errors import ShredderError, quoted
 from shredder_core.runs import run_list
+from shredder_core.runs.connection import NoRoomError
 from shredder_core.runs.database import Revision
-from shredder_core.runs.job_reports import ReportCache, audit_report, reports_from, run_id_of_job
+from shredder_core.runs.job_reports import ReportCache, reports_from, run_id_of_job
 from shredder_core.runs.queue import Queue, Visitor
 from shredder_core.runs.run_list import RunOutline, RunQuery
 from shredder_core.runs.tasks import ATTACK, AUDIT, RUN, audit_job_id
 from shredder_core.spec.report import Report
+from shredder_core.spec.scenario import LIVE
 from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
+from shredder_core.system.disks import write_failure_message
 from shredder_core.system.files import remove_orphaned_scratch
 from shredder_core.system.paths import home
 
@@ -57,6 +59,7 @@ class Store:
         self._until_a_write = _Memo()
         self._until_a_new_state = _Memo()
         self.queue.recover()
+        self.queue.add_missing_checksums()
         remove_orphaned_scratch(self.folder)
 
     def __enter__(self) -> Self:
@@ -89,7 +92,14 @@ class Store:
         """Return the reports that a query matches, in its order: at most `limit` of them, from number `start` on."""
         run_ids = self.ids(query)[start:][:limit]
         found = self.find_all(run_ids)
-        return [found[run_id] for run_id in run_ids if run_id in found]
+        reports = [found[run_id] for run_id in run_ids if run_id in found]
+        # A run whose row is damaged is finished in the database, and failed in its report.
+        return [report for report in reports if report.status == "finished" or query.status != "finished"]
+
+    def unreadable(self, run_ids: Sequence[str]) -> list[str]:
+        """Return those of the runs that are in the store, but too damaged to have a report."""
+        found = self.find_all(run_ids)
+        return [run_id for run_id in run_ids if run_id not in found and self.queue.find(run_id)]
 
     def ids(self, query: RunQuery) -> tuple[str, ...]:
         """Return the ids of the runs that a query matches, in its order. No report is parsed."""
@@ -128,15 +138,19 @@ class Store:
 
     def report(self, run_id: str) -> Report:
         """Return the report of the run with this id, or of the only run whose id starts with it."""
-        if exact_match := self.find(run_id):
-            return exact_match
+        if report := self.find(run_id) or self.find(full_id := self.full_id(run_id)):
+            return report
+        raise ShredderError(unreadable_message(full_id))
+
+    def full_id(self, run_id: str) -> str:
+        """Return the id of the run that `report` would find, even if that run cannot be read."""
         matches = self.ids(RunQuery(id_start=run_id)) if run_id else ()
-        if len(matches) > 1:
+        if len(matches) == 1 or run_id in matches:
+            return run_id if run_id in matches else matches[0]
+        if matches:
             raise ShredderError(
                 f"Several runs start with {quoted(run_id)}: {_first_ids(matches)}. Give more of the id."
             )
-        if matches and (only_match := self.find(matches[0])):
-            return only_match
         every_id = self.ids(RunQuery())
         choices = f"The latest are: {_first_ids(every_id)}." if every_id else "The store has no runs yet."
         raise ShredderError(f"There is no run {quoted(run_id)}. {choices}")
@@ -146,7 +160,8 @@ class Store:
         report = self.report(run_id)
         if report.status != "finished":
             remedy = "Wait for it to finish." if report.active else f"Run it again with: {report.request.command}"
-            raise ShredderError(f"Run {report.id} is {report.status}, so it has no results. {remedy}")
+            reason = f" {report.error}" if report.error else ""
+            raise ShredderError(f"Run {report.id} is {report.status}, so it has no results.{reason} {remedy}")
         return report
 
     def artefacts(self, run_id: str, prefix: str) -> Arrays:
@@ -164,42 +179,84 @@ class Store:
         return self._load_artefacts(report.id, prefix)
 
     def _load_artefacts(self, job_id: str, prefix: str) -> Arrays:
-        path = self._artefacts_file(job_id)
+        path = self.artefacts_file(job_id)
         try:
             return load_arrays_file(path, f"{prefix}.")
         except OSError as error:
             raise ShredderError(
                 f"The file of run {run_id_of_job(job_id)} is missing or damaged ({path.name}). Its figures are intact. "
-                "To get its pictures and its noise back, delete the run and run it again."
+                f"{self._how_to_repair(job_id)}".strip()
             ) from error
+
+    def _how_to_repair(self, job_id: str) -> str:
+        job, report = self.queue.find(job_id), self.find(run_id_of_job(job_id))
+        if job is None or report is None:
+            return ""
+        request = report.request
+        failure = f"An attempt to repair it did not finish. {job.error} " if job.error else ""
+        if request.id != report.id:
+            return "Another version of Shredder made it, so running it again gives a new run in its place."
+        if request.scenario.startswith(LIVE) or request.uses_python_object:
+            return f"{failure}To repair it, make the same call in Python again."
+        return f"{failure}To repair it, run: {request.command}"
 
     def save_artefacts(self, job_id: str, artefacts: Arrays) -> None:
         """Write a job's arrays to its file."""
-        save_arrays_file(self._artefacts_file(job_id), artefacts)
+        save_arrays_file(self.artefacts_file(job_id), artefacts)
+
+    def artefacts_file(self, job_id: str) -> Path:
+        """Return the place of a job's file, whether or not it has one."""
+        return self.folder / "runs" / f"{job_id}.safetensors"
+
+    def check_deletable(self, run_id: str, visitor: Visitor | None = None) -> None:
+        """Raise if a run is under way, or is not the visitor's to delete."""
+        if visitor and not self.queue.may_remove(run_id, visitor):
+            raise ShredderError(f"Run {run_id} is not yours alone, so you cannot delete it.")
+        # An audit that outlived its run would be laid over the next run with this id.
+        if any(job.active for job in self.queue.follow_ups(run_id, AUDIT)):
+            raise ShredderError(f"Run {run_id} is being attacked harder. Cancel that first.")
+        if (job := self.queue.find(run_id)) and job.active:
+            raise ShredderError(f"Run {run_id} is still under way. Cancel it first.")
 
     def delete(self, run_id: str, visitor: Visitor | None = None) -> None:
-        """Delete a run that is not under way, with its follow-up jobs and their files."""
+        """Delete a run that is not under way, with its follow-up jobs and their files.
+
+        The files go before the database is written, since on a full disk that needs the room which they leave.
+        """
+        if isinstance(self.queue.database.refusal, NoRoomError):
+            self.check_deletable(run_id, visitor)
+            self.delete_files([*self.queue.follow_up_ids(run_id), run_id])
+            self.queue.recover()
         with self.queue.database.transaction():
-            if visitor and not self.queue.may_remove(run_id, visitor):
-                raise ShredderError(f"Run {run_id} is not yours alone, so you cannot delete it.")
-            # An audit that outlived its run would be laid over the next run with this id.
-            if any(job.active for job in self.queue.follow_ups(run_id, AUDIT)):
-                raise ShredderError(f"Run {run_id} is being attacked harder. Cancel that first.")
-            if not self.queue.remove(run_id) and self.queue.find(run_id):
-                raise ShredderError(f"Run {run_id} is still under way. Cancel it first.")
-            run_file = self._artefacts_file(run_id)
-            follow_up_files = run_file.parent.glob(f"{glob.escape(run_id)}-*.safetensors")
-            for path in (run_file, *follow_up_files):
+            self.check_deletable(run_id, visitor)
+            self.delete_files([*self.queue.follow_up_ids(run_id), run_id])
+            self.queue.remove(run_id)
+
+    def delete_follow_ups(self, run_id: str) -> None:
+        """Delete a run's harder audits and other attacks, with their files."""
+        with self.queue.database.transaction():
+            self.delete_files(self.queue.follow_up_ids(run_id))
+            self.queue.remove_follow_ups(run_id)
+
+    def delete_files(self, job_ids: Iterable[str]) -> None:
+        """Delete the files of those of the jobs that have one."""
+        for path in map(self.artefacts_file, job_ids):
+            try:
                 path.unlink(missing_ok=True)
+            except OSError as error:
+                raise ShredderError(
+                    write_failure_message(error)
+                    or f"Cannot delete {path}: {error.strerror}. Check that its folder can be written. On Windows, "
+                    "also close the programs that have it open."
+                ) from error
 
-    def discard_damaged_audits(self, run_id: str) -> None:
-        """Delete the finished audits of a run whose reports cannot be read, so that they can be made again."""
-        for job in self.queue.follow_ups(run_id, AUDIT):
-            if job.status == "finished" and audit_report(job) is None:
-                self.queue.remove(job.id)
 
-    def _artefacts_file(self, job_id: str) -> Path:
-        return self.folder / "runs" / f"{job_id}.safetensors"
+def unreadable_message(run_id: str) -> str:
+    """Say that a run's row is so damaged that not even its request is known."""
+    return (
+        f"The record of {run_id} in runs.sqlite is damaged, and cannot be read at all. Running it again repairs it, "
+        f"and `shredder delete {run_id}` removes it."
+    )
 
 
 def _first_ids(run_ids: Sequence[str]) -> str:

@@ -9,8 +9,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.queue import ProgressUpdate, Task
 from shredder_core.spec.report import Status
 from shredder_core.system.arrays import Arrays
-from shredder_core.system.files import DISK_FULL
-from shredder_core.system.paths import home
+from shredder_core.system.disks import write_failure_message
 
 if TYPE_CHECKING:
     from shredder_core.scenarios.workload import Workload
@@ -58,8 +57,8 @@ def error_message(error: BaseException) -> str:
     """Put any error in words for the user. An unexpected one is also logged, with its traceback."""
     if isinstance(error, ShredderError):
         return str(error)
-    if isinstance(error, OSError) and error.errno in DISK_FULL:
-        return f"The disk that holds {home()} is full. Free some space, or set SHREDDER_HOME to another disk."
+    if isinstance(error, OSError) and (message := write_failure_message(error)):
+        return message
     if isinstance(error, MemoryError) or any(phrase in str(error) for phrase in ("allocate memory", "out of memory")):
         return "The job ran out of memory. Try a deeper cut, fewer tensors or a smaller batch size."
     if isinstance(error, OSError):

@@ -1,5 +1,6 @@
 """Finding, installing and removing scenarios. Built-in ones live in `assets/`, and each added one has a folder."""
 
+import gc
 import json
 import shutil
 from functools import cache, lru_cache
@@ -9,10 +10,13 @@ from shredder_core.errors import ShredderError, unknown_name
 from shredder_core.scenarios.presets import PRESETS, setup_instructions
 from shredder_core.spec.recipe import Recipe
 from shredder_core.spec.scenario import DEFAULT_SCENARIO, FORMAT, Scenario
+from shredder_core.system.disks import write_failure_message
 from shredder_core.system.files import scratch_path
 from shredder_core.system.paths import ASSETS, home
 
 MANIFEST = "scenario.json"
+# A folder that has lost its manifest is known for a scenario by this file.
+_LABELS_FILE = "labels.safetensors"
 
 
 def added_folder() -> Path:
@@ -29,7 +33,8 @@ def built_in_scenarios() -> dict[str, Scenario]:
 
 def added_names() -> list[str]:
     """Return the names of the scenarios that the user has added. Unfinished ones are in hidden folders."""
-    return sorted(path.parent.name for path in added_folder().glob(f"[!.]*/{MANIFEST}"))
+    paths = (path for file in (MANIFEST, _LABELS_FILE) for path in added_folder().glob(f"[!.]*/{file}"))
+    return sorted({path.parent.name for path in paths})
 
 
 def find_scenario(name: str) -> Scenario:
@@ -37,8 +42,11 @@ def find_scenario(name: str) -> Scenario:
     # An added scenario comes first, because a later release may have given its name to a built-in one.
     if name in added_names():
         path = added_folder() / name / MANIFEST
-        status = path.stat()
-        return _read_manifest(path, (status.st_ino, status.st_mtime_ns))
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise damaged_error(name, path) from error
+        return _read_manifest(path, (status.st_ino, status.st_mtime_ns, status.st_size))
     if name in built_in_scenarios():
         return built_in_scenarios()[name]
     if name in PRESETS:
@@ -47,7 +55,7 @@ def find_scenario(name: str) -> Scenario:
 
 
 def all_scenarios() -> list[Scenario]:
-    """Return every scenario that can be run by name. Damaged ones are left out."""
+    """Return every scenario that can be run by name. `unusable_scenarios` gives the others."""
     usable = []
     for name in _all_names():
         try:
@@ -55,6 +63,17 @@ def all_scenarios() -> list[Scenario]:
         except ShredderError:
             continue
     return usable
+
+
+def unusable_scenarios() -> dict[str, ShredderError]:
+    """Return the reason for each added scenario whose manifest is damaged, or was written by a newer Shredder."""
+    reasons = {}
+    for name in added_names():
+        try:
+            find_scenario(name)
+        except ShredderError as error:
+            reasons[name] = error
+    return reasons
 
 
 def presets_to_add() -> list[Recipe]:
@@ -78,11 +97,15 @@ def install(name: str, finished_folder: Path, *, replace: bool) -> None:
     """Move a finished scenario's folder into place by renaming it, so that nobody sees it half written."""
     check_name_is_free(name, replace=replace)
     destination = added_folder() / name
-    replaced = scratch_path(added_folder())
-    if destination.exists():
-        destination.rename(replaced)
-    finished_folder.rename(destination)
-    shutil.rmtree(replaced, ignore_errors=True)
+    replaced = _hide(name) if destination.exists() else None
+    try:
+        finished_folder.rename(destination)
+    except OSError:
+        if replaced:
+            replaced.rename(destination)
+        raise
+    if replaced:
+        shutil.rmtree(replaced, ignore_errors=True)
 
 
 def remove(name: str) -> None:
@@ -91,8 +114,24 @@ def remove(name: str) -> None:
         raise ShredderError(f"{name} is built in and cannot be removed.")
     if name not in added_names():
         raise unknown_name("added scenario", name, added_names())
-    hidden = (added_folder() / name).rename(scratch_path(added_folder()))
-    shutil.rmtree(hidden)
+    shutil.rmtree(_hide(name))
+
+
+def _hide(name: str) -> Path:
+    """Give an added scenario's folder a hidden name, and return that."""
+    folder = added_folder() / name
+    try:
+        try:
+            return folder.rename(scratch_path(added_folder()))
+        except PermissionError:
+            gc.collect()  # Windows cannot move a mapped file, and this process may hold a map that it no longer uses.
+            return folder.rename(scratch_path(added_folder()))
+    except OSError as error:
+        raise ShredderError(
+            write_failure_message(error)
+            or f"The scenario {name} cannot be removed or replaced: {error.strerror}. Check that {added_folder()} can "
+            "be written. On Windows, also close the dashboards and notebooks that have used the scenario."
+        ) from error
 
 
 def damaged_error(name: str, path: Path) -> ShredderError:
@@ -105,7 +144,7 @@ def _all_names() -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _read_manifest(path: Path, file_version: tuple[int, int]) -> Scenario:
+def _read_manifest(path: Path, file_version: tuple[int, ...]) -> Scenario:
     """Parse a manifest. `file_version` is part of the cache's key, so a changed file is read again."""
     name = path.parent.name
     try:

@@ -8,6 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from shredder_core.system.disks import writing_to
 from shredder_core.system.files import atomic_path
 
 Arrays = dict[str, np.ndarray]
@@ -30,7 +31,7 @@ def save_arrays_file(path: Path, arrays: Arrays) -> None:
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     checksums = json.dumps({name: checksum(array) for name, array in contiguous.items()})
     # safetensors' own `save_file` hides the system's error number, by which we recognise a full disk.
-    with atomic_path(path) as scratch:
+    with writing_to(path), atomic_path(path) as scratch:
         scratch.write_bytes(save(contiguous, {"crc32": checksums}))
 
 
@@ -50,6 +51,15 @@ def load_arrays_file(path: Path, prefix: str = "") -> Arrays:
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
         raise OSError(f"{path.name} is damaged: {error}") from error
     return {name.removeprefix(prefix): array for name, array in arrays.items()}
+
+
+def is_intact(path: Path) -> bool:
+    """Say whether all of a file's arrays can be read, and match their checksums."""
+    try:
+        load_arrays_file(path)
+    except OSError:
+        return False
+    return True
 
 
 def checksum(array: np.ndarray) -> int:

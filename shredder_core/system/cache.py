@@ -1,7 +1,7 @@
 """A disk cache of arrays that can be computed again, such as activations.
 
 Keys are digests of content, so an entry is never stale. A damaged entry is rebuilt, and the least recently used
-entries are removed when the cache outgrows its limit.
+entries are removed when the cache outgrows its limit. What cannot be written to it is computed each time.
 """
 
 import math
@@ -13,13 +13,15 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.system.arrays import Arrays, checksum, header_checksum, load_arrays_file, save_arrays_file
-from shredder_core.system.files import atomic_path, remove_path
+from shredder_core.system.disks import NOT_WRITABLE, writing_to
+from shredder_core.system.files import DISK_FULL, atomic_path, remove_path
+from shredder_core.system.mapping import map_file
 from shredder_core.system.paths import home
 
 DEFAULT_GIGABYTES = 20
@@ -75,6 +77,27 @@ def trim(max_bytes: int | None = None) -> int:
     return freed
 
 
+def clear() -> int:
+    """Remove every entry, and return the bytes freed. Raises ShredderError if some cannot be removed."""
+    freed = 0
+    failures = []
+    for entry in _entries():
+        try:
+            remove_path(entry.path)
+            freed += entry.size
+        except FileNotFoundError:
+            continue  # Another process has just removed it.
+        except OSError as error:
+            failures.append(error)
+    if failures:
+        raise ShredderError(
+            f"The cache in {folder()} was not emptied: {counted(len(failures), 'entry', 'entries')} could not be "
+            f"removed ({failures[0].strerror or failures[0]}), and {counted(freed, 'byte')} could be freed. Make the "
+            "folder writable. On Windows, also stop the jobs that are using it."
+        )
+    return freed
+
+
 def mark_used(path: Path) -> None:
     """Record that an entry was just used, so that `trim` removes it last."""
     with suppress(OSError):
@@ -104,7 +127,7 @@ def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
         mark_used(path)
     except OSError:
         arrays = compute()
-        save_arrays_file(path, arrays)
+        _try_writing(lambda: save_arrays_file(path, arrays))
         trim()
     return arrays
 
@@ -116,13 +139,25 @@ def cached_rows(key: str, count: int, batches: Callable[[], Iterable[np.ndarray]
         rows = load_rows(path)
         mark_used(path)
         return rows
-    write_rows(path, count, batches())
+    was_written = _try_writing(lambda: write_rows(path, count, batches()))
     try:
-        return _map_rows(path)
-    except FileNotFoundError:  # Another process cleared the cache just after the file was written.
+        # On Windows, writing fails if another process has made the same entry meanwhile, and has mapped it.
+        return _map_rows(path) if was_written else load_rows(path)
+    except NPY_ERRORS:  # It could not be written, or another process has cleared the cache since.
         return concatenate_batches(batches())
     finally:
         trim()
+
+
+def _try_writing(write: Callable[[], None]) -> bool:
+    """Write an entry, and return False if the disk is full or does not allow it."""
+    try:
+        write()
+    except OSError as error:
+        if error.errno not in (*DISK_FULL, *NOT_WRITABLE):
+            raise
+        return False
+    return True
 
 
 def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
@@ -130,7 +165,7 @@ def write_rows(path: Path, count: int, batches: Iterable[np.ndarray]) -> None:
 
     It uses plain writes: a full disk is then an OSError, where writing to a memory map would crash the process.
     """
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
+    with writing_to(path), atomic_path(path) as scratch, scratch.open("wb") as file:
         rows_written = 0
         crc = 0
         for index, batch in enumerate(batches):
@@ -155,13 +190,15 @@ def load_rows(path: Path) -> np.ndarray:
         file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
         stored_checksum = int.from_bytes(file.read())
     if not rows.flags.c_contiguous or stored_checksum != checksum(rows):
+        del rows  # The error would keep the map alive, and Windows cannot replace a mapped file.
         raise OSError(f"{path.name} is damaged: its checksum does not match")
     return rows
 
 
 def _map_rows(path: Path) -> np.ndarray:
-    # The map is copy-on-write, because torch warns about arrays that it could not write to.
-    return np.asarray(np.load(path, mmap_mode="c"))
+    layout = np.lib.format.open_memmap(path, mode="r")
+    with path.open("rb") as file:
+        return np.ndarray(layout.shape, layout.dtype, map_file(file), layout.offset, layout.strides)
 
 
 def concatenate_batches(batches: Iterable[np.ndarray]) -> np.ndarray:
@@ -178,9 +215,20 @@ def concatenate_batches(batches: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def _concatenate_on_disk(batches: Iterable[np.ndarray]) -> np.ndarray:
-    folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=folder()) as file:
+    place, nameless_file = _open_nameless_file()
+    with writing_to(place), nameless_file as file:
         for batch in batches:
             file.write(np.ascontiguousarray(batch).data)
         file.flush()
-        return np.asarray(np.memmap(file, batch.dtype, mode="c")).reshape(-1, *batch.shape[1:])
+        return np.frombuffer(map_file(file), batch.dtype).reshape(-1, *batch.shape[1:])
+
+
+def _open_nameless_file() -> tuple[Path, IO[bytes]]:
+    """Return a folder and a file in it: the cache's folder or, if that is read-only, the system's temporary one."""
+    try:
+        folder().mkdir(parents=True, exist_ok=True)
+        return folder(), tempfile.TemporaryFile(dir=folder())
+    except OSError as error:
+        if error.errno not in NOT_WRITABLE:
+            raise
+    return Path(tempfile.gettempdir()), tempfile.TemporaryFile()

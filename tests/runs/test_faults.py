@@ -81,7 +81,7 @@ def test_a_full_disk_fails_the_run_and_says_so(earlier_run, store):
 def test_a_database_with_no_room_refuses_and_recovers(earlier_run, store):
     pages = store.queue.database.query("PRAGMA page_count")[0][0]
     store.queue.database.query(f"PRAGMA max_page_count = {pages}")
-    with pytest.raises(ShredderError, match=r"full.*the disk has room"), store.queue.database.transaction():
+    with pytest.raises(ShredderError, match=r"is full.*To make room"), store.queue.database.transaction():
         store.queue.database.query("UPDATE jobs SET result = ?", ["x" * 10**6])
 
 

@@ -7,6 +7,7 @@ from shredder_core import ShredderError
 from shredder_core.defences.probe import HALVES_PROBE, MECHANISM_PROBE
 from shredder_core.runs.dispatcher import record_result
 from shredder_core.runs.planning import harder_audit, remove_scenario
+from shredder_core.runs.repair import damaged_ids
 from shredder_core.runs.tasks import audit_task, likelihood_task, repeats_task, run_task
 from shredder_core.runs.worker import JobResult
 from shredder_core.scenarios.registry import find_scenario
@@ -85,10 +86,13 @@ def test_an_audit_that_does_not_finish_loses_nothing(store, run, audit, status):
     assert list(store.artefacts(run.id, "attacker")) == ["standard"]
 
 
-def test_a_damaged_audit_is_ignored_and_can_be_made_again(store, run, audit):
+def test_a_damaged_audit_is_named_and_can_be_made_again(store, run, audit):
     audit("standard", result="{damaged")
-    assert store.find(run.id) == run
-    assert store.queue.find(harder_audit(store, run, "standard").id) is None
+    report = store.find(run.id)
+    assert report.model_copy(update={"warnings": []}) == run
+    assert "standard audit is damaged" in report.warnings[0]
+    task = harder_audit(store, run, "standard")
+    assert damaged_ids(store, [task]) == {task.id}
 
 
 def test_an_effort_that_is_no_higher_makes_no_task(store, run, audit):

@@ -71,9 +71,10 @@ def test_a_dead_owners_jobs_are_interrupted_and_can_be_retried(store, owners):
 def test_cancelling_ends_a_queued_job_and_flags_a_running_one(store, owners):
     store.queue.submit(TASKS[:2], owners[0].name)
     store.queue.claim(owners[0].name, 1)
+    assert store.queue.jobs_to_continue(owners[0].name) == {FIRST}
     store.queue.cancel(FIRST)
     store.queue.cancel(SECOND)
-    assert store.queue.jobs_to_stop(owners[0].name) == {FIRST}
+    assert store.queue.jobs_to_continue(owners[0].name) == set()
     assert store.report(SECOND).status == "cancelled"
     with pytest.raises(ShredderError, match="Cancel it first"):
         store.delete(FIRST)

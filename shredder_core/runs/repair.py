@@ -1,0 +1,75 @@
+"""Finding the finished jobs that are damaged, so that asking for one again repairs it.
+
+A repair does the job again under its own id. If that does not finish, the job gets its old result back (schema.py).
+"""
+
+from collections.abc import Sequence
+
+from shredder_core.errors import ShredderError
+from shredder_core.runs.job import Job, Task
+from shredder_core.runs.job_reports import effort_of_audit, stored_report
+from shredder_core.runs.store import Store
+from shredder_core.runs.tasks import ATTACK, AUDIT, MEMORISATION, RUN, audit_task
+from shredder_core.spec.effort import harder_efforts
+from shredder_core.system.arrays import is_intact
+
+_ALWAYS_HAVE_A_FILE = (RUN, AUDIT, ATTACK, MEMORISATION)
+_WHAT_LEARNING_RECORDS = {"settings", "budget", "history"}
+
+
+def damage(store: Store, job: Job) -> str | None:
+    """Say what is damaged of a job that has finished, if anything is. This reads the whole of its file."""
+    if job.damaged or (job.status == "finished" and job.kind in (RUN, AUDIT) and stored_report(job) is None):
+        return "Its record in runs.sqlite is damaged."
+    if job.status != "finished":
+        return None
+    path = store.artefacts_file(job.id)
+    if not path.exists():
+        return f"Its file is missing ({path.name})." if job.kind in _ALWAYS_HAVE_A_FILE else None
+    return None if is_intact(path) else f"Its file is damaged ({path.name})."
+
+
+def damaged_ids(store: Store, tasks: Sequence[Task]) -> set[str]:
+    """Return the ids of those of the tasks whose jobs have finished, but are damaged."""
+    return {job.id for job in store.queue.find_all(task.id for task in tasks) if damage(store, job)}
+
+
+def all_damage(store: Store) -> dict[str, str]:
+    """Read every job and its file, and say what is damaged, by the job's id."""
+    jobs = filter(None, map(store.queue.find, sorted(store.queue.ids())))
+    return {job.id: problem for job in jobs if (problem := damage(store, job))}
+
+
+def audit_repairs(store: Store, run_id: str) -> list[Task]:
+    """Return the task that repairs a finished run's hardest audit if that is damaged, or else no task."""
+    audits = [job for job in store.queue.follow_ups(run_id, AUDIT) if job.damaged or job.status == "finished"]
+    report = store.find(run_id) if audits else None
+    if report is None or report.status != "finished":
+        return []
+    by_effort = {effort_of_audit(job): job for job in audits}
+    for effort in reversed(harder_efforts(report.request.audit_effort)):
+        if job := by_effort.get(effort):
+            as_first_audited = report.model_copy(update={"effort": report.request.audit_effort})
+            return [audit_task(as_first_audited, effort)] if damage(store, job) else []
+    return []
+
+
+def check_repaired(store: Store, jobs: Sequence[Job]) -> None:
+    """Raise an error if the repair of one of the jobs did not finish, since the job itself still reads as finished."""
+    problems = [
+        f"{job.id} was not repaired, and keeps its figures. {problem} {job.error}"
+        for job in jobs
+        if job.status == "finished" and job.error and (problem := damage(store, job))
+    ]
+    if problems:
+        raise ShredderError("\n".join(problems))
+
+
+def drop_outdated_follow_ups(store: Store, run_id: str) -> None:
+    """Delete the attacks on a repaired run if it has learned another defence, as it may on another processor."""
+    audits = filter(None, map(stored_report, store.queue.follow_ups(run_id, AUDIT)))
+    job = store.queue.find(run_id)
+    if job is None or (audit := next(audits, None)) is None or (run := stored_report(job)) is None:
+        return
+    if audit.model_dump(include=_WHAT_LEARNING_RECORDS) != run.model_dump(include=_WHAT_LEARNING_RECORDS):
+        store.delete_follow_ups(run_id)
