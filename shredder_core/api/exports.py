@@ -13,6 +13,7 @@ from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import repeats_task
 from shredder_core.scenarios.registry import all_scenarios
+from shredder_core.spec.check import Check
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
 from shredder_core.system.files import atomic_output
@@ -112,7 +113,7 @@ def export_report(run: Report | str, path: str | os.PathLike[str]) -> None:
         scratch.write_text(content, "utf-8")
 
 
-def render_report(store: Store, report: Report) -> str:
+def render_report(store: Store, report: Report, check: Check | None = None) -> str:
     """Gather what the store has about a finished run, and return its HTML report."""
     from shredder_core.views.html_report import ReportContext, report_html  # Plotly is slow to import
 
@@ -124,7 +125,7 @@ def render_report(store: Store, report: Report) -> str:
     repeats_job = store.queue.find(repeats_task(report).id)
     if repeats_job and repeats_job.status == "finished":
         repeats = Repeats.model_validate_json(result_of(repeats_job))
-    context = ReportContext(scenario=scenario, family=family, repeats=repeats, artefacts=store.artefacts)
+    context = ReportContext(scenario=scenario, family=family, repeats=repeats, artefacts=store.artefacts, check=check)
     return report_html(report, context)
 
 

@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 from shredder_core.analysis.run_warnings import scenario_warnings
 from shredder_core.analysis.targets import targets
 from shredder_core.errors import ShredderError, counted
+from shredder_core.spec.check import Check
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.precision import bytes_sent
 from shredder_core.spec.report import AttackResult, Report
@@ -18,6 +19,7 @@ from shredder_core.spec.scenario import LIVE, Scenario
 from shredder_core.system.arrays import Arrays
 from shredder_core.views import compare_charts, markup
 from shredder_core.views.chart_sets import TEMPLATE, Chart, run_charts
+from shredder_core.views.check_result import check_command, check_html
 from shredder_core.views.facts import (
     attacks_not_made,
     budget_trial_facts,
@@ -48,6 +50,8 @@ class ReportContext:
     repeats: Repeats | None
     artefacts: Callable[[str, str], Arrays]
     """Given a job's id and a prefix, returns the arrays that the job stored under it."""
+    check: Check | None = None
+    """The result of holding the run against limits, if the report is of one."""
 
 
 def report_html(report: Report, context: ReportContext) -> str:
@@ -57,6 +61,7 @@ def report_html(report: Report, context: ReportContext) -> str:
     not_made = attacks_not_made(report, has_repeats=context.repeats is not None)
     effort = f" · {report.effort} effort" if report.effort else ""
     sections = {
+        "Limits": _limits(context.check) if context.check is not None else "",
         "Verdict": _verdict(report, scenario),
         "Attacks that this audit did not make": _table(not_made) if not_made else "",
         "Threat model": _table(_threat_model(report)),
@@ -82,6 +87,13 @@ def report_html(report: Report, context: ReportContext) -> str:
         f'<body><header><p class="note">Shredder privacy report · run {escape(report.id)}{effort} · written '
         f"{datetime.now(UTC):%Y-%m-%d}</p><h1>{escape(title)}</h1><p>{escape(report.method_info.summary)}</p>"
         f"</header>{body}</body></html>"
+    )
+
+
+def _limits(check: Check) -> str:
+    return (
+        f'{check_html(check)}<p class="note">A limit holds only if its figure is within it with its 95% margin, and '
+        f"the audit of its target was conclusive.</p><pre>{escape(check_command(check))}</pre>"
     )
 
 
