@@ -9,18 +9,19 @@ import streamlit as st
 from shredder_core.dashboard import audit_panels, backend, job_progress, run_panels
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.run_picker import chosen_order, run_picker, set_ticked, ticked_ids
+from shredder_core.dashboard.store_panel import store_panel
 from shredder_core.dashboard.widgets import banner, catch_errors, download_button, plot, stop_button
 from shredder_core.errors import ShredderError, counted, page_wording
 from shredder_core.runs.queue import Job
 from shredder_core.runs.run_list import RunQuery
+from shredder_core.runs.store import unreadable_message
 from shredder_core.runs.tasks import AUDIT
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Report, Status
-from shredder_core.system import cache
 from shredder_core.views import charts, markup, run_table
 from shredder_core.views.status import badges
-from shredder_core.views.wording import escape_markdown, format_bytes
+from shredder_core.views.wording import escape_markdown
 
 RUNS_PER_PAGE = 20
 PAGE_KEY = "page of runs"
@@ -35,16 +36,19 @@ def main() -> None:
     redraw_when(store.state, store.state())
     st.title("Runs", anchor=False)
     with st.container():
+        if refusal := store.queue.database.refusal:
+            st.warning(escape_markdown(f"Runs can be read, but none can be made. {refusal.for_page}"))
         for job in store.queue.active():
             if job.kind == AUDIT:
                 audit_progress(job)
-    if store.ids(RunQuery()):
-        history()
+    query = RunQuery()
+    if store.ids(query):
+        query = history()
     else:
         banner("No runs yet. Every run from the dashboard, the command line or Python appears here.", quiet=True)
         st.page_link("pages/explore.py", label="Start one in Explore", icon=":material/arrow_forward:")
     if backend.is_host():
-        cache_panel()
+        store_panel(query)
     if run_ids := st.session_state.get(DELETING_KEY):
         confirm_deletion(run_ids)
 
@@ -56,8 +60,8 @@ def audit_progress(job: Job) -> None:
         stop_button([job], "Stop", key=f"stop {job.id}")
 
 
-def history() -> None:
-    """Draw one page of the table under its buttons, then the ticked run's verdict or two ticked runs side by side."""
+def history() -> RunQuery:
+    """Draw one page of the table, then the ticked run's verdict or two side by side. Returns what the filters ask."""
     ticked = ticked_runs()
     if len(ticked) < len(ticked_ids()):  # Some have been deleted.
         set_ticked([report.id for report in ticked])
@@ -81,6 +85,9 @@ def history() -> None:
     with st.container(horizontal=True, horizontal_alignment="center"):
         if pages > 1:
             st.pagination(pages, key=PAGE_KEY, max_visible_pages=5, persist_state="session")
+    with st.container():
+        for run_id in store.unreadable(store.ids(query)[(page - 1) * RUNS_PER_PAGE :][:RUNS_PER_PAGE]):
+            unreadable_run(run_id)
     if any(report.status != "finished" and report.leaks for report in shown):
         st.caption("The figures of a run that has not finished are provisional: more may leak than they say.")
 
@@ -91,6 +98,14 @@ def history() -> None:
     if active := [report for report in (*shown, *ticked) if report.active]:
         drawn = {report.id: report.measured for report in active}
         redraw_when(lambda: {report.id: report.measured for report in store.find_all(drawn).values()}, drawn)
+    return query
+
+
+def unreadable_run(run_id: str) -> None:
+    """Name a run that is too damaged to have a row in the table."""
+    st.warning(escape_markdown(page_wording(unreadable_message(run_id))))
+    if backend.is_host():
+        st.button(escape_markdown(f"Delete {run_id}"), on_click=catch_errors(store.delete), args=[run_id])
 
 
 def ticked_runs() -> list[Report]:
@@ -250,17 +265,6 @@ def side_by_side(pair: Sequence[Report]) -> None:
             plot(charts.training(report), f"training {report.id}")
             if report.private.best is not None:
                 plot(charts.attackers(report), f"attackers {report.id}")
-
-
-def cache_panel() -> None:
-    """Say how large the cache is, beside a button that clears it. An empty cache is not mentioned."""
-    if used_bytes := cache.size():
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(
-                f"The cache of activations holds {format_bytes(used_bytes)} of at most {format_bytes(cache.limit())}. "
-                "Clearing it loses no run, but makes the next ones slower."
-            )
-            st.button("Clear the cache", icon=":material/mop:", on_click=catch_errors(cache.trim), args=[0])
 
 
 main()

@@ -1,5 +1,6 @@
 """Adding, listing and removing scenarios."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import add_task
 from shredder_core.scenarios.recipes import make_recipe
-from shredder_core.scenarios.registry import all_scenarios
+from shredder_core.scenarios.registry import all_scenarios, unusable_scenarios
 from shredder_core.spec.scenario import Scenario
 
 
@@ -138,8 +139,12 @@ def remove_scenario(name: str) -> None:
         planning.remove_scenario(store, name)
 
 
-def list_scenarios() -> list[dict[str, Any]]:
+def list_scenarios(*, include_damaged: bool = False) -> list[dict[str, Any]]:
     """Describe the scenarios that are ready to run, both built in and added.
+
+    Args:
+        include_damaged: Whether to list the damaged ones too, after the others. Each has "ready" as False, "damaged" as
+            True, and the cause and the remedy in "setup". Without this, a warning that names each one is logged.
 
     Returns:
         A dictionary for each, with its "name", "title", "classes", "cuts", "clean_accuracy" and more.
@@ -148,4 +153,17 @@ def list_scenarios() -> list[dict[str, Any]]:
         >>> "lenet-mnist" in [scenario["name"] for scenario in shredder_core.list_scenarios()]
         True
     """
-    return [scenario.describe() for scenario in all_scenarios()]
+    ready = [scenario.describe() for scenario in all_scenarios()]
+    if include_damaged:
+        return ready + describe_damaged()
+    for error in unusable_scenarios().values():
+        logging.getLogger("shredder").warning("%s", error)
+    return ready
+
+
+def describe_damaged() -> list[dict[str, Any]]:
+    """Describe the added scenarios that cannot be read, with the keys of a preset that is not set up."""
+    return [
+        {"name": name, "title": name, "ready": False, "download_megabytes": 0, "setup": str(error), "damaged": True}
+        for name, error in unusable_scenarios().items()
+    ]

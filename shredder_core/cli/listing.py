@@ -5,13 +5,15 @@ from typing import Annotated, Any
 
 import typer
 
-from shredder_core.api.scenarios import list_scenarios
+from shredder_core.api.scenarios import describe_damaged
 from shredder_core.api.stored_runs import get_run
+from shredder_core.cli.housekeeping import warn_of_unlisted
 from shredder_core.cli.options import Json, RunId
 from shredder_core.cli.output import console, print_json, print_report, print_reports, print_table
 from shredder_core.errors import ShredderError, counted
 from shredder_core.runs.run_list import RunQuery
-from shredder_core.runs.store import Store
+from shredder_core.runs.store import Store, unreadable_message
+from shredder_core.runs.usage import usage_of
 from shredder_core.scenarios import registry
 from shredder_core.scenarios.presets import describe_preset
 from shredder_core.spec.attacks import ATTACKS
@@ -19,6 +21,7 @@ from shredder_core.spec.methods import METHODS
 from shredder_core.spec.report import Status
 from shredder_core.spec.task import TASKS
 from shredder_core.system import cache as disk_cache
+from shredder_core.views.store_usage import size_sentence
 from shredder_core.views.wording import format_bytes, percent
 
 _ROWS_LISTED = 50
@@ -26,19 +29,25 @@ _ROWS_LISTED = 50
 
 def scenarios(
     include_presets: Annotated[
-        bool, typer.Option("--all", help="With --json, also list the scenarios that are not set up.")
+        bool, typer.Option("--all", help="With --json, also list the scenarios that are damaged or not set up.")
     ] = False,
     as_json: Json = False,
 ) -> None:
     """List the scenarios: networks with their data."""
-    available = list_scenarios()
+    available = [scenario.describe() for scenario in registry.all_scenarios()]
+    damaged = describe_damaged()
     presets = [describe_preset(preset) for preset in registry.presets_to_add()]
     if as_json:
-        print_json(available + presets if include_presets else available)
+        print_json(available + damaged + presets if include_presets else available)
+        for scenario in damaged:
+            print(f"Warning: {scenario['setup']}", file=sys.stderr)
         return
     print_table(
         ["Scenario", "Public label", "Private label", "Accuracy", "Cuts (* by default)"], map(_scenario_row, available)
     )
+    if damaged:
+        console().print()
+        print_table(["Damaged", "What to do"], ([scenario["name"], scenario["setup"]] for scenario in damaged))
     if presets:
         console().print()
         rows = [[preset["name"], preset["title"], preset["setup"]] for preset in presets]
@@ -110,18 +119,27 @@ def runs(
     query = RunQuery(scenario=scenario, cut=cut, method=method, status=status)
     with Store() as store:
         reports = store.search(query, limit=limit)
-        total = len(store.ids(query))
+        run_ids = store.ids(query)
+        problems = [unreadable_message(run_id) for run_id in store.unreadable(run_ids[:limit])]
+        listed = store.find_all(run_ids[:limit]).values()
+        failed = store.queue.find_all(report.id for report in listed if report.status == "failed")
+        problems += [job.error or "" for job in failed if job.damaged]
+        usage = usage_of(store)
     if as_json:
         print_json(reports)
     elif reports:
         print_reports(reports)
-        if limit and total > limit:
-            # Standard output holds only the table, for those who pipe it.
-            print(f"That is {limit:,} of {counted(total, 'run')}. For the rest, add --all.", file=sys.stderr)
-    elif query == RunQuery():
-        console().print("No runs yet. Try: shredder run lenet-mnist")
-    else:
+        # Standard output holds only the table, for those who pipe it.
+        if limit and len(run_ids) > limit:
+            print(f"That is {limit:,} of {counted(len(run_ids), 'run')}. For the rest, add --all.", file=sys.stderr)
+        print(f"{size_sentence(usage.parts, usage.free_bytes)} `shredder prune` deletes old runs.", file=sys.stderr)
+    elif query != RunQuery():
         console().print("No run matches.")
+    elif not (run_ids or usage.unlisted):
+        console().print("No runs yet. Try: shredder run lenet-mnist")
+    for problem in problems:
+        print(f"Warning: {problem}", file=sys.stderr)
+    warn_of_unlisted(usage.unlisted)
 
 
 def show(run: RunId, as_json: Json = False) -> None:
@@ -139,7 +157,7 @@ def cache(
 ) -> None:
     """Show the size of the cache of activations, or clear it."""
     limit = disk_cache.limit()
-    freed = disk_cache.trim(0) if clear else 0
+    freed = disk_cache.clear() if clear else 0
     used = disk_cache.size()
     folder = disk_cache.folder()
     if as_json:

@@ -8,6 +8,7 @@ import streamlit as st
 
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, explore_controls, visit
+from shredder_core.dashboard.check_dialog import check_button
 from shredder_core.dashboard.explore_controls import go_to, latest
 from shredder_core.dashboard.explore_runs import ExploreRuns, open_url
 from shredder_core.dashboard.explore_url import ExploreState
@@ -16,6 +17,7 @@ from shredder_core.dashboard.main_button import main_button
 from shredder_core.dashboard.widgets import catch_errors, url_warnings
 from shredder_core.errors import counted
 from shredder_core.runs.planning import seconds_left
+from shredder_core.runs.repair import audit_repairs
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 
@@ -37,7 +39,7 @@ def read_url() -> ExploreRuns:
 
 
 def sidebar(runs: ExploreRuns) -> None:
-    """Draw the controls, the Run button and a finished run's exports."""
+    """Draw the controls, the Run button and a finished run's exports and check."""
     state = runs.state
     report = runs.report
     explore_controls.main_controls(state)
@@ -50,6 +52,9 @@ def sidebar(runs: ExploreRuns) -> None:
             duration = describe_duration(seconds_left(backend.store(), state.scenario, [state.request]))
             audit = f", with a {state.efforts.audit} audit" if state.efforts.audit else ""
             st.caption(f"Takes {duration}{audit}.", text_alignment="center")
+    with st.container():
+        if runs.shown and runs.shown.status == "finished":
+            check_button(runs.shown)
     explore_controls.advanced_controls(state)
     controls.plugin_problems()
 
@@ -59,7 +64,11 @@ def start_run(runs: ExploreRuns) -> None:
     state = latest(runs.state)
     statuses = _statuses(state.requests)
     backend.submit_runs(state.requests)
-    if statuses == {"finished"}:
+    if repairs := audit_repairs(backend.store(), state.request.id):
+        backend.submit_tasks(repairs)
+    if statuses == {"finished"} and (repairs or _statuses(state.requests) != statuses):
+        st.toast("A file of this run is damaged, so it is being made again.")
+    elif statuses == {"finished"}:
         st.toast("This run is in the store already. For another, change a setting or the seed.")
     elif statuses <= _COVERED:
         st.toast("This run is under way already.")
