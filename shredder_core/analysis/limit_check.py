@@ -70,7 +70,7 @@ def check_limits(report: Report, limits: Mapping[str, float], doubts: Sequence[s
     """
     applicable = limits_for(report)
     results = []
-    checked: list[Target] = []
+    checked: list[tuple[Target, Outcome]] = []
     for name, limit in limits.items():
         kind = LIMIT_KINDS[name]
         if kind not in applicable:
@@ -85,14 +85,14 @@ def check_limits(report: Report, limits: Mapping[str, float], doubts: Sequence[s
         for target in _labels(report) if kind in (ATTACKER, BALANCED) else [_reconstruction(report)]:
             worst = max(_figures(report, target, kind), key=lambda figure: figure.upper_end)
             results.append(_result(kind, limit, worst, next(iter(doubts), None) or _doubt(report, target)))
-            checked.append(target)
+            checked.append((target, results[-1].outcome))
     return Check(
         id=report.id,
         effort=report.effort,
         passed=all(result.outcome == "pass" for result in results),
         summary=_summary(report, results),
         limits=results,
-        notes=_notes(report, checked, results),
+        notes=_notes(report, checked),
         warnings=report.warnings,
     )
 
@@ -207,13 +207,13 @@ def _summary(report: Report, results: Sequence[LimitResult]) -> str:
     return f"Run {report.id} does not pass: {problems}."
 
 
-def _notes(report: Report, checked: Sequence[Target], results: Sequence[LimitResult]) -> list[str]:
-    """Name the targets that had no limit and, if all limits hold, those that are exposed all the same."""
-    passed = all(result.outcome == "pass" for result in results)
+def _notes(report: Report, checked: Sequence[tuple[Target, Outcome]]) -> list[str]:
+    """Name the targets that had no limit, and those that are exposed although their limits hold."""
     notes = []
     for target in targets(report):
-        if not any(target.section is each.section for each in checked):
+        outcomes = {outcome for each, outcome in checked if each.section is target.section}
+        if not outcomes:
             notes.append(f"No limit was set on {target.subject}, which is {target.status or 'not judged'}.")
-        elif passed and target.status == "exposed":
-            notes.append(f"The limit on {target.subject} is so loose that it holds while that is exposed.")
+        elif outcomes == {"pass"} and target.status == "exposed":
+            notes.append(f"The limit on {target.subject} is so loose that it holds although the status is exposed.")
     return notes

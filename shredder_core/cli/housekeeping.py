@@ -34,7 +34,7 @@ def store(
         out.print(f"{size_sentence(facts['parts'], facts['free_bytes'])}\n{MAKE_ROOM}")
         warn_of_unlisted(facts["unlisted"])
         if facts["damaged"]:
-            out.print("\nThese are damaged. Asking for a run again repairs it and its audit.")
+            out.print("\nThese are damaged. Asking for a run again repairs it.")
             print_facts(facts["damaged"])
         elif verify:
             out.print("No damage was found.")

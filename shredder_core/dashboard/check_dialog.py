@@ -7,7 +7,7 @@ from shredder_core.api.checks import check_stored
 from shredder_core.api.exports import render_report
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.widgets import catch_errors, download_button
-from shredder_core.errors import page_wording
+from shredder_core.errors import counted, page_wording
 from shredder_core.runs import gallery
 from shredder_core.spec.check import ATTACKER, BALANCED, LOSS, LimitKind
 from shredder_core.spec.report import Report
@@ -58,7 +58,8 @@ def _dialog(report: Report) -> None:
     check = check_stored(store, report, read_limits(given))
     st.html(check_html(check))
     if check.warnings:
-        st.warning("\n\n".join(escape_markdown(page_wording(warning)) for warning in check.warnings))
+        with st.expander(f"The run has {counted(len(check.warnings), 'warning')}", icon=":material/warning:"):
+            st.markdown("\n".join(f"- {escape_markdown(page_wording(warning))}" for warning in check.warnings))
     if gallery.is_recorded(report.id):
         st.caption("This is a recorded run. Press Run to make one that has a report, and a command for CI.")
         return

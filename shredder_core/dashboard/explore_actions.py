@@ -17,7 +17,7 @@ from shredder_core.dashboard.main_button import main_button
 from shredder_core.dashboard.widgets import catch_errors, url_warnings
 from shredder_core.errors import counted
 from shredder_core.runs.planning import seconds_left
-from shredder_core.runs.repair import audit_repairs
+from shredder_core.runs.repair import follow_up_repairs
 from shredder_core.spec.request import Request
 from shredder_core.spec.scenario import Scenario
 
@@ -64,7 +64,7 @@ def start_run(runs: ExploreRuns) -> None:
     state = latest(runs.state)
     statuses = _statuses(state.requests)
     backend.submit_runs(state.requests)
-    if repairs := audit_repairs(backend.store(), state.request.id):
+    if repairs := follow_up_repairs(backend.store(), state.request.id):
         backend.submit_tasks(repairs)
     if statuses == {"finished"} and (repairs or _statuses(state.requests) != statuses):
         st.toast("A file of this run is damaged, so it is being made again.")

@@ -54,9 +54,9 @@ def _prune_dialog(query: RunQuery, unlisted_files: int) -> None:
     st.write(f"This chooses among the {counted(len(store.ids(query)), 'run')} that the page's filters let through.")
     with st.form("prune", border=False):
         keep = st.number_input("Keep the newest", min_value=0, value=100, step=10)
-        days = st.number_input("Also keep those of the last days", min_value=0, max_value=36_500, value=0)
+        days = st.number_input("Also keep runs up to this many days old", min_value=0, max_value=36_500, value=0)
         unlisted = unlisted_files and st.checkbox(f"Include the {counted(unlisted_files, 'unlisted file')}")
-        if st.form_submit_button("Find the rest"):
+        if st.form_submit_button("Find the runs to delete"):
             found = pruning.select_matching(store, query, keep=keep, older_than=days)
             st.session_state[_SELECTION_KEY] = pruning.with_unlisted(store, found) if unlisted else found
     selection = st.session_state.get(_SELECTION_KEY)

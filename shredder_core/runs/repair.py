@@ -9,7 +9,7 @@ from shredder_core.errors import ShredderError
 from shredder_core.runs.job import Job, Task
 from shredder_core.runs.job_reports import effort_of_audit, stored_report
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import ATTACK, AUDIT, MEMORISATION, RUN, audit_task
+from shredder_core.runs.tasks import ATTACK, AUDIT, MEMORISATION, RUN, attack_tasks, audit_task
 from shredder_core.spec.effort import harder_efforts
 from shredder_core.system.arrays import is_intact
 
@@ -52,6 +52,14 @@ def audit_repairs(store: Store, run_id: str) -> list[Task]:
             as_first_audited = report.model_copy(update={"effort": report.request.audit_effort})
             return [audit_task(as_first_audited, effort)] if damage(store, job) else []
     return []
+
+
+def follow_up_repairs(store: Store, run_id: str) -> list[Task]:
+    """Return the tasks that repair a finished run's hardest audit and its plug-in attacks, if any is damaged."""
+    report = store.find(run_id)
+    attacks = attack_tasks(report) if report else []
+    damaged = damaged_ids(store, attacks)
+    return [*audit_repairs(store, run_id), *(task for task in attacks if task.id in damaged)]
 
 
 def check_repaired(store: Store, jobs: Sequence[Job]) -> None:

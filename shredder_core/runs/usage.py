@@ -10,9 +10,8 @@ from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.store import Store
 from shredder_core.system.disks import free_bytes
 
-# The part that each file or folder of the store counts towards. Anything else in its folder is not Shredder's.
+# The part that each file or folder of the store counts towards, apart from the runs' own files.
 _PARTS = {
-    "runs": "runs",
     "runs.sqlite": "runs",
     "runs.sqlite-wal": "runs",
     "scenarios": "scenarios",
@@ -42,15 +41,20 @@ class Usage:
 
 def usage_of(store: Store) -> Usage:
     """Measure a store."""
-    parts = dict.fromkeys(_PARTS.values(), 0)
+    files = _job_files(store)
+    parts = dict.fromkeys(_PARTS.values(), 0) | {"runs": sum(files.values())}
     for name, part in _PARTS.items():
         parts[part] += _size_of(store.folder / name)
-    return Usage(store.folder, len(store.ids(RunQuery())), parts, free_bytes(store.folder), unlisted_files(store))
+    return Usage(store.folder, len(store.ids(RunQuery())), parts, free_bytes(store.folder), _unlisted(store, files))
 
 
 def unlisted_files(store: Store) -> dict[str, int]:
     """Return the bytes of each file in `runs/` whose job the database lacks, by the job's id."""
-    files = _job_files(store)  # These are listed first, since a job has its row before it has its file.
+    return _unlisted(store, _job_files(store))
+
+
+def _unlisted(store: Store, files: dict[str, int]) -> dict[str, int]:
+    """The database is read after the folder, since a job has its row before it has its file."""
     known = store.queue.ids()
     return {job_id: size for job_id, size in files.items() if job_id not in known}
 

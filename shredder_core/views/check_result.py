@@ -33,7 +33,10 @@ def check_command(check: Check) -> str:
 def check_html(check: Check) -> str:
     """Return the result in a banner, over a table of the limits and the notes."""
     colour = OUTCOME_STYLES["pass" if check.passed else "fail"].colour
-    head = "".join(f'<th scope="col">{title}</th>' for title in COLUMNS)
+    first, *others = COLUMNS
+    head = f'<th scope="col" style="width:55%">{first}</th>' + "".join(
+        f'<th scope="col" style="width:auto;white-space:nowrap">{title}</th>' for title in others
+    )
     notes = "".join(f'<p style="margin:0.5em 0 0">{escape(note)}</p>' for note in check.notes)
     return (
         f'<div class="shredder-verdict" role="status" style="border-left-color:{colour};background:{colour}22">'

@@ -56,7 +56,7 @@ def test_the_host_sees_the_size_and_prunes_exactly_what_was_announced(open_in_fr
     assert "The store takes" in texts(app.markdown)
     press(app, "Prune runs")
     app.number_input[0].set_value(1)
-    press(app, "Find the rest")
+    press(app, "Find the runs")
     later = stored_run(store, seed=9)
     press(app, "Delete 2 runs")
     assert store.reports() == [later, kept]
