@@ -5,9 +5,11 @@ tabulate and draw them. examples/tour.ipynb shows all of these. Importing this p
 """
 
 from shredder_core.api.attacks import attack
+from shredder_core.api.checks import check
 from shredder_core.api.client import connect
 from shredder_core.api.cuts import cuts
 from shredder_core.api.exports import export_bundle, export_report, export_traffic
+from shredder_core.api.housekeeping import delete_runs, describe_store, prune_runs
 from shredder_core.api.language_models import memorisation
 from shredder_core.api.methods import list_attacks, list_methods, register, unregister
 from shredder_core.api.notebook import figures, to_dataframe
@@ -29,9 +31,12 @@ __all__ = [
     "ShredderError",
     "add_scenario",
     "attack",
+    "check",
     "compare",
     "connect",
     "cuts",
+    "delete_runs",
+    "describe_store",
     "export_bundle",
     "export_report",
     "export_traffic",
@@ -42,6 +47,7 @@ __all__ = [
     "list_runs",
     "list_scenarios",
     "memorisation",
+    "prune_runs",
     "register",
     "remove_scenario",
     "run",

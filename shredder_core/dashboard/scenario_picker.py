@@ -7,6 +7,7 @@ import streamlit as st
 from shredder_core.dashboard import adding, backend, visit
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.widgets import bind, catch_errors
+from shredder_core.errors import short_list
 from shredder_core.runs.queue import Job
 from shredder_core.scenarios import registry
 from shredder_core.spec.effort import Effort, default_effort
@@ -51,6 +52,9 @@ def scenario_picker(current: Scenario, on_change: Callable[[Scenario], None]) ->
             help="Those marked ↓ are the papers' benchmarks. Each is downloaded and trained once, and then kept.",
             **binding,
         )
+        if damaged := list(registry.unusable_scenarios()):
+            names = escape_markdown(short_list(damaged))
+            st.caption(f"Damaged, and not listed: {names}. See **Added** on the Your model page.")
         if (wanted := st.session_state.get(_WANTED_KEY)) in benchmarks:
             _offer(benchmarks[wanted], jobs.get(wanted))
 
