@@ -16,6 +16,8 @@ from shredder_core.views.wording import percent
 
 _DEFAULT_PORT = 8600
 _MAX_CONNECTIONS = 256
+# Once the server is told to stop, queries that have begun get this long to finish.
+_SHUTDOWN_SECONDS = 3
 # The table shows only the end of a long path or text.
 _MAX_INPUT_CHARACTERS = 70
 
@@ -59,8 +61,13 @@ def serve(
     with sockets.listen(address, port) as listener:
         url = sockets.url(address, listener.getsockname()[1])
         print(f"Serving bundle {cloud.manifest.id} ({cloud.manifest.method}) on {url}", file=sys.stderr, flush=True)
-        app = make_app(cloud, token)
-        config = uvicorn.Config(app, log_level="warning", limit_concurrency=_MAX_CONNECTIONS, ws="none")
+        config = uvicorn.Config(
+            make_app(cloud, token),
+            log_level="warning",
+            limit_concurrency=_MAX_CONNECTIONS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            ws="none",
+        )
         uvicorn.Server(config).run([listener])
 
 

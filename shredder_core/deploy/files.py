@@ -61,12 +61,17 @@ def write_bundle(files: Mapping[str, bytes], path: Path) -> None:
         contents = {path: zip_bundle(files)}
     else:
         is_bundle = any((path / side / CHECKSUMS).is_file() for side in SIDES)
-        if path.is_file() or (path.is_dir() and not is_bundle and any(path.glob("[!.]*"))):
+        if path.is_file() or (path.is_dir() and not is_bundle and _holds_other_files(path)):
             raise ShredderError(f"{path} holds something other than a bundle. Give a new or an empty folder.")
         contents = {path / name: content for name, content in files.items()}
     with ExitStack() as pending:
         for target, content in contents.items():
             pending.enter_context(atomic_output(target)).write_bytes(content)
+
+
+def _holds_other_files(folder: Path) -> bool:
+    """Say whether a folder shows anything but the empty `edge` and `cloud` that an interrupted export leaves."""
+    return any(entry.name not in SIDES or entry.is_file() or any(entry.glob("[!.]*")) for entry in folder.glob("[!.]*"))
 
 
 def read_part(path: Path, side: Side) -> Part:

@@ -50,9 +50,12 @@ def make_app(cloud: Half, token: str | None = None) -> FastAPI:
     @app.post(INFER)
     async def infer(request: Request) -> JSONResponse:
         _check_bundle_id(request, manifest)
-        body = await _read_body(request, max_body_bytes)
-        async with one_batch_at_a_time:
-            return JSONResponse(await asyncio.to_thread(_predict, cloud, body))
+        try:
+            body = await _read_body(request, max_body_bytes)
+            async with one_batch_at_a_time:
+                return JSONResponse(await asyncio.to_thread(_predict, cloud, body))
+        except asyncio.CancelledError:  # uvicorn cancels the queries that outlast its time for stopping.
+            raise RefusedQuery(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.") from None
 
     return app
 

@@ -2,9 +2,10 @@
 
 import errno
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from shredder_core.errors import ShredderError
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 """The error numbers which mean that there is no room to write."""
+_SCRATCH_NAME = re.compile(r"\.\d{1,9}\.[0-9a-f]{32}\.partial")
 
 
 def remove_path(path: Path) -> None:
@@ -31,7 +33,11 @@ def scratch_path(folder: Path) -> Path:
 
 def remove_orphaned_scratch(root: Path) -> None:
     """Remove the scratch paths, one or two folders below `root`, of processes that have died."""
-    for path in (*root.glob("*/.*.*.partial"), *root.glob("*/*/.*.*.partial")):
+    _remove_if_orphaned([*root.glob("*/.*.*.partial"), *root.glob("*/*/.*.*.partial")])
+
+
+def _remove_if_orphaned(scratch_paths: Iterable[Path]) -> None:
+    for path in scratch_paths:
         writer_pid = path.name.split(".")[1]
         with suppress(OSError):
             if writer_pid.isdecimal() and not psutil.pid_exists(int(writer_pid)):
@@ -55,10 +61,15 @@ def atomic_path(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[Path]:
-    """Like `atomic_path`, for a file that the user named: a failure is a ShredderError that names the file."""
+    """Like `atomic_path`, for a file that the user named: a failure is a ShredderError that names the file.
+
+    It first removes what killed processes left unfinished in the same folder.
+    """
     try:
         if path.is_dir():
             raise ShredderError(f"Cannot write {path}: it is a folder. Give a file's name.")
+        # The folder is the user's, so only names that `scratch_path` could have made are touched.
+        _remove_if_orphaned([other for other in path.parent.glob(".*.partial") if _SCRATCH_NAME.fullmatch(other.name)])
         with atomic_path(path) as scratch:
             yield scratch
     except OSError as error:
