@@ -30,8 +30,8 @@ class Mechanism(ABC):
     """Turns the edge's output into what is sent. Only `__call__` is required.
 
     Take every random number from `uniform`, `normal` or `exponential`, passing on the generator. Runs are then
-    repeatable, and a deployed edge draws cryptographic noise. A mechanism that holds weights or fitted values is
-    easier to write as a `LearnedMechanism`.
+    repeatable, a deployed edge draws cryptographic noise, and the mechanism can be exported to ONNX. A mechanism that
+    holds weights or fitted values is easier to write as a `LearnedMechanism`.
 
     Example:
         class Dropout(Mechanism):

@@ -9,24 +9,53 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor
+from torch.fx._symbolic_trace import is_fx_symbolic_tracing
 
+from shredder_core.errors import ShredderError
 from shredder_core.system.digest import digest
 
 _FLOAT32_ONE = 0x3F800000  # With any 23 bits of mantissa, this exponent gives a number in [1, 2).
 _MIN_UNIFORM = 2**-25  # Stands in for a draw of exactly zero, which has no logarithm.
 
 
-class SecureGenerator(torch.Generator):
-    """Takes the place of a seeded generator for one real query.
+class UniformSource(torch.Generator):
+    """Takes the place of a seeded generator. The functions below make all their draws from its `uniform`."""
 
-    torch's own generator has a seed of 32 bits, which a cloud could search through. The functions below draw from
-    OpenSSL's cryptographic generator instead, reseeded here by the system. That is ten times as fast as asking the
-    system for every byte.
+    def uniform(self, shape: Sequence[int]) -> Tensor:
+        """Return float32 numbers from [0, 1), which the caller may change in place."""
+        raise NotImplementedError
+
+
+class SecureGenerator(UniformSource):
+    """The source of noise for one real query.
+
+    torch's own generator has a seed of 32 bits, which a cloud could search through. This draws from OpenSSL's
+    cryptographic generator instead, reseeded here by the system. That is ten times as fast as asking the system for
+    every byte.
     """
 
     def __init__(self) -> None:
         ssl.RAND_add(os.urandom(32), 32)
         self.manual_seed(int.from_bytes(os.urandom(8)))  # for a defence that draws from torch directly
+
+    def uniform(self, shape: Sequence[int]) -> Tensor:
+        _refuse_tracing()
+        words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
+        bits = words >> 9  # 23 random bits
+        bits |= _FLOAT32_ONE
+        return torch.from_numpy(bits.view(np.float32)).sub_(1).view(tuple(shape))
+
+
+def _refuse_tracing() -> None:
+    """Refuse to draw while torch records a graph, which would keep the draw as a constant or keep its seed.
+
+    `torch.compile` is allowed, because the draws are left out of its graphs and are made on every call.
+    """
+    if torch.jit.is_tracing() or torch.compiler.is_exporting() or is_fx_symbolic_tracing():
+        raise ShredderError(
+            "A mechanism cannot be traced or exported directly, because its noise would be frozen into the graph and "
+            "would repeat. Use shredder_core.export_onnx, whose file takes new random numbers with each query."
+        )
 
 
 def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
@@ -42,12 +71,12 @@ def uniform(shape: Sequence[int], random: torch.Generator) -> Tensor:
     Example:
         keep = uniform(activation.shape, random).to(activation.device) > 0.5
     """
-    if not isinstance(random, SecureGenerator):
-        return torch.rand(tuple(shape), generator=random, device=random.device)
-    words = np.frombuffer(ssl.RAND_bytes(4 * math.prod(shape)), np.uint32)
-    bits = words >> 9  # 23 random bits
-    bits |= _FLOAT32_ONE
-    return torch.from_numpy(bits.view(np.float32)).sub_(1).view(tuple(shape))
+    if torch.compiler.is_dynamo_compiling():
+        return torch.compiler.disable(uniform)(shape, random)
+    if isinstance(random, UniformSource):
+        return random.uniform(shape)
+    _refuse_tracing()
+    return torch.rand(tuple(shape), generator=random, device=random.device)
 
 
 def exponential(shape: Sequence[int], random: torch.Generator) -> Tensor:
@@ -79,7 +108,8 @@ def normal(shape: Sequence[int], random: torch.Generator) -> Tensor:
     Example:
         sent = activation + 0.5 * normal(activation.shape, random).to(activation.device)
     """
-    if not isinstance(random, SecureGenerator):
+    if not isinstance(random, UniformSource):
+        _refuse_tracing()
         return torch.randn(tuple(shape), generator=random, device=random.device)
     # The Box-Muller transform.
     radius = exponential(shape, random).mul_(2).sqrt_()

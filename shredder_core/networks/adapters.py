@@ -99,6 +99,8 @@ class TextAdapter(Adapter):
 
     def send(self, inputs: Tensor, hidden_state: HiddenState) -> Tensor:
         mask = inputs != PADDING
+        if torch.compiler.is_exporting():  # A graph's shapes cannot depend on the texts' lengths.
+            return (hidden_state(inputs) * mask[..., None]).transpose(1, 2)
 
         def send_group(rows: Tensor, length: int) -> Tensor:
             hidden = hidden_state(inputs[rows, :length]) * mask[rows, :length, None]

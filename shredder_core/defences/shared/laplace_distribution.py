@@ -54,6 +54,8 @@ def folded_sorted_laplace(rows: int, size: int, random: torch.Generator) -> Tens
     total = sums[:, 0, upper_count - 1] + sums[:, 1, -1]
     # Twice the probability of lying further out than the sample: p. The steps below change it in place, for speed.
     samples = sums.mul_((2 / total)[:, None, None])
+    if torch.compiler.is_exporting():
+        return _folded_inverse_cdf(samples).flatten(1)
 
     # The inverse CDF is log p below the median (p < 1), and −log(2 − p) above it. Only ranks within a few times
     # √size of the middle can cross the median, so the others need no test.
@@ -65,6 +67,12 @@ def folded_sorted_laplace(rows: int, size: int, random: torch.Generator) -> Tens
     tail.log_()
     samples[:, 0].neg_()  # the upper half
     return samples.flatten(1)
+
+
+def _folded_inverse_cdf(p: Tensor) -> Tensor:
+    """The last steps of `folded_sorted_laplace`, without the writes to slices that are slow in an exported graph."""
+    logarithm = torch.minimum(p, 2 - p).clamp_min(1e-30).log()
+    return torch.where(p < 1, logarithm, -logarithm) * torch.tensor([[-1.0], [1.0]])
 
 
 def fit_laplace(tensors: Tensor) -> LaplaceFit:

@@ -55,8 +55,9 @@ class NoiseDistributions:
 
     def sample(self, members: Tensor, random: torch.Generator) -> Tensor:
         """Draw a new noise tensor from each of the given members: [len(members), d]."""
-        samples = folded_sorted_laplace(len(members), self.size, random)
-        if len(members) == 1:  # A deployed edge sends one query at a time, so this case avoids every copy.
+        samples = folded_sorted_laplace(members.shape[0], self.size, random)
+        # A deployed edge sends one query at a time, so this case avoids every copy. A graph cannot read the member.
+        if not torch.compiler.is_exporting() and len(members) == 1:
             member = int(members)
             noise = samples[0].index_select(0, self._sample_columns[member])
             return torch.add(self.location[member], noise, alpha=float(self.scale[member]), out=noise)[None]
@@ -90,7 +91,8 @@ class NoiseCollection(Mechanism, SendsOnGrid):
         return step_for(_FRESH_SHARE_OF_SCALE * float(self.additive.scale.min()))
 
     def __call__(self, activation: Tensor, random: torch.Generator) -> Tensor:
-        return self.send(activation, self.pick_members(len(activation), random), random)
+        # `len` would fix the number of rows in an exported graph.
+        return self.send(activation, self.pick_members(activation.shape[0], random), random)
 
     def pick_members(self, count: int, random: torch.Generator) -> Tensor:
         """Pick a member at random for each of `count` queries."""
