@@ -1,4 +1,4 @@
-"""Exporting a finished run as traffic, a bundle or an HTML report."""
+"""Exporting a finished run as traffic, a bundle, an ONNX file or an HTML report."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from shredder_core.runs.tasks import repeats_task
 from shredder_core.scenarios.registry import all_scenarios
 from shredder_core.spec.extra_attacks import Repeats
 from shredder_core.spec.report import Report
+from shredder_core.system.extras import require_onnx
 from shredder_core.system.files import atomic_output
 
 if TYPE_CHECKING:
@@ -91,6 +92,51 @@ def zipped_bundle(run_id: str) -> bytes:
     from shredder_core.deploy import export, files
 
     return files.zip_bundle(export.bundle_files(_restore(run_id)))
+
+
+def export_onnx(
+    run: Report | str,
+    path: str | os.PathLike[str],
+    network: nn.Module | None = None,
+    data: Dataset | None = None,
+    *,
+    test_data: Dataset | None = None,
+) -> None:
+    """Write a run's edge and its mechanism as one ONNX file, for a device that has neither torch nor Shredder.
+
+    The file's inputs are `input` and `random`, which the device fills with new uniform numbers for each query. Its
+    output `sent` goes to the `shredder serve` of the same run's bundle. The file is written only if it sends what
+    torch does for the same numbers, and other noise for other numbers.
+
+    Args:
+        run: The finished run's report, or its id.
+        path: The file to write.
+        network: For a run of live objects, its network again, with `data` and `test_data`.
+        data: See `network`.
+        test_data: See `network`.
+
+    Raises:
+        ShredderError: If the extra `onnx` is not installed, the run has not finished, its scenario or live objects are
+            missing or have changed, its edge or mechanism cannot be converted, or the file cannot be written.
+
+    Example:
+        shredder_core.export_onnx(report, "edge.onnx")
+    """
+    require_onnx()
+    from shredder_core.deploy.onnx_export import onnx_file
+
+    finished = _restore(run, network, data, test_data)
+    # Converting is slow, so the file is opened first and a bad path fails at once.
+    with atomic_output(Path(path)) as scratch, scratch.open("wb") as file:
+        file.write(onnx_file(finished))
+
+
+def onnx_content(run_id: str) -> bytes:
+    """Return the content of a run's ONNX file, for the dashboard's download."""
+    require_onnx()
+    from shredder_core.deploy.onnx_export import onnx_file
+
+    return onnx_file(_restore(run_id))
 
 
 def export_report(run: Report | str, path: str | os.PathLike[str]) -> None:

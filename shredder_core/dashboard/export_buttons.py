@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
-from shredder_core.api.exports import render_report, zipped_bundle
+from shredder_core.api.exports import onnx_content, render_report, zipped_bundle
 from shredder_core.dashboard import backend
 from shredder_core.dashboard.widgets import catch_errors, download_button
 from shredder_core.errors import ShredderError
@@ -46,7 +46,7 @@ class _Export:
 
 
 def export_buttons(report: Report, scenario: Scenario | None) -> None:
-    """Offer Try it, the HTML report and the bundle. Without the run's `scenario`, only the report can be made."""
+    """Offer Try it, the HTML report, the bundle and the ONNX file. Without the run's `scenario`, only the report."""
 
     def button(label: str, suffix: str, make: Callable[[Report], str | bytes], help_text: str) -> None:
         st.button(
@@ -65,9 +65,10 @@ def export_buttons(report: Report, scenario: Scenario | None) -> None:
         st.switch_page("pages/try_it.py", query_params={"run": report.id})
     with st.container(horizontal=True, gap="xsmall"):
         button("Report", "html", _report, "One HTML file for a privacy reviewer. It shows some of the test inputs.")
-        # A bundle holds the network's weights. Those of an added scenario are the host's to hand out.
+        # These two hold the network's weights. Those of an added scenario are the host's to hand out.
         if scenario and (scenario.embedded_data or backend.is_host()):
             button("Bundle", "zip", _bundle, "The edge and cloud parts, for `shredder infer` and `shredder serve`.")
+            button("ONNX", "onnx", _onnx, "The edge with its noise, for a device without torch. It queries the bundle.")
     _deliver(report)
 
 
@@ -77,6 +78,10 @@ def _report(report: Report) -> str:
 
 def _bundle(report: Report) -> bytes:
     return backend.side_worker.call(zipped_bundle, report.id)
+
+
+def _onnx(report: Report) -> bytes:
+    return backend.side_worker.call(onnx_content, report.id)
 
 
 def _ask_for(run_id: str, suffix: str, make: Callable[[Report], str | bytes]) -> None:

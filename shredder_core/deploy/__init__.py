@@ -1,1 +1,1 @@
-"""A run outside the dashboard: its bundle, the edge's client and the cloud's server."""
+"""A run outside the dashboard: its bundle, its ONNX file, the edge's client and the cloud's server."""

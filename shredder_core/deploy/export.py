@@ -1,5 +1,7 @@
 """Making a bundle of a finished run."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from safetensors.numpy import save
@@ -16,9 +18,26 @@ from shredder_core.system.arrays import Arrays, add_prefix
 from shredder_core.system.digest import digest
 
 
-@torch.no_grad()
+class _ExportedPart(NamedTuple):
+    manifest: Manifest
+    weights: bytes
+
+
 def bundle_files(run: FinishedRun) -> dict[str, bytes]:
-    """Return the content of each of a bundle's files, by its path in the bundle.
+    """Return the content of each of a bundle's files, by its path in the bundle."""
+    edge, cloud = _parts(run)
+    return files.part_files(*edge) | files.part_files(*cloud)
+
+
+def edge_manifest(run: FinishedRun) -> Manifest:
+    """Return the manifest that the edge's part of this run's bundle has."""
+    edge, _ = _parts(run)
+    return edge.manifest
+
+
+@torch.no_grad()
+def _parts(run: FinishedRun) -> tuple[_ExportedPart, _ExportedPart]:
+    """Return the edge's part and the cloud's.
 
     Beside its weights, each half stores its output for a fixed probe input, and so does the mechanism. The loader
     compares these with what it has rebuilt.
@@ -43,8 +62,8 @@ def bundle_files(run: FinishedRun) -> dict[str, bytes]:
     cloud_manifest = _cloud_manifest(run, bundle_id, sent_shape)
     vocabulary = run.workload.vocabulary
     words = {"tokenizer": vocabulary.json} if isinstance(vocabulary, Subwords) else {"vocabulary": tuple(vocabulary)}
-    edge_manifest = cloud_manifest.model_copy(update={"part": "edge", **words})
-    return files.part_files(edge_manifest, edge_weights) | files.part_files(cloud_manifest, cloud_weights)
+    edge = _ExportedPart(cloud_manifest.model_copy(update={"part": "edge", **words}), edge_weights)
+    return edge, _ExportedPart(cloud_manifest, cloud_weights)
 
 
 def _cloud_manifest(run: FinishedRun, bundle_id: str, sent_shape: tuple[int, ...]) -> Manifest:

@@ -53,7 +53,20 @@ def _float32_row_bytes(manifest: Manifest) -> int:
 
 def encode(sent: Tensor, precision: Precision, *, masked: bool = False) -> bytes:
     """Return the body of a query for a batch of defended activations."""
-    return save({name: tensor.contiguous() for name, tensor in pack(sent, precision, masked=masked).items()})
+    return save({name: tensor.contiguous() for name, tensor in query_tensors(sent, precision, masked=masked).items()})
+
+
+def query_tensors(sent: Tensor, precision: Precision, *, masked: bool = False) -> dict[str, Tensor]:
+    """Return the tensors of a query, by name.
+
+    Every zero is made +0. Multiplying by a mask leaves −0 where a value was negative, which would give away the signs
+    of what a defence has removed.
+    """
+    tensors = pack(sent, precision, masked=masked)
+    return {
+        name: tensor.masked_fill(tensor == 0, 0) if tensor.is_floating_point() else tensor
+        for name, tensor in tensors.items()
+    }
 
 
 def decode(body: bytes, manifest: Manifest) -> Tensor:

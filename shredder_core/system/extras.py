@@ -1,6 +1,7 @@
 """Importing a library that only one of Shredder's extras installs."""
 
 import importlib
+import os
 from types import ModuleType
 
 from shredder_core.errors import ShredderError
@@ -15,3 +16,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs the package {module}, which is not installed. In Shredder's folder, run: "
             f'pip install ".[{extra}]"'
         ) from error
+
+
+def require_onnx() -> None:
+    """Import the packages of the extra `onnx`, or say how to install them."""
+    # ONNX Runtime reports its use to Microsoft unless this is set before it is imported.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    for module in ("onnx", "onnxruntime", "onnxscript"):
+        import_extra(module, "onnx")
