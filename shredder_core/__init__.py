@@ -7,7 +7,7 @@ tabulate and draw them. examples/tour.ipynb shows all of these. Importing this p
 from shredder_core.api.attacks import attack
 from shredder_core.api.client import connect
 from shredder_core.api.cuts import cuts
-from shredder_core.api.exports import export_bundle, export_report, export_traffic
+from shredder_core.api.exports import export_bundle, export_onnx, export_report, export_traffic
 from shredder_core.api.language_models import memorisation
 from shredder_core.api.methods import list_attacks, list_methods, register, unregister
 from shredder_core.api.notebook import figures, to_dataframe
@@ -33,6 +33,7 @@ __all__ = [
     "connect",
     "cuts",
     "export_bundle",
+    "export_onnx",
     "export_report",
     "export_traffic",
     "figures",
