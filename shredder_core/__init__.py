@@ -9,7 +9,7 @@ from shredder_core.api.attacks import attack
 from shredder_core.api.checks import check
 from shredder_core.api.client import connect
 from shredder_core.api.cuts import cuts
-from shredder_core.api.exports import export_bundle, export_report, export_traffic
+from shredder_core.api.exports import export_bundle, export_onnx, export_report, export_traffic
 from shredder_core.api.housekeeping import delete_runs, describe_store, prune_runs
 from shredder_core.api.language_models import memorisation
 from shredder_core.api.methods import list_attacks, list_methods, register, unregister
@@ -39,6 +39,7 @@ __all__ = [
     "delete_runs",
     "describe_store",
     "export_bundle",
+    "export_onnx",
     "export_report",
     "export_traffic",
     "figures",

@@ -33,6 +33,7 @@ class Answer(BaseModel):
         name: The name of the predicted class, the names of the labels that apply, or a regression's numbers.
         probability: The probability of that answer, from 0 to 1. None for a regression.
         values: For several labels, the probability of each. For a regression, its numbers. Otherwise None.
+        mask: For segmentation, the class of each pixel, row by row. `label` is then the largest class found.
 
     Example:
         (answer,) = client.infer("digit.png")
@@ -44,6 +45,7 @@ class Answer(BaseModel):
     name: str
     probability: float | None
     values: list[float] | None = None
+    mask: list[list[int]] | None = None
 
 
 _ANSWER_LIST = TypeAdapter(list[Answer])

@@ -50,9 +50,12 @@ def make_app(cloud: Half, token: str | None = None) -> FastAPI:
     @app.post(INFER)
     async def infer(request: Request) -> JSONResponse:
         _check_bundle_id(request, manifest)
-        body = await _read_body(request, max_body_bytes)
-        async with one_batch_at_a_time:
-            return JSONResponse(await asyncio.to_thread(_predict, cloud, body))
+        try:
+            body = await _read_body(request, max_body_bytes)
+            async with one_batch_at_a_time:
+                return JSONResponse(await asyncio.to_thread(_predict, cloud, body))
+        except asyncio.CancelledError:  # uvicorn cancels the queries that outlast its time for stopping.
+            raise RefusedQuery(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.") from None
 
     return app
 
@@ -92,16 +95,18 @@ async def _read_body(request: Request, limit: int) -> bytes:
 @torch.no_grad()
 def _predict(cloud: Half, body: bytes) -> list[dict[str, Any]]:
     """Return the answer to each activation in a query."""
-    logits = cloud.module(messages.decode(body, cloud.manifest))  # [n, classes]
+    logits = cloud.module(messages.decode(body, cloud.manifest))
     if not logits.isfinite().all():
         reason = "The tensor's values are so large that the answer overflows."
         raise RefusedQuery(HTTPStatus.UNPROCESSABLE_ENTITY, reason)
     manifest = cloud.manifest
     scoring = scoring_for(manifest.task, manifest.classes, manifest.outputs)
     answers = [
-        {"label": label, **prediction.model_dump()}
-        for label, prediction in zip(logits.argmax(1).tolist(), scoring.predictions(logits), strict=True)
+        {"label": label, "name": prediction.name, "probability": prediction.probability}
+        for label, prediction in zip(scoring.labels(logits).tolist(), scoring.predictions(logits), strict=True)
     ]
+    if scoring.takes_maps:
+        return [answer | {"mask": mask} for answer, mask in zip(answers, scoring.answers(logits).tolist(), strict=True)]
     if (values := scoring.values(logits)) is not None:
         return [answer | {"values": row} for answer, row in zip(answers, values.tolist(), strict=True)]
     return answers

@@ -80,6 +80,10 @@ class Scoring(ABC):
         """Return each label's probability, or each target in its own units, if an answer is not one class."""
         return None
 
+    def labels(self, scores: Tensor) -> Tensor:
+        """Return the index of the one output that best sums up each answer."""
+        return scores.argmax(1)
+
     def scores_for(self, answer: np.ndarray, classes: int) -> Tensor:
         """Return one row of scores that gives this answer."""
         return torch.tensor(answer, dtype=torch.float32)
@@ -293,6 +297,11 @@ class Segmentation(Scoring):
         likeliest = (1 + shares.argmax(0)).astype(np.int8)
         candidates = [likeliest * (shares.max(0) > least) for least in _CONSTANT_MASK_SHARES]
         return max(candidates, key=lambda answer: self.utility(answer, sample).mean())
+
+    def labels(self, scores: Tensor) -> Tensor:
+        areas = one_hot(self.answers(scores), len(self.names)).sum((2, 3))
+        areas[:, 0] = 0.5  # The background wins only if nothing else is found.
+        return areas.argmax(1)
 
     def scores_for(self, answer: np.ndarray, classes: int) -> Tensor:
         return one_hot(torch.tensor(answer), classes)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from helpers import cloud
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -119,3 +120,10 @@ def test_folders_become_a_scenario_whose_run_is_judged_by_dice(home, tmp_path):
         assert (curve[-1].visible, curve[-1].utility) == (1, pytest.approx(scenario.clean_accuracy))
     shredder_core.export_report(report.id, tmp_path / "report.html")
     assert "True mask" in (tmp_path / "report.html").read_text()
+
+    shredder_core.export_bundle(report.id, tmp_path / "bundle")
+    with cloud(tmp_path / "bundle") as server, shredder_core.connect(tmp_path / "bundle", server.url) as client:
+        answers = client.infer(list(PICTURES[:40]))
+    served = dice(np.array([answer.mask for answer in answers]), MASKS[:40], 2).mean()
+    assert served == pytest.approx(report.accuracy.defended, abs=0.1)
+    assert answers[0].label == 1
