@@ -29,6 +29,7 @@ from shredder_core.system.paths import home
 
 COMMAND = "python -m shredder_core.make_gallery"
 _ATTACKER_PREFIXES = ("attacker", "decoder", "clean_attacker", "clean_decoder")
+_MASK_PREFIXES = ("map", "masks")
 _LARGE_MATRIX_VALUES = 50_000
 # Activations are kept only to be drawn, so they are rounded to this many steps between zero and their usual largest.
 _COLOUR_STEPS = 24
@@ -49,7 +50,8 @@ def record(scenario: Scenario, store: Store, destination: Path) -> None:
     for report in reports:
         conclude(report, scenario)  # A run that an earlier attempt left in the store gets today's wording.
         arrays[report.id] = _for_drawing(store, report.id, "sample")
-        arrays[report.id] |= add_prefix("masks", store.artefacts(report.id, "masks"))
+        for prefix in _MASK_PREFIXES:
+            arrays[report.id] |= add_prefix(prefix, store.artefacts(report.id, prefix))
         if report.id in restorable:
             arrays[report.id] |= _for_restoring(store, report)
             traces[report.id] = side_tasks.trace_queries(report.id, report.revision, range(len(scenario.samples)))
