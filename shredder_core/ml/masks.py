@@ -12,18 +12,24 @@ from shredder_core.spec.scenario import UNLABELLED
 
 
 def dice(found: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
-    """Return each mask's Dice, averaged over the classes that it or the truth holds, apart from the background.
+    """Return a value for each of [..., n, height, width] masks, whose mean over n is the Dice of all their pixels.
 
-    Two empty masks score 1. Pixels that are UNLABELLED in the truth do not count.
+    Dice is a ratio of two sums. Each value is that ratio plus its mask's own effect on it, so that the values' spread
+    gives the ratio's margin of error (the delta method). It is averaged over the classes that either side holds, apart
+    from the background, and is 1 if there are none. Pixels that are UNLABELLED in the truth do not count.
     """
     is_labelled = truth != UNLABELLED
     total = np.zeros(np.broadcast_shapes(found.shape, truth.shape)[:-2])
     present = np.zeros_like(total)
     for number in range(1, classes):
         is_found, is_true = (found == number) & is_labelled, truth == number
+        overlaps = 2 * (is_found & is_true).sum((-2, -1))
         sizes = is_found.sum((-2, -1)) + is_true.sum((-2, -1))
-        total += 2 * (is_found & is_true).sum((-2, -1)) / np.maximum(sizes, 1)
-        present += sizes > 0
+        mean_size = sizes.mean(-1, keepdims=True)
+        divisor = np.where(mean_size > 0, mean_size, 1)
+        ratio = overlaps.mean(-1, keepdims=True) / divisor
+        total += ratio + (overlaps - ratio * sizes) / divisor
+        present += mean_size > 0
     return np.where(present > 0, total / np.maximum(present, 1), 1.0)
 
 

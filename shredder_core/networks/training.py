@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from shredder_core.ml.batches import LazyRows, Rows, as_tensor, map_all, shuffled_batches
+from shredder_core.ml.masks import one_hot
 from shredder_core.ml.optimiser import CosineAdam, CosineMuon
 from shredder_core.ml.portable import sample_with_border
 from shredder_core.ml.statistics import moments
@@ -44,6 +45,14 @@ def jitter(pictures: Tensor, random: torch.Generator) -> Tensor:
     affine = torch.stack([cos, -sin, _MAX_SHIFT * shift_x, sin, cos, _MAX_SHIFT * shift_y], 1).view(-1, 2, 3)
     grid = F.affine_grid(affine.to(pictures.device), list(pictures.shape), align_corners=False)
     return sample_with_border(pictures, grid)
+
+
+def jitter_with_masks(
+    pictures: Tensor, masks: Tensor, random: torch.Generator, *, classes: int
+) -> tuple[Tensor, Tensor]:
+    """Move each picture and its mask alike. The masks come back as each class's share of each pixel."""
+    moved = jitter(torch.cat([pictures, one_hot(masks, classes)], 1), random)
+    return moved[:, :-classes].contiguous(), moved[:, -classes:]
 
 
 def drop_words(tokens: Tensor, random: torch.Generator) -> Tensor:
@@ -112,6 +121,7 @@ def train_network(
     epochs: float,
     random: torch.Generator,
     augment: Callable[[Tensor, torch.Generator], Tensor] | None = None,
+    augment_labelled: Callable[[Tensor, Tensor, torch.Generator], tuple[Tensor, Tensor]] | None = None,
     device: torch.device | str = "cpu",
     on_progress: Callable[[float], None] = lambda fraction: None,
     muon: bool = False,
@@ -120,7 +130,7 @@ def train_network(
     """Train `network` in place, and leave it in evaluation mode.
 
     `muon` trains the hidden layers with Muon rather than Adam. That suits a network that starts from random weights.
-    Its steps are too large for weights that are trained already.
+    Its steps are too large for weights that are trained already. `augment_labelled` changes a batch's labels too.
     """
     steps = max(_MIN_STEPS, math.ceil(epochs * len(labels) / BATCH_SIZE))
     network.to(device).train()
@@ -133,10 +143,12 @@ def train_network(
     else:
         optimiser = CosineAdam(network.parameters(), _LEARNING_RATE, steps, warm_up=0.15, weight_decay=0.01)
     for step, rows in enumerate(islice(shuffled_batches(len(labels), BATCH_SIZE, random), steps), 1):
-        batch = as_tensor(inputs[rows], device)
+        batch, truth = as_tensor(inputs[rows], device), as_tensor(labels[rows], device)
         if augment:
             batch = augment(batch, random)
-        optimiser.minimise(loss(network(batch), as_tensor(labels[rows], device)))
+        if augment_labelled:
+            batch, truth = augment_labelled(batch, truth, random)
+        optimiser.minimise(loss(network(batch), truth))
         on_progress(step / steps)
     network.eval().to(memory_format=torch.contiguous_format)
 

@@ -32,14 +32,28 @@ small_masks = arrays(np.int8, (2, 3, 4), elements=st.integers(0, 2))
     ],
 )
 def test_dice_has_its_known_values(found, truth, expected):
-    assert dice(np.array([found]), np.array([truth]), 3) == pytest.approx(expected)
+    assert dice(np.array([[found]]), np.array([[truth]]), 3) == pytest.approx(expected)
+
+
+def test_dice_is_over_all_pixels_and_its_margin_is_the_bootstraps():
+    random = np.random.default_rng(0)
+    truth = random.random((400, 4, 4)) < random.random((400, 1, 1))
+    found = truth ^ (random.random(truth.shape) < 0.2)
+
+    def pooled(rows):
+        return 2 * (found[rows] & truth[rows]).sum() / (found[rows].sum() + truth[rows].sum())
+
+    values = dice(found.astype(np.int8), truth.astype(np.int8), 2)
+    assert values.mean() == pytest.approx(pooled(slice(None)))
+    resampled = [pooled(random.integers(0, 400, 400)) for _ in range(500)]
+    assert values.std() / 400**0.5 == pytest.approx(np.std(resampled), rel=0.1)
 
 
 @given(small_masks, small_masks)
 def test_dice_is_symmetric_and_1_only_for_equal_masks(first, second):
     scores = dice(first, second, 3)
-    np.testing.assert_allclose(scores, dice(second, first, 3))
-    np.testing.assert_array_equal(scores == 1, (first == second).all((1, 2)))
+    np.testing.assert_allclose(scores, dice(second, first, 3), atol=1e-12)
+    assert np.isclose(scores.mean(), 1) == (first == second).all()
 
 
 @given(small_masks)

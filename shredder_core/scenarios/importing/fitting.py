@@ -1,6 +1,7 @@
 """Giving a new scenario's network its weights: keeping those that it came with, or training as much as is needed."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -115,6 +116,7 @@ def fit_network(
         if draft.architecture and draft.raw.kind == "text" and not is_trained:
             embedding = next(layer for layer in network.modules() if isinstance(layer, nn.Embedding))
             training.initialise_embedding(embedding, train.inputs)
+        move_with_masks = partial(training.jitter_with_masks, classes=question.output_count)
         training.train_network(
             traced.for_training(network),
             inputs,
@@ -123,6 +125,7 @@ def fit_network(
             epochs=epochs,
             random=random,
             augment=_choose_augmentation(draft.raw.kind, train),
+            augment_labelled=move_with_masks if question.scoring.takes_maps else None,
             device=device,
             on_progress=report_training,
             muon=draft.raw.kind == "picture" and not is_trained,
