@@ -53,7 +53,7 @@ def subgroup_losses(results: Results, plain: MemorisationResult) -> go.Figure:
     for result in results:
         if result.is_finished and result is not plain:
             losses = findings.utility_losses(result, plain)
-            groups = [f"Authors with {name}" for name in losses]
+            groups = [f"Authors with<br>{name}" for name in losses]
             traces.append(_bar(result, groups, [100 * loss for loss in losses.values()], "%{y:+.0f}%"))
     return _figure(traces, yaxis=axis("Rise in perplexity (%)"))
 
@@ -61,11 +61,11 @@ def subgroup_losses(results: Results, plain: MemorisationResult) -> go.Figure:
 def training_time(results: Results) -> go.Figure:
     """Plot the time that an epoch of each method took."""
     traces = [
-        _bar(result, [TRAINING_METHODS[result.method].title], [result.seconds / result.epochs], "%{y:.1f} s")
+        _bar(result, [_wrapped_title(result)], [result.seconds / result.epochs], "%{y:.1f} s")
         for result in results
         if result.epochs
     ]
-    return _figure(traces, yaxis=axis("Seconds for one epoch"), showlegend=False)
+    return _figure(traces, xaxis={"tickangle": 0}, yaxis=axis("Seconds for one epoch"), showlegend=False)
 
 
 def _figure(traces: Sequence[Any], **layout: Any) -> go.Figure:
@@ -101,3 +101,7 @@ def _bar(result: MemorisationResult, x: list[str], y: list[float], label: str) -
         cliponaxis=False,
         hovertemplate=label,
     )
+
+
+def _wrapped_title(result: MemorisationResult) -> str:
+    return TRAINING_METHODS[result.method].title.replace(" ", "<br>")
