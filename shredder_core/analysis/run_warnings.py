@@ -10,7 +10,7 @@ from shredder_core.errors import counted, short_list
 from shredder_core.spec.audit_plan import is_small, why_no_second_pass
 from shredder_core.spec.leaks import Private
 from shredder_core.spec.report import Report
-from shredder_core.spec.scenario import Scenario
+from shredder_core.spec.scenario import INPUT_CUT, Scenario
 
 _NEAR_CHANCE = "near chance"
 # A network is near chance unless it closes this share of the gap between guessing and a perfect score.
@@ -27,6 +27,7 @@ def run_warnings(report: Report, scenario: Scenario, not_finite: Sequence[str] =
         *scenario_warnings(scenario),
         *_crop_warnings(scenario),
         *_accuracy_warnings(report, scenario),
+        *_empty_edge_warnings(report),
     ]
     for target in targets(report):
         warnings += _attacker_warnings(target)
@@ -53,6 +54,13 @@ def scenario_warnings(scenario: Scenario) -> list[str]:
         f"The clean accuracy, {scenario.clean_accuracy:.1%}, is {_NEAR_CHANCE} ({chance:.1%}), so no privacy figure "
         "will mean much."
     ]
+
+
+def _empty_edge_warnings(report: Report) -> list[str]:
+    """Warn if a defence that works by retraining the edge was given none."""
+    if not (report.method_info.retrains and report.cut == INPUT_CUT and not report.cost.clean_edge_operations):
+        return []
+    return [f"{report.method_info.title} retrains the edge's layers, and at the input there are none. Cut later."]
 
 
 def _crop_warnings(scenario: Scenario) -> list[str]:

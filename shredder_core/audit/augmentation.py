@@ -20,7 +20,10 @@ def augmentation_for(prepared: PreparedCut, *, zoom: bool) -> Augmentation | Non
 
 
 def _survives_mirroring(prepared: PreparedCut) -> bool:
-    """Say whether the network answers mirrored pictures as well as others. It does for faces, and not for writing."""
+    """Say whether the network answers mirrored pictures as well as others. It does for faces, and not for writing.
+
+    Masks are not mirrored back, so few pass. That a network finds a mirrored digit does not make it the same digit.
+    """
     attack = prepared.splits.attack
     affordable_rows = int(_MIRROR_TEST_OPERATIONS / (prepared.cut.edge_operations + prepared.cut.cloud_operations + 1))
     rows = max(_MIN_MIRROR_TEST_ROWS, min(_MAX_MIRROR_TEST_ROWS, affordable_rows))

@@ -13,9 +13,17 @@ import numpy as np
 from numpy.lib import format as npy
 
 from shredder_core.data.file_tree import READ_ERRORS
-from shredder_core.data.mask_values import MASKS_OFFER, mask_from_array
+from shredder_core.data.mask_values import READ_FOR_CLASSES, mask_from_array
 from shredder_core.data.parts import pop_parts
-from shredder_core.data.raw import CLASS_COLUMN, RawData, ReadOptions, chain_rows, first_part, parse_part
+from shredder_core.data.raw import (
+    CLASS_COLUMN,
+    SPLIT_COLUMN_NAMES,
+    RawData,
+    ReadOptions,
+    chain_rows,
+    first_part,
+    parse_part,
+)
 from shredder_core.data.stored_file import stated_zip_entries
 from shredder_core.errors import ShredderError, counted, unknown_name
 from shredder_core.spec.input_kind import Kind
@@ -139,9 +147,14 @@ def _mask_key(
     key = next((key for key in (*MASK_ARRAY_NAMES, *LABEL_ARRAY_NAMES) if holds_masks(key)), None)
     if key is None or not options.allows_masks:
         return None
-    has_labels = any(label in group and label != key for group in by_part.values() for label in LABEL_ARRAY_NAMES)
-    if has_labels and not options.asks_for_masks:
-        notices.append(MASKS_OFFER)
+    labels = {
+        label
+        for part, rows in inputs.items()
+        for label, array in by_part[part].items()
+        if array.ndim in (1, 2) and len(array) == len(rows) and label not in SPLIT_COLUMN_NAMES
+    }
+    if key in MASK_ARRAY_NAMES and not (options.are_all_private(labels) or options.asks_for_masks):
+        notices.append(READ_FOR_CLASSES)
         return None
     return key
 

@@ -1,4 +1,4 @@
-"""Deciding which class each of the masks' values stands for, and which masks are alike."""
+"""Deciding which class each of the masks' values stands for."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,13 +12,16 @@ from shredder_core.spec.scenario import UNLABELLED
 
 _WHITE = 255
 _MID_GREY = 128
-# Masks of black and white were blurred if they have this many light greys, and most of their light pixels are whiter
-# than the next figure.
-_MIN_BLURRED_GREYS = 8
-_NEARLY_WHITE = 224
+# JPEG and smooth resizing turn white into several of these values.
+_NEARLY_WHITE = range(224, 256)
+# Blurred edges hold all greys alike. If more than this share of the pixels that are not dark are near mid-grey, those
+# are a class of their own.
+_MAX_MID_GREY_SHARE = 0.25
+_NEAR_MID_GREY = range(112, 144)
+_NOT_DARK = range(64, 256)
+# Beside values below this, 255 marks the pixels that have no label, as in Pascal VOC and Cityscapes.
+_SMALL_NUMBERS = 40
 _LISTED_CLASSES = 12
-# Masks are compared on a grid of at most this side.
-_GROUPING_SIDE = 16
 
 
 class NumberedMasks(NamedTuple):
@@ -27,23 +30,22 @@ class NumberedMasks(NamedTuple):
     masks: np.ndarray
     """[n, height, width] int8. The background is 0, and a pixel that counts for nothing is UNLABELLED."""
     names: tuple[str, ...]
-    notice: str
+    notices: list[str]
 
 
 def number_masks(files: Sequence[MaskFile], names: Sequence[str] | None, outputs: int | None) -> NumberedMasks:
     """Give the masks' values their classes. `names` and `outputs` are those of the network's classes, if known."""
-    if _share_one_palette(files):
-        files = [file._replace(values=file.palette_indices or ()) for file in files]
+    files = _in_one_form(files)
     pixels: Counter[int] = Counter()
     for file in files:
-        for value, count in zip(file.values, np.bincount(file.places.ravel(), minlength=256).tolist(), strict=False):
+        for value, count in zip(file.values, np.bincount(file.positions.ravel()).tolist(), strict=False):
             pixels[value] += count
     expected = len(names) if names else max(2, outputs) if outputs else None
-    if _are_blurred(pixels):
+    if _are_blurred(pixels, files):
         class_of = {value: int(value >= _MID_GREY) for value in pixels}
         sources = {0: "dark", 1: "light"}
     else:
-        class_of = _classes_of_values(pixels, files, expected)
+        class_of = _classes_of_values(pixels, files, expected, are_named=bool(names))
         sources = {number: _describe_value(value) for value, number in class_of.items()}
 
     count = max(class_of.values()) + 1
@@ -52,66 +54,84 @@ def number_masks(files: Sequence[MaskFile], names: Sequence[str] | None, outputs
         raise ShredderError(f"The masks hold {count} classes with the background, and {owner} {expected}.")
     count = expected or count
     names = names or ["background", *(["object"] if count == 2 else (f"class {n}" for n in range(1, count)))]
-    masks = np.stack([np.array([class_of[value] for value in file.values], np.int8)[file.places] for file in files])
+    # Resizing may have left out a value that a file had, and no pixel then reads its entry.
+    tables = (np.array([class_of.get(value, 0) for value in file.values], np.int8) for file in files)
+    masks = np.stack([table[file.positions] for table, file in zip(tables, files, strict=True)])
+    return NumberedMasks(masks, tuple(names), _notices(masks, names, sources))
+
+
+def _notices(masks: np.ndarray, names: Sequence[str], sources: Mapping[int, str]) -> list[str]:
+    """Say what each class was in the files, and how much of the masks it covers."""
+    shares = {number: float((masks == number).mean()) for number in sources}
     meanings = [
-        f"{source} is {'left out' if number == UNLABELLED else names[number]} ({(masks == number).mean():.1%})"
+        f"{source} is {'left out' if number == UNLABELLED else names[number]} ({shares[number]:.1%})"
         for number, source in sources.items()
     ]
-    notice = f"The task is segmentation, scored by Dice. In the masks, {short_list(meanings, _LISTED_CLASSES)}."
-    return NumberedMasks(masks, tuple(names), notice)
-
-
-def group_masks(masks: np.ndarray, count: int) -> tuple[list[str], np.ndarray]:
-    """Put masks whose objects cover similar pixels into at most `count` groups. Returns their names and numbers."""
-    from sklearn.cluster import KMeans  # slow to import
-
-    rows, columns = (-(-side // _GROUPING_SIDE) for side in masks.shape[1:])
-    coarse = (masks[:, ::rows, ::columns] > 0).reshape(len(masks), -1)
-    count = min(count, len(np.unique(coarse, axis=0)))
-    if count < 2:
-        raise ShredderError(
-            "The masks are all alike, so there is nothing to answer. Check that they are the right ones."
+    notices = [f"The task is segmentation, scored by Dice. In the masks, {short_list(meanings, _LISTED_CLASSES)}."]
+    if (commonest := max(shares, key=shares.__getitem__)) > 0:
+        notices.append(
+            f"Warning: Dice takes the first class for the background, but {sources[commonest]} covers more of the "
+            "masks. If that is the background, save it as 0."
         )
-    groups = KMeans(count, n_init=1, random_state=0).fit_predict(coarse.astype(float))
-    return [f"masks of group {number}" for number in range(1, count + 1)], groups.astype(np.int64)
+    return notices
 
 
-def _share_one_palette(files: Sequence[MaskFile]) -> bool:
+def _in_one_form(files: Sequence[MaskFile]) -> Sequence[MaskFile]:
+    """Make the values of all files mean the same."""
+    if any(file.was_divided for file in files):  # A file of only 0 and 255 gave no sign of having been divided.
+        return [
+            file if file.was_divided else file._replace(values=tuple(_WHITE * value for value in file.values))
+            for file in files
+        ]
+    if _have_one_palette(files):
+        return [file._replace(values=file.palette_indices or file.values) for file in files]
+    return files
+
+
+def _have_one_palette(files: Sequence[MaskFile]) -> bool:
     """Say whether each index has one colour in every file. A program that shrinks files gives each its own palette."""
-    if any(file.palette_indices is None for file in files):
-        return False
-    pairs = {pair for file in files for pair in zip(file.palette_indices or (), file.values, strict=True)}
+    pairs = {pair for file in files for pair in zip(file.palette_indices or (), file.values, strict=False)}
+    colours = dict(pairs)
+    in_other_files = {value for file in files if not file.palette_indices for value in file.values}
     # Black and white say more than their indices do, which programs put either way round.
-    return len(pairs) == len(dict(pairs)) and {value for _, value in pairs} != {0, _WHITE}
+    return len(pairs) == len(colours) and in_other_files <= colours.keys() and set(colours.values()) != {0, _WHITE}
 
 
-def _are_blurred(pixels: Mapping[int, int]) -> bool:
-    light = {value: count for value, count in pixels.items() if value >= _MID_GREY}
-    nearly_white = sum(count for value, count in light.items() if value >= _NEARLY_WHITE)
-    return max(pixels) <= _WHITE and len(light) >= _MIN_BLURRED_GREYS and nearly_white > sum(light.values()) / 2
+def _are_blurred(pixels: Counter[int], files: Sequence[MaskFile]) -> bool:
+    """Say whether the masks were black and white before they were blurred. Refuse any that had more classes."""
+    if max(pixels) > _WHITE or sum(value in pixels for value in _NEARLY_WHITE) < 2:
+        return False
+    mid_grey, not_dark = (sum(pixels[value] for value in values) for values in (_NEAR_MID_GREY, _NOT_DARK))
+    if mid_grey > _MAX_MID_GREY_SHARE * not_dark:
+        raise ShredderError(
+            f"Masks such as {_most_varied(files).name} have grey regions and blurred edges, so their classes cannot be "
+            "told apart. Save the original masks as PNG."
+        )
+    return True
 
 
-def _classes_of_values(pixels: Counter[int], files: Sequence[MaskFile], expected: int | None) -> dict[int, int]:
-    """Keep values that are class numbers already. Otherwise number them in order, with the background first."""
-    values = sorted(value for value in pixels if value >= 0)
-    left_out = [value for value in pixels if value < 0]
+def _classes_of_values(
+    pixels: Counter[int], files: Sequence[MaskFile], expected: int | None, *, are_named: bool
+) -> dict[int, int]:
+    """Keep values that are class numbers already, and number any others in order. Negative ones are left out."""
+    values = sorted(pixels)
     if len(values) > MAX_MASK_CLASSES:
         raise too_many_values(f"{counted(len(files), 'mask')}, such as {_most_varied(files).name}", len(values))
     if len(values) < 2:
         raise ShredderError("Every pixel of every mask has the same value, so there is nothing to find.")
-
-    def are_class_numbers(numbers: Sequence[int]) -> bool:
-        return numbers[0] == 0 and numbers[-1] < min(MAX_MASK_CLASSES, max(2 * len(numbers), expected or 0))
-
-    if len(values) > 2 and values[-1] == _WHITE and are_class_numbers(values[:-1]):
+    if values[-2] >= 0:
+        values = [value for value in values if value >= 0]
+    if len(values) > 2 and values[-1] == _WHITE and values[-2] < max(_SMALL_NUMBERS, expected or 0):
         _check_white_is_no_class(files, values)
-        left_out.append(values.pop())  # Pascal VOC and Cityscapes mark the pixels that have no label so.
-    if are_class_numbers(values):
-        numbers = values
-    else:
-        background = pixels.most_common(1)[0][0] if values[0] != 0 else 0
-        values.sort(key=lambda value: value != background)
-        numbers = list(range(len(values)))
+        values.pop()
+
+    # Without a count to go by, a few gaps are taken for classes that happen to be missing.
+    limit = expected or (2 * len(values) if values[0] == 0 else 0)
+    numbers = values if values[0] >= 0 and values[-1] < min(limit, MAX_MASK_CLASSES) else range(len(values))
+    if values[0] > 0 and numbers is not values and not (are_named and values[-1] < _SMALL_NUMBERS):
+        commonest = max(values, key=pixels.__getitem__)
+        values = sorted(values, key=lambda value: value != commonest)
+    left_out = sorted(pixels.keys() - set(values))
     return dict(zip(values, numbers, strict=True)) | dict.fromkeys(left_out, UNLABELLED)
 
 

@@ -10,20 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from shredder_core.data import images
-from shredder_core.data.cells import MIN_SHARE, find_column
+from shredder_core.data.cells import MIN_SHARE, is_picture_name, mostly
 from shredder_core.data.file_tree import FileTree
 from shredder_core.data.mask_values import MaskFile, decode_mask
 from shredder_core.data.parts import pop_parts
-from shredder_core.data.raw import FOLDER_COLUMN, LABEL_COLUMN_NAMES, RawData, ReadOptions, part_in_name
+from shredder_core.data.raw import FOLDER_COLUMN, RawData, ReadOptions, part_in_name
 from shredder_core.data.table_formats import parse_table, table_format
 from shredder_core.errors import ShredderError, short_list
 
-_PICTURE_FOLDER = re.compile(r"(images?|imgs?|jpegimages|pictures|photos)")
+_PICTURE_FOLDER = re.compile(r"(images?|imgs?|jpegimages)")
 _MASK_FOLDER = re.compile(r"(masks?|labels?|annotations?|segmentations?|segmentationclass|gt|groundtruth)")
 _PART_WORD = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|[\W_]")
 # A file's name may begin or end with a word that says which of the pair it is.
 _ROLE_WORD = r"(masks?|seg|segmentation|gt|labels?|images?|img)"
 _ROLE_AFFIX = re.compile(rf"^{_ROLE_WORD}[-_. ]|[-_. ]{_ROLE_WORD}$")
+_MAX_PARTS = 3
 
 
 class _Key(NamedTuple):
@@ -47,6 +48,12 @@ class MaskFolders:
         shared = {key.above for key in pictures} & {key.above for key in masks}
         self._pictures = pictures if shared else {}
         self._masks = masks if shared else {}
+        paired = {path for by_key in (pictures, masks) for paths in by_key.values() for path in paths}
+        self._has_other_folders = any(
+            path not in paired and len(path.parts) > len(above) + 1 and path.parts[: len(above)] == above
+            for above in list(shared)[:_MAX_PARTS]
+            for path in files
+        )
 
     def __bool__(self) -> bool:
         return bool(self._pictures)
@@ -54,10 +61,11 @@ class MaskFolders:
     def suggests_classes(self, options: ReadOptions) -> bool:
         """Say whether the data seems to be for classification, with class folders or a table of labels."""
         outer_folders = {tuple(name for name in key.above if not part_in_name(name)) for key in self._pictures}
-        if len(outer_folders) > 1:
+        if len(outer_folders) > 1 or self._has_other_folders:
             return True
-        others = [name for name in self._table_columns(list(self._pictures), options) if name not in options.private]
-        return find_column(others, LABEL_COLUMN_NAMES) is not None
+        columns = self._table_columns(list(self._pictures), options)
+        pop_parts(columns, [str(paths[0]) for paths in self._pictures.values()], [])
+        return not options.are_all_private(columns)
 
     def read(self, name: str, options: ReadOptions) -> RawData:
         """Pair each picture with its mask. A table that names the pictures may give private labels and the parts."""
@@ -66,7 +74,7 @@ class MaskFolders:
             picture, mask = (next(iter(files.values()))[0] for files in (self._pictures, self._masks))
             raise ShredderError(
                 f"No picture in {name} has a mask of its own name: there are {picture} and {mask}, for example. "
-                "Give each mask its picture's name."
+                "Give each mask its picture's name. If the two folders are classes, give --task classes."
             )
         for paths in (files[key] for key in keys for files in (self._pictures, self._masks)):
             if len(paths) > 1:
@@ -109,9 +117,12 @@ class MaskFolders:
                 continue
             table = parse_table(self._tree.stored_file(path), path.name, options.encoding).columns
             naming = [name for name, cells in table.items() if _mostly_names(pictures, cells)]
+            labels = [
+                name for name, cells in table.items() if name not in naming and not mostly(is_picture_name, cells)
+            ]
             for line, cell in enumerate(table[naming[0]] if naming else ()):
                 if picture := pictures.find(cell):
-                    for name in (name for name in table if name not in naming):
+                    for name in labels:
                         columns[name][rows[picture]] = table[name][line]
         return dict(columns)
 

@@ -9,35 +9,40 @@ from PIL import Image, ImageOps
 from shredder_core.data import images
 from shredder_core.errors import ShredderError
 
-MASKS_OFFER = "The data has masks too. To use those as the public label, give --task segmentation."
+MASKS_OFFER = "To make the masks the public label, give --task segmentation."
+READ_FOR_CLASSES = f"Warning: the data seems to have both masks and classes, and was read for classes. {MASKS_OFFER}"
 MAX_MASK_CLASSES = 100
 COLOUR = 1 << 24
 """Is added to a colour's 0xRRGGBB, to tell it from a grey level or a class number."""
 _MAX_VALUES_IN_FILE = 256
+_HALF_PRECISION = 2**-10
 
 
 class MaskFile(NamedTuple):
     """One mask, before its values have been given classes."""
 
     name: str
-    places: np.ndarray
-    """[height, width] bytes: each pixel's place in `values`."""
+    positions: np.ndarray
+    """[height, width] bytes: the position in `values` of each pixel's value."""
     values: tuple[int, ...]
     """The grey levels, colours or class numbers that the mask holds."""
     palette_indices: tuple[int, ...] | None = None
     """For a picture with a palette, the index of each of `values` in that."""
+    was_divided: bool = False
+    """Whether the values came divided by 255, as torchvision's `ToTensor` leaves them."""
 
     def resized(self, height: int, width: int, *, crop: bool) -> "MaskFile":
         """Resize the mask as its picture is resized, without blending classes."""
-        image, nearest = Image.fromarray(self.places), Image.Resampling.NEAREST
+        image, nearest = Image.fromarray(self.positions), Image.Resampling.NEAREST
         image = ImageOps.fit(image, (width, height), nearest) if crop else image.resize((width, height), nearest)
-        return self._replace(places=np.asarray(image))
+        return self._replace(positions=np.asarray(image))
 
 
 def decode_mask(content: bytes, name: str, picture_size: tuple[int, ...]) -> MaskFile:
     """Read a mask's file. Raises OSError if it is corrupt, and ShredderError if it cannot be its picture's mask."""
     try:
-        image = ImageOps.exif_transpose(Image.open(io.BytesIO(content), formats=images.PILLOW_FORMATS))
+        saved = Image.open(io.BytesIO(content), formats=images.PILLOW_FORMATS)
+        image = ImageOps.exif_transpose(saved)
     except (ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError) as error:
         raise OSError(str(error)) from error
     _check_size(name, (image.height, image.width), picture_size)
@@ -47,14 +52,16 @@ def decode_mask(content: bytes, name: str, picture_size: tuple[int, ...]) -> Mas
     pixels = np.asarray(image.convert("RGBA")).astype(np.int32)
     red, green, blue, alpha = np.moveaxis(pixels, -1, 0)
     values = np.where((red == green) & (green == blue), red, COLOUR + (red << 16 | green << 8 | blue))
+    if saved.format == "JPEG" and 0 < values.max() < MAX_MASK_CLASSES:
+        raise ShredderError(f"The mask {name} holds class numbers, which JPEG changes. Save the original as PNG.")
     if alpha.min() < 255:
-        # A drawing in one colour on a transparent layer is all in its opacity.
-        values = alpha if len(np.unique(values[alpha > 0])) == 1 and values.max() < 256 else values * (alpha > 0)
+        # A drawing in black on a transparent layer is all in its opacity.
+        values = values * (alpha >= 128) if values[alpha > 0].any() else alpha
     if image.mode != "P":
         return _indexed(values, name)
-    indices, first_pixels, places = np.unique(np.asarray(image), return_index=True, return_inverse=True)
+    indices, first_pixels, positions = np.unique(np.asarray(image), return_index=True, return_inverse=True)
     colours = tuple(values.ravel()[first_pixels].tolist())
-    return MaskFile(name, places.reshape(values.shape).astype(np.uint8), colours, tuple(indices.tolist()))
+    return MaskFile(name, positions.reshape(values.shape).astype(np.uint8), colours, tuple(indices.tolist()))
 
 
 def mask_from_array(array: np.ndarray, name: str, picture_size: tuple[int, ...]) -> MaskFile:
@@ -72,8 +79,13 @@ def mask_from_array(array: np.ndarray, name: str, picture_size: tuple[int, ...])
             )
         array = array.argmax(2)
     numbers = array.reshape(picture_size).astype(float)
-    if (numbers % 1).any() and not 0 <= numbers.min() <= numbers.max() <= 1:
+    if not (numbers % 1).any():
+        return _indexed(numbers.astype(np.int64), name)
+    if numbers.min() < 0 or numbers.max() > 1:
         raise ShredderError(f"The mask {name} holds fractions above 1 or below 0. Give each pixel its class's number.")
+    levels = np.rint(255 * numbers)
+    if np.allclose(255 * numbers, levels, rtol=_HALF_PRECISION, atol=0):
+        return _indexed(levels.astype(np.int64), name)._replace(was_divided=True)
     return _indexed(numbers.round().astype(np.int64), name)
 
 
@@ -86,10 +98,10 @@ def too_many_values(name: str, count: int) -> ShredderError:
 
 
 def _indexed(values: np.ndarray, name: str) -> MaskFile:
-    distinct, places = np.unique(values, return_inverse=True)
+    distinct, positions = np.unique(values, return_inverse=True)
     if len(distinct) > _MAX_VALUES_IN_FILE:
         raise too_many_values(name, len(distinct))
-    return MaskFile(name, places.reshape(values.shape).astype(np.uint8), tuple(distinct.tolist()))
+    return MaskFile(name, positions.reshape(values.shape).astype(np.uint8), tuple(distinct.tolist()))
 
 
 def _check_size(name: str, size: tuple[int, ...], picture_size: tuple[int, ...]) -> None:

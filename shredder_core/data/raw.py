@@ -82,6 +82,10 @@ class ReadOptions:
         """Whether nothing that the user said rules out masks as the public label."""
         return self.asks_for_masks or not (self.task or self.public or self.unlabelled)
 
+    def are_all_private(self, columns: Iterable[str]) -> bool:
+        """Say whether none of these columns could be meant as the public label."""
+        return set(map(str.casefold, columns)) <= {"private", *map(str.casefold, self.private)}
+
     @property
     def label_names(self) -> list[str]:
         return [name for name in (self.public, *self.private) if name]

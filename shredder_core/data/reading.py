@@ -17,7 +17,7 @@ from shredder_core.data.file_tree import READ_ERRORS, FileTree, folder_tree, zip
 from shredder_core.data.folder_layout import FolderLayout, find_layout
 from shredder_core.data.label_tables import read_label_tables
 from shredder_core.data.mask_folders import MaskFolders
-from shredder_core.data.mask_values import MASKS_OFFER
+from shredder_core.data.mask_values import MASKS_OFFER, READ_FOR_CLASSES
 from shredder_core.data.parts import clear_withheld_labels
 from shredder_core.data.picture_tables import find_picture_columns, without_other_files
 from shredder_core.data.raw import CLASS_COLUMN, RawData, ReadOptions, parse_part
@@ -110,9 +110,13 @@ def _read_tree(tree: FileTree, name: str, options: ReadOptions) -> RawData:
     masks = MaskFolders(tree) if options.allows_masks else None
     if masks and (options.asks_for_masks or not masks.suggests_classes(options)):
         return masks.read(name, options)
-    raw = _read_labelled_tree(tree, name, options)
-    if masks:
-        raw.notices.append(MASKS_OFFER)
+    if not masks:
+        return _read_labelled_tree(tree, name, options)
+    try:
+        raw = _read_labelled_tree(tree, name, options)
+    except ShredderError as error:
+        raise ShredderError(f"{error} {MASKS_OFFER}") from error
+    raw.notices.append(READ_FOR_CLASSES)
     return raw
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from shredder_core.data import labels
 from shredder_core.data.arrays import MAX_TARGETS, ArrayData
-from shredder_core.data.mask_classes import group_masks
+from shredder_core.data.mask_groups import group_masks
 from shredder_core.data.raw import CLASS_COLUMN, RawData
 from shredder_core.errors import ShredderError, counted, quoted, short_list
 from shredder_core.spec.recipe import ChosenTask

@@ -166,7 +166,7 @@ class _Experiment:
             "activations": activations,
             "preparing": preparing,
             "learning": learning_seconds(self._request, prepared.scenario),
-            "masks": 0.0,
+            "masks": 0.0,  # A defence that has a mask counts this in its learning.
             **parts,
             # What the defence adds to the edge's cost is not known until it has been learned.
             **plan_device_only(self._device_search, prepared, baseline.effort, prepared.cut.edge_operations),

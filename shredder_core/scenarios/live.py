@@ -61,7 +61,7 @@ def live_workload(network: object, data: Dataset | None, test_data: Dataset | No
     elif has_masks:
         files = [mask_from_array(mask, f"of item {row}", inputs.shape[2:]) for row, mask in enumerate(arrays.public)]
         numbered_masks = number_masks(files, None, output_count)
-        question = mask_question(numbered_masks.masks, numbered_masks.names, notices=[numbered_masks.notice])
+        question = mask_question(numbered_masks.masks, numbered_masks.names, notices=numbered_masks.notices)
     else:
         question = _question(arrays.public, _output_names(network, data, output_count))
     if question.task in ("one-logit", "regression"):

@@ -19,6 +19,8 @@ TRAINING_COST_FACTOR = 3
 """A forward and a backward pass cost about this many forward passes."""
 MAX_CLASSIFIER_POSITIONS = 256
 """A residual classifier's first layer brings a larger grid down to this many positions."""
+MASK_COMPARISON_OPERATIONS = 1.5e12
+"""What comparing a defence's mask with its rivals may cost at the standard effort."""
 
 # A scenario within both limits is of the size of LeNet on MNIST, where the first pass gets nearly all there is.
 _SMALL_NETWORK_OPERATIONS = 2e6

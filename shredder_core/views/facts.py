@@ -241,8 +241,9 @@ def bound_facts(report: Report) -> dict[str, str]:
     if report.private.ceiling is not None:
         facts["Ceiling on any attacker"] = f"{percent_up(report.private.ceiling)} right, from one query"
     extra_operations = report.cost.edge_operations or 0
-    extra_share = extra_operations / (report.cost.clean_edge_operations or 1)
-    facts["The encoder's cost"] = f"{extra_operations:,} operations, {percent(extra_share)} more for the edge"
+    facts["The encoder's cost"] = f"{extra_operations:,} operations"
+    if clean_operations := report.cost.clean_edge_operations:
+        facts["The encoder's cost"] += f", {percent(extra_operations / clean_operations)} more for the edge"
     return facts
 
 

@@ -76,6 +76,8 @@ def hidden_share(report: Report) -> float | None:
 
 def describe_edge_share(cut: Cut) -> str:
     """Return the edge's share of the operations, without rounding it to 0% or 100%."""
+    if cut.is_input:
+        return "0%"
     if cut.edge_share > 0.99:
         return ">99%"
     if cut.edge_share < 0.01:

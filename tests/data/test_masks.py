@@ -59,7 +59,7 @@ def test_a_shared_palette_gives_its_indices_and_not_the_order_of_its_colours(tmp
 def test_grey_levels_are_numbered_in_order_and_the_notice_says_so(tmp_path):
     numbered = read_masks(save_pairs(tmp_path, PICTURES, 100 * TWO_CLASSES))
     np.testing.assert_array_equal(numbered.masks, TWO_CLASSES)
-    assert "100 is class 1 (7.0%)" in numbered.notice
+    assert "100 is class 1 (7.0%)" in numbered.notices[0]
 
 
 def test_255_among_class_numbers_is_left_out(tmp_path):
@@ -68,6 +68,35 @@ def test_255_among_class_numbers_is_left_out(tmp_path):
     numbered = read_masks(save_pairs(tmp_path, PICTURES, saved))
     assert len(numbered.names) == 3
     assert (numbered.masks[:, 0, 0] == -1).all()
+
+
+@pytest.mark.parametrize(
+    ("values", "outputs", "expected"),
+    [
+        ([1, 2, 3], 4, [1, 2, 3]),
+        ([0, 12, 15], 21, [0, 12, 15]),
+        ([0, 12, 15], None, [0, 1, 2]),
+        (np.array([0, 128, 255], np.float16) / 255, None, [0, 1, 2]),
+    ],
+)
+def test_values_keep_the_numbers_that_the_network_knows_them_by(tmp_path, values, outputs, expected):
+    np.savez(tmp_path / "data.npz", x=PICTURES, y=np.array(values)[TWO_CLASSES])
+    np.testing.assert_array_equal(read_masks(tmp_path / "data.npz", outputs).masks, np.array(expected)[TWO_CLASSES])
+
+
+def test_a_black_object_on_white_gets_a_warning(tmp_path):
+    assert "255 covers more" in read_masks(save_pairs(tmp_path, PICTURES, 255 - 255 * MASKS)).notices[-1]
+
+
+@pytest.mark.parametrize(("step", "message"), [(10, "class numbers, which JPEG changes"), (127, "grey regions")])
+def test_several_classes_in_jpeg_are_refused(tmp_path, step, message):
+    with pytest.raises(ShredderError, match=message):
+        read_masks(save_pairs(tmp_path, PICTURES, step * TWO_CLASSES, mask_path="masks/{}.jpg"))
+
+
+def test_a_third_folder_of_pictures_makes_them_all_classes(tmp_path):
+    save(save_pairs(tmp_path, PICTURES, MASKS) / "gloves/0.png", PICTURES[0])
+    assert read_data(tmp_path).class_orders == {"class": ["gloves", "images", "masks"]}
 
 
 def test_masks_that_jpeg_blurred_are_black_and_white_again(tmp_path):
@@ -130,7 +159,9 @@ def write_table(folder, column):
 
 def test_a_table_beside_the_masks_gives_private_labels(tmp_path):
     write_table(save_pairs(tmp_path, PICTURES, MASKS), "patient")
-    assert read_data(tmp_path).columns == {"patient": list(map(str, IS_BRIGHT))}
+    with pytest.raises(ShredderError, match="give --task segmentation"):
+        read_data(tmp_path)
+    assert read_data(tmp_path, private=["patient"]).columns == {"patient": list(map(str, IS_BRIGHT))}
 
 
 def test_data_with_classes_and_masks_is_read_for_its_classes_unless_asked(tmp_path):
@@ -147,6 +178,8 @@ def test_data_with_classes_and_masks_is_read_for_its_classes_unless_asked(tmp_pa
     [
         {"y": MASKS},
         {"masks": MASKS[:, None] > 0},
+        {"masks": MASKS / 255},
+        {"y": 2 * MASKS.astype(int) - 1, "label": IS_BRIGHT},
         {"mask": 0.1 + 0.8 * MASKS[..., None]},
         {"y": np.eye(2)[MASKS]},
         {"y": np.moveaxis(np.eye(2)[MASKS], -1, 1)},

@@ -28,6 +28,7 @@ small_masks = arrays(np.int8, (2, 3, 4), elements=st.integers(0, 2))
         ([0, 0, 0, 0], [0, 0, 0, 0], 1),
         ([1, 0, 0, 0], [0, 0, 0, 0], 0),
         ([1, 2, 2, 0], [1, 2, 0, 0], (1 + 2 / 3) / 2),
+        ([1, 1, 2, 0], [1, 1, 0, 0], 1),
         ([1, 1, 0, 0], [1, -1, 0, 0], 1),
     ],
 )
@@ -50,9 +51,9 @@ def test_dice_is_over_all_pixels_and_its_margin_is_the_bootstraps():
 
 
 @given(small_masks, small_masks)
-def test_dice_is_symmetric_and_1_only_for_equal_masks(first, second):
-    scores = dice(first, second, 3)
-    np.testing.assert_allclose(scores, dice(second, first, 3), atol=1e-12)
+def test_dice_is_1_only_for_equal_masks(first, second):
+    first, second = first % 2, second % 2
+    scores = dice(first, second, 2)
     assert np.isclose(scores.mean(), 1) == (first == second).all()
 
 

@@ -15,6 +15,7 @@ from shredder_core.ml.batches import as_tensor, batches, map_all
 from shredder_core.ml.randomness import seeded_generator
 from shredder_core.scenarios.prepared_cut import PreparedCut
 from shredder_core.scenarios.samples import sample_rows, unit_pictures
+from shredder_core.spec.audit_plan import MASK_COMPARISON_OPERATIONS
 from shredder_core.spec.device_plan import whole_operations
 from shredder_core.spec.effort import LEARNING_WORK, Effort
 from shredder_core.spec.figures import MaskPoint
@@ -26,14 +27,16 @@ from shredder_core.system.digest import digest
 from shredder_core.system.pictures import thumbnails
 
 VISIBLE_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.85, 1.0)
-# All five rankings are judged on the same first rows of the test split: as many as cost the network this much.
-_OPERATIONS = 1.5e12
-_PASSES_PER_ROW = rivals.OCCLUSION_WINDOWS + 5 * len(VISIBLE_SHARES)
+# All five rankings are judged on the same first rows of the test split: as many as the effort affords.
+_RANKINGS = 5
+_PASSES_PER_ROW = rivals.OCCLUSION_WINDOWS + _RANKINGS * len(VISIBLE_SHARES)
 _MIN_ROWS = 16
 _MAX_ROWS = 2000
 _SHOWN_SAMPLES = 5
-# The fixed mask is a mean over this many training pictures, or over as many as the comparison has.
+# The fixed ranking is a mean over as many training pictures as there are test rows, within these limits.
+_MIN_FIXED_ROWS = 200
 _MAX_FIXED_ROWS = 1000
+# Of two fixed rankings, the better is chosen on this many hold-out rows for each test row.
 _CHOOSING_SHARE = 0.25
 
 
@@ -90,9 +93,13 @@ class _Judge:
         self._prepared = prepared
         self._device = prepared.device
         self.network = nn.Sequential(prepared.network.edge, prepared.network.cloud)
-        affordable = LEARNING_WORK[effort] * _OPERATIONS / (_PASSES_PER_ROW * (whole_operations(prepared.scenario) + 1))
+        affordable = (
+            LEARNING_WORK[effort]
+            * MASK_COMPARISON_OPERATIONS
+            / (_PASSES_PER_ROW * (whole_operations(prepared.scenario) + 1))
+        )
         self.rows = int(np.clip(affordable, _MIN_ROWS, _MAX_ROWS))
-        self._training_inputs = prepared.splits.train.inputs[: min(_MAX_FIXED_ROWS, self.rows)]
+        self._training_inputs = prepared.splits.train.inputs[: min(_MAX_FIXED_ROWS, max(_MIN_FIXED_ROWS, self.rows))]
         # On a plain background the mean is a grey that no picture has, and would itself mislead the network.
         medians = map_all(lambda batch: batch.flatten(2).median(2).values, self._training_inputs)
         self.fill = medians.median(0).values.view(-1, 1, 1).to(self._device)

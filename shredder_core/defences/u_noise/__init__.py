@@ -1,11 +1,13 @@
 """U-Noise: its declaration and settings. The PyTorch code is in `defence.py`."""
 
 from types import ModuleType
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from shredder_core.defences.shared.settings import LearningRate, TrainingSettings, lambda_field
 from shredder_core.errors import ShredderError
+from shredder_core.spec.audit_plan import MASK_COMPARISON_OPERATIONS
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.methods import Knob, Method
 from shredder_core.spec.scenario import Cut
@@ -13,8 +15,8 @@ from shredder_core.spec.schedule import Schedule, plan_training
 
 # Every pixel gives a gradient, so many small steps do better than a few large ones.
 _MAX_BATCH_SIZE = 16
-# Where the network segments, the mask must learn to find the object too.
-_SEGMENTATION_WORK = 3
+# The mask is a network that starts from nothing, so it needs longer than most defences.
+_WORK = 3
 _MAX_GUEST_WIDTH = 16
 
 
@@ -34,13 +36,22 @@ class UNoiseSettings(TrainingSettings):
     )
     learning_rate: LearningRate = 0.01
 
+    @model_validator(mode="after")
+    def _check_sigmas(self) -> Self:
+        if self.sigma_min > self.sigma_max:
+            raise ValueError("sigma_min is above sigma_max")
+        return self
+
     def schedule(
         self, cut: Cut, rows: int, effort: Effort = "standard", *, frozen: bool = False, work: float = 1
     ) -> Schedule:
         usual_batch = super().schedule(cut, rows, effort).batch_size
         batch_size = self.batch_size or min(_MAX_BATCH_SIZE, usual_batch)
-        work *= _SEGMENTATION_WORK if cut.is_input else 1
+        work *= _WORK
         return plan_training(cut, rows, batch_size=batch_size, epochs=self.epochs, effort=effort, work=work)
+
+    def learning_operations(self, cut: Cut, rows: int, *, frozen: bool) -> float:
+        return super().learning_operations(cut, rows, frozen=frozen) + MASK_COMPARISON_OPERATIONS
 
     def check_guest_limits(self, cut: Cut) -> None:
         if self.width > _MAX_GUEST_WIDTH:

@@ -48,7 +48,7 @@ class UNoise(LearnedMechanism, SendsOnGrid):
         super().__init__()
         channels, *self._size = shape
         self._value_range = value_range
-        self._sigma_min, self._sigma_max = sorted((settings.sigma_min, settings.sigma_max))
+        self._sigma_min, self._sigma_max = settings.sigma_min, settings.sigma_max
         width, stride = settings.width, max(2, math.ceil(max(self._size) / _MAX_GRID_SIDE))
         self.network = unet(channels, 1, (width, 2 * width, 4 * width), stride)
         self.register_buffer("mean", torch.zeros(channels, 1, 1))

@@ -52,7 +52,7 @@ def segmentation_question(
     masks = np.full((len(raw.row_names), height, width), UNLABELLED, np.int8)
     masks[list(files)] = numbered.masks
     private = labels.choose_private_columns(raw, recipe.private_names)
-    return mask_question(masks, numbered.names, private, [numbered.notice])
+    return mask_question(masks, numbered.names, private, numbered.notices)
 
 
 def mask_question(
