@@ -14,7 +14,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print only the result, as JS
 Device = Annotated[str, typer.Option(metavar="NAME", help="Where to compute: auto, cpu, cuda, cuda:N or mps.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send runs to this Dask scheduler.")]
 CutName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Where to cut the network. By default, after the convolutions.")
+    str | None, typer.Option(metavar="NAME", help="Where to cut the network. By default, the scenario's own cut.")
 ]
 PrecisionName = Annotated[
     str,

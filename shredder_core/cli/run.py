@@ -66,7 +66,7 @@ def sweep(
     scenario_name: ScenarioName,
     cut: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Where to cut the network. Repeatable. By default, after the convolutions."),
+        typer.Option(metavar="NAME", help="Where to cut the network. Repeatable. By default, the scenario's own cut."),
     ] = None,
     method: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help=f"A defence. Repeatable. By default, {DEFAULT_METHOD}.")

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from shredder_core.data.addresses import read_addresses
 from shredder_core.data.cells import find_column
 from shredder_core.data.file_tree import READ_ERRORS, read_file
+from shredder_core.data.raw import UNLABELLED_OFFER
 from shredder_core.data.table_formats import parse_table, table_format
 from shredder_core.data.table_rows import concatenate
 from shredder_core.data.tables import TEXT_COLUMN_NAMES
@@ -55,6 +56,8 @@ def read_columns(content: bytes, name: str, encoding: str | None = None) -> Colu
         return concatenate({PurePosixPath(name): parse_table(content, name, encoding)}).columns
     except READ_ERRORS as error:
         raise ShredderError(f"Cannot read {name}: {error}. Check that it is whole.") from error
+    except ShredderError as error:  # The reader's advice on unlabelled data is for scenarios alone.
+        raise ShredderError(str(error).removesuffix(UNLABELLED_OFFER).rstrip()) from error
 
 
 def add_table(name: str, columns: Columns, text: str | None = None, author: str | None = None) -> str:
