@@ -25,10 +25,10 @@ def stored_run(store, private=None, **options):
     return store.report(report.id)
 
 
-def stored_audit(store, run, attacker=0.9):
-    """Store a standard audit of a run, and return its job's id."""
-    task = audit_task(run, "standard")
-    finish(store, task, concluded(label(attacker), request=run.request, effort="standard"))
+def stored_audit(store, run, attacker=0.9, effort="standard"):
+    """Store a harder audit of a run, and return its job's id."""
+    task = audit_task(run, effort)
+    finish(store, task, concluded(label(attacker), request=run.request, effort=effort))
     return task.id
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from shredder_core.analysis.limit_check import check_limits, read_limits
 from shredder_core.api.exports import render_report
 from shredder_core.api.stored_runs import run_id_of
-from shredder_core.runs.job_reports import lost_audit_warnings
+from shredder_core.runs.job_reports import doubts_about
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import AUDIT
 from shredder_core.spec.check import Check
 from shredder_core.spec.report import Report
 from shredder_core.system.files import atomic_output
@@ -76,5 +75,7 @@ def check(
 
 
 def check_stored(store: Store, report: Report, limits: Mapping[str, float]) -> Check:
-    """Hold a finished run against limits. Its attackers' figures confirm nothing if a harder audit's were lost."""
-    return check_limits(report, limits, lost_audit_warnings(report, store.queue.follow_ups(report.id, AUDIT)))
+    """Hold a finished run against limits. Its attackers' figures confirm nothing while stronger ones may be missing."""
+    doubts = doubts_about(report, store.queue.follow_ups(report.id))
+    warnings = list(dict.fromkeys([*doubts, *report.warnings]))
+    return check_limits(report.model_copy(update={"warnings": warnings}), limits, doubts)

@@ -48,7 +48,8 @@ def prune_runs(
     """Delete the runs that meet all of some conditions, as `shredder prune` does. Those under way are spared.
 
     Args:
-        keep: Spare the newest so many of the runs with this scenario, cut, method and status.
+        keep: Spare the newest so many of the runs with this scenario, cut, method and status. Without a status, only
+            finished runs count towards that number.
         older_than: Delete only runs that were asked for more than so many days ago.
         scenario: Delete only this scenario's runs.
         cut: Delete only the runs at this cut.
@@ -70,7 +71,7 @@ def prune_runs(
         query = RunQuery(scenario=scenario, cut=cut, method=method, status=status)
         selection = select_to_prune(store, query, keep=keep, older_than=older_than, unlisted=unlisted)
         if not dry_run:
-            pruning.delete_selected(store, selection)
+            selection = pruning.delete_selected(store, selection)
     return list(selection.run_ids)
 
 

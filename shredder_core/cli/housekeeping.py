@@ -13,7 +13,7 @@ from shredder_core.runs import pruning
 from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.store import Store
 from shredder_core.spec.report import Status
-from shredder_core.views.store_usage import deletion_phrase, size_sentence, unlisted_sentence
+from shredder_core.views.store_usage import deletion_phrase, size_sentence, spared_sentence, unlisted_sentence
 
 _ROWS_PREVIEWED = 20
 
@@ -62,7 +62,9 @@ def delete(
 
 
 def prune(
-    keep: Annotated[int | None, typer.Option(min=0, metavar="N", help="Spare the newest N that match.")] = None,
+    keep: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Spare the newest N finished runs, or N of --status.")
+    ] = None,
     older_than: Annotated[
         float | None, typer.Option(metavar="DAYS", help="Delete only the runs that are older than this.")
     ] = None,
@@ -88,7 +90,9 @@ def prune(
         if not dry_run:
             if not yes and (selection.run_ids or selection.unlisted):
                 _ask(selection)
-            pruning.delete_selected(opened, selection)
+            selection = pruning.delete_selected(opened, selection)
+    if selection.spared:
+        print(spared_sentence(len(selection.spared)), file=sys.stderr)
     _print_deleted(selection, as_json=as_json, dry_run=dry_run)
 
 

@@ -13,6 +13,7 @@ from shredder_core.dashboard.polling import live
 from shredder_core.dashboard.widgets import catch_errors, plot, steady_plot, stop_button
 from shredder_core.errors import page_wording
 from shredder_core.runs.guest_limits import check_guest_audit
+from shredder_core.runs.job_reports import effort_of_audit
 from shredder_core.runs.planning import audit_again_seconds
 from shredder_core.runs.queue import Job
 from shredder_core.spec.effort import Effort, harder_efforts
@@ -53,13 +54,13 @@ def harder_audits(report: Report, audits: Sequence[Job]) -> None:
     if active := [job for job in harder if job.active]:
         for job in active:
             _audit_under_way(job)
-    elif harder and harder[0].status in ("failed", "interrupted"):
-        message = f"The {harder[0].arguments['effort']} audit did not finish. {page_wording(harder[0].error or '')}"
+    elif harder and harder[0].status in ("failed", "interrupted") and not harder[0].outdated:
+        message = f"The {effort_of_audit(harder[0])} audit did not finish. {page_wording(harder[0].error or '')}"
         st.warning(escape_markdown(page_wording(message)))
 
 
 def _harder(report: Report, audits: Sequence[Job]) -> list[Job]:
-    return [job for job in audits if job.arguments["effort"] in harder_efforts(report.effort)]
+    return [job for job in audits if effort_of_audit(job) in harder_efforts(report.effort)]
 
 
 def _start_button(report: Report, effort: Effort) -> None:

@@ -19,7 +19,7 @@ from shredder_core.runs.pool import LocalPool
 from shredder_core.runs.queue import Job, Task, Visitor
 from shredder_core.runs.side_worker import SideWorker
 from shredder_core.runs.store import Store
-from shredder_core.runs.tasks import likelihood_task, run_task
+from shredder_core.runs.tasks import AUDIT, likelihood_task, run_task
 from shredder_core.spec.effort import Effort
 from shredder_core.spec.query_trace import QueryTrace
 from shredder_core.spec.redrawing import Redrawing
@@ -103,8 +103,6 @@ def submit_runs(requests: Sequence[Request]) -> None:
 
 def submit_audit(report: Report, effort: Effort) -> None:
     """Queue a harder audit of a finished run for the current visitor, unless it is too long for a guest."""
-    if not is_host():
-        check_guest_audit(report, effort)
     if task := harder_audit(store(), report, effort):
         submit_tasks([task])
 
@@ -127,7 +125,10 @@ def refusal(check_guest: Callable[[], None]) -> str | None:
 
 
 def submit_tasks(tasks: Sequence[Task]) -> None:
-    """Queue tasks of any kind for the current visitor."""
+    """Queue tasks of any kind for the current visitor. If an audit, or its repair, is too long for a guest, none is."""
+    for task in tasks:
+        if task.kind == AUDIT and not is_host():
+            check_guest_audit(store().report(task.payload["run"]), task.payload["effort"])
     start().submit(tasks, visitor())
 
 

@@ -9,11 +9,12 @@ from shredder_core.runs import pruning
 from shredder_core.runs.run_list import RunQuery
 from shredder_core.runs.usage import usage_of
 from shredder_core.system import cache
-from shredder_core.views.store_usage import deletion_phrase, size_sentence, unlisted_sentence
+from shredder_core.views.store_usage import deletion_phrase, size_sentence, spared_sentence, unlisted_sentence
 from shredder_core.views.wording import escape_markdown, format_bytes
 
 _OPEN_KEY = "pruning"
 _SELECTION_KEY = "runs to prune"
+_KEEP_HELP = "Only finished runs count, unless the page is filtered by status."
 
 
 def store_panel(query: RunQuery) -> None:
@@ -47,13 +48,18 @@ def _close() -> None:
     st.session_state.pop(_SELECTION_KEY, None)
 
 
+def _delete(selection: pruning.Selection) -> None:
+    if spared := pruning.delete_selected(backend.store(), selection).spared:
+        st.toast(spared_sentence(len(spared)))
+
+
 @st.dialog("Prune runs", on_dismiss=_close)
 def _prune_dialog(query: RunQuery, unlisted_files: int) -> None:
     """Choose runs, then delete them. The session holds the choice, so that exactly what was announced is deleted."""
     store = backend.store()
     st.write(f"This chooses among the {counted(len(store.ids(query)), 'run')} that the page's filters let through.")
     with st.form("prune", border=False):
-        keep = st.number_input("Keep the newest", min_value=0, value=100, step=10)
+        keep = st.number_input("Keep the newest", min_value=0, value=100, step=10, help=_KEEP_HELP)
         days = st.number_input("Also keep runs up to this many days old", min_value=0, max_value=36_500, value=0)
         unlisted = unlisted_files and st.checkbox(f"Include the {counted(unlisted_files, 'unlisted file')}")
         if st.form_submit_button("Find the runs to delete"):
@@ -69,6 +75,6 @@ def _prune_dialog(query: RunQuery, unlisted_files: int) -> None:
     phrase = deletion_phrase(len(selection.run_ids), len(selection.unlisted), selection.file_bytes)
     if st.button(f"Delete {phrase}", type="primary"):
         with st.spinner("Deleting"):
-            catch_errors(pruning.delete_selected)(store, selection)
+            catch_errors(_delete)(selection)
         _close()
         st.rerun()

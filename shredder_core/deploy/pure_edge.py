@@ -61,7 +61,8 @@ def count_numbers(edge: PureEdge, inputs: Tensor) -> int:
         activation = edge.activation(row)
         sources = [_CountedNumbers(), _CountedNumbers()]
         first, second = (edge.defence.mechanism(activation, source) for source in sources)
-        if any(source.was_used_directly for source in sources) or not first.allclose(second, 0, 0, equal_nan=True):
+        is_repeatable = first.allclose(second, rtol=0, atol=0, equal_nan=True)
+        if not is_repeatable or any(source.was_used_directly for source in sources):
             raise ShredderError(
                 "its mechanism draws random numbers in a way that the file would freeze. Take every one from "
                 "`uniform`, `normal` or `exponential` of shredder_core.plugin"
@@ -85,6 +86,7 @@ class _SuppliedNumbers(UniformSource):
     def uniform(self, shape: Sequence[int]) -> Tensor:
         rows = self._numbers.shape[0]
         if rows == 1:
+            # All of a draw belongs to the only row, so it may have any shape, with or without an axis of rows.
             count = math.prod(shape)
         elif shape and shape[0] == rows:
             count = math.prod(shape[1:])
@@ -96,11 +98,16 @@ class _SuppliedNumbers(UniformSource):
 
 
 class _CountedNumbers(UniformSource):
-    """Counts the numbers that are drawn. Every instance gives the same ones, but has another seed of its own."""
+    """Counts the numbers that are drawn through `uniform`, and notices any that are drawn past it.
+
+    Two generators are at work. `uniform` draws from `_same_numbers`, which is seeded alike in every instance, so a
+    mechanism with no other randomness sends the same twice. The instance is itself a torch generator too, which only
+    a call such as `torch.randn(generator=source)` draws from. That one is seeded at random, and must stay unused.
+    """
 
     def __init__(self) -> None:
         self.count = 0
-        self._stream = torch.Generator().manual_seed(0)
+        self._same_numbers = torch.Generator().manual_seed(0)
         self._unused_state = self.manual_seed(int.from_bytes(os.urandom(8))).get_state()
 
     @property
@@ -110,4 +117,4 @@ class _CountedNumbers(UniformSource):
 
     def uniform(self, shape: Sequence[int]) -> Tensor:
         self.count += math.prod(shape)
-        return torch.rand(tuple(shape), generator=self._stream)
+        return torch.rand(tuple(shape), generator=self._same_numbers)

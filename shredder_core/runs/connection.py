@@ -47,7 +47,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         uses_log = _uses_write_ahead_log(path.parent)
         if not uses_log:
             _leave_write_ahead_log(path)
-        with _opening(path) as connection:
+        with _closed_on_error(_connect(path)) as connection:
             is_new = _checked_format(connection, path) == 0
             if uses_log:
                 _enter_write_ahead_log(connection)
@@ -58,20 +58,31 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
 
 def open_for_reading(path: Path, refusal: NotWritableError) -> sqlite3.Connection:
     """Open the database without writing to its disk. `refusal` is why it could not be opened for writing."""
+    if not _size(path):
+        raise refusal
+    for options in _ways_to_read(path):
+        try:
+            with as_store_error(path), _closed_on_error(_connect(path, options)) as connection:
+                has_tables = _checked_format(connection, path) > 0
+                connection.execute("PRAGMA temp_store = MEMORY")
+                for name in ADDED_TABLES.keys() - _names(connection):
+                    connection.execute(f"CREATE TEMP TABLE {name} {ADDED_TABLES[name]}")
+        except NotWritableError:
+            continue  # Even this way needs to write something.
+        if has_tables:
+            return connection
+        connection.close()
+    raise refusal
+
+
+def _ways_to_read(path: Path) -> list[str]:
+    """Return the options with which SQLite may be able to read the database without writing, the best first."""
     logs = [log for log in log_files(path) if log.exists()]
-    options = ["mode=ro&readonly_shm=1"] if logs else []
+    ways = ["mode=ro&readonly_shm=1"] if logs else []
     # An immutable database needs no file beside it. SQLite then ignores the logs, which must therefore be empty.
     if not any(map(_size, logs)):
-        options.append("immutable=1")
-    for option in options if _size(path) else ():
-        with suppress(NotWritableError), as_store_error(path), _opening(path, option) as connection:
-            if _checked_format(connection, path) == 0:
-                raise refusal
-            connection.execute("PRAGMA temp_store = MEMORY")
-            for name in ADDED_TABLES.keys() - _names(connection):
-                connection.execute(f"CREATE TEMP TABLE {name} {ADDED_TABLES[name]}")
-            return connection
-    raise refusal
+        ways.append("immutable=1")
+    return ways
 
 
 def log_files(path: Path) -> list[Path]:
@@ -116,19 +127,31 @@ def _explained(error: Exception, path: Path) -> StoreError:
     return kind(f"Cannot use the store {path}: {error}. {remedy}, or set SHREDDER_HOME to another folder.")
 
 
-@contextmanager
-def _opening(path: Path, options: str = "") -> Iterator[sqlite3.Connection]:
-    """Yield a new connection, which is closed only if the block raises."""
-    # An empty authority goes before the path, because SQLite refuses a Windows share's server in that place.
-    address = "file://" + path.absolute().as_uri().removeprefix("file:").replace("///", "/", 1)
+def _connect(path: Path, options: str = "") -> sqlite3.Connection:
+    """Return a new connection, which the caller must close. `options` is the query of an SQLite URI."""
     connection = sqlite3.connect(
-        f"{address}?{options}", _LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        f"{_uri(path)}?{options}", _LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
+    connection.row_factory = sqlite3.Row
+    # One damaged byte must not keep the other rows from being read.
+    connection.text_factory = lambda content: content.decode(errors="replace")
+    connection.create_function("crc32", 1, lambda content: zlib.crc32(content or b""))
+    return connection
+
+
+def _uri(path: Path) -> str:
+    """Return a file's URI in a form that SQLite accepts. Characters such as ? and # in its name are escaped."""
+    uri = path.absolute().as_uri()
+    if uri.startswith("file:///"):
+        return uri
+    # A Windows share gives file://server/share, but SQLite refuses a host. It takes file:////server/share.
+    return uri.replace("file://", "file:////", 1)
+
+
+@contextmanager
+def _closed_on_error(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """Close the connection if the block raises. Otherwise it stays open, so that it can be returned."""
     try:
-        connection.row_factory = sqlite3.Row
-        # One damaged byte must not keep the other rows from being read.
-        connection.text_factory = lambda content: content.decode(errors="replace")
-        connection.create_function("crc32", 1, lambda content: zlib.crc32(content or b""))
         yield connection
     except BaseException:
         connection.close()
@@ -199,7 +222,7 @@ def _enter_write_ahead_log(connection: sqlite3.Connection) -> None:
 
 def _leave_write_ahead_log(path: Path) -> None:
     """Change to a rollback journal. If another process is using the log, that is left to the next opening."""
-    with _opening(path) as connection, closing(connection):
+    with closing(_connect(path)) as connection:
         connection.execute("PRAGMA busy_timeout = 0")
         connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # In this mode, the log needs no shared memory.
         try:

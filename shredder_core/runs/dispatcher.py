@@ -228,9 +228,10 @@ def record_result(store: Store, job_id: str, owner: str, result: JobResult) -> N
             store.save_artefacts(job_id, result.artefacts)
     except OSError as error:
         result = JobResult("failed", error=error_message(error))
-    store.queue.end(job_id, owner, result.status, result=result.result, error=result.error)
-    if job.kind == RUN and result.status == "finished":
-        repair.drop_outdated_follow_ups(store, job_id)
+    with store.queue.database.transaction():
+        if job.kind == RUN and job.under_repair and result.status == "finished":
+            repair.outdate_follow_ups_if_defence_changed(store, job_id, result.result)
+        store.queue.end(job_id, owner, result.status, result=result.result, error=result.error)
 
 
 def connect_cluster(scheduler: str | None, device: str = "auto") -> "Cluster | None":

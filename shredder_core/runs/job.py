@@ -60,6 +60,10 @@ class Job:
     """1 for the job that starts next. None unless it is queued."""
     damaged: bool = False
     """True if its row has changed since it finished. It then reads as failed, with no result."""
+    outdated: bool = False
+    """True if it attacked a defence that a repair of its run has replaced. It is then `damaged` too."""
+    under_repair: bool = False
+    """True if it had finished, and an attempt to do it again has not been recorded as ended."""
     suspended: bool = False
     """True if it is active, but its owner is suspended."""
 
@@ -67,6 +71,11 @@ class Job:
     def active(self) -> bool:
         """True while it is queued or running."""
         return self.status in ACTIVE
+
+    @property
+    def repair_failed(self) -> bool:
+        """True if a repair did not finish. The job is then finished as before, but has the repair's `error`."""
+        return self.status == "finished" and self.error is not None
 
     @property
     def arguments(self) -> dict[str, Any]:

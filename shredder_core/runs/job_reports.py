@@ -15,7 +15,7 @@ from shredder_core.runs.database import Revision
 from shredder_core.runs.job import Job, Stamp
 from shredder_core.runs.job_table import damage_message
 from shredder_core.runs.queue import Queue
-from shredder_core.runs.tasks import ATTACK, AUDIT, RUN
+from shredder_core.runs.tasks import ATTACK, AUDIT, LIKELIHOOD, REPEATS, RUN
 from shredder_core.spec.effort import harder_efforts
 from shredder_core.spec.report import ACTIVE, AttackResult, Report
 from shredder_core.spec.request import Request
@@ -25,11 +25,9 @@ _MAX_CACHED_JOBS = 2048
 
 def reports_from(jobs: Sequence[Job]) -> list[Report]:
     """Return the report of each run among the jobs, with its audits and attacks. `jobs` has the newest first."""
-    attacks = _attacks_by_run([job for job in jobs if job.kind == ATTACK])
-    audits = _by_run([job for job in jobs if job.kind == AUDIT])
+    follow_ups = _by_run([job for job in jobs if job.kind != RUN])
     own_reports = filter(None, (_report(job) for job in jobs if job.kind == RUN))
-    reports = (_with_audits(report, audits.get(report.id, [])) for report in own_reports)
-    return [with_attacks(report, attacks.get(report.id, [])) for report in reports]
+    return [_with_follow_ups(report, follow_ups.get(report.id, [])) for report in own_reports]
 
 
 class ReportCache:
@@ -78,6 +76,20 @@ def _by_run(follow_ups: list[Job]) -> dict[str, list[Job]]:
     return by_run
 
 
+def _of_kind(follow_ups: Sequence[Job], kind: str) -> list[Job]:
+    """The kind is read from the id, since the rest of the row may be damaged."""
+    return [job for job in follow_ups if job.id.partition("-")[2].startswith(kind)]
+
+
+def _with_follow_ups(report: Report, follow_ups: list[Job]) -> Report:
+    """Return a run's report with its hardest audit, its plug-in attacks, and a warning of each lost result."""
+    report = _with_audits(report, _of_kind(follow_ups, AUDIT))
+    report = with_attacks(report, _newest_attacks(_of_kind(follow_ups, ATTACK)))
+    if report.status == "finished" and (warnings := _lost_results(report, follow_ups)):
+        return report.model_copy(update={"warnings": [*warnings, *report.warnings]})
+    return report
+
+
 def _with_audits(report: Report, audits: list[Job]) -> Report:
     """Return a finished run's report as its hardest finished audit left it. Its id, request and date stay."""
     if report.status != "finished":
@@ -88,19 +100,59 @@ def _with_audits(report: Report, audits: list[Job]) -> Report:
             hardest = audited
     if hardest is not report:
         hardest = hardest.model_copy(update={"id": report.id, "request": report.request, "created": report.created})
-    if warnings := lost_audit_warnings(hardest, audits):
-        return hardest.model_copy(update={"warnings": [*warnings, *hardest.warnings]})
     return hardest
 
 
-def lost_audit_warnings(report: Report, audits: Sequence[Job]) -> list[str]:
-    """Name each audit that was harder than the one behind a report's figures, but whose row is damaged."""
-    return [
-        f"The record of this run's {effort_of_audit(job)} audit is damaged, so its figures are from a weaker one. "
-        "Attack it harder again."
-        for job in audits
-        if (job.damaged or job.status == "finished") and effort_of_audit(job) in harder_efforts(report.effort)
+def doubts_about(report: Report, follow_ups: Sequence[Job]) -> list[str]:
+    """Give the reasons why a finished run's attackers may get more than its report says."""
+    awaited = [
+        f"This run's {effort_of_audit(job)} audit is {job.status}, so its figures are from a weaker one. Wait for it."
+        for job in _harder_audits(report, follow_ups)
+        if job.active and not job.under_repair
     ]
+    return [*_lost_results(report, follow_ups), *awaited]
+
+
+def _lost_results(report: Report, follow_ups: Sequence[Job]) -> list[str]:
+    """Name each follow-up job whose result a report lacks, unless a harder audit or a newer attack has replaced it."""
+    audits = [job for job in _harder_audits(report, follow_ups) if _has_ever_finished(job)]
+    attacks = [job for job in _of_kind(follow_ups, ATTACK) if _is_lost_attack(report, job)]
+    # A report never has the figures of these, so an outdated one is simply an attack that has not been made.
+    extras = [job for kind in (REPEATS, LIKELIHOOD) for job in _of_kind(follow_ups, kind) if not job.outdated]
+    return [
+        *(
+            f"This run's {effort_of_audit(job)} audit {_fate(job)}, so its figures are from a weaker one. "
+            f"{'Wait for it' if job.active else 'Attack it harder again'}."
+            for job in audits
+        ),
+        *(
+            f"The attack {job.id} {_fate(job)}, so its result is missing. Make it again, or delete the run."
+            for job in [*attacks, *(job for job in extras if job.damaged)]
+        ),
+    ]
+
+
+def _harder_audits(report: Report, follow_ups: Sequence[Job]) -> list[Job]:
+    return [job for job in _of_kind(follow_ups, AUDIT) if effort_of_audit(job) in harder_efforts(report.effort)]
+
+
+def _is_lost_attack(report: Report, job: Job) -> bool:
+    attack = _attack_result(job)
+    if attack is None:
+        return True
+    is_replaced = any(shown.name == attack.name and shown.status == "finished" for shown in report.attacks)
+    return job.damaged and not is_replaced
+
+
+def _fate(job: Job) -> str:
+    if job.under_repair:
+        return "is being repaired"
+    return "was of the defence that the run had before its repair" if job.outdated else "is damaged"
+
+
+def _has_ever_finished(job: Job) -> bool:
+    """Say whether a job has had a result, whether or not it still has one."""
+    return job.status == "finished" or job.damaged or job.under_repair
 
 
 def effort_of_audit(job: Job) -> str:
@@ -121,24 +173,20 @@ def _stored_report(job: Job) -> Report | None:
         return None
 
 
-def _attacks_by_run(jobs: list[Job]) -> dict[str, list[AttackResult]]:
-    """Return for each run the newest result of each plug-in attack, in order of name. `jobs` has the newest first."""
-    newest: dict[tuple[str, str], AttackResult] = {}
-    for job in jobs:
-        if attack := _attack_result(job):
-            newest.setdefault((run_id_of_job(job.id), attack.name), attack)
-    by_run = defaultdict(list)
-    for (run_id, _), attack in sorted(newest.items()):
-        by_run[run_id].append(attack)
-    return by_run
+def _newest_attacks(jobs: list[Job]) -> list[AttackResult]:
+    """Return the newest result of each plug-in attack on one run, in order of name. `jobs` has the newest first."""
+    newest: dict[str, AttackResult] = {}
+    for attack in filter(None, map(_attack_result, jobs)):
+        newest.setdefault(attack.name, attack)
+    return [newest[name] for name in sorted(newest)]
 
 
 @lru_cache(maxsize=_MAX_CACHED_JOBS)
 def _attack_result(job: Job) -> AttackResult | None:
-    """Return the result of a plug-in attack's job, or None if its row is damaged."""
+    """Return the result of a plug-in attack's job, or None if its row is too damaged to say which attack it is."""
     try:
         stored = AttackResult.model_validate(json.loads(job.result) if job.result else job.arguments["attack"])
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, TypeError):
         return None
     return stored.model_copy(update={"status": job.status, "error": None if job.status == "finished" else job.error})
 

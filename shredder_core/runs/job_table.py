@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from shredder_core.runs.database import Database
 from shredder_core.runs.job import Job, Stamp
-from shredder_core.runs.schema import ROW_CHECKSUM
+from shredder_core.runs.schema import OUTDATED, ROW_CHECKSUM
 from shredder_core.spec.report import Status
 from shredder_core.system.locks import is_suspended
 
@@ -39,9 +39,16 @@ class JobTable:
         """Return the jobs of one kind, the newest first."""
         return self._select("kind = ?", [kind])
 
-    def follow_ups(self, job_id: str, kind: str) -> list[Job]:
-        """Return a job's follow-up jobs of one kind, the newest first."""
-        return self._select(f"id {FOLLOW_UP_IDS} AND +kind = ?2", [job_id, kind])  # The plus picks the ids' index.
+    def follow_ups(self, job_id: str, kind: str = "") -> list[Job]:
+        """Return a job's follow-up jobs, of one kind or of all, the newest first.
+
+        The kind is read from the id, since the rest of the row may be damaged.
+        """
+        return self._select(f"id {FOLLOW_UP_IDS} AND instr(id, ?1 || '-' || ?2) = 1", [job_id, kind])
+
+    def kept_result(self, job_id: str) -> str | None:
+        """Return the result that a job under repair had before."""
+        return next((row[0] for row in self._query("SELECT result FROM kept_results WHERE job = ?", [job_id])), None)
 
     def find_all(self, job_ids: Iterable[str]) -> list[Job]:
         """Return those of the jobs that exist, the newest first."""
@@ -88,7 +95,9 @@ class JobTable:
         """Return the jobs that meet an SQL condition, the newest first."""
         rows = self._query(
             "SELECT id, kind, payload, status, result, error, stage, progress, created, owner, "
-            f"status = 'finished' AND crc IS NOT NULL AND crc IS NOT {ROW_CHECKSUM} AS damaged "
+            f"status = 'finished' AND crc IS NOT NULL AND crc IS NOT {ROW_CHECKSUM} AS damaged, "
+            f"status = 'finished' AND crc IS {OUTDATED} AS outdated, "
+            "id IN (SELECT job FROM kept_results) AS under_repair "
             f"FROM jobs LEFT JOIN checksums ON job = id WHERE {condition} ORDER BY ticket DESC",
             values,
         )
@@ -112,6 +121,8 @@ class JobTable:
 def damage_message(job: Job) -> str:
     """Say that a finished job's row cannot be trusted."""
     message = f"The record of {job.id} in runs.sqlite is damaged, so its figures are not shown."
+    if job.outdated:
+        message = f"{job.id} attacked the defence that its run had before a repair, so its figures are not shown."
     if job.error:
         return f"{message} An attempt to repair it did not finish. {job.error}"
     return f"{message} Running it again repairs it."

@@ -12,6 +12,7 @@ from shredder_core.language_models.methods import TRAINING_METHODS
 from shredder_core.language_models.request import MemorisationRequest
 from shredder_core.language_models.result import MemorisationResult
 from shredder_core.runs.queue import Job, Task
+from shredder_core.runs.repair import damage
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import MEMORISATION, memorisation_task
 from shredder_core.system import cores
@@ -85,11 +86,7 @@ def remove_table(store: Store, corpus_id: str) -> None:
 
 
 def _is_intact(store: Store, job: Job) -> bool:
-    try:
-        model_arrays(store, job.id)
-    except ShredderError:
-        return False
-    return result_so_far(job) is not None
+    return damage(store, job) is None and result_so_far(job) is not None
 
 
 @lru_cache(maxsize=32)

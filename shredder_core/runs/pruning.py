@@ -1,8 +1,9 @@
 """Choosing many runs to delete, and deleting them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from numbers import Integral
 from typing import get_args
 
@@ -10,7 +11,7 @@ from shredder_core.analysis.cut_constraints import check_positive
 from shredder_core.errors import ShredderError, counted, quoted, unknown_name
 from shredder_core.runs.job_reports import run_id_of_job
 from shredder_core.runs.run_list import RunQuery
-from shredder_core.runs.store import Store
+from shredder_core.runs.store import RunChangedError, Store
 from shredder_core.runs.usage import bytes_by_run, unlisted_files
 from shredder_core.spec.report import Status
 
@@ -26,6 +27,10 @@ class Selection:
     """The size of their files, and of the unlisted ones."""
     unlisted: tuple[str, ...] = ()
     """The ids of files whose jobs the database lacks."""
+    versions: Mapping[str, Hashable] = field(default_factory=dict)
+    """The version of each run that was chosen by conditions, which it may no longer meet if it changes."""
+    spared: tuple[str, ...] = ()
+    """The runs that were not deleted after all, because they had changed."""
 
 
 def select_named(store: Store, run_ids: Iterable[str]) -> Selection:
@@ -41,7 +46,8 @@ def select_matching(
 ) -> Selection:
     """Select the runs that a query matches, apart from those that are under way or being attacked.
 
-    The newest `keep` of the others are spared, and so is any that is not `older_than` so many days.
+    The newest of the others are spared until `keep` finished ones have been, or `keep` with the query's status if it
+    has one. So is any that is not `older_than` so many days.
     """
     if query.status is not None and query.status not in get_args(Status):
         raise unknown_name("status", query.status, get_args(Status))
@@ -50,12 +56,21 @@ def select_matching(
     days = check_positive(older_than, "The age in days", _MAX_DAYS, allow_zero=True)
     query = replace(query, order="created", descending=True)
     in_use = {run_id_of_job(job.id) for job in store.queue.active()}
-    run_ids = [run_id for run_id in store.ids(query) if run_id not in in_use][keep:]
+    run_ids = [run_id for run_id in store.ids(query) if run_id not in in_use]
+    if keep:
+        counted_ids = (run_id for run_id in run_ids if query.status or _has_figures(store, run_id))
+        kept = list(islice(counted_ids, min(keep, len(run_ids))))
+        run_ids = run_ids[run_ids.index(kept[-1]) + 1 :] if len(kept) == keep else []
     if days:
         cutoff = (datetime.now(UTC) - timedelta(days=days)).isoformat("T", "seconds")
         old_ids = set(store.ids(replace(query, created_before=cutoff)))
         run_ids = [run_id for run_id in run_ids if run_id in old_ids]
-    return _selection(store, tuple(run_ids))
+    return replace(_selection(store, tuple(run_ids)), versions=store.versions(run_ids))
+
+
+def _has_figures(store: Store, run_id: str) -> bool:
+    job = store.queue.find(run_id)
+    return job is not None and job.status == "finished"
 
 
 def with_unlisted(store: Store, selection: Selection) -> Selection:
@@ -64,19 +79,35 @@ def with_unlisted(store: Store, selection: Selection) -> Selection:
     return replace(selection, unlisted=tuple(files), file_bytes=selection.file_bytes + sum(files.values()))
 
 
-def delete_selected(store: Store, selection: Selection) -> None:
-    """Delete the runs and the files. If one cannot be deleted, the error says how many were."""
-    store.delete_files(unlisted_files(store).keys() & selection.unlisted)
+def delete_selected(store: Store, selection: Selection) -> Selection:
+    """Delete the runs and the files, apart from runs that have changed since, and return what was deleted.
+
+    If one cannot be deleted, the error says how many were.
+    """
+    unlisted = {job_id: size for job_id, size in unlisted_files(store).items() if job_id in selection.unlisted}
+    store.delete_files(unlisted)
     # The largest goes first, so that on a full disk the database has room to record the rest.
     sizes = bytes_by_run(store)
-    for done, run_id in enumerate(sorted(selection.run_ids, key=sizes.__getitem__, reverse=True)):
+    deleted: set[str] = set()
+    for run_id in sorted(selection.run_ids, key=sizes.__getitem__, reverse=True):
         try:
-            store.delete(run_id)
+            store.delete(run_id, version=selection.versions.get(run_id))
+        except RunChangedError:
+            continue
         except ShredderError as error:
-            if done == 0:
+            if not deleted:
                 raise
-            raise ShredderError(f"Deleted {done:,} of {counted(len(selection.run_ids), 'run')}. {error}") from error
+            total = counted(len(selection.run_ids), "run")
+            raise ShredderError(f"Deleted {len(deleted):,} of {total}. {error}") from error
+        deleted.add(run_id)
     store.queue.database.shrink()
+    return replace(
+        selection,
+        unlisted=tuple(unlisted),
+        run_ids=tuple(run_id for run_id in selection.run_ids if run_id in deleted),
+        spared=tuple(run_id for run_id in selection.run_ids if run_id not in deleted),
+        file_bytes=sum(unlisted.values()) + sum(sizes[run_id] for run_id in deleted),
+    )
 
 
 def _selection(store: Store, run_ids: tuple[str, ...]) -> Selection:

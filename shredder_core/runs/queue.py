@@ -22,7 +22,7 @@ from shredder_core.runs.job_table import (
     JobTable,
     without_suspended,
 )
-from shredder_core.runs.schema import ROW_CHECKSUM
+from shredder_core.runs.schema import OUTDATED, ROW_CHECKSUM
 from shredder_core.spec.report import Status
 from shredder_core.system.locks import is_alive, is_suspended
 
@@ -94,11 +94,29 @@ class Queue(JobTable):
         """Queue a finished job again. Its result is kept, and comes back unless the new attempt finishes."""
         has_ended = f"id = ? AND NOT {IS_ACTIVE}"
         if self._write(f"REPLACE INTO kept_results SELECT id, result, created FROM jobs WHERE {has_ended}", [task.id]):
+            self._replace_task(task)
             self._write(
-                f"UPDATE jobs SET {_UNSTARTED}, payload = ?, created = ?, ticket = {_NEXT_TICKET}, turn = ?, "
+                f"UPDATE jobs SET {_UNSTARTED}, created = ?, ticket = {_NEXT_TICKET}, turn = ?, "
                 "width = ?, remote = ?, owner = ? WHERE id = ?",
-                [json.dumps(task.payload), _now(), turn, task.width, task.remote, owner, task.id],
+                [_now(), turn, task.width, task.remote, owner, task.id],
             )
+
+    def _replace_task(self, task: Task) -> None:
+        """Write a task over a finished job's own, which may be damaged or in an earlier version's form.
+
+        The checksum covers the task, so a row that was intact gets a new one.
+        """
+        was_intact = self._query(
+            f"SELECT 1 FROM jobs JOIN checksums ON job = id WHERE id = ? AND crc = {ROW_CHECKSUM}", [task.id]
+        )
+        self._write(
+            "UPDATE jobs SET kind = ?, payload = ? WHERE id = ?", [task.kind, json.dumps(task.payload), task.id]
+        )
+        if was_intact:
+            self._record_checksum(task.id)
+
+    def _record_checksum(self, job_id: str) -> None:
+        self._write(f"REPLACE INTO checksums SELECT id, {ROW_CHECKSUM} FROM jobs WHERE id = ?", [job_id])
 
     def _take_over_if_suspended(self, task: Task, owner: str) -> None:
         """Take a job from a suspended owner, who may never resume. If it does, it waits for the new owner's result."""
@@ -181,7 +199,25 @@ class Queue(JobTable):
                 [status, result, error, job_id, owner],
             )
             if has_ended and status == "finished":
-                self._write(f"REPLACE INTO checksums SELECT id, {ROW_CHECKSUM} FROM jobs WHERE id = ?", [job_id])
+                self._record_checksum(job_id)
+
+    def outdate_follow_ups(self, job_id: str) -> None:
+        """Discard the results of a job's follow-up jobs, and end those that are running. Each then needs a repair.
+
+        A queued one stays queued, since it has read nothing yet.
+        """
+        with self.database.transaction():
+            self._write(f"UPDATE kept_results SET result = NULL WHERE job {FOLLOW_UP_IDS}", [job_id])
+            self._write(
+                "UPDATE jobs SET status = 'finished', result = NULL, error = NULL, stage = NULL "
+                f"WHERE id {FOLLOW_UP_IDS} AND status IN ('running', 'finished')",
+                [job_id],
+            )
+            self._write(
+                f"REPLACE INTO checksums SELECT id, {OUTDATED} FROM jobs "
+                f"WHERE id {FOLLOW_UP_IDS} AND (status = 'finished' OR id IN (SELECT job FROM checksums))",
+                [job_id],
+            )
 
     def add_missing_checksums(self) -> None:
         """Give a checksum to each job that an earlier version finished, if the database can be written."""
@@ -231,12 +267,8 @@ class Queue(JobTable):
 
     def remove(self, job_id: str) -> bool:
         """Delete a job and its follow-up jobs, apart from any that is active. Returns whether the job was deleted."""
-        self.remove_follow_ups(job_id)
-        return bool(self._write(f"DELETE FROM jobs WHERE id = ? AND NOT {IS_ACTIVE}", [job_id]))
-
-    def remove_follow_ups(self, job_id: str) -> None:
-        """Delete a job's follow-up jobs, apart from any that is active."""
         self._write(f"DELETE FROM jobs WHERE id {FOLLOW_UP_IDS} AND NOT {IS_ACTIVE}", [job_id])
+        return bool(self._write(f"DELETE FROM jobs WHERE id = ? AND NOT {IS_ACTIVE}", [job_id]))
 
     def waiting_askers(self, job_id: str) -> set[str]:
         """Return the names of those who are waiting for a job."""

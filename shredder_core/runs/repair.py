@@ -5,28 +5,40 @@ A repair does the job again under its own id. If that does not finish, the job g
 
 from collections.abc import Sequence
 
+from pydantic import ValidationError
+
 from shredder_core.errors import ShredderError
 from shredder_core.runs.job import Job, Task
 from shredder_core.runs.job_reports import effort_of_audit, stored_report
-from shredder_core.runs.store import Store
+from shredder_core.runs.store import Store, cannot_read_message
 from shredder_core.runs.tasks import ATTACK, AUDIT, MEMORISATION, RUN, attack_tasks, audit_task
 from shredder_core.spec.effort import harder_efforts
+from shredder_core.spec.report import Report
 from shredder_core.system.arrays import is_intact
 
 _ALWAYS_HAVE_A_FILE = (RUN, AUDIT, ATTACK, MEMORISATION)
-_WHAT_LEARNING_RECORDS = {"settings", "budget", "history"}
+_WHAT_LEARNING_RECORDS = {"settings", "budget", "history", "noise"}
 
 
 def damage(store: Store, job: Job) -> str | None:
-    """Say what is damaged of a job that has finished, if anything is. This reads the whole of its file."""
+    """Say what is damaged of a job that has finished, if anything is. This reads the whole of its file.
+
+    Raises:
+        ShredderError: If the system will not read the file, which says nothing of whether it is damaged.
+    """
     if job.damaged or (job.status == "finished" and job.kind in (RUN, AUDIT) and stored_report(job) is None):
         return "Its record in runs.sqlite is damaged."
     if job.status != "finished":
         return None
     path = store.artefacts_file(job.id)
-    if not path.exists():
-        return f"Its file is missing ({path.name})." if job.kind in _ALWAYS_HAVE_A_FILE else None
-    return None if is_intact(path) else f"Its file is damaged ({path.name})."
+    try:
+        if is_intact(path):
+            return None
+    except OSError as error:
+        raise ShredderError(cannot_read_message(path, error)) from error
+    if path.exists():
+        return f"Its file is damaged ({path.name})."
+    return f"Its file is missing ({path.name})." if job.kind in _ALWAYS_HAVE_A_FILE else None
 
 
 def damaged_ids(store: Store, tasks: Sequence[Task]) -> set[str]:
@@ -35,9 +47,9 @@ def damaged_ids(store: Store, tasks: Sequence[Task]) -> set[str]:
 
 
 def all_damage(store: Store) -> dict[str, str]:
-    """Read every job and its file, and say what is damaged, by the job's id."""
+    """Read every job and its file, and say what is damaged, by the job's id. An outdated job is no damage."""
     jobs = filter(None, map(store.queue.find, sorted(store.queue.ids())))
-    return {job.id: problem for job in jobs if (problem := damage(store, job))}
+    return {job.id: problem for job in jobs if not job.outdated and (problem := damage(store, job))}
 
 
 def audit_repairs(store: Store, run_id: str) -> list[Task]:
@@ -49,8 +61,9 @@ def audit_repairs(store: Store, run_id: str) -> list[Task]:
     by_effort = {effort_of_audit(job): job for job in audits}
     for effort in reversed(harder_efforts(report.request.audit_effort)):
         if job := by_effort.get(effort):
-            as_first_audited = report.model_copy(update={"effort": report.request.audit_effort})
-            return [audit_task(as_first_audited, effort)] if damage(store, job) else []
+            # `audit_task` refuses an effort that the report has already, as it does if only the file is damaged.
+            at_own_effort = report.model_copy(update={"effort": report.request.audit_effort})
+            return [audit_task(at_own_effort, effort)] if damage(store, job) else []
     return []
 
 
@@ -67,17 +80,25 @@ def check_repaired(store: Store, jobs: Sequence[Job]) -> None:
     problems = [
         f"{job.id} was not repaired, and keeps its figures. {problem} {job.error}"
         for job in jobs
-        if job.status == "finished" and job.error and (problem := damage(store, job))
+        if job.repair_failed and (problem := damage(store, job))
     ]
     if problems:
         raise ShredderError("\n".join(problems))
 
 
-def drop_outdated_follow_ups(store: Store, run_id: str) -> None:
-    """Delete the attacks on a repaired run if it has learned another defence, as it may on another processor."""
-    audits = filter(None, map(stored_report, store.queue.follow_ups(run_id, AUDIT)))
-    job = store.queue.find(run_id)
-    if job is None or (audit := next(audits, None)) is None or (run := stored_report(job)) is None:
-        return
-    if audit.model_dump(include=_WHAT_LEARNING_RECORDS) != run.model_dump(include=_WHAT_LEARNING_RECORDS):
-        store.delete_follow_ups(run_id)
+def outdate_follow_ups_if_defence_changed(store: Store, run_id: str, new_result: str | None) -> None:
+    """Mark every audit and attack of a run as outdated, unless its repair has learned the same defence as before.
+
+    It may learn another on another kind of processor. Call this before the repair ends, while the old result is kept.
+    """
+    before = _learning_record(store.queue.kept_result(run_id))
+    if before is None or before != _learning_record(new_result):
+        store.queue.outdate_follow_ups(run_id)
+
+
+def _learning_record(result: str | None) -> str | None:
+    """Return what a run's result says of its defence, or None if it cannot be read."""
+    try:
+        return Report.model_validate_json(result or "").model_dump_json(include=_WHAT_LEARNING_RECORDS)
+    except ValidationError:
+        return None

@@ -51,16 +51,19 @@ TABLES = (
 
 # These tables are no part of the format. A store gets them when it is opened, and earlier versions ignore them.
 #
-#   checksums     A row for each finished job, by which a change to its request or its result is noticed.
+#   checksums     A row for each finished job, by which a change to its request or its result is noticed. It
+#                 is OUTDATED for a follow-up job whose run has since learned another defence.
 #   kept_results  The result of a finished job that is being done again to repair it.
 ADDED_TABLES = {
     "checksums": "(job TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, crc INTEGER NOT NULL)",
     "kept_results": "(job TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, result TEXT, created TEXT NOT NULL)",
 }
 ROW_CHECKSUM = "crc32(CAST(id || kind || payload || coalesce(result, '') AS BLOB))"
+OUTDATED = -1
+"""No row has this checksum, so a job that is given it needs a repair until one finishes."""
 
-# A repair that does not finish leaves its job as it was, with the reason in `error`. As a trigger, this holds however
-# the job ends, and whichever version of Shredder finds that its owner has died.
+# A repair that does not finish gives its job the old result back, with the reason in `error`. As a trigger, this holds
+# however the job ends, and whichever version of Shredder finds that its owner has died.
 TRIGGERS = {
     "end_repair": """AFTER UPDATE OF status ON jobs
         WHEN new.status NOT IN ('queued', 'running') AND new.id IN (SELECT job FROM kept_results)

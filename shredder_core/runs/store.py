@@ -3,23 +3,25 @@
 A run that was attacked harder keeps its own row and file. Its hardest finished audit is laid over them on reading.
 """
 
+import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from shredder_core.errors import ShredderError, quoted
+from shredder_core.errors import ShredderError, counted, quoted
 from shredder_core.runs import run_list
 from shredder_core.runs.connection import NoRoomError
 from shredder_core.runs.database import Revision
 from shredder_core.runs.job_reports import ReportCache, reports_from, run_id_of_job
 from shredder_core.runs.queue import Queue, Visitor
 from shredder_core.runs.run_list import RunOutline, RunQuery
-from shredder_core.runs.tasks import ATTACK, AUDIT, RUN, audit_job_id
+from shredder_core.runs.tasks import AUDIT, RUN, audit_job_id
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import LIVE
-from shredder_core.system.arrays import Arrays, load_arrays_file, save_arrays_file
+from shredder_core.system.arrays import Arrays, DamagedFileError, load_arrays_file, save_arrays_file
 from shredder_core.system.disks import write_failure_message
 from shredder_core.system.files import remove_orphaned_scratch
 from shredder_core.system.paths import home
@@ -29,6 +31,10 @@ DEFENCE_PREFIXES = ("defence", "map", "masks", "mechanism_probe", "halves_probe"
 """The prefixes of the artefacts that come from learning. All others come from an audit."""
 _MAX_IDS_IN_MESSAGE = 8
 _MAX_REMEMBERED_ANSWERS = 256
+
+
+class RunChangedError(ShredderError):
+    """A run was not deleted, because it has changed since it was chosen."""
 
 
 class _Memo:
@@ -72,7 +78,7 @@ class Store:
         """Return the report of every run, the newest first. This reads them all, so a page should ask for fewer."""
 
         def read_all() -> list[Report]:
-            return reports_from([job for kind in (RUN, AUDIT, ATTACK) for job in self.queue.jobs(kind)])
+            return reports_from(self.queue.find_all(self.queue.ids()))
 
         with self._lock:
             return list(self._until_a_write.get(self._revision(), "all", read_all))
@@ -133,8 +139,7 @@ class Store:
         job = self.queue.find(run_id)
         if job is None or job.kind != RUN:
             return None
-        jobs = [job, *self.queue.follow_ups(run_id, AUDIT), *self.queue.follow_ups(run_id, ATTACK)]
-        return next(iter(reports_from(jobs)), None)
+        return next(iter(reports_from([job, *self.queue.follow_ups(run_id)])), None)
 
     def report(self, run_id: str) -> Report:
         """Return the report of the run with this id, or of the only run whose id starts with it."""
@@ -182,18 +187,20 @@ class Store:
         path = self.artefacts_file(job_id)
         try:
             return load_arrays_file(path, f"{prefix}.")
-        except OSError as error:
+        except (FileNotFoundError, DamagedFileError) as error:
             raise ShredderError(
                 f"The file of run {run_id_of_job(job_id)} is missing or damaged ({path.name}). Its figures are intact. "
                 f"{self._how_to_repair(job_id)}".strip()
             ) from error
+        except OSError as error:
+            raise ShredderError(cannot_read_message(path, error)) from error
 
     def _how_to_repair(self, job_id: str) -> str:
         job, report = self.queue.find(job_id), self.find(run_id_of_job(job_id))
         if job is None or report is None:
             return ""
         request = report.request
-        failure = f"An attempt to repair it did not finish. {job.error} " if job.error else ""
+        failure = f"An attempt to repair it did not finish. {job.error} " if job.repair_failed else ""
         if request.id != report.id:
             return "Another version of Shredder made it, so running it again gives a new run in its place."
         if request.scenario.startswith(LIVE) or request.uses_python_object:
@@ -218,25 +225,46 @@ class Store:
         if (job := self.queue.find(run_id)) and job.active:
             raise ShredderError(f"Run {run_id} is still under way. Cancel it first.")
 
-    def delete(self, run_id: str, visitor: Visitor | None = None) -> None:
+    def versions(self, run_ids: Iterable[str]) -> dict[str, Hashable]:
+        """Return for each run a value that changes when it or one of its follow-up jobs is asked for, or finishes."""
+        attempts = defaultdict(list)
+        for stamp in self.queue.stamps(run_ids):
+            attempts[run_id_of_job(stamp.id)].append(
+                (stamp.id, stamp.ticket, stamp.created, stamp.status == "finished")
+            )
+        return {run_id: frozenset(own) for run_id, own in attempts.items()}
+
+    def delete(self, run_id: str, visitor: Visitor | None = None, *, version: Hashable = None) -> None:
         """Delete a run that is not under way, with its follow-up jobs and their files.
 
         The files go before the database is written, since on a full disk that needs the room which they leave.
+        Given a `version` from `versions`, this raises RunChangedError if the run no longer has it.
         """
-        if isinstance(self.queue.database.refusal, NoRoomError):
-            self.check_deletable(run_id, visitor)
-            self.delete_files([*self.queue.follow_up_ids(run_id), run_id])
-            self.queue.recover()
-        with self.queue.database.transaction():
-            self.check_deletable(run_id, visitor)
-            self.delete_files([*self.queue.follow_up_ids(run_id), run_id])
-            self.queue.remove(run_id)
 
-    def delete_follow_ups(self, run_id: str) -> None:
-        """Delete a run's harder audits and other attacks, with their files."""
-        with self.queue.database.transaction():
-            self.delete_files(self.queue.follow_up_ids(run_id))
-            self.queue.remove_follow_ups(run_id)
+        def job_ids() -> list[str]:
+            return [*self.queue.follow_up_ids(run_id), run_id]
+
+        def check_and_delete_files() -> None:
+            if version is not None and self.versions([run_id]).get(run_id) != version:
+                raise RunChangedError(f"Run {run_id} has changed since it was chosen.")
+            self.check_deletable(run_id, visitor)
+            self.delete_files(job_ids())
+
+        files = list(filter(os.path.exists, map(self.artefacts_file, job_ids())))
+        try:
+            if isinstance(self.queue.database.refusal, NoRoomError):
+                check_and_delete_files()
+                self.queue.recover()
+            with self.queue.database.transaction():
+                check_and_delete_files()
+                self.queue.remove(run_id)
+        except ShredderError as error:
+            if gone := sum(not os.path.exists(file) for file in files):  # noqa: PTH110
+                raise ShredderError(
+                    f"Run {run_id} was only partly deleted: it has lost {counted(gone, 'file')}, but is still listed "
+                    f"with its figures. Delete it again to finish. {error}"
+                ) from error
+            raise
 
     def delete_files(self, job_ids: Iterable[str]) -> None:
         """Delete the files of those of the jobs that have one."""
@@ -249,6 +277,11 @@ class Store:
                     or f"Cannot delete {path}: {error.strerror}. Check that its folder can be written. On Windows, "
                     "also close the programs that have it open."
                 ) from error
+
+
+def cannot_read_message(path: Path, error: OSError) -> str:
+    """Say that the system would not read a job's file, which is no reason to repair it."""
+    return f"Cannot read {path}: {error.strerror or error}. It may well be intact, so it is left as it is."
 
 
 def unreadable_message(run_id: str) -> str:

@@ -15,6 +15,10 @@ Arrays = dict[str, np.ndarray]
 """Arrays by name. Dots in a name group them, as in a state dict."""
 
 
+class DamagedFileError(OSError):
+    """A file was read, but cannot be parsed or does not match its checksums."""
+
+
 def add_prefix(prefix: str, arrays: Arrays) -> Arrays:
     """Return the arrays with `prefix` and a dot before each name."""
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
@@ -39,7 +43,9 @@ def load_arrays_file(path: Path, prefix: str = "") -> Arrays:
     """Read the arrays whose names start with `prefix`, and remove it from their names.
 
     Raises:
-        OSError: If the file is missing or damaged.
+        FileNotFoundError: If the file is missing.
+        DamagedFileError: If it is damaged.
+        OSError: If the system will not read it.
     """
     try:
         with safe_open(path, "numpy") as file:
@@ -49,15 +55,19 @@ def load_arrays_file(path: Path, prefix: str = "") -> Arrays:
         if set(checksums) != set(names) or any(checksums[name] != checksum(array) for name, array in arrays.items()):
             raise ValueError("a checksum does not match")
     except (SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise OSError(f"{path.name} is damaged: {error}") from error
+        raise DamagedFileError(f"{path.name} is damaged: {error}") from error
+    except FileNotFoundError as error:
+        # safetensors calls every file that it cannot open missing. Opening it here raises the true cause.
+        path.open("rb").close()
+        raise OSError(f"{path.name} is there, but could not be opened") from error
     return {name.removeprefix(prefix): array for name, array in arrays.items()}
 
 
 def is_intact(path: Path) -> bool:
-    """Say whether all of a file's arrays can be read, and match their checksums."""
+    """Say whether a file exists and its arrays match their checksums. Raises OSError if the system will not read it."""
     try:
         load_arrays_file(path)
-    except OSError:
+    except (FileNotFoundError, DamagedFileError):
         return False
     return True
 

@@ -22,6 +22,11 @@ def unlisted_sentence(sizes: Mapping[str, int]) -> str:
     )
 
 
+def spared_sentence(runs: int) -> str:
+    """Say that some of the runs that were chosen for pruning were not deleted."""
+    return f"Spared {counted(runs, 'run')} that changed after being chosen."
+
+
 def deletion_phrase(runs: int, unlisted_files: int, file_bytes: int) -> str:
     """Name what a deletion covers: `3 runs (10.2 MB)`."""
     parts = [counted(runs, "run")] if runs or not unlisted_files else []

@@ -62,6 +62,17 @@ def test_a_run_is_deleted_from_a_full_disk_with_the_room_that_its_file_leaves(ho
     assert shredder_core.list_runs() == []
 
 
+def test_a_delete_that_removes_the_file_but_not_the_row_says_so(run, monkeypatch):
+    def no_room(path):
+        raise connection.NoRoomError("The disk is full.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "open_for_writing", no_room)
+        with pytest.raises(ShredderError, match=r"lost 1 file, but is still listed.*The disk is full"):
+            shredder_core.delete_runs(run)
+    assert shredder_core.delete_runs(run) == [run.id]
+
+
 def test_a_read_only_store_answers_what_it_has_and_refuses_the_rest(home, run, monkeypatch):
     before = (home / "runs.sqlite").read_bytes()
     make_read_only(monkeypatch)

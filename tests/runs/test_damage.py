@@ -1,7 +1,10 @@
 """Damage to the store is named, and asking for a run again repairs it without ever losing its figures."""
 
+import errno
 import json
 import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, shredder_in_process
@@ -85,14 +88,48 @@ def test_a_repair_whose_process_dies_keeps_the_figures(store):
     assert shredder_core.get_run(run.id) == run
 
 
-def test_a_repaired_run_keeps_its_audit_only_if_it_learned_the_same_defence(store):
+def test_a_repaired_run_is_audited_again_only_if_it_learned_another_defence(store):
     run = stored_run(store)
     audit_id = stored_audit(store, run)
-    for repaired, effort in ((run, "standard"), (run.model_copy(update={"settings": {"scale": 9}}), "quick")):
-        truncate(store.artefacts_file(run.id))
-        run_again(store, run, success(repaired))
-        assert store.report(run.id).effort == effort
-    assert not store.artefacts_file(audit_id).exists()
+    audited = store.report(run.id)
+    truncate(store.artefacts_file(run.id))
+    assert run_again(store, run, success(run)) == [run.id]
+    truncate(store.artefacts_file(run.id))
+    other = run.model_copy(update={"settings": {"scale": 9}})
+    assert run_again(store, run, success(other), success(audited)) == [run.id, audit_id]
+    assert store.report(run.id).effort == "standard"
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_cancelled_repair_with_another_form_of_the_task_neither_damages_nor_clears_a_row(store, is_damaged):
+    run = stored_run(store)
+    if is_damaged:
+        change_row(store, run.id)
+    task = run_task(run.request)
+    store.queue.submit([replace(task, payload=dict(reversed(task.payload.items())))], "test", repairs={run.id})
+    store.queue.cancel(run.id)
+    assert store.queue.find(run.id).damaged == is_damaged
+
+
+@pytest.mark.parametrize("number", [errno.EACCES, errno.EMFILE, errno.ESTALE])
+def test_a_file_that_the_system_will_not_read_is_not_repaired(store, monkeypatch, number):
+    run = stored_run(store)
+    real_open = Path.open
+
+    def call_it_missing(*arguments):
+        raise FileNotFoundError("safetensors says this whatever the cause.")
+
+    def refuse(path, *arguments, **options):
+        if path.suffix == ".safetensors":
+            raise OSError(number, "Not now")
+        return real_open(path, *arguments, **options)
+
+    monkeypatch.setattr("shredder_core.system.arrays.safe_open", call_it_missing)
+    monkeypatch.setattr(Path, "open", refuse)
+    for use in (lambda: run_again(store, run), lambda: store.artefacts(run.id, "defence")):
+        with pytest.raises(ShredderError, match=r"Cannot read .*Not now"):
+            use()
+    assert store.report(run.id) == run
 
 
 def test_an_audits_file_is_repaired_by_asking_for_the_run_or_the_audit(store):

@@ -1,10 +1,12 @@
 """The limits on the time and the memory of a guest's run."""
 
 import pytest
+from made_up_store import stored_audit, stored_run
 
 from shredder_core import ShredderError
-from shredder_core.dashboard import lesson_runs
+from shredder_core.dashboard import backend, lesson_runs
 from shredder_core.runs.guest_limits import check_guest_limits
+from shredder_core.runs.repair import follow_up_repairs
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.spec.request import make_request
 
@@ -29,3 +31,15 @@ def test_a_guests_costly_run_is_refused(options, message):
     request = make_request(find_scenario("lenet-mnist"), **options)
     with pytest.raises(ShredderError, match=message):
         check_guest_limits(request)
+
+
+def test_a_guest_cannot_start_the_repair_of_an_audit_that_is_too_long(store, monkeypatch):
+    run = stored_run(store)
+    store.artefacts_file(stored_audit(store, run, effort="thorough")).unlink()
+    monkeypatch.setattr(backend, "store", lambda: store)
+    monkeypatch.setattr(backend, "is_host", lambda: False)
+    monkeypatch.setattr("shredder_core.runs.guest_limits.audit_again_seconds", lambda report, effort: 9999)
+    with pytest.raises(ShredderError, match="A thorough audit would take"):
+        backend.submit_tasks(follow_up_repairs(store, run.id))
+    with pytest.raises(ShredderError, match="A thorough audit would take"):
+        backend.submit_audit(store.report(run.id), "standard")

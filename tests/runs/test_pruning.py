@@ -8,8 +8,9 @@ from made_up_store import stored_audit, stored_run
 
 import shredder_core
 from shredder_core import ShredderError
+from shredder_core.runs import pruning
 from shredder_core.runs.run_list import RunQuery
-from shredder_core.runs.tasks import audit_task
+from shredder_core.runs.tasks import audit_task, run_task
 from shredder_core.system.locks import Owner
 
 
@@ -87,3 +88,30 @@ def test_the_command_prunes_only_once_it_is_told_to(store, runs):
     assert store.queue.ids() == set(runs)
     assert json.loads(shredder_in_process("prune", "--keep", 1, "--yes", "--json").stdout)["runs"] == runs[1:]
     assert store.queue.ids() == {runs[0]}
+
+
+def cancelled_run(store, seed):
+    task = run_task(stored_run(store).request.model_copy(update={"seed": seed}))
+    store.queue.submit([task], "test")
+    store.queue.cancel(task.id)
+    return task.id
+
+
+def test_only_finished_runs_count_as_kept_unless_a_status_is_given(store):
+    cancelled = [cancelled_run(store, seed) for seed in (1, 2)]
+    assert shredder_core.prune_runs(keep=1) == []
+    assert shredder_core.prune_runs(keep=1, status="cancelled") == cancelled[:1]
+    newest = stored_run(store, seed=3)
+    assert len(shredder_core.prune_runs(keep=1)) == 2
+    assert store.queue.ids() == {newest.id}
+
+
+def test_a_run_that_changed_after_it_was_chosen_is_spared(store):
+    unchanged, retried = (cancelled_run(store, seed) for seed in (1, 2))
+    attacked = stored_run(store)
+    selection = pruning.select_matching(store, RunQuery(), keep=0)
+    assert stored_run(store, seed=2).id == retried
+    stored_audit(store, attacked)
+    deleted = pruning.delete_selected(store, selection)
+    assert (deleted.run_ids, deleted.spared, deleted.file_bytes) == ((unchanged,), (retried, attacked.id), 0)
+    assert store.artefacts_file(retried).exists()
