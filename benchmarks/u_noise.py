@@ -33,7 +33,7 @@ def default_runs() -> str:
             "Device alone": percent(report.accuracy.device_only),
             "Best attacker": f"{percent(report.private.clean)} → {percent(report.private.best)}",
             "SSIM": f"{rounded(report.reconstruction.ssim)}, {report.reconstruction.status}",
-            "Seconds to learn": f"{report.seconds.learn:.0f}",
+            "Seconds": f"{sum(report.seconds.model_dump(exclude={'masks'}).values()):.0f}",
         }
         for report in reports
     ]

@@ -90,7 +90,9 @@ def _accuracy_facts(report: Report) -> dict[str, str]:
     else:
         facts = {"Agreement with clean": f"{score} (the data has no labels)", "Points lost": lost}
     if accuracy.balanced is not None and report.task_info.has_labels:
-        facts["Balanced accuracy"] = f"{percent(accuracy.balanced, 2)} (clean {percent(accuracy.balanced_clean, 2)})"
+        facts["Mean over the classes"] = (
+            f"{percent(accuracy.balanced, 2)} (clean {percent(accuracy.balanced_clean, 2)})"
+        )
     if accuracy.worst_classes:
         facts["Worst-hit classes"] = "; ".join(
             f"{each.name}: {percent(each.clean)} to {percent(each.defended)}" for each in accuracy.worst_classes

@@ -94,7 +94,9 @@ def test_lists_of_runs_give_every_status(report, capsys):
 
 
 def test_the_facts_give_balanced_accuracy_auc_and_the_other_labels(report):
+    report.accuracy.balanced = report.accuracy.balanced_clean = 0.9
     facts = report_facts(report)
+    assert facts["Mean over the classes"] == "90.00% (clean 90.00%)"
     assert facts["Balanced accuracy"] == "82.0% ± 4.0 (undefended 85.0%, floor 50.0%)"
     assert facts["AUC"].startswith("0.890")
     assert facts["Balanced accuracy on the age"].startswith("50.0% ± 1.0")
