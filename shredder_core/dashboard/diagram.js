@@ -93,7 +93,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const halves = createElement(
     "div",
     "halves",
-    createSide("edge", "Edge", [input, ...layers.slice(0, edgeLayerCount)]),
+    createSide("edge", "Edge", [...(data.inputIsCut ? [] : [input]), ...layers.slice(0, edgeLayerCount)]),
     cut,
     createSide("cloud", "Cloud", [...layers.slice(edgeLayerCount), answer]),
   );

@@ -55,9 +55,10 @@ def network_diagram(
     size = format_bytes(bytes_sent(count, precision, mask_bytes))
     amount = f"{counted(count, 'value')}{' and a mask' if mask_bytes else ''}, {size}"
     outputs = len(scenario.output_names)
+    answer = counted(outputs, "output") if scenario.outputs else counted(outputs, "class", "classes")
     data = strip | {
         "selected": selected.name,
-        "answer": counted(outputs, "output") if scenario.outputs else counted(outputs, "class", "classes"),
+        "answer": "a mask" if scenario.mask_size else answer,
         "sent": f"Activation: {amount}." if sent_values is None else f"Sent: {amount}.",
         "note": _how_to_read(runs),
     }

@@ -100,7 +100,7 @@ STEPS = (
         "**Cloak** then works on the input. It finds the pixels that the answer does not need, and sends constants in "
         "their place, which are grey below. This provider names the digit.\n\nWithout the provider's weights, you ask "
         "about some public pictures, train a **substitute** network on the answers, and learn the mask against that. "
-        "More answers give a better mask. But the pixels that name a digit also show its handwriting.",
+        "It takes thousands of answers to get a good mask. But the pixels that name a digit also show its handwriting.",
         lesson_runs.CLOAKS,
         lesson_pictures.show_cloak,
     ),

@@ -19,7 +19,7 @@ def mask_panel(report: Report) -> None:
     titles, shares = masks.titles(report), masks.shares(report)
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        name = st.segmented_control(
+        name = st.pills(
             "Mask", list(titles), format_func=titles.__getitem__, default=report.method, required=True, key="mask"
         )
     with right:
@@ -36,5 +36,5 @@ def mask_panel(report: Report) -> None:
             st.warning(escape_markdown(error.for_page))
         st.caption(f"{masks.CAPTION} The fixed mask is the same for every picture, so it wins where nothing moves.")
     with right:
-        plot(masks.utility_by_share(report, share), "masks")
+        plot(masks.utility_by_share(report, share), "score by share")
         st.html(masks.table_at(report, share))

@@ -59,6 +59,7 @@ def layer_strip(
     text = textwrap.shorten(sample.text or "", _MAX_CHARACTERS, placeholder="…") if sample else ""
     return {
         "input": {"shape": format_shape(scenario.input_shape), "picture": sample and sample.picture, "text": text},
+        "inputIsCut": cuts[0].is_input,
         "layers": layers,
     }
 
