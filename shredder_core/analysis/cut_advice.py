@@ -206,5 +206,5 @@ def _describe_leak(cost: CutCost, place: str) -> str:
     return (
         f"{place}, {statuses}. {cost.leak_measure} there is {cost.leak:.2f} ± {cost.leak_margin or 0:.2f} "
         f"({cost.clean_leak:.2f} undefended, floor {cost.floor_leak:.2f}), for {cost.points_lost:z.1f} ± "
-        f"{cost.points_margin:.1f} points of accuracy."
+        f"{cost.points_margin:.1f} points lost."
     )

@@ -127,7 +127,8 @@ def read_arrays(content: bytes | Path, name: str, options: ReadOptions) -> RawDa
         class_list=[] if class_list is None else _to_strings(class_list.ravel()),
     )
     if mask_key:
-        masks = chain_rows([by_part[part][mask_key] for part in inputs])
+        masks_by_part: list = [by_part[part][mask_key] for part in inputs]
+        masks = chain_rows(masks_by_part)
         size = standardised.arrays[0].shape[1:3]
         raw.load_mask = lambda row: mask_from_array(masks(row), f"of {row_names[row]} in {name}", size)
     elif raw.class_list and CLASS_COLUMN in columns:

@@ -16,8 +16,8 @@ from shredder_core.views.plotting import GREY, ReferenceLine, axis, make_figure
 from shredder_core.views.wording import percent
 
 CAPTION = (
-    "Each mask ranks a picture's pixels. All but the highest-ranked are replaced by the median, and the undefended network "
-    "answers. Up and to the left is better."
+    "Each mask ranks a picture's pixels. All but the highest-ranked are replaced by the median, and the undefended "
+    "network answers. Up and to the left is better."
 )
 _HEIGHT = 320
 # The colour of a hidden pixel, which no grey picture has.
