@@ -1,4 +1,4 @@
-"""U-Noise's mask beside its rivals. docs/results/segmentation.md says how to add the hippocampus."""
+"""U-Noise's mask beside its rivals. docs/results/other-data.md says how to add the hippocampus."""
 
 from benchmarks.tables import markdown_table, points_lost, run_all
 from shredder_core.scenarios.registry import find_scenario

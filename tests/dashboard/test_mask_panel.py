@@ -17,7 +17,7 @@ def test_a_segmentation_opens_on_u_noise_and_the_controls_change_what_is_left_vi
     assert "Answer from sent" in html_with(app, "True mask")
     grids = {html_with(app, "20% of the pixels")}
     grids.add(html_with(app.select_slider("share left visible").set_value(0.5).run(), "50% of the pixels"))
-    grids.add(html_with(app.get("button_group")[-1].set_value("occlusion").run(), "50% of the pixels"))
+    grids.add(html_with(app.pills("mask").set_value("occlusion").run(), "50% of the pixels"))
     assert len(grids) == 3
     assert "Dice, 50% visible" in html_with(app, "Time for one picture")
 
