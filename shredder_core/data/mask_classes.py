@@ -51,7 +51,8 @@ def number_masks(files: Sequence[MaskFile], names: Sequence[str] | None, outputs
     count = max(class_of.values()) + 1
     if count > (expected or count):
         owner = "--classes names" if names else "the network has"
-        raise ShredderError(f"The masks hold {count} classes with the background, and {owner} {expected}.")
+        held = counted(count, "class", "classes")
+        raise ShredderError(f"The masks hold {held} with the background, and {owner} {expected}.")
     count = expected or count
     names = names or ["background", *(["object"] if count == 2 else (f"class {n}" for n in range(1, count)))]
     # Resizing may have left out a value that a file had, and no pixel then reads its entry.

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from shredder_core.data import images
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted
 
 MASKS_OFFER = "To make the masks the public label, give --task segmentation."
 READ_FOR_CLASSES = f"Warning: the data seems to have both masks and classes, and was read for classes. {MASKS_OFFER}"
@@ -92,8 +92,8 @@ def mask_from_array(array: np.ndarray, name: str, picture_size: tuple[int, ...])
 def too_many_values(name: str, count: int) -> ShredderError:
     """Return the error for masks that hold more values than there can be classes."""
     return ShredderError(
-        f"There are {count:,} different values in {name}, and masks may have at most {MAX_MASK_CLASSES} classes. JPEG "
-        "and smooth resizing blend a mask's values. Save the original masks as PNG."
+        f"There are {counted(count, 'different value')} in {name}, and the limit on classes is {MAX_MASK_CLASSES}. "
+        "JPEG and smooth resizing blend a mask's values. Save the original masks as PNG."
     )
 
 

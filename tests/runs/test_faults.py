@@ -28,9 +28,9 @@ def die(*arguments, **options):
     os.kill(os.getpid(), 9)
 
 def die_uncommitted(self, job, *arguments, **options):
-    self.database.query("BEGIN IMMEDIATE")
-    self.database.query("UPDATE jobs SET status = 'finished', result = '{'")
-    die()
+    with self.database.transaction():
+        self.database.query("UPDATE jobs SET status = 'finished', result = '{'")
+        die()
 
 if sys.argv[1] == "file":
     os.fsync = die

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+from types import ModuleType
 
 import pytest
 from helpers import until
@@ -19,6 +20,8 @@ from shredder_core.system.fork import may_fork, run_in_fork
 @pytest.fixture
 def spawning(monkeypatch):
     monkeypatch.setenv("SHREDDER_START_METHOD", "spawn")
+    # Streamlit's AppTest leaves its last script behind as the main module, which a worker would run again.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
 
 
 @pytest.mark.parametrize("platform", ["darwin", "win32"])

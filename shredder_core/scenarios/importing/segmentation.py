@@ -11,7 +11,7 @@ from shredder_core.data.mask_classes import number_masks
 from shredder_core.data.mask_values import MaskFile
 from shredder_core.data.raw import RawData
 from shredder_core.data.targets import Targets
-from shredder_core.errors import ShredderError, short_list
+from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.task import Scoring, scoring_for
 from shredder_core.scenarios.importing.question import Question
 from shredder_core.spec.recipe import Recipe
@@ -45,8 +45,9 @@ def segmentation_question(
 
     listed = raw.class_list if isinstance(raw, ArrayData) else None
     names = [each[-1] for each in recipe.classes] if recipe.classes else listed
-    if names and outputs and len(names) != outputs:
-        raise ShredderError(f"{len(names)} classes are named, with the background, and the network has {outputs}.")
+    if names and outputs and len(names) != max(2, outputs):
+        named = counted(len(names), "class", "classes")
+        raise ShredderError(f"The list names {named} with the background, and the network has {max(2, outputs)}.")
     numbered = number_masks(list(files.values()), names, outputs)
     _check_scores(numbered.masks.size * len(numbered.names))
     masks = np.full((len(raw.row_names), height, width), UNLABELLED, np.int8)
