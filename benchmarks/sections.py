@@ -71,7 +71,7 @@ SECTIONS = {
     "cloak": Section(rivals.cloak_ablation, ("fairface",)),
     "cloak-budget": Section(rivals.cloak_within_budget, ("fairface",)),
     "black-box": Section(black_box.within_budget, ("fairface",)),
-    "u-noise": Section(u_noise.default_runs, ("hippocampus",)),
+    "u-noise": Section(u_noise.against_rivals, ("hippocampus",)),
     "memorisation": Section(memorisation.defaults),
     "regularisers": Section(memorisation.attempts, tables=(memorisation.NEWSGROUPS,)),
     "device-only": Section(device_only.by_effort, ("cifar10",)),

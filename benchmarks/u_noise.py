@@ -7,17 +7,22 @@ from shredder_core.spec.request import make_request
 from shredder_core.views import masks
 from shredder_core.views.wording import percent, rounded
 
-SCENARIOS = ("hippocampus", "unet-digits", "lenet-mnist-digits")
+# The hippocampus's lower λ was chosen on its hold-out split. The others have the default.
+RUNS = (("hippocampus", 0.03), ("hippocampus", 0.3), ("unet-digits", 0.3), ("lenet-mnist-digits", 0.3))
 SHARES = (1.0, 0.5, 0.2)
 
 
-def default_runs() -> str:
-    """Make the default run on each scenario. Tabulate it as an explanation, and then as a defence."""
-    requests = [make_request(find_scenario(name), method="u-noise", effort="standard") for name in SCENARIOS]
+def against_rivals() -> str:
+    """Make each run. Tabulate it as an explanation, and then as a defence."""
+    requests = [
+        make_request(find_scenario(name), method="u-noise", settings={"lambda": weight}, effort="standard")
+        for name, weight in RUNS
+    ]
     reports = run_all(requests)
     explanations = [
         {
             "Scenario": f"`{report.scenario}`",
+            "λ": f"{report.knob:g}",
             "Mask": title,
             **{f"{share:.0%} visible": _score(report, name, share) for share in SHARES},
             "Time for one picture": masks.describe_seconds((report.seconds.masks or {})[name]),
@@ -28,12 +33,12 @@ def default_runs() -> str:
     defences = [
         {
             "Scenario": f"`{report.scenario}`",
+            "λ": f"{report.knob:g}",
             "Clean": percent(report.accuracy.clean),
             "Points lost": points_lost(report.accuracy),
             "Device alone": percent(report.accuracy.device_only),
-            "Best attacker": f"{percent(report.private.clean)} → {percent(report.private.best)}",
+            "Best attacker": percent(report.private.best),
             "SSIM": f"{rounded(report.reconstruction.ssim)}, {report.reconstruction.status}",
-            "Seconds": f"{sum(report.seconds.model_dump(exclude={'masks'}).values()):.0f}",
         }
         for report in reports
     ]

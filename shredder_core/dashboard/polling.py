@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -16,6 +17,10 @@ from streamlit.delta_generator import DeltaGenerator
 from shredder_core.spec.report import Report
 
 REFRESH_SECONDS = 1.0
+# A page asks only once a second, so strict order would leave the turn unused. It may overtake by this much.
+_OVERTAKING_SECONDS = 3
+# A page that has not asked for this long was closed, or is up to date again.
+_FORGET_SECONDS = 3
 _SESSION_KEY = "watches"
 
 
@@ -27,12 +32,19 @@ class _Watches:
     outdated_checks: list[Callable[[], bool]] = field(default_factory=list)
 
 
+class _Waiting(NamedTuple):
+    """When a page first asked for the turn, and when it last did."""
+
+    since: float
+    asked: float
+
+
 class RedrawTurns:
     """Lets one page at a time draw itself again for a new result.
 
     When a run that a whole class is watching reaches a result, all of their pages are out of date at once. Drawn
     together, each would wait for all the others. A page that is refused keeps its live parts going, and asks again at
-    its next refresh.
+    its next refresh. Those that have waited longest go first.
     """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -40,14 +52,22 @@ class RedrawTurns:
         self._lock = threading.Lock()
         self._holder: object = None
         self._expires = 0.0
+        self._waiting: dict[int, _Waiting] = {}
 
     def take(self, page: object) -> bool:
         """Give the turn to a page, if no other has it. A turn lapses, since its tab may be closed meanwhile."""
         with self._lock:
-            if self._holder is not None and self._clock() < self._expires:
+            now = self._clock()
+            waiting = {key: each for key, each in self._waiting.items() if now - each.asked < _FORGET_SECONDS}
+            self._waiting = waiting
+            since = waiting[id(page)].since if id(page) in waiting else now
+            is_taken = self._holder is not None and now < self._expires
+            if is_taken or any(each.since < since - _OVERTAKING_SECONDS for each in waiting.values()):
+                waiting[id(page)] = _Waiting(since, asked=now)
                 return False
+            waiting.pop(id(page), None)
             self._holder = page
-            self._expires = self._clock() + REFRESH_SECONDS
+            self._expires = now + REFRESH_SECONDS
             return True
 
     def give_back(self, page: object) -> None:

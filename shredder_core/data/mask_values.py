@@ -74,8 +74,7 @@ def mask_from_array(array: np.ndarray, name: str, picture_size: tuple[int, ...])
     if array.ndim == 3 and array.shape[2] > 1:
         if not (array.max() <= 1 and np.allclose(array.sum(2), 1, atol=0.01)):
             raise ShredderError(
-                f"The mask {name} has {array.shape[2]} channels, which do not add up to 1 at each pixel. Give each "
-                "pixel the number of its class."
+                f"The channels of the mask {name} do not add up to 1 at each pixel. Give each pixel its class's number."
             )
         array = array.argmax(2)
     numbers = array.reshape(picture_size).astype(float)

@@ -19,3 +19,15 @@ def test_a_closed_tab_does_not_keep_its_turn():
     turns.take("closed")
     now[0] += REFRESH_SECONDS
     assert turns.take("open")
+
+
+def test_a_page_that_always_asks_first_cannot_keep_another_waiting():
+    now = 0
+    turns = RedrawTurns(lambda: now)
+    eager, unlucky = object(), object()
+    while turns.take(eager):
+        assert not turns.take(unlucky)
+        turns.give_back(eager)
+        now += 1
+        assert now < 6
+    assert turns.take(unlucky)
