@@ -31,19 +31,24 @@ side_worker = SideWorker()
 """Makes previews, t-SNE layouts and exports, which must not wait behind training."""
 _query_worker = SideWorker()
 """Sends single inputs through a run, which must not wait behind the side worker's tasks either."""
+# Starting the workers imports torch, which would take a core from the browser while it draws the first charts.
+_WARM_UP_DELAY_SECONDS = 5
+_warm_up: threading.Timer | None = None
 _dispatcher: Dispatcher | None = None
 _dispatcher_lock = threading.Lock()
 
 
 def start(scheduler: str | None = None, device: str = "auto") -> Dispatcher:
     """Return the server's dispatcher. The first call starts it, and only that call's arguments count."""
-    global _dispatcher
+    global _dispatcher, _warm_up
     with _dispatcher_lock:
         if _dispatcher is None:
             pool = LocalPool(device)
             _dispatcher = Dispatcher(Store(), pool, connect_cluster(scheduler, device))
             _dispatcher.start_in_background()
-            threading.Thread(target=pool.warm_up, daemon=True).start()
+            _warm_up = threading.Timer(_WARM_UP_DELAY_SECONDS, pool.warm_up)
+            _warm_up.daemon = True
+            _warm_up.start()
         return _dispatcher
 
 
@@ -53,6 +58,8 @@ def shut_down() -> None:
     side_worker.close()
     _query_worker.close()
     with _dispatcher_lock:
+        if _warm_up is not None:
+            _warm_up.cancel()
         if _dispatcher is not None:
             with _dispatcher.store:
                 _dispatcher.close()

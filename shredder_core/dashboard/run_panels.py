@@ -186,12 +186,14 @@ def _sample_grid(report: Report, stages: tuple[str, ...]) -> bool:
 
 def details(report: Report) -> None:
     """List every figure of the run and the command that makes it, folded away."""
-    with st.expander(f"Every figure of run {report.id}"):
+    expander = st.expander(f"Every figure of run {report.id}", on_change="rerun")
+    with expander:
         st.html(markup.fact_table({"": report_facts(report)}))
         if report.budget:
             st.caption("The budget's tries, on held-out rows")
             st.html(markup.fact_table({"": budget_trial_facts(report)}))
-        st.code(report.command, language="bash", wrap_lines=True)
+        if expander.open:  # A code block makes the browser load a syntax highlighter, which holds up the charts.
+            st.code(report.command, language="bash", wrap_lines=True)
         download_button("JSON", lambda: report.model_dump_json(indent=2), f"shredder-{report.id}.json")
 
 
