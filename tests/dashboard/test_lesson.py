@@ -78,6 +78,21 @@ def test_a_second_dashboard_cannot_take_the_port(server):
     assert "in use" in shredder("app", "--port", port, expect=2).stderr
 
 
+def test_the_syntax_highlighter_is_loaded_only_once_a_runs_command_is_opened(page, server):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(server.url)
+    details = page.get_by_text("Every figure of run")
+    expect(details).to_be_visible()
+    expect(page.locator(".js-plotly-plot").first).to_be_visible()
+    assert not any("Highlighter" in url for url in requested)
+
+    details.click()
+    expect(page.get_by_test_id("stCode")).to_be_visible()
+    expect(page.get_by_test_id("stCode")).to_contain_text("shredder run lenet-mnist")
+    assert any("Highlighter" in url for url in requested)
+
+
 def test_explore_opens_on_real_charts_that_follow_the_slider(page, server):
     page.set_viewport_size(LAPTOP)
     page.goto(server.url)

@@ -292,22 +292,6 @@ def test_compare_starts_what_was_just_typed_beside_its_stop_button(page, server)
     assert {request.seed for request in queued(server)} == {0}
 
 
-def test_the_syntax_highlighter_is_loaded_only_once_a_runs_command_is_opened(browser, server):
-    with checked_page(browser) as page:
-        requested = []
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(server.url)
-        details = page.get_by_text("Every figure of run")
-        expect(details).to_be_visible()
-        expect(page.locator(".js-plotly-plot").first).to_be_visible()
-        assert not any("Highlighter" in url for url in requested)
-
-        details.click()
-        expect(page.get_by_test_id("stCode")).to_contain_text("shredder run lenet-mnist")
-        expect(page.get_by_test_id("stCode")).to_be_visible()
-        assert any("Highlighter" in url for url in requested)
-
-
 def test_a_phone_shows_the_main_button_the_way_to_the_settings_and_a_refusal(page, server):
     page.set_viewport_size(PHONE)
     for path, name in (("cut", "Scan"), ("compare", "Compare"), ("?method=shredder", "Run")):
