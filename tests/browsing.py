@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeoutError
 from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT_MS = 300_000
@@ -18,6 +19,15 @@ NO_BACKGROUND_TRAFFIC = [
     "--disable-sync",
     "--disable-quic",
 ]
+OPTION_TIMEOUT_MS = 20_000
+"""How long `choose` waits for an option before it opens the list once more."""
+# Some of Streamlit's animations never finish, so this waits only for those around the element, and for 5 s at most.
+UNTIL_STILL = """async (element) => {
+    const around = document.getAnimations().filter((each) => each.effect.target.contains(element));
+    const limit = new Promise((done) => setTimeout(done, 5000));
+    await Promise.race([Promise.allSettled(around.map((each) => each.finished)), limit]);
+    await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+}"""
 
 expect.set_options(timeout=TIMEOUT_MS)
 
@@ -69,6 +79,31 @@ def checked_page(browser):
 def button(page, label):
     """Find a button by its label, whatever icon comes before that."""
     return page.get_by_role("button", name=re.compile(rf"(^|\s){re.escape(label)}$"))
+
+
+def choose(page, label, option, typed=None):
+    """Choose from a list, after typing `typed` into its box if that is given.
+
+    A list closes when anything around it scrolls. Playwright scrolls to what it clicks, even inside an expander that is
+    still opening, and the expander then scrolls back. So the page must be still before the list opens. A late drawing
+    can move the page too, in which case the list is opened again, as a person would do.
+    """
+    box = page.get_by_role("combobox", name=label)
+
+    def open_and_click(timeout):
+        box.scroll_into_view_if_needed()
+        box.evaluate(UNTIL_STILL)
+        if typed is None:
+            box.click()
+        else:
+            box.fill(typed)
+        page.get_by_role("option", name=option).first.click(timeout=timeout)
+
+    with suppress(BrowserTimeoutError):
+        open_and_click(OPTION_TIMEOUT_MS)
+        return
+    box.blur()
+    open_and_click(TIMEOUT_MS)
 
 
 def tick(page, row):

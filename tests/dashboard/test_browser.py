@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import psutil
-from browsing import button, download, tick
+from browsing import button, choose, download, tick
 from helpers import ROOT, dashboard, family, gone, until, workers
 from playwright.sync_api import expect
 from samples import posts, sheet
@@ -74,14 +74,12 @@ def test_an_engineer_uploads_text_and_leaves_with_a_cut(page, store, tmp_path):
         page.goto(f"{server.url}/your_model")
         upload(page, "Upload data", tmp_path / "posts.csv")
         expect(page.get_by_text("not clear which column is the public label")).to_be_visible()
-        page.get_by_role("combobox", name="Public label").click()
-        page.get_by_role("option", name="subject").click()
+        choose(page, "Public label", "subject")
         expect(page.locator(".shredder-grid").get_by_text("<i>sea</i>").first).to_be_visible()
         page.get_by_text("Preprocessing and class order").click()
         upload(page, "The vocabulary", model / "vocabulary.txt")
         upload(page, "Upload weights", model / "weights.safetensors")
-        page.get_by_role("combobox", name="Architecture").fill("Text")
-        page.get_by_role("option", name=re.compile("^Text network")).click()
+        choose(page, "Architecture", re.compile("^Text network"), typed="Text")
         expect(page.get_by_text("The network says")).to_be_visible()
         expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
         assert not list(store.folder.glob("scenarios/*"))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from app_testing import open_page_fixture  # noqa: F401
 from authored_texts import authored_rows
-from browsing import button
+from browsing import button, choose
 from helpers import dashboard
 from playwright.sync_api import expect
 from samples import sheet
@@ -130,8 +130,7 @@ def test_a_host_uploads_texts_trains_on_them_and_removes_them(page, store, tmp_p
         page.locator("input[type=file]").set_input_files(tmp_path / "mail.csv")
         button(page, "Use these texts").click()
         expect(page.get_by_text("Its columns are: who, text")).to_be_visible()
-        page.get_by_role("combobox", name="Author column").click()
-        page.get_by_role("option", name="who").click()
+        choose(page, "Author column", "who")
         button(page, "Use these texts").click()
         expect(page.get_by_role("combobox", name="Texts")).to_have_value("mail.csv")
         page.get_by_text("Advanced").click()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
-from browsing import button, checked_page
+from browsing import button, checked_page, choose
 from helpers import dashboard, until
 from made_up_reports import LENET, concluded, label
 from playwright.sync_api import expect
@@ -117,16 +117,6 @@ def type_in(page, name, text):
     page.keyboard.type(text)
 
 
-def choose(page, name, option):
-    """Choose from a list. A list closes when its page scrolls, so the scrolling must be over before it opens."""
-    box = page.get_by_role("combobox", name=name)
-    drawn(page)
-    box.scroll_into_view_if_needed()
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    box.click()
-    page.get_by_role("option", name=option).click()
-
-
 def drawn(page):
     """Wait until the page has been drawn."""
     expect(page.locator(".shredder-verdict, [data-testid=stProgress]").first).to_be_visible()
@@ -186,6 +176,7 @@ def test_explore_runs_what_was_just_typed_and_keeps_to_it_while_it_polls(page, s
     expected = {"scenario": "lenet-mnist", "cut": "conv3", "method": "laplace", "scale": "0.37", "seed": "12"}
     assert parameters(page) == expected
 
+    drawn(page)
     choose(page, "Method", "No defence")  # It has no slider, so the sidebar changes above Advanced.
     expect(page.get_by_test_id("stSlider")).to_have_count(0)
     expect(field(page, "Seed")).to_be_visible()
@@ -240,6 +231,7 @@ def test_back_undoes_one_step_and_each_page_reopens_as_it_was_left(page, server)
     page.get_by_role("link", name="Compare").click()
     expect(field(page, "Seeds")).to_have_value("2")
     expect(page).to_have_url(re.compile("methods=gaussian%2Cdisco"))
+    drawn(page)
     choose(page, "Network", "LeNet: which digit?")
     expect(page).to_have_url(re.compile("lenet-mnist-digits.*methods=gaussian%2Cdisco"))
     page.go_back()

@@ -13,7 +13,7 @@ from html import unescape
 
 import numpy as np
 import pytest
-from browsing import button, checked_page, download
+from browsing import button, checked_page, choose, download
 from data.test_downloads import publish
 from helpers import dashboard, until
 from made_up_reports import LENET, concluded, label
@@ -168,11 +168,6 @@ def upload(page, label, path):
     page.get_by_test_id("stFileUploader").filter(has_text=label).locator("input[type=file]").set_input_files(path)
 
 
-def choose(page, label, option):
-    page.get_by_role("combobox", name=label).fill(option)
-    page.get_by_role("option", name=option).first.click()
-
-
 def test_the_form_keeps_what_was_typed_and_adds_with_it(page, server, tiny_template, tmp_path):
     shutil.copytree(tiny_template / "tiny", server.store.folder / "scenarios" / "mine")
     rows = np.random.default_rng(0).normal(size=(300, 6))
@@ -184,7 +179,7 @@ def test_the_form_keeps_what_was_typed_and_adds_with_it(page, server, tiny_templ
     page.goto(f"{server.url}/your_model")
     upload(page, "Upload data", tmp_path / "rows.npz")
     expect(page.get_by_text("Class order").last).to_be_visible()
-    choose(page, "Private label", "other")
+    choose(page, "Private label", "other", typed="other")
     name.fill("mine")
 
     name.blur()
@@ -244,7 +239,7 @@ def test_a_benchmark_is_downloaded_from_the_picker_and_explore_opens_on_it(page,
     files = server.mirror.files = Stalled()
     offer = page.locator(".st-key-benchmark")
     page.goto(server.url)
-    choose(page, "Network", "31 MB · LeNet: Fashion-MNIST")
+    choose(page, "Network", "31 MB · LeNet: Fashion-MNIST", typed="Fashion")
     button(offer, "Download 31 MB").click()
     expect(offer.get_by_text("Downloading ")).to_be_visible()
     button(offer, "Cancel").click()

@@ -4,7 +4,7 @@ import os
 import subprocess
 from contextlib import contextmanager
 
-from browsing import TIMEOUT_MS, button
+from browsing import TIMEOUT_MS, button, choose
 from helpers import answers, free_port, started, until
 from playwright.sync_api import expect
 from tls_proxy import tls_proxy
@@ -48,8 +48,7 @@ def test_a_guest_comes_in_through_a_tls_proxy_and_is_told_of_a_restart(browser, 
                 assert cookies[name]["secure"]
                 assert cookies[name]["httpOnly"]
 
-            network.fill("SVHN")
-            page.get_by_role("option", name="246 MB").click()
+            choose(page, "Network", "246 MB", typed="SVHN")
             expect(page.get_by_text("Only the host can download it")).to_be_visible()
             expect(button(page, "Download 246 MB")).to_be_disabled()
 
