@@ -47,11 +47,13 @@ def _information_tile(report: Report) -> Tile:
     estimate = report.mutual_information
     note = None
     if estimate.rescaled_loss is not None:
-        spread = f"± {100 * (estimate.loss_spread or 0):.0f}, " if (estimate.loss_spread or 0) >= 0.005 else ""
-        note = f"{spread}{percent(estimate.rescaled_loss, 0)} once rescaled"
+        note = f"rescaled {percent(estimate.rescaled_loss, 0)}"
+        if estimate.loss_spread is not None:
+            note += f", spread ± {100 * estimate.loss_spread:.1f}"
     meaning = (
-        "The fall in the papers' estimate of mutual information. Mere rescaling moves it too, so the second "
-        "figure takes that out. Beyond 100%, the estimate has fallen below zero and measures nothing."
+        "The fall in the papers' estimate of mutual information. Mere rescaling moves it too, and the rescaled "
+        "figure takes that out. The spread is how many points the loss moves when the data is reshuffled. Beyond "
+        "100%, the estimate has fallen below zero and measures nothing."
     )
     return Tile("MI loss", "withheld" if estimate.withheld else percent(estimate.loss), note, meaning)
 

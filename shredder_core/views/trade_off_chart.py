@@ -135,7 +135,9 @@ def trade_off(
 def _compact_layout(heights: Sequence[float], y_range: Sequence[float]) -> dict[str, Any]:
     is_low = bool(heights) and max(heights) < sum(y_range) / 2
     corner = {"y": 0.92, "yanchor": "top"} if is_low else {"y": 0, "yanchor": "bottom"}
-    legend = COMPACT_LEGEND | corner | {"x": 1, "xanchor": "right"}
+    # Without a frame, the legend's markers would pass for runs.
+    frame = {"bgcolor": "rgba(138, 143, 152, 0.1)", "bordercolor": "rgba(138, 143, 152, 0.5)", "borderwidth": 1}
+    legend = COMPACT_LEGEND | corner | frame | {"x": 1, "xanchor": "right"}
     return {"legend": legend, "margin": {"l": 0, "r": 4, "t": 10, "b": 0}}
 
 

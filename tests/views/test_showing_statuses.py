@@ -109,6 +109,12 @@ def test_the_attackers_tile_is_not_the_plain_accuracy_of_a_rare_class(report):
     assert tile.status == "exposed"
 
 
+def test_the_tile_of_the_mi_loss_names_both_figures_beneath_it():
+    information = Information(loss=0.855, loss_spread=0.012, rescaled_loss=0.628)
+    tile = report_tiles(concluded(label(0.3), mutual_information=information))[1]
+    assert (tile.value, tile.note) == ("85.5%", "rescaled 63%, spread ± 1.2")
+
+
 def test_the_comparison_gives_the_worst_status_of_the_seeds_and_their_efforts():
     row, _ = comparison_rows([concluded(label(0.2)), concluded(label(0.9), effort="thorough")])
     assert row["Status of the digit"] == "exposed"
