@@ -6,6 +6,7 @@ import numpy as np
 import streamlit as st
 
 from shredder_core.analysis import comparison
+from shredder_core.analysis.gathered_warnings import comparison_warnings
 from shredder_core.analysis.time_estimate import describe_duration
 from shredder_core.dashboard import backend, controls, job_progress
 from shredder_core.dashboard.compare_controls import change, compare_button, comparison_controls
@@ -17,6 +18,7 @@ from shredder_core.dashboard.widgets import (
     bind,
     catch_errors,
     download_button,
+    folded_warnings,
     plot,
     url_warnings,
 )
@@ -53,6 +55,7 @@ def main() -> None:
     examples = shown.one_run_per_defence
     finding(shown)
     with st.container():  # The panels beneath keep their place when the progress bar goes.
+        folded_warnings(comparison_warnings(shown.at_budget), "warnings of the comparison")
         recorded_note(shown.at_budget, "Press Compare to compute it afresh.")
         progress_and_failures(runs)
         offer_equal_audits(runs)

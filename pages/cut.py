@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from shredder_core.analysis.gathered_warnings import scan_warnings
 from shredder_core.analysis.partition import Partition
 from shredder_core.dashboard import backend, controls
 from shredder_core.dashboard.cut_controls import change, scan_controls, sidebar
@@ -11,7 +12,7 @@ from shredder_core.dashboard.cut_url import parse
 from shredder_core.dashboard.diagram import network_diagram
 from shredder_core.dashboard.polling import redraw_when
 from shredder_core.dashboard.recorded import recorded_note
-from shredder_core.dashboard.widgets import banner, catch_errors, plot, run_banner, url_warnings
+from shredder_core.dashboard.widgets import banner, catch_errors, folded_warnings, plot, run_banner, url_warnings
 from shredder_core.errors import ShredderError, page_wording
 from shredder_core.runs.tasks import timing_task
 from shredder_core.spec.scenario import Scenario
@@ -36,6 +37,7 @@ def main() -> None:
 
     with st.container():
         advice(runs)
+        folded_warnings(scan_warnings(runs.shown.values()), "warnings of the scan")
         recorded_note(list(runs.shown.values()), "Press Scan to compute it afresh.")
     latency_panel(runs)
     with st.container(border=True):

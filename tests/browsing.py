@@ -1,10 +1,13 @@
-"""Fixtures and aids for the tests that drive real Chromium. `conftest.py` loads this as a pytest plug-in."""
+"""Fixtures and aids for the tests that drive real Chromium.
+
+`conftest.py` loads this as a pytest plug-in. It also orders the whole suite, so that these slow tests start first.
+"""
 
 import os
 import re
 import shutil
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -99,11 +102,11 @@ def choose(page, label, option, typed=None):
             box.fill(typed)
         page.get_by_role("option", name=option).first.click(timeout=timeout)
 
-    with suppress(BrowserTimeoutError):
+    try:
         open_and_click(OPTION_TIMEOUT_MS)
-        return
-    box.blur()
-    open_and_click(TIMEOUT_MS)
+    except BrowserTimeoutError:
+        box.blur()
+        open_and_click(TIMEOUT_MS)
 
 
 def tick(page, row):

@@ -19,9 +19,14 @@ to finish the scan first."""
 
 _NOT_SCANNED = "not scanned"
 _INCONCLUSIVE = "inconclusive"
+_AUDITED_LIGHTLY = "audited too lightly"
 _TOO_INACCURATE = "too inaccurate"
 _TOO_LEAKY = "too leaky"
 _HOW_JUDGED = "Limits are held against figures from held-out rows plus their margins, not against the test split's."
+_LIGHT_AUDIT = (
+    "A quick audit misses much on a network of this size, so a low leak there proves little. Scan at the standard "
+    "effort."
+)
 
 
 class Advice(NamedTuple):
@@ -48,6 +53,9 @@ def advise(costs: Sequence[CutCost], limits: Limits, link: Link, unfinished: Col
     advice = _advise_no_cut(costs, limits) if fastest is None else _advise_cut(fastest, allowed, unknown, limits, link)
     if judgement := _describe_judgement(costs, fastest, limits):
         advice = advice._replace(text=f"{advice.text} {judgement}")
+    rests_on_light_audit = fastest is not None and fastest.audited_lightly
+    if rests_on_light_audit or any(broken_limit(cost, limits) == _AUDITED_LIGHTLY for cost in costs):
+        advice = advice._replace(text=f"{advice.text} {_LIGHT_AUDIT}")
     scanned = [(cost.name, cost.effort) for cost in costs if cost.run]
     if len({effort for _, effort in scanned}) > 1:
         note = (
@@ -73,6 +81,8 @@ def broken_limit(cost: CutCost, limits: Limits) -> str | None:
             return complaint
     if limits.leak is not None and cost.leak_status == "inconclusive":
         return _INCONCLUSIVE
+    if limits.leak is not None and cost.audited_lightly:
+        return _AUDITED_LIGHTLY
     return None
 
 
@@ -118,7 +128,8 @@ def _equally_fast(first: CutCost, second: CutCost) -> bool:
 
 def _advise_no_cut(costs: Sequence[CutCost], limits: Limits) -> Advice:
     """Say why no cut is within the limits, and whether the device alone is."""
-    is_certain = not any(broken_limit(cost, limits) in (_NOT_SCANNED, _INCONCLUSIVE) for cost in costs)
+    doubts = (_NOT_SCANNED, _INCONCLUSIVE, _AUDITED_LIGHTLY)
+    is_certain = not any(broken_limit(cost, limits) in doubts for cost in costs)
     opening = f"No cut {'fits' if is_certain else 'is known to fit'} the limits: {_describe_complaints(costs, limits)}."
     device_ms = costs[0].edge_only_ms
     if limits.latency_ms is None or device_ms <= limits.latency_ms:

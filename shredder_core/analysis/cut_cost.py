@@ -37,8 +37,8 @@ class CutCost(BaseModel):
     advice: str | None = None
     """On the recommended cut, why it is recommended. If there is none, every cut says why not."""
     broken_limit: str | None = None
-    """Why the cut is not known to keep the limits: `too slow`, `too inaccurate`, `too leaky`, `inconclusive` or
-    `not scanned`. None if it keeps them."""
+    """Why the cut is not known to keep the limits: `too slow`, `too inaccurate`, `too leaky`, `inconclusive`,
+    `audited too lightly` or `not scanned`. None if it keeps them."""
     run: str | None = None
     """The id of the scan's run at this cut, from which the figures below come."""
     points_lost: float | None = None
@@ -78,6 +78,9 @@ class CutCost(BaseModel):
     """The status of each private label and of reconstruction, by what a sentence calls it: "the digit"."""
     effort: Effort | None = None
     """The effort of the scan's audit."""
+    audited_lightly: bool | None = None
+    """Whether that audit was a quick one of a network that is not small, where it misses much. Such a cut can be shown
+    to break a limit on the leak, but not to keep it."""
 
 
 def format_ms(value: float) -> str:

@@ -208,7 +208,7 @@ def _summary(report: Report, results: Sequence[LimitResult]) -> str:
 
 
 def _notes(report: Report, checked: Sequence[tuple[Target, Outcome]]) -> list[str]:
-    """Name the targets that had no limit, and those that are exposed although their limits hold."""
+    """Name the targets that had no limit, and say where a limit that holds shows little."""
     notes = []
     for target in targets(report):
         outcomes = {outcome for each, outcome in checked if each.section is target.section}
@@ -216,4 +216,9 @@ def _notes(report: Report, checked: Sequence[tuple[Target, Outcome]]) -> list[st
             notes.append(f"No limit was set on {target.subject}, which is {target.status or 'not judged'}.")
         elif outcomes == {"pass"} and target.status == "exposed":
             notes.append(f"The limit on {target.subject} is so loose that it holds although the status is exposed.")
+    if report.effort == "quick" and any(outcome == "pass" for _, outcome in checked):
+        notes.append(
+            "A quick audit trains only small attackers, and larger ones may get much more. Attack the run harder "
+            "before you rely on a limit that they passed."
+        )
     return notes

@@ -10,6 +10,7 @@ from shredder_core.analysis.cut_cost import CutCost
 from shredder_core.analysis.status import is_unbalanced
 from shredder_core.analysis.strongest_leak import strongest_leak
 from shredder_core.analysis.targets import targets
+from shredder_core.spec.audit_plan import is_small
 from shredder_core.spec.figures import Cost
 from shredder_core.spec.precision import Precision, bytes_sent
 from shredder_core.spec.report import Report
@@ -59,6 +60,7 @@ def partition(
             cost = _cut_cost(cut, report.cost if report else Cost(), timing, link, edge_slowdown, precision)
             if report:
                 _add_scan_figures(cost, report, balanced=balanced)
+                cost.audited_lightly = report.effort == "quick" and not is_small(scenario)
             cost.broken_limit = broken_limit(cost, limits)
             costs.append(cost)
 

@@ -6,10 +6,11 @@ from typing import Annotated, cast
 import typer
 
 from shredder_core.analysis.comparison import DEFAULT_BUDGET, budget_requests
+from shredder_core.analysis.gathered_warnings import comparison_warnings
 from shredder_core.analysis.ranking import comparison_finding
 from shredder_core.cli.jobs import check_all_finished, wait_for_runs
 from shredder_core.cli.options import AuditEffortName, CutName, Device, EffortName, Json, ScenarioName, Scheduler
-from shredder_core.cli.output import console, print_json, print_table
+from shredder_core.cli.output import console, print_json, print_table, print_warnings
 from shredder_core.scenarios.registry import find_scenario
 from shredder_core.system.files import atomic_output
 from shredder_core.views.comparison_table import comparison_csv, comparison_latex, comparison_rows
@@ -46,6 +47,7 @@ def compare(
     elif rows:
         print_table(list(rows[0]), ([cast(str, cell) for cell in row.values()] for row in rows))
         console().print(f"\n{comparison_finding(requests, reports, float(budget))}")
+        print_warnings(comparison_warnings(reports))
     if csv:
         with atomic_output(csv) as scratch:
             scratch.write_bytes(comparison_csv(reports))

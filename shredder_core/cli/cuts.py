@@ -6,10 +6,11 @@ import typer
 
 from shredder_core.analysis import partition
 from shredder_core.analysis.cut_constraints import check_positive, make_limits, make_link
+from shredder_core.analysis.gathered_warnings import scan_warnings
 from shredder_core.analysis.scan import SCAN_BUDGET, SCAN_METHOD, scan_requests
 from shredder_core.cli.jobs import check_all_finished, wait_for, wait_for_runs
 from shredder_core.cli.options import AuditEffortName, Device, EffortName, Json, PrecisionName, ScenarioName
-from shredder_core.cli.output import console, print_json, print_table
+from shredder_core.cli.output import console, print_json, print_table, print_warnings
 from shredder_core.runs.results import result_of
 from shredder_core.runs.store import Store
 from shredder_core.runs.tasks import timing_task
@@ -91,6 +92,7 @@ def cuts(
             f"\nAssuming {uplink.mbps:g} Mbit/s, a round trip of {uplink.round_trip_ms:g} ms, and a device "
             f"{slowdown:g} times slower than this machine.\n{result.advice}"
         )
+        print_warnings(scan_warnings(reports))
     if scan:
         check_all_finished(reports)
 

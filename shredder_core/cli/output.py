@@ -94,8 +94,13 @@ def print_report(report: Report) -> None:
     if not_made := attacks_not_made(report):
         out.print("\nAttacks that this audit did not make:")
         print_facts(not_made)
-    for warning in report.warnings:
-        out.print(f"\nWarning: {warning}", style="yellow")
+    print_warnings(report.warnings)
+
+
+def print_warnings(warnings: Sequence[str]) -> None:
+    """Print each warning as a paragraph of its own."""
+    for warning in warnings:
+        console().print(f"\nWarning: {warning}", style="yellow")
 
 
 def print_reports(reports: Sequence[Report]) -> None:

@@ -6,13 +6,11 @@ from shredder_core.analysis.limit_check import limits_for, read_limits
 from shredder_core.api.checks import check_stored
 from shredder_core.api.exports import render_report
 from shredder_core.dashboard import backend
-from shredder_core.dashboard.widgets import catch_errors, download_button
-from shredder_core.errors import counted, page_wording
+from shredder_core.dashboard.widgets import catch_errors, download_button, folded_warnings
 from shredder_core.runs import gallery
 from shredder_core.spec.check import ATTACKER, BALANCED, LOSS, LimitKind
 from shredder_core.spec.report import Report
 from shredder_core.views.check_result import check_command, check_html
-from shredder_core.views.wording import escape_markdown
 
 _OPEN_KEY = "run being checked"
 _HELP = {
@@ -57,9 +55,7 @@ def _dialog(report: Report) -> None:
     store = backend.store()
     check = check_stored(store, report, read_limits(given))
     st.html(check_html(check))
-    if check.warnings:
-        with st.expander(f"The run has {counted(len(check.warnings), 'warning')}", icon=":material/warning:"):
-            st.markdown("\n".join(f"- {escape_markdown(page_wording(warning))}" for warning in check.warnings))
+    folded_warnings(check.warnings, "warnings of the check")
     if gallery.is_recorded(report.id):
         st.caption("This is a recorded run. Press Run to make one that has a report, and a command for CI.")
         return

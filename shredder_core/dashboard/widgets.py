@@ -13,7 +13,7 @@ import streamlit as st
 
 from shredder_core.analysis.targets import worst_status
 from shredder_core.dashboard import backend, visit
-from shredder_core.errors import ShredderError
+from shredder_core.errors import ShredderError, counted, page_wording
 from shredder_core.runs.queue import Job
 from shredder_core.spec.report import Report
 from shredder_core.views import markup
@@ -152,6 +152,14 @@ def banner(text: str, *, quiet: bool = False) -> None:
 def run_banner(text: str, report: Report) -> None:
     """Show a finding about one run under the badges of its statuses, in the colour of the worst."""
     st.html(status_banner(text, worst_status(report), badges(report)))
+
+
+def folded_warnings(warnings: Sequence[str], key: str) -> None:
+    """Count runs' warnings in a line that opens to list them."""
+    if warnings:
+        title = f":orange[**{counted(len(warnings), 'warning')}**] to read before you rely on these figures"
+        with st.expander(title, icon=":material/warning:", key=key):
+            st.markdown("\n".join(f"- {escape_markdown(page_wording(warning))}" for warning in warnings))
 
 
 def url_warnings(warnings: Iterable[str]) -> None:

@@ -93,3 +93,17 @@ def test_a_labels_name_stays_text():
         assert "&lt;script&gt;" in html
         assert "<script>" not in html
         assert "<img>" not in html
+
+
+@pytest.mark.parametrize(
+    ("effort", "limits", "is_noted"),
+    [
+        ("quick", {"max_attacker": 0.6}, True),
+        ("quick", {"max_attacker": 0.3}, False),
+        ("quick", {"max_loss": 2}, False),
+        ("standard", {"max_attacker": 0.6}, False),
+    ],
+)
+def test_a_limit_that_only_a_quick_audits_attackers_passed_has_a_note(effort, limits, is_noted):
+    notes = check_limits(concluded(label(0.5), effort=effort), limits).notes
+    assert any("A quick audit" in note for note in notes) == is_noted

@@ -6,8 +6,9 @@ from app_testing import open_page_fixture, url_parameters  # noqa: F401
 from helpers import shredder_in_process
 
 import shredder_core
-from shredder_core.dashboard import backend, compare_url, gallery_plan
+from shredder_core.dashboard import backend, compare_url, cut_url, gallery_plan
 from shredder_core.dashboard.compare_runs import CompareRuns
+from shredder_core.dashboard.cut_runs import CutRuns
 from shredder_core.dashboard.explore_runs import open_url
 from shredder_core.errors import ShredderError
 from shredder_core.runs import gallery
@@ -114,6 +115,27 @@ def test_each_page_opens_on_recorded_charts(open_page, monkeypatch, name, page):
     assert f"python -m shredder_core.make_gallery {name}" in captions(app)
     assert app.get("plotly_chart")
     assert not app.error
+
+
+@pytest.mark.parametrize(
+    ("page", "name", "warning"),
+    [("compare", "resnet-mnist", "Bottleneck: Only small attackers"), ("cut", "resnet18-photos", "are crops of only")],
+)
+def test_a_page_that_advises_gives_the_warnings_of_its_runs(open_page, monkeypatch, page, name, warning):
+    monkeypatch.setattr(backend, "submit_tasks", lambda tasks: None)
+    assert warning in " ".join(each.value for each in open_page(page, scenario=name).markdown).replace("\\", "")
+
+
+@pytest.mark.parametrize(("name", "limit", "cut"), [("resnet18-photos", 0.45, "layer2"), ("unet-digits", 0.5, "input")])
+def test_a_quick_scan_approves_no_leak_that_a_standard_audit_would_refuse(store, name, limit, cut):
+    state = cut_url.parse({"scenario": name, "max_leak": str(limit)}).state
+    costs = CutRuns.load(store, state).costs
+    (cost,) = (each for each in costs.cuts if each.name == cut)
+    assert cost.judged_leak < limit
+    assert cost.broken_limit == "audited too lightly"
+    assert not any(each.recommended for each in costs.cuts)
+    assert costs.advice.startswith("No cut is known to fit the limits")
+    assert "A quick audit misses much" in costs.advice
 
 
 def test_a_click_on_a_recorded_point_sets_the_controls_and_keeps_the_effort(open_page, store):
