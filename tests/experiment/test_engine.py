@@ -52,9 +52,9 @@ def measure(patch, home):
     random = np.random.default_rng(0)
     values = random.normal(size=(600, 6)).astype(np.float32)
     rows = transparent_workload(values, (values[:, 0] + random.normal(size=600) > 0).astype(int), test_rows=200)
-    for method in ("laplace", "shredder", "bottleneck"):
-        settings = {} if method == "laplace" else {"epochs": 5}
-        figures[method] = figures_of(audit(rows, method=method, settings=settings).report)
+    for method in ("shredder", "shredder-self-supervised", "bottleneck", "nopeek"):
+        figures[method] = figures_of(audit(rows, method=method, settings={"epochs": 5}).report)
+    figures["laplace"] = figures_of(audit(rows, method="laplace").report)
     crops = public_photographs.random_crops((1, 16, 16), random)[:240]
     pictures = transparent_workload(crops, np.arange(240) % 3, kind="picture", test_rows=60)
     figures["pictures"] = figures_of(audit(pictures, method="gaussian", audit_effort="thorough").report)
