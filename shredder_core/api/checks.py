@@ -47,7 +47,7 @@ def check(
 
     Raises:
         ShredderError: If there is no limit, a limit is out of range or cannot apply to the run's scenario, the run
-            has not finished, or the report cannot be written.
+            has not finished or is damaged, or the report cannot be written.
 
     Example:
         result = shredder_core.check(report, max_loss=2, max_attacker=0.3)
@@ -66,6 +66,7 @@ def check(
     )
     with Store() as store:
         finished = store.finished(run_id_of(run))
+        store.artefacts_of(finished, "defence")  # This refuses a run whose defence can no longer be read.
         result = check_stored(store, finished, limits)
         if report is not None:
             content = render_report(store, finished, result)

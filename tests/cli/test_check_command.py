@@ -38,6 +38,15 @@ def test_a_run_without_results_exits_with_2(store):
     assert "no run" in shredder_in_process("check", "zz", "--max-loss", 2, expect=2).stderr
 
 
+def test_a_run_whose_file_is_damaged_exits_with_2(store):
+    run = stored_run(store)
+    path = store.artefacts_file(run.id)
+    path.write_bytes(path.read_bytes()[:100])
+    message = shredder_in_process("check", run.id, "--max-loss", 50, expect=2).stderr
+    assert "is missing or damaged" in message
+    assert "To repair it" in message
+
+
 def test_the_hardest_audit_is_checked_and_its_loss_does_not_let_the_run_pass(store):
     run = stored_run(store)
     audit_id = stored_audit(store, run, attacker=0.9)
