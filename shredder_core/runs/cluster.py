@@ -20,6 +20,7 @@ from shredder_core.runs.worker import JobResult, error_message
 from shredder_core.scenarios import registry
 from shredder_core.spec.request import ENGINE
 from shredder_core.system import cores
+from shredder_core.system.extras import install_command
 
 try:
     import distributed
@@ -27,7 +28,7 @@ try:
 
     from shredder_core.runs import cluster_worker
 except ImportError as missing:
-    raise ShredderError("A scheduler needs Dask. Install it with: pip install 'shredder-core[dask]'") from missing
+    raise ShredderError(f"A scheduler needs Dask. Install it with: {install_command('dask')}") from missing
 
 _CONNECT_TIMEOUT_SECONDS = 10
 _CLOSE_TIMEOUT_SECONDS = 5

@@ -6,6 +6,19 @@ from types import ModuleType
 
 from shredder_core.errors import ShredderError
 
+EXTRAS = {
+    "dask": ("dask[distributed]",),
+    "hub": ("timm", "tokenizers", "transformers"),
+    "onnx": ("onnx", "onnxruntime", "onnxscript"),
+}
+"""The packages of each extra."""
+
+
+def install_command(extra: str) -> str:
+    """Return the command that installs an extra's packages. It works however Shredder itself was installed."""
+    packages = (f'"{package}"' if "[" in package else package for package in EXTRAS[extra])
+    return f"pip install --upgrade {' '.join(packages)}"
+
 
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import a module, or say how to install the extra that has it."""
@@ -13,8 +26,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise ShredderError(
-            f"This needs the package {module}, which is not installed. In Shredder's folder, run: "
-            f'pip install ".[{extra}]"'
+            f"This needs the package {module}, which is not installed. Install it with: {install_command(extra)}"
         ) from error
 
 
@@ -22,5 +34,5 @@ def require_onnx() -> None:
     """Import the packages of the extra `onnx`, or say how to install them."""
     # ONNX Runtime reports its use to Microsoft unless this is set before it is imported.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    for module in ("onnx", "onnxruntime", "onnxscript"):
+    for module in EXTRAS["onnx"]:
         import_extra(module, "onnx")
