@@ -81,10 +81,12 @@ def _budget_warnings(report: Report, scenario: Scenario) -> list[str]:
         return []
     warnings = []
     if not budget.met:
-        reason = f" {budget.shortfall}." if budget.shortfall else ""
+        remedy = "Try a larger budget, more effort or a deeper cut."
+        if budget.shortfall:
+            remedy = f"{budget.shortfall}. Try other settings, or another cut."
         warnings.append(
             f"No setting met the budget of {counted(budget.points, 'point')}, so this run's figures are not those of a "
-            f"defence within it.{reason} Try a larger budget, more effort or a deeper cut."
+            f"defence within it. {remedy}"
         )
     cost = AccuracyCost.of(report)
     if not budget.conclusive:

@@ -25,6 +25,6 @@ def admit_members(tensors: NoiseTensors, sse_threshold: float) -> Admission:
         return Admission(admitted)
     shortfall = (
         f"{len(admitted)} of {counted(len(members), 'tensor')} passed the SSE gate (the best SSE was {min(sse):.3g}, "
-        f"the threshold {sse_threshold:g})"
+        f"and the setting sse_threshold is {sse_threshold:g})"
     )
     return Admission(admitted, shortfall)
