@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from shredder_core.analysis.run_warnings import MI_WITHHELD
 from shredder_core.analysis.verdict_text import join_words
 from shredder_core.spec.report import Report
 
@@ -23,6 +24,8 @@ def _gather(named_runs: Iterable[tuple[str, Report]]) -> list[str]:
     names_by_warning: dict[str, list[str]] = {}
     for name, run in finished:
         for warning in run.warnings:
+            if warning.startswith(MI_WITHHELD):
+                continue  # No advice rests on MI loss, and a line on it for each run would bury the others.
             names = names_by_warning.setdefault(warning, [])
             if name not in names:
                 names.append(name)

@@ -12,6 +12,7 @@ from shredder_core.spec.leaks import Private
 from shredder_core.spec.report import Report
 from shredder_core.spec.scenario import INPUT_CUT, Scenario
 
+MI_WITHHELD = "MI loss is withheld."
 _NEAR_CHANCE = "near chance"
 # A network is near chance unless it closes this share of the gap between guessing and a perfect score.
 _MIN_SHARE_OF_GAP = 0.1
@@ -33,7 +34,7 @@ def run_warnings(report: Report, scenario: Scenario, not_finite: Sequence[str] =
         warnings += _attacker_warnings(target)
     warnings += _small_attacker_warnings(report, scenario)
     if report.mutual_information.withheld:
-        warnings.append(f"MI loss is withheld. {report.mutual_information.withheld}")
+        warnings.append(f"{MI_WITHHELD} {report.mutual_information.withheld}")
     if not_finite:
         warnings.append(
             f"Some figures overflowed or were undefined, and are left out: {short_list(not_finite)}. Look for huge "

@@ -22,5 +22,6 @@ def test_a_warning_names_its_defences_once_unless_it_concerns_them_all():
     assert comparison_warnings(runs) == ["Near chance.", "Laplace noise and Gaussian noise: Few rows."]
 
 
-def test_a_scans_warnings_name_their_cuts():
-    assert scan_warnings([warned(cut="conv1"), warned("Over budget.", cut="fc1")]) == ["fc1: Over budget."]
+def test_a_scans_warnings_name_their_cuts_and_leave_out_mi_loss():
+    runs = [warned("MI loss is withheld. It is too noisy.", cut="conv1"), warned("Over budget.", cut="fc1")]
+    assert scan_warnings(runs) == ["fc1: Over budget."]
