@@ -10,7 +10,8 @@ from typing import NamedTuple
 from shredder_core.data.cells import find_column, is_mostly_distinct, is_picture_name, mostly
 from shredder_core.data.file_tree import FileTree
 from shredder_core.data.raw import CLASS_COLUMN, FOLDER_COLUMN, LABEL_COLUMN_NAMES, RawData, first_part, part_in_name
-from shredder_core.data.table_rows import SUMMARY, Rows, Tables, table_part
+from shredder_core.data.summary_rows import SUMMARY
+from shredder_core.data.table_rows import Rows, Tables, table_part
 from shredder_core.errors import ShredderError, counted, quoted, short_list
 
 Columns = Mapping[str, list[str]]

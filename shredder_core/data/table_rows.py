@@ -1,32 +1,19 @@
 """Putting the rows of several tables end to end, and leaving out those that are no data."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import PurePosixPath
 from typing import Any
 
-from shredder_core.data.cells import is_number
 from shredder_core.data.raw import RawData, first_part, part_in_name
+from shredder_core.data.summary_rows import find_summary_rows
 from shredder_core.data.tables import Table
 from shredder_core.errors import short_list
 from shredder_core.spec.architectures import Kind
 
 Tables = Mapping[PurePosixPath, Table]
-
-SUMMARY = re.compile(
-    r"((grand |sub-? ?)?totals?( rows| count| général)?|sum|count|mean|average|avg|totale|totaal|summe|gesamt"
-    r"|somme|suma|razem|итого|всего|合計|合计|总计|합계)\W*(\d[\d,.]*( \w+)?\W*)?",
-    re.IGNORECASE,
-)
-# Summaries are looked for among this many rows at each end of a table, and in this many cells at a row's start.
-SUMMARY_ROWS = 5
-SUMMARY_CELLS = 3
-# In a smaller table, a row may equal the sum of the others by chance.
-MIN_SUMMED_ROWS = 20
 
 
 @dataclass
@@ -122,7 +109,7 @@ def concatenate(tables: Tables) -> Rows:
         {
             start + row: "a row of totals"
             for start, table in zip(starts, tables.values(), strict=False)
-            for row in _summary_rows(table)
+            for row in find_summary_rows(table)
         }
     )
     return rows
@@ -147,41 +134,3 @@ def _join_class_orders(tables: Tables, columns: dict[str, list[str]]) -> dict[st
                 orders[column] = dict.fromkeys([*classes, *filter(None, columns.get(column, ()))])
             orders[column] |= dict.fromkeys(classes)
     return {column: list(order) for column, order in orders.items()}
-
-
-def _summary_rows(table: Table) -> set[int]:
-    """Return the rows of totals or averages that a spreadsheet's user added."""
-    columns = list(table.columns.values())
-    count = len(table.line_numbers)
-    found = set()
-    for cells in columns[:SUMMARY_CELLS]:
-        titles = Counter(filter(SUMMARY.fullmatch, cells))
-        for row, cell in enumerate(cells if titles else ()):
-            # A word that recurs is a class, such as "average".
-            is_at_an_end = titles[cell] == 1 and not SUMMARY_ROWS <= row < count - SUMMARY_ROWS
-            is_title = cell in titles and (is_at_an_end or cell.lower().startswith(("sub", "grand")))
-            if is_title and _holds_figures(row, [other for other in columns if other is not cells]):
-                found.add(row)
-    if columns and count > MIN_SUMMED_ROWS and _ends_with_sums(columns):
-        found.add(count - 1)
-    return found
-
-
-def _holds_figures(row: int, columns: list[list[str]]) -> bool:
-    """Tell whether the rest of a row is empty, or has counts that no other row has. A short text has a usual label."""
-    filled = [cells for cells in columns if cells[row]]
-    if not all(re.fullmatch(r"=.*|\W?[\d.,]+\W?\w*", cells[row]) for cells in filled):
-        return False
-    return not filled or any(cells.count(cells[row]) == 1 for cells in filled[:SUMMARY_CELLS] + filled[-1:])
-
-
-def _ends_with_sums(columns: list[list[str]]) -> bool:
-    """Tell whether the last row has no title, and holds nothing but the sums of its columns."""
-    filled = [cells for cells in columns if cells[-1]]
-    try:
-        return any(float(cells[-1]) > 1 for cells in filled) and all(
-            math.isclose(float(cells[-1]), sum(map(float, filter(is_number, cells[:-1]))), rel_tol=1e-4)
-            for cells in filled
-        )
-    except ValueError:
-        return False
