@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -91,22 +92,34 @@ class Targets:
         return labels.NumberedLabel(Label(name=self.name, classes=tuple(names)), all_indices)
 
 
-def several_targets(raw: RawData, public: str | None, task: ChosenTask | None) -> Targets | None:
-    """Return the targets if `public` lists several columns, or is an array with several values for each row."""
-    if task == "classes":
-        return None
+class SeveralColumns(NamedTuple):
+    """A public label that has several numbers for each row, before it is known what they mean."""
+
+    name: str
+    names: Sequence[str]
+    values: np.ndarray
+    """[n, len(names)], with NaN where a cell is empty."""
+    columns: Sequence[str]
+    """The data's columns, or its one array, that they came from."""
+
+    def as_targets(self, task: ChosenTask | None) -> Targets:
+        return replace(Targets.of(self.name, self.names, self.values, task), columns=self.columns)
+
+
+def several_columns(raw: RawData, public: str | None, task: ChosenTask | None) -> SeveralColumns | None:
+    """Return the numbers if `public` lists several columns, or is an array with several values for each row."""
     key = CLASS_COLUMN if (public or "y").lower() in ("y", *labels.CLASS_COLUMN_ALIASES) else (public or "").lower()
-    if isinstance(raw, ArrayData) and key in raw.matrices and (task or key not in raw.columns):
+    # An array of one-hot rows is among the columns too, as classes.
+    if isinstance(raw, ArrayData) and key in raw.matrices and (task not in (None, "classes") or key not in raw.columns):
         matrix = raw.matrices[key]
         has_names = len(raw.class_list) == matrix.shape[1]
         names = raw.class_list if has_names else [f"{public or 'y'} {index}" for index in range(matrix.shape[1])]
-        return replace(Targets.of(public or "y", names, matrix.astype(float), task), columns=[key])
+        return SeveralColumns(public or "y", names, matrix.astype(float), [key])
     if not public or "," not in public or public in raw.columns:
         return None
     columns = [labels.label_column(raw, name.strip()) for name in public.split(",") if name.strip()]
     names = [column.name for column in columns]
-    values = np.stack([_numbers(column, raw) for column in columns], 1)
-    return replace(Targets.of(short_list(names), names, values, task), columns=names)
+    return SeveralColumns(short_list(names), names, np.stack([_numbers(column, raw) for column in columns], 1), names)
 
 
 def column_targets(

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from shredder_core.data import labels
+from shredder_core.data.one_hot import is_one_hot, with_class_column
 from shredder_core.data.raw import RawData
-from shredder_core.data.targets import Targets, column_targets, holds_numbers, may_hold_tags, several_targets
+from shredder_core.data.targets import Targets, column_targets, holds_numbers, may_hold_tags, several_columns
 from shredder_core.errors import ShredderError, counted, short_list
 from shredder_core.ml.task import Scoring, network_outputs, scoring_for
 from shredder_core.spec.recipe import ChosenTask, Recipe
@@ -64,7 +65,16 @@ class Question:
 def labelled_question(raw: RawData, recipe: Recipe, head: Head) -> Question:
     """Choose the labels among the data's columns, and the task that they and the network call for."""
     task = recipe.task or head.task
-    if targets := several_targets(raw, recipe.public, task):
+    asks_for_classes = task == "classes" or bool(recipe.groups and not recipe.task)
+    several = several_columns(raw, recipe.public, "classes" if asks_for_classes else task)
+    targets: Targets | None
+    if several and asks_for_classes:
+        raw = with_class_column(raw, several)
+        column, private = labels.choose_label_columns(raw, several.name, recipe.private_names, recipe.groups)
+        _check_apart(several.columns, private)
+        return replace(_for_classes(column, recipe, head), private_columns=private)
+    if several:
+        targets = several.as_targets(task)
         private = labels.choose_private_columns(raw, recipe.private_names)
     else:
         column, private = labels.choose_label_columns(raw, recipe.public, recipe.private_names, recipe.groups)
@@ -73,9 +83,13 @@ def labelled_question(raw: RawData, recipe: Recipe, head: Head) -> Question:
         targets = None if recipe.groups else column_targets(column, raw, task, head.count)
         if targets is None:
             return replace(_for_classes(column, recipe, head), private_columns=private)
-    if shared := [each.name for each in private if each.name in targets.columns]:
-        raise ShredderError(f"{shared[0]} cannot be both the public and the private label. Choose another.")
+    _check_apart(targets.columns, private)
     return replace(_for_several_outputs(targets, recipe, head), private_columns=private)
+
+
+def _check_apart(public_names: Sequence[str], private: Sequence[labels.LabelColumn]) -> None:
+    if shared := [each.name for each in private if each.name in public_names]:
+        raise ShredderError(f"{shared[0]} cannot be both the public and the private label. Choose another.")
 
 
 def _column_fits_task(column: labels.LabelColumn, head: Head) -> bool:
@@ -144,6 +158,8 @@ def _for_several_outputs(targets: Targets, recipe: Recipe, head: Head) -> Questi
             f"{short_list(targets.outputs.names)}. Check the weights, --public and --task."
         )
     meaning = {"multi-label": "several labels at once, scored by F1", "regression": "a regression, scored by R²"}
-    notice = f"The task is {meaning[targets.task]}. Its outputs are, in order: {short_list(targets.outputs.names)}."
+    notices = [f"The task is {meaning[targets.task]}. Its outputs are, in order: {short_list(targets.outputs.names)}."]
+    if targets.task == "multi-label" and is_one_hot(targets.values):
+        notices.append("Every row has exactly one of these labels. To read them as classes, give --task classes.")
     needs_new_head = head.is_replaceable and not keeps_head
-    return Question(targets.task, targets.groups(), targets, needs_new_head, notices=[notice])
+    return Question(targets.task, targets.groups(), targets, needs_new_head, notices=notices)
