@@ -251,6 +251,8 @@ def standardise_inputs(arrays: list[np.ndarray], name: str, kind: Kind | None = 
     kind = kind or _likeliest_kind(arrays[0])
     if kind == "values":
         return InputArrays(kind, [_convert(array, np.float32).reshape(len(array), -1) for array in arrays])
+    if kind == "signal" and arrays[0].ndim == 4 and 1 in (arrays[0].shape[1], arrays[0].shape[3]):
+        arrays = [array.squeeze(1 if array.shape[1] == 1 else 3) for array in arrays]
     if kind == "signal" and arrays[0].ndim <= 3:
         signals = [array[:, None] if array.ndim == 2 else array for array in arrays]
         return InputArrays(kind, [_convert(array, np.float32) for array in signals])

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from shredder_core.data import labels, text
+from shredder_core.data.arrays import ArrayData
 from shredder_core.data.decoding import encoding_notices
 from shredder_core.data.division import LabelledRows
 from shredder_core.data.preparing import resize_picture, tokeniser_for
@@ -96,7 +97,9 @@ class Draft:
         unlabelled_rows = np.flatnonzero(~is_wanted).tolist()
         self.skipped = [*raw.skipped, *(f"{raw.row_names[row]} (no label)" for row in unlabelled_rows)]
         self.notices += assumptions
-        self.notices += kinds.assumptions(self.raw, self.input_shape, time_first=self.preprocessing.time_first)
+        self.notices += kinds.assumptions(
+            self.raw, self.input_shape, time_first=self.preprocessing.time_first, is_chosen=recipe.kind is not None
+        )
         if self.architecture and self.raw.kind == "values":
             limits.check(self.input_shape[0], limits.MAX_COLUMNS, "Each row of the data", "numbers")
         prepared_bytes = len(self.wanted_rows) * np.prod(self.input_shape, dtype=float)
@@ -191,13 +194,14 @@ class Draft:
     def _choose_network(self) -> None:
         """Settle the network's name and title, its weights or their origin, and the kind of the data."""
         recipe = self.recipe
+        has_picture_options = bool(recipe.size or recipe.channels or recipe.resize or recipe.mean or recipe.std)
         if recipe.network and is_code(recipe.network):
             self.network_name = self.network_title = recipe.network
             self.weights_origin = self._find_weights_origin()
             self.state = self._read_local_weights()
             self._read_data_as(kinds.kind_taken_by(self._user_network))
+            self._read_as_signals_if_needed(asks_for_pictures=has_picture_options or recipe.kind == "picture")
             return
-        has_picture_options = recipe.size or recipe.channels or recipe.resize or recipe.mean or recipe.std
         named = find_architecture(recipe.network) if recipe.network else None
         self._read_data_as(named.kind if named else "picture" if has_picture_options else None)
         default = DEFAULT_SEGMENTER if self.raw.load_mask else INPUT_KINDS[self.raw.kind].default_architecture
@@ -210,6 +214,23 @@ class Draft:
 
     def _read_data_as(self, wanted_by_network: Kind | None) -> None:
         self.raw = kinds.read_as_kind(self.raw, self.recipe.kind, wanted_by_network)
+
+    def _read_as_signals_if_needed(self, *, asks_for_pictures: bool) -> None:
+        """Read arrays as signals if the user's network runs on those and not on pictures, whatever its layers."""
+        raw = self.raw
+        if not (isinstance(raw, ArrayData) and kinds.holds_grids(raw)):
+            return
+        with seeded(0, "architecture"):  # A trial can change a network, so it gets its own.
+            network = build_from_code(self.network_name, self.recipe.code_folder or ".")
+            if not kinds.runs_only_on_signals(network, raw, self._picture_format.shape):
+                return
+        if asks_for_pictures or raw.stored[0].dtype == np.uint8:
+            raise ShredderError(
+                f"The network cannot run on pictures of shape {'×'.join(map(str, self._picture_format.shape))}, but "
+                "it runs on the arrays as they are stored. To give it those, unscaled, use --kind signal."
+            )
+        self.raw = raw.read_as("signal")
+        del self._sample_inputs, self._picture_format
 
     def _check_kind(self, taken: Kind, *, segments: bool = False) -> None:
         if segments and not self.raw.load_mask:

@@ -3,12 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 from torch import nn
 
 from shredder_core.data.arrays import ArrayData
 from shredder_core.data.raw import RawData
 from shredder_core.errors import ShredderError, counted
+from shredder_core.networks.outputs import find_scores
 from shredder_core.spec.input_kind import INPUT_KINDS, Kind, looks_time_first
+
+# A picture that was made from bytes has at most this many values, however it was normalised.
+_GREY_LEVELS = 256
+# The values of this many inputs show whether they are pixels.
+_JUDGED_INPUTS = 16
+_TRIAL_INPUTS = 2
 
 
 def kind_taken_by(network: nn.Module) -> Kind | None:
@@ -49,19 +57,62 @@ def read_as_kind(raw: RawData, chosen: Kind | None, wanted_by_network: Kind | No
     )
 
 
-def assumptions(raw: RawData, shape: tuple[int, ...], *, time_first: bool) -> list[str]:
-    """Say how arrays were read, where they could have been read otherwise."""
+def holds_grids(raw: RawData) -> bool:
+    """Say whether the data is arrays of two axes that are being read as pictures, and have no masks."""
+    return isinstance(raw, ArrayData) and raw.kind == "picture" and raw.stored[0].ndim == 3 and not raw.load_mask
+
+
+def runs_only_on_signals(network: nn.Module, raw: ArrayData, picture_shape: tuple[int, ...]) -> bool:
+    """Say whether a network fails on pictures and runs on the arrays as they are stored, as EEGNet does."""
+
+    def runs_on(shape: tuple[int, ...]) -> bool:
+        try:
+            find_scores(network, torch.rand(_TRIAL_INPUTS, *shape))
+        except ShredderError:
+            return False
+        return True
+
+    network.eval().requires_grad_(False)
+    return not runs_on(picture_shape) and runs_on(raw.stored[0].shape[1:])
+
+
+def assumptions(raw: RawData, shape: tuple[int, ...], *, time_first: bool, is_chosen: bool) -> list[str]:
+    """Say how arrays were read, where they could have been read otherwise. `is_chosen` if the user gave the kind."""
     if raw.kind == "signal":
         channels, steps = shape[::-1] if time_first else shape
         layout = "[time, channels]" if time_first else "[channels, time]"
         size = f"{counted(channels, 'channel')} of {counted(steps, 'step')}"
         return [f"Each input was read as a signal of {layout}: {size}. --kind changes that."]
-    if isinstance(raw, ArrayData) and raw.divisor != 1:
-        return [
+    if not isinstance(raw, ArrayData) or raw.kind != "picture":
+        return []
+    notices = []
+    if not (is_chosen or raw.load_mask) and _may_be_signals(raw.stored[0]):
+        height, width = raw.load_input(0).shape[:2]
+        resized = "" if shape[1:] == (height, width) else f", and resized to {shape[1]}×{shape[2]}"
+        notices.append(
+            f"Each input was read as a grey picture of {height}×{width}{resized}. If the inputs are signals, such as "
+            "channels over time, give --kind signal."
+        )
+    if raw.divisor != 1:
+        notices.append(
             f"The pictures are floats that go above 16, so they were divided by {raw.divisor:g}. If the network takes "
             f"them as they were, give --std {1 / raw.divisor:.8f}."
-        ]
-    return []
+        )
+    return notices
+
+
+def _may_be_signals(rows: np.ndarray) -> bool:
+    """Say whether arrays lack two of a picture's three marks: a square, the values of pixels, and a channel's axis."""
+    sides = [side for side in rows.shape[1:] if side != 1]
+    has_channel_axis = rows.ndim == 4
+    if rows.dtype == np.uint8 or len(sides) > 2 or (has_channel_axis and 1 not in (rows.shape[1], rows.shape[3])):
+        return False
+    is_square = len(sides) == 2 and sides[0] == sides[1]
+    some = rows[:: 1 + len(rows) // _JUDGED_INPUTS]
+    has_pixel_values = bool(some.min() >= 0) or all(
+        len(np.unique(row)) <= min(_GREY_LEVELS, row.size / 2) for row in some
+    )
+    return is_square + has_pixel_values + has_channel_axis < 2
 
 
 def _first_layer(network: nn.Module) -> nn.Module | None:
