@@ -17,7 +17,7 @@ EXTRAS = {
 def install_command(extra: str) -> str:
     """Return the command that installs an extra's packages. It works however Shredder itself was installed."""
     packages = (f'"{package}"' if "[" in package else package for package in EXTRAS[extra])
-    return f"pip install --upgrade {' '.join(packages)}"
+    return f"pip install {' '.join(packages)}"
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -356,7 +356,7 @@ def test_the_command_exports_a_signals_edge_that_takes_the_traffic_files_inputs(
 def test_without_the_extra_the_message_gives_the_install_command(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     with pytest.raises(
-        ShredderError, match=r"onnxscript, which is not installed.*--upgrade onnx onnxruntime onnxscript"
+        ShredderError, match=r"onnxscript, which is not installed.*pip install onnx onnxruntime onnxscript"
     ):
         shredder_core.export_onnx("a-run", tmp_path / "edge.onnx")
     assert not list(tmp_path.iterdir())

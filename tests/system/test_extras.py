@@ -15,4 +15,4 @@ def test_each_extra_has_the_packages_that_the_project_declares():
 
 
 def test_brackets_are_quoted_for_the_shell():
-    assert install_command("dask") == 'pip install --upgrade "dask[distributed]"'
+    assert install_command("dask") == 'pip install "dask[distributed]"'
