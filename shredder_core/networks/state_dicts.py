@@ -1,4 +1,4 @@
-"""Finding the state dicts in a training checkpoint, and choosing the one that holds the plain weights."""
+"""Finding the state dicts in a training checkpoint, and ranking them by how likely each is to be wanted."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -47,31 +47,29 @@ def find_state_dicts(checkpoint: Any, as_tensor: Callable[[Any], Tensor | None])
     return found
 
 
-def choose_state_dict(found: Mapping[str, State], file_name: str) -> tuple[State, list[str]]:
-    """Return the largest state dict, or the plain one if it has copies, with a notice if there was a choice."""
-    largest = max(found, key=lambda place: len(found[place]))
-
-    def is_alternative(place: str) -> bool:
-        if is_derived_copy(largest) and place in _USUAL_KEYS:
-            return True
-        return place == largest or set() < _weight_shapes(found[largest]) <= _weight_shapes(found[place])
+def rank_state_dicts(found: Mapping[str, State]) -> list[str]:
+    """Return the places of the state dicts that may be a network's: plain weights first, then usual keys, then size."""
 
     def preference(place: str) -> tuple[bool, bool, int]:
         return not is_derived_copy(place), place in _USUAL_KEYS, len(found[place])
 
-    chosen = max(filter(is_alternative, found), key=preference)
-    others = [_title(place) for place, state in found.items() if place != chosen and _weight_shapes(state)]
-    if not others:
-        return found[chosen], []
-    return found[chosen], [
-        f"{file_name} holds several state dicts. Shredder took {_title(chosen)}, and not {short_list(others)}. "
-        "To use another, save it in a file of its own."
-    ]
+    # Counters, statistics and a loss's class weights have no matrix or kernel among them.
+    networks = [place for place, state in found.items() if any(tensor.ndim > 1 for tensor in state.values())]
+    return sorted(networks, key=preference, reverse=True) or [max(found, key=lambda place: len(found[place]))]
 
 
-def _weight_shapes(state: State) -> set[tuple[int, ...]]:
-    """Return the shapes of the matrices and kernels. Counters, statistics and a loss's class weights have none."""
-    return {tuple(tensor.shape) for tensor in state.values() if tensor.ndim > 1}
+class SeveralStates(State):
+    """The likeliest of a file's state dicts. It carries all of them, since only the network tells which one fits."""
+
+    def __init__(self, ranked: Mapping[str, State], file_name: str) -> None:
+        super().__init__(next(iter(ranked.values())))
+        self.ranked = ranked
+        self.file_name = file_name
+
+    def describe_choice(self, chosen: str) -> str:
+        """Say which state dict was taken, and which were not."""
+        others = short_list([_title(place) for place in self.ranked if place != chosen])
+        return f"{self.file_name} holds several state dicts. Shredder took {_title(chosen)}, and not {others}."
 
 
 def _title(place: str) -> str:

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from shredder_core.errors import ShredderError, short_list
 from shredder_core.networks.inert_pickle import Placeholder, RunsCode, read_inert
+from shredder_core.networks.state_dicts import SeveralStates, find_state_dicts, rank_state_dicts
 from shredder_core.networks.state_dicts import State as State
-from shredder_core.networks.state_dicts import choose_state_dict, find_state_dicts
 from shredder_core.networks.weight_names import match_names
 from shredder_core.system import limits
 
@@ -29,7 +29,7 @@ SAFETENSORS_LENGTH_BYTES = 8
 
 
 class Checkpoint(NamedTuple):
-    """The weights in a file, and what the user should be told about how they were chosen."""
+    """The weights in a file, and any notices about reading it. `load_weights` says which state dict it takes."""
 
     state: State
     notices: list[str]
@@ -43,20 +43,32 @@ def read_checkpoint(path: Path) -> Checkpoint:
     found = _read_state_dicts(path)
     if not found:
         raise ShredderError(f"{path.name} holds no named tensors. {HOW_TO_SAVE}")
-    state, notices = choose_state_dict(found, path.name)
-    limits.check(max(tensor.numel() for tensor in state.values()), limits.MAX_FILE_BYTES, path.name, "bytes")
-    # A mask holds −inf, and a lone number may be a best loss so far. `load_weights` knows which are parameters.
-    if diverged := [name for name, tensor in state.items() if tensor.ndim and _has_nan_or_plus_infinity(tensor)]:
-        raise _not_finite_error(path.name, diverged)
-    for prefix in WRAPPER_PREFIXES * 2:  # Twice, since either wrapper may be the outer one.
-        if all(name.startswith(prefix) for name in state):
-            state = {name.removeprefix(prefix): tensor for name, tensor in state.items()}
-    return Checkpoint(state, notices)
+    ranked = {place: _without_wrappers(found[place]) for place in rank_state_dicts(found)}
+    largest = max(tensor.numel() for state in ranked.values() for tensor in state.values())
+    limits.check(largest, limits.MAX_FILE_BYTES, path.name, "bytes")
+    if len(ranked) > 1:
+        return Checkpoint(SeveralStates(ranked, path.name), [])
+    (state,) = ranked.values()
+    _refuse_diverged(state, path.name)
+    return Checkpoint(state, [])
 
 
 def read_weights(path: Path) -> State:
     """Return the state dict that `read_checkpoint` reads, without its notices."""
     return read_checkpoint(path).state
+
+
+def _without_wrappers(state: State) -> State:
+    for prefix in WRAPPER_PREFIXES * 2:  # Twice, since either wrapper may be the outer one.
+        if all(name.startswith(prefix) for name in state):
+            state = {name.removeprefix(prefix): tensor for name, tensor in state.items()}
+    return state
+
+
+def _refuse_diverged(state: State, holder: str) -> None:
+    # A mask holds −inf, and a lone number may be a best loss so far. `load_weights` knows which are parameters.
+    if diverged := [name for name, tensor in state.items() if tensor.ndim and _has_nan_or_plus_infinity(tensor)]:
+        raise _not_finite_error(holder, diverged)
 
 
 def _has_nan_or_plus_infinity(tensor: Tensor) -> bool:
@@ -122,27 +134,73 @@ def _harmless_globals() -> list[Any]:
 
 def strip_prefix(state: State, expected: Mapping[str, Tensor]) -> State:
     """Return the state under the `expected` names, if wrappers such as `model.` or `module.` have changed them."""
+    if isinstance(state, SeveralStates):
+        # The shapes are not compared, since the caller may be about to read the network's sizes from them.
+        state = state.ranked[_closest_by_names(_fits(state, expected))]
     return match_names(state, expected)[0]
 
 
 def load_weights(network: nn.Module, state: State, title: str) -> list[str]:
     """Load `state` into the network called `title`, and return a notice for each thing that was assumed.
 
-    Raises ShredderError, which says which tensors are missing, extra or of the wrong shape.
+    Of a file's several state dicts, it takes the likeliest that fits. Raises ShredderError, which says which tensors
+    are missing, extra or of the wrong shape.
     """
-    expected = _without_batch_counters(network.state_dict())
+    if not isinstance(state, SeveralStates):
+        return _load(network, _fit(state, network.state_dict()), title)
+    fits = _fits(state, network.state_dict())
+    exact = [place for place, fit in fits.items() if not (fit.wrong_shapes or fit.missing or fit.extra)]
+    chosen = exact[0] if exact else _closest_by_names(fits)
+    choice = state.describe_choice(chosen)
+    try:
+        _refuse_diverged(state.ranked[chosen], "That state dict")
+        notices = _load(network, fits[chosen], title)
+    except ShredderError as error:
+        reason = "" if exact else " None of them fits, and that one's names are the closest."
+        raise ShredderError(f"{choice}{reason} {error}") from error
+    advice = "To use another, save it in a file of its own." if exact[1:] else "It is the only one that fits."
+    return [f"{choice} {advice}", *notices]
+
+
+class _Fit(NamedTuple):
+    """A state dict under a network's names, with the notices about those and with all that does not fit."""
+
+    given: State
+    notices: list[str]
+    wrong_shapes: list[str]
+    missing: list[str]
+    extra: list[str]
+
+
+def _fit(state: State, network_state: Mapping[str, Tensor]) -> _Fit:
+    expected = _without_batch_counters(network_state)
     given, notices = match_names(_without_batch_counters(state), expected)
     wrong_shapes = [
         f"{name} is {list(given[name].shape)} where {list(tensor.shape)} is needed"
         for name, tensor in expected.items()
         if name in given and given[name].shape != tensor.shape
     ]
+    missing = [name for name in expected if name not in given]
+    return _Fit(given, notices, wrong_shapes, missing, extra=[name for name in given if name not in expected])
+
+
+def _fits(states: SeveralStates, network_state: Mapping[str, Tensor]) -> dict[str, _Fit]:
+    return {place: _fit(state, network_state) for place, state in states.ranked.items()}
+
+
+def _closest_by_names(fits: Mapping[str, _Fit]) -> str:
+    """Return the first place among those that lack the fewest names, preferring one that has no extra names."""
+    return min(fits, key=lambda place: (len(fits[place].missing), bool(fits[place].extra)))
+
+
+def _load(network: nn.Module, fit: _Fit, title: str) -> list[str]:
+    given, notices, wrong_shapes, missing, extra = fit
     problems = []
     if wrong_shapes:
         problems.append(f"Of the wrong shape: {short_list(wrong_shapes)}.")
-    if missing := [name for name in expected if name not in given]:
+    if missing:
         problems.append(f"Missing: {short_list(missing)}.")
-    if extra := [name for name in given if name not in expected]:
+    if extra:
         problems.append(f"Not in the network: {short_list(extra)}.")
     if problems:
         remedy = "Check --network and --size."
@@ -161,5 +219,5 @@ def _is_mask(tensor: Tensor) -> bool:
     return bool(((tensor == 0) | (tensor == -torch.inf)).all() and (tensor == 0).any())
 
 
-def _without_batch_counters(state: State) -> State:
+def _without_batch_counters(state: Mapping[str, Tensor]) -> State:
     return {name: tensor for name, tensor in state.items() if not name.endswith(BATCH_COUNTER)}

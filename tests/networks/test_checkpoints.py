@@ -11,10 +11,13 @@ from ordinary_networks import EVERY_KIND, INPUTS, Masked, make
 from torch import nn
 
 from shredder_core import ShredderError
-from shredder_core.networks.weights import load_weights, read_checkpoint, read_weights
+from shredder_core.networks.weights import load_weights, read_checkpoint, read_weights, strip_prefix
 
 PLAIN = make().state_dict()
 AVERAGED = make(seed=2).state_dict()
+LARGER = nn.Sequential(*(nn.Linear(2, 2) for _ in PLAIN)).state_dict()
+TWO_CLASSES = PLAIN | {name: PLAIN[name][:2] for name in ("out.weight", "out.bias")}
+DIVERGED = {"out.bias": torch.full((5,), torch.nan)}
 
 
 class Settings(dict):
@@ -53,6 +56,12 @@ def load(tmp_path):
         ({"state_dict_ema": AVERAGED, "state_dict": PLAIN}, "took 'state_dict', and not 'state_dict_ema'"),
         ({"swaModel": renamed(AVERAGED, "", "module.") | {"n_averaged": torch.tensor(3)}, "g": PLAIN}, "took 'g'"),
         ({"best": AVERAGED, "model": PLAIN}, "took 'model'"),
+        ({"model": PLAIN, "discriminator": LARGER}, "took 'model', and not 'discriminator'. It is the only one"),
+        ({"adversary": LARGER | DIVERGED, "state_dict": PLAIN}, "took 'state_dict', and not 'adversary'"),
+        ({"D": LARGER, "G": renamed(PLAIN, "", "module.")}, "took 'G', and not 'D'"),
+        ({"model": LARGER, "teacher": PLAIN}, "took 'teacher', and not 'model'"),
+        ({"adversary": TWO_CLASSES, "classifier": PLAIN}, "took 'classifier'"),
+        ({"model": PLAIN, "losses": {name: torch.ones(3) for name in LARGER}}, ""),
         ({"ema": {"module": PLAIN}, "epoch": torch.tensor(3)}, ""),
         (renamed(AVERAGED, "", "ema.module.") | renamed(PLAIN, "", "net."), "took 'net.*', and not 'ema.*'"),
         (renamed(AVERAGED, "", "ema.") | PLAIN, "took the one with no prefix"),
@@ -67,6 +76,11 @@ def test_the_plain_weights_are_found_and_any_choice_is_said(load, checkpoint, no
     network, notices = load(checkpoint)
     assert torch.equal(network(INPUTS), make()(INPUTS))
     assert notice in notices if notice else notices == ""
+
+
+def test_a_networks_sizes_are_read_from_the_state_dict_that_has_its_names(tmp_path):
+    torch.save({"model": LARGER, "adversary": TWO_CLASSES, "state_dict": PLAIN}, tmp_path / "last.pt")
+    assert strip_prefix(read_weights(tmp_path / "last.pt"), TWO_CLASSES)["out.bias"].shape == (5,)
 
 
 @pytest.mark.parametrize("options", [{}, {"pickle_protocol": 5}, {"_use_new_zipfile_serialization": False}])
@@ -101,6 +115,8 @@ def test_a_mask_may_hold_minus_infinity(load):
     ("checkpoint", "message"),
     [
         (PLAIN | {"out.bias": torch.full((5,), -torch.inf)}, "NaN or infinity, in out.bias"),
+        ({"D": LARGER, "G": TWO_CLASSES}, r"took 'G', and not 'D'. None of them fits.*out.bias is \[2\] where \[5\]"),
+        ({"ema": AVERAGED, "model": PLAIN | DIVERGED}, "took 'model'.*NaN or infinity, in out.bias"),
         (PLAIN | {"temperature": torch.tensor(2.0)}, "Not in the network: temperature"),
         (renamed(PLAIN, "out.", "out.0.") | {"out.2.weight": torch.ones(5, 5)}, "as your own code"),
         ({"model": nn.Linear(2, 2), "epoch": torch.tensor(3)}, "whole pickled model"),
