@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+import numpy as np
 from PIL.Image import Image
 from torch import Tensor
 
@@ -193,14 +194,23 @@ def _transformers_input(settings: dict[str, Any], channels: int) -> PictureInput
         final = (settings["crop_size"]["height"], settings["crop_size"]["width"])
     if settings.get("crop_pct") and isinstance(resize_to, int):
         resize_to = int(resize_to / settings["crop_pct"]) if resize_to < _CONVNEXT_STRETCH_SIDE else final
-    # Shredder's pictures run from 0 to 1, so any other rescaling is folded into the mean and the deviation.
-    scale = 255 * settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 255
-    mean, std = (settings["image_mean"], settings["image_std"]) if settings.get("do_normalize") else ([0], [1])
+    mean, std = _transformers_normalisation(settings)
     preprocessing = Preprocessing(
         resize="stretch" if resize_to == final else "crop",
-        mean=tuple(value / scale for value in mean),
-        std=tuple(value / scale for value in std),
+        mean=mean,
+        std=std,
         interpolation=get_args(Interpolation)[int(settings.get("resample", 2))],
         resize_to=resize_to,
     )
     return PictureInput((channels, *final), preprocessing)
+
+
+def _transformers_normalisation(settings: dict[str, Any]) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Fold every step that scales or shifts the values into one mean and deviation, for pictures from 0 to 1."""
+    rescales = settings.get("do_rescale", True)
+    scale = 255 * settings.get("rescale_factor", 1 / 255) if rescales else 255
+    offset = 1 if rescales and settings.get("rescale_offset") else 0  # It is subtracted after the rescaling.
+    mean, std = (settings["image_mean"], settings["image_std"]) if settings.get("do_normalize") else (0, 1)
+    second_std = settings["image_std"] if settings.get("include_top") else 1  # It divides the result once more.
+    mean, std = np.broadcast_arrays(np.atleast_1d(mean), np.multiply(std, second_std))
+    return tuple(((mean + offset) / scale).tolist()), tuple((std / scale).tolist())
