@@ -6,6 +6,7 @@ that returns the hidden state which was sent.
 """
 
 import copy
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from shredder_core.networks.adapters import Adapter
 
-_RECEIVED: ContextVar[Tensor] = ContextVar("the hidden state that the cloud is resuming from")
+_RECEIVED: ContextVar[Tensor | None] = ContextVar("the hidden state that the cloud is resuming from")
 _PLAIN_TYPES = (bool, int, float, str, type(None))
 
 SomeModule = TypeVar("SomeModule", bound=nn.Module)
@@ -27,6 +28,10 @@ class Stack(NamedTuple):
     blocks: list[nn.Module]
     tuple_length: int | None
     """The length of the tuple that a block returns. None if it returns the hidden state alone."""
+    sizes: list[dict[int, tuple[int, ...]]]
+    """For each block, the sizes in its tuple by their position, such as those of the next block's grid of patches."""
+    is_shared: bool
+    """Whether blocks run more than once, with the same weights. Such a stack is cut only before its first block."""
 
 
 class Edge(nn.Module):
@@ -36,7 +41,7 @@ class Edge(nn.Module):
         super().__init__()
         self.normalise = normalise
         if depth == 0:
-            kept = [_SkippedBlock(stack.blocks[0], stack.tuple_length)]
+            kept = [_SkippedBlock(stack, 0)]
             kept[0].register_forward_pre_hook(_stop_before, with_kwargs=True)
         else:
             kept = [*stack.blocks[: depth - 1], _shallow_copy(stack.blocks[depth - 1])]  # type: ignore[list-item]
@@ -60,7 +65,7 @@ class Cloud(nn.Module):
 
     def __init__(self, network: Adapter, stack: Stack, depth: int, output_layer: nn.Module) -> None:
         super().__init__()
-        blocks: list[nn.Module] = [_SkippedBlock(block, stack.tuple_length) for block in stack.blocks[:depth]]
+        blocks: list[nn.Module] = [_SkippedBlock(stack, index) for index in range(depth)]
         blocks += stack.blocks[depth:]
         if depth == 0:
             blocks[0] = _shallow_copy(blocks[0])
@@ -107,16 +112,25 @@ class _ReachedCut(Exception):
 
 
 class _SkippedBlock(nn.Module):
-    """Takes a block's place, and keeps the plain attributes that the model's loop may read of it."""
+    """Takes a block's place, with what the model's loop may read of it: its plain attributes and its sizes."""
 
-    def __init__(self, block: nn.Module, tuple_length: int | None) -> None:
+    _sizes: Mapping[int, tuple[int, ...]] = {}
+
+    def __init__(self, stack: Stack, index: int) -> None:
         super().__init__()
+        block = stack.blocks[index]
         vars(self).update({name: value for name, value in vars(block).items() if isinstance(value, _PLAIN_TYPES)})
-        self._tuple_length = tuple_length
+        # The loop may ask whether a block has a layer that others lack, such as one that halves the grid.
+        for name, _ in block.named_children():
+            if any(getattr(other, name, True) is None for other in stack.blocks):
+                vars(self)[name] = True
+        self._tuple_length = stack.tuple_length
+        if stack.sizes[index]:  # Every attribute of an instance counts in its digest, even an empty one.
+            self._sizes = stack.sizes[index]
 
     def forward(self, *arguments: Any, **options: Any) -> Any:
         hidden = _RECEIVED.get()
-        return hidden if self._tuple_length is None else (hidden, *[None] * (self._tuple_length - 1))
+        return hidden if self._tuple_length is None else (hidden, *map(self._sizes.get, range(1, self._tuple_length)))
 
 
 class _BlankEmbedding(nn.Embedding):
@@ -138,9 +152,13 @@ def _stop_after(block: nn.Module, arguments: tuple, output: Any) -> None:
 
 
 def _resume_before(block: nn.Module, arguments: tuple, options: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    hidden = _RECEIVED.get()
+    _RECEIVED.set(None)  # A shared block runs again, and must then take its own last output.
+    if hidden is None:
+        return arguments, options
     if arguments:
-        return (_RECEIVED.get(), *arguments[1:]), options
-    return arguments, options | {"hidden_states": _RECEIVED.get()}
+        return (hidden, *arguments[1:]), options
+    return arguments, options | {"hidden_states": hidden}
 
 
 def _shallow_copy(module: SomeModule) -> SomeModule:

@@ -15,6 +15,7 @@ from shredder_core.ml.defence import Halves
 from shredder_core.ml.description import tensor_bytes
 from shredder_core.networks.adapters import Adapter
 from shredder_core.networks.block_halves import Cloud, Edge, Stack
+from shredder_core.networks.hub_files import first_line
 from shredder_core.spec.scenario import TRANSFORMER_BLOCK, Cut
 from shredder_core.system.digest import digest
 
@@ -38,7 +39,9 @@ class BlockNetwork:
         self.normalise = normalise or nn.Identity()
         self.whole = nn.Sequential(self.normalise, self._network, self._output_layer).eval()
         self._stack = _find_stack(self._network, self.normalise(example))
-        self._names = ["embeddings", *(f"block{depth}" for depth in range(1, len(self._stack.blocks) + 1))]
+        deepest = 0 if self._stack.is_shared else len(self._stack.blocks)
+        self._names = ["embeddings", *(f"block{depth}" for depth in range(1, deepest + 1))]
+        self._failures: dict[str, str] = {}
 
     def for_training(self, network: nn.Module) -> nn.Module:
         return network
@@ -74,7 +77,12 @@ class BlockNetwork:
     def notice(self) -> str | None:
         kept = {cut.name for cut in self.cuts}
         if dropped := [name for name in self._names if name not in kept]:
-            return f"There is no cut at {short_list(dropped)}, because the two halves did not give the model's answer."
+            return (
+                f"There is no cut at {short_list(dropped)}, because the two halves did not give the model's answer. "
+                f"At {dropped[0]}, {self._failures[dropped[0]]}."
+            )
+        if self._stack.is_shared:
+            return "The model's layers share their weights, so its only cut is at embeddings."
         return None
 
     def at(self, cut: Cut) -> Halves:
@@ -106,9 +114,13 @@ class BlockNetwork:
             halves = self._halves(depth)
             sent = halves.edge(self._example)
             error = (halves.cloud(sent) - expected).abs().max()
-        except Exception:  # More than the hidden state passes between these blocks, and the model may fail in any way.
+        except Exception as failure:  # More than the hidden state passes here, and the model may fail in any way.
+            self._failures[self._names[depth]] = f"they failed with this error: {first_line(failure)}"
             return None
-        return tuple(sent.shape[1:]) if error <= _TOLERANCE * expected.abs().max() else None
+        if error <= _TOLERANCE * expected.abs().max():
+            return tuple(sent.shape[1:])
+        self._failures[self._names[depth]] = f"their scores differed from it by {float(error):.2g}"
+        return None
 
     @torch.no_grad()
     def _cumulative_operations(self) -> list[int]:
@@ -161,9 +173,21 @@ def _find_stack(network: Adapter, example: Tensor) -> Stack:
             f"The model gives scores of shape {list(scores.shape[1:])} for each input, and Shredder needs one row. "
             "Use a classifier of whole texts or pictures, a bare encoder or a causal language model."
         )
-    if len(outputs) != len(lists[path]):
-        raise ShredderError("The model does not run each of its blocks once, so Shredder cannot cut between them.")
-    return Stack(path, lists[path], None if isinstance(outputs[0], Tensor) else len(outputs[0]))
+    blocks = lists[path]
+    if len(outputs) < len(blocks):
+        raise ShredderError(
+            f"The model runs only {len(outputs)} of its {len(blocks)} blocks, so Shredder cannot cut between them."
+        )
+    tuple_length = None if isinstance(outputs[0], Tensor) else len(outputs[0])
+    # A text's sizes depend on its length, so only a picture's can be kept from the example.
+    sizes = [{} if network.masked else _sizes_in(output) for output in outputs]
+    return Stack(path, blocks, tuple_length, sizes, is_shared=len(outputs) > len(blocks))
+
+
+def _sizes_in(output: Any) -> dict[int, tuple[int, ...]]:
+    """Return the tuples of whole numbers that a block gives beside its hidden state, by their position."""
+    parts = enumerate(output if isinstance(output, tuple) else ())
+    return {at: part for at, part in parts if isinstance(part, tuple) and {type(size) for size in part} == {int}}
 
 
 def library_digest(network: nn.Module) -> str | None:
