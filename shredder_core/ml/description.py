@@ -20,6 +20,9 @@ from shredder_core.system.digest import digest
 
 # Code from these packages is known by its name. Any other code is the user's, and is read.
 _LIBRARIES = {"torch", "torchvision", "numpy", "shredder_core", *sys.stdlib_module_names}
+# The functions of these packages are known by their names too, since some refer to a value that each process draws
+# anew. Their objects hold a model's settings, so those are read like a user's.
+_HUB_LIBRARIES = {"transformers", "huggingface_hub"}
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic, range, torch.dtype, type(...))
 _MODULE_CONTENTS = ("_parameters", "_buffers", "_modules")
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks")
@@ -86,7 +89,7 @@ class Describer:
             return ["partial", self.describe((value.func, value.args, value.keywords))]
         if isinstance(value, MethodType):
             return ["method", self.describe((value.__func__, value.__self__))]
-        if isinstance(value, FunctionType) and not _is_library(value.__globals__.get("__name__")):
+        if isinstance(value, FunctionType) and _is_users(value):
             return self._user_function(value)
         if isinstance(value, CodeType):
             return [value.co_code.hex(), value.co_names, self.describe(value.co_consts)]
@@ -165,6 +168,11 @@ def _package(module_name: str | None) -> str:
 
 def _is_library(module_name: str | None) -> bool:
     return module_name is not None and _package(module_name) in _LIBRARIES
+
+
+def _is_users(function: FunctionType) -> bool:
+    module_name = function.__globals__.get("__name__")
+    return not _is_library(module_name) and _package(module_name) not in _HUB_LIBRARIES
 
 
 def _is_constant(value: object) -> bool:

@@ -135,6 +135,17 @@ def test_a_network_of_torchs_own_layers_is_not_run_for_its_key(lenet):
     assert behaviour_digest(lenet.network.whole, torch.zeros(0)) == module_digest(lenet.network.whole)
 
 
+def test_a_wrapped_model_of_transformers_has_one_key_in_every_process_which_follows_its_settings(monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.ResNetConfig(depths=[1], hidden_sizes=[8], embedding_size=8)
+    wrapped = nn.Sequential(transformers.ResNetForImageClassification(config))
+    before = module_digest(wrapped)
+    monkeypatch.setattr("transformers.utils.hub.SESSION_ID", "that of another process")
+    assert module_digest(wrapped) == before
+    config.downsample_in_first_stage = True
+    assert module_digest(wrapped) != before
+
+
 def test_live_objects_match_the_fingerprint_that_release_1_gave_them():
     network = nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(2, 2))
     for parameter in network.parameters():
