@@ -28,14 +28,7 @@ BATCH_COUNTER = "num_batches_tracked"
 SAFETENSORS_LENGTH_BYTES = 8
 
 
-class Checkpoint(NamedTuple):
-    """The weights in a file, and any notices about reading it. `load_weights` says which state dict it takes."""
-
-    state: State
-    notices: list[str]
-
-
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_weights(path: Path) -> State:
     """Read the state dict in a safetensors or PyTorch file, which may be a whole training checkpoint."""
     if not path.is_file():
         raise ShredderError(f"{path.name} is not a file. Give a .safetensors or .pt file of weights.")
@@ -47,15 +40,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
     largest = max(tensor.numel() for state in ranked.values() for tensor in state.values())
     limits.check(largest, limits.MAX_FILE_BYTES, path.name, "bytes")
     if len(ranked) > 1:
-        return Checkpoint(SeveralStates(ranked, path.name), [])
+        return SeveralStates(ranked, path.name)
     (state,) = ranked.values()
     _refuse_diverged(state, path.name)
-    return Checkpoint(state, [])
-
-
-def read_weights(path: Path) -> State:
-    """Return the state dict that `read_checkpoint` reads, without its notices."""
-    return read_checkpoint(path).state
+    return state
 
 
 def _without_wrappers(state: State) -> State:

@@ -11,7 +11,7 @@ from ordinary_networks import EVERY_KIND, INPUTS, Masked, make
 from torch import nn
 
 from shredder_core import ShredderError
-from shredder_core.networks.weights import load_weights, read_checkpoint, read_weights, strip_prefix
+from shredder_core.networks.weights import load_weights, read_weights, strip_prefix
 
 PLAIN = make().state_dict()
 AVERAGED = make(seed=2).state_dict()
@@ -43,9 +43,9 @@ def load(tmp_path):
 
     def load(checkpoint, network=None, **options):
         torch.save(checkpoint, tmp_path / "last.pt", **options)
-        state, notices = read_checkpoint(tmp_path / "last.pt")
+        state = read_weights(tmp_path / "last.pt")
         network = network or make(seed=1)
-        return network, " ".join([*notices, *load_weights(network, state, "Net")])
+        return network, " ".join(load_weights(network, state, "Net"))
 
     return load
 

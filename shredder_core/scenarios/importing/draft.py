@@ -24,7 +24,7 @@ from shredder_core.networks.architectures import build
 from shredder_core.networks.hub_files import HubFiles
 from shredder_core.networks.splitter import Splitter
 from shredder_core.networks.user_code import build_from_code
-from shredder_core.networks.weights import State, load_weights, read_checkpoint, strip_prefix
+from shredder_core.networks.weights import State, load_weights, read_weights, strip_prefix
 from shredder_core.scenarios.importing import kinds
 from shredder_core.scenarios.importing.answers import answer_label
 from shredder_core.scenarios.importing.inputs import TRACING_INPUTS, sample_inputs
@@ -140,7 +140,7 @@ class Draft:
     def download_weights(self, progress: Progress) -> None:
         """Fetch any weights that are to be downloaded. Only they tell for sure how many outputs the network has."""
         if self.weights_origin:
-            self.state = self._read_weights(pretrained.fetch_weights(self.weights_origin, self.network_name, progress))
+            self.state = read_weights(pretrained.fetch_weights(self.weights_origin, self.network_name, progress))
             self.__dict__.pop("_user_network", None)  # It was built without them.
             self.question = self._choose_question()
 
@@ -274,15 +274,10 @@ class Draft:
     def _read_local_weights(self) -> State | None:
         if self.recipe.weights is None or self.recipe.weights == RANDOM or self.weights_origin:
             return None
-        state = self._read_weights(Path(self.recipe.weights))
+        state = read_weights(Path(self.recipe.weights))
         if self.raw.kind == "text" and not self.recipe.vocabulary:
             raise ShredderError(NO_VOCABULARY)
         return state
-
-    def _read_weights(self, path: Path) -> State:
-        checkpoint = read_checkpoint(path)
-        self._tell(checkpoint.notices)
-        return checkpoint.state
 
     def _tell(self, notices: Iterable[str]) -> None:
         self.notices += [notice for notice in notices if notice not in self.notices]
