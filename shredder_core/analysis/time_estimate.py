@@ -64,10 +64,10 @@ class AuditTimes(NamedTuple):
     residual_decoder: float
 
 
-def audit_times(scenario: Scenario, cut: Cut, effort: Effort) -> AuditTimes:
-    """Estimate the parts of an audit at one cut."""
+def audit_times(scenario: Scenario, cut: Cut, effort: Effort, *, sends_input: bool = False) -> AuditTimes:
+    """Estimate the parts of an audit at one cut. `sends_input` if the defence leaves the whole network to the cloud."""
     test_rows = scenario.sizes["test"]
-    answers = 3 * _query_operations(cut) * test_rows
+    answers = 3 * _query_operations(cut, sends_input) * test_rows
     attack_traffic = 4 * _NOISE_OPERATIONS * cut.size * scenario.sizes["attack"]
     mi_estimate = 2 * min(test_rows, _MI_MAX_ROWS) ** 2 * (1e3 + min(cut.size, _MI_MAX_FEATURES))
     decoder = _VECTOR_DECODER_OPERATIONS if math.prod(cut.shape[1:]) == 1 else _SPATIAL_DECODER_OPERATIONS
@@ -101,7 +101,8 @@ def device_only_seconds(scenario: Scenario, cost: int, effort: Effort) -> float:
 
 def audit_seconds(request: Request, scenario: Scenario, effort: Effort, *, first: bool) -> float:
     """Estimate the audit of a request's defence. The `first` at a cut and effort also attacks the clean activation."""
-    times = audit_times(scenario, scenario.cut(request.cut), effort)
+    sends_input = request.method_info.defends and not METHODS.find(request.method).uses_cut
+    times = audit_times(scenario, scenario.cut(request.cut), effort, sends_input=sends_input)
     labels = 1 + len(scenario.other_private) if scenario.private else 0
     second_rounds = labels * times.label_round + times.decoder_round
     second_pass = labels * times.residual_label + times.residual_decoder
@@ -127,7 +128,7 @@ def learning_seconds(request: Request, scenario: Scenario) -> float:
     edge_is_frozen = method.uses_cut and not method.retrains
     operations = settings.operations_at(cut, scenario.sizes["train"], effort, frozen=edge_is_frozen)
     if request.budget is None:
-        operations += 2 * _query_operations(cut) * scenario.sizes["holdout"]  # the history
+        operations += 2 * _query_operations(cut, not method.uses_cut) * scenario.sizes["holdout"]  # the history
     else:
         operations = _budgeted_operations(operations, scenario, cut, method, settings, effort)
     return seconds_for(operations, scenario)
@@ -141,9 +142,9 @@ def run_seconds(request: Request, scenario: Scenario, *, first: bool) -> float:
     return seconds + audit_seconds(request, scenario, request.audit_effort or "standard", first=first)
 
 
-def _query_operations(cut: Cut) -> int:
-    """Estimate the work of defending one activation and answering it."""
-    return cut.cloud_operations + _NOISE_OPERATIONS * cut.size
+def _query_operations(cut: Cut, sends_input: bool) -> int:
+    """Estimate the work of defending one activation, or one input, and answering it."""
+    return cut.cloud_operations + (cut.edge_operations if sends_input else 0) + _NOISE_OPERATIONS * cut.size
 
 
 def _budgeted_operations(
@@ -151,7 +152,7 @@ def _budgeted_operations(
 ) -> float:
     """Estimate the work of meeting a budget, given that of one training."""
     rows = budget_rows(scenario, scenario.sizes["holdout"], scenario.sizes["attack"])
-    check = _query_operations(cut) * rows * budget_draws(cut, rows, effort)
+    check = _query_operations(cut, not method.uses_cut) * rows * budget_draws(cut, rows, effort)
     if settings.spends_budget():
         return (1 + STEERING_QUERIES_PER_ROW) * training + _CALIBRATION_CHECKS * check
     tries = budget_tries(cut, method, settings)

@@ -37,13 +37,14 @@ def baseline_of(run: FinishedRun) -> Baseline:
 
 
 def plan_audit(
-    report: Report, prepared: PreparedCut, baseline: Baseline, *, from_scratch: bool
+    report: Report, prepared: PreparedCut, baseline: Baseline, *, from_scratch: bool, sends_input: bool = False
 ) -> dict[Hashable, float]:
     """Return the estimated seconds of each part of the audit, in order, for a `Progress`.
 
-    `from_scratch` says that the attackers cannot start from those of the clean activation.
+    `from_scratch` says that the attackers cannot start from those of the clean activation, and `sends_input` that the
+    defence leaves the whole network to the cloud.
     """
-    times = audit_times(prepared.scenario, prepared.cut, baseline.effort)
+    times = audit_times(prepared.scenario, prepared.cut, baseline.effort, sends_input=sends_input)
     defends = report.method_info.defends
 
     def first_pass(target: Target, second_round: float) -> float:

@@ -155,7 +155,9 @@ class _Experiment:
         prepared = self._prepared
         baseline = self._baseline
         settings = self._method.settings.model_validate(self._request.settings)
-        parts = plan_audit(self._report, prepared, baseline, from_scratch=settings.trains_layers)
+        parts = plan_audit(
+            self._report, prepared, baseline, from_scratch=settings.trains_layers, sends_input=not self._method.uses_cut
+        )
         preparing = 0.0
         if baseline.labels and not baseline.has_first_pass(baseline.labels[0]):
             # The frozen attacker comes from the undefended audit's first round, which is therefore trained early.

@@ -5,7 +5,7 @@ import pytest
 from shredder_core import ShredderError
 from shredder_core.analysis.comparison import budget_requests, frontier_requests
 from shredder_core.analysis.scan import scan_requests
-from shredder_core.analysis.time_estimate import likelihood_seconds, run_seconds
+from shredder_core.analysis.time_estimate import audit_times, learning_seconds, likelihood_seconds, run_seconds
 from shredder_core.defences.disco import DiscoSettings
 from shredder_core.defences.scrunch import ScrunchSettings
 from shredder_core.defences.shared.settings import TrainingSettings
@@ -130,3 +130,15 @@ def test_likelihood_maximisation_gets_the_published_steps_unless_the_edge_is_hea
     assert [likelihood_steps(report, effort) for effort in EFFORTS] == steps
     ratio = likelihood_seconds(report, 1, "thorough") / likelihood_seconds(report, 1)
     assert ratio == pytest.approx(steps[2] / steps[0])
+
+
+def test_a_defence_of_the_input_is_expected_to_run_the_whole_network_however_late_the_cut():
+    scenario = find_scenario("resnet-mnist")
+    first, last = scenario.natural_cuts[0], scenario.natural_cuts[-1]
+    early, late = (
+        learning_seconds(make_request(scenario, cut=cut.name, method="cloak", budget=2), scenario)
+        for cut in (first, last)
+    )
+    assert late > early / 2
+    whole, rest = (audit_times(scenario, last, "quick", sends_input=sends).accuracy for sends in (True, False))
+    assert whole > 5 * rest
