@@ -28,6 +28,7 @@ MINUTES = 3
 EPOCHS = 150
 """Far more than a default run has, so that visitors spend their time watching runs learn."""
 SEND_AGAIN_PAUSE_SECONDS = 3
+_VERDICT_MARKUP = 'class="shredder-verdict"'
 
 
 class Tab:
@@ -39,6 +40,7 @@ class Tab:
         self._page = page
         self._button_ids: dict[str, str] = {}
         self._live_fragments: set[str] = set()
+        self.shows_verdict = False
 
     async def rerun(self, *, fragment: str = "", press: str | None = None) -> None:
         """Have the server run the page, or one `fragment` of it, and wait for the end. `press` is a button's label."""
@@ -55,7 +57,7 @@ class Tab:
 
     @property
     def is_live(self) -> bool:
-        """Whether the page still refreshes itself, which it does until it has drawn its run's end."""
+        """Whether the page still refreshes itself, which it does while any run at its cut is under way."""
         return bool(self._live_fragments)
 
     async def refresh(self) -> None:
@@ -66,8 +68,9 @@ class Tab:
                 await self.rerun(fragment=fragment)
 
     async def _read_until_finished(self) -> None:
-        """Read the server's replies, and note the buttons and the self-refreshing fragments among them."""
+        """Read the server's replies, and note the buttons, self-refreshing fragments and verdict among them."""
         live_fragments = set()
+        has_verdict = False
         while True:
             reply = ForwardMsg.FromString(await self._socket.recv(decode=False))
             kind = reply.WhichOneof("type")
@@ -76,11 +79,14 @@ class Tab:
                 live_fragments.add(reply.auto_rerun.fragment_id)
             elif element.WhichOneof("type") == "button":
                 self._button_ids[element.button.label] = element.button.id
+            elif _VERDICT_MARKUP in element.html.body:
+                has_verdict = True
             elif element.WhichOneof("type") == "exception":
                 raise RuntimeError(element.exception.message)
             elif kind == "script_finished" and reply.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
                 if reply.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY:  # The whole page ran, not a fragment.
                     self._live_fragments = live_fragments
+                    self.shows_verdict = has_verdict
                 return
 
 
@@ -149,7 +155,7 @@ async def _watch_runs(port: int, store: Store, seeds: Iterable[int], deadline: f
             await tab.rerun()
             await tab.rerun(press="Run")
             last_active = time.perf_counter()
-            while tab.is_live:
+            while tab.is_live and not tab.shows_verdict:
                 started = time.perf_counter()
                 if started > deadline:
                     return waits
@@ -157,7 +163,7 @@ async def _watch_runs(port: int, store: Store, seeds: Iterable[int], deadline: f
                     last_active = started
                 await tab.refresh()
                 waits.refreshes.append(time.perf_counter() - started)
-                if not tab.is_live:
+                if tab.shows_verdict:
                     waits.verdicts.append(time.perf_counter() - last_active)
                 await asyncio.sleep(REFRESH_SECONDS - waits.refreshes[-1])
     return waits

@@ -9,6 +9,7 @@ import torch
 from benchmarks.processes import measure_command
 from benchmarks.tables import Row, markdown_table, points_lost, run_all
 from shredder_core.analysis.scan import scan_requests
+from shredder_core.analysis.targets import targets
 from shredder_core.audit import utility
 from shredder_core.data.splits import Splits
 from shredder_core.defences.restoring import restore_defence
@@ -149,6 +150,7 @@ def _leak_cells(report: Report) -> Row:
     return {
         "Best attacker": MISSING if private.best is None else f"{percent(private.clean)} → {percent(private.best)}",
         "SSIM or words": _reconstruction_change(report),
+        "Status": ", ".join(f"{target.subject} {target.status}" for target in targets(report)),
     }
 
 
