@@ -13,7 +13,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from shredder_core.audit.device_only import search
-from shredder_core.audit.device_only.candidate import DeviceProblem
+from shredder_core.audit.device_only.candidate import DeviceProblem, fast_copy
 from shredder_core.audit.device_only.candidates import ready_candidates, untrained_candidates
 from shredder_core.audit.device_only.low_rank import lower_rank
 from shredder_core.data.splits import Split, Splits
@@ -230,3 +230,14 @@ def test_a_run_reports_the_device_alone_and_another_audit_gives_it_to_a_run_with
     stored = result.report.model_copy(update={"accuracy": figures.model_copy(update={"device_only": None})})
     run = FinishedRun(stored, workload, partial(select_prefix, arrays=result.artefacts))
     assert pipeline.audit_again(run, "quick").report.accuracy == figures
+
+
+def test_only_a_copy_that_will_be_trained_takes_memory_for_dense_weights():
+    network = nn.Sequential(nn.Conv2d(2, 2, 3), nn.Flatten(), nn.Linear(8, 2)).requires_grad_(False)
+    example = torch.rand(2, 2, 4, 4)
+    frozen, trainable = (fast_copy(network, example, to_train=to_train) for to_train in (False, True))
+    assert frozen[2].weight.data_ptr() == network[2].weight.data_ptr()
+    assert trainable[2].weight.data_ptr() != network[2].weight.data_ptr()
+    frozen.requires_grad_(True)(example).sum().backward()
+    assert network[0].weight.is_contiguous()
+    assert not any(weight.requires_grad or weight.grad is not None for weight in network.parameters())

@@ -124,12 +124,29 @@ def largest_fitting(fits: Callable[[int], bool], low: int, high: int) -> int | N
     return low
 
 
-def fast_copy(network: nn.Module, example: Tensor) -> nn.Module:
-    """Copy a network to the example's device, in the channels-last layout if it runs in that. It is faster on a CPU."""
-    duplicate = copy.deepcopy(network).to(example.device)
+def light_copy(network: nn.Module) -> nn.Module:
+    """Copy a network, but share the memory of its dense layers' weights. The copy must not be trained.
+
+    Those weights are nine tenths of VGG-16 or AlexNet, and a search holds several copies at once.
+    """
+    shared = {
+        id(weight): nn.Parameter(weight.detach(), weight.requires_grad)
+        for weight in network.parameters()
+        if weight.ndim == 2 and type(weight) is nn.Parameter
+    }
+    return copy.deepcopy(network, shared)
+
+
+def fast_copy(network: nn.Module, example: Tensor, *, to_train: bool = False) -> nn.Module:
+    """Copy a network to the example's device, in the channels-last layout if it runs in that. It is faster on a CPU.
+
+    Unless it is `to_train`, it is a `light_copy`.
+    """
+    make_copy = copy.deepcopy if to_train else light_copy
+    duplicate = make_copy(network).to(example.device)
     try:
         with torch.no_grad(), redirect_stderr(io.StringIO()):  # A traced graph prints its errors as well.
             duplicate.to(memory_format=torch.channels_last)(example.clone())
     except RuntimeError:  # A forward of the user's own may call `view`, which needs the usual layout.
-        return copy.deepcopy(network).to(example.device)
+        return make_copy(network).to(example.device)
     return duplicate

@@ -1,6 +1,5 @@
 """The networks that compete to be the best on the device alone. Each costs at most what the problem allows."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -17,6 +16,7 @@ from shredder_core.audit.device_only.candidate import (
     SelectClasses,
     fast_copy,
     largest_fitting,
+    light_copy,
 )
 from shredder_core.audit.device_only.low_rank import lower_rank
 from shredder_core.audit.device_only.small_networks import AsGrid
@@ -83,7 +83,7 @@ def _low_rank_network(problem: DeviceProblem) -> Iterator[Candidate]:
     if lower_rank(network, problem.sample(whole), whole - problem.allowed, problem.device) is None:
         return
     try:
-        network = fast_copy(nn.Sequential(network, SelectClasses(problem.classes)), problem.example)
+        network = fast_copy(nn.Sequential(network, SelectClasses(problem.classes)), problem.example, to_train=True)
         operations = other_operations + count_operations(network, problem.example)
     except AttributeError:  # The user's forward reads the weights of a layer that has been replaced.
         return
@@ -100,7 +100,7 @@ def _can_be_trained(network: nn.Module, example: Tensor) -> bool:
     """A network that was written for inference may overwrite what its gradient needs, or have no gradient."""
     try:
         with seeded(0, "trial step"), torch.enable_grad():
-            copy.deepcopy(network).train().requires_grad_(True)(example.clone()).sum().backward()
+            light_copy(network).train().requires_grad_(True)(example.clone()).sum().backward()
     except (RuntimeError, TypeError):
         return False
     return True
@@ -204,7 +204,7 @@ def _new_unet(problem: DeviceProblem) -> Iterator[Candidate]:
 
     for stride in _UNET_STRIDES:
         if width := largest_fitting(partial(fits, stride), *_UNET_WIDTHS):
-            network = fast_copy(build(stride, width), problem.example)
+            network = fast_copy(build(stride, width), problem.example, to_train=True)
             yield Candidate("a small U-Net", nn.Identity(), 0, network, count_operations(network, problem.example))
             return
 
