@@ -9,7 +9,6 @@ import torch
 from benchmarks.processes import measure_command
 from benchmarks.tables import Row, markdown_table, points_lost, run_all
 from shredder_core.analysis.scan import scan_requests
-from shredder_core.analysis.targets import targets
 from shredder_core.audit import utility
 from shredder_core.data.splits import Splits
 from shredder_core.defences.restoring import restore_defence
@@ -22,6 +21,7 @@ from shredder_core.scenarios.storage import load_workload
 from shredder_core.spec.report import Report
 from shredder_core.spec.request import make_request
 from shredder_core.system.arrays import select_prefix
+from shredder_core.views.status import statuses_line
 from shredder_core.views.wording import MISSING, percent, rounded
 
 SCENARIOS = ("cifar10", "fairface", "newsgroups", "imagenette")
@@ -150,7 +150,7 @@ def _leak_cells(report: Report) -> Row:
     return {
         "Best attacker": MISSING if private.best is None else f"{percent(private.clean)} → {percent(private.best)}",
         "SSIM or words": _reconstruction_change(report),
-        "Status": ", ".join(f"{target.subject} {target.status}" for target in targets(report)),
+        "Status": statuses_line(report),
     }
 
 
