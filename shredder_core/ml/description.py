@@ -89,7 +89,7 @@ class Describer:
             return ["partial", self.describe((value.func, value.args, value.keywords))]
         if isinstance(value, MethodType):
             return ["method", self.describe((value.__func__, value.__self__))]
-        if isinstance(value, FunctionType) and _is_users(value):
+        if isinstance(value, FunctionType) and _is_user_code(value):
             return self._user_function(value)
         if isinstance(value, CodeType):
             return [value.co_code.hex(), value.co_names, self.describe(value.co_consts)]
@@ -170,7 +170,7 @@ def _is_library(module_name: str | None) -> bool:
     return module_name is not None and _package(module_name) in _LIBRARIES
 
 
-def _is_users(function: FunctionType) -> bool:
+def _is_user_code(function: FunctionType) -> bool:
     module_name = function.__globals__.get("__name__")
     return not _is_library(module_name) and _package(module_name) not in _HUB_LIBRARIES
 
